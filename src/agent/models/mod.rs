@@ -1,0 +1,111 @@
+//! Which model answers which call. A run pins the result, and nothing falls back silently.
+
+mod catalogue;
+mod choice;
+mod endpoint;
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+pub use catalogue::Price;
+pub use choice::{Choice, choose, estimate_defaults};
+pub use endpoint::Endpoint;
+
+use super::{Call, Tier};
+
+/// Source code runs at three to four bytes a token. The low end keeps estimates on the safe side.
+pub const BYTES_PER_TOKEN: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Vendor {
+    Anthropic,
+    OpenAi,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Model {
+    /// `None` for the host agent.
+    pub vendor: Option<Vendor>,
+    pub id: String,
+    /// The setting that named it, for messages.
+    pub setting: String,
+    pub context: usize,
+    pub price: Option<Price>,
+    /// Where the run began, so that resuming in a shell that lacks the variable sends no code elsewhere.
+    pub base_url: Option<String>,
+    pub has_tools: bool,
+    /// How many requests the server says it can take at once.
+    pub slots: Option<usize>,
+}
+
+impl Model {
+    pub const HOST: &str = "host";
+
+    pub fn is_host(&self) -> bool {
+        self.vendor.is_none()
+    }
+
+    /// 16,000 stays under the ten minutes that Anthropic allows a request that does not stream.
+    pub fn max_output_tokens(&self) -> usize {
+        (self.context / 4).min(16_000)
+    }
+}
+
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.vendor {
+            Some(vendor) => {
+                vendor.serialize(&mut *f)?;
+                write!(f, ":{}", self.id)
+            }
+            None => f.write_str(Self::HOST),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Models {
+    pub fast: Model,
+    pub deep: Model,
+    /// The seats rotate through these. With none, `deep` takes every seat.
+    pub jury: Vec<Model>,
+}
+
+impl Models {
+    pub fn all(&self) -> impl Iterator<Item = &Model> {
+        [&self.fast, &self.deep].into_iter().chain(&self.jury)
+    }
+
+    pub fn all_mut(&mut self) -> impl Iterator<Item = &mut Model> {
+        [&mut self.fast, &mut self.deep].into_iter().chain(&mut self.jury)
+    }
+
+    pub fn at_seat(&self, seat: usize) -> &Model {
+        self.jury.get(seat % self.jury.len().max(1)).unwrap_or(&self.deep)
+    }
+
+    pub fn for_call(&self, call: &Call) -> &Model {
+        match (call.seat, call.tier) {
+            (Some(seat), _) => self.at_seat(seat),
+            (None, Tier::Fast) => &self.fast,
+            (None, Tier::Deep) => &self.deep,
+        }
+    }
+
+    pub fn smallest_context(&self) -> usize {
+        self.all().map(|model| model.context).fold(usize::MAX, usize::min)
+    }
+}
+
+impl fmt::Display for Models {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.fast.to_string() == self.deep.to_string() {
+            write!(f, "{}", self.deep)?;
+        } else {
+            write!(f, "{} (fast), {} (deep)", self.fast, self.deep)?;
+        }
+        self.jury.iter().try_for_each(|juror| write!(f, ", {juror} (jury)"))
+    }
+}

@@ -1,0 +1,292 @@
+//! One request to one model, tried again until it is answered or plainly will not be.
+
+use std::time::{Duration, Instant};
+
+use reqwest::{Method, RequestBuilder, Url};
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::fault::{self, Fault, Feature};
+use super::gate::Throttle;
+use super::wire::{Dialect, Reply, Request, Usage};
+use super::{Agents, Note, Suspension, anthropic, openai};
+use crate::agent::models::{BYTES_PER_TOKEN, Endpoint, Model, Vendor};
+use crate::error::{Code, Error, Result};
+use crate::event::Event;
+
+const MAX_REPLY_BYTES: usize = 8 << 20;
+/// A server that asks for a longer wait suspends the run, which can be resumed later.
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
+pub struct Client {
+    pub model: Model,
+    pub endpoint: Endpoint,
+    http: reqwest::Client,
+    throttle: Throttle,
+    dialect: watch::Sender<Dialect>,
+}
+
+/// Why a request has no reply.
+pub enum NoReply {
+    Failed(String),
+    Suspended(Suspension),
+    ContextOverflow(String),
+    /// The dialect has changed, and the request must be built again.
+    Rephrase,
+}
+
+struct Setback {
+    fault: Fault,
+    cause: String,
+    retry_after: Option<Duration>,
+}
+
+impl Client {
+    pub fn new(model: Model, endpoint: Endpoint, concurrency: usize) -> Result<Self> {
+        // A redirect would carry `x-api-key` to wherever it points.
+        let mut http = reqwest::Client::builder()
+            .user_agent(concat!("bugjury/", env!("CARGO_PKG_VERSION")))
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(Duration::from_secs(15));
+        if endpoint.is_loopback() {
+            http = http.no_proxy();
+        }
+        if endpoint.url("").scheme() == "http" {
+            // Plain HTTP must work on a machine with no certificate store, and need not load one.
+            http = http.tls_certs_only([]);
+        }
+        let http = http
+            .build()
+            .map_err(|cause| Error::new(Code::Io, format!("Could not set up HTTPS: {}.", root_cause(&cause))))?;
+        let official = endpoint.is_official();
+        let dialect = Dialect {
+            tools: model.has_tools,
+            response_format: true,
+            completion_tokens: official,
+            no_reasoning: false,
+            cache_hints: official,
+        };
+        let throttle = Throttle::new(model.slots.map_or(concurrency, |slots| slots.clamp(1, concurrency)));
+        Ok(Self { model, endpoint, http, throttle, dialect: watch::Sender::new(dialect) })
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        *self.dialect.borrow()
+    }
+
+    pub fn open(&self, method: Method, url: Url, call: &str) -> RequestBuilder {
+        let request = self.http.request(method, url).header("X-Bugjury-Call", call);
+        match (self.endpoint.vendor, &self.endpoint.key) {
+            (Vendor::Anthropic, key) => request
+                .header("anthropic-version", anthropic::VERSION)
+                .header("x-api-key", key.as_deref().unwrap_or_default()),
+            (Vendor::OpenAi, Some(key)) => request.bearer_auth(key),
+            (Vendor::OpenAi, None) => request,
+        }
+    }
+
+    /// `time_left` is the call's own time. Waiting for a lane, for money or for a retry does not use it up.
+    pub async fn send(
+        &self,
+        agents: &Agents,
+        request: &Request<'_>,
+        time_left: &mut Duration,
+    ) -> Result<Reply, NoReply> {
+        let body = match self.endpoint.vendor {
+            Vendor::Anthropic => anthropic::body(request),
+            Vendor::OpenAi => openai::body(request),
+        };
+        let body = body.to_string();
+        let input = (body.len() / BYTES_PER_TOKEN) as u64;
+        let worst = Usage { written: input, output: self.model.max_output_tokens() as u64, ..Usage::default() }
+            .priced(&self.model);
+        let mut retries = 0;
+        loop {
+            let lane = self.throttle.enter().await;
+            let reservation = match worst.cost_usd {
+                Some(amount) => {
+                    Some(agents.purse.reserve(amount).await.ok_or_else(|| out_of_money(agents.limits.max_cost))?)
+                }
+                None => None,
+            };
+            let began = Instant::now();
+            let result = tokio::time::timeout(*time_left, self.post(&request.call.id, body.clone())).await;
+            *time_left = time_left.saturating_sub(began.elapsed());
+            let setback = match result.map_err(|_| {
+                NoReply::Failed(format!("no answer within the call's time limit of {}", agents.limits.call_timeout))
+            })? {
+                Ok(mut reply) => {
+                    // A server that reports no usage must not make the run look free.
+                    if reply.usage == Usage::default() {
+                        let output = reply.said.as_ref().map_or(0, |said| said.to_string().len() / BYTES_PER_TOKEN);
+                        reply.usage = Usage { fresh: input, output: output as u64, ..Usage::default() };
+                    }
+                    if let Some((reservation, cost)) = reservation.zip(reply.usage.priced(&self.model).cost_usd) {
+                        reservation.settle(cost);
+                    }
+                    lane.served();
+                    return Ok(reply);
+                }
+                Err(setback) => setback,
+            };
+            drop(reservation);
+            if matches!(setback.fault, Fault::Crowded | Fault::RateLimited) {
+                lane.crowded();
+            } else {
+                drop(lane);
+            }
+            let Some(wait) = wait_before_retry(&setback, retries, agents.limits.retries) else {
+                return Err(self.give_up(agents, request.dialect, setback));
+            };
+            retries += 1;
+            agents.tell(Note::Event(Event::CallRetrying {
+                call: request.call.id.clone(),
+                cause: setback.cause,
+                wait_ms: wait.as_millis() as u64,
+            }));
+            tokio::time::sleep(wait).await;
+        }
+    }
+
+    async fn post(&self, call: &str, body: String) -> Result<Reply, Setback> {
+        let (url, read): (_, fn(&Value) -> Option<Reply>) = match self.endpoint.vendor {
+            Vendor::Anthropic => (self.endpoint.unversioned_url("v1/messages"), anthropic::reply),
+            Vendor::OpenAi => (self.endpoint.url("chat/completions"), openai::reply),
+        };
+        let broken = |cause: reqwest::Error| Setback {
+            fault: if cause.is_connect() { Fault::Unreachable } else { Fault::Passing },
+            cause: format!("the connection failed: {}", root_cause(&cause.without_url())),
+            retry_after: None,
+        };
+        let response = self
+            .open(Method::POST, url, call)
+            .header("content-type", "application/json")
+            .body(body)
+            .send()
+            .await
+            .map_err(broken)?;
+        let (status, retry_after) = (response.status(), fault::retry_after(response.headers()));
+        let body = read_body(response).await.map_err(broken)?;
+        let parsed: Value = serde_json::from_str(&body).unwrap_or_default();
+        if let Some(reply) = read(&parsed).filter(|_| status.is_success()) {
+            return Ok(reply);
+        }
+        // Some gateways send an error with status 200, and the real status inside.
+        let inner =
+            parsed["error"]["code"].as_u64().and_then(|code| u16::try_from(code).ok()).filter(|_| status.is_success());
+        let status = inner.unwrap_or(status.as_u16());
+        let complaint = fault::complaint(&self.endpoint.redact(&body));
+        Err(match status {
+            ..300 => Setback {
+                fault: Fault::Rejected,
+                cause: format!("the server's reply is not a model's message: {complaint}"),
+                retry_after,
+            },
+            _ => Setback {
+                fault: fault::classify(status, &body),
+                cause: format!("HTTP {status}: {complaint}"),
+                retry_after,
+            },
+        })
+    }
+
+    fn give_up(&self, agents: &Agents, used: Dialect, Setback { fault, cause, .. }: Setback) -> NoReply {
+        let (vendor, server, model) = (self.endpoint.vendor, self.endpoint.shown(), &self.model);
+        let fatal = |code, message| NoReply::Suspended(Suspension::Fatal(Error::new(code, message)));
+        let paused = |code, message| NoReply::Suspended(Suspension::Paused(Error::new(code, message)));
+        match fault {
+            Fault::KeyRefused => {
+                fatal(Code::KeyRefused, format!("{server} refused the key ({cause}). Check {}.", vendor.key_variable()))
+            }
+            Fault::CreditExhausted => fatal(
+                Code::CreditExhausted,
+                format!("The account at {server} is out of credit ({cause}). Add credit or raise its limit."),
+            ),
+            Fault::ModelUnknown => fatal(
+                Code::ModelUnknown,
+                format!(
+                    "{server} does not know the model `{}`, chosen by {} ({cause}). Check the name, and {}.",
+                    model.id,
+                    model.setting,
+                    vendor.url_variable()
+                ),
+            ),
+            Fault::Unreachable => paused(
+                Code::ModelUnreachable,
+                format!(
+                    "Could not reach {server} ({cause}). Check the server, the network and {}.",
+                    vendor.url_variable()
+                ),
+            ),
+            Fault::RateLimited => paused(
+                Code::RateLimited,
+                format!("{server} is still limiting requests ({cause}). Wait, or lower --concurrency."),
+            ),
+            Fault::ContextOverflow => NoReply::ContextOverflow(cause),
+            Fault::Unsupported(feature) if without(used, feature) != used => {
+                let changed = self
+                    .dialect
+                    .send_if_modified(|dialect| std::mem::replace(dialect, without(*dialect, feature)) != *dialect);
+                if let Some(loss) = loss(feature).filter(|_| changed) {
+                    agents.tell(Note::Event(Event::notice(format!("{model} {loss}."))));
+                }
+                NoReply::Rephrase
+            }
+            Fault::Passing | Fault::Crowded | Fault::Unsupported(_) | Fault::Rejected => NoReply::Failed(cause),
+        }
+    }
+}
+
+fn wait_before_retry(setback: &Setback, so_far: usize, retries: usize) -> Option<Duration> {
+    let allowed = match setback.fault {
+        Fault::Passing | Fault::Unreachable => retries,
+        Fault::Crowded | Fault::RateLimited => retries * 2,
+        _ => 0,
+    };
+    let backoff = Duration::from_millis(500 << so_far.min(6)).mul_f64(0.5 + fastrand::f64() / 2.0);
+    match setback.retry_after {
+        _ if so_far >= allowed => None,
+        Some(asked) if asked > LONGEST_WAIT => None,
+        Some(asked) => Some(asked.mul_f64(1.0 + fastrand::f64() / 10.0)),
+        None => Some(backoff),
+    }
+}
+
+fn without(dialect: Dialect, feature: Feature) -> Dialect {
+    match feature {
+        Feature::Tools => Dialect { tools: false, ..dialect },
+        Feature::ToolsWithReasoning => Dialect { no_reasoning: true, ..dialect },
+        Feature::ResponseFormat => Dialect { response_format: false, ..dialect },
+        Feature::MaxTokens => Dialect { completion_tokens: true, ..dialect },
+        Feature::CacheHints => Dialect { cache_hints: false, ..dialect },
+    }
+}
+
+/// What the user loses with a feature, if anything.
+fn loss(feature: Feature) -> Option<&'static str> {
+    match feature {
+        Feature::Tools => Some(super::probe::NO_TOOLS),
+        Feature::ToolsWithReasoning => Some("takes tools on this API only with reasoning switched off, so it is off"),
+        Feature::ResponseFormat | Feature::MaxTokens | Feature::CacheHints => None,
+    }
+}
+
+fn out_of_money(limit: f64) -> NoReply {
+    let message = format!("The run reached its cost limit of ${limit}. A higher --max-cost lets it go on.");
+    NoReply::Suspended(Suspension::Paused(Error::new(Code::MaxCost, message)))
+}
+
+/// An endless body is cut, and then fails to parse.
+pub async fn read_body(mut response: reqwest::Response) -> reqwest::Result<String> {
+    let mut body = Vec::new();
+    while body.len() < MAX_REPLY_BYTES
+        && let Some(chunk) = response.chunk().await?
+    {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(String::from_utf8_lossy(&body).into_owned())
+}
+
+fn root_cause(error: &dyn std::error::Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}

@@ -1,0 +1,191 @@
+//! The tool loop: one call, from a fresh context to an answer, a failure or a suspension.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::client::{Client, NoReply};
+use super::wire::{Dialect, Exchange, Reply, Request, Stop, ToolCall, ToolResult};
+use super::{Agents, Note, Suspension};
+use crate::agent::answer::{self, Checked};
+use crate::agent::models::BYTES_PER_TOKEN;
+use crate::agent::{Call, Checker, Ending, MOST_BAD_ANSWERS, ToolUse, Turn, render, tools};
+use crate::error::{Code, Error, Result};
+use crate::text;
+
+const MOST_TOOLS_A_TURN: usize = 12;
+const MAX_TOOL_BYTES: usize = 24_000;
+const WRAP_UP: &str = include_str!("../prompts/wrap_up.md");
+
+pub struct Conversation<'a> {
+    agents: &'a Agents,
+    client: &'a Client,
+    call: Arc<Call>,
+    history: Vec<Exchange>,
+    bad_answers: usize,
+    /// The model has been told that it must answer now.
+    wrapping_up: bool,
+    /// The model answered in prose and has never used a tool, so its server may be dropping them.
+    ignores_tools: bool,
+    overflowed: bool,
+}
+
+impl<'a> Conversation<'a> {
+    pub fn new(agents: &'a Agents, client: &'a Client, call: Arc<Call>) -> Self {
+        Self {
+            agents,
+            client,
+            call,
+            history: Vec::new(),
+            bad_answers: 0,
+            wrapping_up: false,
+            ignores_tools: false,
+            overflowed: false,
+        }
+    }
+
+    pub async fn hold(mut self) -> Result<Ending, Suspension> {
+        let mut time_left = self.agents.limits.call_timeout.duration();
+        loop {
+            let dialect = self.client.dialect();
+            let dialect = Dialect { tools: dialect.tools && !self.ignores_tools, ..dialect };
+            let request = Request { model: &self.client.model, call: &self.call, history: &self.history, dialect };
+            // Only the wait is cancelled. A reply that has arrived is paid for, and is seen through.
+            let sent =
+                self.agents.cancel.run_until_cancelled(self.client.send(self.agents, &request, &mut time_left)).await;
+            let ending = match sent.ok_or(Suspension::Cancelled)? {
+                Ok(reply) => self.consider(reply).await.map_err(Suspension::Paused)?,
+                Err(NoReply::Rephrase) => None,
+                Err(NoReply::ContextOverflow(cause)) => self.make_room(&cause),
+                Err(NoReply::Failed(cause)) => Some(Ending::Failed(cause)),
+                Err(NoReply::Suspended(why)) => return Err(why),
+            };
+            if let Some(ending) = ending {
+                return Ok(ending);
+            }
+        }
+    }
+
+    /// Acts on a reply, and records it as a turn whatever comes of that.
+    async fn consider(&mut self, reply: Reply) -> Result<Option<Ending>> {
+        let text = text::clip(&self.client.endpoint.redact(&reply.text), MAX_TOOL_BYTES).into_owned();
+        let mut turn = Turn { text, spend: reply.usage.priced(&self.client.model), ..Turn::default() };
+        let ending = match reply.stop {
+            Stop::Refused => {
+                Ok(Some(Ending::Failed(format!("the model refused: {}", text::clip(&text::squeeze(&turn.text), 200)))))
+            }
+            Stop::ContextFull => Ok(self.make_room("the reply ran into its end")),
+            Stop::Truncated => Ok(self.send_back(
+                "it was cut off at the output limit, so make it shorter".into(),
+                Exchange::default(),
+                &mut turn,
+            )),
+            Stop::Finished
+                if reply.tool_calls.is_empty() || reply.tool_calls.iter().any(|call| call.name == tools::SUBMIT) =>
+            {
+                self.take_answer(reply, &mut turn).await
+            }
+            Stop::Finished => self.use_tools(reply, &mut turn).await,
+        };
+        self.agents.tell(Note::Turn { call: self.call.id.clone(), turn });
+        ending
+    }
+
+    async fn take_answer(&mut self, reply: Reply, turn: &mut Turn) -> Result<Option<Ending>> {
+        let submitted = reply.tool_calls.iter().rfind(|call| call.name == tools::SUBMIT);
+        turn.tools.extend(submitted.map(|call| self.logged(call, "")));
+        let given = submitted.map_or(Value::String(reply.text.clone()), |call| answer::unwrapped(call.input.clone()));
+        let call = self.call.clone();
+        let checked: Checked = self
+            .aside(move |checker| match given {
+                Value::String(message) => checker.check_text(&call, &message),
+                value => checker.check(&call, value),
+            })
+            .await??;
+        Ok(match checked {
+            Ok(answer) => Some(Ending::Answered(answer)),
+            Err(reason) => {
+                self.ignores_tools = self.history.is_empty() && submitted.is_none() && !reply.text.contains('{');
+                let refused = |call: &ToolCall| ToolResult {
+                    id: call.id.clone(),
+                    output: "Not accepted.".into(),
+                    is_error: true,
+                };
+                self.send_back(
+                    reason,
+                    Exchange { said: reply.said, results: reply.tool_calls.iter().map(refused).collect(), note: None },
+                    turn,
+                )
+            }
+        })
+    }
+
+    fn send_back(&mut self, reason: String, exchange: Exchange, turn: &mut Turn) -> Option<Ending> {
+        self.bad_answers += 1;
+        let note = render(include_str!("../prompts/rejected.md"), &serde_json::json!({"reason": reason}));
+        self.history.push(Exchange { note: Some(note), ..exchange });
+        let reason = turn.rejected.insert(reason);
+        (self.bad_answers >= MOST_BAD_ANSWERS)
+            .then(|| Ending::Failed(format!("two bad answers; of the second, {reason}")))
+    }
+
+    async fn use_tools(&mut self, reply: Reply, turn: &mut Turn) -> Result<Option<Ending>> {
+        let (model, most_turns) = (&self.client.model, self.agents.limits.max_turns);
+        if self.wrapping_up {
+            return Ok(Some(Ending::Failed(format!(
+                "no answer after {}, though told to give one",
+                text::count(self.history.len() + 1, "turn")
+            ))));
+        }
+        let used = (turn.spend.input_tokens + turn.spend.output_tokens) as usize;
+        let mut room = model.context.saturating_sub(used + model.max_output_tokens()) * BYTES_PER_TOKEN;
+        let mut results = Vec::new();
+        for (position, call) in reply.tool_calls.iter().enumerate() {
+            let (name, input, cap) = (call.name.clone(), call.input.clone(), (room / 2).clamp(400, MAX_TOOL_BYTES));
+            let said = if position < MOST_TOOLS_A_TURN {
+                self.aside(move |checker| tools::run(&checker.change, &name, &input, cap)).await?
+            } else {
+                Err(format!("Not run: at most {MOST_TOOLS_A_TURN} tools run in one turn."))
+            };
+            let (is_error, Ok(output) | Err(output)) = (said.is_err(), said);
+            room = room.saturating_sub(output.len());
+            turn.tools.push(self.logged(call, &output));
+            results.push(ToolResult { id: call.id.clone(), output, is_error });
+        }
+        self.wrapping_up = self.history.len() + 2 >= most_turns || room < 1500;
+        self.history.push(Exchange { said: reply.said, results, note: self.wrapping_up.then(|| WRAP_UP.into()) });
+        Ok(None)
+    }
+
+    /// Takes back the newest tool output, once. Earlier turns stay as they are, since thinking is signed.
+    fn make_room(&mut self, cause: &str) -> Option<Ending> {
+        match self.history.last_mut().filter(|last| !self.overflowed && !last.results.is_empty()) {
+            Some(last) => {
+                last.results.iter_mut().for_each(|result| result.output = "[Left out: the context is full.]".into());
+                last.note = Some(WRAP_UP.into());
+                (self.overflowed, self.wrapping_up) = (true, true);
+                None
+            }
+            None => Some(Ending::Failed(format!(
+                "the model's context overflowed ({cause}); set [models] context to its real size"
+            ))),
+        }
+    }
+
+    fn logged(&self, call: &ToolCall, output: &str) -> ToolUse {
+        let input = self.client.endpoint.redact(&call.input.to_string());
+        ToolUse {
+            name: call.name.clone(),
+            input: serde_json::from_str(&input).unwrap_or(input.into()),
+            output: output.to_owned(),
+        }
+    }
+
+    /// Runs work that waits for git on a thread of its own.
+    async fn aside<T: Send + 'static>(&self, work: impl FnOnce(&Checker) -> T + Send + 'static) -> Result<T> {
+        let checker = self.agents.checker.clone();
+        tokio::task::spawn_blocking(move || work(&checker))
+            .await
+            .map_err(|cause| Error::new(Code::Io, format!("A tool crashed: {cause}.")))
+    }
+}

@@ -1,0 +1,185 @@
+//! Past runs, shown from what is stored, so that this works for a run of any earlier version.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::App;
+use super::runs::stored_report;
+use crate::agent::{Ending, Outcome, Turn};
+use crate::error::{Code, Error, Result};
+use crate::event::{Event, Role, Spend};
+use crate::hunt::report::{Report, Status};
+use crate::journal::{CallRow, Record, RunRow, State};
+use crate::run::stored;
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct RunList {
+    /// Newest first.
+    pub runs: Vec<RunSummary>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct RunSummary {
+    pub run: String,
+    pub kind: String,
+    pub status: Standing,
+    /// Whether `runs resume` has anything left to do.
+    pub resumable: bool,
+    pub scope: String,
+    pub branch: Option<String>,
+    pub started: String,
+    /// Null until the run has a report.
+    pub bugs: Option<usize>,
+    #[serde(flatten)]
+    pub spend: Spend,
+    pub wall_ms: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Standing {
+    Complete,
+    Incomplete,
+    Waiting,
+    Running,
+    /// Its process died.
+    Interrupted,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct RunDetail {
+    #[serde(flatten)]
+    pub summary: RunSummary,
+    pub report: Option<Report>,
+    pub calls: Vec<CallDetail>,
+    /// The texts that many prompts begin with.
+    pub shared_prompts: Vec<String>,
+    pub events: Vec<Dated>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct CallDetail {
+    pub call: String,
+    pub role: Role,
+    pub model: Option<String>,
+    pub status: CallStatus,
+    /// A position in `shared_prompts`. That text comes before `prompt`.
+    pub shared_prompt: usize,
+    pub prompt: String,
+    pub turns: Vec<Turn>,
+    pub answer: Option<Value>,
+    pub failure: Option<String>,
+    #[serde(flatten)]
+    pub spend: Spend,
+    pub wall_ms: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum CallStatus {
+    Open,
+    Answered,
+    Failed,
+}
+
+crate::display_as_in_json!(Standing, CallStatus);
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Dated {
+    pub at: String,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+impl App<'_> {
+    pub fn list(&self) -> Result<RunList> {
+        let journal = self.journal()?;
+        Ok(RunList {
+            runs: journal.runs()?.iter().map(|row| summarise(journal.record(&row.id), row)).collect::<Result<_>>()?,
+        })
+    }
+
+    /// With `only`, the one call of that id.
+    pub fn show(&self, name: &str, only: Option<&str>) -> Result<RunDetail> {
+        let (journal, run) = self.find(name)?;
+        let record = journal.record(&run);
+        let rows = record.calls()?.into_iter().filter(|row| only.is_none_or(|id| id == row.id));
+        let mut shared_prompts = Vec::new();
+        let calls = rows.map(|row| detail(record, row, &mut shared_prompts)).collect::<Result<Vec<_>>>()?;
+        if let Some(id) = only.filter(|_| calls.is_empty()) {
+            return Err(Error::new(
+                Code::CallUnknown,
+                format!("Run {run} has no call `{id}`. See `bugjury runs show {run}`."),
+            ));
+        }
+        let events = record.events()?.into_iter().map(|(at, event)| Dated { at: timestamp(at), event }).collect();
+        Ok(RunDetail {
+            summary: summarise(record, &record.row()?)?,
+            report: stored_report(record)?,
+            calls,
+            shared_prompts,
+            events,
+        })
+    }
+}
+
+pub(super) fn summarise(record: Record, row: &RunRow) -> Result<RunSummary> {
+    let report = stored_report(record)?;
+    let status = match row.state {
+        State::Running if record.is_driven() => Standing::Running,
+        State::Running => Standing::Interrupted,
+        State::Waiting => Standing::Waiting,
+        State::Finished if report.as_ref().is_some_and(|report| report.status == Status::Complete) => {
+            Standing::Complete
+        }
+        State::Finished | State::Suspended => Standing::Incomplete,
+    };
+    Ok(RunSummary {
+        run: row.id.clone(),
+        kind: row.kind.clone(),
+        status,
+        resumable: row.state != State::Finished,
+        scope: row.title.clone(),
+        branch: row.branch.clone(),
+        started: timestamp(row.created_at),
+        bugs: report.map(|report| report.bugs.len()),
+        spend: record.spend()?,
+        wall_ms: row.wall_ms,
+    })
+}
+
+fn detail(record: Record, row: CallRow, shared_prompts: &mut Vec<String>) -> Result<CallDetail> {
+    let call = stored::load_call(record, &row.id)?;
+    let shared = format!("{}\n\n{}", call.prompt.instructions, call.prompt.context);
+    let shared_prompt = shared_prompts.iter().position(|known| *known == shared).unwrap_or_else(|| {
+        shared_prompts.push(shared);
+        shared_prompts.len() - 1
+    });
+    let (status, answer, failure) = match record.outcome::<Outcome>(&row.id)?.map(|outcome| outcome.ending) {
+        Some(Ending::Answered(answer)) => (CallStatus::Answered, Some(answer.value), None),
+        Some(Ending::Failed(cause)) => (CallStatus::Failed, None, Some(cause)),
+        None => (CallStatus::Open, None, None),
+    };
+    let turns: Vec<Turn> = record.turns(&row.id)?;
+    let mut spend = Spend::default();
+    turns.iter().for_each(|turn| spend += turn.spend);
+    let wall_ms = row.ended_at.zip(row.started_at).map(|(ended, started)| ended.abs_diff(started));
+    Ok(CallDetail {
+        call: row.id,
+        role: call.role,
+        model: row.model,
+        status,
+        shared_prompt,
+        prompt: call.prompt.task.to_string(),
+        turns,
+        answer,
+        failure,
+        spend,
+        wall_ms,
+    })
+}
+
+fn timestamp(milliseconds: i64) -> String {
+    format!("{:.3}", jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default())
+}

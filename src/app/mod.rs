@@ -1,0 +1,46 @@
+//! What a user can ask for. Every door calls these, and shows what they return.
+
+pub mod history;
+pub mod hunt;
+pub mod prune;
+pub mod relay;
+pub mod runs;
+
+use std::path::{Path, PathBuf};
+
+use tokio_util::sync::CancellationToken;
+
+use crate::error::{Error, Result};
+use crate::event::Sink;
+use crate::journal::Journal;
+use crate::repo::Repo;
+
+/// Where a request was made, and the way back to whoever made it.
+pub struct App<'a> {
+    folder: PathBuf,
+    repo: Repo,
+    sink: Sink<'a>,
+    interrupt: CancellationToken,
+}
+
+impl<'a> App<'a> {
+    pub fn open(folder: &Path, sink: Sink<'a>, interrupt: CancellationToken) -> Result<Self> {
+        let folder = folder.canonicalize().map_err(Error::io("enter", folder))?;
+        Ok(Self { repo: Repo::discover(&folder)?, folder, sink, interrupt })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.repo.root
+    }
+
+    fn journal(&self) -> Result<Journal> {
+        Journal::open(&self.repo.common_dir)
+    }
+
+    /// The journal, and the id of the run that `name` stands for.
+    fn find(&self, name: &str) -> Result<(Journal, String)> {
+        let journal = self.journal()?;
+        let run = journal.find(name, &self.repo.root)?;
+        Ok((journal, run))
+    }
+}

@@ -1,0 +1,60 @@
+//! Removes old runs, with their refs and cached files.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::App;
+use super::history::{Standing, summarise};
+use crate::agent::relay::Relay;
+use crate::error::{Code, Result};
+use crate::journal;
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Pruned {
+    pub dry_run: bool,
+    pub removed: Vec<String>,
+    pub kept: usize,
+}
+
+impl App<'_> {
+    /// Keeps each living branch's latest hunt and its latest complete one, and any run that is under way.
+    pub fn prune(&self, older_than: Duration, dry_run: bool) -> Result<Pruned> {
+        let journal = self.journal()?;
+        let cutoff = journal::now() - older_than.as_millis() as i64;
+        let (mut latest, mut latest_complete) = (HashSet::new(), HashSet::new());
+        let mut pruned = Pruned { dry_run, removed: Vec::new(), kept: 0 };
+        for row in journal.runs()? {
+            let record = journal.record(&row.id);
+            let is_complete = summarise(record, &row)?.status == Standing::Complete;
+            let is_latest =
+                latest.insert(row.branch.clone()) | (is_complete && latest_complete.insert(row.branch.clone()));
+            let is_needed = match &row.branch {
+                Some(branch) if is_latest => {
+                    self.repo.commit(&format!("refs/heads/{branch}"))?.is_some()
+                        || self.repo.symbolic("HEAD")?.as_ref() == Some(branch)
+                }
+                _ => false,
+            };
+            match (!is_needed && row.created_at <= cutoff).then(|| record.lock()) {
+                Some(Ok(lock)) => {
+                    if !dry_run {
+                        // Its commits go last: a run without them could not be resumed.
+                        record.delete(lock)?;
+                        Relay::of(&row.id).iter().for_each(Relay::clear);
+                        self.repo.unpin(&row.id)?;
+                    }
+                    pruned.removed.push(row.id);
+                }
+                Some(Err(error)) if error.code != Code::RunBusy => return Err(error),
+                _ => pruned.kept += 1,
+            }
+        }
+        if !dry_run && !pruned.removed.is_empty() {
+            journal.shrink()?;
+        }
+        Ok(pruned)
+    }
+}

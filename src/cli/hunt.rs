@@ -1,0 +1,106 @@
+//! `bugjury hunt`.
+
+use clap::parser::ValueSource;
+
+use super::options::{LimitOptions, ReportOptions};
+use super::output::Output;
+use crate::agent::models::Choice;
+use crate::app::App;
+use crate::app::hunt::HuntRequest;
+use crate::config::{HuntSettings, JuryMode};
+use crate::error::{Exit, Result};
+use crate::hunt::scope::Request;
+use crate::render::terminal;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A range (A...B or A..B), one commit, or paths [default: BASE...HEAD]
+    #[arg(conflicts_with_all = ["base", "staged", "uncommitted", "with_uncommitted"], value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    scope: Vec<String>,
+    /// The branch that this one will be merged into [default: the remote's default branch, main or master]
+    #[arg(long, conflicts_with_all = ["staged", "uncommitted"])]
+    base: Option<String>,
+    /// Hunt the index
+    #[arg(long, group = "work")]
+    staged: bool,
+    /// Hunt the working tree's changes, with untracked files
+    #[arg(long, group = "work")]
+    uncommitted: bool,
+    /// Hunt the branch and the working tree together
+    #[arg(long, group = "work")]
+    with_uncommitted: bool,
+    /// Print the scope, the shards and an estimate of the cost, with no model
+    #[arg(long)]
+    dry_run: bool,
+    /// The model for every role: anthropic[:MODEL], openai[:MODEL] or host
+    #[arg(long, value_name = "SPEC", env = "BUGJURY_MODEL")]
+    model: Option<String>,
+    #[command(flatten)]
+    search: SearchOptions,
+    #[command(flatten)]
+    pub report: ReportOptions,
+    #[command(flatten)]
+    limits: LimitOptions,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Search and jury")]
+struct SearchOptions {
+    /// Finders in flight [default: 5]
+    #[arg(long, value_name = "N", env = "BUGJURY_FLEET")]
+    fleet: Option<usize>,
+    /// Seats on a jury [default: 5]
+    #[arg(long, value_name = "N", env = "BUGJURY_VOTES")]
+    votes: Option<usize>,
+    /// Refutations that kill a candidate [default: 2]
+    #[arg(long, value_name = "N", env = "BUGJURY_REFUTATIONS")]
+    refutations: Option<usize>,
+    /// Juries before only critical and high candidates get one [default: 20]
+    #[arg(long, value_name = "N", env = "BUGJURY_VERIFY_BUDGET")]
+    verify_budget: Option<usize>,
+    /// Deep passes in a row with nothing new that end the search [default: 3]
+    #[arg(long, value_name = "N", env = "BUGJURY_DRY_STREAK")]
+    dry_streak: Option<usize>,
+    /// Which seats vote [default: full]
+    #[arg(long, value_name = "MODE", env = "BUGJURY_JURY")]
+    jury: Option<JuryMode>,
+}
+
+impl SearchOptions {
+    fn apply(&self, settings: &mut HuntSettings) {
+        settings.fleet = self.fleet.unwrap_or(settings.fleet);
+        settings.votes = self.votes.unwrap_or(settings.votes);
+        settings.refutations = self.refutations.unwrap_or(settings.refutations);
+        settings.verify_budget = self.verify_budget.unwrap_or(settings.verify_budget);
+        settings.dry_streak = self.dry_streak.unwrap_or(settings.dry_streak);
+        settings.jury = self.jury.unwrap_or(settings.jury);
+    }
+}
+
+pub async fn run(app: &App<'_>, args: &Args, matches: &clap::ArgMatches, output: &Output) -> Result<Exit> {
+    let scope = match args {
+        Args { staged: true, .. } => Request::Staged,
+        Args { uncommitted: true, .. } => Request::Uncommitted,
+        Args { scope, .. } if !scope.is_empty() => Request::Words(scope.clone()),
+        Args { base, with_uncommitted, .. } => {
+            Request::Branch { base: base.clone(), with_uncommitted: *with_uncommitted }
+        }
+    };
+    let source = matches.subcommand().and_then(|(_, hunt)| hunt.value_source("model"));
+    let setting = if source == Some(ValueSource::EnvVariable) { "BUGJURY_MODEL" } else { "--model" };
+    let request = HuntRequest {
+        scope,
+        model: args
+            .model
+            .clone()
+            .filter(|spec| !spec.is_empty())
+            .map(|spec| Choice { spec, setting: setting.to_owned() }),
+        settings: &|settings| args.search.apply(settings),
+        limits: &|limits| args.limits.apply(limits),
+        fail_on: args.report.fail_on,
+    };
+    if args.dry_run {
+        return output.result(&app.dry_run(&request)?, terminal::dry_run);
+    }
+    output.conclusion(&app.hunt(&request).await?)
+}

@@ -1,0 +1,135 @@
+//! The command line: parse a request, call `app`, show the result. No rule lives here.
+
+mod hunt;
+mod install;
+mod options;
+mod output;
+mod runs;
+mod schema;
+
+use std::path::PathBuf;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use tokio_util::sync::CancellationToken;
+
+use crate::app::App;
+use crate::error::{Code, Error, Exit, Result};
+use crate::event::Event;
+use output::{Format, Output};
+
+/// Finds bugs in a change, and puts each before a jury that tries to disprove it.
+#[derive(Parser)]
+#[command(
+    version,
+    max_term_width = 100,
+    after_help = "Exit status: 0 done, 1 a bug at or above --fail-on, 2 refused, 3 waiting for answers, 4 incomplete."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Run as if started in DIR
+    #[arg(
+        short = 'C',
+        value_name = "DIR",
+        global = true,
+        default_value = ".",
+        hide_default_value = true,
+        help_heading = "General"
+    )]
+    folder: PathBuf,
+    /// Print one JSON object
+    #[arg(long, global = true, help_heading = "General")]
+    json: bool,
+    /// Print events as JSON Lines as they happen, and the result last
+    #[arg(long, global = true, conflicts_with = "json", help_heading = "General")]
+    events: bool,
+    /// Show no progress
+    #[arg(long, short, global = true, help_heading = "General")]
+    quiet: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Hunt for bugs in a branch, a range, a commit, uncommitted work or files
+    Hunt(hunt::Args),
+    /// List, show, resume, replay or answer runs
+    #[command(subcommand)]
+    Runs(runs::Command),
+    /// Set up a coding agent to use bugjury
+    #[command(subcommand)]
+    Install(install::Command),
+    /// Print the JSON Schema of an output
+    Schema { name: schema::Name },
+}
+
+pub fn main() -> Exit {
+    let parsed = Cli::command().try_get_matches().and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches)));
+    let (cli, matches) = match parsed {
+        Ok(parsed) => parsed,
+        Err(usage) => return misuse(&usage),
+    };
+    let asked = match &cli.command {
+        Command::Hunt(args) => args.report.format,
+        Command::Runs(command) => command.format(),
+        Command::Install(_) | Command::Schema { .. } => None,
+    };
+    let output = Output::new(if cli.json { Format::Json } else { asked.unwrap_or_default() }, cli.events, cli.quiet);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|cause| Error::new(Code::Io, format!("Could not start: {cause}.")));
+    let result = runtime.and_then(|runtime| {
+        let result = runtime.block_on(dispatch(cli, &matches, &output));
+        // A name lookup that hangs must not hold up the exit.
+        runtime.shutdown_background();
+        result
+    });
+    result.unwrap_or_else(|error| output.error(&error))
+}
+
+async fn dispatch(cli: Cli, matches: &clap::ArgMatches, output: &Output) -> Result<Exit> {
+    let interrupt = CancellationToken::new();
+    let sink = |event: &Event| {
+        if matches!(event, Event::RunStarted { .. }) {
+            catch_signals(&interrupt);
+        }
+        output.event(event);
+    };
+    let open = || App::open(&cli.folder, &sink, interrupt.clone());
+    match cli.command {
+        Command::Hunt(args) => hunt::run(&open()?, &args, matches, output).await,
+        Command::Runs(command) => runs::run(&open()?, command, output).await,
+        Command::Install(command) => install::run(open, command, output),
+        Command::Schema { name } => output.text(&format!("{:#}\n", schema::of(name))).map(|()| Exit::Done),
+    }
+}
+
+/// Once a run is under way, a signal ends it in good order. Until then there is nothing to lose,
+/// and a signal ends the process as usual.
+fn catch_signals(interrupt: &CancellationToken) {
+    #[cfg(unix)]
+    let signals = {
+        use tokio::signal::unix::{SignalKind, signal};
+        [SignalKind::interrupt(), SignalKind::terminate()].map(signal)
+    };
+    #[cfg(windows)]
+    let signals = [tokio::signal::windows::ctrl_c()];
+    for mut signal in signals.into_iter().flatten() {
+        let interrupt = interrupt.clone();
+        tokio::spawn(async move {
+            signal.recv().await;
+            interrupt.cancel();
+        });
+    }
+}
+
+/// Help and usage errors. A caller that asked for JSON gets its error as JSON too.
+fn misuse(usage: &clap::Error) -> Exit {
+    let words: Vec<_> = std::env::args_os().collect();
+    let has = |word: &str| words.iter().any(|given| given == word);
+    let wants_json = has("--json") || has("--format=json") || words.windows(2).any(|pair| pair == ["--format", "json"]);
+    if usage.use_stderr() && (wants_json || has("--events")) {
+        let message = crate::text::squeeze(usage.to_string().trim_start_matches("error: "));
+        return Output::new(Format::Json, has("--events"), true).error(&Error::new(Code::Usage, message));
+    }
+    usage.print().ok();
+    if usage.use_stderr() { Exit::Refused } else { Exit::Done }
+}

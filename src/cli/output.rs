@@ -1,0 +1,120 @@
+//! Results to stdout, progress and errors to stderr, in the form that was asked for.
+
+use std::cell::RefCell;
+use std::io::{ErrorKind, Write};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+
+use crate::app::runs::Conclusion;
+use crate::error::{Error, Exit, Result};
+use crate::event::Event;
+use crate::render::progress::Progress;
+use crate::render::{markdown, terminal};
+use crate::text::visible;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Terminal,
+    Markdown,
+    Json,
+}
+
+// Every JSON object that we print.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "{T}")]
+pub struct Versioned<T> {
+    /// The version of this format, which is 1.
+    schema: u32,
+    #[serde(flatten)]
+    body: T,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Failure {
+    error: Error,
+}
+
+pub struct Output {
+    format: Format,
+    events: bool,
+    progress: Option<RefCell<Progress>>,
+}
+
+impl Output {
+    pub fn new(format: Format, events: bool, quiet: bool) -> Self {
+        if std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+            console::set_colors_enabled(false);
+            console::set_colors_enabled_stderr(false);
+        }
+        Self {
+            format: if events { Format::Json } else { format },
+            events,
+            progress: (!quiet && !events).then(RefCell::default),
+        }
+    }
+
+    pub fn event(&self, event: &Event) {
+        if self.events {
+            // If stdout is gone, the run still finishes and is in the journal.
+            self.json(event).ok();
+        }
+        self.progress.iter().for_each(|progress| progress.borrow_mut().show(event));
+    }
+
+    pub fn conclusion(&self, conclusion: &Conclusion) -> Result<Exit> {
+        match conclusion {
+            Conclusion::Report { report, .. } => self
+                .result(&**report, if self.format == Format::Markdown { markdown::report } else { terminal::report }),
+            Conclusion::Waiting(waiting) => self.result(waiting, terminal::waiting),
+        }?;
+        Ok(conclusion.exit())
+    }
+
+    pub fn result<T: Serialize>(&self, result: &T, as_text: impl FnOnce(&T) -> String) -> Result<Exit> {
+        self.end_progress();
+        match self.format {
+            Format::Json if self.events => {
+                self.json(&json!({"event": "result", "result": Versioned { schema: 1, body: result }}))
+            }
+            Format::Json => self.json(result),
+            Format::Terminal | Format::Markdown => self.text(&as_text(result)),
+        }?;
+        Ok(Exit::Done)
+    }
+
+    pub fn error(&self, error: &Error) -> Exit {
+        self.end_progress();
+        let as_json = match self.format {
+            Format::Json if self.events => self.json(&json!({"event": "error", "error": error})).is_ok(),
+            Format::Json => self.json(&Failure { error: error.clone() }).is_ok(),
+            Format::Terminal | Format::Markdown => false,
+        };
+        if !as_json {
+            let label = console::style(format!("error[{}]:", error.code)).for_stderr().red().bold();
+            writeln!(std::io::stderr(), "{label} {}", visible(&error.message)).ok();
+        }
+        error.exit()
+    }
+
+    fn json(&self, body: &impl Serialize) -> Result<()> {
+        self.text(&format!("{}\n", json!(Versioned { schema: 1, body })))
+    }
+
+    /// A closed pipe ends quietly. Any other failure, such as a full disk, must not pass for success.
+    pub fn text(&self, text: &str) -> Result<()> {
+        let mut stdout = std::io::stdout().lock();
+        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+            Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+                Err(Error::io("write to", "standard output".as_ref())(cause).midway())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn end_progress(&self) {
+        self.progress.iter().for_each(|progress| progress.borrow_mut().finish());
+    }
+}

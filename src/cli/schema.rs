@@ -1,0 +1,53 @@
+//! `bugjury schema`.
+
+use schemars::schema_for;
+use serde_json::Value;
+
+use super::output::{Failure, Versioned};
+use crate::app::history::{RunDetail, RunList};
+use crate::app::prune::Pruned;
+use crate::app::relay::{Receipt, Waiting};
+use crate::event::Event;
+use crate::hunt::DryRun;
+use crate::hunt::report::Report;
+use crate::install::Installed;
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Name {
+    /// The report of `hunt`, `runs resume` and `runs replay`
+    Hunt,
+    /// `hunt --dry-run`
+    DryRun,
+    /// A run that waits, and `runs pending`
+    Pending,
+    /// `runs answer`
+    Answer,
+    /// `runs list`
+    Runs,
+    /// `runs show`
+    Run,
+    /// `runs prune`
+    Prune,
+    /// `install skill`
+    Install,
+    /// A line of `--events`, other than the last
+    Event,
+    /// Any command's error
+    Error,
+}
+
+pub fn of(name: Name) -> Value {
+    let schema = match name {
+        Name::Hunt => schema_for!(Versioned<Report>),
+        Name::DryRun => schema_for!(Versioned<DryRun>),
+        Name::Pending => schema_for!(Versioned<Waiting>),
+        Name::Answer => schema_for!(Versioned<Receipt>),
+        Name::Runs => schema_for!(Versioned<RunList>),
+        Name::Run => schema_for!(Versioned<RunDetail>),
+        Name::Prune => schema_for!(Versioned<Pruned>),
+        Name::Install => schema_for!(Versioned<Installed>),
+        Name::Event => schema_for!(Versioned<Event>),
+        Name::Error => schema_for!(Versioned<Failure>),
+    };
+    schema.to_value()
+}

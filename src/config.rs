@@ -1,0 +1,290 @@
+//! Settings from the user's file and the project's. Flags and variables are laid over them later.
+//!
+//! The project under review is untrusted: its file cannot say where code is sent or what is spent.
+
+use std::path::Path;
+
+use serde::{Deserialize, Deserializer, Serialize};
+use toml::{Table, Value};
+
+use crate::error::{Code, Error, Result};
+use crate::{places, text};
+
+pub const PROJECT_FILE: &str = ".bugjury/config.toml";
+const VERSION: i64 = 1;
+const SHARED_TABLES: [&str; 2] = ["hunt", "models"];
+const USER_TABLES: [&str; 2] = ["limits", "endpoints"];
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Config {
+    pub hunt: HuntSettings,
+    pub models: ModelSettings,
+    pub limits: Limits,
+    pub endpoints: Endpoints,
+    /// What the files hold that was not used.
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HuntSettings {
+    pub fleet: usize,
+    pub votes: usize,
+    pub refutations: usize,
+    pub verify_budget: usize,
+    pub dry_streak: usize,
+    pub jury: JuryMode,
+    pub exclude: Vec<String>,
+}
+
+impl Default for HuntSettings {
+    fn default() -> Self {
+        Self {
+            fleet: 5,
+            votes: 5,
+            refutations: 2,
+            verify_budget: 20,
+            dry_streak: 3,
+            jury: JuryMode::Full,
+            exclude: Vec::new(),
+        }
+    }
+}
+
+impl HuntSettings {
+    pub fn check(&self) -> Result<()> {
+        within("fleet", self.fleet, 1, 64)?;
+        within("votes", self.votes, 1, 15)?;
+        within("refutations", self.refutations, 1, self.votes)?;
+        within("dry_streak", self.dry_streak, 1, 100)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum JuryMode {
+    /// Every seat votes, unless the first votes kill the candidate
+    Full,
+    /// Only votes that can still change the verdict are asked for
+    Thrifty,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelSettings {
+    pub fast: Option<String>,
+    pub deep: Option<String>,
+    pub jury: Vec<String>,
+    pub context: Option<usize>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Endpoints {
+    pub anthropic: Option<String>,
+    pub openai: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub concurrency: usize,
+    pub max_calls: usize,
+    pub max_cost: f64,
+    pub timeout: Seconds,
+    pub call_timeout: Seconds,
+    pub max_turns: usize,
+    pub retries: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            concurrency: 16,
+            max_calls: 400,
+            max_cost: 20.0,
+            timeout: Seconds(2.0 * 3600.0),
+            call_timeout: Seconds(900.0),
+            max_turns: 24,
+            retries: 4,
+        }
+    }
+}
+
+impl Limits {
+    pub fn check(&self) -> Result<()> {
+        within("concurrency", self.concurrency, 1, 256)?;
+        within("max_calls", self.max_calls, 1, 100_000)?;
+        within("max_cost", self.max_cost, 0.0, 100_000.0)?;
+        within("max_turns", self.max_turns, 1, 200)?;
+        within("retries", self.retries, 0, 20)
+    }
+}
+
+fn within<T: PartialOrd + std::fmt::Display>(name: &str, value: T, least: T, most: T) -> Result<()> {
+    if least <= value && value <= most {
+        return Ok(());
+    }
+    Err(Error::new(
+        Code::ConfigInvalid,
+        format!("The setting {name} is {value}. Give it a value from {least} to {most}."),
+    ))
+}
+
+/// A length of time, written as a number of seconds or as `90s`, `10m`, `2h` or `30d`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Seconds(f64);
+
+impl Seconds {
+    pub fn duration(self) -> std::time::Duration {
+        std::time::Duration::from_secs_f64(self.0)
+    }
+}
+
+impl std::str::FromStr for Seconds {
+    type Err = String;
+
+    fn from_str(written: &str) -> Result<Self, String> {
+        const CENTURY: f64 = 100.0 * 365.0 * 86400.0;
+        let seconds = written.parse().ok().or_else(|| Some(humantime::parse_duration(written).ok()?.as_secs_f64()));
+        match seconds {
+            Some(seconds) if (0.0..=CENTURY).contains(&seconds) => Ok(Self(seconds)),
+            _ => Err(format!("`{written}` is not a length of time such as 90s, 10m or 2h")),
+        }
+    }
+}
+
+impl std::fmt::Display for Seconds {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        humantime::format_duration(self.duration()).fmt(f)
+    }
+}
+
+impl<'de> Deserialize<'de> for Seconds {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let written = match serde_json::Value::deserialize(deserializer)? {
+            serde_json::Value::String(written) => written,
+            other => other.to_string(),
+        };
+        written.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+impl Config {
+    /// The user's settings with the project's, given as the bytes of its file, laid over them.
+    pub fn load(project: Option<&[u8]>) -> Result<Self> {
+        let Ok(path) = places::config().map(|folder| folder.join("config.toml")) else {
+            return Self::merge(None, project);
+        };
+        let user = read_if_present(&path)?;
+        Self::merge(user.as_deref().map(|bytes| (path.as_path(), bytes)), project)
+    }
+
+    fn merge(user: Option<(&Path, &[u8])>, project: Option<&[u8]>) -> Result<Self> {
+        let files = [
+            user.map(|(path, bytes)| (path, bytes, true)),
+            project.map(|bytes| (Path::new(PROJECT_FILE), bytes, false)),
+        ];
+        let mut merged = Table::new();
+        let mut warnings = Vec::new();
+        for (path, bytes, trusted) in files.into_iter().flatten() {
+            for (name, value) in parse(path, bytes)? {
+                let (path, users_only) = (path.display(), USER_TABLES.contains(&name.as_str()));
+                match value {
+                    _ if users_only && !trusted => {
+                        warnings.push(format!("[{name}] in {path} is ignored: only your own config can set it."));
+                    }
+                    Value::Table(keys) if users_only || SHARED_TABLES.contains(&name.as_str()) => {
+                        if let Value::Table(table) = merged.entry(name).or_insert(Table::new().into()) {
+                            table.extend(keys);
+                        }
+                    }
+                    _ => warnings.push(format!("`{name}` in {path} is ignored: this version has no such table.")),
+                }
+            }
+        }
+        let config = merged.try_into().map_err(|cause| invalid(Path::new("the config"), &cause))?;
+        Ok(Self { warnings, ..config })
+    }
+}
+
+pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
+    match std::fs::metadata(path) {
+        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(None),
+        // A repository could link its config to a device that never ends.
+        Ok(found) if !found.is_file() || found.len() > 1 << 20 => {
+            Err(invalid(path, &"it is not a plain file of at most 1 MiB"))
+        }
+        _ => std::fs::read(path).map(Some).map_err(Error::io("read", path)),
+    }
+}
+
+fn parse(path: &Path, bytes: &[u8]) -> Result<Table> {
+    let source = text::decode(bytes);
+    // The parser's own message quotes the line, which may be a line of some private file behind a link.
+    let located = |cause: toml::de::Error| {
+        let line =
+            cause.span().map_or(1, |span| source.as_bytes()[..span.start].iter().filter(|b| **b == b'\n').count() + 1);
+        invalid(path, &format!("line {line}: {}", cause.message()))
+    };
+    let mut table: Table = toml::from_str(&source).map_err(located)?;
+    match table.remove("version") {
+        None | Some(Value::Integer(VERSION)) => {}
+        Some(Value::Integer(newer)) if newer > VERSION => {
+            let message =
+                format!("{} has version {newer}, and this bugjury knows {VERSION}. Upgrade bugjury.", path.display());
+            return Err(Error::new(Code::FormatTooNew, message));
+        }
+        Some(_) => return Err(invalid(path, &format!("`version` must be {VERSION}"))),
+    }
+    toml::from_str::<Config>(&source).map_err(located)?;
+    Ok(table)
+}
+
+fn invalid(path: &Path, cause: &dyn std::fmt::Display) -> Error {
+    Error::new(Code::ConfigInvalid, format!("Could not use {}: {cause}. Correct it and try again.", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(user: &str, project: &str) -> Result<Config> {
+        Config::merge(Some((Path::new("user.toml"), user.as_bytes())), Some(project.as_bytes()))
+    }
+
+    #[test]
+    fn the_project_wins_key_by_key() {
+        let config = load("[hunt]\nfleet = 2\nvotes = 3", "\u{feff}[hunt]\r\nfleet = 7\r\n").unwrap();
+        assert_eq!((config.hunt.fleet, config.hunt.votes, config.hunt.dry_streak), (7, 3, 3));
+    }
+
+    #[test]
+    fn a_project_cannot_set_an_endpoint_or_raise_a_limit() {
+        let config =
+            load("[limits]\nmax_cost = 5", "[endpoints]\nopenai = 'http://x'\n[limits]\nmax_cost = 900").unwrap();
+        assert_eq!((config.endpoints.openai, config.limits.max_cost, config.warnings.len()), (None, 5.0, 2));
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_file_and_line() {
+        let error = load("", "[hunt]\nfleat = 2").unwrap_err();
+        assert!(error.message.contains(".bugjury/config.toml: line 2: unknown field `fleat`"), "{error}");
+    }
+
+    #[test]
+    fn a_newer_version_is_refused_whatever_else_it_holds() {
+        assert_eq!(load("", "version = 2\n[hunt]\nnew = 1").unwrap_err().code, Code::FormatTooNew);
+    }
+
+    #[test]
+    fn time_is_seconds_or_has_a_unit() {
+        let limits = load("[limits]\ntimeout = '10m'\ncall_timeout = 30", "").unwrap().limits;
+        assert_eq!((limits.timeout, limits.call_timeout), (Seconds(600.0), Seconds(30.0)));
+        for bad in ["-1", "NaN", "1e300", "soon"] {
+            assert!(bad.parse::<Seconds>().is_err(), "{bad}");
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Errors with stable codes, and the exit statuses that every command shares.
+
+use std::fmt;
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    Negative = 1,
+    Refused = 2,
+    Waiting = 3,
+    Incomplete = 4,
+}
+
+/// Programs match on these names, so none is ever renamed or reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "SCREAMING-KEBAB-CASE")]
+pub enum Code {
+    Usage,
+    Io,
+    Git,
+    NotARepository,
+    NoCommits,
+    NoBase,
+    UnknownRevision,
+    AmbiguousScope,
+    EmptyScope,
+    NoMergeBase,
+    ShallowClone,
+    UnmergedFiles,
+    DiffTooLarge,
+    ConfigInvalid,
+    FormatTooNew,
+    NoModel,
+    ModelInvalid,
+    ModelUnknown,
+    ModelUnreachable,
+    ContextTooSmall,
+    KeyMissing,
+    KeyRefused,
+    CreditExhausted,
+    RateLimited,
+    MaxCalls,
+    MaxCost,
+    Timeout,
+    Interrupted,
+    Journal,
+    RunUnknown,
+    RunAmbiguous,
+    RunBusy,
+    RunStale,
+    CallUnknown,
+    AnswerInvalid,
+    AnswerConflict,
+    InstallConflict,
+}
+
+crate::display_as_in_json!(Code);
+
+/// What went wrong. The message gives the cause, then the next step.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+    /// Work had begun, so "nothing was changed" would be untrue.
+    #[serde(skip)]
+    midway: bool,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), midway: false }
+    }
+
+    /// For `map_err`: a file operation that failed, as in `Error::io("read", path)`.
+    pub fn io(verb: &str, path: &Path) -> impl FnOnce(std::io::Error) -> Self {
+        move |cause| Self::new(Code::Io, format!("Could not {verb} {}: {cause}.", path.display()))
+    }
+
+    pub fn then(mut self, next_step: impl fmt::Display) -> Self {
+        self.message = format!("{} {next_step}", self.message);
+        self
+    }
+
+    pub fn midway(self) -> Self {
+        Self { midway: true, ..self }
+    }
+
+    pub fn exit(&self) -> Exit {
+        if self.midway { Exit::Incomplete } else { Exit::Refused }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}

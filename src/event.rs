@@ -1,0 +1,116 @@
+//! What happens in a run, said once. Progress, `--events` and the journal all draw on these.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Error;
+use crate::finding::{Severity, Verdict};
+
+/// Where events go as they happen.
+pub type Sink<'a> = &'a dyn Fn(&Event);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    /// Something that the user should know, such as the base or the model that was taken.
+    Notice {
+        message: String,
+    },
+    /// `relayed` means that a host agent answers the calls.
+    RunStarted {
+        run: String,
+        resumed: bool,
+        relayed: bool,
+    },
+    CallStarted {
+        call: String,
+        role: Role,
+        model: String,
+    },
+    CallRetrying {
+        call: String,
+        cause: String,
+        wait_ms: u64,
+    },
+    CallAnswered {
+        call: String,
+    },
+    CallFailed {
+        call: String,
+        cause: String,
+    },
+    /// The call stays open, and is asked again when the run is resumed.
+    CallSuspended {
+        call: String,
+    },
+    /// The run's total so far.
+    Spent {
+        spend: Spend,
+    },
+    /// A finder's answer was sifted: of its `raw` findings, `new` ones go to a jury.
+    Harvested {
+        finder: String,
+        raw: usize,
+        new: usize,
+        dry_streak: usize,
+        dry_limit: usize,
+    },
+    /// No more finders will start.
+    SearchEnded,
+    JuryOpened {
+        candidate: usize,
+        file: String,
+        line: Option<usize>,
+        title: String,
+        severity: Severity,
+    },
+    JuryClosed {
+        candidate: usize,
+        file: String,
+        line: Option<usize>,
+        title: String,
+        verdict: Verdict,
+        vote: String,
+    },
+    RunStopped {
+        cause: Error,
+    },
+}
+
+impl Event {
+    pub fn notice(message: impl Into<String>) -> Self {
+        Self::Notice { message: message.into() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Rapid,
+    Deep,
+    Vote,
+    Synthesis,
+}
+
+/// Tokens and their price, for one request or for many.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Spend {
+    /// All input, cached or not.
+    pub input_tokens: u64,
+    pub cached_input_tokens: u64,
+    pub output_tokens: u64,
+    /// The cost of the requests to models whose price is known; null if there were none.
+    pub cost_usd: Option<f64>,
+}
+
+impl std::ops::AddAssign for Spend {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens += other.input_tokens;
+        self.cached_input_tokens += other.cached_input_tokens;
+        self.output_tokens += other.output_tokens;
+        if let Some(cost) = other.cost_usd {
+            // Whole millionths, so that a total does not depend on the order of its parts.
+            self.cost_usd = Some(((self.cost_usd.unwrap_or(0.0) + cost) * 1e6).round() / 1e6);
+        }
+    }
+}

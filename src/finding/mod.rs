@@ -1,0 +1,63 @@
+//! The words in which every workflow speaks of a finding.
+
+mod wording;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use wording::Wording;
+
+// Ordered most severe first, so that an ascending sort puts the worst on top.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Critical,
+    High,
+    Medium,
+    Low,
+    Nit,
+}
+
+impl Severity {
+    pub fn is_at_least(self, floor: Self) -> bool {
+        self <= floor
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Category {
+    Logic,
+    Security,
+    Performance,
+    Convention,
+    Correctness,
+    ResourceLeak,
+    Race,
+    #[default]
+    Other,
+}
+
+// Ordered most confident first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Confidence {
+    High,
+    Medium,
+    Low,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    Confirmed,
+    Killed,
+    Undecided,
+}
+
+/// `file:line`, or the file alone.
+pub fn place(file: &str, line: Option<usize>) -> String {
+    line.map_or_else(|| file.to_owned(), |line| format!("{file}:{line}"))
+}
+
+crate::display_as_in_json!(Severity, Category, Confidence, Verdict);

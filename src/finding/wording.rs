@@ -1,0 +1,106 @@
+//! Whether two findings say the same thing, judged by the words they share.
+
+use std::collections::BTreeSet;
+
+use rust_stemmers::{Algorithm, Stemmer};
+
+/// The Dice overlap from which two wordings are one finding. It errs towards "different": a missed
+/// duplicate costs one jury and is merged by the synthesis, while a false one loses a bug.
+/// `docs/measurements.md` has the error rates.
+const SAME: f64 = 0.4;
+
+const FILLER: &str = "a all also an and any are as at be because been being but by can could did do does for from had \
+    has have if in instead into is it its may might no not of on only or should so than that the then there these \
+    this those to was were when which while will with would";
+
+/// The stems of a finding's words, with identifiers split into theirs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Wording(BTreeSet<String>);
+
+impl Wording {
+    pub fn of(text: &str) -> Self {
+        let mut spaced = String::new();
+        let mut previous = ' ';
+        for c in text.chars() {
+            if (c.is_uppercase() && (previous.is_lowercase() || previous.is_numeric()))
+                || is_unspaced(c)
+                || is_unspaced(previous)
+            {
+                spaced.push(' ');
+            }
+            spaced.extend(c.to_lowercase());
+            previous = c;
+        }
+        let stemmer = Stemmer::create(Algorithm::English);
+        let words = spaced.split(|c: char| !c.is_alphanumeric());
+        let telling = words.filter(|word| !word.is_empty() && !FILLER.split(' ').any(|filler| filler == *word));
+        Self(telling.map(|word| stemmer.stem(word).into_owned()).collect())
+    }
+
+    pub fn says_the_same_as(&self, other: &Self) -> bool {
+        let shared = self.0.intersection(&other.0).count();
+        2.0 * shared as f64 >= SAME * (self.0.len() + other.0.len()) as f64
+    }
+
+    /// The same for any order, case or inflection of the same words.
+    pub fn fingerprint(&self) -> String {
+        crate::text::digest(&self.0.iter().map(String::as_str).collect::<Vec<_>>().join(" "))
+    }
+}
+
+/// Chinese and Japanese put no space between words, so each character counts as one.
+fn is_unspaced(c: char) -> bool {
+    matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn same(a: &str, b: &str) -> bool {
+        Wording::of(a).says_the_same_as(&Wording::of(b))
+    }
+
+    #[test]
+    fn a_restated_finding_is_the_same() {
+        assert!(same(
+            "retryCount is never incremented, so it loops forever",
+            "Infinite loop: nothing increments `retry_count`"
+        ));
+        assert!(same("连接没有关闭导致泄漏", "连接泄漏：从未关闭"));
+    }
+
+    #[test]
+    fn two_faults_in_one_function_differ() {
+        assert!(!same(
+            "load_config leaks the file handle on a parse error",
+            "load_config ignores the timeout that the user set"
+        ));
+    }
+
+    /// Prints the error rates of `SAME` on a JSON Lines file of `{"pr", "wordings"}`, a line per bug.
+    #[test]
+    #[ignore = "a measurement: set SAME_BUG_CASES to the data file"]
+    fn measure_the_threshold() {
+        #[derive(serde::Deserialize)]
+        struct Bug {
+            pr: String,
+            wordings: Vec<String>,
+        }
+        let data = std::fs::read_to_string(std::env::var("SAME_BUG_CASES").unwrap()).unwrap();
+        let bugs: Vec<Bug> = data.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let all: Vec<_> =
+            bugs.iter().enumerate().flat_map(|(n, bug)| bug.wordings.iter().map(move |w| (n, &bug.pr, w))).collect();
+        let mut merged_of = [(0, 0); 2];
+        for (i, a) in all.iter().enumerate() {
+            for b in all[..i].iter().filter(|b| b.1 == a.1) {
+                let (merged, pairs) = &mut merged_of[usize::from(a.0 == b.0)];
+                *merged += usize::from(same(a.2, b.2));
+                *pairs += 1;
+            }
+        }
+        let [different, alike] = merged_of;
+        println!("merged, of pairs: same bug {alike:?}, different bugs {different:?}");
+        assert!(alike.0 * 2 > alike.1 && different.0 * 20 < different.1);
+    }
+}

@@ -1,0 +1,146 @@
+//! The calls that a hunt makes, with their prompts filled in.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::fleet::{Finder, Pass};
+use super::harvest::{Candidate, Findings};
+use super::jury::Vote;
+use super::plan::{Plan, fitting};
+use super::report::Bug;
+use super::scope::Kind;
+use super::synthesis::Synthesis;
+use crate::agent::{Call, Check, Prompt, Tier, render, schema_of};
+use crate::event::Role;
+use crate::finding::place;
+use crate::repo::Side;
+use crate::text;
+
+pub const INSTRUCTIONS: &str = include_str!("prompts/instructions.md").trim_ascii_end();
+pub const SYNTHESIS: &str = "synthesis";
+
+/// The most new candidates that one answer can bring.
+pub fn most_findings(pass: Pass) -> usize {
+    match pass {
+        Pass::Rapid => 12,
+        Pass::Deep => 3,
+    }
+}
+
+pub struct Calls {
+    instructions: Arc<str>,
+    /// One for each shard.
+    contexts: Vec<Arc<str>>,
+    whole_files: bool,
+    claims_room: usize,
+}
+
+impl Calls {
+    pub fn new(plan: &Plan) -> Self {
+        let context = |(shard, number): (&super::shard::Shard, usize)| {
+            render(
+                include_str!("prompts/context.md"),
+                &json!({"header": plan.header, "diff": shard.diff, "shard": number, "shards": plan.shards.len()}),
+            )
+            .into()
+        };
+        Self {
+            instructions: INSTRUCTIONS.into(),
+            contexts: plan.shards.iter().zip(1..).map(context).collect(),
+            whole_files: plan.scope.kind == Kind::Paths,
+            claims_room: plan.claims_room,
+        }
+    }
+
+    pub fn finder(&self, finder: &Finder, claimed: &[Candidate]) -> Call {
+        // If the list must be cut, claims in the finder's own files are the ones to keep.
+        let mut claims: Vec<_> = claimed.iter().collect();
+        claims.sort_by_key(|claim| !finder.parts.iter().any(|part| part.file == claim.spot.file));
+        let claims =
+            claims.iter().map(|claim| format!("{}: {}", place(&claim.spot.file, claim.spot.line), claim.title));
+        let rules = render(
+            include_str!("prompts/finder_rules.md"),
+            &json!({"claimed": fitting(claims.collect(), self.claims_room)}),
+        );
+        let parts = fitting(finder.parts.iter().map(ToString::to_string).collect(), self.claims_room);
+        let most = most_findings(finder.pass);
+        let (role, tier, task) = match finder.pass {
+            Pass::Rapid => (
+                Role::Rapid,
+                Tier::Fast,
+                render(include_str!("prompts/rapid.md"), &json!({"parts": parts, "most": most, "rules": rules})),
+            ),
+            Pass::Deep => (
+                Role::Deep,
+                Tier::Deep,
+                render(include_str!("prompts/deep.md"), &json!({"part": parts[0], "most": most, "rules": rules})),
+            ),
+        };
+        let subject = json!({"parts": finder.parts, "claimed": claimed.len()});
+        Call {
+            tier,
+            checks: vec![Check::Locates { list: "bugs".into() }],
+            ..self.call(&finder.id, role, finder.shard, subject, task, schema_of::<Findings>())
+        }
+    }
+
+    pub fn juror(&self, number: usize, seat: usize, candidate: &Candidate, shard: usize, urgent: bool) -> Call {
+        let Candidate { spot, title, description, severity, category, .. } = candidate;
+        // Each seat opens with another check, so that five samples of one model do not make one mistake.
+        // The first two seats can kill alone, so they take the checks that most false alarms fail.
+        let openings: &[usize] = if self.whole_files { &[1, 2, 3, 4, 5] } else { &[1, 2, 6, 3, 4] };
+        let variables = json!({
+            "claim": format!("Place: {}\nSeverity: {severity} ({category})\nClaim: {title}\n\n{description}", text::visible(&place(&spot.file, spot.line))),
+            "excerpt": spot.excerpt.numbered().map(|(line, code)| format!("{line:>5}   {code}\n")).collect::<String>(),
+            "at_base": spot.side == Side::Base,
+            "whole_files": self.whole_files,
+            "first_check": openings[seat % openings.len()],
+        });
+        let subject = json!({"file": spot.file, "line": spot.line, "title": title, "description": description});
+        let task = render(include_str!("prompts/juror.md"), &variables);
+        let call = self.call(&format!("vote-{number}-{seat}"), Role::Vote, shard, subject, task, schema_of::<Vote>());
+        Call { seat: Some(seat), urgent, checks: vec![Check::Cites { field: "evidence".into() }], ..call }
+    }
+
+    pub fn synthesis(&self, survivors: &[Bug], shard: usize) -> Call {
+        let share = (self.claims_room * 2 / survivors.len()).max(120);
+        let describe = |bug: &Bug| {
+            let (place, claim, evidence) =
+                (place(&bug.file, bug.line), text::clip(&bug.description, share), text::clip(&bug.evidence, share));
+            format!(
+                "Place: {}\nSeverity: {}\nClaim: {}\n\n{claim}\n\nThe jury's evidence: {evidence}",
+                text::visible(&place),
+                bug.severity,
+                bug.title
+            )
+        };
+        let task = render(
+            include_str!("prompts/synthesis.md"),
+            &json!({"bugs": survivors.iter().map(describe).collect::<Vec<_>>()}),
+        );
+        let subject =
+            json!({"bugs": survivors.iter().map(|bug| json!([bug.file, bug.line, bug.title])).collect::<Vec<_>>()});
+        self.call(SYNTHESIS, Role::Synthesis, shard, subject, task, schema_of::<Synthesis>())
+    }
+
+    fn call(&self, id: &str, role: Role, shard: usize, mut subject: Value, task: String, schema: Value) -> Call {
+        subject["shard"] = shard.into();
+        let prompt = Prompt {
+            instructions: self.instructions.clone(),
+            context: self.contexts[shard].clone(),
+            task: task.trim_end().into(),
+        };
+        Call {
+            id: id.to_owned(),
+            role,
+            tier: Tier::Deep,
+            seat: None,
+            urgent: false,
+            subject,
+            prompt,
+            schema,
+            checks: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! `--dry-run`: the scope, the shards and a rough cost, with no model.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::report::{Scope, Uncovered};
+use super::shard::Part;
+use super::{Plan, calls, fleet};
+use crate::agent::models::{BYTES_PER_TOKEN, Model, Models};
+
+// Assumed, not measured: a call takes four turns, and each adds this much tool output and reply.
+const TURNS: u64 = 4;
+const TOOL_TOKENS: u64 = 2500;
+const REPLY_TOKENS: u64 = 600;
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct DryRun {
+    pub dry_run: bool,
+    pub scope: Scope,
+    pub shards: Vec<ShardOutline>,
+    pub uncovered: Vec<Uncovered>,
+    pub models: String,
+    pub estimate: Estimate,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct ShardOutline {
+    pub parts: Vec<Part>,
+    /// Roughly, with the header.
+    pub tokens: usize,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Estimate {
+    /// No finder finds anything.
+    pub low: Forecast,
+    /// The search takes twice as long, and `verify_budget` candidates each get a full jury.
+    pub high: Forecast,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Forecast {
+    pub calls: usize,
+    /// Null if a model's price is unknown.
+    pub cost_usd: Option<f64>,
+}
+
+impl DryRun {
+    pub fn of(plan: Plan, models: &Models) -> Self {
+        let tokens = |diff: &str| (calls::INSTRUCTIONS.len() + plan.header.len() + diff.len()) / BYTES_PER_TOKEN;
+        let shards: Vec<_> = plan
+            .shards
+            .iter()
+            .map(|shard| ShardOutline { parts: shard.parts.clone(), tokens: tokens(&shard.diff) })
+            .collect();
+        let shared = shards.iter().map(|shard| shard.tokens as u64).sum::<u64>() / shards.len().max(1) as u64;
+        let (settings, scanners) = (&plan.settings, fleet::scanners(&plan));
+        let forecast = |analysts: usize, juries: usize| {
+            let seats = (0..settings.votes).map(|seat| (models.at_seat(seat), juries, 0));
+            let work = [
+                (&models.fast, scanners, scanners),
+                (&models.deep, analysts + usize::from(juries > 1), settings.fleet.max(shards.len())),
+            ];
+            let work: Vec<_> = work.into_iter().chain(seats).filter(|_| !shards.is_empty()).collect();
+            let cost = work.iter().try_fold(0.0, |sum, &(model, calls, misses)| {
+                Some(sum + cost(model, calls as u64, misses as u64, shared)?)
+            });
+            Forecast {
+                calls: work.iter().map(|(_, calls, _)| calls).sum(),
+                cost_usd: cost.map(|cost: f64| (cost * 100.0).ceil() / 100.0),
+            }
+        };
+        let analysts = settings.fleet + settings.dry_streak - 1;
+        let estimate =
+            Estimate { low: forecast(analysts, 0), high: forecast(2 * analysts, settings.verify_budget.min(10_000)) };
+        Self {
+            dry_run: true,
+            scope: plan.scope,
+            shards,
+            uncovered: plan.uncovered,
+            models: models.to_string(),
+            estimate,
+        }
+    }
+}
+
+/// Of `calls`, the first `misses` write the `shared` tokens to the cache, and the rest read them.
+fn cost(model: &Model, calls: u64, misses: u64, shared: u64) -> Option<f64> {
+    let (misses, growth) = (misses.min(calls), TOOL_TOKENS + REPLY_TOKENS);
+    let written = misses * shared + calls * TURNS * growth;
+    let read = (calls * TURNS - misses) * shared + calls * growth * TURNS * (TURNS - 1) / 2;
+    Some(model.price?.of(0, written, read, calls * TURNS * REPLY_TOKENS))
+}

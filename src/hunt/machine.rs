@@ -1,0 +1,164 @@
+//! The hunt as a state machine: search, with juries beside it, and then one synthesis.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::Plan;
+use super::calls::{self, Calls};
+use super::fleet::{Finder, Fleet, Pass};
+use super::harvest::{Findings, Harvest};
+use super::jury::{Jury, Vote};
+use super::report::Failure;
+use super::synthesis::Synthesis;
+use crate::agent::Outcome;
+use crate::event::{Event, Role};
+use crate::run::{Effect, Step, Workflow};
+
+pub struct Hunt {
+    pub(super) plan: Plan,
+    pub(super) fleet: Fleet,
+    pub(super) harvest: Harvest,
+    /// One for each candidate, in the same order.
+    pub(super) trials: Vec<Trial>,
+    /// The shards for which a scanner answered.
+    pub(super) scanned: BTreeSet<usize>,
+    pub(super) failures: Vec<Failure>,
+    pub(super) synthesis: Option<Synthesis>,
+    calls: Calls,
+    /// The candidate and seat of each vote that is out.
+    votes: HashMap<String, (usize, usize)>,
+    has_concluded: bool,
+}
+
+pub(super) struct Trial {
+    pub jury: Jury,
+    shard: usize,
+}
+
+impl Workflow for Hunt {
+    fn step(&mut self, outcomes: &[Outcome]) -> Step {
+        let mut step = Step::default();
+        for outcome in outcomes {
+            if let Some(finder) = self.fleet.land(&outcome.call) {
+                self.harvest(&finder, outcome, &mut step);
+            } else if let Some((number, seat)) = self.votes.remove(&outcome.call) {
+                let vote = self.parse::<Vote>(outcome, Role::Vote);
+                self.trials[number].jury.record(seat, vote.map(|(vote, _)| vote));
+                self.poll_jury(number, &mut step);
+            } else {
+                self.synthesis = self.parse(outcome, Role::Synthesis).map(|(synthesis, _)| synthesis);
+            }
+        }
+        // Slots are filled once the whole step is harvested, so that each new finder knows every claim.
+        let finders = self
+            .fleet
+            .refill(&self.plan)
+            .into_iter()
+            .map(|finder| Effect::Call(self.calls.finder(&finder, &self.harvest.candidates)));
+        step.effects.splice(0..0, finders);
+        if self.fleet.is_idle() && self.votes.is_empty() && !self.has_concluded {
+            self.conclude(&mut step);
+        }
+        step
+    }
+}
+
+impl Hunt {
+    pub fn new(plan: Plan) -> Self {
+        Self {
+            calls: Calls::new(&plan),
+            plan,
+            fleet: Fleet::default(),
+            harvest: Harvest::default(),
+            trials: Vec::new(),
+            scanned: BTreeSet::new(),
+            failures: Vec::new(),
+            synthesis: None,
+            votes: HashMap::new(),
+            has_concluded: false,
+        }
+    }
+
+    fn harvest(&mut self, finder: &Finder, outcome: &Outcome, step: &mut Step) {
+        let (known, had_ended) = (self.harvest.candidates.len(), self.fleet.has_ended);
+        let answer = self.parse::<Findings>(outcome, if finder.pass == Pass::Rapid { Role::Rapid } else { Role::Deep });
+        let raw = answer.as_ref().map(|(findings, _)| findings.bugs.len());
+        if let Some((findings, spots)) = answer {
+            self.scanned.extend((finder.pass == Pass::Rapid).then_some(finder.shard));
+            self.harvest.sift(
+                &finder.id,
+                findings,
+                spots,
+                calls::most_findings(finder.pass),
+                self.plan.settings.verify_budget,
+            );
+        }
+        let new = known..self.harvest.candidates.len();
+        self.fleet.count_pass(&self.plan, finder.pass, !new.is_empty());
+        let (dry_streak, dry_limit) = (self.fleet.dry_streak, self.plan.settings.dry_streak);
+        step.events.extend(raw.map(|raw| Event::Harvested {
+            finder: finder.id.clone(),
+            raw,
+            new: new.len(),
+            dry_streak,
+            dry_limit,
+        }));
+        step.events.extend((self.fleet.has_ended && !had_ended).then_some(Event::SearchEnded));
+        for number in new {
+            let candidate = &self.harvest.candidates[number];
+            let (file, line) = (candidate.spot.file.clone(), candidate.spot.line);
+            let shard = self.plan.shard_showing(&file, line).unwrap_or(finder.shard);
+            step.events.push(Event::JuryOpened {
+                candidate: number,
+                file,
+                line,
+                title: candidate.title.clone(),
+                severity: candidate.severity,
+            });
+            self.trials.push(Trial { jury: Jury::new(&self.plan.settings), shard });
+            self.poll_jury(number, step);
+        }
+    }
+
+    /// Asks the jury's next round, or announces its verdict.
+    fn poll_jury(&mut self, number: usize, step: &mut Step) {
+        let (Trial { jury, shard }, candidate) = (&mut self.trials[number], &self.harvest.candidates[number]);
+        let round = jury.next_round();
+        for seat in round.clone() {
+            let call = self.calls.juror(number, seat, candidate, *shard, round.start > 0);
+            self.votes.insert(call.id.clone(), (number, seat));
+            step.effects.push(Effect::Call(call));
+        }
+        if !jury.is_out() {
+            let (file, line, title) = (candidate.spot.file.clone(), candidate.spot.line, candidate.title.clone());
+            step.events.push(Event::JuryClosed {
+                candidate: number,
+                file,
+                line,
+                title,
+                verdict: jury.verdict(),
+                vote: jury.tally(),
+            });
+        }
+    }
+
+    fn conclude(&mut self, step: &mut Step) {
+        self.has_concluded = true;
+        let survivors = self.survivors();
+        if let [worst, _, ..] = &survivors[..] {
+            let shard = self.plan.shard_showing(&worst.file, worst.line).unwrap_or(0);
+            step.effects.push(Effect::Call(self.calls.synthesis(&survivors, shard)));
+        }
+    }
+
+    fn parse<'a, T: serde::de::DeserializeOwned>(
+        &mut self,
+        outcome: &'a Outcome,
+        role: Role,
+    ) -> Option<(T, &'a [Option<crate::repo::Spot>])> {
+        outcome
+            .ending
+            .parse()
+            .map_err(|cause| self.failures.push(Failure { call: outcome.call.clone(), role, cause }))
+            .ok()
+    }
+}

@@ -1,0 +1,28 @@
+//! The hunt: finders propose bugs in a change, and a jury tries to disprove each one.
+//!
+//! `scope`, `survey` and `plan` read the repository once and pin what they find in a `Plan`.
+//! From there on, `Hunt` is a state machine with no I/O.
+
+mod calls;
+mod conventions;
+mod estimate;
+mod fleet;
+mod harvest;
+mod jury;
+mod machine;
+mod plan;
+pub mod report;
+pub mod scope;
+mod shard;
+mod skip;
+mod survey;
+mod synthesis;
+#[cfg(test)]
+mod tests;
+mod write_up;
+
+pub use estimate::DryRun;
+pub use machine::Hunt;
+pub use plan::Plan;
+pub use survey::Survey;
+pub use write_up::Totals;

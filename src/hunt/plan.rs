@@ -1,0 +1,129 @@
+//! All that a hunt needs to know of the repository, read once and pinned with the run.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::report::{Scope, Uncovered};
+use super::scope::Kind;
+use super::shard::{self, Shard};
+use super::{Survey, calls, conventions};
+use crate::agent::models::BYTES_PER_TOKEN;
+use crate::agent::render;
+use crate::config::HuntSettings;
+use crate::error::{Code, Error, Result};
+use crate::event::{Event, Sink};
+use crate::repo::Change;
+use crate::text;
+
+/// Attention thins out long before a million-token context is full, and every call pays for the shard.
+const MOST_SHARED_TOKENS: usize = 64_000;
+const LEAST_CONTEXT: usize = 4096;
+const MOST_COMMITS: usize = 30;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Plan {
+    pub scope: Scope,
+    pub settings: HuntSettings,
+    /// What stands before the diff in every prompt.
+    pub header: String,
+    pub shards: Vec<Shard>,
+    pub uncovered: Vec<Uncovered>,
+    /// The bytes that a finder's list of claimed places may take.
+    pub claims_room: usize,
+}
+
+impl Plan {
+    /// The shared prompt takes half of the `context`. The task, tool output and the answer have the rest.
+    pub fn draw(survey: Survey, change: &Change, settings: HuntSettings, context: usize, sink: Sink) -> Result<Self> {
+        let too_small = || {
+            let message = format!(
+                "A context of {context} tokens is too small for this hunt. Give the server a larger one, or correct [models] context."
+            );
+            Error::new(Code::ContextTooSmall, message)
+        };
+        if context < LEAST_CONTEXT {
+            return Err(too_small());
+        }
+        let budget = (context / 2).min(MOST_SHARED_TOKENS) * BYTES_PER_TOKEN;
+        let header = header(&survey, change, budget, sink)?;
+        let room = budget
+            .checked_sub(calls::INSTRUCTIONS.len() + header.len())
+            .filter(|room| *room >= 800)
+            .ok_or_else(too_small)?;
+        let (shards, beyond) = shard::cut(&survey.diffs, room);
+        Ok(Self {
+            scope: survey.scope,
+            settings,
+            header,
+            shards,
+            uncovered: [survey.uncovered, beyond].concat(),
+            claims_room: budget / 8,
+        })
+    }
+
+    /// A plan with no shard, which asks no model anything.
+    pub fn empty(survey: Survey, settings: HuntSettings) -> Self {
+        Self {
+            scope: survey.scope,
+            settings,
+            header: String::new(),
+            shards: Vec::new(),
+            uncovered: survey.uncovered,
+            claims_room: 0,
+        }
+    }
+
+    /// The shard that shows this place, or else the nearest part of its file.
+    pub fn shard_showing(&self, file: &str, line: Option<usize>) -> Option<usize> {
+        let parts =
+            self.shards.iter().enumerate().flat_map(|(index, shard)| shard.parts.iter().map(move |part| (index, part)));
+        let distance = |lines: Option<(usize, usize)>| {
+            lines.zip(line).map_or(0, |((first, last), line)| first.saturating_sub(line).max(line.saturating_sub(last)))
+        };
+        parts.filter(|(_, part)| part.file == file).min_by_key(|(_, part)| distance(part.lines)).map(|(index, _)| index)
+    }
+}
+
+fn header(survey: &Survey, change: &Change, budget: usize, sink: Sink) -> Result<String> {
+    let scope = &survey.scope;
+    let hunted = survey.diffs.iter().map(|diff| format!("{} ({})", text::visible(&diff.path), diff.summary));
+    let skipped =
+        scope.skipped.iter().map(|skipped| format!("{} (not shown: {})", text::visible(&skipped.file), skipped.reason));
+
+    let mut messages = match scope.kind {
+        Kind::Branch | Kind::Range | Kind::Commit | Kind::WithUncommitted => {
+            change.repo.messages(scope.base.as_deref(), &scope.head, MOST_COMMITS)?
+        }
+        Kind::Staged | Kind::Uncommitted | Kind::Paths => Vec::new(),
+    };
+    messages.iter_mut().for_each(|message| *message = format!("* {}", text::clip(&text::squeeze(message), 600)));
+
+    // The rules are those of the base, so that a change cannot rewrite the rules that it is judged by.
+    let rules = if scope.base.is_some() { &change.base } else { &change.head };
+    let paths = scope.files.iter().flat_map(|path| [path, change.old_path(path)]);
+    let conventions = conventions::gather(rules, paths, budget / 5)?;
+    for cut in conventions.iter().filter(|convention| convention.is_cut) {
+        sink(&Event::notice(format!("Only the start of {} fits the prompt.", cut.path)));
+    }
+    let variables = json!({
+        "label": text::clip(&scope.label, 300),
+        "whole_files": scope.kind == Kind::Paths,
+        "files": fitting(hunted.chain(skipped).collect(), budget / 10).join("\n"),
+        "commits": fitting(messages, budget / 20).join("\n"),
+        "conventions": conventions,
+    });
+    Ok(render(include_str!("prompts/header.md"), &variables).trim_end().to_owned())
+}
+
+/// The first lines that fit in `room` bytes, and a count of the rest.
+pub fn fitting(mut lines: Vec<String>, room: usize) -> Vec<String> {
+    let mut used = 0;
+    if let Some(first_out) = lines.iter().position(|line| {
+        used += line.len() + 1;
+        used > room
+    }) {
+        let rest = lines.split_off(first_out).len();
+        lines.push(format!("and {rest} more"));
+    }
+    lines
+}

@@ -1,0 +1,226 @@
+//! What a hunt reports. This is the JSON that programs read, so keys are added but never changed.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::scope::Kind;
+use crate::error::{Error, Exit};
+use crate::event::{Role, Spend};
+use crate::finding::{Category, Confidence, Severity};
+use crate::repo::{Excerpt, Side};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    /// Null if there was nothing to ask a model.
+    pub run: Option<String>,
+    pub status: Status,
+    pub summary: String,
+    /// Why the status is `incomplete`.
+    pub incomplete_because: Vec<String>,
+    /// What stopped the run early. `runs resume` goes on from there.
+    pub stopped: Option<Error>,
+    pub scope: Scope,
+    /// Most severe first.
+    pub bugs: Vec<Bug>,
+    pub killed: Vec<Tried>,
+    pub undecided: Vec<Tried>,
+    pub dropped: Vec<Dropped>,
+    pub uncovered: Vec<Uncovered>,
+    pub failures: Vec<Failure>,
+    pub stats: Stats,
+}
+
+impl Report {
+    pub fn exit(&self, fail_on: Option<Severity>) -> Exit {
+        match self.status {
+            _ if fail_on.is_some_and(|floor| self.bugs.iter().any(|bug| bug.severity.is_at_least(floor))) => {
+                Exit::Negative
+            }
+            Status::Complete => Exit::Done,
+            Status::Incomplete => Exit::Incomplete,
+            Status::Waiting => Exit::Waiting,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    Complete,
+    Incomplete,
+    Waiting,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Scope {
+    pub kind: Kind,
+    /// Such as `main...HEAD`.
+    pub label: String,
+    /// The base as it was named.
+    pub base_ref: Option<String>,
+    /// A commit id; null for paths and for a first commit.
+    pub base: Option<String>,
+    /// A commit id. For uncommitted work, it is that of a snapshot on no branch.
+    pub head: String,
+    pub files: Vec<String>,
+    pub skipped: Vec<Skipped>,
+    /// Files with uncommitted changes that were not hunted.
+    pub uncommitted_left_out: Vec<String>,
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.label)?;
+        match self.base_ref.as_ref().zip(self.base.as_ref()) {
+            Some((name, id)) if id.starts_with(name.as_str()) => write!(f, " (base {id:.8})"),
+            Some((name, id)) => write!(f, " (base {name}, {id:.8})"),
+            None => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Skipped {
+    pub file: String,
+    pub reason: SkipReason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SkipReason {
+    Binary,
+    Generated,
+    Vendored,
+    Lock,
+    Excluded,
+    Secret,
+    Submodule,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Bug {
+    /// From the file and the code at the spot, so that it outlives edits elsewhere.
+    pub id: String,
+    pub file: String,
+    pub line: Option<usize>,
+    /// `base` if the line is one that the change removed.
+    pub side: Side,
+    pub title: String,
+    pub description: String,
+    pub severity: Severity,
+    pub category: Category,
+    pub finder: String,
+    /// Upheld, then refuted, as in `4-1`.
+    pub vote: String,
+    pub evidence: String,
+    pub confidence: Confidence,
+    pub excerpt: Excerpt,
+    /// Other confirmed findings with the same root cause.
+    pub merged: Vec<Merged>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Merged {
+    pub id: String,
+    pub file: String,
+    pub line: Option<usize>,
+    pub title: String,
+    pub vote: String,
+    pub evidence: String,
+}
+
+/// A candidate that a jury did not confirm.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Tried {
+    pub file: String,
+    pub line: Option<usize>,
+    pub title: String,
+    pub description: String,
+    pub severity: Severity,
+    pub finder: String,
+    pub vote: String,
+    /// Empty if nobody voted.
+    pub evidence: String,
+}
+
+/// A finding that got no jury.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Dropped {
+    pub file: String,
+    pub line: Option<usize>,
+    pub title: String,
+    pub description: String,
+    pub severity: Severity,
+    pub finder: String,
+    pub reason: DropReason,
+    /// For a duplicate, the candidate in the same file that was tried in its place.
+    pub holder: Option<Holder>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DropReason {
+    /// Neither side of the change has that file or line.
+    BadLocation,
+    Duplicate,
+    /// `verify_budget` was spent, and it is medium or below.
+    Budget,
+    /// Its finder gave more new findings than its role allows.
+    Surplus,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Holder {
+    pub candidate: usize,
+    pub line: Option<usize>,
+    pub title: String,
+}
+
+/// Changed code that no scanner read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Uncovered {
+    pub file: String,
+    /// The first and the last; null for the whole file.
+    pub lines: Option<(usize, usize)>,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Failure {
+    pub call: String,
+    pub role: Role,
+    pub cause: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Stats {
+    pub rapid_spawned: usize,
+    pub deep_spawned: usize,
+    /// Candidates that got a jury.
+    pub voted: usize,
+    pub confirmed: usize,
+    pub killed: usize,
+    /// Confirmed bugs once those with one root cause are merged.
+    pub after_semantic_dedup: usize,
+    /// Findings dropped as duplicates.
+    pub naive_dupes: usize,
+    pub budget_dropped: usize,
+    pub agent_calls: usize,
+    pub failed_calls: usize,
+    #[serde(flatten)]
+    pub spend: Spend,
+    /// The time that bugjury ran, without pauses and without waits for a host agent.
+    pub wall_ms: u64,
+}
+
+/// `file:first-last`, `file:line`, or the file alone.
+pub fn stretch(file: &str, lines: Option<(usize, usize)>) -> String {
+    match lines {
+        Some((first, last)) if first < last => format!("{file}:{first}-{last}"),
+        _ => crate::finding::place(file, lines.map(|(first, _)| first)),
+    }
+}
+
+crate::display_as_in_json!(Status, SkipReason, DropReason);

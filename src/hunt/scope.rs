@@ -1,0 +1,216 @@
+//! From what the user typed to two commits, and the paths to look at.
+
+use std::path::{Component, Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Code, Error, Result};
+use crate::repo::{Repo, Revisions, Uncommitted};
+
+const DEFAULT_BASES: [&str; 4] = ["origin/main", "main", "origin/master", "master"];
+
+#[derive(Clone, Debug)]
+pub enum Request {
+    Branch {
+        base: Option<String>,
+        with_uncommitted: bool,
+    },
+    Staged,
+    Uncommitted,
+    /// A range, a commit, or paths from the current folder.
+    Words(Vec<String>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Branch,
+    WithUncommitted,
+    Range,
+    Commit,
+    Staged,
+    Uncommitted,
+    Paths,
+}
+
+#[derive(Debug)]
+pub struct Target {
+    pub kind: Kind,
+    /// Such as `main...HEAD`.
+    pub label: String,
+    /// The base as it was named.
+    pub base_ref: Option<String>,
+    pub revisions: Revisions,
+    /// From the repository's root. Empty unless the scope is paths.
+    pub paths: Vec<String>,
+    pub uncommitted: Uncommitted,
+}
+
+impl Target {
+    fn new(kind: Kind, label: String, base_ref: Option<&str>, base: Option<String>, head: String) -> Self {
+        Self {
+            kind,
+            label,
+            base_ref: base_ref.map(str::to_owned),
+            revisions: Revisions { base, head },
+            paths: Vec::new(),
+            uncommitted: Uncommitted::default(),
+        }
+    }
+
+    fn ending_at(mut self, uncommitted: Uncommitted) -> Self {
+        self.revisions.head.clone_from(&uncommitted.commit);
+        Self { uncommitted, ..self }
+    }
+
+    pub fn includes(&self, path: &str) -> bool {
+        self.paths.is_empty() || self.paths.iter().any(|chosen| Path::new(path).starts_with(chosen))
+    }
+}
+
+pub fn resolve(repo: &Repo, folder: &Path, request: &Request) -> Result<Target> {
+    let since_head = |kind, label: &str| {
+        let head = repo.commit("HEAD")?;
+        Ok::<_, Error>(Target::new(kind, label.into(), head.as_ref().map(|_| "HEAD"), head, String::new()))
+    };
+    match request {
+        Request::Staged => Ok(since_head(Kind::Staged, "staged changes")?.ending_at(repo.freeze_index()?)),
+        Request::Uncommitted => {
+            Ok(since_head(Kind::Uncommitted, "uncommitted changes")?.ending_at(repo.freeze_working_tree()?))
+        }
+        Request::Branch { base, with_uncommitted } => {
+            commit(repo, "HEAD")?;
+            let branch = range(repo, &base.clone().map_or_else(|| default_base(repo), Ok)?, "...", "HEAD")?;
+            if !with_uncommitted {
+                return Ok(Target { kind: Kind::Branch, ..branch });
+            }
+            let label = format!("{} with uncommitted changes", branch.label);
+            Ok(Target { kind: Kind::WithUncommitted, label, ..branch }.ending_at(repo.freeze_working_tree()?))
+        }
+        Request::Words(words) => match &words[..] {
+            [word] if folder.join(word).symlink_metadata().is_err() => revisions(repo, word),
+            [word] if !word.starts_with('.') && revisions(repo, word).is_ok() => Err(Error::new(
+                Code::AmbiguousScope,
+                format!(
+                    "`{word}` is both a path and a revision. Write ./{word} for the path, or {word}^0 for the revision."
+                ),
+            )),
+            _ => paths(repo, folder, words),
+        },
+    }
+}
+
+fn revisions(repo: &Repo, word: &str) -> Result<Target> {
+    let looks_like_a_path = word.starts_with("./") || word.contains("../");
+    for dots in ["...", ".."] {
+        if let Some((from, to)) = word.split_once(dots).filter(|_| !looks_like_a_path) {
+            let [from, to] = [from, to].map(|end| if end.is_empty() { "HEAD" } else { end });
+            return range(repo, from, dots, to);
+        }
+    }
+    let head = commit(repo, word).map_err(|error| match error.code {
+        Code::UnknownRevision => error.then("No file or folder has that name either."),
+        _ => error,
+    })?;
+    let parent = repo.recorded_parent(&head)?;
+    if let Some(parent) = &parent
+        && repo.commit(parent)?.is_none()
+    {
+        return Err(shallow(&format!("the parent of {word}")));
+    }
+    Ok(Target::new(
+        Kind::Commit,
+        format!("commit {word}"),
+        parent.as_ref().map(|_| format!("{word}^")).as_deref(),
+        parent,
+        head,
+    ))
+}
+
+/// As in `git diff`: three dots start from the merge base, and two compare the ends as they are.
+fn range(repo: &Repo, from: &str, dots: &str, to: &str) -> Result<Target> {
+    let (start, head) = (commit(repo, from)?, commit(repo, to)?);
+    let base = match dots {
+        ".." => start,
+        _ => match repo.merge_base(&start, &head)? {
+            Some(base) => base,
+            None if repo.is_shallow()? => return Err(shallow(&format!("the commit where {to} left {from}"))),
+            None => {
+                let message = format!(
+                    "{from} and {to} share no history. Name the right base with --base, or compare the two with {from}..{to}."
+                );
+                return Err(Error::new(Code::NoMergeBase, message));
+            }
+        },
+    };
+    Ok(Target::new(Kind::Range, format!("{from}{dots}{to}"), Some(from), Some(base), head))
+}
+
+fn commit(repo: &Repo, name: &str) -> Result<String> {
+    match repo.commit(name)? {
+        Some(id) => Ok(id),
+        None if name.starts_with("HEAD") && repo.commit("HEAD")?.is_none() => Err(Error::new(
+            Code::NoCommits,
+            "This branch has no commits yet. Hunt the files with --uncommitted or --staged.",
+        )),
+        None if name.contains(['~', '^']) && repo.is_shallow()? => Err(shallow(name)),
+        None => {
+            let fetch = if repo.is_shallow()? { "fetch it, since this clone is shallow" } else { "fetch it" };
+            Err(Error::new(
+                Code::UnknownRevision,
+                format!("Git knows no commit `{name}`. Check the spelling, or {fetch}."),
+            ))
+        }
+    }
+}
+
+fn default_base(repo: &Repo) -> Result<String> {
+    let remote = repo.symbolic("refs/remotes/origin/HEAD")?;
+    for name in remote.as_deref().into_iter().chain(DEFAULT_BASES) {
+        if repo.commit(name)?.is_some() {
+            return Ok(name.to_owned());
+        }
+    }
+    if repo.is_shallow()? {
+        return Err(shallow("a base branch"));
+    }
+    Err(Error::new(
+        Code::NoBase,
+        format!("There is no base branch: tried origin/HEAD, {}. Name one with --base.", DEFAULT_BASES.join(", ")),
+    ))
+}
+
+fn shallow(missing: &str) -> Error {
+    let message = format!(
+        "This clone is shallow, and lacks {missing}. Run `git fetch --unshallow` and fetch the base branch; in GitHub Actions, check out with `fetch-depth: 0`."
+    );
+    Error::new(Code::ShallowClone, message)
+}
+
+fn paths(repo: &Repo, folder: &Path, words: &[String]) -> Result<Target> {
+    let from_root = |word: &String| {
+        let path = folder.join(word);
+        // The last part is left as it is, so that a link is hunted as a link.
+        let real = match (path.components().next_back(), path.parent()) {
+            (Some(Component::Normal(name)), Some(parent)) if !path.is_dir() => {
+                path.symlink_metadata().and(parent.canonicalize()).map(|real| real.join(name))
+            }
+            _ => path.canonicalize(),
+        };
+        let real: PathBuf = real.map_err(|_| {
+            Error::new(
+                Code::EmptyScope,
+                format!("There is no file or folder `{word}`. Give paths, or else one range or commit."),
+            )
+        })?;
+        let inside = real.strip_prefix(&repo.root).map_err(|_| {
+            Error::new(Code::EmptyScope, format!("`{word}` is outside this repository. Name its own with -C."))
+        })?;
+        Ok(inside.to_string_lossy().into_owned())
+    };
+    let paths = words.iter().map(from_root).collect::<Result<Vec<_>>>()?;
+    let label = paths.iter().map(|path| if path.is_empty() { "." } else { path }).collect::<Vec<_>>().join(", ");
+    Ok(Target { paths, ..Target::new(Kind::Paths, label, None, None, String::new()) }
+        .ending_at(repo.freeze_working_tree()?))
+}

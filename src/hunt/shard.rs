@@ -1,0 +1,173 @@
+//! Cuts a diff into shards that fit a model's context. Each changed line lands in one, or is listed as uncovered.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::report::Uncovered;
+use crate::repo::diff::{FileDiff, GAP, Line};
+
+pub const MOST_SHARDS: usize = 64;
+/// The changed lines that one finder is pointed at.
+const PART_LINES: usize = 80;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Shard {
+    pub diff: String,
+    pub parts: Vec<Part>,
+}
+
+/// A stretch of one file's changes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Part {
+    pub file: String,
+    /// The first and the last at the head; null if no line changed, or none is left.
+    pub lines: Option<(usize, usize)>,
+    pub changed_lines: usize,
+}
+
+impl Part {
+    /// Source counts for more than tests and prose.
+    pub fn weight(&self) -> usize {
+        let path = self.file.to_lowercase();
+        let is_test = path
+            .split(['/', '.', '_', '-'])
+            .any(|word| matches!(word, "test" | "tests" | "spec" | "testdata" | "fixtures" | "examples"));
+        let is_prose = [".md", ".mdx", ".rst", ".txt"].iter().any(|ending| path.ends_with(ending));
+        self.changed_lines * if is_test || is_prose { 1 } else { 8 }
+    }
+
+    pub fn uncovered(&self, reason: &str) -> Uncovered {
+        Uncovered { file: self.file.clone(), lines: self.lines, reason: reason.to_owned() }
+    }
+}
+
+impl std::fmt::Display for Part {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&super::report::stretch(&self.file, self.lines))
+    }
+}
+
+/// No shard's diff is longer than `room` bytes.
+pub fn cut(diffs: &[FileDiff], room: usize) -> (Vec<Shard>, Vec<Uncovered>) {
+    let mut cutter = Cutter { room, full: Vec::new(), open: Shard::default(), uncovered: Vec::new() };
+    diffs.iter().for_each(|diff| cutter.add_file(diff));
+    cutter.close();
+    let Cutter { full: mut shards, mut uncovered, .. } = cutter;
+    let reason = format!("the diff needs more than {MOST_SHARDS} shards; hunt a smaller range or path");
+    let beyond = shards.split_off(shards.len().min(MOST_SHARDS));
+    uncovered.extend(beyond.iter().flat_map(|shard| &shard.parts).map(|part| part.uncovered(&reason)));
+    (shards, uncovered)
+}
+
+struct Cutter {
+    room: usize,
+    full: Vec<Shard>,
+    open: Shard,
+    uncovered: Vec<Uncovered>,
+}
+
+impl Cutter {
+    fn add_file(&mut self, diff: &FileDiff) {
+        let heading = format!("{}\n", crate::text::clip(&diff.heading(), self.room / 4));
+        let size = diff.to_string().len();
+        // A file stays whole if any shard can hold it.
+        if !self.fits(size) && (size <= self.room || !self.fits(self.room / 2)) {
+            self.close();
+        }
+        self.open.diff += &heading;
+        if diff.hunks.is_empty() {
+            self.open.parts.push(Part { file: diff.path.clone(), lines: None, changed_lines: 0 });
+        }
+        for (position, line) in diff.hunks.iter().flat_map(|hunk| hunk.iter().enumerate()) {
+            let gap = if position == 0 { format!("{GAP}\n") } else { String::new() };
+            let shown = format!("{gap}{}\n", self.whole_or_clipped(diff, line));
+            if !self.fits(shown.len()) {
+                self.close();
+                self.open.diff += &heading;
+            }
+            self.open.diff += &shown;
+            if line.is_changed() {
+                self.count(diff, line);
+            }
+        }
+    }
+
+    fn whole_or_clipped(&mut self, diff: &FileDiff, line: &Line) -> String {
+        let shown = line.to_string();
+        if shown.len() > self.room / 2 && line.is_changed() {
+            let reason = "the line is too long for the model's context".to_owned();
+            self.uncovered.push(Uncovered { file: diff.path.clone(), lines: Some((line.number, line.number)), reason });
+        }
+        crate::text::clip(&shown, self.room / 2).into_owned()
+    }
+
+    fn count(&mut self, diff: &FileDiff, line: &Line) {
+        let number = (!diff.is_deletion).then_some(line.number);
+        match self.open.parts.last_mut().filter(|part| {
+            part.file == diff.path && (part.changed_lines < PART_LINES || part.lines.map(|lines| lines.0) == number)
+        }) {
+            Some(part) => {
+                part.lines = part.lines.zip(number).map(|((first, _), last)| (first, last));
+                part.changed_lines += 1;
+            }
+            None => self.open.parts.push(Part { file: diff.path.clone(), lines: number.zip(number), changed_lines: 1 }),
+        }
+    }
+
+    fn fits(&self, bytes: usize) -> bool {
+        self.open.diff.len() + bytes <= self.room
+    }
+
+    /// A shard that holds nothing but context lines is not worth a scanner.
+    fn close(&mut self) {
+        let shard = std::mem::take(&mut self.open);
+        if !shard.parts.is_empty() {
+            self.full.push(shard);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::repo::diff::Mark;
+
+    fn diff(file: usize, widths: &[(bool, usize)]) -> FileDiff {
+        let line = |(number, &(added, width))| Line {
+            mark: if added { Mark::Added } else { Mark::Context },
+            number,
+            text: format!("<{file}:{number}{}>", "é".repeat(width)),
+        };
+        let lines: Vec<_> = (1..).zip(widths).map(line).collect();
+        FileDiff {
+            path: format!("f{file}"),
+            summary: "added".into(),
+            is_deletion: false,
+            hunks: lines.chunks(25).map(<[_]>::to_vec).collect(),
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(64))]
+        #[test]
+        fn each_changed_line_reaches_one_shard_or_is_uncovered(
+            files in prop::collection::vec(prop::collection::vec((any::<bool>(), prop_oneof![30 => 0..60usize, 1 => 300..900usize]), 0..300), 1..8),
+            room in 800..6000usize,
+        ) {
+            let diffs: Vec<_> = files.iter().enumerate().map(|(file, widths)| diff(file, widths)).collect();
+            let (shards, uncovered) = cut(&diffs, room);
+            prop_assert!(shards.len() <= MOST_SHARDS && shards.iter().all(|shard| shard.diff.len() <= room));
+            let shown: Vec<_> = shards.iter().flat_map(|shard| shard.diff.lines()).filter(|line| line.ends_with('>')).collect();
+            let distinct: std::collections::HashSet<_> = shown.iter().copied().collect();
+            prop_assert_eq!(shown.len(), distinct.len());
+            for diff in &diffs {
+                for line in diff.hunks.iter().flatten().filter(|line| line.is_changed()) {
+                    let is_listed = uncovered.iter().any(|gap| gap.file == diff.path && gap.lines.is_some_and(|(a, b)| (a..=b).contains(&line.number)));
+                    prop_assert!(distinct.contains(line.to_string().as_str()) != is_listed);
+                }
+            }
+        }
+    }
+}

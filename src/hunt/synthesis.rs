@@ -1,0 +1,59 @@
+//! Merges survivors with one root cause. Whatever the model says, each appears exactly once.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::harvest::{PROSE_BYTES, TITLE_BYTES};
+use super::report::{Bug, Merged};
+use crate::text;
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Synthesis {
+    pub summary: String,
+    pub groups: Vec<Group>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Group {
+    members: Vec<i64>,
+    title: String,
+    description: String,
+}
+
+/// `survivors` are in the order in which the model saw them, most severe first. So is the result.
+pub fn merge(survivors: Vec<Bug>, groups: &[Group]) -> Vec<Bug> {
+    let mut ungrouped: Vec<_> = survivors.into_iter().map(Some).collect();
+    let mut leaders = Vec::new();
+    for group in groups {
+        let mut positions: Vec<usize> =
+            group.members.iter().filter_map(|member| usize::try_from(*member).ok()).collect();
+        positions.sort_unstable();
+        positions.dedup();
+        let mut members: Vec<_> =
+            positions.iter().filter_map(|at| Some((*at, ungrouped.get_mut(*at)?.take()?))).collect();
+        if members.is_empty() {
+            continue;
+        }
+        // If the model miscounted, its words may be about other bugs than these.
+        let is_sound = members.len() == positions.len();
+        let (position, mut leader) = members.remove(0);
+        if is_sound && !group.title.trim().is_empty() && !group.description.trim().is_empty() {
+            leader.title = text::clip(&text::squeeze(&group.title), TITLE_BYTES).into_owned();
+            leader.description = text::clip(group.description.trim(), PROSE_BYTES).into_owned();
+        }
+        let merged = |(_, bug): (_, Bug)| Merged {
+            id: bug.id,
+            file: bug.file,
+            line: bug.line,
+            title: bug.title,
+            vote: bug.vote,
+            evidence: bug.evidence,
+        };
+        leader.merged = members.into_iter().map(merged).collect();
+        leaders.push((position, leader));
+    }
+    for (position, leader) in leaders {
+        ungrouped[position] = Some(leader);
+    }
+    ungrouped.into_iter().flatten().collect()
+}

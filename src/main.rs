@@ -1,0 +1,29 @@
+//! bugjury finds bugs in a change and puts each before an adversarial jury. `ARCHITECTURE.md` has the map.
+
+mod agent;
+mod app;
+mod cli;
+mod config;
+mod error;
+mod event;
+mod finding;
+mod hunt;
+mod install;
+mod journal;
+mod places;
+mod process;
+mod render;
+mod repo;
+mod run;
+mod secret;
+mod text;
+
+fn main() -> std::process::ExitCode {
+    (cli::main() as u8).into()
+}
+
+/// Property tests draw the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config { cases, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() }
+}

@@ -1,0 +1,37 @@
+//! The one door to child processes.
+
+use std::io::{self, Write};
+use std::process::{Child, Command, Output, Stdio};
+
+use crate::secret::KEY_VARIABLES;
+
+/// A command that inherits no credential and has all three streams piped.
+#[expect(clippy::disallowed_methods, reason = "this is the door")]
+pub fn command(program: &str) -> Command {
+    let mut command = Command::new(program);
+    for variable in KEY_VARIABLES {
+        command.env_remove(variable);
+    }
+    // Ctrl-C must reach us alone. A child that died of it would look like a failed call.
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+/// Starts the command and feeds it `input` while `read` takes its output, so that neither pipe fills.
+pub fn converse<T>(command: &mut Command, input: &[u8], read: impl FnOnce(Child) -> io::Result<T>) -> io::Result<T> {
+    let mut child = command.spawn()?;
+    let stdin = child.stdin.take();
+    std::thread::scope(|scope| {
+        if let Some(mut stdin) = stdin.filter(|_| !input.is_empty()) {
+            // A child may stop reading early; its exit status tells whether that was a failure.
+            scope.spawn(move || stdin.write_all(input).ok());
+        }
+        read(child)
+    })
+}
+
+pub fn output(command: &mut Command, input: &[u8]) -> io::Result<Output> {
+    converse(command, input, Child::wait_with_output)
+}

@@ -1,0 +1,7 @@
+//! Reports and events as text. All escaping is here: what a model or a repository wrote stays text.
+
+pub mod history;
+pub mod markdown;
+mod phrases;
+pub mod progress;
+pub mod terminal;

@@ -1,0 +1,101 @@
+//! Wording that more than one format shares. None of it is escaped yet.
+
+use crate::event::Spend;
+use crate::finding::place;
+use crate::hunt::report::{Bug, DropReason, Report, Scope, Uncovered, stretch};
+use crate::repo::Side;
+use crate::text::count;
+
+/// How many of one kind of blind spot a person is shown. The JSON has them all.
+const MOST_LISTED: usize = 12;
+
+pub fn location(bug: &Bug) -> String {
+    let place = place(&bug.file, bug.line);
+    if bug.side == Side::Base { format!("{place} (before the change)") } else { place }
+}
+
+pub fn provenance(bug: &Bug) -> String {
+    format!("vote {} · {} · found by {} · id {}", bug.vote, bug.category, bug.finder, bug.id)
+}
+
+/// What was not looked at, or not tried.
+pub fn blind_spots(report: &Report) -> Vec<String> {
+    let untried = report.dropped.iter().filter_map(|dropped| {
+        let why = match dropped.reason {
+            DropReason::BadLocation => "there is no such place",
+            DropReason::Budget => "the jury budget was spent",
+            DropReason::Surplus => "its finder gave too many",
+            DropReason::Duplicate => return None,
+        };
+        Some(format!(
+            "Not tried, as {why}: {}: {} ({})",
+            place(&dropped.file, dropped.line),
+            dropped.title,
+            dropped.severity
+        ))
+    });
+    let failed = report.failures.iter().map(|failure| format!("Failed: {}: {}", failure.call, failure.cause));
+    [few(failed), few(untried), unread(&report.scope, &report.uncovered)].concat()
+}
+
+pub fn unread(scope: &Scope, uncovered: &[Uncovered]) -> Vec<String> {
+    let gaps = uncovered.iter().map(|gap| format!("Not scanned: {}: {}", stretch(&gap.file, gap.lines), gap.reason));
+    let skipped = scope.skipped.iter().map(|skipped| format!("Skipped: {} ({})", skipped.file, skipped.reason));
+    let left_out = (!scope.uncommitted_left_out.is_empty()).then(|| {
+        let files = few(scope.uncommitted_left_out.iter().cloned()).join(", ");
+        format!("Uncommitted changes were left out: {files}. --with-uncommitted or --uncommitted hunts them.")
+    });
+    [few(gaps), few(skipped), Vec::from_iter(left_out)].concat()
+}
+
+fn few(mut lines: impl Iterator<Item = String>) -> Vec<String> {
+    let mut shown: Vec<_> = lines.by_ref().take(MOST_LISTED).collect();
+    if let rest @ 1.. = lines.count() {
+        shown.push(format!("and {rest} more"));
+    }
+    shown
+}
+
+/// `None` if there was no run.
+pub fn figures(report: &Report) -> Option<String> {
+    let stats = &report.stats;
+    let mut figures = vec![
+        count(stats.rapid_spawned + stats.deep_spawned, "finder"),
+        format!("{} tried, {} confirmed, {} killed", stats.voted, stats.confirmed, stats.killed),
+        count(stats.agent_calls, "call"),
+    ];
+    // With a host agent there are no tokens to count, and our own time says nothing.
+    figures.extend(spend(&stats.spend).into_iter().flat_map(|spend| [spend, duration(stats.wall_ms)]));
+    figures.push(format!("run {}", report.run.as_ref()?));
+    Some(figures.join(" · "))
+}
+
+/// `None` if no token was counted.
+pub fn spend(spend: &Spend) -> Option<String> {
+    let cached = (spend.cached_input_tokens * 100).checked_div(spend.input_tokens)?;
+    let cost = spend.cost_usd.map(|cost| format!(" · {}", dollars(cost))).unwrap_or_default();
+    Some(format!(
+        "{} tokens in ({cached}% cached), {} out{cost}",
+        tokens(spend.input_tokens),
+        tokens(spend.output_tokens)
+    ))
+}
+
+pub fn dollars(cost: f64) -> String {
+    if cost > 0.0 && cost < 0.01 { format!("${cost:.4}") } else { format!("${cost:.2}") }
+}
+
+pub fn tokens(count: u64) -> String {
+    match count {
+        ..10_000 => count.to_string(),
+        10_000..1_000_000 => format!("{}k", count / 1000),
+        _ => format!("{:.1}M", count as f64 / 1e6),
+    }
+}
+
+pub fn duration(milliseconds: u64) -> String {
+    match milliseconds / 1000 {
+        ..60 => format!("{:.1}s", milliseconds as f64 / 1000.0),
+        seconds => format!("{}m {}s", seconds / 60, seconds % 60),
+    }
+}

@@ -1,0 +1,148 @@
+//! Events as progress on stderr: a line for each that matters and, on a terminal, a live board beneath.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
+use std::time::Duration;
+
+use console::Style;
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::phrases;
+use crate::event::{Event, Role, Spend};
+use crate::finding::{Verdict, place};
+use crate::text::{count, visible};
+
+#[derive(Default)]
+pub struct Progress {
+    board: Option<ProgressBar>,
+    /// A host agent reads our stderr, and findings and votes must stay out of its context.
+    is_discreet: bool,
+    in_flight: BTreeMap<String, Role>,
+    calls: usize,
+    dry_streak: String,
+    sitting: BTreeSet<usize>,
+    verdicts: Vec<Verdict>,
+    spend: Spend,
+}
+
+impl Progress {
+    pub fn show(&mut self, event: &Event) {
+        self.track(event);
+        if let Some((line, style)) = self.line(event) {
+            let write = || writeln!(std::io::stderr(), "{}", style.for_stderr().apply_to(visible(&line))).ok();
+            match &self.board {
+                Some(board) => board.suspend(write),
+                None => write(),
+            };
+        }
+        if let Some(board) = &self.board {
+            board.set_message(self.board_text());
+        }
+    }
+
+    /// Clears the board, before a result is printed.
+    pub fn finish(&mut self) {
+        if let Some(board) = self.board.take() {
+            board.finish_and_clear();
+            writeln!(std::io::stderr()).ok();
+        }
+    }
+
+    fn track(&mut self, event: &Event) {
+        match event {
+            Event::RunStarted { relayed, .. } => {
+                let is_live = console::Term::stderr().is_term();
+                self.is_discreet = *relayed && !is_live;
+                self.board = is_live.then(|| {
+                    let board = ProgressBar::new_spinner();
+                    board.set_style(
+                        ProgressStyle::with_template("{msg} · {elapsed} {spinner}")
+                            .unwrap_or_else(|_| ProgressStyle::default_spinner()),
+                    );
+                    board.enable_steady_tick(Duration::from_millis(120));
+                    board
+                });
+            }
+            Event::CallStarted { call, role, .. } => {
+                self.in_flight.insert(call.clone(), *role);
+                self.calls += 1;
+            }
+            Event::CallAnswered { call } | Event::CallFailed { call, .. } | Event::CallSuspended { call } => {
+                drop(self.in_flight.remove(call))
+            }
+            Event::Spent { spend } => self.spend = *spend,
+            Event::Harvested { dry_streak, dry_limit, .. } => {
+                self.dry_streak = format!(" · dry streak {dry_streak}/{dry_limit}")
+            }
+            Event::JuryOpened { candidate, .. } => drop(self.sitting.insert(*candidate)),
+            Event::JuryClosed { candidate, verdict, .. } => {
+                self.sitting.remove(candidate);
+                self.verdicts.push(*verdict);
+            }
+            Event::Notice { .. } | Event::CallRetrying { .. } | Event::SearchEnded | Event::RunStopped { .. } => {}
+        }
+    }
+
+    fn line(&self, event: &Event) -> Option<(String, Style)> {
+        let (plain, dim, warning) = (Style::new(), Style::new().dim(), Style::new().yellow());
+        // With no board, the spend rides on the lines.
+        let spent = phrases::spend(&self.spend)
+            .filter(|_| self.board.is_none())
+            .map(|spend| format!(" [{spend}]"))
+            .unwrap_or_default();
+        Some(match event {
+            Event::Notice { message } => (message.clone(), plain),
+            Event::RunStarted { run, resumed, .. } => {
+                (format!("{} run {run}.", if *resumed { "Resuming" } else { "Starting" }), dim)
+            }
+            Event::CallRetrying { call, cause, wait_ms } => {
+                (format!("{call}: {cause}; trying again in {}", phrases::duration(*wait_ms)), dim)
+            }
+            Event::CallFailed { call, cause } => (format!("{call} failed: {cause}"), warning),
+            Event::RunStopped { cause } => (cause.message.clone(), warning),
+            _ if self.is_discreet => return None,
+            Event::Harvested { finder, raw, new, .. } => {
+                (format!("{finder}: {raw} raw, {new} new{}{spent}", self.dry_streak), dim)
+            }
+            Event::SearchEnded => ("The search has run dry; no more finders will start.".to_owned(), dim),
+            Event::JuryClosed { file, line, title, verdict, vote, .. } => {
+                let style = match verdict {
+                    Verdict::Confirmed => Style::new().red(),
+                    Verdict::Killed => dim,
+                    Verdict::Undecided => warning,
+                };
+                (format!("{verdict} {vote}: {}: {title}{spent}", place(file, *line)), style)
+            }
+            Event::CallStarted { .. }
+            | Event::CallAnswered { .. }
+            | Event::CallSuspended { .. }
+            | Event::Spent { .. }
+            | Event::JuryOpened { .. } => return None,
+        })
+    }
+
+    fn board_text(&self) -> String {
+        let in_roles = |roles: &[Role]| {
+            self.in_flight
+                .iter()
+                .filter(|(_, role)| roles.contains(role))
+                .map(|(call, _)| call.as_str())
+                .collect::<Vec<_>>()
+        };
+        let finders = Some(in_roles(&[Role::Rapid, Role::Deep]).join(" "))
+            .filter(|list| !list.is_empty())
+            .unwrap_or("none running".into());
+        let decided = |verdict| self.verdicts.iter().filter(|given| **given == verdict).count();
+        let writing = if in_roles(&[Role::Synthesis]).is_empty() { "" } else { " · writing up" };
+        format!(
+            "\nfinders  {finders}{}\njuries   {} sitting, {} out · {} confirmed, {} killed{writing}\nspend    {}{}",
+            self.dry_streak,
+            self.sitting.len(),
+            count(in_roles(&[Role::Vote]).len(), "vote"),
+            decided(Verdict::Confirmed),
+            decided(Verdict::Killed),
+            count(self.calls, "call"),
+            phrases::spend(&self.spend).map(|spend| format!(" · {spend}")).unwrap_or_default(),
+        )
+    }
+}

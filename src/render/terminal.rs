@@ -1,0 +1,190 @@
+//! Results for a person at a terminal. No foreign text gets through without losing its control characters.
+
+use console::{Style, style};
+
+use super::phrases;
+use crate::app::relay::Waiting;
+use crate::finding::{Severity, place};
+use crate::hunt::DryRun;
+use crate::hunt::report::{Bug, Report, Status, Tried};
+use crate::text::{count, squeeze, visible};
+
+/// Lines of output, wrapped to the terminal.
+pub(super) struct Page {
+    pub text: String,
+    width: usize,
+}
+
+impl Page {
+    pub fn new() -> Self {
+        let columns = console::Term::stdout().size_checked().map_or(100, |(_, columns)| usize::from(columns));
+        Self { text: String::new(), width: columns.clamp(40, 100) }
+    }
+
+    /// A line that is already safe.
+    pub fn line(&mut self, line: impl std::fmt::Display) {
+        self.text += line.to_string().trim_end();
+        self.text.push('\n');
+    }
+
+    pub fn heading(&mut self, title: &str) {
+        self.line(format_args!("\n{}", style(title).bold()));
+    }
+
+    /// Foreign text as one paragraph. Paths are never split, so that they can be clicked.
+    pub fn paragraph(&mut self, first: &str, prose: &str, style: &Style) {
+        let indent = " ".repeat(console::measure_text_width(first));
+        let options = textwrap::Options::new(self.width - indent.len()).break_words(false);
+        let options = options
+            .word_splitter(textwrap::WordSplitter::NoHyphenation)
+            .word_separator(textwrap::WordSeparator::AsciiSpace);
+        for (position, line) in textwrap::wrap(&visible(&squeeze(prose)), options).iter().enumerate() {
+            self.line(format_args!("{}{}", if position == 0 { first } else { &indent }, style.apply_to(line)));
+        }
+    }
+
+    /// Foreign text with its own lines, set off by a margin.
+    pub fn block(&mut self, text: &str) {
+        text.lines().for_each(|line| self.line(format_args!("  {}", code(line))));
+    }
+
+    fn list(&mut self, title: &str, lines: &[String]) {
+        if !lines.is_empty() {
+            self.heading(title);
+        }
+        lines.iter().for_each(|line| self.paragraph("  - ", line, &Style::new()));
+    }
+}
+
+fn code(line: &str) -> String {
+    visible(&line.replace('\t', "    "))
+}
+
+pub fn report(report: &Report) -> String {
+    let mut page = Page::new();
+    let headline = match (report.status, report.bugs.len()) {
+        _ if report.run.is_none() && report.status == Status::Complete => None,
+        (Status::Complete, 0) => Some(("No bugs confirmed in".to_owned(), Style::new().green())),
+        (Status::Complete, bugs) => Some((format!("{} in", count(bugs, "bug")), Style::new())),
+        _ => Some(("INCOMPLETE hunt of".to_owned(), Style::new().yellow())),
+    };
+    if let Some((headline, colour)) = headline {
+        page.paragraph("", &format!("{headline} {}", report.scope), &colour.bold());
+    }
+    page.paragraph("", &report.summary, &Style::new());
+    page.list("Why it is incomplete", &report.incomplete_because);
+    report.bugs.iter().for_each(|found| bug(&mut page, found));
+    tried(&mut page, "Killed by the jury", &report.killed);
+    tried(&mut page, "Undecided", &report.undecided);
+    page.list("Blind spots", &phrases::blind_spots(report));
+    if let Some(figures) = phrases::figures(report) {
+        page.line("");
+        page.paragraph("", &figures, &Style::new().dim());
+    }
+    page.text
+}
+
+fn bug(page: &mut Page, bug: &Bug) {
+    let (plain, dim) = (Style::new(), Style::new().dim());
+    let colour = match bug.severity {
+        Severity::Critical | Severity::High => Style::new().red(),
+        Severity::Medium => Style::new().yellow(),
+        Severity::Low | Severity::Nit => Style::new().cyan(),
+    };
+    page.line("");
+    page.paragraph(
+        &format!("{} ", colour.bold().apply_to(bug.severity.to_string().to_uppercase())),
+        &bug.title,
+        &Style::new().bold(),
+    );
+    page.line(format_args!(
+        "  {}  {}",
+        style(visible(&phrases::location(bug))).underlined(),
+        dim.apply_to(phrases::provenance(bug))
+    ));
+    let lines: Vec<_> = bug.excerpt.lines.iter().map(|line| code(line)).collect();
+    for (number, line) in (bug.excerpt.first_line..).zip(textwrap::dedent(&lines.join("\n")).lines()) {
+        let (mark, style) = if Some(number) == bug.line { (">", &plain) } else { (" ", &dim) };
+        page.line(style.apply_to(format!("  {mark}{number:>5} │ {line}").trim_end()));
+    }
+    page.paragraph("  ", &bug.description, &plain);
+    page.paragraph("  Jury: ", &bug.evidence, &dim);
+    for merged in &bug.merged {
+        page.paragraph(
+            "  Also: ",
+            &format!("{}: {} ({})", place(&merged.file, merged.line), merged.title, merged.vote),
+            &dim,
+        );
+    }
+}
+
+fn tried(page: &mut Page, title: &str, candidates: &[Tried]) {
+    if !candidates.is_empty() {
+        page.heading(title);
+    }
+    for candidate in candidates {
+        page.paragraph(
+            &format!("  {} ", candidate.vote),
+            &format!("{}: {}", place(&candidate.file, candidate.line), candidate.title),
+            &Style::new(),
+        );
+        if !candidate.evidence.is_empty() {
+            page.paragraph("      ", &candidate.evidence, &Style::new().dim());
+        }
+    }
+}
+
+pub fn waiting(waiting: &Waiting) -> String {
+    let (mut page, run) = (Page::new(), &waiting.run);
+    match (waiting.status, waiting.pending.len()) {
+        (Status::Waiting, 0) => {
+            page.line(format_args!("Run {run} has no call pending. Continue with: bugjury runs resume {run}"))
+        }
+        (Status::Waiting, calls) => {
+            page.line(format_args!(
+                "Run {run} waits for {}. Give each file to a fresh sub-agent:\n",
+                count(calls, "answer")
+            ));
+            waiting
+                .pending
+                .iter()
+                .for_each(|call| page.line(format_args!("  {:<10} {}", call.call, visible(&call.prompt_file))));
+            page.line(format_args!("\nThen continue with: bugjury runs resume {run}"));
+        }
+        (status, _) => page
+            .line(format_args!("Run {run} is {status}, and has no call pending. See it with: bugjury runs show {run}")),
+    }
+    page.text
+}
+
+pub fn dry_run(plan: &DryRun) -> String {
+    let mut page = Page::new();
+    page.paragraph(
+        "",
+        &format!("Would hunt {}: {}", plan.scope, count(plan.scope.files.len(), "file")),
+        &Style::new().bold(),
+    );
+    for (shard, number) in plan.shards.iter().zip(1..) {
+        let files = shard.parts.chunk_by(|a, b| a.file == b.file);
+        let files = files.map(|parts| {
+            format!("{} ({})", parts[0].file, count(parts.iter().map(|part| part.changed_lines).sum(), "changed line"))
+        });
+        page.list(
+            &format!("Shard {number} of {}, about {} tokens", plan.shards.len(), phrases::tokens(shard.tokens as u64)),
+            &files.collect::<Vec<_>>(),
+        );
+    }
+    page.list("Blind spots", &phrases::unread(&plan.scope, &plan.uncovered));
+    let (low, high) = (&plan.estimate.low, &plan.estimate.high);
+    let cost = match low.cost_usd.zip(high.cost_usd) {
+        Some((low, high)) => format!("roughly {} to {}", phrases::dollars(low), phrases::dollars(high)),
+        None => "at no known price".to_owned(),
+    };
+    page.line("");
+    page.paragraph(
+        "",
+        &format!("Estimate: {} to {} calls, {cost}, with {}.", low.calls, high.calls, plan.models),
+        &Style::new(),
+    );
+    page.text
+}

@@ -1,0 +1,128 @@
+//! Two pinned commits, and the files that differ between them.
+
+use serde::{Deserialize, Serialize};
+
+use super::diff::FileDiff;
+use super::{Content, Entry, Kind, Repo, Snapshot, git};
+use crate::error::Result;
+
+/// Commit ids. With no base, every file counts as added.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Revisions {
+    pub base: Option<String>,
+    pub head: String,
+}
+
+/// At least one side is there.
+#[derive(Clone, Debug)]
+pub struct ChangedFile {
+    pub old: Option<Entry>,
+    pub new: Option<Entry>,
+}
+
+impl ChangedFile {
+    /// Its new name, unless it was deleted.
+    pub fn path(&self) -> &str {
+        self.new.as_ref().or(self.old.as_ref()).map_or("", |entry| &entry.path)
+    }
+
+    pub fn sides(&self) -> impl Iterator<Item = &Entry> {
+        self.old.iter().chain(&self.new)
+    }
+
+    /// The sides that have contents in this repository.
+    pub fn blobs(&self) -> impl Iterator<Item = &str> {
+        self.sides().filter(|entry| entry.kind != Kind::Submodule).map(|entry| entry.blob.as_str())
+    }
+}
+
+#[derive(Debug)]
+pub struct Change {
+    pub repo: Repo,
+    pub revisions: Revisions,
+    pub base: Snapshot,
+    pub head: Snapshot,
+    /// In order of path.
+    pub files: Vec<ChangedFile>,
+}
+
+impl Change {
+    pub fn open(repo: &Repo, revisions: &Revisions) -> Result<Self> {
+        let mut files = match &revisions.base {
+            Some(base) => changed_files(repo, base, &revisions.head)?,
+            None => repo
+                .entries(&revisions.head)?
+                .into_iter()
+                .map(|entry| ChangedFile { old: None, new: Some(entry) })
+                .collect(),
+        };
+        files.sort_by(|a, b| a.path().cmp(b.path()));
+        Ok(Self {
+            repo: repo.clone(),
+            revisions: revisions.clone(),
+            base: Snapshot::open(repo, revisions.base.as_deref())?,
+            head: Snapshot::open(repo, Some(&revisions.head))?,
+            files,
+        })
+    }
+
+    pub fn file(&self, path: &str) -> Option<&ChangedFile> {
+        self.files.binary_search_by(|file| file.path().cmp(path)).ok().map(|position| &self.files[position])
+    }
+
+    /// The name that a file had at the base.
+    pub fn old_path<'a>(&'a self, path: &'a str) -> &'a str {
+        self.file(path).and_then(|file| file.old.as_ref()).map_or(path, |entry| &entry.path)
+    }
+
+    /// The old and new contents of each file. A missing side, or a submodule's, is empty text.
+    pub fn contents(&self, files: &[&ChangedFile]) -> Result<Vec<[Content; 2]>> {
+        let blobs: Vec<_> = files.iter().flat_map(|file| file.blobs()).collect();
+        let mut read = self.repo.read_all(&blobs)?.into_iter();
+        let mut side = |entry: &Option<Entry>| {
+            let content = entry.as_ref().filter(|entry| entry.kind != Kind::Submodule).and_then(|_| read.next());
+            content.unwrap_or(Content::Text(String::new()))
+        };
+        Ok(files.iter().map(|file| [side(&file.old), side(&file.new)]).collect())
+    }
+
+    /// `None` unless the file changed and both sides are text.
+    pub fn diff(&self, path: &str) -> Result<Option<FileDiff>> {
+        let Some(file) = self.file(path) else { return Ok(None) };
+        Ok(match self.contents(&[file])?.pop() {
+            Some([Content::Text(old), Content::Text(new)]) => Some(FileDiff::new(file, &old, &new)),
+            _ => None,
+        })
+    }
+}
+
+fn changed_files(repo: &Repo, base: &str, head: &str) -> Result<Vec<ChangedFile>> {
+    let raw = repo
+        .git([
+            "diff-tree",
+            "-r",
+            "-z",
+            "--raw",
+            "--no-abbrev",
+            "-M",
+            "-l1000",
+            "--ignore-submodules=none",
+            base,
+            head,
+            "--",
+        ])
+        .run()?;
+    let mut fields = git::fields(&raw);
+    let mut next = || {
+        // `:OLD_MODE NEW_MODE OLD_BLOB NEW_BLOB STATUS`, then one path, or two for a rename.
+        let about: Vec<_> = std::str::from_utf8(fields.next()?).ok()?.trim_start_matches(':').split(' ').collect();
+        let [old_mode, new_mode, old_blob, new_blob, status] = about[..] else { return None };
+        let old_path = fields.next()?;
+        let new_path = if status.starts_with(['R', 'C']) { fields.next()? } else { old_path };
+        Some(ChangedFile {
+            old: Entry::new(old_mode, old_blob, old_path),
+            new: Entry::new(new_mode, new_blob, new_path),
+        })
+    };
+    Ok(std::iter::from_fn(&mut next).collect())
+}

@@ -1,0 +1,75 @@
+//! Revisions, branches, logs and blame.
+
+use super::{Entry, Repo, git};
+use crate::error::Result;
+use crate::secret;
+
+/// Keeps the user's `log.*` settings out of the output.
+const LOG: [&str; 6] = ["log", "--no-color", "--no-show-signature", "--no-notes", "--no-follow", "--encoding=UTF-8"];
+
+impl Repo {
+    /// The id of the commit that a revision names, if it names one.
+    pub fn commit(&self, revision: &str) -> Result<Option<String>> {
+        let verify = |name: &str| self.git(["rev-parse", "--verify", "--quiet", "--end-of-options", name]).optional();
+        // In two steps, since a suffix would become part of a search such as `:/fix`.
+        match verify(revision)? {
+            Some(object) if !object.starts_with('^') => verify(&format!("{object}^{{commit}}")),
+            _ => Ok(None),
+        }
+    }
+
+    pub fn merge_base(&self, one: &str, other: &str) -> Result<Option<String>> {
+        self.git(["merge-base", one, other]).optional()
+    }
+
+    /// The first parent that the commit records, even if a shallow clone lacks it.
+    pub fn recorded_parent(&self, commit: &str) -> Result<Option<String>> {
+        let object = self.git(["cat-file", "commit", commit]).text()?;
+        let mut headers = object.lines().take_while(|line| !line.is_empty());
+        Ok(headers.find_map(|line| line.strip_prefix("parent ")).map(str::to_owned))
+    }
+
+    pub fn is_shallow(&self) -> Result<bool> {
+        Ok(self.git(["rev-parse", "--is-shallow-repository"]).text()? == "true")
+    }
+
+    /// What a symbolic ref such as `HEAD` points at, in short form.
+    pub fn symbolic(&self, name: &str) -> Result<Option<String>> {
+        self.git(["symbolic-ref", "--quiet", "--short", name]).optional()
+    }
+
+    /// The messages of the newest commits in `base..head`.
+    pub fn messages(&self, base: Option<&str>, head: &str, most: usize) -> Result<Vec<String>> {
+        let range = base.map_or_else(|| head.to_owned(), |base| format!("{base}..{head}"));
+        let output = self.git(LOG).arg("-z").arg("--format=%B").arg(format!("-{most}")).arg(range).arg("--").run()?;
+        Ok(git::fields(&output).map(|message| secret::mask(String::from_utf8_lossy(message).trim())).collect())
+    }
+
+    /// A line for each of the newest commits up to `head`, or for those that touch one file.
+    pub fn log(&self, head: &str, file: Option<&Entry>, most: usize) -> Result<String> {
+        let mut log = self.git(LOG).arg("--format=%h %as %s").arg(format!("-{most}")).arg(head).arg("--");
+        if let Some(file) = file {
+            log = log.arg(&file.os_path);
+        }
+        Ok(secret::mask(&log.text()?))
+    }
+
+    /// For each line from `first` to `last`, the commit that last changed it, with its subject.
+    pub fn blame(&self, head: &str, file: &Entry, first: usize, last: usize) -> Result<Vec<String>> {
+        let range = format!("-L{first},{last}");
+        let blame = self.git(["blame", "--line-porcelain", "--no-textconv", "--ignore-revs-file=", &range, head, "--"]);
+        let output = blame.arg(&file.os_path).text()?;
+        let mut commits = Vec::new();
+        let mut id = None;
+        for line in output.lines() {
+            if line.starts_with('\t') {
+                id = None;
+            } else if let Some(subject) = line.strip_prefix("summary ") {
+                commits.push(format!("{} {}", id.unwrap_or_default(), secret::mask(subject)));
+            } else {
+                id = id.or(line.get(..8));
+            }
+        }
+        Ok(commits)
+    }
+}

@@ -1,0 +1,128 @@
+//! The files of one commit, as a model may see them.
+//!
+//! A path is only ever a key in this listing, so none can lead outside it. A link is a file that
+//! holds its target's name. Secrets are masked, and `.env` files are not listed at all.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::path::{Path, PathBuf};
+
+use super::{Content, Repo, git};
+use crate::error::{Error, Result};
+use crate::secret;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    File,
+    Executable,
+    Link,
+    Submodule,
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub path: String,
+    pub os_path: PathBuf,
+    pub kind: Kind,
+    pub blob: String,
+}
+
+impl Entry {
+    /// `None` for the all-zero mode that marks the missing side of a change.
+    pub(super) fn new(mode: &str, blob: &str, path: &[u8]) -> Option<Self> {
+        let kind = match mode {
+            "000000" => return None,
+            "100755" => Kind::Executable,
+            "120000" => Kind::Link,
+            "160000" => Kind::Submodule,
+            _ => Kind::File,
+        };
+        Some(Self { path: git::path_name(path), os_path: git::path_from(path), kind, blob: blob.to_owned() })
+    }
+}
+
+#[derive(Debug)]
+pub struct Snapshot {
+    repo: Repo,
+    entries: BTreeMap<String, Entry>,
+}
+
+impl Repo {
+    /// Every entry of a commit, hidden ones too.
+    pub(super) fn entries(&self, commit: &str) -> Result<Vec<Entry>> {
+        let listing = self.git(["ls-tree", "-r", "-z", commit]).run()?;
+        let entry = |record: &[u8]| {
+            let tab = record.iter().position(|byte| *byte == b'\t')?;
+            let mut about = std::str::from_utf8(&record[..tab]).ok()?.split(' ');
+            Entry::new(about.next()?, about.nth(1)?, &record[tab + 1..])
+        };
+        Ok(git::fields(&listing).filter_map(entry).collect())
+    }
+
+    /// The bytes of one file in a commit, if it is there.
+    pub fn file_at(&self, commit: &str, path: &str) -> Result<Option<Vec<u8>>> {
+        Ok(self.git(["cat-file", "blob", &format!("{commit}:{path}")]).attempt()?.ok())
+    }
+}
+
+impl Snapshot {
+    /// With no commit, the snapshot is empty.
+    pub fn open(repo: &Repo, commit: Option<&str>) -> Result<Self> {
+        let entries = commit.map(|commit| repo.entries(commit)).transpose()?.unwrap_or_default();
+        // A crafted tree can hold `..` or `.git`, which git itself would refuse to check out.
+        let is_sane = |path: &str| {
+            path.split('/').all(|part| !matches!(part, "" | "." | "..") && !part.eq_ignore_ascii_case(".git"))
+        };
+        let shown = entries
+            .into_iter()
+            .filter(|e| e.kind != Kind::Submodule && is_sane(&e.path) && !secret::is_env_file(&e.path));
+        Ok(Self { repo: repo.clone(), entries: shown.map(|entry| (entry.path.clone(), entry)).collect() })
+    }
+
+    pub fn get(&self, path: &str) -> Option<&Entry> {
+        self.entries.get(path)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = &Entry> {
+        self.entries.values()
+    }
+
+    /// A file's masked text; `None` if it is absent, binary or too large.
+    pub fn text(&self, path: &str) -> Result<Option<String>> {
+        let mut found = None;
+        self.each_text(&Vec::from_iter(self.get(path)), |_, text| {
+            found = Some(text);
+            ControlFlow::Break(())
+        })?;
+        Ok(found)
+    }
+
+    /// Visits the masked text of each of these entries that has one.
+    pub fn each_text(
+        &self,
+        entries: &[&Entry],
+        mut visit: impl FnMut(&Entry, String) -> ControlFlow<()>,
+    ) -> Result<()> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let blobs: Vec<_> = entries.iter().map(|entry| entry.blob.as_str()).collect();
+        self.repo.read_each(&blobs, |position, content| match content {
+            Content::Text(text) => visit(entries[position], secret::mask(&text)),
+            Content::Binary | Content::TooLarge => ControlFlow::Continue(()),
+        })
+    }
+
+    /// Writes these entries' text under `folder` as plain files, for a reader that has its own tools.
+    pub fn export(&self, entries: &[&Entry], folder: &Path) -> Result<()> {
+        std::fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
+        let mut written = Ok(());
+        self.each_text(entries, |entry, text| {
+            let path = folder.join(&entry.path);
+            let made = std::fs::create_dir_all(path.parent().unwrap_or(folder));
+            written = made.and_then(|()| std::fs::write(&path, text)).map_err(Error::io("write", &path));
+            if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        written
+    }
+}

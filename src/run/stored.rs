@@ -1,0 +1,39 @@
+//! How a call is kept in the journal: whole, so that any process can show it or check an answer to it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::agent::{Call, Prompt};
+use crate::error::Result;
+use crate::journal::Record;
+use crate::text;
+
+#[derive(Serialize, Deserialize)]
+struct StoredCall {
+    call: Call,
+    /// The names of the documents that hold the prompt's parts. Shared parts are stored once.
+    prompt: [String; 3],
+}
+
+pub(super) fn save_call(record: Record, step: u32, call: &Call) -> Result<()> {
+    let parts = [&call.prompt.instructions, &call.prompt.context, &call.prompt.task];
+    let prompt = parts.map(|part| format!("text/{}", text::digest(part)));
+    for (name, part) in prompt.iter().zip(parts) {
+        if !record.has(name)? {
+            record.put(name, part)?;
+        }
+    }
+    record.put(&format!("call/{}", call.id), &StoredCall { call: call.clone(), prompt })?;
+    record.add_call(&call.id, step, &call.digest())
+}
+
+pub fn load_call(record: Record, id: &str) -> Result<Call> {
+    let StoredCall { call, prompt: [instructions, context, task] } = record.require(&format!("call/{id}"))?;
+    Ok(Call {
+        prompt: Prompt {
+            instructions: record.require(&instructions)?,
+            context: record.require(&context)?,
+            task: record.require(&task)?,
+        },
+        ..call
+    })
+}

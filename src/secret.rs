@@ -1,0 +1,154 @@
+//! Masks literals that look like secrets, and nothing else. Line numbers never change.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+pub const MASK: &str = "[masked secret]";
+
+/// Variables that hold credentials. No child process inherits them.
+pub const KEY_VARIABLES: [&str; 5] =
+    ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "GH_TOKEN", "GITHUB_TOKEN"];
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the pattern is a tested constant")
+}
+
+static VENDOR_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?x-u) \b (?:
+            (?:AKIA|ASIA) [0-9A-Z]{16} \b
+          | (?:gh[pousr]|npm|hf)_ [A-Za-z0-9]{30,}
+          | github_pat_ \w{30,}
+          | (?:sk|glpat|xox[abprs])- [\w-]{20,}
+          | [sr]k_(?:live|test)_ [A-Za-z0-9]{16,}
+          | AIza [\w-]{35}
+          | eyJ [\w-]{10,} \. eyJ [\w-]{10,} \. [\w-]{10,}
+        )",
+    )
+});
+
+static PRIVATE_KEY: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?s)-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----.*?-----END [A-Z ]*PRIVATE KEY"));
+
+static KEY_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z0-9+/]{24,}={0,2}"));
+
+static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(://[^\s:/@"']*:)([^\s/@"']{6,})(@)"#));
+
+const SECRET_NAME: &str =
+    r"(?i:secret|passw(?:or)?d|token|credential|(?:api|access|private|signing)[_-]?key)[A-Za-z0-9_]*";
+
+static QUOTED_VALUE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        r#"({SECRET_NAME}["']?\]?(?:[ \t]*:[ \t]*&?\w+)?[ \t]*(?::=|=>|[:=])[ \t]*["'`])([^\s"'`]{{10,}})(["'`])"#
+    ))
+});
+
+/// A whole line of YAML or of a shell script. Code has dots, calls or commas there; a key is long.
+static BARE_VALUE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&format!(r"(?mR)({SECRET_NAME}(?:=|: ))([A-Za-z0-9+/=_-]{{20,}})([ \t]*)$")));
+
+pub fn mask(text: &str) -> String {
+    let text = PRIVATE_KEY.replace_all(text, |block: &Captures| {
+        KEY_LINE.replace_all(&block[0], |line: &Captures| masked_if_random(&line[0]).to_owned()).into_owned()
+    });
+    let mut text =
+        VENDOR_TOKEN.replace_all(&text, |token: &Captures| masked_if_random(&token[0]).to_owned()).into_owned();
+    for surrounded in [&URL_PASSWORD, &QUOTED_VALUE, &BARE_VALUE] {
+        let masked = surrounded.replace_all(&text, |parts: &Captures| {
+            format!("{}{}{}", &parts[1], masked_if_random(&parts[2]), &parts[3])
+        });
+        if let Cow::Owned(masked) = masked {
+            text = masked;
+        }
+    }
+    text
+}
+
+/// Keeps placeholders, paths and plain words: a reviewer needs to read those.
+fn masked_if_random(value: &str) -> &str {
+    let has = |class: fn(char) -> bool| value.chars().any(class);
+    let is_reference = value.contains(['{', '<', '(']) || value.contains("://") || value.starts_with(['$', '%']);
+    let is_name = value.split(['_', '-', '.', '/', ':']).all(is_word);
+    let humps = value.as_bytes().windows(2).filter(|w| w[0].is_ascii_lowercase() && w[1].is_ascii_uppercase()).count();
+    let is_mixed = has(|c| c.is_ascii_digit()) && has(char::is_alphabetic) && !is_name;
+    if !is_reference && (is_mixed || humps * 5 > value.len()) { MASK } else { value }
+}
+
+/// Such as `token`, `v2`, `sha256` or `8080`.
+fn is_word(part: &str) -> bool {
+    let letters = part.trim_end_matches(|c: char| c.is_ascii_digit());
+    part.len() <= 16 && part.len() - letters.len() <= 4 && letters.chars().all(char::is_alphabetic)
+}
+
+/// Files that hold a machine's secrets. No model sees them, even if they are committed.
+pub fn is_env_file(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let is_template = ["example", "sample", "template", "dist"].iter().any(|end| name.ends_with(end));
+    name == ".env" || (name.starts_with(".env.") && !is_template)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// Joined at run time, so that no scanner takes this file for a leak.
+    fn made_up(prefix: &str, length: usize) -> String {
+        prefix.chars().chain("A1B2C3D4E5".chars().cycle().take(length)).collect()
+    }
+
+    #[test]
+    fn secrets_are_masked_and_the_code_around_them_is_kept() {
+        for (code, secret) in [
+            ("client = Client(\"@\")", made_up("ghp_", 36)),
+            ("id: @ # aws", made_up("AKIA", 16)),
+            ("headers = {'x': '@'}", made_up("sk-ant-api03-", 40)),
+            ("const API_KEY: &str = \"@\";", made_up("", 24)),
+            ("db_password = '@'", made_up("x", 11)),
+            ("  \"client_secret\": \"@\",", made_up("", 32)),
+            ("export AUTH_TOKEN=@\r\n", made_up("", 32)),
+            ("-----BEGIN RSA PRIVATE KEY-----\n@\n-----END RSA PRIVATE KEY-----", made_up("MII", 61)),
+        ] {
+            assert_eq!(mask(&code.replace('@', &secret)), code.replace('@', MASK));
+        }
+        assert_eq!(mask("postgres://app:s3cr3tpw@db/x"), format!("postgres://app:{MASK}@db/x"));
+    }
+
+    #[test]
+    fn ordinary_code_is_left_alone() {
+        for code in [
+            "password = request.form[\"password\"]",
+            "token = next_token_from_the_stream_v2",
+            "let api_key = env::var(\"OPENAI_API_KEY\")?;",
+            "token_url = \"https://example.com/oauth2/token\"",
+            "tokenizer = \"cl100k\"",
+            "secret_name = \"prod/db-password-v2\"",
+            "password: \"${DB_PASSWORD_2}\"",
+            "TOKEN_HEADER = \"X-Auth-Token\"",
+            "tokenKind = \"openParenthesis\"",
+            "class = \"sk-circle-bounce-delay-animation\"",
+            "commit = \"4b825dc642cb6eb9a060e54bf8d69288fbee4904\"",
+            "url = f\"postgres://{user}:{password1}@{host}\"",
+            "if pem.starts_with(\"-----BEGIN PRIVATE KEY-----\") { parse(pem) } // -----END PRIVATE KEY-----",
+        ] {
+            assert_eq!(mask(code), code);
+        }
+    }
+
+    #[test]
+    fn env_files_are_secret_but_their_templates_are_not() {
+        assert!(is_env_file(".env") && is_env_file("api/.env.production"));
+        assert!(!is_env_file(".env.example") && !is_env_file("src/env.rs"));
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+        #[test]
+        fn masking_keeps_every_line_in_place(text in "(token = \"|api_key: |://u:|@|\"|\n|\r\n|[a-zA-Z0-9]{1,30}| ){0,20}") {
+            prop_assert_eq!(mask(&text).lines().count(), text.lines().count());
+        }
+    }
+}

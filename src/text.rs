@@ -1,0 +1,103 @@
+//! Turning bytes into text, and text into something short, single-lined or hashed.
+
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, WINDOWS_1252};
+use sha2::{Digest, Sha256};
+
+/// Decodes by the byte-order mark, else as UTF-8, else as Windows-1252, which loses no byte.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    match (Encoding::for_bom(bytes), std::str::from_utf8(bytes)) {
+        (None, Ok(text)) => text.into(),
+        _ => WINDOWS_1252.decode(bytes).0,
+    }
+}
+
+/// Git's test, a NUL near the start, except that UTF-16 with a byte-order mark is text.
+pub fn is_binary(bytes: &[u8]) -> bool {
+    Encoding::for_bom(bytes).is_none() && bytes.iter().take(8000).any(|byte| *byte == 0)
+}
+
+/// At most `bytes` of the text, with an ellipsis if any was cut.
+pub fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(bytes)]).into()
+}
+
+/// The words of the text, separated by single spaces.
+pub fn squeeze(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Spells out every character that could move the cursor, end the line or reorder it.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// A Markdown code block that nothing inside can close.
+pub fn fenced(text: &str) -> String {
+    let fence = "`".repeat(longest_backtick_run(text).max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
+}
+
+pub fn longest_backtick_run(text: &str) -> usize {
+    text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
+}
+
+/// "1 file", "2 files".
+pub fn count(n: usize, noun: &str) -> String {
+    format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// SHA-256 in hexadecimal.
+pub fn digest(text: &str) -> String {
+    hex::encode(Sha256::digest(text))
+}
+
+/// Shows an enum's variants by the names that they have in JSON.
+#[macro_export]
+macro_rules! display_as_in_json {
+    ($($name:ty),*) => {$(
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+    )*};
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_reads_the_same_however_it_was_saved() {
+        let utf16: Vec<u8> = "\u{feff}café".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for saved in ["café".as_bytes(), b"\xef\xbb\xbfcaf\xc3\xa9", b"caf\xe9", &utf16] {
+            assert!(!is_binary(saved));
+            assert_eq!(decode(saved), "café");
+        }
+        assert!(is_binary(b"\x89PNG\0"));
+    }
+
+    #[test]
+    fn clipping_never_splits_a_character() {
+        assert_eq!(clip("ééé", 3), "é…");
+        assert_eq!(clip("abc", 3), "abc");
+    }
+
+    #[test]
+    fn a_fence_outgrows_any_inside_it() {
+        assert_eq!(fenced("a\n````\n"), "`````\na\n````\n`````");
+    }
+}
