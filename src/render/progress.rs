@@ -68,13 +68,15 @@ impl Progress {
                 self.calls += 1;
             }
             Event::CallAnswered { call } | Event::CallFailed { call, .. } | Event::CallSuspended { call } => {
-                drop(self.in_flight.remove(call))
+                self.in_flight.remove(call);
             }
             Event::Spent { spend } => self.spend = *spend,
             Event::Harvested { dry_streak, dry_limit, .. } => {
                 self.dry_streak = format!(" · dry streak {dry_streak}/{dry_limit}")
             }
-            Event::JuryOpened { candidate, .. } => drop(self.sitting.insert(*candidate)),
+            Event::JuryOpened { candidate, .. } => {
+                self.sitting.insert(*candidate);
+            }
             Event::JuryClosed { candidate, verdict, .. } => {
                 self.sitting.remove(candidate);
                 self.verdicts.push(*verdict);

@@ -1,0 +1,15 @@
+//! The binary, run as a user runs it: real git, real HTTP, a cleared environment. Only the model is scripted.
+
+#![cfg(test)]
+
+mod crashes;
+mod docs;
+mod faults;
+mod formats;
+mod limits;
+mod native;
+mod relay;
+mod reports;
+mod runs;
+mod scopes;
+mod support;
