@@ -1,17 +1,34 @@
 //! What a request must pass before it is sent: the server's rate limit, and the run's money.
 
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 
-/// Waits until `admit` accepts the state, which it may change in the same step.
-async fn pass<S>(state: &watch::Sender<S>, mut admit: impl FnMut(&mut S) -> bool) {
-    let mut changes = state.subscribe();
-    while !state.send_if_modified(&mut admit) {
-        changes.changed().await.ok();
+/// Lets requests through in the order that they came, so that a narrow gate starves no call.
+struct Gate<S> {
+    state: watch::Sender<S>,
+    queue: Mutex<()>,
+}
+
+impl<S> Gate<S> {
+    fn new(state: S) -> Self {
+        Self { state: watch::Sender::new(state), queue: Mutex::new(()) }
+    }
+
+    /// Waits until `admit` accepts the state, which it may change in the same step.
+    async fn pass(&self, mut admit: impl FnMut(&mut S) -> bool) {
+        let _first_in_line = self.queue.lock().await;
+        let mut changes = self.state.subscribe();
+        while !self.state.send_if_modified(&mut admit) {
+            changes.changed().await.ok();
+        }
+    }
+
+    fn change(&self, change: impl FnOnce(&mut S)) {
+        self.state.send_modify(change);
     }
 }
 
 /// Limits requests in flight. It halves at a rate limit, and widens by one after a round of successes.
-pub struct Throttle(watch::Sender<Lanes>);
+pub struct Throttle(Gate<Lanes>);
 
 struct Lanes {
     most: usize,
@@ -29,25 +46,26 @@ pub struct Lane<'a> {
 
 impl Throttle {
     pub fn new(most: usize) -> Self {
-        Self(watch::Sender::new(Lanes { most, width: most, taken: 0, successes: 0, era: 0 }))
+        Self(Gate::new(Lanes { most, width: most, taken: 0, successes: 0, era: 0 }))
     }
 
     pub async fn enter(&self) -> Lane<'_> {
         let mut era = 0;
-        pass(&self.0, |lanes| {
-            let free = lanes.taken < lanes.width;
-            lanes.taken += usize::from(free);
-            era = lanes.era;
-            free
-        })
-        .await;
+        self.0
+            .pass(|lanes| {
+                let free = lanes.taken < lanes.width;
+                lanes.taken += usize::from(free);
+                era = lanes.era;
+                free
+            })
+            .await;
         Lane { throttle: self, era }
     }
 }
 
 impl Lane<'_> {
     pub fn crowded(self) {
-        self.throttle.0.send_modify(|lanes| {
+        self.throttle.0.change(|lanes| {
             if lanes.era == self.era {
                 *lanes = Lanes {
                     width: (lanes.width.min(lanes.taken) / 2).max(1),
@@ -60,7 +78,7 @@ impl Lane<'_> {
     }
 
     pub fn served(self) {
-        self.throttle.0.send_modify(|lanes| {
+        self.throttle.0.change(|lanes| {
             lanes.successes += 1;
             if lanes.successes > lanes.width {
                 *lanes = Lanes { width: (lanes.width + 1).min(lanes.most), successes: 0, ..*lanes };
@@ -71,7 +89,7 @@ impl Lane<'_> {
 
 impl Drop for Lane<'_> {
     fn drop(&mut self) {
-        self.throttle.0.send_modify(|lanes| lanes.taken -= 1);
+        self.throttle.0.change(|lanes| lanes.taken -= 1);
     }
 }
 
@@ -79,7 +97,7 @@ impl Drop for Lane<'_> {
 /// longer fits they go one at a time, so the limit is passed by one request at the most.
 pub struct Purse {
     limit: f64,
-    money: watch::Sender<Money>,
+    money: Gate<Money>,
 }
 
 struct Money {
@@ -95,35 +113,36 @@ pub struct Reservation<'a> {
 
 impl Purse {
     pub fn new(limit: f64, spent: f64) -> Self {
-        Self { limit, money: watch::Sender::new(Money { spent, reserved: 0.0, in_flight: 0 }) }
+        Self { limit, money: Gate::new(Money { spent, reserved: 0.0, in_flight: 0 }) }
     }
 
     /// `None` once the limit is reached.
     pub async fn reserve(&self, amount: f64) -> Option<Reservation<'_>> {
         let mut granted = false;
-        pass(&self.money, |money| {
-            let is_empty = money.spent >= self.limit;
-            granted = !is_empty && (money.in_flight == 0 || money.spent + money.reserved + amount <= self.limit);
-            if granted {
-                money.reserved += amount;
-                money.in_flight += 1;
-            }
-            granted || is_empty
-        })
-        .await;
+        self.money
+            .pass(|money| {
+                let is_empty = money.spent >= self.limit;
+                granted = !is_empty && (money.in_flight == 0 || money.spent + money.reserved + amount <= self.limit);
+                if granted {
+                    money.reserved += amount;
+                    money.in_flight += 1;
+                }
+                granted || is_empty
+            })
+            .await;
         granted.then(|| Reservation { purse: self, amount })
     }
 }
 
 impl Reservation<'_> {
     pub fn settle(self, cost: f64) {
-        self.purse.money.send_modify(|money| money.spent += cost);
+        self.purse.money.change(|money| money.spent += cost);
     }
 }
 
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        self.purse.money.send_modify(|money| {
+        self.purse.money.change(|money| {
             money.reserved -= self.amount;
             money.in_flight -= 1;
         });
@@ -156,6 +175,17 @@ mod tests {
             fill(&throttle).into_iter().for_each(Lane::served);
         }
         assert_eq!(fill(&throttle).len(), 8);
+    }
+
+    #[test]
+    fn a_newcomer_does_not_overtake_a_request_that_waits() {
+        let throttle = Throttle::new(1);
+        let taken = fill(&throttle);
+        let mut waiting = Box::pin(throttle.enter());
+        assert!(at_once(&mut waiting).is_none());
+        drop(taken);
+        assert!(at_once(throttle.enter()).is_none());
+        assert!(at_once(&mut waiting).is_some());
     }
 
     #[test]
