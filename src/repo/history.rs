@@ -38,10 +38,11 @@ impl Repo {
         self.git(["symbolic-ref", "--quiet", "--short", name]).optional()
     }
 
-    /// The messages of the newest commits in `base..head`.
+    /// The messages of the newest commits in `base..head`, but not of merges, which say nothing of the work.
     pub fn messages(&self, base: Option<&str>, head: &str, most: usize) -> Result<Vec<String>> {
         let range = base.map_or_else(|| head.to_owned(), |base| format!("{base}..{head}"));
-        let output = self.git(LOG).arg("-z").arg("--format=%B").arg(format!("-{most}")).arg(range).arg("--").run()?;
+        let log = self.git(LOG.into_iter().chain(["-z", "--format=%B", "--no-merges"]));
+        let output = log.arg(format!("-{most}")).arg(range).arg("--").run()?;
         Ok(git::fields(&output).map(|message| secret::mask(String::from_utf8_lossy(message).trim())).collect())
     }
 
