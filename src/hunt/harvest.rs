@@ -125,6 +125,6 @@ impl Harvest {
         let same = beside.iter().find(|(_, held)| held.wording.says_the_same_as(&candidate.wording));
         let at_key: Vec<_> = beside.iter().filter(|(_, held)| held.key() == candidate.key()).collect();
         let (number, held) = same.or_else(|| (at_key.len() >= MOST_AT_ONE_KEY).then(|| at_key[0]))?;
-        Some(Holder { candidate: *number, line: held.spot.line, title: held.title.clone() })
+        Some(Holder { candidate: *number, line: held.spot.line, title: held.title.clone(), crowded: same.is_none() })
     }
 }

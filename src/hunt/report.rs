@@ -176,6 +176,9 @@ pub struct Holder {
     pub candidate: usize,
     pub line: Option<usize>,
     pub title: String,
+    /// The two are worded differently, but the spot already held as many candidates as it may.
+    #[serde(default)]
+    pub crowded: bool,
 }
 
 /// Changed code that no scanner read.

@@ -19,7 +19,7 @@ pub fn report(report: &Report) -> String {
     blocks.extend(list("Killed by the jury", report.killed.iter().map(tried).collect()));
     blocks.extend(list("Undecided", report.undecided.iter().map(tried).collect()));
     blocks.extend(list("Blind spots", plain(&phrases::blind_spots(report))));
-    blocks.extend(phrases::figures(report).map(|figures| format!("---\n\n{figures}")));
+    blocks.extend(phrases::figures(report).map(|figures| format!("---\n\n{}", figures.join(" · "))));
     blocks.join("\n\n") + "\n"
 }
 

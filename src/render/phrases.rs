@@ -25,6 +25,7 @@ pub fn blind_spots(report: &Report) -> Vec<String> {
             DropReason::BadLocation => "there is no such place",
             DropReason::Budget => "the jury budget was spent",
             DropReason::Surplus => "its finder gave too many",
+            DropReason::Duplicate if dropped.holder.as_ref()?.crowded => "three other candidates hold that spot",
             DropReason::Duplicate => return None,
         };
         Some(format!(
@@ -56,18 +57,21 @@ fn few(mut lines: impl Iterator<Item = String>) -> Vec<String> {
     shown
 }
 
-/// `None` if there was no run.
-pub fn figures(report: &Report) -> Option<String> {
+/// A line for the work, and one for its cost. `None` if there was no run.
+pub fn figures(report: &Report) -> Option<Vec<String>> {
     let stats = &report.stats;
-    let mut figures = vec![
+    let work = format!(
+        "{} · {} tried, {} confirmed, {} killed · {} · run {}",
         count(stats.rapid_spawned + stats.deep_spawned, "finder"),
-        format!("{} tried, {} confirmed, {} killed", stats.voted, stats.confirmed, stats.killed),
+        stats.voted,
+        stats.confirmed,
+        stats.killed,
         count(stats.agent_calls, "call"),
-    ];
+        report.run.as_ref()?,
+    );
     // With a host agent there are no tokens to count, and our own time says nothing.
-    figures.extend(spend(&stats.spend).into_iter().flat_map(|spend| [spend, duration(stats.wall_ms)]));
-    figures.push(format!("run {}", report.run.as_ref()?));
-    Some(figures.join(" · "))
+    let cost = spend(&stats.spend).map(|spend| format!("{spend} · {}", duration(stats.wall_ms)));
+    Some([work].into_iter().chain(cost).collect())
 }
 
 /// `None` if no token was counted.

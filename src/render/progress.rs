@@ -20,6 +20,7 @@ pub struct Progress {
     in_flight: BTreeMap<String, Role>,
     calls: usize,
     dry_streak: String,
+    search_has_ended: bool,
     sitting: BTreeSet<usize>,
     verdicts: Vec<Verdict>,
     spend: Spend,
@@ -71,9 +72,11 @@ impl Progress {
                 self.in_flight.remove(call);
             }
             Event::Spent { spend } => self.spend = *spend,
+            Event::Harvested { .. } if self.search_has_ended => {}
             Event::Harvested { dry_streak, dry_limit, .. } => {
                 self.dry_streak = format!(" · dry streak {dry_streak}/{dry_limit}")
             }
+            Event::SearchEnded => (self.search_has_ended, self.dry_streak) = (true, String::new()),
             Event::JuryOpened { candidate, .. } => {
                 self.sitting.insert(*candidate);
             }
@@ -81,7 +84,7 @@ impl Progress {
                 self.sitting.remove(candidate);
                 self.verdicts.push(*verdict);
             }
-            Event::Notice { .. } | Event::CallRetrying { .. } | Event::SearchEnded | Event::RunStopped { .. } => {}
+            Event::Notice { .. } | Event::CallRetrying { .. } | Event::RunStopped { .. } => {}
         }
     }
 

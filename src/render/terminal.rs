@@ -79,7 +79,7 @@ pub fn report(report: &Report) -> String {
     page.list("Blind spots", &phrases::blind_spots(report));
     if let Some(figures) = phrases::figures(report) {
         page.line("");
-        page.paragraph("", &figures, &Style::new().dim());
+        figures.iter().for_each(|line| page.paragraph("", line, &Style::new().dim()));
     }
     page.text
 }
@@ -142,9 +142,10 @@ pub fn waiting(waiting: &Waiting) -> String {
         }
         (Status::Waiting, calls) => {
             page.line(format_args!(
-                "Run {run} waits for {}. Give each file to a fresh sub-agent:\n",
+                "Run {run} waits for {}. Give each file to a fresh sub-agent:",
                 count(calls, "answer")
             ));
+            page.line("");
             waiting
                 .pending
                 .iter()
@@ -169,8 +170,12 @@ pub fn dry_run(plan: &DryRun) -> String {
         let files = files.map(|parts| {
             format!("{} ({})", parts[0].file, count(parts.iter().map(|part| part.changed_lines).sum(), "changed line"))
         });
+        let name = match plan.shards.len() {
+            1 => "One shard".to_owned(),
+            shards => format!("Shard {number} of {shards}"),
+        };
         page.list(
-            &format!("Shard {number} of {}, about {} tokens", plan.shards.len(), phrases::tokens(shard.tokens as u64)),
+            &format!("{name}, about {} tokens", phrases::tokens(shard.tokens as u64)),
             &files.collect::<Vec<_>>(),
         );
     }

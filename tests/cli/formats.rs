@@ -1,1 +1,41 @@
+//! What a released version stored still opens. A sample in `samples/` is never edited: add another.
 
+use crate::support::{Project, Server, each, script};
+
+fn with_journal(project: Project, sql: &str) -> Project {
+    std::fs::create_dir(project.root.join(".git/bugjury")).unwrap();
+    let journal = rusqlite::Connection::open(project.root.join(".git/bugjury/journal.sqlite")).unwrap();
+    journal.execute_batch(sql).unwrap();
+    project
+}
+
+#[test]
+fn a_journal_of_format_1_shows_replays_and_resumes() {
+    let server = Server::start(script::cart);
+    let project = with_journal(Project::cart().anthropic(&server), include_str!("samples/journal-1.sql"));
+    let runs = project.json("runs list", 0)["runs"].take();
+    assert_eq!(each(&runs, "status"), ["incomplete", "complete"]);
+    let [stopped, finished] = <[String; 2]>::try_from(each(&runs, "run")).unwrap();
+
+    let shown = project.json(&format!("runs show {finished}"), 0);
+    script::assert_cart_result(&shown["report"]);
+    assert_eq!(
+        project.json(&format!("runs replay {finished}"), 0),
+        project.json(&format!("runs resume {finished}"), 0)
+    );
+    assert_eq!(server.count(), 0);
+
+    script::assert_cart_result(&project.json(&format!("runs resume {stopped} --max-calls 99"), 0));
+    assert!(server.asked_of("rapid-0").is_empty());
+}
+
+#[test]
+fn a_newer_journal_is_refused_and_left_untouched() {
+    let project = with_journal(Project::cart(), "CREATE TABLE future (thing); PRAGMA user_version = 99;");
+    let stored = || std::fs::read(project.root.join(".git/bugjury/journal.sqlite")).unwrap();
+    let before = stored();
+    for line in ["hunt --model host", "runs list", "runs prune"] {
+        project.refuses(line, "FORMAT-TOO-NEW", "format 99");
+    }
+    assert_eq!(stored(), before);
+}

@@ -95,3 +95,17 @@ fn a_closed_pipe_ends_quietly_and_the_run_is_kept() {
     assert_eq!(Ran::of(child).exits(0).stderr, "");
     script::assert_cart_result(&project.json("runs resume last", 0));
 }
+
+#[test]
+fn a_finding_that_was_crowded_out_is_a_blind_spot_and_a_true_duplicate_is_not() {
+    let server = Server::start(|asked| match asked.call.as_str() {
+        "rapid-0" => {
+            let titles = ["Wrong sum", "Slow loop", "Leaks memory", "The sum is wrong", "Races another thread"];
+            Say::Submit(script::bugs(titles.map(|title| script::finding("cart.py", 2, title, "low"))))
+        }
+        _ => script::cart(asked),
+    });
+    let said = Project::cart().openai(&server).run("hunt --fleet 1").exits(0).stdout;
+    assert!(said.contains("hold that spot: cart.py:2: Races another thread"), "{said}");
+    assert!(!said.contains("The sum is wrong"), "{said}");
+}
