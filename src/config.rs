@@ -1,8 +1,9 @@
 //! Settings from the user's file and the project's. Flags and variables are laid over them later.
 //!
-//! The project under review is untrusted: its file cannot say where code is sent or what is spent.
+//! The project under review is untrusted: its file cannot say where code is sent, what is spent, or where
+//! files are written.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, Serialize};
 use toml::{Table, Value};
@@ -13,7 +14,7 @@ use crate::{places, text};
 pub const PROJECT_FILE: &str = ".bugjury/config.toml";
 const VERSION: i64 = 1;
 const SHARED_TABLES: [&str; 2] = ["hunt", "models"];
-const USER_TABLES: [&str; 2] = ["limits", "endpoints"];
+const USER_TABLES: [&str; 3] = ["limits", "endpoints", "backlog"];
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -22,6 +23,7 @@ pub struct Config {
     pub models: ModelSettings,
     pub limits: Limits,
     pub endpoints: Endpoints,
+    pub backlog: BacklogSettings,
     /// What the files hold that was not used.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -85,6 +87,12 @@ pub struct ModelSettings {
 pub struct Endpoints {
     pub anthropic: Option<String>,
     pub openai: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct BacklogSettings {
+    pub mirror: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

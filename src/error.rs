@@ -58,6 +58,11 @@ pub enum Code {
     AnswerInvalid,
     AnswerConflict,
     InstallConflict,
+    ItemUnknown,
+    ItemAmbiguous,
+    ItemInvalid,
+    BacklogBusy,
+    InputInvalid,
 }
 
 crate::display_as_in_json!(Code);

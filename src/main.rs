@@ -2,6 +2,8 @@
 
 mod agent;
 mod app;
+mod backlog;
+mod capture;
 mod cli;
 mod config;
 mod error;
@@ -10,6 +12,8 @@ mod finding;
 mod hunt;
 mod install;
 mod journal;
+mod lock;
+mod markdown;
 mod places;
 mod process;
 mod render;

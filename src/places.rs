@@ -1,4 +1,4 @@
-//! The user's own folders, and replacing a file in one step.
+//! The user's folders and the project's, and replacing a file in one step.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -17,6 +17,31 @@ pub fn config() -> Result<PathBuf> {
     xdg("XDG_CONFIG_HOME", ".config")
 }
 
+pub fn state() -> Result<PathBuf> {
+    xdg("XDG_STATE_HOME", ".local/state")
+}
+
+/// The top of the working tree that holds `folder`. Outside git it is the nearest folder with a backlog,
+/// or else `folder` itself. It starts no process, since hooks call it after every turn.
+pub fn project(folder: &Path) -> Result<PathBuf> {
+    let folder = folder.canonicalize().map_err(Error::io("enter", folder))?;
+    let nearest = |marker| folder.ancestors().find(|above| above.join(marker).exists());
+    Ok(nearest(".git").or_else(|| nearest(".bugjury")).unwrap_or(&folder).to_owned())
+}
+
+/// A project's own folder below one that all projects share. Two projects of one name get two folders.
+pub fn of_project(shared: &Path, root: &Path) -> PathBuf {
+    let name = root.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name: String = name.chars().take(40).map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();
+    shared.join("projects").join(format!("{name}-{:.8}", crate::text::digest(&root.to_string_lossy())))
+}
+
+/// Whether `path`, which need not exist yet, lies below `root` once links are followed.
+pub fn is_inside(root: &Path, path: &Path) -> bool {
+    let existing = path.ancestors().find(|above| above.symlink_metadata().is_ok());
+    existing.and_then(|existing| existing.canonicalize().ok()).is_some_and(|real| real.starts_with(root))
+}
+
 fn xdg(variable: &str, default: &str) -> Result<PathBuf> {
     let base = match std::env::var_os(variable).map(PathBuf::from) {
         Some(path) if path.is_absolute() => path,
@@ -27,15 +52,33 @@ fn xdg(variable: &str, default: &str) -> Result<PathBuf> {
 
 /// Writes a file, and the folders above it, so that a reader sees the old or the new, never half.
 pub fn replace(path: &Path, contents: &str) -> Result<()> {
+    replace_through(path.parent().unwrap_or(Path::new(".")), path, contents)
+}
+
+/// As `replace`, with the unfinished file kept in `staging`, which is on the same disk.
+pub fn replace_through(staging: &Path, path: &Path, contents: &str) -> Result<()> {
     let write = || {
-        let folder = path.parent().unwrap_or(Path::new("."));
-        std::fs::create_dir_all(folder)?;
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
         // A plain `create_new` gives the mode that the umask asks for, not a temporary file's 0600.
-        let mut file = tempfile::Builder::new().make_in(folder, |name| std::fs::File::create_new(name))?;
+        let mut file = tempfile::Builder::new().make_in(staging, |name| std::fs::File::create_new(name))?;
+        if let Ok(old) = std::fs::metadata(path) {
+            file.as_file().set_permissions(old.permissions())?;
+        }
         file.write_all(contents.as_bytes())?;
         file.as_file().sync_all()?;
         file.persist(path)?;
         Ok(())
     };
     write().map_err(Error::io("write", path))
+}
+
+/// The entries of a folder, in order. One that does not exist has none.
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let listed = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = match listed {
+        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Vec::new(),
+        listed => listed.map_err(Error::io("list", folder))?,
+    };
+    paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    Ok(paths)
 }

@@ -5,15 +5,13 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use crate::text::pattern;
+
 pub const MASK: &str = "[masked secret]";
 
 /// Variables that hold credentials. No child process inherits them.
 pub const KEY_VARIABLES: [&str; 5] =
     ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "GH_TOKEN", "GITHUB_TOKEN"];
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is a tested constant")
-}
 
 static VENDOR_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

@@ -13,6 +13,12 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     }
 }
 
+/// As `decode`, for a file that a person saved. If it ends its lines with CR alone, those become LF.
+pub fn decode_saved(bytes: &[u8]) -> Cow<'_, str> {
+    let text = decode(bytes);
+    if text.contains('\n') { text } else { text.replace('\r', "\n").into() }
+}
+
 /// Git's test, a NUL near the start, except that UTF-16 with a byte-order mark is text.
 pub fn is_binary(bytes: &[u8]) -> bool {
     Encoding::for_bom(bytes).is_none() && bytes.iter().take(8000).any(|byte| *byte == 0)
@@ -52,6 +58,11 @@ pub fn fenced(text: &str) -> String {
 
 pub fn longest_backtick_run(text: &str) -> usize {
     text.split(|c| c != '`').map(str::len).max().unwrap_or(0)
+}
+
+/// Compiles a pattern that is written in the source.
+pub fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("the pattern is a tested constant")
 }
 
 /// "1 file", "2 files".

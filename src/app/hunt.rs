@@ -20,6 +20,8 @@ pub struct HuntRequest<'a> {
     pub settings: Tune<'a, HuntSettings>,
     pub limits: Tune<'a, Limits>,
     pub fail_on: Option<Severity>,
+    /// Confirmed bugs go to the backlog, except in CI.
+    pub capture: bool,
 }
 
 impl App<'_> {
@@ -52,7 +54,8 @@ impl App<'_> {
         let record = journal.record(&run);
         let _lock = record.lock()?;
         let branch = self.repo.symbolic("HEAD")?;
-        let inputs = Inputs { revisions: change.revisions.clone(), models, fail_on: request.fail_on, plan };
+        let backlog = (request.capture && !is_ci()).then(|| self.repo.root.to_string_lossy().into_owned());
+        let inputs = Inputs { revisions: change.revisions.clone(), models, fail_on: request.fail_on, backlog, plan };
         self.repo.pin(&run, &inputs.revisions)?;
         record.atomically(|| {
             record.create(&NewRun {
@@ -82,7 +85,7 @@ impl App<'_> {
 
     /// In CI they are the base's, so that a change cannot silence its own review.
     fn project_settings(&self, target: &Target) -> Result<Option<Vec<u8>>> {
-        let in_ci = std::env::var("CI").is_ok_and(|value| !matches!(value.to_lowercase().as_str(), "" | "0" | "false"));
+        let in_ci = is_ci();
         match &target.revisions.base {
             Some(base) if in_ci => self.repo.file_at(base, config::PROJECT_FILE),
             None if in_ci && target.kind != Kind::Paths => Ok(None),
@@ -90,7 +93,11 @@ impl App<'_> {
         }
     }
 
-    fn notice(&self, message: String) {
+    pub(super) fn notice(&self, message: String) {
         (self.sink)(&Event::notice(message));
     }
+}
+
+fn is_ci() -> bool {
+    std::env::var("CI").is_ok_and(|value| !matches!(value.to_lowercase().as_str(), "" | "0" | "false"))
 }

@@ -1,5 +1,8 @@
 //! What a user can ask for. Every door calls these, and shows what they return.
 
+pub mod backlog;
+pub mod capture;
+mod filing;
 pub mod history;
 pub mod hunt;
 pub mod prune;
@@ -27,10 +30,6 @@ impl<'a> App<'a> {
     pub fn open(folder: &Path, sink: Sink<'a>, interrupt: CancellationToken) -> Result<Self> {
         let folder = folder.canonicalize().map_err(Error::io("enter", folder))?;
         Ok(Self { repo: Repo::discover(&folder)?, folder, sink, interrupt })
-    }
-
-    pub fn root(&self) -> &Path {
-        &self.repo.root
     }
 
     fn journal(&self) -> Result<Journal> {

@@ -1,11 +1,12 @@
 //! Carrying a run out, resuming it and replaying it.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::App;
 use super::relay::Waiting;
+use super::{App, filing};
 use crate::agent::Checker;
 use crate::agent::models::{Model, Models};
 use crate::agent::native::Clients;
@@ -19,12 +20,14 @@ use crate::hunt::{Hunt, Plan, Totals};
 use crate::journal::{Record, State};
 use crate::repo::{Change, Revisions};
 use crate::run::{Course, Driver, Halt};
+use crate::text::count;
 
 // The names of a run's documents in the journal.
 pub(super) const INPUTS: &str = "inputs";
 pub(super) const LIMITS: &str = "limits";
 pub(super) const REPORT: &str = "report";
 const STOPPED: &str = "stopped";
+const FILED: &str = "filed";
 
 /// What a request changes in settings that were read from elsewhere.
 pub type Tune<'a, T> = &'a dyn Fn(&mut T);
@@ -35,6 +38,8 @@ pub(super) struct Inputs {
     pub revisions: Revisions,
     pub models: Models,
     pub fail_on: Option<Severity>,
+    /// The working tree whose backlog gets the confirmed bugs, if any does.
+    pub backlog: Option<String>,
     pub plan: Plan,
 }
 
@@ -61,7 +66,9 @@ impl App<'_> {
         let mut inputs: Inputs = record.require(INPUTS)?;
         inputs.fail_on = fail_on.or(inputs.fail_on);
         if record.row()?.state == State::Finished {
-            return Ok(Conclusion::Report { report: record.require(REPORT)?, fail_on: inputs.fail_on });
+            let report: Box<Report> = record.require(REPORT)?;
+            self.file(record, inputs.backlog.as_deref(), &report);
+            return Ok(Conclusion::Report { report, fail_on: inputs.fail_on });
         }
         let mut limits: Limits = record.require(LIMITS)?;
         tune(&mut limits);
@@ -93,7 +100,7 @@ impl App<'_> {
         clients: Clients,
         limits: &Limits,
     ) -> Result<Conclusion> {
-        let Inputs { models, fail_on, plan, .. } = inputs;
+        let Inputs { models, fail_on, backlog, plan, .. } = inputs;
         let mut course = Course::rebuild(Hunt::new(plan), record)?;
         let driver = Driver { record, models: &models, limits, sink: self.sink, interrupt: &self.interrupt };
         let change = Arc::new(change);
@@ -115,6 +122,7 @@ impl App<'_> {
         };
         let conclusion = sitting.await.map_err(|error: Error| resumable(error, record.run).midway())?;
         if let Conclusion::Report { report, .. } = &conclusion {
+            self.file(record, backlog.as_deref(), report);
             match &report.stopped {
                 Some(cause) if never_started(report, cause) => return Err(cause.clone()),
                 Some(_) => {}
@@ -122,6 +130,21 @@ impl App<'_> {
             }
         }
         Ok(conclusion)
+    }
+
+    /// A backlog that cannot be written costs nobody the report. Until it is, each resume tries again.
+    fn file(&self, record: Record, backlog: Option<&str>, report: &Report) {
+        let Some(root) = backlog.map(Path::new).filter(|_| !record.has(FILED).unwrap_or(false)) else { return };
+        let root = if root.is_dir() { root } else { &self.repo.root };
+        let note = |new| if report.stopped.is_none() { record.put(FILED, &true).map(|()| new) } else { Ok(new) };
+        match filing::file_bugs(root, report).and_then(note) {
+            Ok(0) => {}
+            Ok(new) => self.notice(format!("Filed {} in the backlog.", count(new, "new bug"))),
+            Err(error) => self.notice(format!(
+                "The bugs are not all in the backlog. {error} `bugjury runs resume {}` files them.",
+                record.run
+            )),
+        }
     }
 }
 

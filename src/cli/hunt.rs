@@ -32,6 +32,9 @@ pub struct Args {
     /// Print the scope, the shards and an estimate of the cost, with no model
     #[arg(long)]
     dry_run: bool,
+    /// Do not file the confirmed bugs in the backlog
+    #[arg(long)]
+    no_capture: bool,
     /// The model for every role: anthropic[:MODEL], openai[:MODEL] or host
     #[arg(long, value_name = "SPEC", env = "BUGJURY_MODEL")]
     model: Option<String>,
@@ -98,6 +101,7 @@ pub async fn run(app: &App<'_>, args: &Args, matches: &clap::ArgMatches, output:
         settings: &|settings| args.search.apply(settings),
         limits: &|limits| args.limits.apply(limits),
         fail_on: args.report.fail_on,
+        capture: !args.no_capture,
     };
     if args.dry_run {
         return output.result(&app.dry_run(&request)?, terminal::dry_run);

@@ -1,39 +1,69 @@
-//! `bugjury install`.
+//! `bugjury install` and `bugjury uninstall`.
+
+use std::path::Path;
 
 use super::output::Output;
-use crate::app::App;
 use crate::error::{Exit, Result};
-use crate::install::{self, Agent, Place};
+use crate::install::{self, Agent, Installed, Place};
+use crate::places;
 use crate::text::visible;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Write the skill that lets a coding agent's own sub-agents be the model
     Skill {
-        /// Only for this agent [default: all]
-        #[arg(long)]
-        agent: Option<Agent>,
-        /// Install in your home folder, for every project
-        #[arg(long)]
-        user: bool,
+        #[command(flatten)]
+        target: Target,
         /// Replace a skill file that was edited
         #[arg(long)]
         force: bool,
     },
+    /// Add the hook that captures findings at the end of each turn
+    Hook(Target),
 }
 
-pub fn run<'a>(
-    open: impl FnOnce() -> Result<App<'a>>,
-    Command::Skill { agent, user, force }: Command,
-    output: &Output,
-) -> Result<Exit> {
-    let installed = if user {
-        install::skill(Place::Home, agent, force)?
-    } else {
-        install::skill(Place::Project(open()?.root()), agent, force)?
+#[derive(clap::Subcommand)]
+pub enum Undo {
+    /// Remove the hook that captures findings
+    Hook(Target),
+}
+
+#[derive(clap::Args)]
+pub struct Target {
+    /// Only for this agent
+    #[arg(long)]
+    agent: Option<Agent>,
+    /// In your home folder, for every project
+    #[arg(long)]
+    user: bool,
+}
+
+impl Target {
+    fn place(&self, folder: &Path) -> Result<Place> {
+        if self.user { Ok(Place::Home) } else { places::project(folder).map(Place::Project) }
+    }
+}
+
+pub fn run(folder: &Path, command: Command, output: &Output) -> Result<Exit> {
+    let installed = match command {
+        Command::Skill { target, force } => install::skill(&target.place(folder)?, target.agent, force),
+        Command::Hook(target) => install::add_hook(&target.place(folder)?, target.agent),
     };
-    output.result(&installed, |installed| {
-        let written = installed.written.iter().map(|path| format!("Wrote {}\n", visible(path)));
-        written.chain(installed.unchanged.iter().map(|path| format!("Up to date: {}\n", visible(path)))).collect()
+    output.result(&installed?, |installed| describe(installed, "Wrote", "Up to date:"))
+}
+
+pub fn undo(folder: &Path, Undo::Hook(target): Undo, output: &Output) -> Result<Exit> {
+    output.result(&install::remove_hook(&target.place(folder)?, target.agent)?, |removed| {
+        if removed.written.is_empty() {
+            "The hook was not installed here.\n".into()
+        } else {
+            describe(removed, "Removed the hook from", "No hook in")
+        }
     })
+}
+
+fn describe(installed: &Installed, written: &str, unchanged: &str) -> String {
+    let written = installed.written.iter().map(|path| format!("{written} {path}"));
+    let unchanged = installed.unchanged.iter().map(|path| format!("{unchanged} {path}"));
+    written.chain(unchanged).chain(installed.notes.iter().cloned()).map(|line| visible(&line) + "\n").collect()
 }

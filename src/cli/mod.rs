@@ -1,5 +1,7 @@
 //! The command line: parse a request, call `app`, show the result. No rule lives here.
 
+mod backlog;
+mod capture;
 mod hunt;
 mod install;
 mod options;
@@ -7,7 +9,7 @@ mod output;
 mod runs;
 mod schema;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use tokio_util::sync::CancellationToken;
@@ -28,17 +30,10 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     /// Run as if started in DIR
-    #[arg(
-        short = 'C',
-        value_name = "DIR",
-        global = true,
-        default_value = ".",
-        hide_default_value = true,
-        help_heading = "General"
-    )]
-    folder: PathBuf,
+    #[arg(short = 'C', long = "workdir", value_name = "DIR", global = true, help_heading = "General")]
+    folder: Option<PathBuf>,
     /// Print one JSON object
-    #[arg(long, global = true, help_heading = "General")]
+    #[arg(long, alias = "print-json", global = true, help_heading = "General")]
     json: bool,
     /// Print events as JSON Lines as they happen, and the result last
     #[arg(long, global = true, conflicts_with = "json", help_heading = "General")]
@@ -52,12 +47,20 @@ struct Cli {
 enum Command {
     /// Hunt for bugs in a branch, a range, a commit, uncommitted work or files
     Hunt(hunt::Args),
+    /// Keep the findings that a transcript or a review states
+    Capture(capture::Args),
+    /// List, close, review or import findings
+    #[command(subcommand)]
+    Backlog(backlog::Command),
     /// List, show, resume, replay or answer runs
     #[command(subcommand)]
     Runs(runs::Command),
     /// Set up a coding agent to use bugjury
     #[command(subcommand)]
     Install(install::Command),
+    /// Undo what install did
+    #[command(subcommand)]
+    Uninstall(install::Undo),
     /// Print the JSON Schema of an output
     Schema { name: schema::Name },
 }
@@ -71,7 +74,7 @@ pub fn main() -> Exit {
     let asked = match &cli.command {
         Command::Hunt(args) => args.report.format,
         Command::Runs(command) => command.format(),
-        Command::Install(_) | Command::Schema { .. } => None,
+        _ => None,
     };
     let output = Output::new(if cli.json { Format::Json } else { asked.unwrap_or_default() }, cli.events, cli.quiet);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -93,11 +96,15 @@ async fn dispatch(cli: Cli, matches: &clap::ArgMatches, output: &Output) -> Resu
         }
         output.event(event);
     };
-    let open = || App::open(&cli.folder, &sink, interrupt.clone());
+    let folder = cli.folder.as_deref().unwrap_or(Path::new("."));
+    let open = || App::open(folder, &sink, interrupt.clone());
     match cli.command {
         Command::Hunt(args) => hunt::run(&open()?, &args, matches, output).await,
         Command::Runs(command) => runs::run(&open()?, command, output).await,
-        Command::Install(command) => install::run(open, command, output),
+        Command::Capture(args) => Ok(capture::run(cli.folder.as_deref(), &args, output)),
+        Command::Backlog(command) => backlog::run(folder, command, output),
+        Command::Install(command) => install::run(folder, command, output),
+        Command::Uninstall(command) => install::undo(folder, command, output),
         Command::Schema { name } => output.text(&format!("{:#}\n", schema::of(name))).map(|()| Exit::Done),
     }
 }
@@ -125,10 +132,20 @@ fn catch_signals(interrupt: &CancellationToken) {
 fn misuse(usage: &clap::Error) -> Exit {
     let words: Vec<_> = std::env::args_os().collect();
     let has = |word: &str| words.iter().any(|given| given == word);
-    let wants_json = has("--json") || has("--format=json") || words.windows(2).any(|pair| pair == ["--format", "json"]);
-    if usage.use_stderr() && (wants_json || has("--events")) {
-        let message = crate::text::squeeze(usage.to_string().trim_start_matches("error: "));
-        return Output::new(Format::Json, has("--events"), true).error(&Error::new(Code::Usage, message));
+    let wants_json = has("--json")
+        || has("--print-json")
+        || has("--events")
+        || has("--format=json")
+        || words.windows(2).any(|pair| pair == ["--format", "json"]);
+    let output = Output::new(if wants_json { Format::Json } else { Format::Terminal }, has("--events"), true);
+    let error = Error::new(Code::Usage, crate::text::squeeze(usage.to_string().trim_start_matches("error: ")));
+    let cli = Cli::command();
+    let command = words.iter().find(|word| cli.find_subcommand(word).is_some());
+    if usage.use_stderr() && (has("--hook") || command.is_some_and(|command| command == "capture")) {
+        return capture::end(Some(&error), has("--hook"), &output);
+    }
+    if usage.use_stderr() && wants_json {
+        return output.error(&error);
     }
     usage.print().ok();
     if usage.use_stderr() { Exit::Refused } else { Exit::Done }

@@ -56,6 +56,10 @@ impl Output {
         }
     }
 
+    pub fn is_json(&self) -> bool {
+        self.format == Format::Json
+    }
+
     pub fn event(&self, event: &Event) {
         if self.events {
             // If stdout is gone, the run still finishes and is in the journal.
@@ -93,10 +97,14 @@ impl Output {
             Format::Terminal | Format::Markdown => false,
         };
         if !as_json {
-            let label = console::style(format!("error[{}]:", error.code)).for_stderr().red().bold();
-            writeln!(std::io::stderr(), "{label} {}", visible(&error.message)).ok();
+            complain("error", console::Style::new().red(), error);
         }
         error.exit()
+    }
+
+    /// Something went wrong, and the command goes on.
+    pub fn warn(&self, problem: &Error) {
+        complain("warning", console::Style::new().yellow(), problem);
     }
 
     fn json(&self, body: &impl Serialize) -> Result<()> {
@@ -117,4 +125,9 @@ impl Output {
     fn end_progress(&self) {
         self.progress.iter().for_each(|progress| progress.borrow_mut().finish());
     }
+}
+
+fn complain(kind: &str, colour: console::Style, error: &Error) {
+    let label = colour.for_stderr().bold().apply_to(format!("{kind}[{}]:", error.code));
+    writeln!(std::io::stderr(), "{label} {}", visible(&error.message)).ok();
 }

@@ -4,9 +4,12 @@ use schemars::schema_for;
 use serde_json::Value;
 
 use super::output::{Failure, Versioned};
+use crate::app::backlog::{Listing, Shown};
 use crate::app::history::{RunDetail, RunList};
 use crate::app::prune::Pruned;
 use crate::app::relay::{Receipt, Waiting};
+use crate::backlog::{Imported, Synced};
+use crate::capture::Swept;
 use crate::event::Event;
 use crate::hunt::DryRun;
 use crate::hunt::report::Report;
@@ -28,7 +31,17 @@ pub enum Name {
     Run,
     /// `runs prune`
     Prune,
-    /// `install skill`
+    /// `capture`
+    Capture,
+    /// `backlog list` and `review`
+    Backlog,
+    /// `backlog new`, `show`, `done`, `drop`, `accept` and `reject`
+    Item,
+    /// `backlog import`
+    Import,
+    /// `backlog sync`
+    Sync,
+    /// `install` and `uninstall`
     Install,
     /// A line of `--events`, other than the last
     Event,
@@ -45,6 +58,11 @@ pub fn of(name: Name) -> Value {
         Name::Runs => schema_for!(Versioned<RunList>),
         Name::Run => schema_for!(Versioned<RunDetail>),
         Name::Prune => schema_for!(Versioned<Pruned>),
+        Name::Capture => schema_for!(Versioned<Swept>),
+        Name::Backlog => schema_for!(Versioned<Listing>),
+        Name::Item => schema_for!(Versioned<Shown>),
+        Name::Import => schema_for!(Versioned<Imported>),
+        Name::Sync => schema_for!(Versioned<Synced>),
         Name::Install => schema_for!(Versioned<Installed>),
         Name::Event => schema_for!(Versioned<Event>),
         Name::Error => schema_for!(Versioned<Failure>),

@@ -12,11 +12,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use calls::CallRow;
-pub use lock::RunLock;
 pub use runs::{NewRun, RunRow, State};
 
 use crate::error::{Code, Error, Result};
 use crate::event::Event;
+use crate::lock::Lock;
 
 const VERSION: i64 = 1;
 
@@ -40,7 +40,7 @@ impl Journal {
         std::fs::create_dir_all(&locks).map_err(Error::io("create", &locks))?;
         let path = folder.join("journal.sqlite");
         // Switching a new database to WAL ignores the busy time-out, so openers take turns.
-        let _turn = lock::wait_for(&locks.join("journal"))?;
+        let _turn = Lock::wait_for(&locks.join("journal"))?;
         let connect = || Self::prepare(Connection::open(&path)?, folder.clone());
         connect().map_err(|error| error.then(format_args!("The journal is {}.", path.display())))
     }

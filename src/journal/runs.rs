@@ -4,8 +4,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Journal, Record, RunLock, decode, encode, now};
+use super::{Journal, Record, decode, encode, now};
 use crate::error::{Code, Error, Result};
+use crate::lock::Lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -120,7 +121,7 @@ impl Record<'_> {
         self.execute("UPDATE runs SET wall_ms = ? WHERE id = ?", (wall.as_millis() as i64, self.run))
     }
 
-    pub fn delete(&self, _held: RunLock) -> Result<()> {
+    pub fn delete(&self, _held: Lock) -> Result<()> {
         self.execute("DELETE FROM runs WHERE id = ?", [self.run])?;
         std::fs::remove_file(self.lock_path()).map_err(Error::io("remove", &self.lock_path()))
     }

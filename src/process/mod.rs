@@ -7,7 +7,7 @@ use crate::secret::KEY_VARIABLES;
 
 /// A command that inherits no credential and has all three streams piped.
 #[expect(clippy::disallowed_methods, reason = "this is the door")]
-pub fn command(program: &str) -> Command {
+pub fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let mut command = Command::new(program);
     for variable in KEY_VARIABLES {
         command.env_remove(variable);

@@ -3,10 +3,10 @@
 use console::Style;
 
 use super::phrases;
-use super::terminal::{self, Page};
+use super::terminal::{self, Page, table};
 use crate::app::history::{CallDetail, RunDetail, RunList, RunSummary};
 use crate::app::prune::Pruned;
-use crate::text::{count, visible};
+use crate::text::count;
 
 const NONE: &str = "-";
 
@@ -91,16 +91,6 @@ pub fn pruned(pruned: &Pruned) -> String {
     let verb = if pruned.dry_run { "Would remove" } else { "Removed" };
     let ids: String = pruned.removed.iter().map(|run| format!("  {run}\n")).collect();
     format!("{verb} {}, keeping {}.\n{ids}", count(pruned.removed.len(), "run"), pruned.kept)
-}
-
-fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> =
-        [titles.map(str::to_owned)].into_iter().chain(rows.map(|row| row.map(|cell| visible(&cell)))).collect();
-    let widths: [_; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    let line =
-        |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
-    rows.iter().map(|row| format!("{}\n", line(row).trim_end())).collect()
 }
 
 fn local_time(timestamp: &str) -> String {

@@ -35,7 +35,10 @@ pub fn blind_spots(report: &Report) -> Vec<String> {
             dropped.severity
         ))
     });
-    let failed = report.failures.iter().map(|failure| format!("Failed: {}: {}", failure.call, failure.cause));
+    let failed = report.failures.chunk_by(|a, b| a.cause == b.cause).map(|alike| {
+        let calls = few(alike.iter().map(|failure| failure.call.clone())).join(", ");
+        format!("Failed: {calls}: {}", alike[0].cause)
+    });
     [few(failed), few(untried), unread(&report.scope, &report.uncovered)].concat()
 }
 

@@ -56,6 +56,17 @@ impl Page {
     }
 }
 
+pub(super) fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> =
+        [titles.map(str::to_owned)].into_iter().chain(rows.map(|row| row.map(|cell| visible(&cell)))).collect();
+    // The last column needs no padding, and one long cell must not pad all the others.
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().filter(|_| column + 1 < N);
+    let widths: [_; N] = std::array::from_fn(|column| width(column).unwrap_or(0).min(60));
+    let line =
+        |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
+    rows.iter().map(|row| format!("{}\n", line(row).trim_end())).collect()
+}
+
 fn code(line: &str) -> String {
     visible(&line.replace('\t', "    "))
 }

@@ -36,6 +36,15 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
+    /// A Markdown code block with one line marked. `None` if there is no code.
+    pub fn fenced(&self, marked: Option<usize>) -> Option<String> {
+        let line = |(number, code): (usize, &str)| {
+            let mark = if Some(number) == marked { '>' } else { ' ' };
+            format!("{mark}{number:>5} | {}\n", text::visible(&code.replace('\t', "    ")))
+        };
+        (!self.lines.is_empty()).then(|| text::fenced(&self.numbered().map(line).collect::<String>()))
+    }
+
     pub fn numbered(&self) -> impl Iterator<Item = (usize, &str)> {
         (self.first_line..).zip(self.lines.iter().map(String::as_str))
     }

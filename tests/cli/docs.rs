@@ -9,10 +9,13 @@ use crate::support::Project;
 
 /// Lowest first. A module may import its own layer and those before it.
 const LAYERS: [&[&str]; 7] = [
-    &["config", "error", "event", "finding", "journal", "places", "process", "repo", "secret", "text"],
-    &["agent"],
+    &[
+        "config", "error", "event", "finding", "journal", "lock", "markdown", "places", "process", "repo", "secret",
+        "text",
+    ],
+    &["agent", "backlog"],
     &["run"],
-    &["hunt"],
+    &["capture", "hunt"],
     &["app", "install"],
     &["render"],
     &["cli"],

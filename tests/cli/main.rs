@@ -2,10 +2,14 @@
 
 #![cfg(test)]
 
+mod agents;
+mod backlog;
+mod capture;
 mod crashes;
 mod docs;
 mod faults;
 mod formats;
+mod hooks;
 mod limits;
 mod native;
 mod relay;

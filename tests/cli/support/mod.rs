@@ -5,7 +5,7 @@ pub mod script;
 mod server;
 
 pub use project::{KEY, Project, Ran};
-pub use server::{Asked, Say, Server};
+pub use server::{Asked, Say, Server, serve};
 
 use serde_json::Value;
 
@@ -15,9 +15,16 @@ pub fn each(list: &Value, field: &str) -> Vec<String> {
     list.as_array().unwrap().iter().map(|item| text(&item[field])).collect()
 }
 
+/// A line of a Claude Code transcript, in which the assistant says this.
+pub fn said(text: &str) -> String {
+    let message = serde_json::json!({"role": "assistant", "content": [{"type": "text", "text": text}]});
+    format!("{}\n", serde_json::json!({"type": "assistant", "message": message}))
+}
+
 /// Waits for something that another process will do.
 pub fn until(happened: impl Fn() -> bool) {
-    for _ in 0..30_000 {
+    let began = std::time::Instant::now();
+    while began.elapsed().as_secs() < 120 {
         if happened() {
             return;
         }

@@ -90,6 +90,17 @@ impl Project {
         std::fs::write(path, contents).unwrap();
     }
 
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        std::fs::read_to_string(self.root.join(path)).unwrap()
+    }
+
+    /// Those of the open items, sorted.
+    pub fn titles(&self) -> Vec<String> {
+        let mut titles = super::each(&self.json("backlog list", 0)["items"], "title");
+        titles.sort();
+        titles
+    }
+
     pub fn commit(&self, message: &str, files: &[(&str, &str)]) {
         files.iter().for_each(|(path, contents)| self.write(path, contents));
         self.git(&["add", "-A"]);

@@ -56,6 +56,15 @@ impl Say {
     }
 }
 
+/// Serves on a free port of loopback for as long as the runtime lives, and gives the URL.
+pub fn serve(routes: axum::Router) -> (String, tokio::runtime::Runtime) {
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    runtime.spawn(async { axum::serve(listener, routes).await });
+    (url, runtime)
+}
+
 pub struct Server {
     pub url: String,
     asked: Arc<Mutex<Vec<Asked>>>,
@@ -100,10 +109,7 @@ impl Server {
             }
             respond(say, request.path == "/v1/messages")
         };
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
-        runtime.spawn(async { axum::serve(listener, axum::Router::new().fallback(handle)).await });
+        let (url, runtime) = serve(axum::Router::new().fallback(handle));
         Self { url, asked, _runtime: runtime }
     }
 

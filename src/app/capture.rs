@@ -1,0 +1,54 @@
+//! Sweeping for findings, by hand or as a hook. Every problem goes to the log.
+
+use std::io::{Read, Write};
+use std::path::Path;
+use std::process::Stdio;
+
+use crate::capture::{self, Payload, Request, Source, Swept};
+use crate::error::{Code, Error, Result};
+use crate::{places, process};
+
+const MAX_PAYLOAD_BYTES: u64 = 16 << 20;
+
+pub use crate::capture::log::record as log;
+
+/// `None` if capture is switched off in the project. `-` is standard input.
+pub fn sweep(folder: &Path, transcript: &Path, from_start: bool) -> Result<Option<Swept>> {
+    let source = if transcript == Path::new("-") { Source::Stdin } else { Source::File(near(folder, transcript)) };
+    run(folder, vec![Request { source, agent: None }], from_start)
+}
+
+/// As in git, a relative path starts at `-C`. build-loop's `--workdir` leaves it where it was typed.
+fn near(folder: &Path, path: &Path) -> std::path::PathBuf {
+    Some(folder.join(path)).filter(|inside| inside.exists() || !path.exists()).unwrap_or_else(|| path.to_owned())
+}
+
+pub fn sweep_for_hook(folder: Option<&Path>, payload: impl Read) -> Result<Option<Swept>> {
+    let payload = Payload::parse(&read(payload)?)?;
+    run(&folder.map_or_else(|| payload.folder(), Path::to_owned), payload.requests(), false)
+}
+
+/// Hands the payload to a process of our own that outlives this one, and the agent too.
+pub fn sweep_in_background(folder: Option<&Path>, payload: impl Read) -> Result<()> {
+    let payload = read(payload)?;
+    let start = || {
+        let mut command = process::command(std::env::current_exe()?);
+        command.args(folder.iter().flat_map(|folder| ["-C".as_ref(), *folder])).args(["capture", "--hook", "--wait"]);
+        // An agent waits for whoever holds its pipes.
+        let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        child.stdin.map_or(Ok(()), |mut stdin| stdin.write_all(&payload))
+    };
+    start().map_err(|cause| Error::new(Code::Io, format!("Could not start the sweep: {cause}.")))
+}
+
+fn read(payload: impl Read) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    payload.take(MAX_PAYLOAD_BYTES).read_to_end(&mut bytes).map_err(Error::io("read", "standard input".as_ref()))?;
+    Ok(bytes)
+}
+
+fn run(folder: &Path, requests: Vec<Request>, from_start: bool) -> Result<Option<Swept>> {
+    let swept = capture::sweep(&places::project(folder)?, requests, from_start);
+    swept.iter().flat_map(|swept| &swept.problems).for_each(log);
+    Ok(swept)
+}

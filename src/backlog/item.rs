@@ -1,0 +1,286 @@
+//! One item or proposal, and the text of its file.
+
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::front_matter::{self, Parsed, scalar};
+use crate::error::{Code, Error, Result};
+use crate::finding::Severity;
+
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
+pub struct Item {
+    pub id: String,
+    pub title: String,
+    pub status: Status,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub area: String,
+    /// Null for a proposal.
+    pub priority: Option<Priority>,
+    pub file: Option<String>,
+    pub line: Option<usize>,
+    pub provenance: Provenance,
+    pub created: Option<String>,
+    /// The item's own file.
+    #[serde(serialize_with = "lossy")]
+    pub path: PathBuf,
+    /// References that name the same finding as `provenance.ref` does.
+    #[serde(skip)]
+    pub aliases: Vec<String>,
+}
+
+fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Provenance {
+    #[serde(alias = "Source", alias = "SOURCE")]
+    pub source: Option<String>,
+    #[serde(rename = "ref", alias = "Ref", alias = "REF")]
+    pub reference: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Status {
+    Open,
+    #[value(alias = "in_progress", alias = "in progress")]
+    InProgress,
+    Blocked,
+    Deferred,
+    #[value(alias = "closed", alias = "fixed")]
+    Done,
+    #[value(alias = "wontfix")]
+    Dropped,
+    Proposed,
+    Rejected,
+}
+
+impl Status {
+    /// Work that is still to do.
+    pub fn is_open(self) -> bool {
+        matches!(self, Self::Open | Self::InProgress | Self::Blocked | Self::Deferred)
+    }
+
+    pub fn is_proposal(self) -> bool {
+        matches!(self, Self::Proposed | Self::Rejected)
+    }
+
+    /// Below `.bugjury/`.
+    pub(super) fn folder(self) -> &'static str {
+        match self {
+            Self::Open | Self::InProgress | Self::Blocked | Self::Deferred => "backlog/items",
+            Self::Done | Self::Dropped => "backlog/archive",
+            Self::Proposed => "proposals",
+            Self::Rejected => "proposals/rejected",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema, ValueEnum)]
+#[value(rename_all = "UPPER")]
+pub enum Priority {
+    #[value(alias = "critical", alias = "0")]
+    P0,
+    #[value(alias = "high", alias = "1")]
+    P1,
+    #[value(alias = "medium", alias = "2")]
+    P2,
+    #[value(alias = "low", alias = "3")]
+    P3,
+}
+
+impl From<Severity> for Priority {
+    fn from(severity: Severity) -> Self {
+        match severity {
+            Severity::Critical => Self::P0,
+            Severity::High => Self::P1,
+            Severity::Medium => Self::P2,
+            Severity::Low | Severity::Nit => Self::P3,
+        }
+    }
+}
+
+crate::display_as_in_json!(Status, Priority);
+
+/// An item that is not written yet. With no priority, it is a proposal.
+#[derive(Clone, Debug, Default)]
+pub struct Draft {
+    pub title: String,
+    pub priority: Option<Priority>,
+    pub kind: String,
+    pub area: String,
+    pub file: Option<String>,
+    pub line: Option<usize>,
+    pub provenance: Provenance,
+    pub aliases: Vec<String>,
+    /// Ids and references that show it to be known already. They are looked up, and not stored.
+    pub clues: Vec<String>,
+    /// Markdown.
+    pub body: String,
+}
+
+impl Draft {
+    pub(super) fn text(&self, id: &str, today: &str) -> String {
+        let status = if self.priority.is_some() { Status::Open } else { Status::Proposed };
+        let fields = [
+            ("id", Some(scalar(id))),
+            ("schema_version", Some(VERSION.to_string())),
+            ("title", Some(scalar(&self.title))),
+            ("status", Some(status.to_string())),
+            ("priority", self.priority.map(|priority| priority.to_string())),
+            ("type", Some(scalar(&self.kind))),
+            ("area", Some(scalar(&self.area))),
+            ("file", self.file.as_deref().map(scalar)),
+            ("line", self.line.map(|line| line.to_string())),
+            ("provenance", Some(self.provenance.yaml())),
+            ("aliases", (!self.aliases.is_empty()).then(|| list(&self.aliases))),
+            ("created", Some(today.to_owned())),
+        ];
+        let line = |(key, value): (&str, Option<String>)| Some(format!("{key}: {}\n", value?).replace(": \n", ":\n"));
+        let body = if self.body.is_empty() { String::new() } else { format!("\n{}\n", self.body.trim_end()) };
+        format!("---\n{}---\n{body}", fields.into_iter().filter_map(line).collect::<String>())
+    }
+}
+
+impl Provenance {
+    pub(super) fn yaml(&self) -> String {
+        let [source, reference] =
+            [&self.source, &self.reference].map(|text| text.as_deref().map_or("null".into(), scalar));
+        format!("\n  source: {source}\n  ref: {reference}")
+    }
+}
+
+pub(super) fn list(texts: &[String]) -> String {
+    texts.iter().map(|text| format!("\n  - {}", scalar(text))).collect()
+}
+
+/// The front matter as it was typed. All is text, so that `title: 404` and `line: "7"` both do.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Fields {
+    id: Option<String>,
+    schema_version: Option<String>,
+    title: Option<String>,
+    status: Option<String>,
+    priority: Option<String>,
+    r#type: Option<String>,
+    area: Option<String>,
+    file: Option<String>,
+    line: Option<String>,
+    provenance: Option<Provenance>,
+    aliases: Option<Vec<String>>,
+    created: Option<String>,
+}
+
+impl Item {
+    /// `implied` is the status of a file that states none.
+    pub(super) fn parse(path: &Path, file: &str, implied: Status) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            schema_version: Option<String>,
+        }
+        let fields = front_matter::read::<Fields>(file);
+        // A newer format may give our keys other shapes, and is still to be refused as newer.
+        let version = match &fields {
+            Ok(fields) => fields.schema_version.clone(),
+            Err(_) => front_matter::read::<Versioned>(file).ok().and_then(|its| its.schema_version),
+        };
+        if let Some(newer) = version.filter(|version| version.parse().is_ok_and(|its: f64| its > VERSION.into())) {
+            let message =
+                format!("{} has format {newer}, and this bugjury knows {VERSION}. Upgrade bugjury.", path.display());
+            return Err(Error::new(Code::FormatTooNew, message));
+        }
+        fields.and_then(|fields| Self::of(path, fields, implied)).map_err(|why| invalid(path, &why))
+    }
+
+    fn of(path: &Path, fields: Fields, implied: Status) -> Parsed<Self> {
+        let given = |field: Option<String>| field.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
+        let status = given(fields.status).map_or(Ok(implied), |word| one_of("status", &word))?;
+        let priority = given(fields.priority).map(|word| one_of("priority", &word)).transpose()?;
+        let line = given(fields.line).map(|line| line.parse().map_err(|_| format!("its line, `{line}`, is no number")));
+        Ok(Self {
+            id: given(fields.id).unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into()),
+            title: fields.title.filter(|title| !title.trim().is_empty()).ok_or("it has no title")?,
+            status,
+            kind: given(fields.r#type).map_or("fix".into(), |kind| kind.to_lowercase()),
+            area: given(fields.area).map_or("general".into(), |area| area.to_lowercase()),
+            priority: priority.or((!status.is_proposal()).then_some(Priority::P2)),
+            file: given(fields.file),
+            line: line.transpose()?,
+            provenance: fields.provenance.unwrap_or_default(),
+            created: given(fields.created),
+            path: path.to_owned(),
+            aliases: fields.aliases.unwrap_or_default(),
+        })
+    }
+}
+
+fn one_of<T: ValueEnum + std::fmt::Display>(key: &str, word: &str) -> Parsed<T> {
+    T::from_str(word, true).map_err(|_| {
+        let known: Vec<_> = T::value_variants().iter().map(T::to_string).collect();
+        format!("its {key}, `{word}`, is none of {}", known.join(", "))
+    })
+}
+
+pub(super) fn invalid(path: &Path, why: &str) -> Error {
+    Error::new(Code::ItemInvalid, format!("Could not use {}: {why}. It is left as it is; correct it.", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn parse(matter: &str) -> Result<Item> {
+        Item::parse(Path::new("a/note.md"), &format!("---\n{matter}\n---\n"), Status::Open)
+    }
+
+    #[test]
+    fn what_people_type_reads_as_they_mean_it() {
+        let item = parse("Title: Crash: empty cart, see #12\nSTATUS: In Progress\npriority: p1\nline: '7'").unwrap();
+        assert_eq!(
+            (&*item.id, &*item.title, item.status, item.priority, item.line),
+            ("note", "Crash: empty cart, see #12", Status::InProgress, Some(Priority::P1), Some(7))
+        );
+        for title in ["007", "true", "1e3", "`a` fails", "[ui] slow", "*args is lost"] {
+            assert_eq!(parse(&format!("title: {title}")).unwrap().title, title);
+        }
+    }
+
+    #[test]
+    fn a_file_that_cannot_be_read_says_why() {
+        for (matter, code, why) in [
+            ("title: a\nstatus: dnoe", Code::ItemInvalid, "`dnoe`, is none of open,"),
+            ("status: open", Code::ItemInvalid, "no title"),
+            ("title: a\nstatus: open\nStatus: done", Code::ItemInvalid, "line 4"),
+            ("<<<<<<< HEAD\ntitle: a", Code::ItemInvalid, "merge conflict"),
+            ("schema_version: 2\ntitle: {en: a}\nfile: [a, b]", Code::FormatTooNew, "format 2"),
+        ] {
+            let error = parse(matter).unwrap_err();
+            assert!(error.code == code && error.message.contains(why), "{error}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(3000))]
+        #[test]
+        fn any_title_survives_a_write_and_a_read(
+            title in r#"(\n---\n|\nstatus: done|: | #|null|No|~|0x1|\\|"|'|\r|\u{85}|\u{feff}|[ -~]|[a-z ]{3}|(?s:.)){1,12}"#
+        ) {
+            prop_assume!(!title.trim().is_empty());
+            let provenance = Provenance { source: Some(title.clone()), reference: None };
+            let draft = Draft { title: title.clone(), body: title.clone(), provenance, ..Draft::default() };
+            let edited = front_matter::set(&draft.text("a", "2026-01-01"), "reason", &scalar(&title)).unwrap();
+            let item = Item::parse(Path::new("a.md"), &edited, Status::Open).unwrap();
+            prop_assert_eq!((item.title, item.status, item.provenance), (title, Status::Proposed, draft.provenance));
+        }
+    }
+}

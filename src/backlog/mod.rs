@@ -1,0 +1,19 @@
+//! The backlog and its review queue: a Markdown file for each item. Nothing else writes them.
+//!
+//! An item's `status` is the truth, and its folder follows from it. So a change is an edit and then a
+//! move, and whatever is left between the two, by a crash or by a person, `sync` puts right.
+
+mod front_matter;
+mod identity;
+mod import;
+mod item;
+mod shelf;
+mod sync;
+mod writer;
+
+pub use identity::{build_loop_hash, finding_hash, normalise};
+pub use import::Imported;
+pub use item::{Draft, Item, Priority, Provenance, Status};
+pub use shelf::{Backlog, Problem};
+pub use sync::Synced;
+pub use writer::{Filed, Writer};

@@ -1,0 +1,66 @@
+//! How far a transcript has been swept, so that a long one is not read again at every turn.
+//!
+//! A cursor is only a short cut. With none, the transcript is read from its start and nothing is filed twice.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::path::Path;
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::transcript::Calls;
+
+const VERSION: u32 = 1;
+const SAMPLE_BYTES: u64 = 4096;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Cursor {
+    version: u32,
+    /// The start of the first line whose findings are not all filed.
+    pub offset: u64,
+    /// How many lines lie before that.
+    pub lines: usize,
+    pub calls: Calls,
+    /// Whether those lines held a finding.
+    pub has_filed: bool,
+    /// A digest of both ends of what was read.
+    sample: String,
+    /// The file's length and time, which show a rewrite in place that keeps both ends.
+    seen: Option<(u64, SystemTime)>,
+}
+
+impl Cursor {
+    pub fn load(path: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(path).ok()?).ok().filter(|cursor: &Self| cursor.version == VERSION)
+    }
+
+    /// Whether the transcript is the one that was read, perhaps with more at its end.
+    pub fn fits(&self, transcript: &File) -> bool {
+        let is_rewritten = self.seen.zip(seen(transcript)).is_some_and(|(then, now)| now.0 <= then.0 && now != then);
+        !is_rewritten && sample(transcript, self.offset).is_ok_and(|sample| sample == self.sample)
+    }
+
+    /// It is written in place and not synced. One that is torn does not load, which loses nothing.
+    pub fn save(&self, path: &Path, transcript: &File) -> std::io::Result<()> {
+        let sample = sample(transcript, self.offset)?;
+        let stored = Self { version: VERSION, calls: self.calls.masked(), sample, seen: seen(transcript), ..*self };
+        std::fs::write(path, serde_json::to_vec(&stored)?)
+    }
+}
+
+fn seen(transcript: &File) -> Option<(u64, SystemTime)> {
+    let metadata = transcript.metadata().ok()?;
+    Some((metadata.len(), metadata.modified().ok()?))
+}
+
+fn sample(mut transcript: &File, end: u64) -> std::io::Result<String> {
+    let (mut digest, mut bytes) = (Sha256::new(), vec![0; end.min(SAMPLE_BYTES) as usize]);
+    for start in [0, end - bytes.len() as u64] {
+        transcript.seek(SeekFrom::Start(start))?;
+        transcript.read_exact(&mut bytes)?;
+        digest.update(&bytes);
+    }
+    Ok(hex::encode(digest.finalize()))
+}

@@ -1,0 +1,138 @@
+//! A text as lines, each with its Markdown dress taken off. Agents and programs write loose Markdown, in
+//! which a line is a statement, so this goes by the line where a Markdown parser would join them.
+
+use std::ops::Range;
+
+/// No statement is this long. A line that is, is data.
+const MAX_LINE_BYTES: usize = 8000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shape {
+    Blank,
+    /// Source code, a diff or JSON.
+    Code,
+    Heading(usize),
+    Item,
+    Row,
+    Plain,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Line<'a> {
+    pub raw: &'a str,
+    pub text: &'a str,
+    pub shape: Shape,
+    pub indent: usize,
+}
+
+impl Line<'_> {
+    /// Whether it is bold from end to end, and so serves as a heading.
+    pub fn is_bold(&self) -> bool {
+        self.text.starts_with("**") && self.text.trim_end_matches(':').ends_with("**")
+    }
+
+    pub fn heading_level(&self) -> Option<usize> {
+        match self.shape {
+            Shape::Heading(level) => Some(level),
+            Shape::Plain if self.is_bold() => Some(7),
+            _ => None,
+        }
+    }
+}
+
+/// `json` has the spans of the text that were read as JSON, in order.
+pub fn lines<'a>(text: &'a str, json: &[Range<usize>]) -> Vec<Line<'a>> {
+    let (mut json, mut at) = (json.iter().peekable(), 0);
+    // The open fence's length, and whether it holds code.
+    let mut fence: Option<(usize, bool)> = None;
+    let line = |raw: &'a str| {
+        let start = at + raw.len() - raw.trim_start().len();
+        at += raw.len();
+        let line = undress(raw.trim_end());
+        let marks = line.text.len() - line.text.trim_start_matches(['`', '~']).len();
+        let language = line.text[marks..].trim();
+        let is_fence = marks >= 3 && !language.contains('`');
+        match fence {
+            Some((opening, _)) if is_fence && marks >= opening && language.is_empty() => fence = None,
+            None | Some((_, false)) if is_fence => {
+                let is_prose = matches!(language, "" | "text" | "txt" | "plaintext" | "markdown" | "md" | "console");
+                fence = Some((marks, !is_prose));
+            }
+            _ => {}
+        }
+        while json.next_if(|span| span.end <= start).is_some() {}
+        let is_json = json.peek().is_some_and(|span| span.start <= start);
+        let is_code = is_fence || is_json || raw.len() > MAX_LINE_BYTES || fence.is_some_and(|(_, code)| code);
+        if is_code { Line { shape: Shape::Code, text: "", ..line } } else { line }
+    };
+    text.split_inclusive('\n').map(line).collect()
+}
+
+fn undress(raw: &str) -> Line<'_> {
+    let text = raw.trim_start_matches(|c: char| c.is_whitespace() || c == '>' || c == '\u{feff}');
+    let indent = raw[..raw.len() - text.len()].chars().map(|c| if c == '\t' { 4 } else { 1 }).sum();
+    let hashes = text.len() - text.trim_start_matches('#').len();
+    let (shape, text) = if text.chars().all(|c| "-=*_─━ ".contains(c)) {
+        (Shape::Blank, "")
+    } else if text.starts_with(['|', '│']) {
+        (Shape::Row, text)
+    } else if (1..=6).contains(&hashes) && text[hashes..].starts_with(char::is_whitespace) {
+        let title = text[hashes..].trim_end_matches('#').trim();
+        (Shape::Heading(hashes), after_marker(title).unwrap_or(title))
+    } else if let Some(item) = after_marker(text) {
+        (Shape::Item, item.strip_prefix("[ ] ").unwrap_or(item))
+    } else {
+        (Shape::Plain, text)
+    };
+    Line { raw, text, shape, indent }
+}
+
+/// The text after a bullet, or a number such as `3.` or `3)`.
+pub fn after_marker(text: &str) -> Option<&str> {
+    let unnumbered = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    let rest = match text.len() - unnumbered.len() {
+        0 => text.strip_prefix(['-', '*', '+', '•', '◦', '‣', '–']),
+        1..=4 => unnumbered.strip_prefix(['.', ')']),
+        _ => None,
+    };
+    rest.filter(|rest| rest.starts_with(char::is_whitespace)).map(str::trim_start)
+}
+
+/// The text without bold marks and backslash escapes. Code, `**kwargs` and `__init__` stay as they are.
+pub fn plain(text: &str) -> String {
+    let (mut plain, mut in_code, mut opened) = (String::new(), false, None);
+    let mut rest = text;
+    while let Some(c) = rest.chars().next() {
+        let after = &rest[c.len_utf8()..];
+        in_code ^= c == '`';
+        if let Some(after) = rest.strip_prefix("**").filter(|_| !in_code) {
+            let closes =
+                !plain.ends_with(char::is_whitespace) && !after.starts_with(|c: char| c.is_ascii_alphanumeric());
+            match opened.take().filter(|_| closes) {
+                Some(at) => plain.replace_range(at..at + 2, ""),
+                None => {
+                    opened = (!plain.ends_with(|c: char| c.is_ascii_alphanumeric())).then_some(plain.len());
+                    plain.push_str("**");
+                }
+            }
+            rest = after;
+            continue;
+        }
+        if in_code || c != '\\' || !after.starts_with(|c| "_*[]<>#|~&$@".contains(c)) {
+            plain.push(c);
+        }
+        rest = after;
+    }
+    plain
+}
+
+/// The lines that belong to the statement at `at`: its section, or what is indented beneath it.
+pub fn extent(lines: &[Line], at: usize) -> Range<usize> {
+    let own = lines[at];
+    let belongs = |line: &&Line| match (own.heading_level(), line.heading_level()) {
+        (Some(own), Some(level)) => level > own && level == 7,
+        (Some(_), None) => true,
+        (None, _) => matches!(line.shape, Shape::Blank | Shape::Code) || line.indent > own.indent,
+    };
+    at + 1..at + 1 + lines[at + 1..].iter().take(60).take_while(belongs).count()
+}

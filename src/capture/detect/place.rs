@@ -1,0 +1,67 @@
+//! The file and line that a finding names.
+
+const EXTENSIONS: &str = "bash c cc cfg cjs clj conf cpp cs css cts cxx dart env erl ex exs go gradle graphql h hpp hs \
+    html ini ipynb java js json jsx kt kts lock lua m md mjs ml mm mts php pl proto ps1 py pyi r rb rs scala scss sh \
+    sol sql svelte swift tf toml ts tsx txt vue xml yaml yml zig";
+const BARE_NAMES: [&str; 4] = ["Dockerfile", "Makefile", "Gemfile", "Jenkinsfile"];
+const PRODUCTS: [&str; 6] = ["Node.js", "Next.js", "Vue.js", "Nuxt.js", "Express.js", "React.js"];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    pub file: String,
+    pub line: Option<usize>,
+}
+
+impl Place {
+    /// The first place with a line that the text names, or else the first file.
+    pub fn within(text: &str) -> Option<Self> {
+        let is_gap = |c: char| c.is_whitespace() || "`'\"()[]<>,;*|—–，。（）：".contains(c);
+        let words: Vec<_> = text.split(is_gap).filter(|word| !word.is_empty()).collect();
+        let places = words.iter().enumerate().filter_map(|(at, word)| {
+            let place = Self::of_word(word)?;
+            let spelt_out = match words[at + 1..] {
+                ["line" | "lines" | "Line", number, ..] | ["at" | "on", "line", number, ..] => leading_number(number),
+                _ => None,
+            };
+            Some(Self { line: place.line.or(spelt_out), ..place })
+        });
+        places.min_by_key(|place| place.line.is_none())
+    }
+
+    /// The place that the text starts with, and the text after it.
+    pub fn leading(text: &str) -> Option<(Self, &str)> {
+        let (word, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
+        Some((Self::within(word)?, rest))
+    }
+
+    /// A field that is known to hold a path, whatever that looks like.
+    pub fn of_field(path: &str) -> Option<Self> {
+        let (file, line) = split_line(path.trim());
+        (!file.is_empty()).then(|| Self { file: file.replace('\\', "/").trim_start_matches("./").to_owned(), line })
+    }
+
+    fn of_word(word: &str) -> Option<Self> {
+        let place = Self::of_field(word.trim_end_matches(['.', ':', '!', '?']))?;
+        let name = place.file.rsplit('/').next()?;
+        let extension = name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).map(|(_, extension)| extension);
+        let is_file = extension.is_some_and(|extension| {
+            // `item.m` and `self.env` are more often code than files.
+            let is_sure =
+                place.line.is_some() || name != place.file || !matches!(extension, "m" | "r" | "env" | "lock");
+            (is_sure && EXTENSIONS.split(' ').any(|known| known == extension))
+                || (place.line.is_some() && name != place.file)
+        });
+        let is_file = (is_file || BARE_NAMES.contains(&name)) && !word.contains("://") && !PRODUCTS.contains(&name);
+        is_file.then_some(place)
+    }
+}
+
+/// Takes `:12`, `:12-20`, `:12:5`, `:L12` or `#L12` off a path.
+fn split_line(path: &str) -> (&str, Option<usize>) {
+    let line = |at: usize| leading_number(path[at + 1..].trim_start_matches('L'));
+    path.match_indices([':', '#']).find_map(|(at, _)| Some((&path[..at], Some(line(at)?)))).unwrap_or((path, None))
+}
+
+pub fn leading_number(text: &str) -> Option<usize> {
+    text.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}

@@ -1,0 +1,245 @@
+//! Reads lines in order, with what the headings above them imply. One statement yields one candidate.
+
+use std::collections::HashMap;
+
+use super::label::{self, Statement};
+use super::layout::{self, Line, Shape};
+use super::table::{self, Header};
+use super::{Candidate, Place, Voice, clause, sections};
+use crate::backlog::normalise;
+use crate::finding::Severity;
+
+const LEGENDS: &str = "legend,levels,scale,definitions,rubric,severity key,severity guide,format,template,example,\
+    examples,look like,like this";
+const SETTLED: &str = "fixed,resolved,fixed issues,resolved issues,already fixed,fixes applied,false positives,\
+    dismissed,refuted,ruled out,killed by the jury,not issues";
+
+struct Reader<'a> {
+    lines: &'a [Line<'a>],
+    voice: Voice,
+    titles: HashMap<usize, Option<Severity>>,
+    header: Header,
+    group: Option<Group>,
+    /// The level of a heading whose findings are dealt with.
+    settled: Option<usize>,
+    /// Lines before this are a legend or an example.
+    legend_end: usize,
+    /// Lines before this explain a finding that is already taken.
+    explained: usize,
+    /// The text has the levels of a log, so `CRITICAL` is one of them.
+    is_log: bool,
+    /// The text is the report of a hunt, whose other lines tell of what was killed.
+    is_hunt: bool,
+}
+
+/// A heading such as `## High`, whose severity goes to the entries beneath it.
+struct Group {
+    severity: Severity,
+    is_loose: bool,
+    level: usize,
+    at: usize,
+    /// The shape and indent of its first entry, which the others share.
+    entries: Option<(Shape, usize)>,
+}
+
+pub fn read(lines: &[Line], voice: Voice) -> Vec<Candidate> {
+    let is_logged = |line: &Line| {
+        let level = line.text.trim_start_matches('[').split([':', ']', ' ']).next();
+        matches!(level, Some("INFO" | "DEBUG" | "WARN" | "WARNING" | "ERROR" | "TRACE"))
+    };
+    let mut reader = Reader {
+        lines,
+        voice,
+        titles: sections::titles(lines),
+        header: Header::default(),
+        group: None,
+        settled: None,
+        legend_end: 0,
+        explained: 0,
+        is_log: lines.iter().any(is_logged),
+        is_hunt: lines.iter().any(|line| hunt_id(line).is_some() || line.text.contains(" killed · ")),
+    };
+    (0..lines.len()).filter_map(|at| reader.line(at)).collect()
+}
+
+/// From `a.py:3  vote 5-0 · logic · found by rapid-1 · id 866c34461f`.
+fn hunt_id<'a>(line: &Line<'a>) -> Option<&'a str> {
+    line.text.split_once(" · found by ")?.1.split_once(" · id ").map(|(_, id)| id)
+}
+
+impl Reader<'_> {
+    fn line(&mut self, at: usize) -> Option<Candidate> {
+        let line = self.lines[at];
+        if line.shape != Shape::Row {
+            self.header = Header::default();
+        }
+        if let Some(level) = line.heading_level() {
+            self.group.take_if(|group| {
+                level <= group.level && (level < 7 || group.entries.is_some_and(|(shape, _)| shape != Shape::Plain))
+            });
+            self.settled.take_if(|settled| level <= *settled);
+        }
+        if matches!(line.shape, Shape::Blank | Shape::Code) || self.settled.is_some() {
+            return None;
+        }
+        let statement = if line.shape == Shape::Row { self.row(at)? } else { self.statement(at)? };
+        let has_place = || Place::within(line.text).is_some_and(|place| place.line.is_some());
+        if clause::is_resolved(line.text) || (at < self.legend_end && !has_place()) {
+            self.explained = self.explained.max(layout::extent(self.lines, at).end);
+            return None;
+        }
+        Some(self.take(at, statement))
+    }
+
+    fn row(&mut self, at: usize) -> Option<Statement> {
+        if self.lines.get(at + 1).is_some_and(|next| next.shape == Shape::Row && table::is_rule(next.text)) {
+            self.header = Header::of(self.lines[at].text);
+            return None;
+        }
+        self.header.statement(self.lines[at].text).filter(|statement| self.stands(statement))
+    }
+
+    fn statement(&mut self, at: usize) -> Option<Statement> {
+        let line = self.lines[at];
+        let mut statement = label::parse(&self.unwrapped(at));
+        let field = sections::field(line.text).map(|(name, _)| name);
+        if let Some(severity) = self.titles.get(&at) {
+            let severity = severity.or(statement.severity);
+            return Some(Statement { severity, clause: sections::title_of(&line), ..statement });
+        }
+        if field.as_deref() == Some("severity")
+            && (statement.clause.is_empty() || sections::follows_title(self.lines, at))
+        {
+            return None;
+        }
+        if let Some(severity) = statement.severity {
+            if statement.clause.is_empty()
+                || (line.heading_level().is_some() && !clause::is_concrete(&statement.clause))
+            {
+                let level = line.heading_level().unwrap_or(7);
+                self.group = Some(Group { severity, is_loose: statement.is_loose, level, at, entries: None });
+                self.explained = at;
+                return None;
+            }
+            if self.stands(&statement) {
+                return Some(statement);
+            }
+            if !statement.is_loose {
+                return None;
+            }
+        }
+        if self.opens_aside(at) || at < self.explained {
+            return None;
+        }
+        if let Some((severity, is_loose)) = self.entry_of_group(at).filter(|_| field.is_none() || statement.is_prefixed)
+        {
+            statement = Statement { severity: Some(severity), is_loose, ..statement };
+            return self.stands(&statement).then_some(statement);
+        }
+        if statement.is_prefixed && !self.is_hunt {
+            return clause::is_concrete(&statement.clause).then_some(Statement { severity: None, ..statement });
+        }
+        let is_doubt = self.voice == Voice::Agent && !self.is_hunt && clause::has_keyword(line.text);
+        let text = is_doubt.then(|| layout::plain(line.text))?;
+        let sentence = clause::sentences(&text).find(|sentence| clause::claims_fault(sentence))?;
+        Some(Statement { clause: label::parse(sentence).clause, ..Statement::default() })
+    }
+
+    fn stands(&self, statement: &Statement) -> bool {
+        let clause = &statement.clause;
+        let is_critical = statement.severity == Some(Severity::Critical);
+        let is_logged = is_critical && self.is_log && Place::within(clause).is_none();
+        clause::is_concrete(clause)
+            && !(is_logged || (is_critical && clause::is_instruction(clause)))
+            && (!statement.is_loose || statement.place.is_some() || clause::sounds_faulty(clause))
+    }
+
+    /// The line with those that it was wrapped onto.
+    fn unwrapped(&self, at: usize) -> String {
+        let (line, below) = (self.lines[at], &self.lines[at + 1..]);
+        // A hunt's terminal report puts only a space after the label, and the place under the title.
+        if let Some(end) =
+            below.iter().take(3).take_while(|line| line.indent > 0).position(|line| hunt_id(line).is_some())
+            && line.indent == 0
+        {
+            return below[..end].iter().fold(line.text.replacen(' ', ": ", 1), |title, line| title + " " + line.text);
+        }
+        let mut text = line.text.to_owned();
+        for next in below.iter().take(4) {
+            let goes_on =
+                next.shape == Shape::Plain && next.indent > line.indent && next.text.starts_with(char::is_lowercase);
+            let is_own = || sections::field(next.text).is_some() || Place::leading(next.text).is_some();
+            if !goes_on || text.len() < 50 || text.ends_with(['.', '!', '?', ':']) || is_own() {
+                break;
+            }
+            text = text + " " + next.text;
+        }
+        text
+    }
+
+    /// Notes a heading or a lead-in whose lines are no open findings.
+    fn opens_aside(&mut self, at: usize) -> bool {
+        let line = self.lines[at];
+        if line.heading_level().is_none() && !line.text.ends_with(':') {
+            return false;
+        }
+        let words = normalise(line.text);
+        let words = words.trim_end_matches(|c: char| c.is_ascii_digit() || c == ' ');
+        let block = self.lines[at + 1..].iter().enumerate().skip_while(|(_, line)| line.shape == Shape::Blank);
+        let end =
+            || at + 1 + block.take_while(|(_, line)| line.shape != Shape::Blank).last().map_or(0, |(last, _)| last + 1);
+        let is_settled = SETTLED.split(',').any(|name| name == words);
+        match line.heading_level() {
+            Some(level) if is_settled => self.settled = Some(level),
+            _ if is_settled
+                || LEGENDS.split(',').any(|name| words.ends_with(name)) && !clause::sounds_faulty(line.text) =>
+            {
+                self.legend_end = end();
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    fn entry_of_group(&mut self, at: usize) -> Option<(Severity, bool)> {
+        let (line, group) = (self.lines[at], self.group.as_mut()?);
+        let is_first = self.lines[group.at + 1..at].iter().all(|line| line.shape == Shape::Blank);
+        let is_entry =
+            line.shape == Shape::Item || line.heading_level().is_some() || (is_first && !line.text.ends_with(':'));
+        let (kind, given) = ((line.shape, line.indent), (group.severity, group.is_loose));
+        if !is_entry {
+            // A label on a line of its own reaches only to the end of its list.
+            self.group.take_if(|group| group.level == 7 && !is_first);
+            return None;
+        }
+        // A paragraph that is no finding was an introduction.
+        if line.shape == Shape::Plain && !line.is_bold() {
+            return clause::sounds_faulty(line.text).then_some(given);
+        }
+        (*group.entries.get_or_insert(kind) == kind).then_some(given)
+    }
+
+    fn take(&mut self, at: usize, statement: Statement) -> Candidate {
+        let own =
+            [layout::extent(self.lines, at), sections::block(self.lines, at)].into_iter().max_by_key(|own| own.end);
+        let own = own.filter(|_| self.lines[at].shape != Shape::Row).unwrap_or(at + 1..at + 1);
+        self.explained = self.explained.max(own.end);
+        // Lines that state a finding of their own lend this one no place.
+        let is_next = |line: &Line| sections::field(line.text).is_none() && label::parse(line.text).severity.is_some();
+        let details = &self.lines[own.clone()];
+        let details = &details[..details.iter().position(is_next).unwrap_or(details.len())];
+        let provenance = details.iter().take(3).position(|line| hunt_id(line).is_some());
+        let in_clause = Place::within(&statement.clause);
+        let apart = statement.place.or_else(|| sections::place_in(&details[provenance.unwrap_or(0)..]));
+        let around =
+            &self.lines[at.saturating_sub(2)..(own.start + details.len()).clamp(at + 3, at + 30).min(self.lines.len())];
+        Candidate {
+            severity: statement.severity,
+            place: [apart, in_clause].into_iter().flatten().min_by_key(|place| place.line.is_none()),
+            clause: statement.clause,
+            wordings: vec![self.lines[at].text.to_owned()],
+            hunt_id: provenance.and_then(|at| hunt_id(&details[at])).map(str::to_owned),
+            context: around.iter().map(|line| format!("{}\n", crate::text::clip(line.raw, 8000))).collect(),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Findings in the rows of a table.
+
+use super::label::{self, Statement};
+use super::layout::plain;
+use super::{Place, clause, place, severity};
+use crate::backlog::normalise;
+
+/// The names of a table's columns, in normal form. It is empty for a row with no header above it.
+#[derive(Default)]
+pub struct Header(Vec<String>);
+
+pub fn is_rule(row: &str) -> bool {
+    row.chars().all(|c| "|:- \t".contains(c))
+}
+
+fn cells(row: &str) -> Vec<String> {
+    let row = row.replace("\\|", "\0");
+    row.trim_matches(['|', '│']).split(['|', '│']).map(|cell| cell.trim().replace('\0', "|")).collect()
+}
+
+impl Header {
+    pub fn of(row: &str) -> Self {
+        Self(cells(row).iter().map(|cell| normalise(cell)).collect())
+    }
+
+    /// The first of the names that a column has.
+    fn column(&self, names: &[&str]) -> Option<usize> {
+        names.iter().find_map(|name| self.0.iter().position(|its| its == name))
+    }
+
+    pub fn statement(&self, row: &str) -> Option<Statement> {
+        let cells = cells(row);
+        let cell = |names: &[&str]| cells.get(self.column(names)?);
+        let is_legend =
+            self.column(&["meaning", "definition", "criteria", "sla", "response time", "when to use"]).is_some();
+        if is_legend || cell(&["status"]).is_some_and(|status| clause::is_resolved(status)) {
+            return None;
+        }
+        let by_header = cell(&["severity", "sev"]).and_then(|cell| severity::named_by(cell));
+        let is_severity =
+            |at: &usize| !self.0.get(*at).is_some_and(|name| matches!(&**name, "confidence" | "effort" | "likelihood"));
+        let labels = (0..cells.len()).filter(is_severity).map(|at| label::parse(&cells[at]));
+        let label = labels.filter(|cell| cell.severity.is_some()).min_by_key(|cell| cell.is_loose);
+        let named = cell(&["title", "finding", "issue", "bug", "problem", "summary", "description", "details"]);
+        let longest = || cells.iter().max_by_key(|cell| cell.split_whitespace().count());
+        let clause = named.filter(|cell| clause::is_concrete(cell)).or_else(longest)?;
+        let place = cell(&["file", "location", "where", "file line"]).and_then(|cell| Place::within(cell));
+        let place = place
+            .or_else(|| cells.iter().filter(|cell| *cell != clause).find_map(|cell| Some(Place::leading(cell)?.0)));
+        let line = cell(&["line", "lines"]).and_then(|cell| place::leading_number(&plain(cell)));
+        Some(Statement {
+            severity: Some(by_header.or(label.as_ref().and_then(|label| label.severity))?),
+            is_loose: by_header.is_none() && label.is_some_and(|label| label.is_loose),
+            place: place.map(|place| Place { line: place.line.or(line), ..place }),
+            ..label::parse(clause)
+        })
+    }
+}

@@ -1,0 +1,74 @@
+//! What is a finding, and what only looks like one. The cases are model-labelled.
+
+use proptest::prelude::*;
+
+use super::*;
+
+/// Each candidate as `severity clause @place`.
+fn found_in(text: &str, voice: Voice) -> Vec<String> {
+    let show = |found: &Candidate| {
+        let place = found.place.as_ref().map(|at| format!(" @{}", crate::finding::place(&at.file, at.line)));
+        let severity = found.severity.map_or("?".into(), |severity| severity.to_string());
+        format!("{severity} {}{}", found.clause, place.unwrap_or_default())
+    };
+    detect(text, voice).candidates.iter().map(show).collect()
+}
+
+/// A case is a text, a line `=>`, and its candidates. `=>!` means that a program wrote the text.
+#[test]
+fn each_text_yields_the_candidates_listed_with_it() {
+    let mut wrong = Vec::new();
+    for case in include_str!("cases/findings.txt").split("\n====\n") {
+        let (text, expected) = case.rsplit_once("\n=>").unwrap();
+        let voice = if expected.starts_with('!') { Voice::Program } else { Voice::Agent };
+        for text in [text.to_owned(), text.replace('\n', "\r\n")] {
+            let found = found_in(&text, voice);
+            if !expected.lines().skip(1).eq(&found) {
+                wrong.push(format!("{case}\nbut found {found:#?}"));
+                break;
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
+}
+
+#[test]
+fn a_label_in_any_dress_gives_the_same_finding() {
+    const CLAUSE: &str = "load_cfg() drops `**kwargs` in __init__";
+    let wrong: Vec<_> = include_str!("cases/dresses.txt")
+        .lines()
+        .map(|dress| (dress, found_in(&dress.replace('@', CLAUSE), Voice::Agent)))
+        .filter(|(_, found)| *found != [format!("high {CLAUSE}")])
+        .collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn a_near_miss_yields_nothing() {
+    let wrong: Vec<_> = include_str!("cases/near_misses.txt")
+        .lines()
+        .map(|text| (text, found_in(&text.replace("\\n", "\n"), Voice::Agent)))
+        .filter(|(_, found)| !found.is_empty())
+        .collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn deep_nesting_is_named_and_hides_nothing_after_it() {
+    for nest in ["[".repeat(100_000), r#"{"a":"#.repeat(50_000) + "1" + &"}".repeat(50_000)] {
+        let detected = detect(&format!("{nest}\nHIGH: the retry loop never sleeps"), Voice::Agent);
+        assert_eq!((detected.candidates.len(), detected.gaps.len()), (1, 1));
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(3000))]
+    #[test]
+    fn no_text_panics_and_no_line_yields_two_candidates(
+        text in r#"(HIGH|High|\[P1\]|Severity: low|Bug:|Title: |deadlock|\*\*|__|`|```|\n|\n- |\n## |\n\| |\n  |:|：| — |\(|\)|a\.py:3|é|🔴|漏|\\| the pool never closes | |\?|[ -~]){0,24}"#
+    ) {
+        let found = detect(&text, Voice::Agent).candidates;
+        prop_assert!(found.len() <= text.lines().count());
+        prop_assert!(found.iter().all(|candidate| candidate.clause.contains(char::is_alphanumeric)));
+    }
+}

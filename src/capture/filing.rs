@@ -1,0 +1,129 @@
+//! From candidates to the backlog, with a tally of what became of them.
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::detect::{Candidate, Place};
+use crate::backlog::{self, Backlog, Draft, Filed, Provenance, Writer};
+use crate::error::{Error, Result};
+use crate::{secret, text};
+
+const TITLE_BYTES: usize = 200;
+const CONTEXT_BYTES: usize = 4000;
+const MOST_PROBLEMS: usize = 20;
+
+#[derive(Debug, Default, Serialize, JsonSchema)]
+pub struct Swept {
+    /// Statements of findings in what was read. A transcript is read from where the last sweep ended.
+    pub candidates: usize,
+    /// The ids of the new items.
+    pub backlog: Vec<String>,
+    /// The ids of the new proposals.
+    pub review: Vec<String>,
+    pub skipped_dup: usize,
+    /// Part of the work is left for the next sweep.
+    pub unfinished: bool,
+    /// The first twenty things that went wrong.
+    pub problems: Vec<Error>,
+}
+
+pub struct Filing {
+    backlog: Backlog,
+    /// Opened at the first candidate, so that a sweep with none writes nothing in the project.
+    writer: Option<Writer>,
+    pub swept: Swept,
+}
+
+impl Filing {
+    pub fn new(root: &Path) -> Self {
+        Self { backlog: Backlog { root: root.to_owned() }, writer: None, swept: Swept::default() }
+    }
+
+    pub fn has_backlog(&self) -> bool {
+        self.backlog.folder().is_dir()
+    }
+
+    pub fn problem(&mut self, problem: Error) {
+        if self.swept.problems.len() < MOST_PROBLEMS && !self.swept.problems.contains(&problem) {
+            self.swept.problems.push(problem);
+        }
+    }
+
+    /// Says whether the candidate was new.
+    pub fn file(&mut self, candidate: Candidate, agent: Option<&str>) -> Result<bool> {
+        let mut writer = self.writer.take().map_or_else(|| self.backlog.writer(), Ok)?;
+        let filed = writer.file(&draft(candidate, agent, &self.backlog.root));
+        self.writer = Some(writer);
+        let (filed, swept) = (filed?, &mut self.swept);
+        swept.candidates += 1;
+        match &filed {
+            Filed::Item(id) => {
+                swept.review.retain(|proposal| proposal != id);
+                swept.backlog.push(id.clone());
+            }
+            Filed::Proposal(id) => swept.review.push(id.clone()),
+            Filed::Duplicate => swept.skipped_dup += 1,
+        }
+        Ok(filed != Filed::Duplicate)
+    }
+
+    /// Gives up the backlog's lock, which must not be held while waiting for a sweep that wants it.
+    pub fn release(&mut self) {
+        if let Some(writer) = self.writer.take() {
+            writer.contents.problems.iter().for_each(|problem| self.problem(problem.error.clone()));
+            writer.finish().unwrap_or_else(|error| self.problem(error));
+        }
+    }
+
+    pub fn finish(mut self) -> Swept {
+        self.release();
+        self.swept
+    }
+}
+
+fn draft(candidate: Candidate, agent: Option<&str>, root: &Path) -> Draft {
+    let inside = format!("{}/", root.display());
+    let local = |text: &str| secret::mask(&if inside.len() > 2 { text.replace(&inside, "") } else { text.to_owned() });
+    let clause = local(&candidate.clause);
+    // A space in the project's own path cuts short a place that is written in full.
+    let place = Place::within(&clause).filter(|_| candidate.clause.contains(&inside)).or(candidate.place);
+    let file = place.as_ref().map(|place| local(text::clip(&place.file, 1000).as_ref()));
+    let apart = file.as_deref().filter(|file| !clause.replace('\\', "/").contains(file));
+    let wordings = candidate.wordings.iter().chain([&candidate.clause]);
+    // An item that is quoted with its id is our own backlog, echoed back.
+    let words = wordings.clone().flat_map(|wording| wording.split(|c: char| !c.is_alphanumeric() && c != '-'));
+    let ids = words.filter(|word| word.len() >= 10).map(|word| format!("id:{word}"));
+    let theirs = wordings.flat_map(|wording| [Some(wording.as_str()), wording.split_once(':').map(|(_, rest)| rest)]);
+    let clues = theirs.flatten().map(backlog::build_loop_hash).chain(ids);
+    let source = agent.map_or(String::new(), |agent| format!(":{}", text::clip(&text::squeeze(agent), 60)));
+    Draft {
+        title: title(&clause),
+        priority: candidate.severity.map(Into::into),
+        kind: "fix".into(),
+        area: "audit".into(),
+        provenance: Provenance {
+            source: Some(format!("auto-finding-sweep{source}")),
+            reference: Some(backlog::finding_hash(apart, &clause)),
+        },
+        line: place.and_then(|place| place.line),
+        file,
+        aliases: Vec::new(),
+        clues: clues.chain(candidate.hunt_id.iter().map(|id| format!("hunt-bug:{id}"))).collect(),
+        body: format!("## Context\n\n{}", quoted(&local(&candidate.context))),
+    }
+}
+
+fn title(clause: &str) -> String {
+    let cut = text::clip(clause, TITLE_BYTES);
+    match cut.rfind(' ').filter(|at| cut.len() != clause.len() && *at > TITLE_BYTES / 2) {
+        Some(last_space) => format!("{}…", &cut[..last_space]),
+        None => cut.into_owned(),
+    }
+}
+
+fn quoted(context: &str) -> String {
+    let context = text::clip(context.trim_matches('\n'), CONTEXT_BYTES);
+    text::fenced(&context.lines().map(|line| text::visible(&line.replace('\t', "    ")) + "\n").collect::<String>())
+}

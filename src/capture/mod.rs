@@ -1,0 +1,18 @@
+//! Keeps the findings that agents state, with no model and no question asked.
+//!
+//! A sweep reads a source for candidates and files them. It never fails: what goes wrong is a problem in
+//! its result and in the log, and what it could not finish stays due for the next sweep.
+
+mod cursor;
+mod detect;
+mod filing;
+mod hook;
+pub mod log;
+mod queue;
+mod source;
+mod sweep;
+mod transcript;
+
+pub use filing::Swept;
+pub use hook::Payload;
+pub use sweep::{Request, Source, sweep};

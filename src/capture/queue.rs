@@ -1,0 +1,82 @@
+//! A project's files that are due to be swept. A file is noted before its sweep waits for its turn, so
+//! one that gives up, runs out of time or is killed leaves its work to the next.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::lock::Lock;
+use crate::{places, text};
+
+const VERSION: u32 = 1;
+const CURSOR_LIFE: Duration = Duration::from_secs(90 * 86400);
+
+pub struct Queue {
+    folder: PathBuf,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Due {
+    version: u32,
+    pub path: PathBuf,
+    /// The sub-agent whose transcript it is.
+    pub agent: Option<String>,
+}
+
+impl Due {
+    pub fn new(path: PathBuf, agent: Option<String>) -> Self {
+        Self { version: VERSION, path, agent }
+    }
+}
+
+impl Queue {
+    pub fn open(root: &Path) -> Result<Self> {
+        let folder = places::of_project(&places::state()?, root).join("capture");
+        for part in ["due", "cursors"].map(|name| folder.join(name)) {
+            std::fs::create_dir_all(&part).map_err(Error::io("create", &part))?;
+        }
+        Ok(Self { folder })
+    }
+
+    /// Each note has its own name, so that none is lost with that of a sweep which is just ending.
+    pub fn add(&self, due: &Due) -> Result<()> {
+        let folder = self.folder.join("due");
+        let write = || {
+            let note = tempfile::NamedTempFile::new_in(&self.folder)?;
+            std::fs::write(note.path(), serde_json::to_vec(due)?)?;
+            let name = folder.join(note.path().file_name().unwrap_or_default());
+            note.persist(name)?;
+            Ok(())
+        };
+        write().map_err(Error::io("write in", &folder))
+    }
+
+    pub fn turn(&self, patience: Duration) -> Result<Option<Lock>> {
+        Lock::within(&self.folder.join("lock"), patience)
+    }
+
+    /// Adds each file that is due to the list, with the notes that say so.
+    pub fn list(&self, all: &mut Vec<(Due, Vec<PathBuf>)>) -> Result<()> {
+        for note in places::entries(&self.folder.join("due"))? {
+            let due = std::fs::read(&note).ok().and_then(|bytes| serde_json::from_slice::<Due>(&bytes).ok());
+            let Some(due) = due.filter(|due| due.version == VERSION) else { continue };
+            match all.iter_mut().find(|(same, _)| *same == due) {
+                Some((_, notes)) => notes.push(note),
+                None => all.push((due, vec![note])),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn cursor(&self, transcript: &Path) -> PathBuf {
+        self.folder.join("cursors").join(format!("{:.24}.json", text::digest(&transcript.to_string_lossy())))
+    }
+
+    pub fn forget_old_cursors(&self) {
+        let age = |path: &Path| path.metadata().ok()?.modified().ok()?.elapsed().ok();
+        let cursors = places::entries(&self.folder.join("cursors")).unwrap_or_default();
+        cursors.iter().filter(|path| age(path) > Some(CURSOR_LIFE)).for_each(|path| drop(std::fs::remove_file(path)));
+    }
+}

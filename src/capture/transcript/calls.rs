@@ -1,0 +1,130 @@
+//! The tool calls that await their results. What a result is worth depends on the tool that gave it.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::json::{member, text_in};
+use crate::backlog::normalise;
+use crate::{secret, text};
+
+const MOST_CALLS: usize = 256;
+const MAX_COMMAND_BYTES: usize = 32_000;
+
+/// Words in the names of tools that show a file, a page, a list or the user's own words.
+const SHOWING: [&str; 24] = [
+    "read",
+    "grep",
+    "glob",
+    "ls",
+    "cat",
+    "view",
+    "open",
+    "diff",
+    "edit",
+    "write",
+    "replace",
+    "patch",
+    "search",
+    "fetch",
+    "file",
+    "files",
+    "directory",
+    "todo",
+    "todos",
+    "plan",
+    "skill",
+    "ask",
+    "lsp",
+    "bugjury",
+];
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tool {
+    Shows,
+    /// It is handed findings. Its result only repeats them.
+    Report,
+    /// A sub-agent, with its name.
+    Agent(Option<String>),
+    /// With its command, if that is known.
+    Shell(String),
+    Other,
+}
+
+impl Tool {
+    pub fn of(name: &str, input: Option<&RawValue>) -> Self {
+        let mut spaced = String::new();
+        for c in name.chars() {
+            spaced.extend((c.is_uppercase() && spaced.ends_with(char::is_lowercase)).then_some(' '));
+            spaced.push(c);
+        }
+        let name = normalise(&spaced);
+        let has = |words: &[&str]| name.split(' ').any(|word| words.contains(&word));
+        let command = || {
+            let words = || {
+                Some(
+                    shlex::try_join(
+                        serde_json::from_str::<Vec<String>>(member(input, "command")?.get())
+                            .ok()?
+                            .iter()
+                            .map(String::as_str),
+                    )
+                    .ok()?,
+                )
+            };
+            text_in(input, &["command", "cmd"]).or_else(words).unwrap_or_default()
+        };
+        match name.as_str() {
+            "agent" | "task" | "invoke agent" | "delegate to agent" => {
+                Self::Agent(text_in(input, &["subagent_type", "agent_name"]))
+            }
+            "task create" | "task get" | "task list" | "task update" => Self::Shows,
+            "write stdin" => Self::Shell(String::new()),
+            _ if has(&["finding", "findings"]) && has(&["report", "add", "submit", "record", "file"]) => Self::Report,
+            _ if has(&["bash", "shell", "exec", "powershell"]) => Self::Shell(command()),
+            _ if has(&SHOWING) && (has(&["bugjury"]) || !has(&["findings", "review", "audit", "scan"])) => Self::Shows,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// The newest calls, oldest first.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Calls(VecDeque<(String, Tool)>);
+
+impl Calls {
+    pub fn add(&mut self, id: &str, mut tool: Tool) {
+        if let Tool::Shell(command) = &mut tool {
+            command.truncate(command.floor_char_boundary(MAX_COMMAND_BYTES));
+        }
+        self.0.retain(|(known, _)| known != id);
+        if self.0.len() == MOST_CALLS {
+            self.0.pop_front();
+        }
+        self.0.push_back((text::clip(id, 200).into_owned(), tool));
+    }
+
+    pub fn get(&self, id: &str) -> Option<&Tool> {
+        self.0.iter().rfind(|(known, _)| known == id).map(|(_, tool)| tool)
+    }
+
+    /// A sub-agent stays, since one in the background reports later.
+    pub fn take(&mut self, id: &str) -> Option<Tool> {
+        let at = self.0.iter().rposition(|(known, _)| known == id)?;
+        match &self.0[at].1 {
+            agent @ Tool::Agent(_) => Some(agent.clone()),
+            _ => self.0.remove(at).map(|(_, tool)| tool),
+        }
+    }
+
+    /// A copy that is fit to be stored.
+    pub fn masked(&self) -> Self {
+        let mask = |tool: &Tool| match tool {
+            Tool::Shell(command) => Tool::Shell(secret::mask(command)),
+            other => other.clone(),
+        };
+        Self(self.0.iter().map(|(id, tool)| (id.clone(), mask(tool))).collect())
+    }
+}

@@ -1,0 +1,85 @@
+//! Codex's rollouts, and the output of `codex exec --json`.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::calls::Tool;
+use super::json::{Text, member, text_of};
+use super::{Reader, Record};
+use crate::text::pattern;
+
+#[derive(Deserialize)]
+pub struct Payload<'a> {
+    r#type: Option<Text<'a>>,
+    role: Option<Text<'a>>,
+    author: Option<Text<'a>>,
+    name: Option<Text<'a>>,
+    namespace: Option<Text<'a>>,
+    call_id: Option<Text<'a>>,
+    #[serde(borrow, alias = "text")]
+    content: Option<&'a RawValue>,
+    #[serde(alias = "arguments", alias = "action")]
+    input: Option<&'a RawValue>,
+    output: Option<&'a RawValue>,
+}
+
+impl Reader {
+    pub(super) fn codex(&mut self, record: &Record) {
+        let Some(payload) = record.payload.as_ref().or(record.item.as_ref()) else { return };
+        let [id, name, namespace] =
+            [&payload.call_id, &payload.name, &payload.namespace].map(|its| its.as_deref().unwrap_or_default());
+        let is_summary = || member(record.metadata, "compaction_output").is_some_and(|flag| flag.get() == "true");
+        match payload.r#type.as_deref().unwrap_or_default() {
+            "message" if payload.role.as_deref() == Some("assistant") && !is_summary() => {
+                self.said(&text_of(payload.content), None);
+            }
+            // What the root agent sends is an assignment, and no report.
+            "agent_message" if payload.author.as_deref() != Some("/root") => {
+                let (text, agent) =
+                    (text_of(payload.content), payload.author.as_ref().and_then(|path| path.rsplit('/').next()));
+                self.said(text.split_once("Payload:\n").map_or(&text, |(_, report)| report), agent);
+            }
+            "function_call" => {
+                let input = RawValue::from_string(text_of(payload.input)).ok();
+                self.called(id, &format!("{namespace} {name}"), input.as_deref());
+            }
+            "custom_tool_call" if name == "exec" => self.script(id, &text_of(payload.input)),
+            "custom_tool_call" => self.called(id, name, None),
+            "local_shell_call" => self.called(id, "shell", payload.input),
+            "function_call_output" | "custom_tool_call_output" => {
+                let tool = self.calls.take(id).unwrap_or(Tool::Other);
+                self.returned(tool, || text_of(payload.output));
+            }
+            _ => {}
+        }
+    }
+
+    /// A script calls tools from JavaScript, and all their output comes back as one. So it is taken as one
+    /// shell command, in which a tool that shows a file stands as `cat`.
+    fn script(&mut self, id: &str, script: &str) {
+        static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r#"(?s)(?:cmd|command)["']? *: *(?:("(?:[^"\\]|\\.)*")|'((?:[^'\\]|\\.)*)'|`((?:[^`\\]|\\.)*)`)"#)
+        });
+        let mut commands: Vec<String> = Vec::new();
+        for found in COMMAND.captures_iter(script) {
+            let (_, [literal]) = found.extract();
+            commands
+                .push(serde_json::from_str(literal).unwrap_or_else(|_| literal.trim_matches('"').replace("\\n", "\n")));
+        }
+        for call in script.split("tools.").skip(1) {
+            match Tool::of(call.split('(').next().unwrap_or_default(), None) {
+                Tool::Shows => commands.push("cat".into()),
+                Tool::Other | Tool::Agent(_) => commands.push("tool".into()),
+                Tool::Report => {
+                    self.keep(crate::capture::detect::detect(call, crate::capture::detect::Voice::Program), None)
+                }
+                Tool::Shell(_) => {}
+            }
+        }
+        // As a comment, the script still tells what the output only repeats.
+        self.calls.add(id, Tool::Shell(format!("{}\n# {}", commands.join("\n"), script.replace('\n', " "))));
+    }
+}

@@ -1,0 +1,53 @@
+//! Gemini CLI's records. A message is written again as it changes, and a result stands both in it and after it.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::calls::Tool;
+use super::json::{Text, member, text_in, text_of};
+use super::{Reader, Record};
+
+#[derive(Deserialize)]
+pub struct ToolCall<'a> {
+    id: Option<Text<'a>>,
+    name: Text<'a>,
+    #[serde(borrow)]
+    args: Option<&'a RawValue>,
+    result: Option<&'a RawValue>,
+}
+
+impl Reader {
+    pub(super) fn gemini(&mut self, record: &Record) {
+        let id = record.id.as_deref().unwrap_or_default();
+        if self.draft.as_ref().is_some_and(|(held, _)| held != id || id.is_empty()) {
+            self.settle();
+        }
+        self.draft = Some((id.to_owned(), text_of(record.content)));
+        for call in record.tool_calls.iter().flatten() {
+            let id = call.id.as_deref().unwrap_or(&call.name);
+            if self.calls.get(id).is_none() {
+                self.called(id, &call.name, call.args);
+            }
+            self.responses(call.result);
+        }
+    }
+
+    pub(super) fn gemini_results(&mut self, record: &Record) {
+        self.responses(record.content);
+    }
+
+    fn responses(&mut self, parts: Option<&RawValue>) {
+        let parts: Vec<&RawValue> = parts.and_then(|parts| serde_json::from_str(parts.get()).ok()).unwrap_or_default();
+        for response in parts.into_iter().filter_map(|part| member(Some(part), "functionResponse")).map(Some) {
+            let name = text_in(response, &["name"]).unwrap_or_default();
+            let id = text_in(response, &["id"]).unwrap_or_else(|| name.clone());
+            let tool = self.calls.take(&id).unwrap_or_else(|| Tool::of(&name, None));
+            // The shell's first line of output has this in front.
+            let output =
+                || text_in(member(response, "response"), &["output"]).unwrap_or_default().replacen("Output: ", "\n", 1);
+            self.returned(tool, output);
+            // Its second copy is not to be read.
+            self.calls.add(&id, Tool::Shows);
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! Adds our hook to an agent's settings, or takes it out. All else in the file stays, comments and layout too.
+
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use jsonc_parser::cst::{CstObject, CstRootNode};
+use jsonc_parser::{ParseOptions, json};
+
+use super::{Agent, Installed, Place, conflict};
+use crate::error::Result;
+use crate::{config, text};
+
+const ARGUMENTS: &str = " capture --hook";
+
+impl Agent {
+    fn folder(self) -> &'static str {
+        match self {
+            Self::Claude => ".claude",
+            Self::Codex => ".codex",
+            Self::Gemini => ".gemini",
+        }
+    }
+
+    /// The end of a session catches a turn that was interrupted.
+    fn events(self) -> &'static [&'static str] {
+        match self {
+            Self::Claude | Self::Codex => &["Stop", "SubagentStop", "SessionEnd"],
+            Self::Gemini => &["AfterAgent", "SessionEnd"],
+        }
+    }
+
+    fn settings(self, place: &Place) -> Result<PathBuf> {
+        let name = if self == Self::Codex { "hooks.json" } else { "settings.json" };
+        let moved = match (self, place) {
+            (Self::Claude, Place::Home) => std::env::var_os("CLAUDE_CONFIG_DIR"),
+            (Self::Codex, Place::Home) => std::env::var_os("CODEX_HOME"),
+            _ => None,
+        };
+        let folder = moved.filter(|folder| !folder.is_empty()).map_or(self.folder().into(), PathBuf::from);
+        place.file(&folder.join(name).to_string_lossy())
+    }
+
+    fn is_used(self, place: &Place) -> bool {
+        let has_folder = |place| self.settings(place).is_ok_and(|file| file.parent().is_some_and(Path::is_dir));
+        has_folder(place) || has_folder(&Place::Home)
+    }
+}
+
+/// With no agent named, it is for each that has a folder in the project or the home, or else for Claude Code.
+pub fn add_hook(place: &Place, agent: Option<Agent>) -> Result<Installed> {
+    let used = || Agent::value_variants().iter().copied().filter(|agent| agent.is_used(place)).collect::<Vec<_>>();
+    let agents = agent.map_or_else(used, |agent| vec![agent]);
+    let agents = if agents.is_empty() { vec![Agent::Claude] } else { agents };
+    let program = program();
+    let command = format!("{program}{ARGUMENTS}");
+    let files = agents.iter().map(|agent| edit(agent.settings(place)?, |settings| add(settings, *agent, &command)));
+    let mut installed = Installed::write(files.collect::<Result<_>>()?)?;
+    if agents.contains(&Agent::Codex) {
+        installed
+            .notes
+            .push("Codex runs no hook until you trust it. Start Codex, and approve these under /hooks.".into());
+    }
+    if program != "bugjury" {
+        installed
+            .notes
+            .push(format!("bugjury is not on PATH, so the hook runs {program}. If that moves, install again."));
+    }
+    Ok(installed)
+}
+
+pub fn remove_hook(place: &Place, agent: Option<Agent>) -> Result<Installed> {
+    let agents = Agent::value_variants().iter().filter(|any| agent.is_none_or(|named| named == **any));
+    let files = agents.map(|agent| agent.settings(place)).collect::<Result<Vec<_>>>()?;
+    Installed::write(
+        files.into_iter().filter(|path| path.exists()).map(|path| edit(path, remove)).collect::<Result<_>>()?,
+    )
+}
+
+/// A project's settings are shared, and the bare name works for everybody who has installed us.
+fn program() -> String {
+    let ours = std::env::current_exe().and_then(|path| path.canonicalize()).unwrap_or_else(|_| "bugjury".into());
+    let name = format!("bugjury{}", std::env::consts::EXE_SUFFIX);
+    let folders: Vec<_> = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
+    if folders.iter().find_map(|folder| folder.join(&name).canonicalize().ok()).is_some_and(|found| found == ours) {
+        return "bugjury".into();
+    }
+    shlex::try_quote(&ours.to_string_lossy()).unwrap_or_default().into_owned()
+}
+
+/// `change` gives `None` if the settings do not have the shape that it needs.
+fn edit(path: PathBuf, change: impl FnOnce(&CstObject) -> Option<()>) -> Result<(PathBuf, Option<String>)> {
+    let found = config::read_if_present(&path)?.unwrap_or_default();
+    let found = text::decode(&found);
+    let broken = |why: &str| conflict(&path, &format!("is left as it is, since {why}. Correct it and try again."));
+    let options = ParseOptions {
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        ..ParseOptions::default()
+    };
+    let root =
+        CstRootNode::parse(&found, &options).map_err(|cause| broken(&format!("it is not valid JSON: {cause}")))?;
+    let settings = root.object_value_or_create().ok_or_else(|| broken("it holds no JSON object"))?;
+    let before = root.to_string();
+    change(&settings).ok_or_else(|| broken("its `hooks` are not an object of lists"))?;
+    let edited = Some(root.to_string()).filter(|edited| *edited != before);
+    Ok((path, edited))
+}
+
+fn objects(parent: &CstObject, list: &str) -> Vec<CstObject> {
+    parent.array_value(list).iter().flat_map(|list| list.elements()).filter_map(|element| element.as_object()).collect()
+}
+
+/// The hook's command, if it is ours.
+fn our_command(hook: &CstObject) -> Option<String> {
+    let command = hook.get("command")?.value()?.as_string_lit()?.decoded_value().ok()?;
+    command.split_once(ARGUMENTS).is_some_and(|(program, _)| program.contains("bugjury")).then_some(command)
+}
+
+fn add(settings: &CstObject, agent: Agent, command: &str) -> Option<()> {
+    let events = settings.object_value_or_create("hooks")?;
+    for event in agent.events() {
+        let groups = events.array_value_or_create(event)?;
+        let hooks: Vec<_> = objects(&events, event).iter().flat_map(|group| objects(group, "hooks")).collect();
+        match hooks.iter().find_map(|hook| Some((hook, our_command(hook)?))) {
+            // A command that somebody has added to is theirs.
+            Some((hook, found)) if found != command && is_as_installed(&found) => {
+                hook.get("command")?.set_value(command.into())
+            }
+            Some(_) => {}
+            None => drop(groups.append(json!({"hooks": [{"type": "command", "command": command}]}))),
+        }
+    }
+    Some(())
+}
+
+fn is_as_installed(command: &str) -> bool {
+    shlex::split(command).is_some_and(|words| words.len() == 3)
+}
+
+/// A group, an event or `hooks` itself goes too, if ours was all that it held.
+fn remove(settings: &CstObject) -> Option<()> {
+    let Some(events) = settings.object_value("hooks") else { return Some(()) };
+    let mut has_removed = false;
+    for (name, event) in events.properties().into_iter().filter_map(|event| Some((event.decoded_name()?, event))) {
+        let mut had_ours = false;
+        for group in objects(&events, &name) {
+            let ours: Vec<_> =
+                objects(&group, "hooks").into_iter().filter(|hook| our_command(hook).is_some()).collect();
+            had_ours |= !ours.is_empty();
+            match group.array_value("hooks").map_or(0, |hooks| hooks.elements().len()) {
+                all if all == ours.len() && all > 0 => group.remove(),
+                _ => ours.into_iter().for_each(CstObject::remove),
+            }
+        }
+        if had_ours && events.array_value(&name)?.elements().is_empty() {
+            event.remove();
+        }
+        has_removed |= had_ours;
+    }
+    if has_removed && events.properties().is_empty() {
+        settings.get("hooks")?.remove();
+    }
+    Some(())
+}

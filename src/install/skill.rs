@@ -1,0 +1,54 @@
+//! Writes the Agent Skills folder that teaches a coding agent the host relay.
+
+use super::{Agent, Installed, Place, conflict};
+use crate::error::Result;
+use crate::{config, text};
+
+const SKILL: &str = include_str!("skill.md");
+const SEAL: &str = "<!-- Written by `bugjury install skill`, which replaces this file unless it was edited: ";
+
+impl Agent {
+    fn skill_file(self) -> &'static str {
+        match self {
+            Self::Claude => ".claude/skills/bugjury/SKILL.md",
+            Self::Codex | Self::Gemini => ".agents/skills/bugjury/SKILL.md",
+        }
+    }
+}
+
+/// Installs for one agent, or for all.
+pub fn skill(place: &Place, agent: Option<Agent>, force: bool) -> Result<Installed> {
+    let wanted = sealed(SKILL);
+    let plan = |agent: Agent| {
+        let path = place.file(agent.skill_file())?;
+        match config::read_if_present(&path)?.map(|bytes| text::decode(&bytes).replace("\r\n", "\n")) {
+            Some(found) if found == wanted => Ok((path, None)),
+            Some(found) if !force && !is_unedited(&found) => {
+                Err(conflict(&path, "has edits that would be lost. Move it away, or pass --force."))
+            }
+            _ => Ok((path, Some(wanted.clone()))),
+        }
+    };
+    let agents = agent.map_or(vec![Agent::Claude, Agent::Codex], |agent| vec![agent]);
+    Installed::write(agents.into_iter().map(plan).collect::<Result<_>>()?)
+}
+
+fn sealed(body: &str) -> String {
+    format!("{body}\n{SEAL}{:.16} -->\n", text::digest(body))
+}
+
+fn is_unedited(file: &str) -> bool {
+    file.rsplit_once(&format!("\n{SEAL}")).is_some_and(|(body, _)| sealed(body) == file)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_older_skill_is_ours_to_replace_until_somebody_edits_it() {
+        let older = sealed("An older skill.\n");
+        assert!(is_unedited(&older));
+        assert!(!is_unedited(&older.replace("older", "edited")) && !is_unedited(&format!("{older}My note.\n")));
+    }
+}

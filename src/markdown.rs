@@ -1,0 +1,70 @@
+//! Foreign text inside Markdown. It can add no structure, beyond spans of inline code.
+
+use crate::text::{self, squeeze, visible};
+
+/// Foreign text on one line. Its own `code` stays code, and all else is escaped.
+pub fn prose(foreign: &str) -> String {
+    let line = visible(&squeeze(foreign));
+    let pieces: Vec<_> = line.split('`').collect();
+    if pieces.len() % 2 == 0 || line.contains("``") {
+        return escape(&line);
+    }
+    pieces
+        .iter()
+        .enumerate()
+        .map(|(position, piece)| if position % 2 == 0 { escape(piece) } else { format!("`{piece}`") })
+        .collect()
+}
+
+fn escape(plain: &str) -> String {
+    let mut escaped = String::new();
+    for (at, c) in plain.char_indices() {
+        let is_special = match c {
+            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '#' | '|' | '~' | '&' | '$' | '@' => true,
+            // The start of a list, a rule or an underline.
+            '-' | '+' | '=' => at == 0,
+            ')' => plain[..at].bytes().all(|byte| byte.is_ascii_digit()),
+            // The same, or a bare URL, which GitHub would make a link.
+            '.' => plain[..at].bytes().all(|byte| byte.is_ascii_digit()) || plain[..at].ends_with("www"),
+            ':' => plain[at..].starts_with("://"),
+            _ => false,
+        };
+        escaped.extend(is_special.then_some('\\'));
+        escaped.push(c);
+    }
+    escaped
+}
+
+pub fn code(foreign: &str) -> String {
+    let shown = visible(foreign);
+    match text::longest_backtick_run(&shown) {
+        0 => format!("`{shown}`"),
+        longest => format!("{0} {shown} {0}", "`".repeat(longest + 1)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(2000))]
+        #[test]
+        fn foreign_text_adds_no_structure(foreign in r"(```|~~~|<img src=x>|!\[a\]\(b\)|\n# |\n\n|&lt;|1\. |    |http://a|\x1b\[2J|[ -~]){0,12}") {
+            for markdown in [prose(&foreign), format!("{} x", code(&foreign))] {
+                for event in Parser::new_ext(&markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_MATH) {
+                    let is_text = matches!(event, Event::Text(_) | Event::Code(_) | Event::Start(Tag::Paragraph) | Event::End(TagEnd::Paragraph));
+                    prop_assert!(is_text && !markdown.contains(char::is_control), "{markdown} gave {event:?}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn inline_code_stays_code() {
+        assert_eq!(prose("`a_b<T>` is *not*\nclosed"), r"`a_b<T>` is \*not\* closed");
+    }
+}

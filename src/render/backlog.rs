@@ -1,0 +1,80 @@
+//! The backlog, and what a sweep added to it, for a terminal.
+
+use console::Style;
+
+use super::terminal::{Page, table};
+use crate::app::backlog::{Listing, Shown};
+use crate::backlog::{Imported, Item, Synced};
+use crate::capture::Swept;
+use crate::finding::place;
+use crate::text::{count, visible};
+
+fn priority(item: &Item) -> String {
+    item.priority.map_or("-".into(), |priority| priority.to_string())
+}
+
+fn headline(item: &Item) -> String {
+    match item.file.as_ref().filter(|file| !item.title.contains(*file)) {
+        Some(file) => format!("{} ({})", item.title, place(file, item.line)),
+        None => item.title.clone(),
+    }
+}
+
+pub fn list(listing: &Listing) -> String {
+    if listing.items.is_empty() {
+        return "No items. `bugjury backlog review` lists proposals, and `bugjury install hook` captures findings.\n"
+            .into();
+    }
+    let row =
+        |item: &Item| [item.id.clone(), priority(item), item.status.to_string(), item.area.clone(), headline(item)];
+    table(["ID", "PRI", "STATUS", "AREA", "TITLE"], listing.items.iter().map(row))
+}
+
+pub fn review(listing: &Listing) -> String {
+    if listing.items.is_empty() {
+        return "No proposal waits for review.\n".into();
+    }
+    table(["ID", "TITLE"], listing.items.iter().map(|item| [item.id.clone(), headline(item)]))
+        + "\nRule on each with: bugjury backlog accept ID --severity S, or: bugjury backlog reject ID\n"
+}
+
+pub fn show(Shown { item, body }: &Shown) -> String {
+    let (mut page, dim) = (Page::new(), Style::new().dim());
+    page.paragraph("", &headline(item), &Style::new().bold());
+    let facts = [item.priority.map(|its| its.to_string()), Some(item.status.to_string()), Some(item.kind.clone())];
+    let facts =
+        facts.into_iter().chain([Some(item.area.clone()), item.provenance.source.clone(), item.created.clone()]);
+    page.paragraph("", &format!("{} · {}", item.id, facts.flatten().collect::<Vec<_>>().join(" · ")), &dim);
+    page.line(dim.apply_to(visible(&item.path.to_string_lossy())));
+    if !body.is_empty() {
+        page.line("");
+        page.block(body);
+    }
+    page.text
+}
+
+pub fn changed(Shown { item, .. }: &Shown) -> String {
+    visible(&format!("{} is {}: {}", item.id, item.status, headline(item))) + "\n"
+}
+
+fn added(backlog: &[String], review: &[String], known: usize) -> String {
+    format!("{} and {} added, {known} known already.\n", count(backlog.len(), "item"), count(review.len(), "proposal"))
+}
+
+pub fn swept(swept: &Swept) -> String {
+    format!("{}: {}", count(swept.candidates, "finding"), added(&swept.backlog, &swept.review, swept.skipped_dup))
+}
+
+pub fn imported(imported: &Imported) -> String {
+    added(&imported.backlog, &imported.review, imported.skipped_dup)
+}
+
+pub fn synced(synced: &Synced) -> String {
+    format!(
+        "{}, {} archived.\nIndex:  {}\nMirror: {}\n",
+        count(synced.open, "open item"),
+        synced.archived.len(),
+        visible(&synced.index),
+        visible(&synced.mirror)
+    )
+}

@@ -1,0 +1,184 @@
+//! The backlog's commands, its files in people's hands, and its life in git.
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, Server, each, script};
+
+fn new(project: &Project, arguments: &str) -> String {
+    project.json(&format!("backlog new {arguments}"), 0)["id"].as_str().unwrap().to_owned()
+}
+
+fn listed(project: &Project, arguments: &str) -> Vec<String> {
+    each(&project.json(&format!("backlog list {arguments}"), 0)["items"], "title")
+}
+
+fn sweep(project: &Project, text: &str) -> Value {
+    project.pipe(text, "capture --transcript - --json").exits(0).json()
+}
+
+#[test]
+fn items_are_listed_most_urgent_first_and_closed_by_any_unique_part_of_their_id() {
+    let project = Project::empty();
+    project.refuses("backlog done zzz", "ITEM-UNKNOWN", "`zzz`");
+    project.refuses("backlog new ' '", "USAGE", "title");
+    assert!(!project.root.join(".bugjury").exists());
+    let later = new(&project, "Later --priority p3 --area UI --type debt --provenance-source me --provenance-ref r:1");
+    let (soon, _) = (new(&project, "Soon"), new(&project, "Now --priority P0"));
+    assert_eq!(listed(&project, ""), ["Now", "Soon", "Later"]);
+    assert_eq!([listed(&project, "--area ui"), listed(&project, "--priority P0")], [["Later"], ["Now"]]);
+    assert_eq!(project.json(&format!("backlog show {later}"), 0)["provenance"], json!({"source": "me", "ref": "r:1"}));
+
+    project.json(&format!("backlog done {}", soon[2..9].to_uppercase()), 0);
+    project.json(&format!("backlog drop {later} --reason 'Not ours: see #4'"), 0);
+    assert!(project.read(format!(".bugjury/backlog/archive/{later}.md")).contains("reason: \"Not ours: see #4\"\n"));
+    assert_eq!([listed(&project, ""), listed(&project, "--status dropped")], [["Now"], ["Later"]]);
+    assert_eq!(listed(&project, "--all").len(), 3);
+    let index = project.read(".bugjury/backlog/INDEX.md");
+    assert!(index.contains("| Now |") && !index.contains("Soon"), "{index}");
+
+    project.write(".bugjury/backlog/items/same-1.md", "---\ntitle: One\n---\n");
+    project.write(".bugjury/backlog/items/same-12.md", "---\ntitle: Twelve\n---\n");
+    project.refuses("backlog done same", "ITEM-AMBIGUOUS", "same-12.md");
+    assert_eq!(project.json("backlog show same-1", 0)["title"], "One");
+}
+
+#[test]
+fn a_proposal_is_accepted_with_a_severity_or_rejected() {
+    let project = Project::empty();
+    let ids = sweep(&project, "Bug: the export skips a row\nBug: the import reads a row twice")["review"].take();
+    assert!(listed(&project, "--all").is_empty());
+    project.refuses(&format!("backlog done {}", ids[0]), "USAGE", "is a proposal");
+    let item = project.json(&format!("backlog accept {} --severity high", ids[0]), 0);
+    assert_eq!(json!([item["id"], item["status"], item["priority"]]), json!([ids[0], "open", "P1"]));
+    project.json(&format!("backlog reject {}", ids[1]), 0);
+    project.refuses(&format!("backlog reject {}", ids[0]), "USAGE", "is an item");
+    assert_eq!((listed(&project, "--all").len(), &project.json("backlog review", 0)["items"]), (1, &json!([])));
+}
+
+#[test]
+fn a_persons_edits_survive_and_a_file_that_cannot_be_read_is_named_and_left_alone() {
+    let project = Project::empty();
+    let edited =
+        "---\r\n# mine\r\nID: a1\r\nTitle: Café: wrong\r\nStatus: Open\r\nowner: {name: x}\r\n---\r\nMy notes.\r\n";
+    project.write(".bugjury/backlog/items/a1.md", format!("\u{feff}{edited}"));
+    project.json("backlog done a1", 0);
+    let rewritten = project.read(".bugjury/backlog/archive/a1.md");
+    let kept: String = rewritten.split_inclusive('\n').filter(|line| !line.starts_with("updated: ")).collect();
+    assert_eq!(kept, edited.replace("Open", "done"));
+
+    let finding = "HIGH: the retry loop never sleeps";
+    let id = sweep(&project, finding)["backlog"][0].as_str().unwrap().to_owned();
+    let path = format!(".bugjury/backlog/items/{id}.md");
+    let broken = project.read(&path).replace("status: open", "status: [open");
+    let newer = "---\nschema_version: 2\ntitle: New\nstatus: done\n---\n";
+    project.write(&path, &broken);
+    project.write(".bugjury/backlog/items/b2.md", newer);
+    for line in ["backlog list", "backlog sync"] {
+        let ran = project.run(line).exits(4);
+        assert!(ran.stderr.contains(&path) && ran.stderr.contains("b2.md has format 2"), "{ran:?}");
+    }
+    project.refuses(&format!("backlog done {id}"), "ITEM-INVALID", "line ");
+    project.refuses("backlog done b2", "FORMAT-TOO-NEW", "format 2");
+    assert_eq!(sweep(&project, finding)["skipped_dup"], 1);
+    assert_eq!([project.read(path), project.read(".bugjury/backlog/items/b2.md")], [broken, newer.into()]);
+}
+
+#[test]
+fn sync_shelves_by_status_and_mirrors_where_only_the_user_says() {
+    let project = Project::empty();
+    project.write("../home/.config/bugjury/config.toml", "[backlog]\nmirror = '~/memory'\n");
+    project.write(".bugjury/config.toml", "[backlog]\nmirror = 'elsewhere'\n");
+    let [open, closed] = ["'Stays | `a|b`'", "Goes"].map(|title| new(&project, title));
+    let mirror = std::path::PathBuf::from(project.json("backlog sync", 0)["mirror"].as_str().unwrap());
+    assert!(mirror.starts_with(project.home.join("memory/projects")) && mirror.join(format!("{closed}.md")).exists());
+
+    let path = format!(".bugjury/backlog/items/{closed}.md");
+    project.write(&path, project.read(&path).replace("status: open", "status: Done"));
+    assert_eq!(project.json("backlog sync", 0)["archived"], json!([closed]));
+    let has = |name: String| mirror.join(name).exists();
+    assert!(has(format!("{open}.md")) && has(format!("archive/{closed}.md")) && !has(format!("{closed}.md")));
+    assert!(project.read(mirror.join("INDEX.md")).contains(r"| Stays \| `a\|b` |"));
+
+    // A copy of a closed item must not take its place.
+    project.write(&path, "---\ntitle: Another\nstatus: done\n---\n");
+    assert!(project.run("backlog sync").exits(4).stderr.contains("which is taken"));
+    assert!(project.read(format!(".bugjury/backlog/archive/{closed}.md")).contains("Goes"));
+}
+
+#[test]
+fn two_branches_that_each_add_items_merge_with_no_conflict() {
+    let project = Project::empty();
+    project.commit("Start", &[]);
+    for branch in ["left", "right"] {
+        project.git(&["checkout", "-q", "-b", branch, "main"]);
+        sweep(&project, &format!("HIGH: the {branch} loop never sleeps\nBug: the {branch} export skips a row"));
+        project.json("backlog sync", 0);
+        project.write(".bugjury/.no-capture", "");
+        project.commit("Capture", &[]);
+        std::fs::remove_file(project.root.join(".bugjury/.no-capture")).unwrap();
+    }
+    project.git(&["merge", "-q", "--no-edit", "left"]);
+    assert_eq!(project.json("backlog sync", 0)["open"], 2);
+    assert_eq!((project.git(&["status", "--short"]), project.git(&["ls-files"]).lines().count()), (String::new(), 5));
+}
+
+#[test]
+fn an_import_keeps_ids_statuses_and_hashes_so_that_nothing_is_captured_again() {
+    let project = Project::empty();
+    let item = |id, title, status, hash| {
+        format!(
+            "---\nid: {id}\nschema_version: 1\ntitle: {title}\nstatus: {status}\npriority: P1\nbucket: planned\n\
+             provenance:\n  source: auto-finding-sweep\n  ref: finding-hash:{hash}\nevidence: []\n---\n\nNotes.\n"
+        )
+    };
+    // Its titles lose their underscores, and it hashes a structured finding by its evidence.
+    let first = item("DEMO-AUDIT-001", "loadcfg() drops a key", "in-progress", "570ff82102299a0b");
+    project.write(".build-loop/backlog/items/DEMO-AUDIT-001.md", &first);
+    project.write(
+        ".build-loop/backlog/archive/DEMO-AUDIT-002.md",
+        item("DEMO-AUDIT-002", "Pages", "dropped", "3487e7ee194c8c2b"),
+    );
+    project.write(
+        ".build-loop/proposals/auto-finding-1-7b88b5acff044f0d.md",
+        "---\nid: 7b88b5acff044f0d\nfinding_hash: 7b88b5acff044f0d\ntitle: pool close() has a deadlock\n---\n",
+    );
+    project.refuses("backlog import ../home", "INPUT-INVALID", "no build-loop backlog");
+    let imported = project.json("backlog import .build-loop/backlog", 0);
+    assert_eq!(
+        json!([imported["backlog"], imported["review"]]),
+        json!([["DEMO-AUDIT-001", "DEMO-AUDIT-002"], ["7b88b5acff044f0d"]])
+    );
+    assert_eq!(project.json("backlog import .", 0)["skipped_dup"], 3);
+    assert_eq!(each(&project.json("backlog list --all", 0)["items"], "status"), ["in-progress", "dropped"]);
+    assert!(project.read(".bugjury/backlog/items/DEMO-AUDIT-001.md").contains("bucket: planned"));
+    assert_eq!(project.read(".build-loop/backlog/items/DEMO-AUDIT-001.md"), first);
+
+    let again = "HIGH: `load_cfg()` drops a key\nThe pool_close() has a deadlock. Look at it.\n\
+        {\"severity\":\"low\",\"title\":\"page() takes -1\",\"evidence\":\"n is unchecked\"}";
+    let swept = sweep(&project, again);
+    assert_eq!(json!([swept["candidates"], swept["skipped_dup"]]), json!([3, 3]));
+}
+
+#[test]
+fn a_hunt_files_each_confirmed_bug_once_with_its_evidence_unless_told_not_to_or_in_ci() {
+    let server = Server::start(script::cart);
+    let project = Project::cart().openai(&server);
+    project.json("hunt --no-capture", 0);
+    let project = project.env("CI", "true");
+    project.json("hunt", 0);
+    assert!(!project.root.join(".bugjury").exists());
+
+    let project = project.env("CI", "");
+    project.write(".bugjury/backlog", "a file, where the folder should be");
+    assert!(project.run("hunt").exits(0).stderr.contains("not all in the backlog"));
+    std::fs::remove_file(project.root.join(".bugjury/backlog")).unwrap();
+    let report = project.json("runs resume last", 0);
+    let items = project.json("backlog list", 0)["items"].take();
+    assert_eq!(each(&items, "title"), [script::SKIPS, script::DIVIDES]);
+    assert_eq!(items[0]["provenance"]["ref"], format!("hunt-bug:{}", report["bugs"][0]["id"].as_str().unwrap()));
+    assert!(project.run(&format!("backlog show {}", items[0]["id"])).stdout.contains("voted 5-0. cart.py:2 slices"));
+
+    project.json(&format!("backlog drop {}", items[1]["id"]), 0);
+    project.json("hunt", 0);
+    assert_eq!(listed(&project, "--all").len(), 2);
+}
