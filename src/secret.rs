@@ -35,11 +35,11 @@ static KEY_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z0-9+/]{24,}
 static URL_PASSWORD: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(://[^\s:/@"']*:)([^\s/@"']{6,})(@)"#));
 
 const SECRET_NAME: &str =
-    r"(?i:secret|passw(?:or)?d|token|credential|(?:api|access|private|signing)[_-]?key)[A-Za-z0-9_]*";
+    r"(?i-u:secret|passw(?:or)?d|token|credential|(?:api|access|private|signing)[_-]?key)[A-Za-z0-9_]*";
 
 static QUOTED_VALUE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
-        r#"({SECRET_NAME}["']?\]?(?:[ \t]*:[ \t]*&?\w+)?[ \t]*(?::=|=>|[:=])[ \t]*["'`])([^\s"'`]{{10,}})(["'`])"#
+        r#"({SECRET_NAME}["']?\]?(?:[ \t]*:[ \t]*&?[A-Za-z0-9_]+)?[ \t]*(?::=|=>|[:=])[ \t]*["'`])([^\s"'`]{{10,}})(["'`])"#
     ))
 });
 
@@ -48,20 +48,31 @@ static BARE_VALUE: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!(r"(?mR)({SECRET_NAME}(?:=|: ))([A-Za-z0-9+/=_-]{{20,}})([ \t]*)$")));
 
 pub fn mask(text: &str) -> String {
-    let text = PRIVATE_KEY.replace_all(text, |block: &Captures| {
-        KEY_LINE.replace_all(&block[0], |line: &Captures| masked_if_random(&line[0]).to_owned()).into_owned()
-    });
-    let mut text =
-        VENDOR_TOKEN.replace_all(&text, |token: &Captures| masked_if_random(&token[0]).to_owned()).into_owned();
-    for surrounded in [&URL_PASSWORD, &QUOTED_VALUE, &BARE_VALUE] {
-        let masked = surrounded.replace_all(&text, |parts: &Captures| {
-            format!("{}{}{}", &parts[1], masked_if_random(&parts[2]), &parts[3])
-        });
-        if let Cow::Owned(masked) = masked {
+    // Compiling a pattern costs more than a small sweep, so each waits for a text that may need it.
+    let lower = text.to_ascii_lowercase();
+    let has_name = ["secret", "passw", "token", "credential", "key"].iter().any(|name| lower.contains(name));
+    let mut text = text.to_owned();
+    let mut apply = |is_needed: bool, pattern: &LazyLock<Regex>, masked: fn(&Captures) -> String| {
+        if is_needed && let Cow::Owned(masked) = pattern.replace_all(&text, masked) {
             text = masked;
         }
-    }
+    };
+    let middle = |parts: &Captures| format!("{}{}{}", &parts[1], masked_if_random(&parts[2]), &parts[3]);
+    apply(lower.contains("private key"), &PRIVATE_KEY, |block| KEY_LINE.replace_all(&block[0], whole).into_owned());
+    apply(has_long_word(&lower), &VENDOR_TOKEN, whole);
+    apply(lower.contains("://"), &URL_PASSWORD, middle);
+    apply(has_name, &QUOTED_VALUE, middle);
+    apply(has_name, &BARE_VALUE, middle);
     text
+}
+
+fn whole(found: &Captures) -> String {
+    masked_if_random(&found[0]).to_owned()
+}
+
+/// No vendor's token is shorter than twenty characters.
+fn has_long_word(text: &str) -> bool {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c)).any(|word| word.len() >= 20)
 }
 
 /// Keeps placeholders, paths and plain words: a reviewer needs to read those.

@@ -9,10 +9,14 @@ use crate::text::squeeze;
 
 /// Lower case, with single spaces for all that is not a letter or a digit, in any script.
 pub fn normalise(text: &str) -> String {
-    let text = if text.is_ascii() { text.to_ascii_lowercase() } else { text.nfc().collect::<String>().to_lowercase() };
-    let words = text.split(|c: char| !c.is_alphanumeric() && !is_combining_mark(c));
+    let lower = if text.is_ascii() { text.to_ascii_lowercase() } else { text.nfc().collect::<String>().to_lowercase() };
+    let words = lower.split(|c: char| !c.is_alphanumeric() && (c.is_ascii() || !is_combining_mark(c)));
+    let mut normal = String::with_capacity(lower.len());
     // An emoji leaves its variation selector behind.
-    words.filter(|word| word.contains(char::is_alphanumeric)).collect::<Vec<_>>().join(" ")
+    for word in words.filter(|word| word.contains(char::is_alphanumeric)) {
+        normal.extend([if normal.is_empty() { "" } else { " " }, word]);
+    }
+    normal
 }
 
 /// The reference of a finding. `file` is its file, if that is given apart from the clause.

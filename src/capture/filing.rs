@@ -1,5 +1,6 @@
 //! From candidates to the backlog, with a tally of what became of them.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use schemars::JsonSchema;
@@ -33,12 +34,14 @@ pub struct Filing {
     backlog: Backlog,
     /// Opened at the first candidate, so that a sweep with none writes nothing in the project.
     writer: Option<Writer>,
+    /// Agents restate their findings often. These need no second look.
+    seen: HashSet<(String, Option<Place>, bool)>,
     pub swept: Swept,
 }
 
 impl Filing {
     pub fn new(root: &Path) -> Self {
-        Self { backlog: Backlog { root: root.to_owned() }, writer: None, swept: Swept::default() }
+        Self { backlog: Backlog { root: root.to_owned() }, writer: None, seen: HashSet::new(), swept: Swept::default() }
     }
 
     pub fn has_backlog(&self) -> bool {
@@ -53,10 +56,17 @@ impl Filing {
 
     /// Says whether the candidate was new.
     pub fn file(&mut self, candidate: Candidate, agent: Option<&str>) -> Result<bool> {
-        let mut writer = self.writer.take().map_or_else(|| self.backlog.writer(), Ok)?;
-        let filed = writer.file(&draft(candidate, agent, &self.backlog.root));
-        self.writer = Some(writer);
-        let (filed, swept) = (filed?, &mut self.swept);
+        let said = (candidate.clause.clone(), candidate.place.clone(), candidate.severity.is_some());
+        let filed = match &mut self.writer {
+            _ if self.seen.contains(&said) => Filed::Duplicate,
+            Some(writer) => writer.file(&draft(candidate, agent, &self.backlog.root))?,
+            None => {
+                self.writer = Some(self.backlog.writer()?);
+                return self.file(candidate, agent);
+            }
+        };
+        self.seen.insert(said);
+        let swept = &mut self.swept;
         swept.candidates += 1;
         match &filed {
             Filed::Item(id) => {

@@ -12,6 +12,7 @@ mod queue;
 mod source;
 mod sweep;
 mod transcript;
+mod words;
 
 pub use filing::Swept;
 pub use hook::Payload;

@@ -5,15 +5,18 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Place, severity};
-use crate::backlog::normalise;
+use crate::capture::words::{Normal, Words};
 use crate::text::pattern;
 
-const FILLER: &str = "a all an and any anything are as at be been but by can could e eg etc for from g has have if in \
+static FILLER: Words = Words::new(
+    "a all an and any anything are as at be been but by can could e eg etc for from g has have if in \
     into is it its may might no not of on only or other so such than that the their them these they this those to \
-    under was we were when which while will with within would you";
+    under was we were when which while will with within would you",
+);
 
 /// The words of which definitions of severity, and the titles of reports, are made.
-const GENERIC: &str = "action address addressed affect affects analysis api assessment attention audit backward \
+static GENERIC: Words = Words::new(
+    "action address addressed affect affects analysis api assessment attention audit backward \
     backwards before best block blocker blockers blocking blocks breach breaking breaks broken bug bugs cause causes \
     causing change changes code compatible compromise concern concerns confidence consider convenient core correctness \
     corruption cosmetic crash crashes data days defect defects defer deferred degraded deploy deployment down \
@@ -24,16 +27,20 @@ const GENERIC: &str = "action address addressed affect affects analysis api asse
     practice practices preference priority problem problems production quality rare readability release remain \
     remaining report require required requires results review right risk risks security serious severe severity ship \
     shipping should significant small soon sprint style suggestion suggestions summary system time total urgent user \
-    users version vulnerabilities vulnerability wait week workaround worth wrong";
+    users version vulnerabilities vulnerability wait week workaround worth wrong",
+);
 
-const FAULTY: &str = "allows always arbitrary breaks broken bypass bypasses can cannot corrupts crash crashes doesn \
+static FAULTY: Words = Words::new(
+    "allows always arbitrary breaks broken bypass bypasses can cannot corrupts crash crashes doesn \
     drops duplicate exposed exposes fail fails forever hangs hardcoded ignored ignores incorrect instead invalid isn \
     lacks leak leaks loses lost missing never no not overflow overflows overwrites panics plaintext raises silently \
-    skips stale swallows throws twice unbounded unchecked unescaped unhandled unsafe unused unvalidated without wrong";
+    skips stale swallows throws twice unbounded unchecked unescaped unhandled unsafe unused unvalidated without wrong",
+);
 
+/// In lower case: a pattern that ignores case takes longer to compile than a small sweep takes to run.
 static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?xi-u) \b (?:
+        r"(?x-u) \b (?:
             race[\ -]condition | data\ race | deadlock | toctou | use[\ -]after[\ -]free | double[\ -]free
           | (?:sql|command|shell|code|template|header|ldap|log|prompt)[\ -]injection | xss | csrf | ssrf
           | cross-site\ scripting | (?:path|directory)\ traversal | open\ redirect | remote\ code\ execution
@@ -45,23 +52,8 @@ static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-fn is_in(list: &str, word: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
-}
-
-/// Whether any of the phrases, which are in normal form, is in the text as whole words.
-fn has(text: &str, phrases: &str) -> bool {
-    let text = format!(" {} ", normalise(text));
-    phrases.split(',').any(|phrase| text.contains(&format!(" {} ", phrase.trim())))
-}
-
-fn starts(text: &str, phrases: &str) -> bool {
-    let text = format!("{} ", normalise(text));
-    phrases.split(',').any(|phrase| text.starts_with(&format!("{} ", phrase.trim())))
-}
-
 pub fn has_keyword(text: &str) -> bool {
-    KEYWORD.is_match(text)
+    KEYWORD.is_match(&text.to_ascii_lowercase())
 }
 
 /// A path, a call, a quoted name or a compound identifier.
@@ -75,18 +67,18 @@ fn names_code(clause: &str) -> bool {
 
 /// Whether it says something particular of some code.
 pub fn is_concrete(clause: &str) -> bool {
-    let normal = normalise(clause);
-    let words: Vec<_> = normal.split(' ').filter(|word| word.contains(char::is_alphabetic)).collect();
+    let normal = Normal::of(clause);
+    let words: Vec<_> = normal.words().filter(|word| word.contains(char::is_alphabetic)).collect();
     // Some scripts put no space between words.
-    if words.len() < 3 && normal.chars().filter(|c| *c > '\u{e00}').count() < 5 {
+    if words.len() < 3 && normal.text().chars().filter(|c| *c > '\u{e00}').count() < 5 {
         return words.len() == 2 && has_keyword(clause);
     }
-    let telling = words.iter().filter(|word| !is_in(FILLER, word));
-    let (generic, particular): (Vec<&&str>, Vec<_>) =
-        telling.partition(|word| is_in(GENERIC, word) || severity::of(word).is_some());
+    let telling: Vec<_> = words.iter().filter(|word| !FILLER.has(word)).collect();
+    let generic = telling.iter().filter(|word| GENERIC.has(word) || severity::of(word).is_some()).count();
+    let particular = telling.len() - generic;
     let is_placeholder = clause.starts_with(['<', '{']) && clause.ends_with(['>', '}']);
-    let is_particular = !particular.is_empty() && (particular.len() * 2 >= generic.len() || names_code(clause));
-    is_particular && !(is_placeholder || is_question(clause) || is_tally(clause, &words) || is_denial(clause))
+    let is_particular = particular > 0 && (particular * 2 >= generic || names_code(clause));
+    is_particular && !(is_placeholder || is_question(clause) || is_tally(clause, &normal) || is_denial(&normal))
 }
 
 fn is_question(clause: &str) -> bool {
@@ -95,63 +87,65 @@ fn is_question(clause: &str) -> bool {
 }
 
 /// `3 issues in auth.py`, `0, MEDIUM: 2, LOW: 5`, `means that it must be fixed`.
-fn is_tally(clause: &str, words: &[&str]) -> bool {
+fn is_tally(clause: &str, normal: &Normal) -> bool {
     let is_label = |word: &&str| !word.contains(char::is_lowercase) && severity::of(word).is_some();
     let labels = clause.split(|c: char| !c.is_alphanumeric() && c != '_').filter(is_label).count();
-    let is_counted = clause.starts_with(|c: char| c.is_ascii_digit()) || starts(clause, "one,two,three,four,five");
-    let counts = "issue issues finding findings bug bugs problem problems vulnerability vulnerabilities item items \
-        found remaining open total alerts";
+    let is_counted = clause.starts_with(|c: char| c.is_ascii_digit()) || normal.starts("one,two,three,four,five");
     labels >= 2
-        || (is_counted && words.iter().take(3).any(|word| is_in(counts, word)))
+        || (is_counted && (normal.opening(4).has(FAULTS) || normal.opening(3).has("item,items,open,total,alerts")))
         || clause.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(" (")
         || clause.starts_with('=')
-        || starts(clause, "means,is,are,indicates,denotes,confidence,anything,issues that,bugs that,findings,and,or")
+        || normal.starts("means,is,are,indicates,denotes,confidence,anything,issues that,bugs that,findings,and,or")
 }
 
-/// "No issues found" denies. "No timeout on the client" does not.
-fn is_denial(clause: &str) -> bool {
-    let opening: String = normalise(clause).split(' ').take(4).map(|word| format!("{word} ")).collect();
-    let denies_faults =
-        has(&opening, "issue,issues,finding,findings,problem,problems,bug,bugs,concerns,vulnerabilities")
-            || has(&opening, "found,identified,detected,evidence,sign,signs,to report,of note,remaining,outstanding");
-    let denies_keyword = || KEYWORD.find(&opening).is_some_and(|found| found.start() <= 9) && !has(clause, GUARDS);
-    (starts(clause, "no,none,nothing,zero") && (denies_faults || denies_keyword()))
-        || starts(clause, "n a,none so,none in,none at,none this,not applicable,not an issue,not a bug,false positive")
-}
-
+const FAULTS: &str = "issue,issues,finding,findings,problem,problems,bug,bugs,concerns,vulnerability,vulnerabilities,\
+    found,identified,detected,remaining,outstanding";
 const GUARDS: &str = "protection,protections,token,tokens,check,checks,guard,filter,prevention,detection";
 
+/// "No issues found" denies. "No timeout on the client" does not.
+fn is_denial(clause: &Normal) -> bool {
+    let denies = |opening: Normal| {
+        let is_keyword = KEYWORD.find(opening.text()).is_some_and(|found| found.start() <= 9);
+        opening.has(FAULTS)
+            || opening.has("evidence,sign,signs,to report,of note")
+            || (is_keyword && !clause.has(GUARDS))
+    };
+    (clause.starts("no,none,nothing,zero") && denies(clause.opening(4)))
+        || clause.starts("n a,none so,none in,none at,none this,not applicable,not an issue,not a bug,false positive")
+}
+
+pub fn has_line(clause: &str) -> bool {
+    Place::within(clause).is_some_and(|place| place.line.is_some())
+}
+
 pub fn sounds_faulty(clause: &str) -> bool {
-    let is_faulty = normalise(clause).split(' ').any(|word| is_in(FAULTY, word));
-    !is_instruction(clause)
-        && (is_faulty || has_keyword(clause) || Place::within(clause).is_some_and(|at| at.line.is_some()))
+    (Normal::of(clause).words().any(|word| FAULTY.has(word)) || has_keyword(clause) || has_line(clause))
+        && !is_instruction(clause)
 }
 
 /// Whether it tells the reader what to do, as notes under `CRITICAL` and `IMPORTANT` do.
 pub fn is_instruction(clause: &str) -> bool {
-    let normal = normalise(clause);
-    let never_do = normal.strip_prefix("never ").and_then(|rest| rest.split(' ').next());
+    let normal = Normal::of(clause);
+    let never_do = normal.words().nth(1).filter(|_| normal.starts("never"));
     let orders = "you,your,please,do not,don t,always,make sure,be sure,remember,keep in mind,note,back up,before,i";
-    (starts(clause, orders) || never_do.is_some_and(|verb| !verb.ends_with(['s', 'd'])))
-        && Place::within(clause).is_none_or(|place| place.line.is_none())
+    (normal.starts(orders) || never_do.is_some_and(|verb| !verb.ends_with(['s', 'd']))) && !has_line(clause)
 }
 
 /// Whether the line says that the fault is dealt with.
 pub fn is_resolved(line: &str) -> bool {
     let ending = line.trim_end_matches(['*', '_', '.', ' ', ')', ']', '|']).to_lowercase();
     let verdict = ending.rsplit(['(', '[', '—', '–', '→', '|']).next().unwrap_or_default();
-    let verdict = normalise(verdict.rsplit(" - ").next().unwrap_or_default());
+    let verdict = Normal::of(verdict.rsplit(" - ").next().unwrap_or_default());
     line.starts_with("[x]")
         || line.starts_with("[X]")
         || line.trim_start_matches('*').starts_with("~~")
         || line.contains(['✅', '✓', '✔'])
-        || ["fixed", "now fixed", "already fixed", "resolved", "addressed", "done", "false positive"]
-            .contains(&&*verdict)
+        || verdict.is("fixed,now fixed,already fixed,resolved,addressed,done,false positive")
 }
 
 pub fn is_hedged(text: &str) -> bool {
-    let ending = text.rsplit(['.', ';']).next().unwrap_or_default();
-    has(ending, "maybe,perhaps,not sure,unsure,for example,e g,such as") || starts(ending, "if,unless")
+    let ending = Normal::of(text.rsplit(['.', ';']).next().unwrap_or_default());
+    ending.has("maybe,perhaps,not sure,unsure,for example,e g,such as") || ending.starts("if,unless")
 }
 
 pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
@@ -171,25 +165,24 @@ pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
 
 /// Whether a sentence with no label says that some code has a well-known kind of fault.
 pub fn claims_fault(sentence: &str) -> bool {
-    let Some(keyword) = KEYWORD.find(sentence) else { return false };
-    let (before, after) = (&sentence[..keyword.start()], &sentence[keyword.end()..]);
+    let Some(keyword) = KEYWORD.find(&sentence.to_ascii_lowercase()).map(|found| found.range()) else { return false };
+    let (before, after) = (&sentence[..keyword.start], &sentence[keyword.end..]);
+    let is_quoted = before.matches(['`', '"']).count() % 2 == 1;
     let near = before.rsplit([',', ';', ':', '—']).next().unwrap_or_default();
-    let is_denied = has(near, "no,not,never,t,cannot,nor,neither,without,free of,free from,safe from,immune,no longer")
-        || starts(after, "free,safe,none,no,not,n a,ok,is not,isn t,is impossible,cannot,can t,does not,doesn t")
-        || has(after, "is fixed,was fixed,is now fixed,been fixed,is resolved,is gone,was a false,not possible");
-    let is_cured = has(
-        near,
-        "prevent,prevents,preventing,prevented,avoid,avoids,avoiding,against,fix,fixes,fixed,fixing,resolve,resolves,\
+    let [before, near, after] = [before, near, after].map(Normal::of);
+    let is_denied = near.has("no,not,never,t,cannot,nor,neither,without,free of,free from,safe from,immune,no longer")
+        || after.starts("free,safe,none,no,not,n a,ok,is not,isn t,is impossible,cannot,can t,does not,doesn t")
+        || after.has("is fixed,was fixed,is now fixed,been fixed,is resolved,is gone,was a false,not possible");
+    let is_cured = near.has("prevent,prevents,preventing,prevented,avoid,avoids,avoiding,against,fix,fixes,fixed,fixing,resolve,resolves,\
          resolved,eliminate,eliminates,eliminated,mitigate,mitigates,removed,removes,closes,rule out,ruled out,addressed",
     );
-    let is_topic = has(near, "for,about,whether,if,such as,like,e g,called,known as,term")
-        || starts(sentence, "let me,let s,i ll,i will,i m going,now i,next i,checking,looking,searching,to,how,what")
-        || starts(after, GUARDS)
-        || starts(
-            after,
-            "is when,is what,is a,occurs when,happens when,means,refers,test,tests,detector,scanner,attacks are",
+    let is_topic = near.has("for,about,whether,if,such as,like,e g,called,known as,term")
+        || before.starts("fix,fixed,fixes,prevented,let me,let s,i ll,i will,i m going,now i,next i,checking,looking,searching,to,how,what",
         )
-        || before.matches(['`', '"']).count() % 2 == 1;
-    let says_more = normalise(&format!("{before} {after}")).split(' ').filter(|word| !is_in(FILLER, word)).count() >= 2;
+        || after.starts(GUARDS)
+        || after.starts("is when,is what,is a,occurs when,happens when,means,refers,test,tests,detector,scanner,attacks are",
+        )
+        || is_quoted;
+    let says_more = before.words().chain(after.words()).filter(|word| !FILLER.has(word)).count() >= 2;
     says_more && !(is_denied || is_cured || is_topic) && is_concrete(sentence)
 }

@@ -23,6 +23,8 @@ pub struct Line<'a> {
     pub text: &'a str,
     pub shape: Shape,
     pub indent: usize,
+    /// It may state a finding by itself.
+    pub is_marked: bool,
 }
 
 impl Line<'_> {
@@ -40,23 +42,24 @@ impl Line<'_> {
     }
 }
 
-/// `json` has the spans of the text that were read as JSON, in order.
-pub fn lines<'a>(text: &'a str, json: &[Range<usize>]) -> Vec<Line<'a>> {
-    let (mut json, mut at) = (json.iter().peekable(), 0);
+/// `marks` has the offsets of the marks, and `json` the spans that were read as JSON, both in order.
+pub fn lines<'a>(text: &'a str, marks: &[usize], json: &[Range<usize>]) -> Vec<Line<'a>> {
+    let (mut marks, mut json, mut at) = (marks.iter().peekable(), json.iter().peekable(), 0);
     // The open fence's length, and whether it holds code.
     let mut fence: Option<(usize, bool)> = None;
     let line = |raw: &'a str| {
         let start = at + raw.len() - raw.trim_start().len();
         at += raw.len();
-        let line = undress(raw.trim_end());
-        let marks = line.text.len() - line.text.trim_start_matches(['`', '~']).len();
-        let language = line.text[marks..].trim();
-        let is_fence = marks >= 3 && !language.contains('`');
+        let is_marked = std::iter::from_fn(|| marks.next_if(|mark| **mark < at)).count() > 0;
+        let line = Line { is_marked, ..undress(raw.trim_end()) };
+        let ticks = line.text.len() - line.text.trim_start_matches(['`', '~']).len();
+        let language = line.text[ticks..].trim();
+        let is_fence = ticks >= 3 && !language.contains('`');
         match fence {
-            Some((opening, _)) if is_fence && marks >= opening && language.is_empty() => fence = None,
+            Some((opening, _)) if is_fence && ticks >= opening && language.is_empty() => fence = None,
             None | Some((_, false)) if is_fence => {
                 let is_prose = matches!(language, "" | "text" | "txt" | "plaintext" | "markdown" | "md" | "console");
-                fence = Some((marks, !is_prose));
+                fence = Some((ticks, !is_prose));
             }
             _ => {}
         }
@@ -72,7 +75,7 @@ fn undress(raw: &str) -> Line<'_> {
     let text = raw.trim_start_matches(|c: char| c.is_whitespace() || c == '>' || c == '\u{feff}');
     let indent = raw[..raw.len() - text.len()].chars().map(|c| if c == '\t' { 4 } else { 1 }).sum();
     let hashes = text.len() - text.trim_start_matches('#').len();
-    let (shape, text) = if text.chars().all(|c| "-=*_─━ ".contains(c)) {
+    let (shape, text) = if text.chars().all(|c| matches!(c, '-' | '=' | '*' | '_' | '─' | '━' | ' ')) {
         (Shape::Blank, "")
     } else if text.starts_with(['|', '│']) {
         (Shape::Row, text)
@@ -84,7 +87,7 @@ fn undress(raw: &str) -> Line<'_> {
     } else {
         (Shape::Plain, text)
     };
-    Line { raw, text, shape, indent }
+    Line { raw, text, shape, indent, is_marked: false }
 }
 
 /// The text after a bullet, or a number such as `3.` or `3)`.
@@ -100,6 +103,9 @@ pub fn after_marker(text: &str) -> Option<&str> {
 
 /// The text without bold marks and backslash escapes. Code, `**kwargs` and `__init__` stay as they are.
 pub fn plain(text: &str) -> String {
+    if memchr::memchr2(b'*', b'\\', text.as_bytes()).is_none() {
+        return text.to_owned();
+    }
     let (mut plain, mut in_code, mut opened) = (String::new(), false, None);
     let mut rest = text;
     while let Some(c) = rest.chars().next() {

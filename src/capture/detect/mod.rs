@@ -3,6 +3,7 @@
 mod clause;
 mod label;
 mod layout;
+mod marks;
 mod place;
 mod prose;
 mod sarif;
@@ -13,14 +14,9 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use std::sync::LazyLock;
-
-use regex::Regex;
-
 pub use place::Place;
 
 use crate::finding::Severity;
-use crate::text::pattern;
 
 /// Who wrote a text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,16 +48,6 @@ pub struct Detected {
     pub gaps: Vec<String>,
 }
 
-/// Every finding has one of these in it, and most texts have none.
-static MARK: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(
-        r#"(?x-u) CRIT | HIGH | MED | LOW | BLOCKER | MAJOR | MINOR | MODERATE | IMPORTANT | NIT | P[0-3]
-        | Crit | High | Med | Low | Blocker | Major | Minor | Moderate | Important | Nit | !\[
-        | everity | EVERITY | inding | INDING | [Bb]ugs\\*" | "runs
-        | (?: [Bb]ug | BUG | [Ii]ssue | ISSUE ) [\ \#*_0-9]* :"#,
-    )
-});
-
 pub fn detect(text: &str, voice: Voice) -> Detected {
     let mut detected = Detected::default();
     detected.read(text, voice);
@@ -77,11 +63,13 @@ pub fn reported(input: &serde_json::Value) -> Detected {
 
 impl Detected {
     fn read(&mut self, text: &str, voice: Voice) {
-        if !(MARK.is_match(text) || (voice == Voice::Agent && clause::has_keyword(text))) {
-            return;
+        if text.contains('\u{1b}') {
+            return self.read(&console::strip_ansi_codes(text).replace('\u{1b}', ""), voice);
         }
-        let text = if text.contains('\u{1b}') { console::strip_ansi_codes(text) } else { text.into() };
-        let json = structured::read(&text, voice, self);
-        self.candidates.extend(prose::read(&layout::lines(&text, &json), voice));
+        let marks = marks::find(text, voice);
+        if !marks.is_empty() {
+            let json = structured::read(text, voice, self);
+            self.candidates.extend(prose::read(text, &layout::lines(text, &marks, &json), voice));
+        }
     }
 }

@@ -1,12 +1,16 @@
 //! The file and line that a finding names.
 
-const EXTENSIONS: &str = "bash c cc cfg cjs clj conf cpp cs css cts cxx dart env erl ex exs go gradle graphql h hpp hs \
+use crate::capture::words::Words;
+
+static EXTENSIONS: Words = Words::new(
+    "bash c cc cfg cjs clj conf cpp cs css cts cxx dart env erl ex exs go gradle graphql h hpp hs \
     html ini ipynb java js json jsx kt kts lock lua m md mjs ml mm mts php pl proto ps1 py pyi r rb rs scala scss sh \
-    sol sql svelte swift tf toml ts tsx txt vue xml yaml yml zig";
+    sol sql svelte swift tf toml ts tsx txt vue xml yaml yml zig",
+);
 const BARE_NAMES: [&str; 4] = ["Dockerfile", "Makefile", "Gemfile", "Jenkinsfile"];
 const PRODUCTS: [&str; 6] = ["Node.js", "Next.js", "Vue.js", "Nuxt.js", "Express.js", "React.js"];
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Place {
     pub file: String,
     pub line: Option<usize>,
@@ -15,7 +19,8 @@ pub struct Place {
 impl Place {
     /// The first place with a line that the text names, or else the first file.
     pub fn within(text: &str) -> Option<Self> {
-        let is_gap = |c: char| c.is_whitespace() || "`'\"()[]<>,;*|—–，。（）：".contains(c);
+        let is_gap =
+            |c: char| !c.is_ascii_alphanumeric() && (c.is_whitespace() || "`'\"()[]<>,;*|—–，。（）：".contains(c));
         let words: Vec<_> = text.split(is_gap).filter(|word| !word.is_empty()).collect();
         let places = words.iter().enumerate().filter_map(|(at, word)| {
             let place = Self::of_word(word)?;
@@ -41,15 +46,16 @@ impl Place {
     }
 
     fn of_word(word: &str) -> Option<Self> {
-        let place = Self::of_field(word.trim_end_matches(['.', ':', '!', '?']))?;
+        let word = word.trim_end_matches(['.', ':', '!', '?']);
+        let place =
+            Self::of_field(Some(word).filter(|word| word.bytes().any(|byte| byte == b'.') || word.contains("file"))?)?;
         let name = place.file.rsplit('/').next()?;
         let extension = name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).map(|(_, extension)| extension);
         let is_file = extension.is_some_and(|extension| {
             // `item.m` and `self.env` are more often code than files.
             let is_sure =
                 place.line.is_some() || name != place.file || !matches!(extension, "m" | "r" | "env" | "lock");
-            (is_sure && EXTENSIONS.split(' ').any(|known| known == extension))
-                || (place.line.is_some() && name != place.file)
+            (is_sure && EXTENSIONS.has(extension)) || (place.line.is_some() && name != place.file)
         });
         let is_file = (is_file || BARE_NAMES.contains(&name)) && !word.contains("://") && !PRODUCTS.contains(&name);
         is_file.then_some(place)

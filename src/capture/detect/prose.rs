@@ -1,12 +1,13 @@
 //! Reads lines in order, with what the headings above them imply. One statement yields one candidate.
 
+use std::cell::OnceCell;
 use std::collections::HashMap;
 
 use super::label::{self, Statement};
 use super::layout::{self, Line, Shape};
 use super::table::{self, Header};
 use super::{Candidate, Place, Voice, clause, sections};
-use crate::backlog::normalise;
+use crate::capture::words::Normal;
 use crate::finding::Severity;
 
 const LEGENDS: &str = "legend,levels,scale,definitions,rubric,severity key,severity guide,format,template,example,\
@@ -18,7 +19,8 @@ struct Reader<'a> {
     lines: &'a [Line<'a>],
     voice: Voice,
     titles: HashMap<usize, Option<Severity>>,
-    header: Header,
+    /// The header of the table that is being read.
+    header: Option<&'a Line<'a>>,
     group: Option<Group>,
     /// The level of a heading whose findings are dealt with.
     settled: Option<usize>,
@@ -27,7 +29,7 @@ struct Reader<'a> {
     /// Lines before this explain a finding that is already taken.
     explained: usize,
     /// The text has the levels of a log, so `CRITICAL` is one of them.
-    is_log: bool,
+    is_log: OnceCell<bool>,
     /// The text is the report of a hunt, whose other lines tell of what was killed.
     is_hunt: bool,
 }
@@ -42,22 +44,18 @@ struct Group {
     entries: Option<(Shape, usize)>,
 }
 
-pub fn read(lines: &[Line], voice: Voice) -> Vec<Candidate> {
-    let is_logged = |line: &Line| {
-        let level = line.text.trim_start_matches('[').split([':', ']', ' ']).next();
-        matches!(level, Some("INFO" | "DEBUG" | "WARN" | "WARNING" | "ERROR" | "TRACE"))
-    };
+pub fn read(text: &str, lines: &[Line], voice: Voice) -> Vec<Candidate> {
     let mut reader = Reader {
         lines,
         voice,
         titles: sections::titles(lines),
-        header: Header::default(),
+        header: None,
         group: None,
         settled: None,
         legend_end: 0,
         explained: 0,
-        is_log: lines.iter().any(is_logged),
-        is_hunt: lines.iter().any(|line| hunt_id(line).is_some() || line.text.contains(" killed · ")),
+        is_log: OnceCell::new(),
+        is_hunt: text.contains(" · found by ") || text.contains(" killed · "),
     };
     (0..lines.len()).filter_map(|at| reader.line(at)).collect()
 }
@@ -71,7 +69,7 @@ impl Reader<'_> {
     fn line(&mut self, at: usize) -> Option<Candidate> {
         let line = self.lines[at];
         if line.shape != Shape::Row {
-            self.header = Header::default();
+            self.header = None;
         }
         if let Some(level) = line.heading_level() {
             self.group.take_if(|group| {
@@ -83,8 +81,7 @@ impl Reader<'_> {
             return None;
         }
         let statement = if line.shape == Shape::Row { self.row(at)? } else { self.statement(at)? };
-        let has_place = || Place::within(line.text).is_some_and(|place| place.line.is_some());
-        if clause::is_resolved(line.text) || (at < self.legend_end && !has_place()) {
+        if clause::is_resolved(line.text) || (at < self.legend_end && !clause::has_line(line.text)) {
             self.explained = self.explained.max(layout::extent(self.lines, at).end);
             return None;
         }
@@ -93,14 +90,25 @@ impl Reader<'_> {
 
     fn row(&mut self, at: usize) -> Option<Statement> {
         if self.lines.get(at + 1).is_some_and(|next| next.shape == Shape::Row && table::is_rule(next.text)) {
-            self.header = Header::of(self.lines[at].text);
+            self.header = Some(&self.lines[at]);
             return None;
         }
-        self.header.statement(self.lines[at].text).filter(|statement| self.stands(statement))
+        if !self.lines[at].is_marked && !self.header.is_some_and(|header| header.is_marked) {
+            return None;
+        }
+        self.header
+            .map(|header| Header::of(header.text))
+            .unwrap_or_default()
+            .statement(self.lines[at].text)
+            .filter(|statement| self.stands(statement))
     }
 
     fn statement(&mut self, at: usize) -> Option<Statement> {
         let line = self.lines[at];
+        if !line.is_marked && self.group.is_none() && !self.titles.contains_key(&at) {
+            self.opens_aside(at);
+            return None;
+        }
         let mut statement = label::parse(&self.unwrapped(at));
         let field = sections::field(line.text).map(|(name, _)| name);
         if let Some(severity) = self.titles.get(&at) {
@@ -148,7 +156,12 @@ impl Reader<'_> {
     fn stands(&self, statement: &Statement) -> bool {
         let clause = &statement.clause;
         let is_critical = statement.severity == Some(Severity::Critical);
-        let is_logged = is_critical && self.is_log && Place::within(clause).is_none();
+        let has_level = |line: &Line| {
+            let level = line.text.trim_start_matches('[').split([':', ']', ' ']).next();
+            matches!(level, Some("INFO" | "DEBUG" | "WARN" | "WARNING" | "ERROR" | "TRACE"))
+        };
+        let is_log = || *self.is_log.get_or_init(|| self.lines.iter().any(has_level));
+        let is_logged = is_critical && is_log() && Place::within(clause).is_none();
         clause::is_concrete(clause)
             && !(is_logged || (is_critical && clause::is_instruction(clause)))
             && (!statement.is_loose || statement.place.is_some() || clause::sounds_faulty(clause))
@@ -180,20 +193,17 @@ impl Reader<'_> {
     /// Notes a heading or a lead-in whose lines are no open findings.
     fn opens_aside(&mut self, at: usize) -> bool {
         let line = self.lines[at];
-        if line.heading_level().is_none() && !line.text.ends_with(':') {
+        if line.heading_level().is_none() && !line.text.ends_with(':') || line.text.len() > 120 {
             return false;
         }
-        let words = normalise(line.text);
-        let words = words.trim_end_matches(|c: char| c.is_ascii_digit() || c == ' ');
+        let words = Normal::of(line.text.trim_end_matches(|c: char| !c.is_alphabetic()));
         let block = self.lines[at + 1..].iter().enumerate().skip_while(|(_, line)| line.shape == Shape::Blank);
         let end =
             || at + 1 + block.take_while(|(_, line)| line.shape != Shape::Blank).last().map_or(0, |(last, _)| last + 1);
-        let is_settled = SETTLED.split(',').any(|name| name == words);
+        let is_settled = words.is(SETTLED);
         match line.heading_level() {
             Some(level) if is_settled => self.settled = Some(level),
-            _ if is_settled
-                || LEGENDS.split(',').any(|name| words.ends_with(name)) && !clause::sounds_faulty(line.text) =>
-            {
+            _ if is_settled || words.ends(LEGENDS) && !clause::sounds_faulty(line.text) => {
                 self.legend_end = end();
             }
             _ => return false,
@@ -225,7 +235,9 @@ impl Reader<'_> {
         let own = own.filter(|_| self.lines[at].shape != Shape::Row).unwrap_or(at + 1..at + 1);
         self.explained = self.explained.max(own.end);
         // Lines that state a finding of their own lend this one no place.
-        let is_next = |line: &Line| sections::field(line.text).is_none() && label::parse(line.text).severity.is_some();
+        let is_next = |line: &Line| {
+            line.is_marked && sections::field(line.text).is_none() && label::parse(line.text).severity.is_some()
+        };
         let details = &self.lines[own.clone()];
         let details = &details[..details.iter().position(is_next).unwrap_or(details.len())];
         let provenance = details.iter().take(3).position(|line| hunt_id(line).is_some());

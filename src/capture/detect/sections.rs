@@ -39,7 +39,7 @@ pub fn title_of(line: &Line) -> String {
 pub fn titles(lines: &[Line]) -> HashMap<usize, Option<Severity>> {
     let mut titles = HashMap::new();
     let mut floor = 0;
-    for at in 0..lines.len() {
+    for at in (0..lines.len()).filter(|at| lines[*at].is_marked) {
         let Some(value) = value_of(&lines[at], &["severity"]).filter(|value| !value.is_empty()) else { continue };
         let stated = label::parse(lines[at].text);
         // With a clause, the line is a finding in itself.

@@ -6,7 +6,7 @@ use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Map, Value};
 
 use super::{Candidate, Detected, Place, Voice, label, place, sarif, severity};
-use crate::backlog::normalise;
+use crate::capture::words::Normal;
 use crate::text::squeeze;
 
 const TITLES: [&str; 9] =
@@ -116,12 +116,10 @@ fn finding(object: &Map<String, Value>, is_listed: bool, place: Option<Place>) -
             && text(object, &TITLES[..5]).is_none()
             && severity::of(word).is_none_or(|(_, usage)| usage == severity::Use::Field));
     let settled = "refuted,false positive,fixed,resolved,dismissed,rejected,done,dropped,closed";
-    let is_settled = get(object, &["verdict", "status"])
-        .filter_map(Value::as_str)
-        .any(|word| settled.split(',').any(|its| its == normalise(word)));
-    let is_template = word.contains('|')
-        || title.starts_with('<') && title.ends_with('>')
-        || matches!(&*normalise(title), "" | "string" | "title");
+    let is_settled =
+        get(object, &["verdict", "status"]).filter_map(Value::as_str).any(|word| Normal::of(word).is(settled));
+    let is_template =
+        word.contains('|') || title.starts_with('<') && title.ends_with('>') || Normal::of(title).is(",string,title");
     if (is_logged && !is_listed) || is_settled || is_template {
         return Some(None);
     }

@@ -2,7 +2,8 @@
 
 use super::label::{self, Statement};
 use super::layout::plain;
-use super::{Place, clause, place, severity};
+use super::severity::{self, Use};
+use super::{Place, clause, place};
 use crate::backlog::normalise;
 
 /// The names of a table's columns, in normal form. It is empty for a row with no header above it.
@@ -37,6 +38,13 @@ impl Header {
             return None;
         }
         let by_header = cell(&["severity", "sev"]).and_then(|cell| severity::named_by(cell));
+        // A table of a linter's rules has levels too, but no places.
+        let is_level = cell(&["severity", "sev"])
+            .and_then(|cell| severity::of(&normalise(cell)))
+            .is_some_and(|(_, usage)| usage == Use::Field);
+        if is_level && !clause::has_line(row) && cell(&["line", "lines"]).is_none() {
+            return None;
+        }
         let is_severity =
             |at: &usize| !self.0.get(*at).is_some_and(|name| matches!(&**name, "confidence" | "effort" | "likelihood"));
         let labels = (0..cells.len()).filter(is_severity).map(|at| label::parse(&cells[at]));

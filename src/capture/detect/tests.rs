@@ -54,6 +54,17 @@ fn a_near_miss_yields_nothing() {
 }
 
 #[test]
+fn the_first_look_misses_no_keyword() {
+    let keywords = "race-condition,data race,Deadlock,TOCTOU,use after free,double-free,command injection,XSS,CSRF,SSRF,\
+        cross-site scripting,directory traversal,open redirect,remote code execution,goroutine leak,buffer overflow,\
+        null pointer dereference,off-by-one,off by one,infinite loop,authorization bypass,privilege escalation,\
+        N+1 query,hardcoded password,hard-coded api key,security hole,security vulnerability";
+    for keyword in keywords.split(',') {
+        assert_eq!(found_in(&format!("The uploader has a {keyword} on retry"), Voice::Agent).len(), 1, "{keyword}");
+    }
+}
+
+#[test]
 fn deep_nesting_is_named_and_hides_nothing_after_it() {
     for nest in ["[".repeat(100_000), r#"{"a":"#.repeat(50_000) + "1" + &"}".repeat(50_000)] {
         let detected = detect(&format!("{nest}\nHIGH: the retry loop never sleeps"), Voice::Agent);

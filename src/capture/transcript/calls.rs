@@ -101,7 +101,7 @@ impl Calls {
         }
         self.0.retain(|(known, _)| known != id);
         if self.0.len() == MOST_CALLS {
-            self.0.pop_front();
+            self.0.remove(self.0.iter().position(|(_, tool)| *tool == Tool::Shows).unwrap_or(0));
         }
         self.0.push_back((text::clip(id, 200).into_owned(), tool));
     }

@@ -1,5 +1,8 @@
 //! Claude Code's records, and plain `{"role", "content"}` messages.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -27,6 +30,19 @@ struct Block<'a> {
 }
 
 impl Reader {
+    /// Most of a transcript is files that tools showed, and such a line need not even be parsed.
+    /// Quotes are escaped inside strings, so no text can pass for this key.
+    pub(super) fn skips_shown(&mut self, line: &str) -> bool {
+        const KEY: &str = "\"tool_use_id\":\"";
+        static RESULT: LazyLock<Finder> = LazyLock::new(|| Finder::new(KEY));
+        static NOTICE: LazyLock<Finder> = LazyLock::new(|| Finder::new("<task-notification>"));
+        let ids: Vec<_> =
+            RESULT.find_iter(line.as_bytes()).filter_map(|at| line[at + KEY.len()..].split('"').next()).collect();
+        let [id] = ids[..] else { return false };
+        let is_shown = self.calls.get(id) == Some(&Tool::Shows) && NOTICE.find(line.as_bytes()).is_none();
+        is_shown && self.calls.take(id).is_some()
+    }
+
     pub(super) fn claude(&mut self, record: &Record) {
         // A report that arrives in the middle of a turn is attached to it.
         if record.attachment.is_some_and(|attachment| attachment.get().contains("<task-notification>")) {

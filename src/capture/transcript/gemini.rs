@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::calls::Tool;
-use super::json::{Text, member, text_in, text_of};
+use super::json::{Text, member, text_of};
 use super::{Reader, Record};
 
 #[derive(Deserialize)]
@@ -14,6 +14,21 @@ pub struct ToolCall<'a> {
     #[serde(borrow)]
     args: Option<&'a RawValue>,
     result: Option<&'a RawValue>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Part<'a> {
+    #[serde(borrow)]
+    function_response: Option<Response<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Response<'a> {
+    id: Option<Text<'a>>,
+    name: Text<'a>,
+    #[serde(borrow)]
+    response: Option<&'a RawValue>,
 }
 
 impl Reader {
@@ -37,14 +52,12 @@ impl Reader {
     }
 
     fn responses(&mut self, parts: Option<&RawValue>) {
-        let parts: Vec<&RawValue> = parts.and_then(|parts| serde_json::from_str(parts.get()).ok()).unwrap_or_default();
-        for response in parts.into_iter().filter_map(|part| member(Some(part), "functionResponse")).map(Some) {
-            let name = text_in(response, &["name"]).unwrap_or_default();
-            let id = text_in(response, &["id"]).unwrap_or_else(|| name.clone());
+        let parts: Vec<Part> = parts.and_then(|parts| serde_json::from_str(parts.get()).ok()).unwrap_or_default();
+        for Response { id, name, response } in parts.into_iter().filter_map(|part| part.function_response) {
+            let id = id.unwrap_or_else(|| name.clone());
             let tool = self.calls.take(&id).unwrap_or_else(|| Tool::of(&name, None));
             // The shell's first line of output has this in front.
-            let output =
-                || text_in(member(response, "response"), &["output"]).unwrap_or_default().replacen("Output: ", "\n", 1);
+            let output = || text_of(member(response, "output")).replacen("Output: ", "\n", 1);
             self.returned(tool, output);
             // Its second copy is not to be read.
             self.calls.add(&id, Tool::Shows);

@@ -18,6 +18,7 @@ use serde_json::value::RawValue;
 pub use calls::Calls;
 
 use super::detect::{self, Candidate, Detected, Voice};
+use super::words::Pieces;
 use calls::Tool;
 use json::Text;
 
@@ -44,6 +45,11 @@ struct Record<'a> {
 /// The records that can hold a finding.
 const READ: [&str; 5] = ["assistant", "user", "response_item", "item.completed", "gemini"];
 
+/// Each record that can hold a finding, or a call, has one of these in it.
+static TELLING: Pieces = Pieces::new(
+    r#"assistant"|tool_result"|response_item"|item.completed"|gemini"|functionResponse"|task-notification"#,
+);
+
 /// Whether a line is a record of one of the formats. It may be only the start of one.
 pub fn is_record(line: &[u8]) -> bool {
     let kinds = ["session_meta", "thread.started", "summary", "system", "queue-operation", "file-history-snapshot"];
@@ -69,6 +75,13 @@ impl Reader {
         #[derive(Deserialize)]
         struct Kind {
             r#type: Option<String>,
+        }
+        // What is torn or garbled goes on to the parser, which names the fault.
+        if line.starts_with('{')
+            && line.ends_with('}')
+            && (TELLING.find(line).next().is_none() || self.skips_shown(line))
+        {
+            return Ok(());
         }
         let record: Record = match serde_json::from_str(line) {
             Ok(record) => record,

@@ -59,8 +59,8 @@ fn gemini_is_read_once_however_often_it_writes_a_message() {
 fn a_record_that_we_do_not_read_may_have_any_shape() {
     let mut reader = Reader::default();
     let deep = "[".repeat(50_000) + &"]".repeat(50_000);
-    assert_eq!(reader.record(r#"{"type":"progress","message":7,"payload":[]}"#), Ok(()));
-    assert_eq!(reader.record(&format!(r#"{{"type":"user","toolUseResult":{deep}}}"#)), Ok(()));
+    assert_eq!(reader.record(r#"{"type":"progress","message":"assistant","payload":7}"#), Ok(()));
+    assert_eq!(reader.record(&format!(r#"{{"type":"assistant","toolUseResult":{deep}}}"#)), Ok(()));
     assert!(reader.record(r#"{"type":"assistant","message":7}"#).unwrap_err().contains("shape"));
     assert!(reader.record(r#"{"type":"assistant","mess"#).unwrap_err().contains("not a whole"));
 }

@@ -1,0 +1,92 @@
+//! Lists of words and phrases, written as text and searched fast.
+
+use std::collections::HashSet;
+use std::sync::OnceLock;
+
+use aho_corasick::packed::{Config, Searcher};
+
+use crate::backlog::normalise;
+
+/// Words with spaces between them.
+pub struct Words {
+    list: &'static str,
+    set: OnceLock<HashSet<&'static str>>,
+}
+
+impl Words {
+    pub const fn new(list: &'static str) -> Self {
+        Self { list, set: OnceLock::new() }
+    }
+
+    pub fn has(&self, word: &str) -> bool {
+        self.set.get_or_init(|| self.list.split(' ').collect()).contains(word)
+    }
+}
+
+/// Pieces of text with bars between them, to be found anywhere. Up to 64 of three bytes or more are searched
+/// many bytes at a time, which a regular expression of the same pieces is not.
+pub struct Pieces {
+    list: &'static str,
+    searcher: OnceLock<Searcher>,
+}
+
+impl Pieces {
+    pub const fn new(list: &'static str) -> Self {
+        Self { list, searcher: OnceLock::new() }
+    }
+
+    /// The offset of each piece that the text holds.
+    pub fn find<'a>(&'a self, text: &'a str) -> impl Iterator<Item = usize> + 'a {
+        let build = |is_plain| Config::new().only_rabin_karp(is_plain).builder().extend(self.list.split('|')).build();
+        let searcher =
+            self.searcher.get_or_init(|| build(false).or_else(|| build(true)).expect("the list is a tested constant"));
+        searcher.find_iter(text).map(|found| found.start())
+    }
+}
+
+/// A text in normal form. Its methods take phrases in normal form, with commas between them.
+pub struct Normal(String);
+
+impl Normal {
+    pub fn of(text: &str) -> Self {
+        Self(normalise(text))
+    }
+
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.0.split_ascii_whitespace()
+    }
+
+    pub fn opening(&self, words: usize) -> Self {
+        Self(self.words().take(words).collect::<Vec<_>>().join(" "))
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
+    pub fn is(&self, phrases: &str) -> bool {
+        each(phrases).any(|phrase| phrase == self.0.as_bytes())
+    }
+
+    pub fn starts(&self, phrases: &str) -> bool {
+        each(phrases).any(|phrase| opens(self.0.as_bytes(), phrase))
+    }
+
+    pub fn ends(&self, phrases: &str) -> bool {
+        each(phrases).any(|phrase| matches!(self.0.as_bytes().strip_suffix(phrase), Some([] | [.., b' '])))
+    }
+
+    pub fn has(&self, phrases: &str) -> bool {
+        let text = self.0.as_bytes();
+        let starts: Vec<_> = std::iter::once(0).chain(memchr::memchr_iter(b' ', text).map(|space| space + 1)).collect();
+        each(phrases).any(|phrase| starts.iter().any(|at| opens(&text[*at..], phrase)))
+    }
+}
+
+fn each(phrases: &str) -> impl Iterator<Item = &[u8]> {
+    phrases.as_bytes().split(|byte| *byte == b',')
+}
+
+fn opens(text: &[u8], phrase: &[u8]) -> bool {
+    text.first() == phrase.first() && matches!(text.strip_prefix(phrase), Some([] | [b' ', ..]))
+}
