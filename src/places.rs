@@ -51,12 +51,12 @@ fn xdg(variable: &str, default: &str) -> Result<PathBuf> {
 }
 
 /// Writes a file, and the folders above it, so that a reader sees the old or the new, never half.
-pub fn replace(path: &Path, contents: &str) -> Result<()> {
+pub fn replace(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     replace_through(path.parent().unwrap_or(Path::new(".")), path, contents)
 }
 
 /// As `replace`, with the unfinished file kept in `staging`, which is on the same disk.
-pub fn replace_through(staging: &Path, path: &Path, contents: &str) -> Result<()> {
+pub fn replace_through(staging: &Path, path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     let write = || {
         path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
         // A plain `create_new` gives the mode that the umask asks for, not a temporary file's 0600.
@@ -64,7 +64,7 @@ pub fn replace_through(staging: &Path, path: &Path, contents: &str) -> Result<()
         if let Ok(old) = std::fs::metadata(path) {
             file.as_file().set_permissions(old.permissions())?;
         }
-        file.write_all(contents.as_bytes())?;
+        file.write_all(contents.as_ref())?;
         file.as_file().sync_all()?;
         file.persist(path)?;
         Ok(())

@@ -5,11 +5,19 @@ use std::borrow::Cow;
 use encoding_rs::{Encoding, WINDOWS_1252};
 use sha2::{Digest, Sha256};
 
-/// Decodes by the byte-order mark, else as UTF-8, else as Windows-1252, which loses no byte.
+/// Decodes by the byte-order mark, else as UTF-8. Bytes that are not that are Windows-1252, which loses none.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     match (Encoding::for_bom(bytes), std::str::from_utf8(bytes)) {
+        (Some((encoding, _)), _) => encoding.decode(bytes).0,
         (None, Ok(text)) => text.into(),
-        _ => WINDOWS_1252.decode(bytes).0,
+        (None, Err(_)) => {
+            let stray = |bytes| WINDOWS_1252.decode_without_bom_handling(bytes).0;
+            bytes
+                .utf8_chunks()
+                .flat_map(|chunk| [chunk.valid().into(), stray(chunk.invalid())])
+                .collect::<String>()
+                .into()
+        }
     }
 }
 
@@ -98,6 +106,7 @@ mod tests {
             assert!(!is_binary(saved));
             assert_eq!(decode(saved), "café");
         }
+        assert_eq!(decode(b"caf\xc3\xa9 caf\xe9"), "café café");
         assert!(is_binary(b"\x89PNG\0"));
     }
 

@@ -93,7 +93,7 @@ impl Desk {
     pub fn sync(&self, sink: Sink) -> Result<Synced> {
         let config = Config::load(config::read_if_present(&self.0.root.join(config::PROJECT_FILE))?.as_deref())?;
         config.warnings.iter().for_each(|warning| sink(&Event::notice(warning)));
-        let memory = match config.backlog.mirror {
+        let memory = match config.backlog.mirror.filter(|folder| !folder.as_os_str().is_empty()) {
             Some(folder) => match folder.strip_prefix("~") {
                 Ok(below) => places::home()?.join(below),
                 Err(_) => self.0.root.join(folder),

@@ -1,5 +1,6 @@
 //! YAML front matter. It is read by a parser but edited by the line, so a person's layout survives.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use serde::de::DeserializeOwned;
@@ -34,7 +35,12 @@ pub fn read<T: DeserializeOwned>(file: &str) -> Parsed<T> {
     if file[matter.clone()].lines().any(|line| line.starts_with("<<<<<<<")) {
         return Err("it has a merge conflict".into());
     }
-    let parse = |yaml: &str| serde_saphyr::from_str::<T>(yaml);
+    let mut keys = HashSet::new();
+    if let Some((key, _)) =
+        file[matter.clone()].lines().filter_map(entry).find(|(key, _)| !keys.insert(key.to_lowercase()))
+    {
+        return Err(format!("it has `{}` twice", key.to_lowercase()));
+    }
     // Blank lines stand in for those above, so that the parser's line numbers are the file's.
     let mut yaml = "\n".repeat(file[..matter.start].lines().count());
     for line in file[matter].split_inclusive('\n') {
@@ -43,23 +49,26 @@ pub fn read<T: DeserializeOwned>(file: &str) -> Parsed<T> {
             Some((key, value)) if key.eq_ignore_ascii_case("title") && is_loose(value) => {
                 yaml += &format!("title: {}\n", scalar(value));
             }
-            Some((key, _)) => yaml += &format!("{}{}", key.to_lowercase(), &line[key.len()..]),
+            Some((key, _)) => {
+                yaml += &format!("{}{}", key.to_lowercase(), line[key.len()..].replacen(":\u{a0}", ": ", 1))
+            }
             None => yaml += line,
         }
     }
-    parse(&yaml).map_err(|cause| format!("its front matter is not valid: {}", cause.without_snippet()))
+    serde_saphyr::from_str(&yaml).map_err(|cause| format!("its front matter is not valid: {}", cause.without_snippet()))
 }
 
 /// The key and the value of a line at the top level.
 fn entry(line: &str) -> Option<(&str, &str)> {
     let (key, value) = line.split_once(':')?;
     let key = key.trim_end();
-    (!key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || c == '_')).then(|| (key, value.trim()))
+    (!key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || c == '_')).then(|| (key, value.trim_ascii()))
 }
 
 fn is_loose(value: &str) -> bool {
     let is_marked = value.starts_with(['`', '[', '{', '*', '@', '!', '&', '%', '#']);
-    !value.starts_with(['"', '\'', '|', '>']) && (is_marked || value.contains(": ") || value.contains(" #"))
+    !value.starts_with(['"', '\'', '|', '>'])
+        && (is_marked || value.contains(": ") || value.ends_with(':') || value.contains(" #"))
 }
 
 /// The file with one top-level key set to `yaml`, and every other byte as it was.
@@ -82,6 +91,19 @@ pub fn set(file: &str, key: &str, yaml: &str) -> Parsed<String> {
     };
     let line = format!("{key}:{}{yaml}{comment}\n", if yaml.starts_with('\n') { "" } else { " " });
     Ok([&file[..replaced.start], &line.replace('\n', newline), &file[replaced.end..]].concat())
+}
+
+/// As `set`, for a file in any encoding that has ASCII in it, or in none. UTF-16 becomes UTF-8.
+pub fn set_in_bytes(file: &[u8], key: &str, yaml: &str) -> Parsed<Vec<u8>> {
+    const MARK: &[u8] = "\u{feff}".as_bytes();
+    if file.starts_with(b"\xff\xfe") || file.starts_with(b"\xfe\xff") || !file.contains(&b'\n') {
+        return set(&crate::text::decode_saved(file), key, yaml).map(String::into_bytes);
+    }
+    // Each byte stands as the character with its number, and comes back as it was.
+    let widen = |bytes: &[u8]| bytes.iter().copied().map(char::from).collect::<String>();
+    let (mark, rest) = file.split_at(if file.starts_with(MARK) { MARK.len() } else { 0 });
+    let edited = set(&widen(rest), key, &widen(yaml.as_bytes()))?;
+    Ok(mark.iter().copied().chain(edited.chars().map(|c| c as u8)).collect())
 }
 
 /// Any text as a YAML string on one line, which every parser reads back the same.

@@ -1,4 +1,4 @@
-//! Takes over a build-loop backlog. Its files are copied whole, with our hash added beside its own.
+//! Takes over a build-loop backlog. Its files are copied with secrets masked, and our hash added beside its own.
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +10,7 @@ use super::identity::finding_hash;
 use super::item::{self, Item, Provenance, Status};
 use super::shelf::{self, Backlog, Contents, Problem};
 use crate::error::{Code, Error, Result};
+use crate::secret;
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Imported {
@@ -19,6 +20,8 @@ pub struct Imported {
     pub review: Vec<String>,
     /// How many were here already.
     pub skipped_dup: usize,
+    /// The ids of the items and proposals that were closed, since another is the same finding.
+    pub duplicates: Vec<String>,
     pub problems: Vec<Problem>,
 }
 
@@ -43,13 +46,14 @@ impl Backlog {
             }
             let name = item.path.file_stem().unwrap_or_default().to_string_lossy();
             let file = shelf::read(&item.path)
-                .and_then(|file| adapt(&item, file).map_err(|why| item::invalid(&item.path, &why)));
+                .and_then(|file| adapt(&item, secret::mask(&file)).map_err(|why| item::invalid(&item.path, &why)));
             match file.and_then(|file| writer.create(&name, &file, item.status)) {
                 Ok(added) if added.status.is_proposal() => imported.review.push(added.id),
                 Ok(added) => imported.backlog.push(added.id),
                 Err(error) => imported.problems.push(Problem::at(&item.path, error)),
             }
         }
+        imported.duplicates = writer.close_twins().map_err(Error::midway)?;
         writer.finish().map(|()| imported)
     }
 }
@@ -73,6 +77,7 @@ fn adapt(item: &Item, mut file: String) -> Parsed<String> {
         let Proposal { finding_hash, source } = front_matter::read(&file)?;
         let provenance = Provenance { source, reference: finding_hash.map(|hash| format!("finding-hash:{hash}")) };
         file = front_matter::set(&file, "provenance", &provenance.yaml())?;
+        file = front_matter::set(&file, "area", "audit")?;
         file = front_matter::set(&file, "status", &item.status.to_string())?;
     }
     let aliases = [&item.aliases[..], &[finding_hash(item.file.as_deref(), &item.title)]].concat();

@@ -26,6 +26,8 @@ pub struct Item {
     pub line: Option<usize>,
     pub provenance: Provenance,
     pub created: Option<String>,
+    /// The id of the item that was kept in its place, if the finding was filed twice.
+    pub duplicate_of: Option<String>,
     /// The item's own file.
     #[serde(serialize_with = "lossy")]
     pub path: PathBuf,
@@ -176,6 +178,7 @@ struct Fields {
     line: Option<String>,
     provenance: Option<Provenance>,
     aliases: Option<Vec<String>>,
+    duplicate_of: Option<String>,
     created: Option<String>,
 }
 
@@ -216,6 +219,7 @@ impl Item {
             line: line.transpose()?,
             provenance: fields.provenance.unwrap_or_default(),
             created: given(fields.created),
+            duplicate_of: given(fields.duplicate_of),
             path: path.to_owned(),
             aliases: fields.aliases.unwrap_or_default(),
         })
@@ -245,12 +249,13 @@ mod tests {
 
     #[test]
     fn what_people_type_reads_as_they_mean_it() {
-        let item = parse("Title: Crash: empty cart, see #12\nSTATUS: In Progress\npriority: p1\nline: '7'").unwrap();
+        let item =
+            parse("Title: Crash: empty cart, see #12\nSTATUS: In Progress\npriority:\u{a0}p1\nline: '7'").unwrap();
         assert_eq!(
             (&*item.id, &*item.title, item.status, item.priority, item.line),
             ("note", "Crash: empty cart, see #12", Status::InProgress, Some(Priority::P1), Some(7))
         );
-        for title in ["007", "true", "1e3", "`a` fails", "[ui] slow", "*args is lost"] {
+        for title in ["007", "true", "1e3", "`a` fails", "[ui] slow", "*args is lost", "These cases:"] {
             assert_eq!(parse(&format!("title: {title}")).unwrap().title, title);
         }
     }
@@ -260,7 +265,7 @@ mod tests {
         for (matter, code, why) in [
             ("title: a\nstatus: dnoe", Code::ItemInvalid, "`dnoe`, is none of open,"),
             ("status: open", Code::ItemInvalid, "no title"),
-            ("title: a\nstatus: open\nStatus: done", Code::ItemInvalid, "line 4"),
+            ("title: a\nstatus: open\nStatus: done", Code::ItemInvalid, "`status` twice"),
             ("<<<<<<< HEAD\ntitle: a", Code::ItemInvalid, "merge conflict"),
             ("schema_version: 2\ntitle: {en: a}\nfile: [a, b]", Code::FormatTooNew, "format 2"),
         ] {

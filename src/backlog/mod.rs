@@ -9,6 +9,7 @@ mod import;
 mod item;
 mod shelf;
 mod sync;
+mod twins;
 mod writer;
 
 pub use identity::{build_loop_hash, finding_hash, normalise};

@@ -106,7 +106,7 @@ impl Contents {
                 let paths: Vec<_> =
                     several.iter().take(5).map(|at| self.items[*at].path.display().to_string()).collect();
                 let message = format!(
-                    "`{part}` is in the ids of {} items: {}. Give more of the id.",
+                    "`{part}` is in the ids of {} items: {}. Give more of the id or, if they share it, change one.",
                     several.len(),
                     paths.join(", ")
                 );
@@ -129,10 +129,14 @@ fn is_item(path: &Path) -> bool {
 }
 
 pub(super) fn read(path: &Path) -> Result<String> {
+    Ok(text::decode_saved(&read_bytes(path)?).into_owned())
+}
+
+pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     // A link in a repository could lead to a private file, or to a device that never ends.
     let found = path.symlink_metadata().map_err(Error::io("read", path))?;
     if !found.is_file() || found.len() > MAX_ITEM_BYTES {
         return Err(item::invalid(path, "it is not a plain file of at most 1 MiB"));
     }
-    Ok(text::decode_saved(&std::fs::read(path).map_err(Error::io("read", path))?).into_owned())
+    std::fs::read(path).map_err(Error::io("read", path))
 }

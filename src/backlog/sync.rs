@@ -21,6 +21,8 @@ pub struct Synced {
     pub archived: Vec<String>,
     /// The ids of other files that were moved to the folder for their status.
     pub moved: Vec<String>,
+    /// The ids of the items and proposals that were closed, since another is the same finding.
+    pub duplicates: Vec<String>,
     pub open: usize,
     pub index: String,
     pub mirror: String,
@@ -40,11 +42,13 @@ impl Writer {
                 Err(error) => self.contents.problems.push(Problem::at(&item.path, error)),
             }
         }
+        let duplicates = self.close_twins().map_err(Error::midway)?;
         let mirror = places::of_project(memory, &self.backlog.root).join("backlog");
         self.write_index().and_then(|()| self.copy_to(&mirror)).map_err(Error::midway)?;
         Ok(Synced {
             archived,
             moved,
+            duplicates,
             open: self.contents.items.iter().filter(|item| item.status.is_open()).count(),
             index: self.backlog.folder().join("backlog").join(INDEX).display().to_string(),
             mirror: mirror.display().to_string(),
@@ -65,7 +69,7 @@ impl Writer {
 
     /// The mirror is a memory: an item that left the project, with a branch or by a slip, stays in it.
     fn copy_to(&self, mirror: &Path) -> Result<()> {
-        let write = |path: &Path, file: &str| match shelf::read(path) {
+        let write = |path: &Path, file: &[u8]| match shelf::read_bytes(path) {
             Ok(found) if found == file => Ok(()),
             _ => places::replace(path, file),
         };
@@ -73,10 +77,10 @@ impl Writer {
             let name = item.path.file_name().unwrap_or_default();
             let (open, closed) = (mirror.join(name), mirror.join("archive").join(name));
             let (due, outdated) = if item.status.is_open() { (open, closed) } else { (closed, open) };
-            write(&due, &shelf::read(&item.path)?)?;
+            write(&due, &shelf::read_bytes(&item.path)?)?;
             std::fs::remove_file(outdated).ok();
         }
-        write(&mirror.join(INDEX), &index(&self.contents.items, ""))
+        write(&mirror.join(INDEX), index(&self.contents.items, "").as_bytes())
     }
 }
 

@@ -77,7 +77,7 @@ impl Writer {
             .filter_map(|key| self.known.get(&key).copied())
             .min_by_key(|holder| matches!(holder, Holder::Waiting(_)));
         Ok(match (holder, draft.priority) {
-            (Some(Holder::Waiting(at)), Some(priority)) => Filed::Item(self.accept(at, priority)?.id),
+            (Some(Holder::Waiting(at)), Some(priority)) => Filed::Item(self.promote(at, priority, draft)?.id),
             (Some(_), _) => Filed::Duplicate,
             (None, Some(_)) => Filed::Item(self.add(draft)?.id),
             (None, None) => Filed::Proposal(self.add(draft)?.id),
@@ -99,6 +99,18 @@ impl Writer {
         Ok(item)
     }
 
+    /// The proposal takes the words and the place of the surer statement, and is known by both.
+    fn promote(&mut self, at: usize, priority: Priority, draft: &Draft) -> Result<Item> {
+        let waiting = &self.contents.items[at];
+        let own = draft.provenance.reference.iter().filter(|its| Some(*its) != waiting.provenance.reference.as_ref());
+        let aliases: Vec<_> = waiting.aliases.iter().chain(own).chain(&draft.aliases).cloned().collect();
+        let mut values = vec![("priority", priority.to_string()), ("title", scalar(&draft.title))];
+        values.extend(draft.file.as_deref().map(|file| ("file", scalar(file))));
+        values.extend(draft.line.map(|line| ("line", line.to_string())));
+        values.extend((!aliases.is_empty()).then(|| ("aliases", item::list(&aliases))));
+        self.change(at, Status::Open, &values)
+    }
+
     pub fn accept(&mut self, at: usize, priority: Priority) -> Result<Item> {
         self.change(at, Status::Open, &[("priority", priority.to_string())])
     }
@@ -107,13 +119,13 @@ impl Writer {
         self.change(at, status, &Vec::from_iter(reason.map(|reason| ("reason", scalar(reason)))))
     }
 
-    fn change(&mut self, at: usize, status: Status, values: &[(&str, String)]) -> Result<Item> {
+    pub(super) fn change(&mut self, at: usize, status: Status, values: &[(&str, String)]) -> Result<Item> {
         let path = self.contents.items[at].path.clone();
-        let mut file = shelf::read(&path)?;
+        let mut file = shelf::read_bytes(&path)?;
         for (key, value) in [("status", status.to_string()), ("updated", today())].iter().chain(values) {
-            file = front_matter::set(&file, key, value).map_err(|why| item::invalid(&path, &why))?;
+            file = front_matter::set_in_bytes(&file, key, value).map_err(|why| item::invalid(&path, &why))?;
         }
-        let changed = Item::parse(&path, &file, status).ok().filter(|changed| changed.status == status);
+        let changed = Item::parse(&path, &text::decode(&file), status).ok().filter(|changed| changed.status == status);
         let changed = changed.ok_or_else(|| item::invalid(&path, "its front matter is not one key to a line"))?;
         self.write(&path, &file)?;
         self.contents.items[at] = changed;
@@ -147,7 +159,7 @@ impl Writer {
         }
     }
 
-    pub(super) fn write(&self, path: &Path, contents: &str) -> Result<()> {
+    pub(super) fn write(&self, path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
         places::replace_through(&self.backlog.staging(), path, contents)
     }
 

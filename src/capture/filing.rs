@@ -105,8 +105,12 @@ fn draft(candidate: Candidate, agent: Option<&str>, root: &Path) -> Draft {
     // An item that is quoted with its id is our own backlog, echoed back.
     let words = wordings.clone().flat_map(|wording| wording.split(|c: char| !c.is_alphanumeric() && c != '-'));
     let ids = words.filter(|word| word.len() >= 10).map(|word| format!("id:{word}"));
-    let theirs = wordings.flat_map(|wording| [Some(wording.as_str()), wording.split_once(':').map(|(_, rest)| rest)]);
-    let clues = theirs.flatten().map(backlog::build_loop_hash).chain(ids);
+    // build-loop hashes what follows a label, wherever in the line that stands.
+    let tails = wordings.flat_map(|wording| {
+        let starts = wording.match_indices([':', '—', '–', '-', ']']).take(8).map(|(at, mark)| at + mark.len());
+        std::iter::once(0).chain(starts).map(|at| &wording[at..])
+    });
+    let clues = tails.map(backlog::build_loop_hash).chain(ids);
     let source = agent.map_or(String::new(), |agent| format!(":{}", text::clip(&text::squeeze(agent), 60)));
     Draft {
         title: title(&clause),

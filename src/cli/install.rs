@@ -54,7 +54,7 @@ pub fn run(folder: &Path, command: Command, output: &Output) -> Result<Exit> {
 
 pub fn undo(folder: &Path, Undo::Hook(target): Undo, output: &Output) -> Result<Exit> {
     output.result(&install::remove_hook(&target.place(folder)?, target.agent)?, |removed| {
-        if removed.written.is_empty() {
+        if removed.written.is_empty() && removed.notes.is_empty() {
             "The hook was not installed here.\n".into()
         } else {
             describe(removed, "Removed the hook from", "No hook in")

@@ -71,9 +71,14 @@ pub fn add_hook(place: &Place, agent: Option<Agent>) -> Result<Installed> {
 pub fn remove_hook(place: &Place, agent: Option<Agent>) -> Result<Installed> {
     let agents = Agent::value_variants().iter().filter(|any| agent.is_none_or(|named| named == **any));
     let files = agents.map(|agent| agent.settings(place)).collect::<Result<Vec<_>>>()?;
-    Installed::write(
-        files.into_iter().filter(|path| path.exists()).map(|path| edit(path, remove)).collect::<Result<_>>()?,
-    )
+    let files = files.into_iter().filter(|path| path.exists()).map(|path| edit(path, remove));
+    let mut removed = Installed::write(files.collect::<Result<_>>()?)?;
+    for path in removed.written.iter().chain(&removed.unchanged) {
+        if std::fs::read_to_string(path).is_ok_and(|settings| settings.contains(ARGUMENTS)) {
+            removed.notes.push(format!("A command of your own in {path} also runs the hook. It is left as it is."));
+        }
+    }
+    Ok(removed)
 }
 
 /// A project's settings are shared, and the bare name works for everybody who has installed us.
@@ -111,7 +116,7 @@ fn objects(parent: &CstObject, list: &str) -> Vec<CstObject> {
     parent.array_value(list).iter().flat_map(|list| list.elements()).filter_map(|element| element.as_object()).collect()
 }
 
-/// The hook's command, if it is ours.
+/// The hook's command, if it runs ours.
 fn our_command(hook: &CstObject) -> Option<String> {
     let command = hook.get("command")?.value()?.as_string_lit()?.decoded_value().ok()?;
     command.split_once(ARGUMENTS).is_some_and(|(program, _)| program.contains("bugjury")).then_some(command)
@@ -135,7 +140,8 @@ fn add(settings: &CstObject, agent: Agent, command: &str) -> Option<()> {
 }
 
 fn is_as_installed(command: &str) -> bool {
-    shlex::split(command).is_some_and(|words| words.len() == 3)
+    shlex::split(command)
+        .is_some_and(|words| words.len() == 3 && words[2] == "--hook" && !words[0].contains([';', '&', '|']))
 }
 
 /// A group, an event or `hooks` itself goes too, if ours was all that it held.
@@ -145,8 +151,10 @@ fn remove(settings: &CstObject) -> Option<()> {
     for (name, event) in events.properties().into_iter().filter_map(|event| Some((event.decoded_name()?, event))) {
         let mut had_ours = false;
         for group in objects(&events, &name) {
-            let ours: Vec<_> =
-                objects(&group, "hooks").into_iter().filter(|hook| our_command(hook).is_some()).collect();
+            let ours: Vec<_> = objects(&group, "hooks")
+                .into_iter()
+                .filter(|hook| our_command(hook).is_some_and(|its| is_as_installed(&its)))
+                .collect();
             had_ours |= !ours.is_empty();
             match group.array_value("hooks").map_or(0, |hooks| hooks.elements().len()) {
                 all if all == ours.len() && all > 0 => group.remove(),

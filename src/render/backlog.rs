@@ -22,7 +22,7 @@ fn headline(item: &Item) -> String {
 
 pub fn list(listing: &Listing) -> String {
     if listing.items.is_empty() {
-        return "No items. `bugjury backlog review` lists proposals, and `bugjury install hook` captures findings.\n"
+        return "No item matches. `bugjury backlog review` lists proposals, and `bugjury install hook` captures findings.\n"
             .into();
     }
     let row =
@@ -66,12 +66,17 @@ pub fn swept(swept: &Swept) -> String {
 }
 
 pub fn imported(imported: &Imported) -> String {
-    added(&imported.backlog, &imported.review, imported.skipped_dup)
+    added(&imported.backlog, &imported.review, imported.skipped_dup) + &duplicates(&imported.duplicates)
+}
+
+fn duplicates(ids: &[String]) -> String {
+    ids.iter().map(|id| format!("Closed {}, which repeats another item.\n", visible(id))).collect()
 }
 
 pub fn synced(synced: &Synced) -> String {
     format!(
-        "{}, {} archived.\nIndex:  {}\nMirror: {}\n",
+        "{}{}, {} archived.\nIndex:  {}\nMirror: {}\n",
+        duplicates(&synced.duplicates),
         count(synced.open, "open item"),
         synced.archived.len(),
         visible(&synced.index),

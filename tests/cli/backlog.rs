@@ -60,11 +60,17 @@ fn a_persons_edits_survive_and_a_file_that_cannot_be_read_is_named_and_left_alon
     let project = Project::empty();
     let edited =
         "---\r\n# mine\r\nID: a1\r\nTitle: Café: wrong\r\nStatus: Open\r\nowner: {name: x}\r\n---\r\nMy notes.\r\n";
-    project.write(".bugjury/backlog/items/a1.md", format!("\u{feff}{edited}"));
-    project.json("backlog done a1", 0);
-    let rewritten = project.read(".bugjury/backlog/archive/a1.md");
+    project.write(".bugjury/backlog/items/a1.md", [edited.as_bytes(), b"caf\xe9"].concat());
+    assert_eq!(project.json("backlog done a1", 0)["title"], "Café: wrong");
+    let rewritten = std::fs::read(project.root.join(".bugjury/backlog/archive/a1.md")).unwrap();
+    let rewritten = std::str::from_utf8(rewritten.strip_suffix(b"caf\xe9").unwrap()).unwrap();
     let kept: String = rewritten.split_inclusive('\n').filter(|line| !line.starts_with("updated: ")).collect();
     assert_eq!(kept, edited.replace("Open", "done"));
+
+    project.write(".bugjury/backlog/items/a2.md", "\u{feff}---\ntitle: Marked\n---\n");
+    project.json("backlog drop a2 --reason 'Déjà vu'", 0);
+    let rewritten = project.read(".bugjury/backlog/archive/a2.md");
+    assert!(rewritten.starts_with("\u{feff}---\n") && rewritten.contains("reason: \"Déjà vu\"\n"), "{rewritten}");
 
     let finding = "HIGH: the retry loop never sleeps";
     let id = sweep(&project, finding)["backlog"][0].as_str().unwrap().to_owned();
@@ -120,6 +126,27 @@ fn two_branches_that_each_add_items_merge_with_no_conflict() {
     project.git(&["merge", "-q", "--no-edit", "left"]);
     assert_eq!(project.json("backlog sync", 0)["open"], 2);
     assert_eq!((project.git(&["status", "--short"]), project.git(&["ls-files"]).lines().count()), (String::new(), 5));
+}
+
+#[test]
+fn a_finding_that_two_branches_captured_is_open_once_after_a_sync_and_a_ruling_on_either_stands() {
+    let project = Project::empty();
+    project.commit("Start", &[]);
+    for branch in ["left", "right"] {
+        project.git(&["checkout", "-q", "-b", branch, "main"]);
+        let swept =
+            sweep(&project, "HIGH: the loop never sleeps\nLOW: the pool never closes\nBug: the export skips a row");
+        if branch == "left" {
+            project.json(&format!("backlog drop {}", swept["backlog"][0]), 0);
+            project.json(&format!("backlog reject {}", swept["review"][0]), 0);
+        }
+        project.commit("Capture", &[]);
+    }
+    project.git(&["merge", "-q", "--no-edit", "left"]);
+    let closed = project.json("backlog sync", 0)["duplicates"].take();
+    assert_eq!(closed.as_array().unwrap().len(), 3);
+    assert_eq!(project.json("backlog sync", 0)["duplicates"], json!([]));
+    assert_eq!(listed(&project, "--status open,proposed"), ["the pool never closes"]);
 }
 
 #[test]

@@ -39,3 +39,20 @@ fn a_newer_journal_is_refused_and_left_untouched() {
     }
     assert_eq!(stored(), before);
 }
+
+#[test]
+fn a_backlog_item_of_format_1_opens_whole_and_still_stands_for_its_finding() {
+    let project = Project::empty();
+    project.write(".bugjury/backlog/items/k3x9m2qf7b.md", include_str!("samples/item-1.md"));
+    let mut item = project.json("backlog done k3x9", 0);
+    item["path"].take();
+    let expected = serde_json::json!({
+        "schema": 1, "id": "k3x9m2qf7b", "title": "A title that was edited", "status": "done", "type": "fix",
+        "area": "audit", "priority": "P1", "file": "src/cart.py", "line": 7, "created": "2026-12-25", "path": null, "duplicate_of": null,
+        "provenance": {"source": "auto-finding-sweep", "ref": "finding-hash:fa88b065746c8f56a0bf41b158e1eef4e37b8ebf"},
+        "body": "## Context\n\nIt starts at one.",
+    });
+    assert_eq!(item, expected);
+    let swept = project.pipe("LOW: src/cart.py:7 total() skips the first item", "capture --transcript - --json");
+    assert_eq!(swept.json()["skipped_dup"], 1);
+}

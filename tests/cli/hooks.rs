@@ -50,6 +50,17 @@ fn the_hook_is_for_the_agents_in_use_and_names_the_binary_as_it_can_be_found() {
 }
 
 #[test]
+fn a_command_that_somebody_has_added_to_is_theirs() {
+    let project = Project::empty();
+    let theirs = THEIRS.replace("say done", "./lint.sh; bugjury capture --hook");
+    project.write(".claude/settings.json", &theirs);
+    project.json("install hook", 0);
+    assert_eq!(project.read(".claude/settings.json").matches("capture --hook").count(), 3);
+    assert!(project.run("uninstall hook").exits(0).stdout.contains("A command of your own"));
+    assert_eq!(project.read(".claude/settings.json"), theirs);
+}
+
+#[test]
 fn broken_settings_are_named_and_no_file_is_written() {
     let project = Project::empty();
     project.write(".claude/settings.json", "{}");

@@ -139,7 +139,9 @@ pub fn is_resolved(line: &str) -> bool {
     line.starts_with("[x]")
         || line.starts_with("[X]")
         || line.trim_start_matches('*').starts_with("~~")
-        || line.contains(['✅', '✓', '✔'])
+        || [line.trim_start_matches(['*', '|', ' ']).chars().next(), ending.chars().last()]
+            .iter()
+            .any(|end| matches!(end, Some('✅' | '✓' | '✔')))
         || verdict.is("fixed,now fixed,already fixed,resolved,addressed,done,false positive")
 }
 

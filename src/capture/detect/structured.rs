@@ -136,6 +136,7 @@ fn finding(object: &Map<String, Value>, is_listed: bool, place: Option<Place>) -
         clause: labelled.map_or_else(|| squeeze(title), |title| title.clause),
         place: place.or_else(|| Place::within(title)),
         wordings: get(object, &EVIDENCE)
+            .chain(get(object, &TITLES))
             .filter_map(|evidence| evidence.as_str().or(evidence["snippet"].as_str()))
             .map(str::to_owned)
             .collect(),
@@ -147,7 +148,7 @@ fn finding(object: &Map<String, Value>, is_listed: bool, place: Option<Place>) -
 fn place_of(object: &Map<String, Value>) -> Option<Place> {
     fn line(value: &Value) -> Option<usize> {
         let nested = || get(value.as_object()?, &LINES).find_map(line);
-        value.as_u64().map(|line| line as usize).or_else(|| place::leading_number(value.as_str()?)).or_else(nested)
+        value.as_f64().map(|line| line as usize).or_else(|| place::leading_number(value.as_str()?)).or_else(nested)
     }
     let nested =
         || get(object, &["location", "code_location", "evidence"]).find_map(|value| place_of(value.as_object()?));

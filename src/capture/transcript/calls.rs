@@ -64,15 +64,8 @@ impl Tool {
         let has = |words: &[&str]| name.split(' ').any(|word| words.contains(&word));
         let command = || {
             let words = || {
-                Some(
-                    shlex::try_join(
-                        serde_json::from_str::<Vec<String>>(member(input, "command")?.get())
-                            .ok()?
-                            .iter()
-                            .map(String::as_str),
-                    )
-                    .ok()?,
-                )
+                let words: Vec<String> = serde_json::from_str(member(input, "command")?.get()).ok()?;
+                shlex::try_join(words.iter().map(String::as_str)).ok()
             };
             text_in(input, &["command", "cmd"]).or_else(words).unwrap_or_default()
         };

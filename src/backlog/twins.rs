@@ -1,0 +1,49 @@
+//! One finding can be filed twice where no writer sees both: on two branches, or by build-loop and by us.
+
+use std::collections::HashMap;
+
+use super::identity::title_key;
+use super::{Item, Status, Writer};
+use crate::error::Result;
+
+/// `None` for an item that a person made, or that was already found to be a twin.
+fn key(item: &Item) -> Option<(String, Option<usize>)> {
+    let reference = item.provenance.reference.as_deref().filter(|_| item.duplicate_of.is_none())?;
+    let line = item.line.filter(|_| item.file.as_ref().is_some_and(|file| !item.title.contains(file)));
+    // build-loop takes the underscores out of a title.
+    let title = title_key(&item.title, item.file.as_deref()).replace(' ', "");
+    (reference.starts_with("finding-hash:") || reference.starts_with("hunt-bug:")).then_some((title, line))
+}
+
+/// Of two twins, the one that ranks first is kept. A person's ruling or work outranks all else.
+fn rank(item: &Item) -> impl Ord {
+    let standing = match item.status {
+        Status::Done | Status::Dropped => 0,
+        Status::InProgress | Status::Blocked | Status::Deferred => 1,
+        Status::Open => 2,
+        Status::Rejected => 3,
+        Status::Proposed => 4,
+    };
+    (standing, item.priority, item.created.clone(), item.id.clone())
+}
+
+impl Writer {
+    /// Closes each untouched twin, with the id of the one that is kept. Returns the ids that it closed.
+    pub(super) fn close_twins(&mut self) -> Result<Vec<String>> {
+        let mut order: Vec<_> = (0..self.contents.items.len()).collect();
+        order.sort_by_cached_key(|at| rank(&self.contents.items[*at]));
+        let (mut kept, mut closed) = (HashMap::new(), Vec::new());
+        for at in order {
+            let item = &self.contents.items[at];
+            let Some(key) = key(item) else { continue };
+            let first = kept.entry(key).or_insert_with(|| item.id.clone());
+            let status = match item.status {
+                Status::Open if *first != item.id => Status::Dropped,
+                Status::Proposed if *first != item.id => Status::Rejected,
+                _ => continue,
+            };
+            closed.push(self.change(at, status, &[("duplicate_of", super::front_matter::scalar(first))])?.id);
+        }
+        Ok(closed)
+    }
+}
