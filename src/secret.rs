@@ -49,8 +49,7 @@ static BARE_VALUE: LazyLock<Regex> =
 
 pub fn mask(text: &str) -> String {
     // Compiling a pattern costs more than a small sweep, so each waits for a text that may need it.
-    let lower = text.to_ascii_lowercase();
-    let has_name = ["secret", "passw", "token", "credential", "key"].iter().any(|name| lower.contains(name));
+    let (source, has_name) = (text, has_name(text));
     let mut text = text.to_owned();
     let mut apply = |is_needed: bool, pattern: &LazyLock<Regex>, masked: fn(&Captures) -> String| {
         if is_needed && let Cow::Owned(masked) = pattern.replace_all(&text, masked) {
@@ -58,12 +57,39 @@ pub fn mask(text: &str) -> String {
         }
     };
     let middle = |parts: &Captures| format!("{}{}{}", &parts[1], masked_if_random(&parts[2]), &parts[3]);
-    apply(lower.contains("private key"), &PRIVATE_KEY, |block| KEY_LINE.replace_all(&block[0], whole).into_owned());
-    apply(has_long_word(&lower), &VENDOR_TOKEN, whole);
-    apply(lower.contains("://"), &URL_PASSWORD, middle);
+    apply(source.contains("PRIVATE KEY"), &PRIVATE_KEY, |block| KEY_LINE.replace_all(&block[0], whole).into_owned());
+    apply(has_long_word(source), &VENDOR_TOKEN, whole);
+    apply(source.contains("://"), &URL_PASSWORD, middle);
     apply(has_name, &QUOTED_VALUE, middle);
     apply(has_name, &BARE_VALUE, middle);
     text
+}
+
+/// Masks more freely, for text that is stored and not reviewed: part of a key, or a password in a sentence.
+pub fn mask_freely(text: &str) -> String {
+    static PIECE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?mR)^([ \t>+-]*)([A-Za-z0-9+/]{40,}={0,2})$"));
+    static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r"((?:Bearer|Basic) )([A-Za-z0-9+/._=-]{12,})"));
+    static VALUE: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(&format!(r#"({SECRET_NAME}[\\"'`]* *[:=] *[\\"'`]*)([A-Za-z0-9!#%&*+/=@^_~-]{{6,}})"#))
+    });
+    let last =
+        |parts: &Captures| format!("{}{}", &parts[1], if is_random_enough(&parts[2]) { MASK } else { &parts[2] });
+    let mut text = mask(text);
+    let needs = [has_long_word(&text), text.contains("Bearer ") || text.contains("Basic "), has_name(&text)];
+    for (pattern, _) in [&PIECE, &HEADER, &VALUE].into_iter().zip(needs).filter(|(_, is_needed)| *is_needed) {
+        text = pattern.replace_all(&text, last).into_owned();
+    }
+    text
+}
+
+fn is_random_enough(value: &str) -> bool {
+    masked_if_random(value) == MASK
+        || (value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic))
+}
+
+fn has_name(text: &str) -> bool {
+    let lower = text.to_ascii_lowercase();
+    ["secret", "passw", "token", "credential", "key"].iter().any(|name| lower.contains(name))
 }
 
 fn whole(found: &Captures) -> String {
@@ -72,7 +98,7 @@ fn whole(found: &Captures) -> String {
 
 /// No vendor's token is shorter than twenty characters.
 fn has_long_word(text: &str) -> bool {
-    text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.".contains(c)).any(|word| word.len() >= 20)
+    text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.+/".contains(c)).any(|word| word.len() >= 20)
 }
 
 /// Keeps placeholders, paths and plain words: a reviewer needs to read those.
@@ -124,6 +150,21 @@ mod tests {
             assert_eq!(mask(&code.replace('@', &secret)), code.replace('@', MASK));
         }
         assert_eq!(mask("postgres://app:s3cr3tpw@db/x"), format!("postgres://app:{MASK}@db/x"));
+    }
+
+    #[test]
+    fn stored_text_loses_secrets_in_sentences_and_in_pieces_too() {
+        for (text, secret) in [
+            ("-----BEGIN PRIVATE KEY-----\n@\n", made_up("MII", 61)),
+            ("sends Authorization: Bearer @ in clear", made_up("", 20)),
+            ("has aws_secret_access_key = @ in it", made_up("w/", 38)),
+            ("DB_PASSWORD=@ is committed", made_up("x&", 8)),
+            (r#"{"code":"password = \"@\""}"#, made_up("hunter", 2)),
+        ] {
+            assert_eq!(mask_freely(&text.replace('@', &secret)), text.replace('@', MASK));
+        }
+        let plain = "token: expires too late in auth/token.py:12, and password = request.password";
+        assert_eq!(mask_freely(plain), plain);
     }
 
     #[test]

@@ -12,6 +12,7 @@ fn key(item: &Item) -> Option<(String, Option<usize>)> {
     let line = item.line.filter(|_| item.file.as_ref().is_some_and(|file| !item.title.contains(file)));
     // build-loop takes the underscores out of a title.
     let title = title_key(&item.title, item.file.as_deref()).replace(' ', "");
+    let title = if item.title.ends_with('…') { reference.to_owned() } else { title };
     (reference.starts_with("finding-hash:") || reference.starts_with("hunt-bug:")).then_some((title, line))
 }
 

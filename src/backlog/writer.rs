@@ -71,8 +71,9 @@ impl Writer {
     pub fn file(&mut self, draft: &Draft) -> Result<Filed> {
         let (title, file) = (&draft.title, draft.file.as_deref());
         let names = draft.provenance.reference.iter().chain(&draft.aliases).chain(&draft.clues);
-        let keys =
-            names.map(|name| name.to_lowercase()).chain([title_key(title, file), spot_key(title, file, draft.line)]);
+        // Titles that were cut short may differ in what was cut.
+        let titles = (!title.ends_with('…')).then(|| [title_key(title, file), spot_key(title, file, draft.line)]);
+        let keys = names.map(|name| name.to_lowercase()).chain(titles.into_iter().flatten());
         let holder = keys
             .filter_map(|key| self.known.get(&key).copied())
             .min_by_key(|holder| matches!(holder, Holder::Waiting(_)));

@@ -95,7 +95,8 @@ impl Filing {
 
 fn draft(candidate: Candidate, agent: Option<&str>, root: &Path) -> Draft {
     let inside = format!("{}/", root.display());
-    let local = |text: &str| secret::mask(&if inside.len() > 2 { text.replace(&inside, "") } else { text.to_owned() });
+    let local =
+        |text: &str| secret::mask_freely(&if inside.len() > 2 { text.replace(&inside, "") } else { text.to_owned() });
     let clause = local(&candidate.clause);
     // A space in the project's own path cuts short a place that is written in full.
     let place = Place::within(&clause).filter(|_| candidate.clause.contains(&inside)).or(candidate.place);

@@ -10,6 +10,7 @@ use super::filing::{Filing, Swept};
 use super::queue::{Due, Queue};
 use super::source::{self, Content, MAX_LINE_BYTES};
 use super::transcript::Reader;
+use crate::backlog::Backlog;
 use crate::error::{Code, Error, Result};
 use crate::text;
 
@@ -33,6 +34,10 @@ pub struct Request {
 /// `None` if capture is switched off in the project.
 pub fn sweep(root: &Path, requests: Vec<Request>, from_start: bool) -> Option<Swept> {
     if MARKERS.iter().any(|marker| root.join(marker).exists()) {
+        // The marker is one person's choice, and must not be committed. Any writer tells git so.
+        if root.join(MARKERS[0]).exists() && !root.join(".bugjury/.gitignore").exists() {
+            Backlog { root: root.to_owned() }.writer().ok();
+        }
         return None;
     }
     let mut sweep = Sweep { filing: Filing::new(root), deadline: None };
@@ -153,9 +158,16 @@ impl Sweep {
         .map(drop)
     }
 
-    /// A document has no cursor. It is read again, and what is already filed takes no time to skip.
+    /// A document has no cursor. Reading it up to its first new finding is free, or it might never be finished.
     fn document(&mut self, reading: &mut Reading, text: &str) -> Result<bool> {
+        let (began, deadline) = (Instant::now(), self.deadline);
         source::read_document(text, &mut reading.reader);
+        self.deadline = Some(began);
+        let is_done = self.hand_over(reading, None);
+        self.deadline = deadline.map(|deadline| deadline + began.elapsed());
+        if is_done? {
+            return Ok(true);
+        }
         self.hand_over(reading, None)
     }
 

@@ -62,7 +62,8 @@ fn added(backlog: &[String], review: &[String], known: usize) -> String {
 }
 
 pub fn swept(swept: &Swept) -> String {
-    format!("{}: {}", count(swept.candidates, "finding"), added(&swept.backlog, &swept.review, swept.skipped_dup))
+    let rest = if swept.unfinished { "The sweep did not finish. The next one goes on from here.\n" } else { "" };
+    format!("{}: {}{rest}", count(swept.candidates, "finding"), added(&swept.backlog, &swept.review, swept.skipped_dup))
 }
 
 pub fn imported(imported: &Imported) -> String {

@@ -63,6 +63,7 @@ fn a_finding_is_filed_once_however_it_is_restated_and_a_ruling_stands() {
     assert_eq!(state("HIGH: a.py:3 load() leaks a handle\nHIGH: b.py:3 load() leaks a handle"), [2, 0, 0]);
     assert_eq!(state("- **LOW** — `a.py:3`: Load() leaks a handle!"), [0, 0, 1]);
     assert_eq!(state(r#"{"severity":"low","title":"load() leaks a handle","file":"a.py","line":3}"#), [0, 0, 1]);
+    assert_eq!(state(&format!("LOW: {0}alpha\nLOW: {0}beta", "a long clause ".repeat(20))), [2, 0, 0]);
     project.json("backlog new 'The footer shows the wrong year'", 0);
     assert_eq!(state("LOW: the footer shows the wrong year."), [0, 0, 1]);
 
@@ -227,9 +228,9 @@ fn what_could_not_be_written_or_ran_out_of_time_is_filed_by_the_next_sweep() {
 
     let padded = |n| numbered(n..n + 1) + &said(&"word ".repeat(20_000));
     project.write("long.jsonl", (10..20).map(padded).collect::<String>());
-    project.write("review.md", "HIGH: the pool never closes\nHIGH: the loop never sleeps\n");
+    project.write("review.md", (0..5).map(|n| format!("HIGH: loop_{n} never sleeps\n")).collect::<String>());
     let project = project.env("SCAN_FINDINGS_BUDGET_S", "0");
-    for (file, findings) in [("long.jsonl", 10), ("review.md", 2)] {
+    for (file, findings) in [("long.jsonl", 10), ("review.md", 5)] {
         let mut sweeps = vec![sweep(&project, file)];
         while sweeps.last().unwrap()["unfinished"] == true {
             sweeps.push(sweep(&project, file));
@@ -247,6 +248,7 @@ fn a_sweep_works_outside_git_and_with_no_state_folder_but_not_past_a_marker_or_t
     for marker in [".bugjury/.no-capture", ".build-loop/.no-capture"] {
         project.write(marker, "");
         assert_eq!(sweep(&project, "t.jsonl")["candidates"], 0);
+        assert!(project.read(".bugjury/.gitignore").contains(".no-capture"));
         std::fs::remove_file(project.root.join(marker)).unwrap();
     }
     std::os::unix::fs::symlink(&project.home, project.root.join(".bugjury/backlog")).unwrap();

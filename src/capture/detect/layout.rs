@@ -47,6 +47,7 @@ pub fn lines<'a>(text: &'a str, marks: &[usize], json: &[Range<usize>]) -> Vec<L
     let (mut marks, mut json, mut at) = (marks.iter().peekable(), json.iter().peekable(), 0);
     // The open fence's length, and whether it holds code.
     let mut fence: Option<(usize, bool)> = None;
+    let mut in_hunk = false;
     let line = |raw: &'a str| {
         let start = at + raw.len() - raw.trim_start().len();
         at += raw.len();
@@ -65,7 +66,9 @@ pub fn lines<'a>(text: &'a str, marks: &[usize], json: &[Range<usize>]) -> Vec<L
         }
         while json.next_if(|span| span.end <= start).is_some() {}
         let is_json = json.peek().is_some_and(|span| span.start <= start);
-        let is_code = is_fence || is_json || raw.len() > MAX_LINE_BYTES || fence.is_some_and(|(_, code)| code);
+        in_hunk = raw.starts_with("@@ -") || (in_hunk && raw.starts_with([' ', '+', '-', '\\']));
+        let is_code =
+            in_hunk || is_fence || is_json || raw.len() > MAX_LINE_BYTES || fence.is_some_and(|(_, code)| code);
         if is_code { Line { shape: Shape::Code, text: "", ..line } } else { line }
     };
     text.split_inclusive('\n').map(line).collect()

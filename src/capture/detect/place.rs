@@ -20,8 +20,13 @@ impl Place {
     /// The first place with a line that the text names, or else the first file.
     pub fn within(text: &str) -> Option<Self> {
         let is_gap =
-            |c: char| !c.is_ascii_alphanumeric() && (c.is_whitespace() || "`'\"()[]<>,;*|—–，。（）：".contains(c));
-        let words: Vec<_> = text.split(is_gap).filter(|word| !word.is_empty()).collect();
+            |c: char| !c.is_ascii_alphanumeric() && (c.is_whitespace() || "`'\"<>,;*|—–，。（）：".contains(c));
+        // Brackets surround a path, unless they are part of it, as in `app/[id]/page.tsx`.
+        let words = text.split(is_gap).flat_map(|word| {
+            let is_route = word.contains("/[") || word.contains("/(");
+            word.trim_start_matches(['(', '[']).split(move |c| !is_route && matches!(c, '(' | ')' | '[' | ']'))
+        });
+        let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
         let places = words.iter().enumerate().filter_map(|(at, word)| {
             let place = Self::of_word(word)?;
             let spelt_out = match words[at + 1..] {
@@ -46,11 +51,14 @@ impl Place {
     }
 
     fn of_word(word: &str) -> Option<Self> {
-        let word = word.trim_end_matches(['.', ':', '!', '?']);
+        let word = word.trim_end_matches(['.', ':', '!', '?', ')']);
         let place =
             Self::of_field(Some(word).filter(|word| word.bytes().any(|byte| byte == b'.') || word.contains("file"))?)?;
         let name = place.file.rsplit('/').next()?;
-        let extension = name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty()).map(|(_, extension)| extension);
+        let extension = name
+            .rsplit_once('.')
+            .filter(|(stem, _)| !stem.is_empty() || place.line.is_some())
+            .map(|(_, extension)| extension);
         let is_file = extension.is_some_and(|extension| {
             // `item.m` and `self.env` are more often code than files.
             let is_sure =

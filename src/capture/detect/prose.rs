@@ -182,7 +182,11 @@ impl Reader<'_> {
             let goes_on =
                 next.shape == Shape::Plain && next.indent > line.indent && next.text.starts_with(char::is_lowercase);
             let is_own = || sections::field(next.text).is_some() || Place::leading(next.text).is_some();
-            if !goes_on || text.len() < 50 || text.ends_with(['.', '!', '?', ':']) || is_own() {
+            if !goes_on
+                || (text.len() < 50 && line.shape != Shape::Item)
+                || text.ends_with(['.', '!', '?', ':'])
+                || is_own()
+            {
                 break;
             }
             text = text + " " + next.text;
@@ -243,6 +247,11 @@ impl Reader<'_> {
         let provenance = details.iter().take(3).position(|line| hunt_id(line).is_some());
         let in_clause = Place::within(&statement.clause);
         let apart = statement.place.or_else(|| sections::place_in(&details[provenance.unwrap_or(0)..]));
+        // A title is short, and often leaves its place to the text beneath it.
+        let is_title = self.titles.contains_key(&at) || self.lines[at].heading_level().is_some();
+        let beneath = details.iter().take(8).filter(|_| is_title && in_clause.is_none());
+        let apart =
+            apart.or_else(|| beneath.filter_map(|line| Place::within(line.text)).find(|place| place.line.is_some()));
         let around =
             &self.lines[at.saturating_sub(2)..(own.start + details.len()).clamp(at + 3, at + 30).min(self.lines.len())];
         Candidate {

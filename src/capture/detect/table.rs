@@ -16,7 +16,13 @@ pub fn is_rule(row: &str) -> bool {
 
 fn cells(row: &str) -> Vec<String> {
     let row = row.replace("\\|", "\0");
-    row.trim_matches(['|', '│']).split(['|', '│']).map(|cell| cell.trim().replace('\0', "|")).collect()
+    // A bar in code is meant as code, whatever a renderer would make of it.
+    let (has_code, mut in_code) = (row.matches('`').count().is_multiple_of(2), false);
+    let ends_cell = |c| {
+        in_code ^= has_code && c == '`';
+        !in_code && matches!(c, '|' | '│')
+    };
+    row.trim_matches(['|', '│']).split(ends_cell).map(|cell| cell.trim().replace('\0', "|")).collect()
 }
 
 impl Header {

@@ -115,7 +115,7 @@ impl Calls {
     /// A copy that is fit to be stored.
     pub fn masked(&self) -> Self {
         let mask = |tool: &Tool| match tool {
-            Tool::Shell(command) => Tool::Shell(secret::mask(command)),
+            Tool::Shell(command) => Tool::Shell(secret::mask_freely(command)),
             other => other.clone(),
         };
         Self(self.0.iter().map(|(id, tool)| (id.clone(), mask(tool))).collect())

@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use super::calls::Tool;
 use super::json::{Text, member, text_of};
 use super::{Reader, Record};
+use crate::capture::detect::{Voice, detect};
 use crate::text::pattern;
 
 #[derive(Deserialize)]
@@ -61,11 +62,15 @@ impl Reader {
     /// shell command, in which a tool that shows a file stands as `cat`.
     fn script(&mut self, id: &str, script: &str) {
         static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r#"(?s)(?:cmd|command)["']? *: *(?:("(?:[^"\\]|\\.)*")|'((?:[^'\\]|\\.)*)'|`((?:[^`\\]|\\.)*)`)"#)
+            pattern(
+                r#"(?s)((?:cmd|command)["']? *: *)?(?:("(?:[^"\\]|\\.)*")|'((?:[^'\\]|\\.)*)'|`((?:[^`\\]|\\.)*)`)"#,
+            )
         });
         let mut commands: Vec<String> = Vec::new();
-        for found in COMMAND.captures_iter(script) {
-            let (_, [literal]) = found.extract();
+        // If the commands are in variables, any string may be one.
+        let is_named = COMMAND.captures_iter(script).any(|found| found.get(1).is_some());
+        for found in COMMAND.captures_iter(script).filter(|found| found.get(1).is_some() == is_named) {
+            let literal = found.iter().skip(2).flatten().next().map_or("", |literal| literal.as_str());
             commands
                 .push(serde_json::from_str(literal).unwrap_or_else(|_| literal.trim_matches('"').replace("\\n", "\n")));
         }
@@ -73,9 +78,7 @@ impl Reader {
             match Tool::of(call.split('(').next().unwrap_or_default(), None) {
                 Tool::Shows => commands.push("cat".into()),
                 Tool::Other | Tool::Agent(_) => commands.push("tool".into()),
-                Tool::Report => {
-                    self.keep(crate::capture::detect::detect(call, crate::capture::detect::Voice::Program), None)
-                }
+                Tool::Report => self.keep(detect(call, Voice::Program), None),
                 Tool::Shell(_) => {}
             }
         }

@@ -6,7 +6,7 @@ use crate::secret;
 
 /// These print files, pages or our own backlog. In the middle of a pipe they only pass text on.
 const SHOWING: &str = "ack ag awk bat bugjury cat colordiff column comm curl cut diff egrep fgrep gc get-content grep \
-    head jq less man more nl paste rg sed select-string sort strings tac tail type uniq wget xxd yq zcat";
+    head jq less man more nl paste rg sed select-string sort strings tac tail type uniq unzip wget xxd yq zcat";
 const GIT_SHOWING: &str = "annotate blame cat-file diff format-patch grep log show stash";
 /// These print nothing, or nothing but their arguments and the names of files.
 const QUIET: &str = ": [ basename cd chmod cp date dirname done echo esac exit export false fi find for git ls mkdir \
@@ -25,8 +25,8 @@ pub fn sift(command: &str, candidates: &mut Vec<Candidate>) {
     if candidates.is_empty() {
         return;
     }
-    let said = normalise(&secret::mask(command).replace("\\n", " "));
-    candidates.retain(|candidate| !said.contains(&normalise(&secret::mask(&candidate.clause))));
+    let said = normalise(&secret::mask_freely(command).replace("\\n", " "));
+    candidates.retain(|candidate| !said.contains(&normalise(&secret::mask_freely(&candidate.clause))));
     match effects(command) {
         Effects { shows: false, .. } => {}
         Effects { runs: false, .. } => candidates.clear(),
@@ -72,9 +72,12 @@ fn stage(words: &[String]) -> Effects {
     let script = arguments.iter().skip_while(|word| !is_in("-c -lc -e", word)).nth(1);
     let shows = match (program.as_str(), script) {
         ("bash" | "sh" | "zsh", Some(script)) if script.len() < 8000 => return effects(script),
-        ("git", _) => has(GIT_SHOWING),
+        _ if has("--version") => return Effects::default(),
+        ("git", _) => has(GIT_SHOWING) && !has("--stat --shortstat --name-only --name-status --oneline"),
         ("gh", _) => has("diff view api list"),
-        ("find", _) => has(SHOWING),
+        ("find" | "docker" | "podman" | "kubectl" | "ssh", _) => has(SHOWING),
+        ("echo" | "printf", _) => arguments.iter().any(|word| word.contains("$(cat ") || word.contains("$(<")),
+        _ if has("json.tool") => true,
         (_, Some(script)) if script.contains("print(open(") || script.contains("log(fs.readFile") => true,
         _ => is_in(SHOWING, &program),
     };
@@ -137,11 +140,13 @@ mod tests {
             "bash -lc 'rg HIGH docs'",
             "LC_ALL=C timeout 5 tail -f a.log",
             "cat > a.md <<'EOF'\nmake it so\nEOF\ncat a.md",
+            "echo \"$(cat a.md)\"; python3 --version",
+            "docker exec app cat a.md",
             "bugjury backlog list --json | jq .",
             "python3 -c \"print(open('a.md').read())\"",
         ];
         let run = [
-            "./audit.sh",
+            "./audit.sh; git diff --stat",
             "cd x && semgrep scan --json 2>&1 | grep -v INFO | head",
             "git diff | python3 review.py",
             "npm audit > out.txt; cat out.txt",
