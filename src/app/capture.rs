@@ -15,7 +15,7 @@ pub use crate::capture::log::record as log;
 /// `None` if capture is switched off in the project. `-` is standard input.
 pub fn sweep(folder: &Path, transcript: &Path, from_start: bool) -> Result<Option<Swept>> {
     let source = if transcript == Path::new("-") { Source::Stdin } else { Source::File(near(folder, transcript)) };
-    run(folder, vec![Request { source, agent: None }], from_start)
+    run(folder, Request { source, agent: None }, from_start)
 }
 
 /// As in git, a relative path starts at `-C`. build-loop's `--workdir` leaves it where it was typed.
@@ -23,9 +23,10 @@ fn near(folder: &Path, path: &Path) -> std::path::PathBuf {
     Some(folder.join(path)).filter(|inside| inside.exists() || !path.exists()).unwrap_or_else(|| path.to_owned())
 }
 
-pub fn sweep_for_hook(folder: Option<&Path>, payload: impl Read) -> Result<Option<Swept>> {
+pub fn sweep_for_hook(folder: Option<&Path>, payload: impl Read) -> Result<()> {
     let payload = Payload::parse(&read(payload)?)?;
-    run(&folder.map_or_else(|| payload.folder(), Path::to_owned), payload.requests(), false)
+    let folder = folder.map_or_else(|| payload.folder(), Path::to_owned);
+    payload.request().map_or(Ok(()), |request| run(&folder, request, false).map(drop))
 }
 
 /// Hands the payload to a process of our own that outlives this one, and the agent too.
@@ -47,8 +48,8 @@ fn read(payload: impl Read) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn run(folder: &Path, requests: Vec<Request>, from_start: bool) -> Result<Option<Swept>> {
-    let swept = capture::sweep(&places::project(folder)?, requests, from_start);
+fn run(folder: &Path, request: Request, from_start: bool) -> Result<Option<Swept>> {
+    let swept = capture::sweep(&places::project(folder)?, request, from_start);
     swept.iter().flat_map(|swept| &swept.problems).for_each(log);
     Ok(swept)
 }

@@ -61,7 +61,7 @@ impl Contents {
         let parse = |(path, implied): &(PathBuf, Status)| {
             read(path).and_then(|file| Item::parse(path, &file, *implied)).map_err(|error| Problem::at(path, error))
         };
-        let share = (files.len() / std::thread::available_parallelism().map_or(1, usize::from)).max(200) + 1;
+        let share = (files.len() / std::thread::available_parallelism().map_or(1, usize::from)).max(32) + 1;
         let parsed: Vec<_> = std::thread::scope(|scope| {
             let readers: Vec<_> =
                 files.chunks(share).map(|files| scope.spawn(|| files.iter().map(parse).collect::<Vec<_>>())).collect();

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::detect::{Candidate, Place};
 use crate::backlog::{self, Backlog, Draft, Filed, Provenance, Writer};
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::{secret, text};
 
 const TITLE_BYTES: usize = 200;
@@ -59,7 +59,14 @@ impl Filing {
         let said = (candidate.clause.clone(), candidate.place.clone(), candidate.severity.is_some());
         let filed = match &mut self.writer {
             _ if self.seen.contains(&said) => Filed::Duplicate,
-            Some(writer) => writer.file(&draft(candidate, agent, &self.backlog.root))?,
+            Some(writer) => match writer.file(&draft(candidate, agent, &self.backlog.root)) {
+                // Its proposal cannot be edited. That keeps the finding, and must not hold up all the rest.
+                Err(error) if error.code == Code::ItemInvalid => {
+                    self.problem(error);
+                    Filed::Duplicate
+                }
+                filed => filed?,
+            },
             None => {
                 self.writer = Some(self.backlog.writer()?);
                 return self.file(candidate, agent);
@@ -79,16 +86,11 @@ impl Filing {
         Ok(filed != Filed::Duplicate)
     }
 
-    /// Gives up the backlog's lock, which must not be held while waiting for a sweep that wants it.
-    pub fn release(&mut self) {
+    pub fn finish(mut self) -> Swept {
         if let Some(writer) = self.writer.take() {
             writer.contents.problems.iter().for_each(|problem| self.problem(problem.error.clone()));
             writer.finish().unwrap_or_else(|error| self.problem(error));
         }
-    }
-
-    pub fn finish(mut self) -> Swept {
-        self.release();
         self.swept
     }
 }

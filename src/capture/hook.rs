@@ -41,10 +41,10 @@ impl Payload {
         named.chain(self.cwd.clone()).find(|folder| folder.is_dir()).unwrap_or_else(|| ".".into())
     }
 
-    pub fn requests(self) -> Vec<Request> {
+    pub fn request(self) -> Option<Request> {
         // Claude Code stops a sub-agent with no name when it has compacted a conversation.
         if self.agent_type.as_deref() == Some("") {
-            return Vec::new();
+            return None;
         }
         let path = if self.agent_type.is_some() { self.agent_transcript_path } else { self.transcript_path };
         let path = path.map(|path| self.cwd.unwrap_or_default().join(path));
@@ -54,7 +54,7 @@ impl Payload {
             Some(text) if !path.as_ref().is_some_and(|path| path.is_file()) => Some(Source::Text(text)),
             _ => path.map(Source::File),
         };
-        Vec::from_iter(source.map(|source| Request { source, agent }))
+        source.map(|source| Request { source, agent })
     }
 }
 

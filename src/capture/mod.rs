@@ -9,6 +9,7 @@ mod filing;
 mod hook;
 pub mod log;
 mod queue;
+mod reading;
 mod source;
 mod sweep;
 mod transcript;

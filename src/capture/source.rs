@@ -24,7 +24,8 @@ pub fn open(source: &mut impl Read) -> io::Result<Content> {
     // One line may be a whole conversation, which is a document.
     let lines = bytes.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
     let is_whole = |line: &[u8]| memchr::memmem::find(line, b"\"messages\":").is_some_and(|at| at < 400);
-    if { lines.take(8) }.any(|line| transcript::is_record(line) && !is_whole(line)) && !starts_as_prose(&bytes) {
+    let reach = if bytes.starts_with(b"{") { usize::MAX } else { 8 };
+    if { lines.take(reach) }.any(|line| transcript::is_record(line) && !is_whole(line)) && !starts_as_prose(&bytes) {
         return Ok(Content::Transcript(bytes));
     }
     source.take((MAX_DOCUMENT_BYTES + 1 - bytes.len()) as u64).read_to_end(&mut bytes)?;
@@ -58,7 +59,7 @@ pub fn read_document(text: &str, reader: &mut Reader) {
         serde_json::from_str(text).or_else(|_| serde_json::from_str(text).map(|whole: Conversation| whole.messages));
     let values = || serde_json::Deserializer::from_str(text).into_iter::<&RawValue>().map_while(Result::ok).collect();
     let records: Vec<&RawValue> = listed.unwrap_or_else(|_| values());
-    if records.iter().take(8).any(|record| transcript::is_record(record.get().as_bytes())) {
+    if records.iter().any(|record| transcript::is_record(record.get().as_bytes())) {
         let faults: Vec<_> = records.iter().filter_map(|record| reader.record(record.get()).err()).collect();
         reader.gaps.extend(faults.iter().map(|why| format!("a record was skipped, as {why}")));
         return reader.settle();

@@ -32,7 +32,7 @@ pub fn run(folder: Option<&Path>, args: &Args, output: &Output) -> Exit {
         None if stdin().is_terminal() => {
             Err(Error::new(Code::Usage, "--hook needs an agent's payload on standard input."))
         }
-        None if args.wait => capture::sweep_for_hook(folder, stdin()).map(drop),
+        None if args.wait => capture::sweep_for_hook(folder, stdin()),
         None => capture::sweep_in_background(folder, stdin()),
     });
     let result = std::panic::catch_unwind(work).unwrap_or_else(|_| Err(Error::new(Code::Io, "The sweep crashed.")));

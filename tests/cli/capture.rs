@@ -175,12 +175,14 @@ fn a_transcript_in_another_encoding_or_as_one_value_still_keeps_the_users_words_
     let lines = include_str!("samples/claude.jsonl");
     let listed = format!("[\n{}\n]", lines.trim_end().replace('\n', ",\n"));
     let utf16: Vec<u8> = format!("\u{feff}{lines}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let late = "{\"type\":\"unknown\"}\n".repeat(20) + lines;
     let whole = format!(r#"{{"sessionId":"s","messages":{}}}"#, listed.replace('\n', ""));
     for saved in [
         utf16,
         format!("\u{feff}{}", lines.replace('\n', "\r\n")).into(),
         lines.replace('\n', "\r").into(),
         listed.into(),
+        late.into(),
         whole.into(),
     ] {
         assert_eq!(counts(&Project::empty().pipe(saved, "capture --transcript - --json").json()), [7, 1, 0]);

@@ -80,6 +80,12 @@ fn every_json_output_fits_its_published_schema() {
         ("answer", "runs answer last deep-0 --failed why", 0),
         ("prune", "runs prune", 0),
         ("install", "install skill", 0),
+        ("install", "uninstall hook", 0),
+        ("capture", "capture --transcript gone", 0),
+        ("item", "backlog new Title", 0),
+        ("backlog", "backlog list", 0),
+        ("sync", "backlog sync", 0),
+        ("import", "backlog import .bugjury", 0),
         ("error", "runs show nothing", 2),
     ] {
         check(name, &project.json(line, status));

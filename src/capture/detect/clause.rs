@@ -111,7 +111,9 @@ fn is_denial(clause: &Normal) -> bool {
             || (is_keyword && !clause.has(GUARDS))
     };
     (clause.starts("no,none,nothing,zero") && denies(clause.opening(4)))
-        || clause.starts("n a,none so,none in,none at,none this,not applicable,not an issue,not a bug,false positive")
+        || clause.starts(
+            "n a,none that,none so,none in,none at,none this,not applicable,not an issue,not a bug,false positive",
+        )
 }
 
 pub fn has_line(clause: &str) -> bool {

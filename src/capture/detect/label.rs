@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::layout::{after_marker, plain};
+use super::place::leading_number;
 use super::severity::{self, Use};
 use super::{Place, clause};
 use crate::finding::Severity;
@@ -32,9 +33,16 @@ pub fn parse(line: &str) -> Statement {
         let (place, rest) = Place::leading(text)?;
         Some(Statement { place: Some(place), ..leading(&line, trim_separators(rest))? })
     };
+    let by_line = || leading(&line, trim_separators(after_line(text)?.1));
+    let by_sentence = || {
+        let later = text.match_indices(". **").chain(text.match_indices(". [")).map(|(at, _)| &text[at + 2..]);
+        later.filter_map(|later| leading(&line, later)).find(|found| !found.is_loose && !found.clause.is_empty())
+    };
     let mut statement = leading(&line, text)
         .or_else(by_place)
-        .or_else(|| inner(&plain(text)))
+        .or_else(by_line)
+        .or_else(by_sentence)
+        .or_else(|| inner(&rebold(&line, text), line.starts_with("**")))
         .unwrap_or_else(|| Statement { clause: rebold(&line, text), ..Statement::default() });
     let clause = trim_separators(&statement.clause).trim_end_matches(['.', '。', ' ', ',', ':']);
     // A host agent reports a hunt's bugs with their tallies.
@@ -42,6 +50,12 @@ pub fn parse(line: &str) -> Statement {
         clause.rsplit_once(", vote ").filter(|(_, tally)| tally.chars().all(|c| c.is_ascii_digit() || c == '-'));
     statement.clause = crate::text::squeeze(after_prefix(tally.map_or(clause, |(clause, _)| clause)).1);
     Statement { is_prefixed, ..statement }
+}
+
+/// The number in `L52 …` or `Line 52: …`, and the text after it.
+pub fn after_line(text: &str) -> Option<(usize, &str)> {
+    let number = text.strip_prefix("Line ").or(text.strip_prefix('L'))?;
+    Some((leading_number(number)?, number.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-')))
 }
 
 /// A badge becomes its word in brackets, and `__HIGH__` becomes `**HIGH**`.
@@ -161,7 +175,7 @@ fn aside(text: &str) -> (&str, &str) {
 }
 
 /// `severity: high — …`, `… (severity: high)`, `… [HIGH]` or `… — HIGH`.
-fn inner(line: &str) -> Option<Statement> {
+fn inner(line: &str, is_title: bool) -> Option<Statement> {
     static FIELD: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"(?:^|[(\[,;|.]|[—–·-] ) *(?i-u:severity) *[:=] *[^ -~]* *`?([A-Za-z0-9]+)`?(?: *[)\]]|$|[,;.:]| +[|—–·-]| +[(\[]| [^ -~]| {2})",
@@ -185,7 +199,7 @@ fn inner(line: &str) -> Option<Statement> {
         [before, after].into_iter().find(|text| clause::is_concrete(text) && !is_more(text)).unwrap_or_default();
     Some(Statement {
         severity: Some(severity),
-        is_loose: !is_field,
+        is_loose: !is_field && !is_title,
         is_prefixed: false,
         place: Place::within(line).filter(|_| Place::within(clause).is_none()),
         clause: clause.to_owned(),

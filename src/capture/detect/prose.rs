@@ -252,6 +252,12 @@ impl Reader<'_> {
         let beneath = details.iter().take(8).filter(|_| is_title && in_clause.is_none());
         let apart =
             apart.or_else(|| beneath.filter_map(|line| Place::within(line.text)).find(|place| place.line.is_some()));
+        // A review may go file by file, with a heading for each.
+        let apart = apart.or_else(|| {
+            let heading = self.lines[..at].iter().rev().take(60).find(|line| line.heading_level().is_some())?;
+            let (place, _) = Place::leading(heading.text).filter(|(_, rest)| rest.is_empty() && in_clause.is_none())?;
+            Some(Place { line: label::after_line(self.lines[at].text).map(|(line, _)| line).or(place.line), ..place })
+        });
         let around =
             &self.lines[at.saturating_sub(2)..(own.start + details.len()).clamp(at + 3, at + 30).min(self.lines.len())];
         Candidate {

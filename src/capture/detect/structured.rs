@@ -23,10 +23,13 @@ pub fn read(text: &str, voice: Voice, detected: &mut Detected) -> Vec<Range<usiz
     let (mut spans, mut at) = (Vec::new(), 0);
     while let Some(start) = memchr::memchr2(b'{', b'[', &text.as_bytes()[at..]).map(|found| at + found) {
         at = start + 1;
-        let rest = &text[start..];
-        if !rest[1..].trim_start().starts_with(if rest.starts_with('{') { &['"'][..] } else { &['{', '['] }) {
+        let inside = text[at..].trim_start();
+        let is_quoted = text[..start].ends_with('"') && inside.trim_start_matches('{').starts_with("\\\"");
+        if !is_quoted && !inside.starts_with(if text[start..].starts_with('{') { &['"'][..] } else { &['{', '['] }) {
             continue;
         }
+        let start = start - usize::from(is_quoted);
+        let rest = &text[start..];
         let mut values = Deserializer::from_str(rest).into_iter::<Value>();
         match values.next() {
             Some(Ok(value)) => {

@@ -51,8 +51,9 @@ impl Header {
         if is_level && !clause::has_line(row) && cell(&["line", "lines"]).is_none() {
             return None;
         }
-        let is_severity =
-            |at: &usize| !self.0.get(*at).is_some_and(|name| matches!(&**name, "confidence" | "effort" | "likelihood"));
+        // A cost or a confidence can be high too.
+        let ranks = ["", "priority", "level", "risk", "rating", "title", "finding", "issue"];
+        let is_severity = |at: &usize| self.0.get(*at).is_none_or(|name| ranks.contains(&name.as_str()));
         let labels = (0..cells.len()).filter(is_severity).map(|at| label::parse(&cells[at]));
         let label = labels.filter(|cell| cell.severity.is_some()).min_by_key(|cell| cell.is_loose);
         let named = cell(&["title", "finding", "issue", "bug", "problem", "summary", "description", "details"]);

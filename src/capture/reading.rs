@@ -1,0 +1,145 @@
+//! Reads one source into the backlog. Each method that reads says whether it got to the end in time.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::time::Instant;
+
+use super::cursor::Cursor;
+use super::filing::Filing;
+use super::source::{self, Content, MAX_LINE_BYTES};
+use super::transcript::Reader;
+use crate::error::{Code, Error, Result};
+use crate::text;
+
+const BUFFER_BYTES: usize = 128 << 10;
+
+pub struct Reading<'a> {
+    name: &'a Path,
+    /// The sub-agent that wrote all of it.
+    agent: Option<&'a str>,
+    filing: &'a mut Filing,
+    deadline: Option<Instant>,
+    reader: Reader,
+    cursor: Cursor,
+}
+
+impl<'a> Reading<'a> {
+    pub fn new(name: &'a Path, agent: Option<&'a str>, filing: &'a mut Filing, deadline: Option<Instant>) -> Self {
+        Self { name, agent, filing, deadline, reader: Reader::default(), cursor: Cursor::default() }
+    }
+
+    pub fn stream(mut self, mut source: impl Read) -> Result<bool> {
+        match source::open(&mut source).map_err(unreadable(self.name))? {
+            Content::Document(text) => self.document(&text),
+            Content::Transcript(head) => self.lines(BufReader::with_capacity(BUFFER_BYTES, head.chain(source))),
+        }
+    }
+
+    /// `cursor` is where its cursor is kept. A file that cannot be read is done with: a second try would not help.
+    pub fn file(mut self, cursor: Option<&Path>) -> Result<bool> {
+        match File::open(self.name).and_then(|mut file| Ok((source::open(&mut file)?, file))) {
+            Ok((Content::Document(text), _)) => self.document(&text),
+            Ok((Content::Transcript(_), file)) => self.resume(&file, cursor),
+            Err(cause) => {
+                self.filing.problem(unreadable(self.name)(cause));
+                Ok(true)
+            }
+        }
+    }
+
+    /// A document has no cursor. Reading it up to its first new finding is free, or it might never be finished.
+    fn document(&mut self, text: &str) -> Result<bool> {
+        let began = Instant::now();
+        source::read_document(text, &mut self.reader);
+        self.hand_over(None, Some(began))?;
+        self.hand_over(None, self.deadline.map(|deadline| deadline + began.elapsed()))
+    }
+
+    fn resume(&mut self, mut file: &File, stored: Option<&Path>) -> Result<bool> {
+        match stored.and_then(Cursor::load) {
+            Some(cursor) if !cursor.fits(file) => {
+                let message = format!("{} was rewritten or cut short, so it is read again.", self.name.display());
+                self.filing.problem(Error::new(Code::InputInvalid, message));
+            }
+            // If the backlog has gone, its findings have gone with it.
+            Some(cursor) if !cursor.has_filed || self.filing.has_backlog() => {
+                (self.reader.calls, self.cursor) = (cursor.calls.clone(), cursor);
+            }
+            _ => {}
+        }
+        file.seek(SeekFrom::Start(self.cursor.offset)).map_err(unreadable(self.name))?;
+        let is_done = self.lines(BufReader::with_capacity(BUFFER_BYTES, file))?;
+        if let Some(Err(error)) = stored.map(|path| self.cursor.save(path, file).map_err(Error::io("write", path))) {
+            self.filing.problem(error);
+        }
+        Ok(is_done)
+    }
+
+    /// The cursor is left after the last whole line that is filed.
+    fn lines(&mut self, mut source: impl BufRead) -> Result<bool> {
+        let (mut line, start) = (Vec::new(), self.cursor.offset);
+        let is_done = loop {
+            // Each sweep gets some way, however small its budget.
+            if self.cursor.offset > start + BUFFER_BYTES as u64 && is_past(self.deadline) {
+                break false;
+            }
+            let Some(read) = source::read_line(&mut source, &mut line).map_err(unreadable(self.name))? else {
+                break true;
+            };
+            let number = self.cursor.lines + 1;
+            // A line that is still being written is read now, and again when it is whole.
+            let before = (!read.is_whole).then(|| self.reader.calls.clone());
+            self.record(&line, read.bytes);
+            self.hand_over(Some(number), None)?;
+            match before {
+                Some(calls) => self.reader.calls = calls,
+                None => (self.cursor.offset, self.cursor.lines) = (self.cursor.offset + read.bytes, number),
+            }
+        };
+        self.reader.settle();
+        self.hand_over(None, None)?;
+        self.cursor.calls = std::mem::take(&mut self.reader.calls);
+        Ok(is_done)
+    }
+
+    fn record(&mut self, line: &[u8], length: u64) {
+        let text = text::decode(line);
+        let gap = match text.trim() {
+            _ if length > MAX_LINE_BYTES as u64 => Some("the line was skipped, as it is over 16 MiB".to_owned()),
+            "" => None,
+            record => self.reader.record(record).err().map(|why| format!("the line was skipped, as {why}")),
+        };
+        // Each byte that was not UTF-8 has become two or more.
+        let stray = || (text.len() > line.len()).then(|| "bytes that are not UTF-8 were read as Windows-1252".into());
+        self.reader.gaps.extend(gap.or_else(stray));
+    }
+
+    /// Files what the reader has found. Past `until`, it stops after the next that is new.
+    fn hand_over(&mut self, line: Option<usize>, until: Option<Instant>) -> Result<bool> {
+        for gap in self.reader.gaps.drain(..) {
+            let place = crate::finding::place(&self.name.to_string_lossy(), line);
+            self.filing.problem(Error::new(Code::InputInvalid, format!("In {place}, {gap}.")));
+        }
+        let mut found = std::mem::take(&mut self.reader.found).into_iter();
+        for (candidate, agent) in found.by_ref() {
+            self.cursor.has_filed = true;
+            if self.filing.file(candidate, agent.as_deref().or(self.agent))? && is_past(until) {
+                break;
+            }
+        }
+        self.reader.found = found.collect();
+        Ok(self.reader.found.is_empty())
+    }
+}
+
+fn is_past(deadline: Option<Instant>) -> bool {
+    deadline.is_some_and(|deadline| Instant::now() >= deadline)
+}
+
+fn unreadable(name: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |cause| {
+        let code = if cause.kind() == io::ErrorKind::Other { Code::InputInvalid } else { Code::Io };
+        Error::new(code, format!("Could not read {}: {cause}.", name.display()))
+    }
+}
