@@ -63,7 +63,7 @@ impl Reader {
     fn script(&mut self, id: &str, script: &str) {
         static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
-                r#"(?s)((?:cmd|command)["']? *: *)?(?:("(?:[^"\\]|\\.)*")|'((?:[^'\\]|\\.)*)'|`((?:[^`\\]|\\.)*)`)"#,
+                r#"(?s)(["']?(?:cmd|command)["']? *: *)?(?:("(?:[^"\\]|\\.)*")|'((?:[^'\\]|\\.)*)'|`((?:[^`\\]|\\.)*)`)"#,
             )
         });
         let mut commands: Vec<String> = Vec::new();
