@@ -46,9 +46,11 @@ impl Payload {
         if self.agent_type.as_deref() == Some("") {
             return None;
         }
-        let path = if self.agent_type.is_some() { self.agent_transcript_path } else { self.transcript_path };
-        let path = path.map(|path| self.cwd.unwrap_or_default().join(path));
-        let agent = self.agent_type.map(|kind| path.as_deref().and_then(name_in_rollout).unwrap_or(kind));
+        // A main session can have a type too, and is no sub-agent for that.
+        let kind = self.agent_type.filter(|_| self.agent_transcript_path.is_some());
+        let path =
+            self.agent_transcript_path.or(self.transcript_path).map(|path| self.cwd.unwrap_or_default().join(path));
+        let agent = kind.map(|kind| path.as_deref().and_then(name_in_rollout).unwrap_or(kind));
         // A session that is not saved names a file that is not there.
         let source = match self.last_assistant_message.filter(|text| !text.trim().is_empty()) {
             Some(text) if !path.as_ref().is_some_and(|path| path.is_file()) => Some(Source::Text(text)),

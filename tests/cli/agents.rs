@@ -75,8 +75,9 @@ fn assert_each_finding_is_filed_once(project: &Project, agent: &mut Command, sub
     let items = project.json("backlog list --status open,proposed", 0)["items"].take();
     assert_eq!(each(&items, "title"), [FROM_AGENT, FROM_SUB_AGENT, FROM_AUDIT]);
     assert_eq!(items[1]["provenance"]["source"], format!("auto-finding-sweep:{sub_agent}"));
-    let log = project.home.join(".local/state/bugjury/capture.log");
-    assert!(!log.exists(), "{}", project.read(log));
+    // A sweep can meet a line that the agent is still writing.
+    let log = std::fs::read_to_string(project.home.join(".local/state/bugjury/capture.log")).unwrap_or_default();
+    assert!(log.lines().all(|line| line.contains("not a whole JSON object")), "{log}");
 }
 
 #[test]

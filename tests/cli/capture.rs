@@ -268,7 +268,7 @@ fn the_hook_answers_while_the_sweep_cannot_yet_go_on() {
     lock.lock().unwrap();
     project.write("t.jsonl", numbered(0..2));
     let payloads = [
-        json!({"transcript_path": project.root.join("t.jsonl"), "cwd": project.root, "last_assistant_message": "Done."}),
+        json!({"transcript_path": project.root.join("t.jsonl"), "cwd": project.root, "agent_type": "mine", "last_assistant_message": "Done."}),
         json!({"transcript_path": "unsaved.jsonl", "last_assistant_message": "LOW: the count is never reset"}),
         json!({"agent_type": "", "last_assistant_message": "HIGH: a summary restates an old finding"}),
     ];
