@@ -105,6 +105,9 @@ fn sync_shelves_by_status_and_mirrors_where_only_the_user_says() {
     assert!(has(format!("{open}.md")) && has(format!("archive/{closed}.md")) && !has(format!("{closed}.md")));
     assert!(project.read(mirror.join("INDEX.md")).contains(r"| Stays \| `a\|b` |"));
 
+    project.write("../home/.config/bugjury/config.toml", "[backlog]\nmirror = ''\n");
+    assert!(project.json("backlog sync", 0)["mirror"].as_str().unwrap().contains("/.local/state/bugjury/projects/"));
+
     // A copy of a closed item must not take its place.
     project.write(&path, "---\ntitle: Another\nstatus: done\n---\n");
     assert!(project.run("backlog sync").exits(4).stderr.contains("which is taken"));

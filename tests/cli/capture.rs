@@ -64,6 +64,7 @@ fn a_finding_is_filed_once_however_it_is_restated_and_a_ruling_stands() {
     assert_eq!(state("- **LOW** — `a.py:3`: Load() leaks a handle!"), [0, 0, 1]);
     assert_eq!(state(r#"{"severity":"low","title":"load() leaks a handle","file":"a.py","line":3}"#), [0, 0, 1]);
     assert_eq!(state(&format!("LOW: {0}alpha\nLOW: {0}beta", "a long clause ".repeat(20))), [2, 0, 0]);
+    assert_eq!(state("A stray \0 byte.\nLOW: the count is never reset"), [1, 0, 0]);
     project.json("backlog new 'The footer shows the wrong year'", 0);
     assert_eq!(state("LOW: the footer shows the wrong year."), [0, 0, 1]);
 
