@@ -39,7 +39,7 @@ const SECRET_NAME: &str =
 
 static QUOTED_VALUE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(
-        r#"({SECRET_NAME}["']?\]?(?:[ \t]*:[ \t]*&?[A-Za-z0-9_]+)?[ \t]*(?::=|=>|[:=])[ \t]*["'`])([^\s"'`]{{10,}})(["'`])"#
+        r#"({SECRET_NAME}["']?\]?(?:[ \t]*:[ \t]*&?\w+)?[ \t]*(?::=|=>|[:=])[ \t]*["'`])([^\s"'`]{{10,}})(["'`])"#
     ))
 });
 
@@ -142,6 +142,7 @@ mod tests {
             ("id: @ # aws", made_up("AKIA", 16)),
             ("headers = {'x': '@'}", made_up("sk-ant-api03-", 40)),
             ("const API_KEY: &str = \"@\";", made_up("", 24)),
+            ("let token: Clé = \"@\";", made_up("", 24)),
             ("db_password = '@'", made_up("x", 11)),
             ("  \"client_secret\": \"@\",", made_up("", 32)),
             ("export AUTH_TOKEN=@\r\n", made_up("", 32)),
