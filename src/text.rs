@@ -58,6 +58,11 @@ pub fn visible(text: &str) -> String {
     shown
 }
 
+/// As `visible`, for a line of code, whose tabs are indentation.
+pub fn visible_code(line: &str) -> String {
+    visible(&line.replace('\t', "    "))
+}
+
 /// A Markdown code block that nothing inside can close.
 pub fn fenced(text: &str) -> String {
     let fence = "`".repeat(longest_backtick_run(text).max(2) + 1);

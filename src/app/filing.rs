@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::backlog::{self, Backlog, Draft, Filed, Provenance};
+use crate::backlog::{self, Backlog, Draft, Filed, Provenance, hunt_reference};
 use crate::error::Result;
 use crate::finding::place;
 use crate::hunt::report::{Bug, Report};
@@ -21,7 +21,6 @@ pub fn file_bugs(root: &Path, report: &Report) -> Result<usize> {
 }
 
 fn draft(bug: &Bug, report: &Report) -> Draft {
-    let reference = |id: &str| format!("hunt-bug:{id}");
     let mut body = vec![prose(&bug.description)];
     body.extend(bug.excerpt.fenced(bug.line));
     body.push(format!("## Evidence\n\nThe jury voted {}. {}", bug.vote, prose(&bug.evidence)));
@@ -40,8 +39,8 @@ fn draft(bug: &Bug, report: &Report) -> Draft {
         area: "audit".into(),
         file: Some(bug.file.clone()),
         line: bug.line,
-        provenance: Provenance { source: Some("hunt".into()), reference: Some(reference(&bug.id)) },
-        aliases: bug.merged.iter().map(|merged| reference(&merged.id)).chain([hash]).collect(),
+        provenance: Provenance { source: Some("hunt".into()), reference: Some(hunt_reference(&bug.id)) },
+        aliases: bug.merged.iter().map(|merged| hunt_reference(&merged.id)).chain([hash]).collect(),
         clues: Vec::new(),
         body: body.join("\n\n"),
     }

@@ -32,6 +32,15 @@ pub fn build_loop_hash(clause: &str) -> String {
     format!("finding-hash:{:.16}", hex::encode(Sha1::digest(said)))
 }
 
+/// The reference of a bug that a hunt confirmed.
+pub fn hunt_reference(id: &str) -> String {
+    format!("hunt-bug:{id}")
+}
+
+pub fn id_key(id: &str) -> String {
+    format!("id:{}", id.to_lowercase())
+}
+
 /// The title and the file, whether the title names the file or it is given apart.
 pub fn title_key(title: &str, file: Option<&str>) -> String {
     format!("title:{}\n{}", normalise(title), file.filter(|file| !title.contains(file)).unwrap_or_default())

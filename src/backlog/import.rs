@@ -40,7 +40,7 @@ impl Backlog {
         let Contents { items, problems } = Contents::of(theirs)?;
         let (mut writer, mut imported) = (self.writer()?, Imported { problems, ..Imported::default() });
         for item in items {
-            if writer.knows(&format!("id:{}", item.id)) {
+            if writer.has_id(&item.id) {
                 imported.skipped_dup += 1;
                 continue;
             }

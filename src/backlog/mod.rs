@@ -12,7 +12,7 @@ mod sync;
 mod twins;
 mod writer;
 
-pub use identity::{build_loop_hash, finding_hash, normalise};
+pub use identity::{build_loop_hash, finding_hash, hunt_reference, id_key, normalise};
 pub use import::Imported;
 pub use item::{Draft, Item, Priority, Provenance, Status};
 pub use shelf::{Backlog, Problem};

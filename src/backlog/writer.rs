@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use super::front_matter::{self, scalar};
-use super::identity::{spot_key, title_key};
+use super::identity::{id_key, spot_key, title_key};
 use super::item::{self, Draft, Item, Priority, Status};
 use super::shelf::{self, Backlog, Contents, SHELVES};
 use crate::error::{Code, Error, Result};
@@ -175,8 +175,8 @@ impl Writer {
         self.write(&path, format!("{}\n{}\n", found.trim_end(), missing.join("\n")).trim_start())
     }
 
-    pub(super) fn knows(&self, name: &str) -> bool {
-        self.known.contains_key(&name.to_lowercase())
+    pub(super) fn has_id(&self, id: &str) -> bool {
+        self.known.contains_key(&id_key(id))
     }
 
     fn learn_all(&mut self) {
@@ -195,7 +195,7 @@ impl Writer {
         let is_live = item.status.is_open() || is_waiting;
         let names = item.provenance.reference.iter().chain(&item.aliases).map(|name| name.to_lowercase());
         let keys = names
-            .chain([format!("id:{}", item.id.to_lowercase())])
+            .chain([id_key(&item.id)])
             .chain(is_live.then(|| title_key(title, file)))
             .chain((is_live || item.provenance.reference.is_some()).then(|| spot_key(title, file, item.line)));
         for key in keys {

@@ -57,20 +57,22 @@ impl Filing {
     /// Says whether the candidate was new.
     pub fn file(&mut self, candidate: Candidate, agent: Option<&str>) -> Result<bool> {
         let said = (candidate.clause.clone(), candidate.place.clone(), candidate.severity.is_some());
-        let filed = match &mut self.writer {
-            _ if self.seen.contains(&said) => Filed::Duplicate,
-            Some(writer) => match writer.file(&draft(candidate, agent, &self.backlog.root)) {
-                // Its proposal cannot be edited. That keeps the finding, and must not hold up all the rest.
-                Err(error) if error.code == Code::ItemInvalid => {
-                    self.problem(error);
-                    Filed::Duplicate
-                }
-                filed => filed?,
-            },
-            None => {
-                self.writer = Some(self.backlog.writer()?);
-                return self.file(candidate, agent);
+        let writer = match &mut self.writer {
+            Some(writer) => writer,
+            unopened => unopened.insert(self.backlog.writer()?),
+        };
+        let filed = if self.seen.contains(&said) {
+            Ok(Filed::Duplicate)
+        } else {
+            writer.file(&draft(candidate, agent, &self.backlog.root))
+        };
+        let filed = match filed {
+            // Its proposal cannot be edited. That keeps the finding, and must not hold up all the rest.
+            Err(error) if error.code == Code::ItemInvalid => {
+                self.problem(error);
+                Filed::Duplicate
             }
+            filed => filed?,
         };
         self.seen.insert(said);
         let swept = &mut self.swept;
@@ -107,7 +109,7 @@ fn draft(candidate: Candidate, agent: Option<&str>, root: &Path) -> Draft {
     let wordings = candidate.wordings.iter().chain([&candidate.clause]);
     // An item that is quoted with its id is our own backlog, echoed back.
     let words = wordings.clone().flat_map(|wording| wording.split(|c: char| !c.is_alphanumeric() && c != '-'));
-    let ids = words.filter(|word| word.len() >= 10).map(|word| format!("id:{word}"));
+    let ids = words.filter(|word| word.len() >= 10).map(backlog::id_key);
     // build-loop hashes what follows a label, wherever in the line that stands.
     let tails = wordings.flat_map(|wording| {
         let starts = wording.match_indices([':', '—', '–', '-', ']']).take(8).map(|(at, mark)| at + mark.len());
@@ -127,7 +129,7 @@ fn draft(candidate: Candidate, agent: Option<&str>, root: &Path) -> Draft {
         line: place.and_then(|place| place.line),
         file,
         aliases: Vec::new(),
-        clues: clues.chain(candidate.hunt_id.iter().map(|id| format!("hunt-bug:{id}"))).collect(),
+        clues: clues.chain(candidate.hunt_id.as_deref().map(backlog::hunt_reference)).collect(),
         body: format!("## Context\n\n{}", quoted(&local(&candidate.context))),
     }
 }
@@ -142,5 +144,5 @@ fn title(clause: &str) -> String {
 
 fn quoted(context: &str) -> String {
     let context = text::clip(context.trim_matches('\n'), CONTEXT_BYTES);
-    text::fenced(&context.lines().map(|line| text::visible(&line.replace('\t', "    ")) + "\n").collect::<String>())
+    text::fenced(&context.lines().map(|line| text::visible_code(line) + "\n").collect::<String>())
 }

@@ -7,7 +7,7 @@ use crate::app::relay::Waiting;
 use crate::finding::{Severity, place};
 use crate::hunt::DryRun;
 use crate::hunt::report::{Bug, Report, Status, Tried};
-use crate::text::{count, squeeze, visible};
+use crate::text::{count, squeeze, visible, visible_code};
 
 /// Lines of output, wrapped to the terminal.
 pub(super) struct Page {
@@ -45,7 +45,7 @@ impl Page {
 
     /// Foreign text with its own lines, set off by a margin.
     pub fn block(&mut self, text: &str) {
-        text.lines().for_each(|line| self.line(format_args!("  {}", code(line))));
+        text.lines().for_each(|line| self.line(format_args!("  {}", visible_code(line))));
     }
 
     fn list(&mut self, title: &str, lines: &[String]) {
@@ -65,10 +65,6 @@ pub(super) fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item 
     let line =
         |row: &[String; N]| row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
     rows.iter().map(|row| format!("{}\n", line(row).trim_end())).collect()
-}
-
-fn code(line: &str) -> String {
-    visible(&line.replace('\t', "    "))
 }
 
 pub fn report(report: &Report) -> String {
@@ -113,7 +109,7 @@ fn bug(page: &mut Page, bug: &Bug) {
         style(visible(&phrases::location(bug))).underlined(),
         dim.apply_to(phrases::provenance(bug))
     ));
-    let lines: Vec<_> = bug.excerpt.lines.iter().map(|line| code(line)).collect();
+    let lines: Vec<_> = bug.excerpt.lines.iter().map(|line| visible_code(line)).collect();
     for (number, line) in (bug.excerpt.first_line..).zip(textwrap::dedent(&lines.join("\n")).lines()) {
         let (mark, style) = if Some(number) == bug.line { (">", &plain) } else { (" ", &dim) };
         page.line(style.apply_to(format!("  {mark}{number:>5} │ {line}").trim_end()));

@@ -40,7 +40,7 @@ impl Excerpt {
     pub fn fenced(&self, marked: Option<usize>) -> Option<String> {
         let line = |(number, code): (usize, &str)| {
             let mark = if Some(number) == marked { '>' } else { ' ' };
-            format!("{mark}{number:>5} | {}\n", text::visible(&code.replace('\t', "    ")))
+            format!("{mark}{number:>5} | {}\n", text::visible_code(code))
         };
         (!self.lines.is_empty()).then(|| text::fenced(&self.numbered().map(line).collect::<String>()))
     }

@@ -6,39 +6,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::json::{member, text_in};
-use crate::backlog::normalise;
+use crate::capture::words::Normal;
 use crate::{secret, text};
 
 const MOST_CALLS: usize = 256;
 const MAX_COMMAND_BYTES: usize = 32_000;
 
 /// Words in the names of tools that show a file, a page, a list or the user's own words.
-const SHOWING: [&str; 24] = [
-    "read",
-    "grep",
-    "glob",
-    "ls",
-    "cat",
-    "view",
-    "open",
-    "diff",
-    "edit",
-    "write",
-    "replace",
-    "patch",
-    "search",
-    "fetch",
-    "file",
-    "files",
-    "directory",
-    "todo",
-    "todos",
-    "plan",
-    "skill",
-    "ask",
-    "lsp",
-    "bugjury",
-];
+const SHOWING: &str = "read,grep,glob,ls,cat,view,open,diff,edit,write,replace,patch,search,fetch,file,files,\
+    directory,todo,todos,plan,skill,ask,lsp,bugjury";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -60,8 +36,7 @@ impl Tool {
             spaced.extend((c.is_uppercase() && spaced.ends_with(char::is_lowercase)).then_some(' '));
             spaced.push(c);
         }
-        let name = normalise(&spaced);
-        let has = |words: &[&str]| name.split(' ').any(|word| words.contains(&word));
+        let name = Normal::of(&spaced);
         let command = || {
             let words = || {
                 let words: Vec<String> = serde_json::from_str(member(input, "command")?.get()).ok()?;
@@ -69,15 +44,15 @@ impl Tool {
             };
             text_in(input, &["command", "cmd"]).or_else(words).unwrap_or_default()
         };
-        match name.as_str() {
+        match name.text() {
             "agent" | "task" | "invoke agent" | "delegate to agent" => {
                 Self::Agent(text_in(input, &["subagent_type", "agent_name"]))
             }
             "task create" | "task get" | "task list" | "task update" => Self::Shows,
             "write stdin" => Self::Shell(String::new()),
-            _ if has(&["finding", "findings"]) && has(&["report", "add", "submit", "record", "file"]) => Self::Report,
-            _ if has(&["bash", "shell", "exec", "powershell"]) => Self::Shell(command()),
-            _ if has(&SHOWING) && (has(&["bugjury"]) || !has(&["findings", "review", "audit", "scan"])) => Self::Shows,
+            _ if name.has("finding,findings") && name.has("report,add,submit,record,file") => Self::Report,
+            _ if name.has("bash,shell,exec,powershell") => Self::Shell(command()),
+            _ if name.has(SHOWING) && (name.has("bugjury") || !name.has("findings,review,audit,scan")) => Self::Shows,
             _ => Self::Other,
         }
     }
