@@ -1,8 +1,9 @@
 //! Settings from the user's file and the project's. Flags and variables are laid over them later.
 //!
-//! The project under review is untrusted: its file cannot say where code is sent, what is spent, or where
-//! files are written.
+//! The project under review is untrusted: its file cannot say where code is sent, what is spent, where files
+//! are written, or what a test may see of the machine.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer, Serialize};
@@ -14,7 +15,7 @@ use crate::{places, text};
 pub const PROJECT_FILE: &str = ".bugjury/config.toml";
 const VERSION: i64 = 1;
 const SHARED_TABLES: [&str; 4] = ["hunt", "models", "bug", "acceptance"];
-const USER_TABLES: [&str; 3] = ["limits", "endpoints", "backlog"];
+const USER_TABLES: [&str; 5] = ["limits", "endpoints", "backlog", "sandbox", "prices"];
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -26,6 +27,9 @@ pub struct Config {
     pub limits: Limits,
     pub endpoints: Endpoints,
     pub backlog: BacklogSettings,
+    pub sandbox: SandboxSettings,
+    /// By a model's name, such as `openai:qwen3`.
+    pub prices: BTreeMap<String, GivenPrice>,
     /// What the files hold that was not used.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -88,6 +92,9 @@ pub struct BugSettings {
     pub args: Vec<String>,
     /// Further ignored folders that tests need.
     pub share: Vec<String>,
+    /// Variables that tests get, with these very values.
+    #[serde(deserialize_with = "variable_values")]
+    pub env: BTreeMap<String, String>,
     pub test_timeout: Seconds,
     pub build_timeout: Seconds,
     pub reproduce_tries: usize,
@@ -102,6 +109,7 @@ impl Default for BugSettings {
             setup: None,
             args: Vec::new(),
             share: Vec::new(),
+            env: BTreeMap::new(),
             test_timeout: Seconds(300.0),
             build_timeout: Seconds(1800.0),
             reproduce_tries: 3,
@@ -111,11 +119,89 @@ impl Default for BugSettings {
 }
 
 impl BugSettings {
+    /// These, but with tests run as `pinned` says. A test may be given more time than it had, and never less.
+    pub fn keeping(&self, pinned: &Self) -> Self {
+        Self {
+            test: pinned.test.clone(),
+            test_file: pinned.test_file.clone(),
+            args: pinned.args.clone(),
+            share: pinned.share.clone(),
+            env: pinned.env.clone(),
+            test_timeout: Seconds(self.test_timeout.0.max(pinned.test_timeout.0)),
+            build_timeout: Seconds(self.build_timeout.0.max(pinned.build_timeout.0)),
+            ..self.clone()
+        }
+    }
+
     pub fn check(&self) -> Result<()> {
         within("reproduce_tries", self.reproduce_tries, 1, 5)?;
         within("fix_tries", self.fix_tries, 1, 10)?;
         within("test_timeout", self.test_timeout.0, 0.1, 86_400.0)?;
         within("build_timeout", self.build_timeout.0, 0.1, 86_400.0)
+    }
+}
+
+/// People write `DEBUG = 1` as well as `DEBUG = "1"`.
+fn variable_values<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
+    let refuse = |why: String| Err(serde::de::Error::custom(why));
+    let read = |(name, value): (String, serde_json::Value)| match value {
+        _ if name.is_empty() || name.contains(['=', '\0']) => refuse(format!("`{name}` cannot name a variable")),
+        serde_json::Value::String(text) if !text.contains('\0') => Ok((name, text)),
+        serde_json::Value::Number(_) | serde_json::Value::Bool(_) => Ok((name, value.to_string())),
+        _ => refuse(format!("the variable `{name}` needs a string, a number or a boolean")),
+    };
+    BTreeMap::deserialize(deserializer)?.into_iter().map(read).collect()
+}
+
+/// What the user lets tests see, beyond the project and its toolchains.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxSettings {
+    variables: Vec<String>,
+    paths: Vec<PathBuf>,
+}
+
+impl SandboxSettings {
+    /// The names of the user's own variables that are passed on.
+    pub fn variables(&self) -> Vec<String> {
+        let listed = std::env::var("BUGJURY_SANDBOX_VARIABLES").unwrap_or_default();
+        listed
+            .split([',', ' '])
+            .filter(|name| !name.is_empty())
+            .map(str::to_owned)
+            .chain(self.variables.clone())
+            .collect()
+    }
+
+    /// The files and folders that tests may read.
+    pub fn paths(&self) -> Result<Vec<PathBuf>> {
+        let listed = std::env::var_os("BUGJURY_SANDBOX_PATHS").unwrap_or_default();
+        let all = std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).chain(self.paths.clone());
+        all.map(|path| match path.strip_prefix("~") {
+            Ok(below) => Ok(places::home()?.join(below)),
+            Err(_) if path.is_absolute() => Ok(path),
+            Err(_) => {
+                Err(invalid("[sandbox] paths".as_ref(), &format!("{} does not start with / or ~/", path.display())))
+            }
+        })
+        .collect()
+    }
+}
+
+/// US dollars for a million tokens. Cached input costs as much as other input, unless that is given too.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GivenPrice {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
+}
+
+impl GivenPrice {
+    fn check(&self) -> Result<()> {
+        let amounts = [Some(self.input), Some(self.output), self.cache_read, self.cache_write];
+        amounts.into_iter().flatten().try_for_each(|amount| within("[prices]", amount, 0.0, 100_000.0))
     }
 }
 
@@ -159,6 +245,9 @@ pub struct Limits {
     pub concurrency: usize,
     pub max_calls: usize,
     pub max_cost: f64,
+    /// The user has named `max_cost` for this command, so a model that it cannot limit is refused.
+    #[serde(skip)]
+    pub is_cost_chosen: bool,
     pub timeout: Seconds,
     pub call_timeout: Seconds,
     pub max_turns: usize,
@@ -171,6 +260,7 @@ impl Default for Limits {
             concurrency: 16,
             max_calls: 400,
             max_cost: 20.0,
+            is_cost_chosen: false,
             timeout: Seconds(2.0 * 3600.0),
             call_timeout: Seconds(900.0),
             max_turns: 24,
@@ -271,7 +361,15 @@ impl Config {
                 }
             }
         }
-        let config = merged.try_into().map_err(|cause| invalid(Path::new("the config"), &cause))?;
+        let is_cost_chosen = merged.get("limits").is_some_and(|limits| limits.get("max_cost").is_some());
+        let mut config: Self = merged.try_into().map_err(|cause| invalid(Path::new("the config"), &cause))?;
+        config.limits.is_cost_chosen = is_cost_chosen;
+        config.prices.values().try_for_each(GivenPrice::check)?;
+        for path in config.bug.share.iter().filter(|path| path.starts_with(['/', '~']) || path.starts_with("..")) {
+            warnings.push(format!(
+                "`{path}` in [bug] share lies outside the project, so it is not lent. [sandbox] paths in your own config can name it."
+            ));
+        }
         Ok(Self { warnings, ..config })
     }
 }

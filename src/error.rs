@@ -39,6 +39,7 @@ pub enum Code {
     NoModel,
     ModelInvalid,
     ModelUnknown,
+    ModelUnpriced,
     ModelUnreachable,
     ProgramMissing,
     ConsentNeeded,

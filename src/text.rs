@@ -2,23 +2,19 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::{Encoding, WINDOWS_1252};
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
 use sha2::{Digest, Sha256};
 
-/// Decodes by the byte-order mark, else as UTF-8. Bytes that are not that are Windows-1252, which loses none.
+/// Decodes as a browser would: by the byte-order mark, or else in the encoding that the bytes are most likely in.
 pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    match (Encoding::for_bom(bytes), std::str::from_utf8(bytes)) {
-        (Some((encoding, _)), _) => encoding.decode(bytes).0,
-        (None, Ok(text)) => text.into(),
-        (None, Err(_)) => {
-            let stray = |bytes| WINDOWS_1252.decode_without_bom_handling(bytes).0;
-            bytes
-                .utf8_chunks()
-                .flat_map(|chunk| [chunk.valid().into(), stray(chunk.invalid())])
-                .collect::<String>()
-                .into()
-        }
+    // The detector gives the same answer for UTF-8, at a hundredth of the speed.
+    if let Ok(text) = std::str::from_utf8(bytes) {
+        return text.strip_prefix('\u{feff}').unwrap_or(text).into();
     }
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(bytes, true);
+    detector.guess(None, Utf8Detection::Allow).decode(bytes).0
 }
 
 /// As `decode`, for a file that a person saved. If it ends its lines with CR alone, those become LF.
@@ -27,9 +23,16 @@ pub fn decode_saved(bytes: &[u8]) -> Cow<'_, str> {
     if text.contains('\n') { text } else { text.replace('\r', "\n").into() }
 }
 
-/// Git's test, a NUL near the start, except that UTF-16 with a byte-order mark is text.
+/// A file is binary if it has a NUL near its start, and that start does not read as text otherwise.
+/// So source with a NUL in a string is text, and so is UTF-16 with a byte-order mark.
 pub fn is_binary(bytes: &[u8]) -> bool {
-    Encoding::for_bom(bytes).is_none() && bytes.iter().take(8000).any(|byte| *byte == 0)
+    let start = &bytes[..bytes.len().min(8000)];
+    if Encoding::for_bom(bytes).is_some() || !start.contains(&0) {
+        return false;
+    }
+    let controls = start.iter().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()).count();
+    let is_utf8 = std::str::from_utf8(start).err().is_none_or(|fault| fault.error_len().is_none());
+    controls * if is_utf8 { 10 } else { 100 } > start.len()
 }
 
 /// At most `bytes` of the text, with an ellipsis if any was cut.
@@ -58,11 +61,17 @@ pub fn is_filler(word: &str) -> bool {
     FILLER.split(' ').any(|filler| filler == word)
 }
 
-/// Spells out every character that could move the cursor, end the line or reorder it.
+/// Whether a character could move the cursor, end the line or reorder it.
+pub fn is_unprintable(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells out every character that is unprintable.
 pub fn visible(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+        if is_unprintable(c) {
             shown.extend(c.escape_default());
         } else {
             shown.push(c);
@@ -166,8 +175,19 @@ mod tests {
             assert!(!is_binary(saved));
             assert_eq!(decode(saved), "café");
         }
-        assert_eq!(decode(b"caf\xc3\xa9 caf\xe9"), "café café");
-        assert!(is_binary(b"\x89PNG\0"));
+        assert!(is_binary(b"\x89PNG\0") && !is_binary(b"const end = '\0';\n"));
+    }
+
+    #[test]
+    fn an_older_encoding_keeps_its_words() {
+        for (encoding, source) in [
+            (encoding_rs::GBK, "# 计算订单的总价，跳过空的条目\ndef total(): pass\n"),
+            (encoding_rs::SHIFT_JIS, "// 注文の合計を計算します\nint total();\n"),
+            (encoding_rs::WINDOWS_1251, "# Считает итоговую сумму заказа\n"),
+            (encoding_rs::WINDOWS_1252, "# Größe und Café\n"),
+        ] {
+            assert_eq!(decode(&encoding.encode(source).0), source);
+        }
     }
 
     #[test]

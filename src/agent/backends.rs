@@ -104,9 +104,11 @@ impl<'a> Backends<'a> {
                 model.context = config.models.context.or(context).unwrap_or(model.context);
             }
         }
-        // Claude Code knows its own prices.
-        if model.price.is_none() && !matches!(model.program, Some(Program::Local | Program::Claude)) {
-            notice(format!("{model} has no known price, so --max-cost cannot limit it; --max-calls does."));
+        *model = model.with_given_price(config);
+        if model.lacks_a_price() && !config.limits.is_cost_chosen {
+            notice(format!(
+                "{model} has no known price, so only --max-calls limits what it costs. [prices] gives it one."
+            ));
         }
         if !model.has_tools {
             notice(format!("{model} {}.", native::NO_TOOLS));
@@ -114,10 +116,13 @@ impl<'a> Backends<'a> {
         Ok(())
     }
 
-    /// Fails if a key or a program is missing. No model is asked anything.
+    /// Fails if a key or a program is missing, or a price that `--max-cost` needs. No model is asked anything.
     pub async fn connect(&self, models: &Models, config: &Config, limits: &Limits) -> Result<Clients> {
         let mut clients = HashMap::new();
-        for model in models.all() {
+        for model in &Vec::from_iter(models.all().map(|model| model.with_given_price(config))) {
+            if limits.is_cost_chosen && model.lacks_a_price() {
+                return Err(unpriced(model));
+            }
             let native = |endpoint| Client::new(model.clone(), endpoint, limits.concurrency).map(Box::new);
             let backend = match (model.program, model.vendor) {
                 _ if clients.contains_key(&model.to_string()) => continue,
@@ -141,4 +146,14 @@ impl<'a> Backends<'a> {
         self.servers.borrow_mut().insert(model.id.clone(), server.clone());
         Ok(server)
     }
+}
+
+fn unpriced(model: &Model) -> Error {
+    let file = crate::places::config().unwrap_or_default().join("config.toml");
+    let message = format!(
+        "{model} has no known price, so --max-cost cannot limit it. Limit it with --max-calls instead, or give its \
+         price in {}, in US dollars for a million tokens: [prices] \"{model}\" = {{ input = 0.5, output = 1.5 }}",
+        file.display()
+    );
+    Error::new(Code::ModelUnpriced, message)
 }

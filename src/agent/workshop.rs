@@ -174,7 +174,9 @@ fn written(tool: &str, file: Option<File>, arguments: Arguments) -> Result<Optio
         }
     };
     match text.len() as u64 {
-        _ if text.contains(secret::MASK) => Err("That would overwrite a secret with its mask. Edit around it.".into()),
+        _ if text.contains(secret::MASK_START) => {
+            Err("That would overwrite a secret with its mask. Edit around it.".into())
+        }
         ..=MAX_FILE_BYTES => Ok(Some(File { bytes: text.into(), executable })),
         _ => Err("That file is too large.".into()),
     }

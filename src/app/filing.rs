@@ -1,22 +1,41 @@
-//! Files a hunt's confirmed bugs in the backlog, once for each id, and closes those that are gone.
+//! Files a hunt's confirmed bugs in the backlog, once for each id, reopens those that are back, and closes those that are gone.
 
-use std::path::Path;
+use jiff::Timestamp;
 
 use crate::backlog::{self, Backlog, Draft, Filed, Item, Provenance, Status, hunt_reference};
 use crate::error::Result;
-use crate::finding::place;
+use crate::finding::{self, place};
 use crate::hunt::report::{Bug, Report};
 use crate::hunt::scope::Kind;
 use crate::markdown::{code, prose};
+use crate::repo::Repo;
 
-/// Returns how many were new.
-pub fn file_bugs(root: &Path, report: &Report) -> Result<usize> {
-    if report.bugs.is_empty() && (report.gone.is_empty() || !root.join(".bugjury").is_dir()) {
-        return Ok(0);
+/// How many bugs got a new item, and how many had one that was done.
+#[derive(Default)]
+pub struct Tally {
+    pub new: usize,
+    pub reopened: usize,
+}
+
+/// `started` is when the hunt began. An item that was closed since then stays closed.
+pub fn file_bugs(repo: &Repo, report: &Report, started: Timestamp) -> Result<Tally> {
+    let mut tally = Tally::default();
+    let backlog = Backlog { root: repo.root.clone() };
+    if report.all_bugs().next().is_none() && !backlog.folder().join("backlog").is_dir() {
+        return Ok(tally);
     }
-    let (mut writer, mut new) = (Backlog { root: root.to_owned() }.writer()?, 0);
-    for bug in &report.bugs {
-        new += usize::from(writer.file(&draft(bug, report))? != Filed::Duplicate);
+    let is_range = matches!(report.scope.kind, Kind::Range | Kind::Commit);
+    let is_of_other_commits = is_range && repo.commit("HEAD")?.as_ref() != Some(&report.scope.head);
+    let mut writer = backlog.writer()?;
+    writer.follow_renames()?;
+    // A bug that the change did not bring in is only proposed.
+    let old = report.pre_existing.iter().map(|bug| Draft { priority: None, ..draft(bug, report) });
+    for draft in report.bugs.iter().map(|bug| draft(bug, report)).chain(old) {
+        match writer.file(&Draft { stated_at: Some(started), is_of_other_commits, ..draft })? {
+            Filed::Item(_) | Filed::Proposal(_) => tally.new += 1,
+            Filed::Reopened(_) => tally.reopened += 1,
+            Filed::Updated(_) | Filed::Outdated | Filed::Duplicate => {}
+        }
     }
     // A bug that has left the index or a commit may still be in the working tree.
     for gone in report.gone.iter().filter(|_| !matches!(report.scope.kind, Kind::Staged | Kind::Commit)) {
@@ -25,7 +44,7 @@ pub fn file_bugs(root: &Path, report: &Report) -> Result<usize> {
             writer.close(at, Status::Done, Some(&format!("A hunt of {:.10} found it gone.", report.scope.head)))?;
         }
     }
-    writer.finish().map(|()| new)
+    writer.finish().map(|()| tally)
 }
 
 fn draft(bug: &Bug, report: &Report) -> Draft {
@@ -50,7 +69,8 @@ fn draft(bug: &Bug, report: &Report) -> Draft {
         line: bug.line,
         provenance: Provenance { source: Some("hunt".into()), reference: Some(hunt_reference(&bug.id)) },
         aliases: bug.merged.iter().map(|merged| hunt_reference(&merged.id)).chain([hash]).collect(),
-        clues: Vec::new(),
         body: body.join("\n\n"),
+        anchor: bug.excerpt.position_of(bug.line).map(|at| finding::anchor(&bug.excerpt.lines, at)),
+        ..Draft::default()
     }
 }

@@ -60,7 +60,7 @@ impl App<'_> {
         let numbered = trace.course.juries.iter().find(|jury| Some(jury.candidate) == number).cloned();
         let is_meant =
             |bug: &&Bug| bug.id == key || trace.jury_of(bug).is_some_and(|jury| Some(jury.candidate) == number);
-        let bug = trace.report.iter().flat_map(|report| &report.bugs).find(is_meant).cloned();
+        let bug = trace.report.iter().flat_map(|report| report.all_bugs()).find(is_meant).cloned();
         if bug.is_none() && numbered.is_none() {
             let message = format!("Run {run} has no finding `{}`. See `bugjury runs show {run}`.", text::clip(key, 80));
             return Err(Error::new(Code::ItemUnknown, message));
@@ -118,7 +118,7 @@ impl App<'_> {
 }
 
 fn jury_of(trace: &Trace, id: &str) -> Option<Jury> {
-    trace.jury_of(trace.report.as_ref()?.bugs.iter().find(|bug| bug.id == id)?).cloned()
+    trace.jury_of(trace.report.as_ref()?.all_bugs().find(|bug| bug.id == id)?).cloned()
 }
 
 /// The place as its finder's answer was checked. A retrial has no finder.

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::runs::{Conclusion, INPUTS, Inputs, LIMITS, Tune};
-use super::{App, is_ci};
+use super::{App, is_ci, known_findings};
 use crate::agent::models::{self, Choice, Models};
 use crate::config::{self, BugSettings, Config, HuntSettings, Limits};
 use crate::error::{Code, Error, Result};
@@ -15,8 +15,8 @@ use crate::hunt::{Briefing, DryRun, Hunt, Plan, Survey};
 use crate::journal::{Journal, NewRun};
 use crate::process::sandbox::Sandbox;
 use crate::repo::{Change, Revisions, Tree};
-use crate::reproduce;
 use crate::text::{self, count};
+use crate::{reproduce, testrun};
 
 #[derive(Clone)]
 pub struct HuntRequest<'a> {
@@ -67,7 +67,8 @@ struct Look {
 impl App<'_> {
     pub async fn dry_run(&self, request: &HuntRequest<'_>) -> Result<DryRun> {
         let Look { config, change, survey, .. } = self.look(request).await?;
-        let models = models::estimate_defaults(request.model.as_ref(), &config.models)?;
+        let mut models = models::estimate_defaults(request.model.as_ref(), &config.models)?;
+        models.all_mut().for_each(|model| *model = model.with_given_price(&config));
         Ok(DryRun::of(Plan::draw(survey, None, &change, config.hunt, models.smallest_context(), self.sink)?, &models))
     }
 
@@ -102,7 +103,7 @@ impl App<'_> {
         let clients = self.backends.connect(&models, &config, &config.limits).await?;
         let mut plan = Plan::draw(survey, earlier, &change, config.hunt, models.smallest_context(), self.sink)?;
         if !request.is_trial {
-            plan.dismiss(self.dismissed(distrusts_head.then_some(&change.base))?);
+            plan.add_backlog(known_findings::of(&change, &plan.scope, distrusts_head)?);
         }
         plan.warn(models.doubts(), failures);
         plan.warnings.iter().for_each(|warning| self.notice(warning.clone()));
@@ -176,13 +177,10 @@ impl App<'_> {
         }
     }
 
-    /// Set-up has the network, so its command is never one that the change brings.
-    fn proving(&self, config: &Config, Revisions { base, head }: &Revisions) -> Result<(BugSettings, Briefing)> {
+    fn proving(&self, config: &Config, Revisions { head, .. }: &Revisions) -> Result<(BugSettings, Briefing)> {
         config.bug.check()?;
         Sandbox::choose(false).map_err(|error| error.then("A proof is always sandboxed: hunt without --prove."))?;
-        let trusted = base.clone().or(self.repo.commit("HEAD")?);
-        let committed = trusted.map(|commit| self.repo.file_at(&commit, config::PROJECT_FILE)).transpose()?.flatten();
-        let settings = BugSettings { setup: Config::load(committed.as_deref())?.bug.setup, ..config.bug.clone() };
+        let settings = testrun::with_deciding_variables(config.bug.clone());
         let briefing =
             Briefing { layout: reproduce::layout(&Tree::open(&self.repo, head)?), command: settings.test.clone() };
         Ok((settings, briefing))

@@ -1,16 +1,14 @@
-//! What a hunt takes from earlier ones and from the backlog, and what it tells a pull request.
+//! What a hunt takes from earlier ones, and what it tells a pull request.
 
 use super::App;
 use super::runs::{INPUTS, Inputs, stored_report};
-use crate::backlog::{Backlog, Item, Status as Standing, hunt_reference};
 use crate::error::{Error, Result};
 use crate::event::Status;
 use crate::github::GitHub;
-use crate::hunt::report::{DropReason, Report};
-use crate::hunt::{Earlier, Settled, Survey};
+use crate::hunt::report::Report;
+use crate::hunt::{Earlier, Survey};
 use crate::journal::{Record, RunRow};
-use crate::places;
-use crate::repo::{Change, Revisions, Snapshot};
+use crate::repo::{Change, Revisions};
 use crate::text::count;
 
 impl App<'_> {
@@ -57,35 +55,6 @@ impl App<'_> {
         let (kept, again) = (count(earlier.open.len() + earlier.killed.len(), "verdict"), earlier.retrials.len());
         self.notice(format!("Building on run {run}: {kept} kept, {again} to try again."));
         Ok(Some(earlier))
-    }
-
-    /// The findings that the user has dropped: as the working tree has them, or else this snapshot.
-    pub(super) fn dismissed(&self, as_of: Option<&Snapshot>) -> Result<Vec<Settled>> {
-        let scratch = places::scratch()?;
-        if let Some(snapshot) = as_of {
-            let items: Vec<_> =
-                snapshot.entries().filter(|entry| entry.path.starts_with(".bugjury/backlog/")).collect();
-            snapshot.export(&items, scratch.path())?;
-        }
-        let root = if as_of.is_some() { scratch.path() } else { &self.repo.root };
-        let settled = |item: &Item| {
-            let references = item.provenance.reference.iter().chain(&item.aliases);
-            Some(Settled {
-                ids: references.filter_map(|it| it.strip_prefix(&hunt_reference(""))).map(str::to_owned).collect(),
-                file: item.file.clone()?,
-                line: item.line,
-                title: item.title.clone(),
-                description: item.body().ok()?.lines().next().unwrap_or_default().to_owned(),
-                reason: DropReason::Dismissed,
-            })
-        };
-        // A backlog that cannot be read is reported when the bugs are filed.
-        let items = Backlog { root: root.to_owned() }.read().map(|contents| contents.items).unwrap_or_default();
-        Ok(items
-            .iter()
-            .filter(|item| item.status == Standing::Dropped && item.duplicate_of.is_none())
-            .filter_map(settled)
-            .collect())
     }
 
     /// Returns why it could not be posted. That costs nobody the report.

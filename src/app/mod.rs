@@ -14,6 +14,7 @@ pub mod hearing;
 pub mod history;
 pub mod hunt;
 pub mod init;
+mod known_findings;
 mod memory;
 pub mod prune;
 pub mod recon;

@@ -18,8 +18,7 @@ use crate::finding::Severity;
 use crate::hunt::report::Report;
 use crate::hunt::{Hunt, Plan, Prover};
 use crate::journal::{Record, State, Vault};
-use crate::process::sandbox::Sandbox;
-use crate::repo::{Change, Revisions, Tree};
+use crate::repo::{Change, Repo, Revisions};
 use crate::run::{Course, Driver, Halt, Workflow};
 use crate::testrun::Lab;
 use crate::text::count;
@@ -138,8 +137,8 @@ impl App<'_> {
         let Inputs { models, fail_on, backlog, plan, proving, post, revisions, .. } = inputs;
         let mut course = Course::rebuild(Hunt::new(plan), record)?;
         let checker = self.checker(change, proving.as_ref())?;
-        let base =
-            proving.as_ref().zip(revisions.base).map(|(settings, base)| self.sandboxed(&base, settings)).transpose()?;
+        let base = proving.as_ref().zip(revisions.base.as_ref());
+        let base = base.map(|(settings, base)| self.sandboxed(base, &revisions, settings)).transpose()?;
         let worker = checker.workshop.clone().map(|head| Arc::new(Prover { head, base }) as _);
         let driver = Driver { record, models: &models, limits, sink: self.sink, worker, interrupt: &self.interrupt };
         let sitting = async {
@@ -168,24 +167,37 @@ impl App<'_> {
 
     /// With `proving`, calls can write tests for the head and run them.
     pub(super) fn checker(&self, change: Change, proving: Option<&BugSettings>) -> Result<Checker> {
-        let lab = proving.map(|settings| self.sandboxed(&change.revisions.head, settings)).transpose()?;
+        let lab =
+            proving.map(|settings| self.sandboxed(&change.revisions.head, &change.revisions, settings)).transpose()?;
         let workshop =
             lab.map(|lab| Arc::new(Workshop { lab: Arc::new(lab), vault: Vault::of(&self.repo.common_dir) }));
         Ok(Checker { change: Arc::new(change), workshop })
     }
 
-    fn sandboxed(&self, commit: &str, settings: &BugSettings) -> Result<Lab> {
-        Lab::open(Tree::open(&self.repo, commit)?, settings.clone(), Sandbox::choose(false)?, self.interrupt.clone())
+    /// `commit` is one side of the change. Only the base's code is trusted.
+    fn sandboxed(&self, commit: &str, change: &Revisions, settings: &BugSettings) -> Result<Lab> {
+        let trusted = change.base.clone().or(self.repo.commit("HEAD")?);
+        self.lab(commit, trusted.as_deref(), settings, false)
     }
 
     /// A backlog that cannot be written costs nobody the report. Until it is, each resume tries again.
     fn file(&self, record: Record, backlog: Option<&str>, report: &Report) {
         let Some(root) = backlog.map(Path::new).filter(|_| !record.has(FILED).unwrap_or(false)) else { return };
-        let root = if root.is_dir() { root } else { &self.repo.root };
-        let note = |new| if report.stopped.is_none() { record.put(FILED, &true).map(|()| new) } else { Ok(new) };
-        match filing::file_bugs(root, report).and_then(note) {
-            Ok(0) => {}
-            Ok(new) => self.notice(format!("Filed {} in the backlog.", count(new, "new bug"))),
+        let repo = if root.is_dir() { Repo { root: root.to_owned(), ..self.repo.clone() } } else { self.repo.clone() };
+        let file = || {
+            let started = jiff::Timestamp::from_millisecond(record.row()?.created_at).unwrap_or_default();
+            let tally = filing::file_bugs(&repo, report, started)?;
+            if report.stopped.is_none() { record.put(FILED, &true).map(|()| tally) } else { Ok(tally) }
+        };
+        match file() {
+            Ok(filing::Tally { new, reopened }) => {
+                if new > 0 {
+                    self.notice(format!("Filed {} in the backlog.", count(new, "new bug")));
+                }
+                if reopened > 0 {
+                    self.notice(format!("Reopened {} in the backlog, whose bug is back.", count(reopened, "item")));
+                }
+            }
             Err(error) => self.notice(format!(
                 "The bugs are not all in the backlog. {error} `bugjury runs resume {}` files them.",
                 record.run

@@ -167,11 +167,11 @@ impl Trace {
         };
         // The last call may have reworded it, and then its title is one that the report has nowhere.
         let is_listed = |jury: &Jury| {
-            let bugs = self.report.iter().flat_map(|report| &report.bugs);
+            let bugs = self.report.iter().flat_map(|report| report.all_bugs());
             bugs.into_iter().any(|it| it.title == jury.title || it.merged.iter().any(|it| it.title == jury.title))
         };
         let there = || self.course.juries.iter().filter(is_there);
-        there().find(|jury| jury.title == bug.title).or_else(|| there().find(|jury| !is_listed(jury)))
+        there().rfind(|jury| jury.title == bug.title).or_else(|| there().find(|jury| !is_listed(jury)))
     }
 }
 

@@ -1,11 +1,14 @@
 //! When two statements are one finding. Stored items rely on these hashes, so they never change.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use sha1::{Digest, Sha1};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use crate::finding::place;
-use crate::text::squeeze;
+use crate::text::{pattern, squeeze};
 
 /// Lower case, with single spaces for all that is not a letter or a digit, in any script.
 pub fn normalise(text: &str) -> String {
@@ -41,20 +44,49 @@ pub fn id_key(id: &str) -> String {
     format!("id:{}", id.to_lowercase())
 }
 
-/// The title and the file, whether the title names the file or it is given apart.
-pub fn title_key(title: &str, file: Option<&str>) -> String {
-    format!("title:{}\n{}", normalise(title), file.filter(|file| !title.contains(file)).unwrap_or_default())
+pub fn is_build_loop_hash(name: &str) -> bool {
+    name.strip_prefix("finding-hash:").is_some_and(|hash| hash.len() == 16)
 }
 
-/// The claim and its exact place, however the two were put together, and without an "I think".
-pub fn spot_key(title: &str, file: Option<&str>, line: Option<usize>) -> String {
-    let spot = file.map(|file| normalise(&place(file, line))).unwrap_or_default();
+/// The alias that says where a finding was before its code moved.
+pub fn place_alias(file: &str, line: Option<usize>) -> String {
+    format!("place:{}", place(file, line))
+}
+
+/// The file and the line in a `place_alias`.
+pub fn place_in_alias(alias: &str) -> Option<(Option<&str>, Option<usize>)> {
+    let written = alias.strip_prefix("place:")?;
+    let with_line = written.rsplit_once(':').and_then(|(file, line)| Some((Some(file), Some(line.parse().ok()?))));
+    Some(with_line.unwrap_or((Some(written), None)))
+}
+
+/// What a title claims, without an "I think" and without its place, which is one of these.
+pub fn claim_key<'a>(title: &str, places: impl IntoIterator<Item = (Option<&'a str>, Option<usize>)>) -> String {
     let mut claim = format!(" {} ", normalise(title));
-    for lead in [" in", " at", ""].into_iter().filter(|_| !spot.is_empty()) {
-        claim = claim.replacen(&format!("{lead} {spot} "), " ", 1);
+    let spots = places.into_iter().filter_map(|(file, line)| Some([place(file?, line), file?.to_owned()]));
+    for spot in spots.flatten().map(|spot| normalise(&spot)).filter(|spot| !spot.is_empty()) {
+        if claim.contains(&spot)
+            && let Some(lead) = [" in", " at", ""].iter().find(|lead| claim.contains(&format!("{lead} {spot} ")))
+        {
+            claim = claim.replacen(&format!("{lead} {spot} "), " ", 1);
+            break;
+        }
     }
     let hedges = [" i think that ", " i think ", " i believe ", " i suspect ", " it looks like "];
-    format!("spot:{}\n{spot}", hedges.iter().find_map(|hedge| claim.strip_prefix(hedge)).unwrap_or(&claim).trim())
+    hedges.iter().find_map(|hedge| claim.strip_prefix(hedge)).unwrap_or(&claim).trim().to_owned()
+}
+
+/// The operators in a title, which its normal form leaves out. Dashes, stars and slashes in prose are none.
+pub fn operators(title: &str) -> Vec<&str> {
+    static OPERATOR: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?-u)[-=]>|[<>=!+*/-]==?|[<>&|+%^~=]+|![\w(]|(?:^|[ (\[])-[0-9]|\w [*/] \w"));
+    let found = OPERATOR.find_iter(title).map(|found| found.as_str());
+    found.map(|it| it.trim_matches(|c: char| c.is_ascii_alphanumeric() || " ([_".contains(c))).collect()
+}
+
+/// Whether two titles have the same words and other operators, as with `i < n` and `i == n`.
+pub fn differ_in_operators(title: &str, other: &str) -> bool {
+    title != other && normalise(title) == normalise(other) && operators(title) != operators(other)
 }
 
 #[cfg(test)]
@@ -76,11 +108,31 @@ mod tests {
     }
 
     #[test]
-    fn a_spot_is_the_same_wherever_the_place_is_written_but_not_on_another_line() {
-        let key = |title, line| spot_key(title, Some("src/a.py"), Some(line));
-        for title in ["src/a.py:7 f() leaks", "f() leaks (src/a.py:7)", "I think f() in `src/a.py:7` leaks"] {
-            assert_eq!(key(title, 7), key("f() leaks", 7));
+    fn a_claim_is_the_same_wherever_its_place_is_written() {
+        let key = |title| claim_key(title, [(Some("src/a.py"), Some(7))]);
+        for title in [
+            "src/a.py:7 f() leaks",
+            "f() leaks (src/a.py:7)",
+            "I think f() in `src/a.py:7` leaks",
+            "src/a.py: f() leaks",
+        ] {
+            assert_eq!(key(title), key("f() leaks"));
         }
-        assert_ne!(key("src/a.py:90 f() leaks", 90), key("src/a.py:7 f() leaks", 7));
+    }
+
+    #[test]
+    fn operators_tell_titles_apart_and_punctuation_does_not() {
+        for pair in [
+            ["stops at i < n", "stops at i == n"],
+            ["uses a + b", "uses a - b"],
+            ["returns -1", "returns 1"],
+            ["if !ok", "if ok"],
+        ] {
+            assert!(differ_in_operators(pair[0], pair[1]), "{pair:?}");
+        }
+        assert!(!differ_in_operators(
+            "Invoices round each-line, before *summing*!",
+            "invoices - round each line before summing"
+        ));
     }
 }

@@ -3,14 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::front_matter::{self, Parsed, scalar};
+use super::identity::place_in_alias;
 use crate::error::{Code, Error, Result};
-use crate::finding::Severity;
+use crate::finding::{self, Severity};
 
 const VERSION: u32 = 1;
+pub(super) const ANCHOR: &str = "code_anchor";
+pub(super) const STATED_PRIORITY: &str = "stated_priority";
+pub(super) const CLOSED_AT: &str = "closed_at";
 
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Item {
@@ -34,6 +39,17 @@ pub struct Item {
     /// References that name the same finding as `provenance.ref` does.
     #[serde(skip)]
     pub aliases: Vec<String>,
+    /// A digest of the code at its line, by which that is found again.
+    #[serde(skip)]
+    pub anchor: Option<String>,
+    /// The first line of its body.
+    #[serde(skip)]
+    pub summary: String,
+    /// The priority that a finding's severity gave it. If it has another, a person has set that.
+    #[serde(skip)]
+    stated_priority: Option<Priority>,
+    #[serde(skip)]
+    closed_at: Option<Timestamp>,
 }
 
 fn lossy<S: serde::Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
@@ -126,6 +142,14 @@ pub struct Draft {
     pub clues: Vec<String>,
     /// Markdown.
     pub body: String,
+    /// The anchor of its line. With none, that of the working tree's line is taken.
+    pub anchor: Option<String>,
+    /// It is a finding, and no item that a person adds.
+    pub is_stated: bool,
+    /// When it was stated. `None` is now.
+    pub stated_at: Option<Timestamp>,
+    /// It is about commits other than the one that is checked out.
+    pub is_of_other_commits: bool,
 }
 
 impl Draft {
@@ -143,6 +167,8 @@ impl Draft {
             ("line", self.line.map(|line| line.to_string())),
             ("provenance", Some(self.provenance.yaml())),
             ("aliases", (!self.aliases.is_empty()).then(|| list(&self.aliases))),
+            (STATED_PRIORITY, self.priority.filter(|_| self.is_stated).map(|priority| priority.to_string())),
+            (ANCHOR, self.anchor.as_deref().map(scalar)),
             ("created", Some(today.to_owned())),
         ];
         let line = |(key, value): (&str, Option<String>)| Some(format!("{key}: {}\n", value?).replace(": \n", ":\n"));
@@ -180,6 +206,9 @@ struct Fields {
     aliases: Option<Vec<String>>,
     duplicate_of: Option<String>,
     created: Option<String>,
+    code_anchor: Option<String>,
+    stated_priority: Option<String>,
+    closed_at: Option<String>,
 }
 
 impl Item {
@@ -200,10 +229,12 @@ impl Item {
                 format!("{} has format {newer}, and this bugjury knows {VERSION}. Upgrade bugjury.", path.display());
             return Err(Error::new(Code::FormatTooNew, message));
         }
-        fields.and_then(|fields| Self::of(path, fields, implied)).map_err(|why| invalid(path, &why))
+        fields
+            .and_then(|fields| Self::of(path, fields, front_matter::body(file), implied))
+            .map_err(|why| invalid(path, &why))
     }
 
-    fn of(path: &Path, fields: Fields, implied: Status) -> Parsed<Self> {
+    fn of(path: &Path, fields: Fields, body: &str, implied: Status) -> Parsed<Self> {
         let given = |field: Option<String>| field.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
         let status = given(fields.status).map_or(Ok(implied), |word| one_of("status", &word))?;
         let priority = given(fields.priority).map(|word| one_of("priority", &word)).transpose()?;
@@ -222,8 +253,61 @@ impl Item {
             duplicate_of: given(fields.duplicate_of),
             path: path.to_owned(),
             aliases: fields.aliases.unwrap_or_default(),
+            anchor: given(fields.code_anchor).or_else(|| anchor_in(body)),
+            summary: body.trim_start().lines().next().unwrap_or_default().to_owned(),
+            stated_priority: given(fields.stated_priority).and_then(|word| one_of("priority", &word).ok()),
+            closed_at: given(fields.closed_at).and_then(|time| time.parse().ok()),
         })
     }
+
+    pub(super) fn former_places(&self) -> impl Iterator<Item = (Option<&str>, Option<usize>)> {
+        self.aliases.iter().filter_map(|alias| place_in_alias(alias))
+    }
+
+    fn written_at(&self) -> Option<Timestamp> {
+        self.path.metadata().and_then(|found| found.modified()).ok()?.try_into().ok()
+    }
+
+    /// `None` is now.
+    pub(super) fn was_written_after(&self, time: Option<Timestamp>) -> bool {
+        time.is_some() && self.written_at() > time
+    }
+
+    /// If a person closed it by editing it, that was when its file was written.
+    pub(super) fn was_closed_after(&self, time: Option<Timestamp>) -> bool {
+        time.is_some() && self.closed_at.or_else(|| self.written_at()) > time
+    }
+
+    /// Whether its priority is still the one that a finding gave it.
+    pub(super) fn has_stated_priority(&self) -> bool {
+        if self.stated_priority.is_some() {
+            return self.stated_priority == self.priority;
+        }
+        // An item from before that was noted quotes the statement, with its severity, if a sweep filed it.
+        let words: &[&str] = match self.priority {
+            Some(Priority::P1) => &["high", "major", "important", "p1"],
+            Some(Priority::P2) => &["medium", "med", "moderate", "p2"],
+            Some(Priority::P3) => &["low", "minor", "nit", "nitpick", "p3"],
+            Some(Priority::P0) | None => &[],
+        };
+        let is_captured =
+            self.provenance.source.as_ref().is_some_and(|source| source.starts_with("auto-finding-sweep"));
+        let body = self.body().unwrap_or_default();
+        let title = super::normalise(&self.title);
+        let mut statements =
+            body.lines().map(super::normalise).filter(|line| line.contains(&title) || line.starts_with("severity"));
+        is_captured && statements.any(|line| line.replace(&title, "").split(' ').any(|word| words.contains(&word)))
+    }
+}
+
+/// A hunt's item shows its code, with the line marked.
+fn anchor_in(body: &str) -> Option<String> {
+    let block =
+        body.lines().skip_while(|line| !line.starts_with("```")).skip(1).take_while(|line| !line.starts_with("```"));
+    let numbered = block
+        .map_while(|line| line.split_once(" |").filter(|(number, _)| number.ends_with(|c: char| c.is_ascii_digit())));
+    let (marks, code): (Vec<_>, Vec<_>) = numbered.map(|(number, code)| (number.starts_with('>'), code)).unzip();
+    Some(finding::anchor(&code, marks.iter().position(|is_marked| *is_marked)?))
 }
 
 fn one_of<T: ValueEnum + std::fmt::Display>(key: &str, word: &str) -> Parsed<T> {

@@ -8,7 +8,8 @@ use serde::Serialize;
 use super::front_matter;
 use super::item::{self, Item, Status};
 use crate::error::{Code, Error, Result};
-use crate::{places, text};
+use crate::repo::{Snapshot, folder_of};
+use crate::{places, process, text};
 
 const MAX_ITEM_BYTES: u64 = 1 << 20;
 /// One for each folder, in the order in which items move, so that a reader misses none that is moving.
@@ -53,6 +54,20 @@ impl Backlog {
     pub fn read(&self) -> Result<Contents> {
         Contents::of(self.shelves())
     }
+}
+
+/// The items that a commit has, less those that cannot be read.
+pub fn items_in(snapshot: &Snapshot) -> Result<Vec<Item>> {
+    let mut items = Vec::new();
+    for status in [Status::Open, Status::Done] {
+        let folder = format!(".bugjury/{}", status.folder());
+        let paths = snapshot.entries().map(|entry| entry.path.as_str());
+        let texts = snapshot.texts(paths.filter(|path| folder_of(path) == folder && is_item(path.as_ref())))?;
+        let texts = Vec::from_iter(texts);
+        let parse = |(path, text): &(String, String)| Item::parse(path.as_ref(), text, status).ok();
+        items.extend(process::in_parts(&texts, |texts| texts.iter().filter_map(parse).collect()));
+    }
+    Ok(items)
 }
 
 impl Contents {

@@ -23,6 +23,8 @@ pub struct Synced {
     pub moved: Vec<String>,
     /// The ids of the items and proposals that were closed, since another is the same finding.
     pub duplicates: Vec<String>,
+    /// The ids of the items whose code is in another file or on another line now.
+    pub followed: Vec<String>,
     pub open: usize,
     pub index: String,
     pub mirror: String,
@@ -42,6 +44,8 @@ impl Writer {
                 Err(error) => self.contents.problems.push(Problem::at(&item.path, error)),
             }
         }
+        let mut followed = self.follow_renames().map_err(Error::midway)?;
+        followed.extend(self.follow_lines().map_err(Error::midway)?);
         let duplicates = self.close_twins().map_err(Error::midway)?;
         let mirror = places::of_project(memory, &self.backlog.root).join("backlog");
         self.write_index().and_then(|()| self.copy_to(&mirror)).map_err(Error::midway)?;
@@ -49,6 +53,7 @@ impl Writer {
             archived,
             moved,
             duplicates,
+            followed,
             open: self.contents.items.iter().filter(|item| item.status.is_open()).count(),
             index: self.backlog.folder().join("backlog").join(INDEX).display().to_string(),
             mirror: mirror.display().to_string(),

@@ -2,18 +2,32 @@
 
 use std::collections::HashMap;
 
-use super::identity::title_key;
+use super::identity::{normalise, operators};
 use super::{Item, Status, Writer};
 use crate::error::Result;
 
 /// `None` for an item that a person made, or that was already found to be a twin.
-fn key(item: &Item) -> Option<(String, Option<usize>)> {
+fn key(item: &Item) -> Option<(String, Option<String>, Option<usize>)> {
     let reference = item.provenance.reference.as_deref().filter(|_| item.duplicate_of.is_none())?;
-    let line = item.line.filter(|_| item.file.as_ref().is_some_and(|file| !item.title.contains(file)));
-    // build-loop takes the underscores out of a title.
-    let title = title_key(&item.title, item.file.as_deref()).replace(' ', "");
-    let title = if item.title.ends_with('…') { reference.to_owned() } else { title };
-    (reference.starts_with("finding-hash:") || reference.starts_with("hunt-bug:")).then_some((title, line))
+    // build-loop takes the underscores out of a title, and gives no place apart from it.
+    let words = normalise(&item.title).replace(' ', "");
+    let title =
+        if item.title.ends_with('…') { reference.to_owned() } else { words + &operators(&item.title).concat() };
+    let in_title = item.title.split([' ', '`', '(', ':']).find(|word| word.contains('.') && word.contains(['/', '-']));
+    let (file, line) = match &item.file {
+        Some(file) if !item.title.contains(file) => (Some(file.clone()), item.line),
+        _ => (
+            in_title.map(|file| file.replace('_', "")),
+            item.line.filter(|line| !item.title.contains(&line.to_string())),
+        ),
+    };
+    (reference.starts_with("finding-hash:") || reference.starts_with("hunt-bug:")).then_some((title, file, line))
+}
+
+/// An item that was filed on a later day than its twin was closed is of a bug that has come back.
+fn has_come_back(item: &Item, twin: &Item) -> bool {
+    let filed = item.created.as_ref().and_then(|day| format!("{day}T00:00:00Z").parse().ok());
+    twin.status == Status::Done && filed.is_some() && !twin.was_closed_after(filed)
 }
 
 /// Of two twins, the one that ranks first is kept. A person's ruling or work outranks all else.
@@ -37,7 +51,11 @@ impl Writer {
         for at in order {
             let item = &self.contents.items[at];
             let Some(key) = key(item) else { continue };
-            let first = kept.entry(key).or_insert_with(|| item.id.clone());
+            let twin = kept.entry(key).or_insert(at);
+            if has_come_back(item, &self.contents.items[*twin]) {
+                *twin = at;
+            }
+            let first = &self.contents.items[*twin].id.clone();
             let status = match item.status {
                 Status::Open if *first != item.id => Status::Dropped,
                 Status::Proposed if *first != item.id => Status::Rejected,

@@ -1,13 +1,13 @@
 //! Changes to the backlog, by one process at a time. No finding is filed twice.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use super::code::WorkingCode;
 use super::front_matter::{self, scalar};
-use super::identity::{id_key, spot_key, title_key};
 use super::item::{self, Draft, Item, Priority, Status};
+use super::known::Known;
 use super::shelf::{self, Backlog, Contents, SHELVES};
 use crate::error::{Code, Error, Result};
 use crate::lock::Lock;
@@ -20,22 +20,10 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub struct Writer {
     pub(super) backlog: Backlog,
     pub contents: Contents,
-    known: HashMap<String, Holder>,
+    pub(super) known: Known,
+    pub(super) code: WorkingCode,
+    pub(super) has_followed_renames: bool,
     _lock: Lock,
-}
-
-#[derive(Clone, Copy)]
-enum Holder {
-    /// The position of a proposal that nobody has ruled on.
-    Waiting(usize),
-    Settled,
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Filed {
-    Item(String),
-    Proposal(String),
-    Duplicate,
 }
 
 impl Backlog {
@@ -55,7 +43,14 @@ impl Backlog {
         let is_unfinished =
             |path: &&PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".tmp"));
         places::entries(&staging)?.iter().filter(is_unfinished).for_each(|path| drop(std::fs::remove_file(path)));
-        let mut writer = Writer { backlog: self.clone(), contents: self.read()?, known: HashMap::new(), _lock: held };
+        let mut writer = Writer {
+            backlog: self.clone(),
+            contents: self.read()?,
+            known: Known::default(),
+            code: WorkingCode::new(self.root.clone()),
+            has_followed_renames: false,
+            _lock: held,
+        };
         writer.tell_git()?;
         writer.learn_all();
         Ok(writer)
@@ -67,24 +62,6 @@ impl Backlog {
 }
 
 impl Writer {
-    /// Adds the finding unless it is known. A waiting proposal that now has a priority becomes an item.
-    pub fn file(&mut self, draft: &Draft) -> Result<Filed> {
-        let (title, file) = (&draft.title, draft.file.as_deref());
-        let names = draft.provenance.reference.iter().chain(&draft.aliases).chain(&draft.clues);
-        // Titles that were cut short may differ in what was cut.
-        let titles = (!title.ends_with('…')).then(|| [title_key(title, file), spot_key(title, file, draft.line)]);
-        let keys = names.map(|name| name.to_lowercase()).chain(titles.into_iter().flatten());
-        let holder = keys
-            .filter_map(|key| self.known.get(&key).copied())
-            .min_by_key(|holder| matches!(holder, Holder::Waiting(_)));
-        Ok(match (holder, draft.priority) {
-            (Some(Holder::Waiting(at)), Some(priority)) => Filed::Item(self.promote(at, priority, draft)?.id),
-            (Some(_), _) => Filed::Duplicate,
-            (None, Some(_)) => Filed::Item(self.add(draft)?.id),
-            (None, None) => Filed::Proposal(self.add(draft)?.id),
-        })
-    }
-
     pub fn add(&mut self, draft: &Draft) -> Result<Item> {
         let id = new_id();
         self.create(&id, &draft.text(&id, &today()), Status::Open)
@@ -100,24 +77,16 @@ impl Writer {
         Ok(item)
     }
 
-    /// The proposal takes the words and the place of the surer statement, and is known by both.
-    fn promote(&mut self, at: usize, priority: Priority, draft: &Draft) -> Result<Item> {
-        let waiting = &self.contents.items[at];
-        let own = draft.provenance.reference.iter().filter(|its| Some(*its) != waiting.provenance.reference.as_ref());
-        let aliases: Vec<_> = waiting.aliases.iter().chain(own).chain(&draft.aliases).cloned().collect();
-        let mut values = vec![("priority", priority.to_string()), ("title", scalar(&draft.title))];
-        values.extend(draft.file.as_deref().map(|file| ("file", scalar(file))));
-        values.extend(draft.line.map(|line| ("line", line.to_string())));
-        values.extend((!aliases.is_empty()).then(|| ("aliases", item::list(&aliases))));
-        self.change(at, Status::Open, &values)
-    }
-
     pub fn accept(&mut self, at: usize, priority: Priority) -> Result<Item> {
         self.change(at, Status::Open, &[("priority", priority.to_string())])
     }
 
     pub fn close(&mut self, at: usize, status: Status, reason: Option<&str>) -> Result<Item> {
-        self.change(at, status, &Vec::from_iter(reason.map(|reason| ("reason", scalar(reason)))))
+        let mut values = Vec::from_iter(reason.map(|reason| ("reason", scalar(reason))));
+        values.extend(
+            (status == Status::Done).then(|| (item::CLOSED_AT, scalar(&format!("{:.3}", jiff::Timestamp::now())))),
+        );
+        self.change(at, status, &values)
     }
 
     pub(super) fn change(&mut self, at: usize, status: Status, values: &[(&str, String)]) -> Result<Item> {
@@ -176,34 +145,20 @@ impl Writer {
     }
 
     pub(super) fn has_id(&self, id: &str) -> bool {
-        self.known.contains_key(&id_key(id))
+        self.known.with_id(id).is_some()
     }
 
     fn learn_all(&mut self) {
         static REFERENCE: LazyLock<regex::Regex> =
             LazyLock::new(|| text::pattern(r"(?-u)(?:finding-hash|hunt-bug):[0-9a-f-]+"));
         (0..self.contents.items.len()).for_each(|at| self.learn(at));
-        // A slip in an edit must not bring the finding back.
         for file in self.contents.problems.iter().filter_map(|problem| shelf::read(problem.path.as_ref()).ok()) {
-            self.known.extend(REFERENCE.find_iter(&file).map(|found| (found.as_str().to_owned(), Holder::Settled)));
+            self.known.unreadable.extend(REFERENCE.find_iter(&file).map(|found| found.as_str().to_owned()));
         }
     }
 
     fn learn(&mut self, at: usize) {
-        let item = &self.contents.items[at];
-        let (title, file, is_waiting) = (&item.title, item.file.as_deref(), item.status == Status::Proposed);
-        let is_live = item.status.is_open() || is_waiting;
-        let names = item.provenance.reference.iter().chain(&item.aliases).map(|name| name.to_lowercase());
-        let keys = names
-            .chain([id_key(&item.id)])
-            .chain(is_live.then(|| title_key(title, file)))
-            .chain((is_live || item.provenance.reference.is_some()).then(|| spot_key(title, file, item.line)));
-        for key in keys {
-            let holder = self.known.entry(key).or_insert(Holder::Waiting(at));
-            if !is_waiting {
-                *holder = Holder::Settled;
-            }
-        }
+        self.known.learn(at, &self.contents.items[at]);
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Attempt, Bug, Pinned, Suite, TryStatus, home};
 use crate::agent::{Call, Desk, Prompt, Tier, render, schema_of};
 use crate::event::Role;
-use crate::reproduce::{self, Authored, Claim, Reproduction};
+use crate::reproduce::{self, Authored, Claim, Reproduction, Variants};
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Summary {
@@ -128,10 +128,10 @@ impl Calls<'_> {
                 context: context.into(),
                 task: task.into(),
             },
-            schema: if matches!(role, Role::Reproduce | Role::Variant) {
-                schema_of::<Authored>()
-            } else {
-                schema_of::<Summary>()
+            schema: match role {
+                Role::Reproduce => schema_of::<Authored>(),
+                Role::Variant => schema_of::<Variants>(),
+                _ => schema_of::<Summary>(),
             },
             checks: Vec::new(),
             desk: Some(desk),

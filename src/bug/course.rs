@@ -1,6 +1,6 @@
 //! One run of a bug: from its record as it stood to its record as it will stand. It does no I/O.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -11,7 +11,7 @@ use super::tasks::{Step, Task};
 use super::{Attempt, Bug, Outcome, Phase, Suite, Try, TryStatus};
 use crate::agent::{Call, Ending};
 use crate::event::Event;
-use crate::reproduce::{Claim, Examined};
+use crate::reproduce::{Claim, Examined, Reproduction};
 use crate::run::{Played, Plot, Script};
 use crate::testrun::{Class, Side};
 use crate::text;
@@ -85,7 +85,7 @@ impl Play<'_> {
             return Ok(());
         };
         let tries = if self.pinned.held_out { self.pinned.reproduce_tries } else { 0 };
-        suite.variants = Some(self.seal(&suite, self.bug.triad.claims(), tries, None)?);
+        self.seal(&mut suite, self.bug.triad.claims(), tries, None)?;
         self.bug.suite = Some(suite);
         self.bug.outcome =
             if self.bug.acceptance.is_some() { Outcome::Recorded } else { Outcome::AwaitingConfirmation };
@@ -96,10 +96,16 @@ impl Play<'_> {
         let (call, claims) = (self.calls().reproduce(), self.bug.triad.claims());
         let (id, (work, examined)) = match self.bug.origin.proof.take() {
             Some(work) => {
-                let task = Task::Examine { beneath: None, work: work.clone(), claims, side: Side::Open };
+                let task = Task::Examine {
+                    beneath: None,
+                    work: work.clone(),
+                    claims,
+                    side: Side::Open,
+                    reproductions: Vec::new(),
+                };
                 ("proof".to_owned(), (Some(work), self.script.job("examine-proof".into(), &task)?))
             }
-            None => (call.id.clone(), self.author(call, &claims)?),
+            None => (call.id.clone(), self.author(call, &claims, &[])?),
         };
         examined.reproductions.iter().for_each(|test| self.script.tell(test.event()));
         let reason = shortfall(&examined);
@@ -111,41 +117,61 @@ impl Play<'_> {
         Ok(())
     }
 
-    /// Asks for tests, and runs them on the untouched code.
-    fn author(&mut self, call: Call, claims: &[Claim]) -> Played<(Option<String>, Examined)> {
+    /// Asks for tests, and runs them on the untouched code. Their inputs must differ from those of `visible`.
+    fn author(&mut self, call: Call, claims: &[Claim], visible: &[Reproduction]) -> Played<(Option<String>, Examined)> {
+        let with_test =
+            |claim: &Claim| Some((claim.clone(), visible.iter().find(|it| it.statement == claim.label)?.test.clone()));
+        let reproductions = claims.iter().filter(|claim| claim.is_broken).filter_map(with_test).collect();
         let (job, side) = (format!("examine-{}", call.id), if call.is_sealed() { Side::Sealed } else { Side::Open });
         let beneath = call.desk.as_ref().and_then(|desk| desk.layer.clone());
         match work_of(&self.script.call(call)?) {
             Ok(work) => Ok((
                 Some(work.clone()),
-                self.script.job(job, &Task::Examine { beneath, work, claims: claims.to_vec(), side })?,
+                self.script.job(job, &Task::Examine { beneath, work, claims: claims.to_vec(), side, reproductions })?,
             )),
             Err(why) => Ok((None, Examined { refusal: Some(why), ..Examined::default() })),
         }
     }
 
-    /// A variant for as many of the claims as can be had in so many tries.
+    /// Gives the suite a variant for as many of the claims as can be had in so many tries, and returns their labels.
+    /// One that is too like its reproduction is asked for once more, whatever tries are left.
     fn seal(
         &mut self,
-        suite: &Suite,
+        suite: &mut Suite,
         mut claims: Vec<Claim>,
         tries: usize,
         mut why: Option<String>,
-    ) -> Played<BTreeMap<String, String>> {
-        let mut variants = BTreeMap::new();
-        for _ in 0..tries {
+    ) -> Played<BTreeSet<String>> {
+        let mut sealed = BTreeSet::new();
+        suite.variants.get_or_insert_default();
+        for done in 0.. {
+            // A claim that is sealed and still listed had a variant that was too alike.
+            claims.retain(|claim| done < tries || sealed.contains(&claim.label));
             if claims.is_empty() {
                 break;
             }
             let call = self.calls().variant(suite, &claims, why.as_deref());
             self.bug.variant_calls += 1;
-            let (work, examined) = self.author(call, &claims)?;
-            variants.extend(examined.shown.iter().filter_map(|label| Some((label.clone(), work.clone()?))));
-            claims.retain(|claim| !variants.contains_key(&claim.label));
-            why = shortfall(&examined);
+            let (work, examined) = self.author(call, &claims, &suite.reproductions)?;
+            claims.retain(|claim| {
+                let is_done = examined.shown.contains(&claim.label) && !examined.too_alike.contains_key(&claim.label);
+                !is_done && !sealed.contains(&claim.label)
+            });
+            for label in &examined.shown {
+                suite.variants.get_or_insert_default().extend(work.clone().map(|work| (label.clone(), work)));
+                suite.too_alike.remove(label);
+                sealed.insert(label.clone());
+            }
+            suite.too_alike.extend(examined.too_alike.keys().cloned());
+            why = shortfall(&examined)
+                .into_iter()
+                .chain(examined.too_alike.into_values())
+                .reduce(|all, one| all + "\n" + &one);
         }
-        self.script.tell(Event::BugSealed { missing: claims.into_iter().map(|claim| claim.label).collect() });
-        Ok(variants)
+        let missing =
+            self.bug.triad.claims().into_iter().map(|claim| claim.label).filter(|label| suite.variant(label).is_none());
+        self.script.tell(Event::BugSealed { missing: missing.collect() });
+        Ok(sealed)
     }
 
     /// A fix that was handed in gets a single attempt. Otherwise the implementer has its tries.
@@ -224,13 +250,14 @@ impl Play<'_> {
                 .map(|claim| (claim.label.clone(), ran.get(&claim.label).copied()))
                 .collect(),
         );
+        evidence.too_alike = self.bug.suite.iter().flat_map(|suite| suite.too_alike.clone()).collect();
         self.announce(evidence, "held_out");
         Ok(())
     }
 
     /// A sham that fools both tests earns one fresh variant. The real fix must then pass that one too.
     fn try_shams(&mut self, fix: &str, evidence: &mut Evidence) -> Played<Vec<Sham>> {
-        let Some(suite) =
+        let Some(mut suite) =
             self.bug.suite.clone().filter(|suite| suite.expected().all(|it| suite.variant(&it.statement).is_some()))
         else {
             return Ok(Vec::new());
@@ -251,13 +278,9 @@ impl Play<'_> {
         let fooled: Vec<_> = self.bug.triad.claims().into_iter().filter(is_fooled).collect();
         if !fooled.is_empty() {
             let why = "A fix that handles only the visible test's input passed it. Use inputs that differ more.";
-            let fresh = self.seal(&suite, fooled, 1, Some(why.into()))?;
-            self.bug
-                .suite
-                .iter_mut()
-                .flat_map(|suite| &mut suite.variants)
-                .for_each(|variants| variants.extend(fresh.clone()));
-            for (sham, work) in shams.iter_mut().filter(|(sham, _)| fresh.contains_key(&sham.statement)) {
+            let fresh = self.seal(&mut suite, fooled, 1, Some(why.into()))?;
+            self.bug.suite = Some(suite);
+            for (sham, work) in shams.iter_mut().filter(|(sham, _)| fresh.contains(&sham.statement)) {
                 *sham =
                     self.ask(&format!("sham-again-{}", sham.statement), work, Step::Sham(sham.statement.clone()))?;
             }

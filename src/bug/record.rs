@@ -1,6 +1,6 @@
 //! All that is known of one bug. It lives for days and spans many runs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,6 +9,7 @@ use serde_json::json;
 use super::Triad;
 use super::home::Home;
 use super::judge::{Checks, Evidence, Sham, Verdict};
+use crate::config::BugSettings;
 use crate::error::{Code, Error, Exit, Result};
 use crate::reproduce::Reproduction;
 use crate::testrun::Class;
@@ -26,6 +27,8 @@ pub enum Outcome {
     AwaitingRuling,
     Fixed,
     Checked,
+    /// With `--check`: no check failed, but too few neighbours could run.
+    Inconclusive,
     Failed,
 }
 
@@ -36,6 +39,7 @@ impl Outcome {
         match self {
             Self::Recorded | Self::Skipped | Self::Fixed | Self::Checked => Exit::Done,
             Self::Failed => Exit::Negative,
+            Self::Inconclusive => Exit::Incomplete,
             Self::AwaitingConfirmation
             | Self::CannotReproduce
             | Self::AlreadySatisfied
@@ -72,6 +76,9 @@ pub struct Bug {
     pub base: Option<String>,
     /// Uncommitted changes that are not part of it.
     pub left_out: Vec<String>,
+    /// How its tests are run. Once there are tests, a change to the project's settings no longer counts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub settings: Option<BugSettings>,
     pub tries: Vec<Try>,
     /// How many tries, and how many attempts, were made before the person last asked for more.
     pub spent_tries: usize,
@@ -142,6 +149,9 @@ pub struct Suite {
     pub reproductions: Vec<Reproduction>,
     /// Each statement's sealed work. `None` until variants have been asked for.
     pub variants: Option<BTreeMap<String, String>>,
+    /// The statements whose variants keep an input of their reproductions.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub too_alike: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -188,7 +198,7 @@ impl Attempt {
 
 impl Suite {
     pub fn of(work: String, reproductions: Vec<Reproduction>) -> Self {
-        Self { work, reproductions, variants: None }
+        Self { work, reproductions, variants: None, too_alike: BTreeSet::new() }
     }
 
     pub fn expected(&self) -> impl Iterator<Item = &Reproduction> {
@@ -220,6 +230,7 @@ impl Bug {
             model: None,
             base: None,
             left_out: Vec::new(),
+            settings: None,
             tries: Vec::new(),
             spent_tries: 0,
             spent_attempts: 0,

@@ -11,6 +11,7 @@ use crate::journal::Vault;
 use crate::process::sandbox::Sandbox;
 use crate::reproduce::Reproduction;
 use crate::secret;
+use crate::testrun::Cause;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
@@ -135,9 +136,12 @@ pub fn code(bug: &Bug) -> Option<Code> {
         Outcome::AlreadySatisfied => Some(Code::BugAlreadySatisfied),
         Outcome::UnchangedNotHolding => Some(Code::BugUnchangedNotHolding),
         Outcome::AwaitingRuling | Outcome::Failed => bug.checks().code(),
-        Outcome::Recorded | Outcome::Skipped | Outcome::AwaitingConfirmation | Outcome::Fixed | Outcome::Checked => {
-            None
-        }
+        Outcome::Recorded
+        | Outcome::Skipped
+        | Outcome::AwaitingConfirmation
+        | Outcome::Fixed
+        | Outcome::Checked
+        | Outcome::Inconclusive => None,
     }
 }
 
@@ -154,11 +158,14 @@ pub fn next_steps(bug: &Bug) -> Vec<String> {
         Outcome::CannotReproduce => vec![own_test, reword, run, skip],
         Outcome::AlreadySatisfied => vec!["bug keep {} --reason TEXT", skip],
         Outcome::UnchangedNotHolding => vec!["bug reword {} --unchanged TEXT", run, skip],
+        Outcome::AwaitingRuling if !bug.checks().has_enough_neighbours() => {
+            vec!["bug run --task {} --again", "task rule {} --tests-right --reason TEXT"]
+        }
         Outcome::AwaitingRuling => vec!["task rule {} --tests-right --reason TEXT", reword],
         Outcome::Failed => vec![run, own_fix, reword, skip],
         Outcome::Fixed if bug.commit.is_none() => vec![run],
         Outcome::Fixed if !bug.is_landed => vec!["bug land {}"],
-        Outcome::Fixed | Outcome::Skipped | Outcome::Checked => vec![],
+        Outcome::Fixed | Outcome::Skipped | Outcome::Checked | Outcome::Inconclusive => vec![],
     };
     steps.into_iter().map(|step| format!("bugjury {}", step.replace("{}", &bug.id))).collect()
 }
@@ -179,7 +186,12 @@ fn warnings(bug: &Bug) -> Vec<String> {
         suite.variant(label).is_some() || suite.reproductions.iter().any(|test| test.statement == label)
     });
     let has_sealed = suite.variants.as_ref().is_some_and(|variants| !variants.is_empty());
+    let too_alike = Vec::from_iter(suite.too_alike.iter().cloned()).join(", ");
+    let checks = bug.checks();
+    let is_lacking = checks.pass_to_pass.not_counted.iter().any(|test| test.cause == Cause::Missing);
     let warnings = [
+        (bug.outcome == Outcome::AwaitingConfirmation && !too_alike.is_empty(), format!("The sealed test of {too_alike} keeps an input of the test above, so `verified` is out of reach.")),
+        (is_lacking && !checks.has_enough_neighbours(), "To give tests what they lack, set [bug] share or [bug] env, or [sandbox] in your own config.".into()),
         (bug.outcome == Outcome::AwaitingConfirmation && !unsealed.is_empty(), format!("There is no sealed test of {unsealed}, so `verified` is out of reach.")),
         (!untested.is_empty(), format!("No test stands for {untested}.")),
         (bug.was_relayed && has_sealed, "The host agent's sub-agents ran outside our sandbox. Only their instructions kept them from the sealed tests.".into()),

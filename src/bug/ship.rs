@@ -98,7 +98,8 @@ pub fn rebase(edits: &Edits, from: &Tree, onto: &Tree) -> Result<Edits> {
 /// `commit` is a child of HEAD. An uncommitted file that is in it, or is the frozen test, is no obstacle.
 pub fn fast_forward(repo: &Repo, commit: &str, frozen: &Edits) -> Result<()> {
     let (head, changes) = (Tree::open(repo, &repo.head()?)?, repo.edits_of(commit)?);
-    let (dirty, mut settled) = (repo.dirty_paths(false)?, Edits::new());
+    let mut dirty = repo.dirty_paths(false)?;
+    dirty.extend(repo.unseen_changes()?.into_iter().map(|(path, _)| path));
     for (path, new) in &changes {
         let (working, committed) = (File::read(&repo.root.join(path))?, head.file(path)?);
         // One that git ignores is not listed as dirty.
@@ -113,9 +114,6 @@ pub fn fast_forward(repo: &Repo, commit: &str, frozen: &Edits) -> Result<()> {
             );
             return Err(Error::new(Code::BugLand, message));
         }
-        settled.insert(path.clone(), new.clone());
     }
-    repo.put(&settled)?;
-    repo.stage(&settled)?;
-    repo.fast_forward(commit)
+    repo.fast_forward(commit, &changes)
 }

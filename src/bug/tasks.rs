@@ -14,14 +14,26 @@ use crate::error::{Code, Error, Result};
 use crate::repo::Edits;
 use crate::reproduce::{self, Claim};
 use crate::run::Worker;
-use crate::testrun::Side;
+use crate::testrun::{Side, TestId};
 
 /// Work is named as it is in the vault.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Task {
-    Examine { beneath: Option<String>, work: String, claims: Vec<Claim>, side: Side },
-    Judge { suite: Suite, fix: String, step: Step },
+    Examine {
+        beneath: Option<String>,
+        work: String,
+        claims: Vec<Claim>,
+        side: Side,
+        /// For variants, the tests whose inputs theirs must differ from.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        reproductions: Vec<(Claim, TestId)>,
+    },
+    Judge {
+        suite: Suite,
+        fix: String,
+        step: Step,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -44,9 +56,17 @@ impl Worker for Tasks {
         match Task::deserialize(input)
             .map_err(|cause| Error::new(Code::RunStale, format!("A job could not be read: {cause}.")))?
         {
-            Task::Examine { beneath, work, claims, side } => {
+            Task::Examine { beneath, work, claims, side, reproductions } => {
                 let beneath = beneath.map_or(Ok(Edits::new()), |name| vault.edits(&name))?;
-                Ok(json!(reproduce::examine(lab, &beneath, &vault.get(&work)?, &claims, side)?))
+                let work = vault.get(&work)?;
+                let mut examined = reproduce::examine(lab, &beneath, &work, &claims, side)?;
+                reproduce::compare_inputs(
+                    &lab.base.with(&beneath).with(&work.edits),
+                    &work,
+                    &reproductions,
+                    &mut examined,
+                )?;
+                Ok(json!(examined))
             }
             Task::Judge { suite, fix, step } => self.judge(&suite, vault.edits(&fix)?, step),
         }

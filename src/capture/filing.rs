@@ -3,12 +3,15 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::detect::{Candidate, Place};
 use crate::backlog::{self, Backlog, Draft, Filed, Provenance, Writer};
 use crate::error::{Code, Error, Result};
+use crate::finding::Severity;
 use crate::{secret, text};
 
 const TITLE_BYTES: usize = 200;
@@ -23,9 +26,16 @@ pub struct Swept {
     pub backlog: Vec<String>,
     /// The ids of the new proposals.
     pub review: Vec<String>,
+    /// How many were known already.
     pub skipped_dup: usize,
+    /// The ids of the items that were done, and whose finding has been stated again since.
+    pub reopened: Vec<String>,
+    /// The ids of the items that got a higher priority, or another place.
+    pub updated: Vec<String>,
     /// Part of the work is left for the next sweep.
     pub unfinished: bool,
+    /// Findings from a pipe that could be written nowhere, as on a full disk.
+    pub lost: Vec<String>,
     /// The first twenty things that went wrong.
     pub problems: Vec<Error>,
 }
@@ -35,13 +45,28 @@ pub struct Filing {
     /// Opened at the first candidate, so that a sweep with none writes nothing in the project.
     writer: Option<Writer>,
     /// Agents restate their findings often. These need no second look.
-    seen: HashSet<(String, Option<Place>, bool)>,
+    seen: HashSet<(String, Option<Place>, Option<Severity>)>,
+    /// Set while the source cannot be read a second time: the findings that the backlog did not take, and why.
+    pub unfiled: Option<Unfiled>,
     pub swept: Swept,
+}
+
+#[derive(Default)]
+pub struct Unfiled {
+    pub cause: Option<Error>,
+    /// As findings JSON has them, with their secrets masked.
+    pub findings: Vec<Value>,
 }
 
 impl Filing {
     pub fn new(root: &Path) -> Self {
-        Self { backlog: Backlog { root: root.to_owned() }, writer: None, seen: HashSet::new(), swept: Swept::default() }
+        Self {
+            backlog: Backlog { root: root.to_owned() },
+            writer: None,
+            seen: HashSet::new(),
+            unfiled: None,
+            swept: Swept::default(),
+        }
     }
 
     pub fn has_backlog(&self) -> bool {
@@ -54,9 +79,26 @@ impl Filing {
         }
     }
 
-    /// Says whether the candidate was new.
-    pub fn file(&mut self, candidate: Candidate, agent: Option<&str>) -> Result<bool> {
-        let said = (candidate.clause.clone(), candidate.place.clone(), candidate.severity.is_some());
+    /// Says whether the candidate was new. `stated_at` is `None` for now.
+    pub fn file(&mut self, candidate: Candidate, agent: Option<&str>, stated_at: Option<Timestamp>) -> Result<bool> {
+        let Some(unfiled) = &self.unfiled else { return self.write(&candidate, agent, stated_at) };
+        let cause = match unfiled.cause.clone().map_or_else(|| self.write(&candidate, agent, stated_at), Err) {
+            Err(cause) => cause,
+            written => return written,
+        };
+        let unfiled = self.unfiled.get_or_insert_default();
+        let (file, line) = candidate.place.map(|place| (place.file, place.line)).unzip();
+        let [title, evidence] = [&candidate.clause, &candidate.context].map(|text| secret::mask_freely(text));
+        let finding =
+            json!({"severity": candidate.severity, "title": title, "file": file, "line": line, "evidence": evidence});
+        unfiled.findings.push(finding);
+        unfiled.cause = Some(cause);
+        self.swept.candidates += 1;
+        Ok(false)
+    }
+
+    fn write(&mut self, candidate: &Candidate, agent: Option<&str>, stated_at: Option<Timestamp>) -> Result<bool> {
+        let said = (candidate.clause.clone(), candidate.place.clone(), candidate.severity);
         let writer = match &mut self.writer {
             Some(writer) => writer,
             unopened => unopened.insert(self.backlog.writer()?),
@@ -64,7 +106,7 @@ impl Filing {
         let filed = if self.seen.contains(&said) {
             Ok(Filed::Duplicate)
         } else {
-            writer.file(&draft(candidate, agent, &self.backlog.root))
+            writer.file(&Draft { stated_at, ..draft(candidate.clone(), agent, &self.backlog.root) })
         };
         let filed = match filed {
             // Its proposal cannot be edited. That keeps the finding, and must not hold up all the rest.
@@ -74,7 +116,10 @@ impl Filing {
             }
             filed => filed?,
         };
-        self.seen.insert(said);
+        // A later statement of it may be one that reopens its item.
+        if filed != Filed::Outdated {
+            self.seen.insert(said);
+        }
         let swept = &mut self.swept;
         swept.candidates += 1;
         match &filed {
@@ -83,9 +128,14 @@ impl Filing {
                 swept.backlog.push(id.clone());
             }
             Filed::Proposal(id) => swept.review.push(id.clone()),
-            Filed::Duplicate => swept.skipped_dup += 1,
+            Filed::Reopened(id) => swept.reopened.push(id.clone()),
+            Filed::Updated(id) => {
+                swept.updated.extend((!swept.backlog.contains(id) && !swept.updated.contains(id)).then(|| id.clone()));
+                swept.skipped_dup += 1;
+            }
+            Filed::Outdated | Filed::Duplicate => swept.skipped_dup += 1,
         }
-        Ok(filed != Filed::Duplicate)
+        Ok(!matches!(filed, Filed::Outdated | Filed::Duplicate))
     }
 
     pub fn finish(mut self) -> Swept {
@@ -128,9 +178,9 @@ fn draft(candidate: Candidate, agent: Option<&str>, root: &Path) -> Draft {
         },
         line: place.and_then(|place| place.line),
         file,
-        aliases: Vec::new(),
         clues: clues.chain(candidate.hunt_id.as_deref().map(backlog::hunt_reference)).collect(),
         body: format!("## Context\n\n{}", quoted(&local(&candidate.context))),
+        ..Draft::default()
     }
 }
 

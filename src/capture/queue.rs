@@ -11,6 +11,7 @@ use crate::lock::Lock;
 use crate::{places, text};
 
 const VERSION: u32 = 1;
+const KEPT: &str = "kept";
 const CURSOR_LIFE: Duration = Duration::from_secs(90 * 86400);
 
 pub struct Queue {
@@ -31,9 +32,13 @@ impl Due {
     }
 }
 
+fn folder_of(root: &Path) -> Result<PathBuf> {
+    Ok(places::of_project(&places::state()?, root).join("capture"))
+}
+
 impl Queue {
     pub fn open(root: &Path) -> Result<Self> {
-        let folder = places::of_project(&places::state()?, root).join("capture");
+        let folder = folder_of(root)?;
         for part in ["due", "cursors"].map(|name| folder.join(name)) {
             std::fs::create_dir_all(&part).map_err(Error::io("create", &part))?;
         }
@@ -51,6 +56,25 @@ impl Queue {
             Ok(())
         };
         write().map_err(Error::io("write in", &folder))
+    }
+
+    /// Saves findings whose source cannot be read again, and notes them as due.
+    pub fn keep(&self, findings: &[serde_json::Value], agent: Option<String>) -> Result<()> {
+        let json = serde_json::json!({"findings": findings}).to_string();
+        let path = self.folder.join(KEPT).join(format!("{:.24}.json", text::digest(&json)));
+        places::replace(&path, json)?;
+        self.add(&Due::new(path, agent))
+    }
+
+    /// Removes the notes on a file that has been swept, and the file too if `keep` wrote it.
+    pub fn finish(&self, due: &Due, notes: &[PathBuf]) -> Result<()> {
+        notes.iter().try_for_each(|note| std::fs::remove_file(note).map_err(Error::io("remove", note)))?;
+        if due.path.starts_with(self.folder.join(KEPT)) { places::remove(&due.path) } else { Ok(()) }
+    }
+
+    /// Whether `keep` has saved findings for this project. It writes nothing.
+    pub fn has_kept(root: &Path) -> bool {
+        folder_of(root).and_then(|folder| places::entries(&folder.join(KEPT))).is_ok_and(|kept| !kept.is_empty())
     }
 
     pub fn turn(&self, patience: Duration) -> Result<Option<Lock>> {

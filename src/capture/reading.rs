@@ -5,10 +5,12 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::Instant;
 
+use jiff::Timestamp;
+
 use super::cursor::Cursor;
 use super::filing::Filing;
 use super::source::{self, Content, MAX_LINE_BYTES};
-use super::transcript::Reader;
+use super::transcript::{self, Reader};
 use crate::error::{Code, Error, Result};
 use crate::text;
 
@@ -22,11 +24,24 @@ pub struct Reading<'a> {
     deadline: Option<Instant>,
     reader: Reader,
     cursor: Cursor,
+    /// When the source was last written, if it is a file.
+    written_at: Option<Timestamp>,
+    /// When what the reader has found was stated, if its record says so.
+    stated_at: Option<Timestamp>,
 }
 
 impl<'a> Reading<'a> {
     pub fn new(name: &'a Path, agent: Option<&'a str>, filing: &'a mut Filing, deadline: Option<Instant>) -> Self {
-        Self { name, agent, filing, deadline, reader: Reader::default(), cursor: Cursor::default() }
+        Self {
+            name,
+            agent,
+            filing,
+            deadline,
+            reader: Reader::default(),
+            cursor: Cursor::default(),
+            written_at: None,
+            stated_at: None,
+        }
     }
 
     pub fn stream(mut self, mut source: impl Read) -> Result<bool> {
@@ -38,6 +53,8 @@ impl<'a> Reading<'a> {
 
     /// `cursor` is where its cursor is kept. A file that cannot be read is done with: a second try would not help.
     pub fn file(mut self, cursor: Option<&Path>) -> Result<bool> {
+        self.written_at =
+            self.name.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.try_into().ok());
         match File::open(self.name).and_then(|mut file| Ok((source::open(&mut file)?, file))) {
             Ok((Content::Document(text), _)) => self.document(&text),
             Ok((Content::Transcript(_), file)) => self.resume(&file, cursor),
@@ -110,9 +127,12 @@ impl<'a> Reading<'a> {
             "" => None,
             record => self.reader.record(record).err().map(|why| format!("the line was skipped, as {why}")),
         };
-        // Each byte that was not UTF-8 has become two or more.
-        let stray = || (text.len() > line.len()).then(|| "bytes that are not UTF-8 were read as Windows-1252".into());
+        let is_guessed = matches!(text, std::borrow::Cow::Owned(_));
+        let stray = || is_guessed.then(|| "the line is not UTF-8, so its encoding was guessed".into());
         self.reader.gaps.extend(gap.or_else(stray));
+        if !self.reader.found.is_empty() {
+            self.stated_at = transcript::time_of(&text);
+        }
     }
 
     /// Files what the reader has found. Past `until`, it stops after the next that is new.
@@ -124,7 +144,9 @@ impl<'a> Reading<'a> {
         let mut found = std::mem::take(&mut self.reader.found).into_iter();
         for (candidate, agent) in found.by_ref() {
             self.cursor.has_filed = true;
-            if self.filing.file(candidate, agent.as_deref().or(self.agent))? && is_past(until) {
+            if self.filing.file(candidate, agent.as_deref().or(self.agent), self.stated_at.or(self.written_at))?
+                && is_past(until)
+            {
                 break;
             }
         }

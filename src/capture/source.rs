@@ -33,10 +33,7 @@ pub fn open(source: &mut impl Read) -> io::Result<Content> {
         [b'{', b'"', ..] if bytes.len() > MAX_DOCUMENT_BYTES => Ok(Content::Transcript(bytes)),
         _ if bytes.len() > MAX_DOCUMENT_BYTES => Err(io::Error::other("it is no transcript, and is over 32 MiB")),
         [] => Err(io::Error::other("it is empty")),
-        // A stray NUL is no reason to lose a review.
-        _ if text::is_binary(&bytes) && memchr::memchr_iter(0, &bytes).count() * 500 > bytes.len().max(500) => {
-            Err(io::Error::other("it is not text"))
-        }
+        _ if text::is_binary(&bytes) => Err(io::Error::other("it is not text")),
         _ => Ok(Content::Document(text::decode_saved(&bytes).into_owned())),
     }
 }

@@ -5,12 +5,16 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::filing::{Filing, Swept};
+use serde_json::Value;
+
+use super::filing::{Filing, Swept, Unfiled};
 use super::queue::{Due, Queue};
 use super::reading::Reading;
 use crate::backlog::Backlog;
 use crate::config::Seconds;
 use crate::error::{Code, Error, Result};
+use crate::finding::place;
+use crate::text::squeeze;
 
 const MARKERS: [&str; 2] = [".bugjury/.no-capture", ".build-loop/.no-capture"];
 const BUDGET_VARIABLES: [&str; 2] = ["BUGJURY_CAPTURE_BUDGET_S", "SCAN_FINDINGS_BUDGET_S"];
@@ -52,7 +56,7 @@ impl Sweep {
         let (name, pipe): (_, Box<dyn Read>) = match &source {
             Source::File(path) if path.is_file() => {
                 let own = Due::new(path.canonicalize().map_err(Error::io("find", path))?, agent);
-                if let Err(error) = Queue::open(root).and_then(|queue| self.drain(&queue, &own, from_start)) {
+                if let Err(error) = Queue::open(root).and_then(|queue| self.drain(&queue, Some(&own), from_start)) {
                     // With no place for notes, the file is read whole.
                     self.filing.problem(error);
                     self.read(&own, None, None);
@@ -63,7 +67,32 @@ impl Sweep {
             Source::Stdin => ("standard input".as_ref(), Box::new(std::io::stdin().lock())),
             Source::Text(text) => ("the last message".as_ref(), Box::new(text.as_bytes())),
         };
-        Reading::new(name, agent.as_deref(), &mut self.filing, None).stream(pipe).map(drop)
+        self.filing.unfiled = Some(Unfiled::default());
+        let read = Reading::new(name, agent.as_deref(), &mut self.filing, None).stream(pipe);
+        match self.filing.unfiled.take() {
+            Some(Unfiled { cause: Some(cause), findings }) => self.keep(root, &findings, agent, cause),
+            _ if Queue::has_kept(root) => self.drain(&Queue::open(root)?, None, false)?,
+            _ => {}
+        }
+        read.map(drop)
+    }
+
+    /// Findings from a pipe that the backlog did not take go to the next sweep. Failing that, they are printed.
+    fn keep(&mut self, root: &Path, findings: &[Value], agent: Option<String>, cause: Error) {
+        let Err(second) = Queue::open(root).and_then(|queue| queue.keep(findings, agent)) else {
+            return self.leave(cause);
+        };
+        let line = |finding: &Value| {
+            let [severity, file, title] =
+                ["severity", "file", "title"].map(|key| finding[key].as_str().unwrap_or_default());
+            let place = place(file, finding["line"].as_u64().map(|line| line as usize));
+            squeeze(&format!("{} {} {title}", severity.to_uppercase(), if title.contains(file) { "" } else { &place }))
+        };
+        let listed = findings.iter().map(line).collect::<Vec<_>>().join("; ");
+        let lost = format!("So this is saved nowhere, and must be captured again: {listed}");
+        self.filing.swept.unfinished = true;
+        self.filing.swept.lost = findings.iter().map(line).collect();
+        self.filing.swept.problems.insert(0, cause.then(second).then(lost));
     }
 
     fn budget(&mut self) -> Duration {
@@ -75,20 +104,21 @@ impl Sweep {
         })
     }
 
-    fn drain(&mut self, queue: &Queue, own: &Due, from_start: bool) -> Result<()> {
+    /// `own` is the file that this sweep was asked to read.
+    fn drain(&mut self, queue: &Queue, own: Option<&Due>, from_start: bool) -> Result<()> {
         let budget = self.budget();
-        queue.add(own)?;
+        own.map_or(Ok(()), |own| queue.add(own))?;
         let Some(_turn) = queue.turn(budget.max(Duration::from_secs(1)))? else {
             self.leave(Error::new(Code::Timeout, "Another sweep is at work."));
             return Ok(());
         };
-        let (deadline, cursor) = (Instant::now() + budget, queue.cursor(&own.path));
-        if from_start || !cursor.exists() {
+        let deadline = Instant::now() + budget;
+        if let Some(cursor) = own.map(|own| queue.cursor(&own.path)).filter(|cursor| from_start || !cursor.exists()) {
             std::fs::remove_file(cursor).ok();
             queue.forget_old_cursors();
         }
         // Its own file comes first, even if the sweep before took its note. Then come all that others left.
-        let mut due = vec![(own.clone(), Vec::new())];
+        let mut due = Vec::from_iter(own.map(|own| (own.clone(), Vec::new())));
         loop {
             queue.list(&mut due)?;
             if due.is_empty() {
@@ -98,7 +128,7 @@ impl Sweep {
                 if !self.read(&due, Some(&queue.cursor(&due.path)), Some(deadline)) {
                     return Ok(());
                 }
-                notes.iter().try_for_each(|note| std::fs::remove_file(note).map_err(Error::io("remove", note)))?;
+                queue.finish(&due, &notes)?;
             }
         }
     }

@@ -55,8 +55,9 @@ impl Serve {
         super::catch_signals(interrupt);
         output.result(&json!({"url": server.url}), |_| format!("{}\n", server.url))?;
         output.event(&Event::notice("Whoever has that link can act as you here. Ctrl-C stops the server."));
-        if !self.no_open {
-            web::browser::open(&server.url).unwrap_or_else(|error| output.warn(&error));
+        let opened = (!self.no_open).then(|| web::browser::open(&server.url));
+        if let Some(Err(error)) = &opened {
+            output.warn(error);
         }
         server.run().await.map(|()| Exit::Done)
     }

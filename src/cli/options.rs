@@ -25,7 +25,7 @@ pub struct LimitOptions {
     /// Calls in the whole run [default: 400]
     #[arg(long, value_name = "N", env = "BUGJURY_MAX_CALLS")]
     max_calls: Option<usize>,
-    /// US dollars for the whole run, where prices are known [default: 20]
+    /// US dollars for the whole run; every model needs a price then [default: 20, where prices are known]
     #[arg(long, value_name = "USD", env = "BUGJURY_MAX_COST")]
     max_cost: Option<f64>,
     /// Time for the whole run, such as 90s or 10m [default: 2h]
@@ -48,6 +48,7 @@ impl LimitOptions {
             concurrency: self.concurrency.unwrap_or(limits.concurrency),
             max_calls: self.max_calls.unwrap_or(limits.max_calls),
             max_cost: self.max_cost.unwrap_or(limits.max_cost),
+            is_cost_chosen: self.max_cost.is_some() || limits.is_cost_chosen,
             timeout: self.timeout.unwrap_or(limits.timeout),
             call_timeout: self.call_timeout.unwrap_or(limits.call_timeout),
             max_turns: self.max_turns.unwrap_or(limits.max_turns),

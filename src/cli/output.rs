@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::app::runs::Conclusion;
 use crate::error::{Error, Exit, Result};
 use crate::event::Event;
-use crate::render::json::{Failure, Versioned};
+use crate::render::json::{Failure, Versioned, printable};
 use crate::render::progress::Progress;
 use crate::render::{bug, html, interchange, markdown, recon, terminal};
 use crate::text::visible;
@@ -114,7 +114,7 @@ impl Output {
     }
 
     fn json(&self, body: &impl Serialize) -> Result<()> {
-        self.text(&format!("{}\n", json!(Versioned::of(body))))
+        self.text(&printable(&format!("{}\n", json!(Versioned::of(body)))))
     }
 
     /// A closed pipe ends quietly. Any other failure, such as a full disk, must not pass for success.

@@ -1,14 +1,20 @@
 //! The words in which every workflow speaks of a finding.
 
+mod anchor;
+mod signature;
 mod wording;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use anchor::{Anchors, anchor, telling_code};
+pub use signature::Signature;
 pub use wording::Wording;
 
 // Ordered most severe first, so that an ascending sort puts the worst on top.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Critical,

@@ -36,16 +36,7 @@ impl Wording {
     }
 
     pub fn says_the_same_as(&self, other: &Self) -> bool {
-        self.overlaps(other, SAME)
-    }
-
-    /// Enough, where something else already suggests that the two are one.
-    pub fn resembles(&self, other: &Self) -> bool {
-        self.overlaps(other, SAME / 2.0)
-    }
-
-    fn overlaps(&self, other: &Self, least: f64) -> bool {
-        2.0 * self.0.intersection(&other.0).count() as f64 >= least * (self.0.len() + other.0.len()) as f64
+        2.0 * self.0.intersection(&other.0).count() as f64 >= SAME * (self.0.len() + other.0.len()) as f64
     }
 
     /// How much of these words the other has.
@@ -101,7 +92,8 @@ mod tests {
         for (i, a) in all.iter().enumerate() {
             for b in all[..i].iter().filter(|b| b.1 == a.1) {
                 let (merged, pairs) = &mut merged_of[usize::from(a.0 == b.0)];
-                *merged += usize::from(same(a.2, b.2));
+                let [later, earlier] = [a.2, b.2].map(|wording| crate::finding::Signature::of(wording, "", ""));
+                *merged += usize::from(later.repeats(&earlier, true));
                 *pairs += 1;
             }
         }

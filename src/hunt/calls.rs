@@ -1,5 +1,6 @@
 //! The calls that a hunt makes, with their prompts filled in.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -7,6 +8,7 @@ use serde_json::{Value, json};
 use super::fleet::{Finder, Pass};
 use super::harvest::{Candidate, Findings, Harvest};
 use super::jury::Vote;
+use super::machine::Occasion;
 use super::plan::Plan;
 use super::report::Bug;
 use super::scope::Kind;
@@ -34,7 +36,7 @@ pub struct Calls {
     contexts: Vec<Arc<str>>,
     whole_files: bool,
     /// Those that the shards show.
-    files: Vec<String>,
+    files: BTreeSet<String>,
     claims_room: usize,
 }
 
@@ -47,9 +49,11 @@ impl Calls {
             )
             .into()
         };
+        // With nothing new to hunt there is no shard, and a proof can still send an old bug back to a jury.
+        let empty = plan.shards.is_empty().then(super::shard::Shard::default);
         Self {
             instructions: INSTRUCTIONS.into(),
-            contexts: plan.shards.iter().zip(1..).map(context).collect(),
+            contexts: plan.shards.iter().chain(&empty).zip(1..).map(context).collect(),
             whole_files: plan.scope.kind == Kind::Paths,
             files: plan.shards.iter().flat_map(|shard| &shard.parts).map(|part| part.file.clone()).collect(),
             claims_room: plan.claims_room,
@@ -58,8 +62,7 @@ impl Calls {
 
     pub fn finder(&self, finder: &Finder, Harvest { candidates: claimed, settled, .. }: &Harvest) -> Call {
         // If the list must be cut, claims in the finder's own files are the ones to keep.
-        let settled = settled.iter().map(|it| (&it.file, it.line, &it.title));
-        let settled = settled.filter(|(file, ..)| self.files.contains(file));
+        let settled = self.files.iter().flat_map(|file| settled.in_file(file)).map(|it| (&it.file, it.line, &it.title));
         let mut claims: Vec<_> =
             claimed.iter().map(|it| (&it.spot.file, it.spot.line, &it.title)).chain(settled).collect();
         claims.sort_by_key(|(file, ..)| !finder.parts.iter().any(|part| part.file == **file));
@@ -90,7 +93,14 @@ impl Calls {
         }
     }
 
-    pub fn juror(&self, number: usize, seat: usize, candidate: &Candidate, shard: usize, urgent: bool) -> Call {
+    pub fn juror(
+        &self,
+        number: usize,
+        seat: usize,
+        candidate: &Candidate,
+        (shard, occasion): (usize, &Occasion),
+        urgent: bool,
+    ) -> Call {
         let Candidate { spot, title, description, severity, category, .. } = candidate;
         // Each seat opens with another check, so that five samples of one model do not make one mistake.
         // The first two seats can kill alone, so they take the checks that most false alarms fail.
@@ -100,6 +110,8 @@ impl Calls {
             "excerpt": spot.excerpt.numbered().map(|(line, code)| format!("{line:>5}   {code}\n")).collect::<String>(),
             "at_base": spot.side == Side::Base,
             "whole_files": self.whole_files,
+            "is_retrial": matches!(occasion, Occasion::Pushed),
+            "green_test": if let Occasion::GreenTest { shown, .. } = occasion { Some(shown) } else { None },
             "first_check": openings[seat % openings.len()],
         });
         let subject = json!({"file": spot.file, "line": spot.line, "title": title, "description": description});

@@ -72,7 +72,8 @@ impl DryRun {
                 cost_usd: cost.map(|cost: f64| (cost * 100.0).ceil() / 100.0),
             }
         };
-        let analysts = settings.fleet + settings.dry_streak - 1;
+        let with_source = plan.shards.iter().filter(|shard| shard.has_source()).count();
+        let analysts = (settings.fleet + settings.dry_streak - 1).max(with_source);
         let estimate =
             Estimate { low: forecast(analysts, 0), high: forecast(2 * analysts, settings.verify_budget.min(10_000)) };
         Self {

@@ -20,6 +20,18 @@ pub struct Finder {
     pub shard: usize,
     /// Where it is told to start. A scanner with none takes the whole shard alike.
     pub parts: Vec<Part>,
+    /// How many candidates it is told of.
+    pub claims: usize,
+}
+
+/// What a finder's answer shows about the search.
+#[derive(Clone, Copy)]
+pub enum Yield {
+    New,
+    /// It knew every claim and had nothing to add, or it failed, so that a dead model ends the search.
+    Dry,
+    /// It had nothing new, but claims were made while it worked. It may have spent its answer on those.
+    Outdated,
 }
 
 #[derive(Debug, Default)]
@@ -27,7 +39,8 @@ pub struct Fleet {
     pub rapid_spawned: usize,
     pub deep_spawned: usize,
     pub dry_streak: usize,
-    /// Once set it stays set, whatever the finders still in flight bring back.
+    /// Once set it stays set, whatever the finders still in flight bring back. Only a shard of source that has had
+    /// no analyst gets one after that.
     pub has_ended: bool,
     in_flight: BTreeMap<String, Finder>,
     /// How many deep passes were pointed at each (shard, part).
@@ -43,10 +56,12 @@ pub fn scanners(plan: &Plan) -> usize {
 
 impl Fleet {
     /// Fills every free slot. All scanners start before any analyst, so no streak can end the search without them.
-    pub fn refill(&mut self, plan: &Plan) -> Vec<Finder> {
+    pub fn refill(&mut self, plan: &Plan, claims: usize) -> Vec<Finder> {
         let mut started = Vec::new();
-        while !self.has_ended && self.in_flight.len() < plan.settings.fleet {
-            let Some(finder) = self.next_scanner(plan).or_else(|| self.next_analyst(plan)) else { break };
+        while self.in_flight.len() < plan.settings.fleet {
+            let Some(finder) = self.next_scanner(plan, claims).or_else(|| self.next_analyst(plan, claims)) else {
+                break;
+            };
             self.in_flight.insert(finder.id.clone(), finder.clone());
             started.push(finder);
         }
@@ -58,19 +73,20 @@ impl Fleet {
         self.in_flight.remove(id)
     }
 
-    /// A failed pass counts as one that found nothing, so that a dead model ends the search.
-    pub fn count_pass(&mut self, plan: &Plan, pass: Pass, found_new: bool) {
-        if pass == Pass::Deep {
-            self.dry_streak = if found_new { 0 } else { self.dry_streak + 1 };
-            self.has_ended |= self.dry_streak >= plan.settings.dry_streak;
+    pub fn count_pass(&mut self, plan: &Plan, pass: Pass, found: Yield) {
+        match (pass, found) {
+            (Pass::Rapid, _) | (_, Yield::Outdated) => {}
+            (Pass::Deep, Yield::New) => self.dry_streak = 0,
+            (Pass::Deep, Yield::Dry) => self.dry_streak += 1,
         }
+        self.has_ended |= self.dry_streak >= plan.settings.dry_streak;
     }
 
     pub fn is_idle(&self) -> bool {
         self.in_flight.is_empty()
     }
 
-    fn next_scanner(&mut self, plan: &Plan) -> Option<Finder> {
+    fn next_scanner(&mut self, plan: &Plan, claims: usize) -> Option<Finder> {
         let (number, total, shards) = (self.rapid_spawned, scanners(plan), plan.shards.len());
         if number == total {
             return None;
@@ -83,18 +99,25 @@ impl Fleet {
             pass: Pass::Rapid,
             shard,
             parts: share(&plan.shards[shard].parts, number / shards, sharing),
+            claims,
         })
     }
 
-    /// Takes the part with the fewest visits, and among those the weightiest.
-    fn next_analyst(&mut self, plan: &Plan) -> Option<Finder> {
+    /// Takes the weightiest source in a shard that has had no analyst. Failing that, it takes the part with the
+    /// fewest visits, and among those the weightiest.
+    fn next_analyst(&mut self, plan: &Plan, claims: usize) -> Option<Finder> {
         let parts =
             plan.shards.iter().enumerate().flat_map(|(shard, held)| {
                 held.parts.iter().enumerate().map(move |(index, part)| ((shard, index), part))
             });
-        let (key, part) = parts.min_by_key(|(key, part)| {
-            (part.changed_lines == 0, self.visits.get(key).copied().unwrap_or(0), std::cmp::Reverse(part.weight()))
-        })?;
+        let is_owed = |(shard, _): (usize, usize), part: &Part| {
+            part.is_source() && self.visits.range((shard, 0)..(shard + 1, 0)).next().is_none()
+        };
+        let (key, part) =
+            parts.filter(|(key, part)| !self.has_ended || is_owed(*key, part)).min_by_key(|(key, part)| {
+                let visits = self.visits.get(key).copied().unwrap_or(0);
+                (!is_owed(*key, part), part.changed_lines == 0, visits, std::cmp::Reverse(part.weight()))
+            })?;
         *self.visits.entry(key).or_default() += 1;
         self.deep_spawned += 1;
         Some(Finder {
@@ -102,6 +125,7 @@ impl Fleet {
             pass: Pass::Deep,
             shard: key.0,
             parts: vec![part.clone()],
+            claims,
         })
     }
 }

@@ -3,13 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Settled;
-use super::report::{DropReason, Dropped, Holder};
-use crate::finding::{Category, Severity, Wording};
-use crate::repo::{Excerpt, Spot};
+use super::report::{Bug, DropReason, Dropped, Holder};
+use super::settled::SettledByFile;
+use crate::finding::{self, Category, Severity, Signature, Wording};
+use crate::repo::Spot;
 use crate::text;
 
-const MOST_AT_ONE_KEY: usize = 3;
 pub const TITLE_BYTES: usize = 240;
 pub const PROSE_BYTES: usize = 3000;
 
@@ -46,18 +45,37 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// A line such as `}` says too little on its own, and takes its neighbours with it.
+    pub fn new(
+        spot: Spot,
+        title: String,
+        description: String,
+        severity: Severity,
+        category: Category,
+        finder: String,
+    ) -> Self {
+        let wording = Wording::of(&format!("{title} {description}"));
+        Self { spot, title, description, severity, category, finder, wording }
+    }
+
+    /// A confirmed bug, to go before a jury again.
+    pub fn of(bug: &Bug) -> Self {
+        let Bug { file, line, side, excerpt, title, description, severity, category, finder, .. } = bug.clone();
+        Self::new(Spot { file, line, side, excerpt }, title, description, severity, category, finder)
+    }
+
     pub fn code_id(&self) -> String {
-        let spot = &self.spot;
-        let code = |reach| {
-            Excerpt::around(spot.excerpt.numbered(), spot.line.unwrap_or(0), reach)
-                .lines
-                .concat()
-                .split_whitespace()
-                .collect::<String>()
-        };
-        let telling = Some(code(0)).filter(|line| line.len() >= 12).unwrap_or_else(|| code(2));
-        text::digest(&format!("{}\n{telling}", spot.file))[..10].to_owned()
+        let Spot { file, line, excerpt, .. } = &self.spot;
+        let code = excerpt.position_of(*line).map(|at| finding::telling_code(&excerpt.lines, at));
+        text::digest(&format!("{file}\n{}", code.unwrap_or_default()))[..10].to_owned()
+    }
+
+    /// The code around it.
+    pub fn code(&self) -> String {
+        self.spot.excerpt.lines.join("\n")
+    }
+
+    pub fn signature(&self) -> Signature {
+        Signature::of(&self.title, &self.description, &self.code())
     }
 
     /// The line rounded to the nearest five, in fives.
@@ -73,12 +91,12 @@ impl Candidate {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Default)]
 pub struct Harvest {
     /// Each has a jury, and is known by its position.
     pub candidates: Vec<Candidate>,
     pub dropped: Vec<Dropped>,
-    pub settled: Vec<Settled>,
+    pub settled: SettledByFile,
 }
 
 impl Harvest {
@@ -108,21 +126,12 @@ impl Harvest {
                 holder: None,
             };
             if let Some(spot) = spot {
-                let (wording, category) =
-                    (Wording::of(&format!("{title} {description}")), finding.category.unwrap_or_default());
-                let candidate = Candidate {
-                    spot,
-                    title,
-                    description,
-                    severity: finding.severity,
-                    category,
-                    finder: finder.to_owned(),
-                    wording,
-                };
+                let category = finding.category.unwrap_or_default();
+                let candidate = Candidate::new(spot, title, description, finding.severity, category, finder.to_owned());
                 dropped.holder = self.holder(&candidate);
                 dropped.reason = if dropped.holder.is_some() {
                     DropReason::Duplicate
-                } else if let Some(settled) = self.settled.iter().find(|settled| settled.covers(&candidate)) {
+                } else if let Some(settled) = self.settled.covering(&candidate) {
                     settled.reason
                 } else if self.candidates.len() >= budget && !candidate.severity.is_at_least(Severity::High) {
                     DropReason::Budget
@@ -137,11 +146,16 @@ impl Harvest {
         }
     }
 
+    /// A candidate nearby that says the same, and is no milder.
     fn holder(&self, candidate: &Candidate) -> Option<Holder> {
-        let beside: Vec<_> = self.candidates.iter().enumerate().filter(|(_, held)| held.is_beside(candidate)).collect();
-        let same = beside.iter().find(|(_, held)| held.wording.says_the_same_as(&candidate.wording));
-        let at_key: Vec<_> = beside.iter().filter(|(_, held)| held.key() == candidate.key()).collect();
-        let (number, held) = same.or_else(|| (at_key.len() >= MOST_AT_ONE_KEY).then(|| at_key[0]))?;
-        Some(Holder { candidate: *number, line: held.spot.line, title: held.title.clone(), crowded: same.is_none() })
+        let own = candidate.signature();
+        let holds = |held: &Candidate| {
+            held.is_beside(candidate)
+                && held.severity.is_at_least(candidate.severity)
+                && own.repeats(&held.signature(), held.spot.line == candidate.spot.line)
+        };
+        let number = self.candidates.iter().position(holds)?;
+        let held = &self.candidates[number];
+        Some(Holder { candidate: number, line: held.spot.line, title: held.title.clone(), crowded: false })
     }
 }

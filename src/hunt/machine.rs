@@ -4,11 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::Plan;
 use super::calls::{self, Calls};
-use super::fleet::{Finder, Fleet, Pass};
-use super::harvest::{Findings, Harvest};
+use super::fleet::{Finder, Fleet, Pass, Yield};
+use super::harvest::{Candidate, Findings, Harvest};
 use super::jury::{Jury, Vote};
 use super::proof::{self, Proof};
-use super::report::{Bug, Failure};
+use super::report::{Bug, DropReason, Failure};
+use super::settled::SettledByFile;
 use super::synthesis::Synthesis;
 use crate::agent::{Answer, Ending, Outcome};
 use crate::event::{Event, Role};
@@ -22,6 +23,10 @@ pub struct Hunt {
     pub(super) trials: Vec<Trial>,
     /// The shards for which a scanner answered.
     pub(super) scanned: BTreeSet<usize>,
+    /// Those for which an analyst did.
+    pub(super) analysed: BTreeSet<usize>,
+    /// The bugs that the backlog and the earlier hunt have, whose ids a bug that repeats one keeps.
+    pub(super) known: SettledByFile,
     pub(super) failures: Vec<Failure>,
     pub(super) synthesis: Option<Synthesis>,
     calls: Calls,
@@ -32,18 +37,33 @@ pub struct Hunt {
     pub(super) proofs: HashMap<String, Proof>,
     /// The bug of each test author's call, and of each job, that is out.
     proving: HashMap<String, Bug>,
+    authors_asked: usize,
 }
 
 pub(super) struct Trial {
     pub jury: Jury,
     shard: usize,
+    pub occasion: Occasion,
+}
+
+/// Why a jury sits.
+pub(super) enum Occasion {
+    Found,
+    /// A push may have changed an earlier hunt's verdict.
+    Pushed,
+    /// The test that was to prove the bug with this id has passed.
+    GreenTest {
+        bug: String,
+        shown: String,
+    },
 }
 
 impl Workflow for Hunt {
     fn step(&mut self, outcomes: &[Outcome]) -> Step {
         let mut step = Step::default();
         // An earlier hunt's retrials are the first candidates.
-        (self.trials.len()..self.harvest.candidates.len()).for_each(|number| self.open_jury(number, 0, &mut step));
+        (self.trials.len()..self.harvest.candidates.len())
+            .for_each(|number| self.open_jury(number, 0, Occasion::Pushed, &mut step));
         for outcome in outcomes {
             if let Some(finder) = self.fleet.land(&outcome.call) {
                 self.harvest(&finder, outcome, &mut step);
@@ -61,7 +81,7 @@ impl Workflow for Hunt {
         // Slots are filled once the whole step is harvested, so that each new finder knows every claim.
         let finders = self
             .fleet
-            .refill(&self.plan)
+            .refill(&self.plan, self.harvest.candidates.len())
             .into_iter()
             .map(|finder| Effect::Call(self.calls.finder(&finder, &self.harvest)));
         step.effects.splice(0..0, finders);
@@ -76,15 +96,19 @@ impl Hunt {
     pub fn new(plan: Plan) -> Self {
         let retrials = plan.earlier.iter().flat_map(|earlier| &earlier.retrials).filter(|_| !plan.shards.is_empty());
         let candidates = retrials.map(|retrial| retrial.candidate.clone()).collect();
+        let open = plan.settled.iter().filter(|it| it.reason == DropReason::Duplicate && !it.ids.is_empty());
         Self {
             calls: Calls::new(&plan),
-            harvest: Harvest { candidates, settled: plan.settled.clone(), dropped: Vec::new() },
+            harvest: Harvest { candidates, settled: SettledByFile::of(&plan.settled), dropped: Vec::new() },
+            known: SettledByFile::of(plan.filed.iter().chain(open)),
             plan,
             fleet: Fleet::default(),
             proofs: HashMap::new(),
             proving: HashMap::new(),
             trials: Vec::new(),
             scanned: BTreeSet::new(),
+            analysed: BTreeSet::new(),
+            authors_asked: 0,
             failures: Vec::new(),
             synthesis: None,
             votes: HashMap::new(),
@@ -97,7 +121,7 @@ impl Hunt {
         let answer = self.parse::<Findings>(outcome, if finder.pass == Pass::Rapid { Role::Rapid } else { Role::Deep });
         let raw = answer.as_ref().map(|(findings, _)| findings.bugs.len());
         if let Some((findings, spots)) = answer {
-            self.scanned.extend((finder.pass == Pass::Rapid).then_some(finder.shard));
+            if finder.pass == Pass::Rapid { &mut self.scanned } else { &mut self.analysed }.insert(finder.shard);
             self.harvest.sift(
                 &finder.id,
                 findings,
@@ -107,7 +131,12 @@ impl Hunt {
             );
         }
         let new = known..self.harvest.candidates.len();
-        self.fleet.count_pass(&self.plan, finder.pass, !new.is_empty());
+        let found = match raw {
+            _ if !new.is_empty() => Yield::New,
+            Some(_) if finder.claims < known => Yield::Outdated,
+            _ => Yield::Dry,
+        };
+        self.fleet.count_pass(&self.plan, finder.pass, found);
         let (dry_streak, dry_limit) = (self.fleet.dry_streak, self.plan.settings.dry_streak);
         step.events.extend(raw.map(|raw| Event::Harvested {
             finder: finder.id.clone(),
@@ -117,11 +146,11 @@ impl Hunt {
             dry_limit,
         }));
         step.events.extend((self.fleet.has_ended && !had_ended).then_some(Event::SearchEnded));
-        new.for_each(|number| self.open_jury(number, finder.shard, step));
+        new.for_each(|number| self.open_jury(number, finder.shard, Occasion::Found, step));
     }
 
     /// Its jurors get the shard that shows its place, or else this one.
-    fn open_jury(&mut self, number: usize, shard: usize, step: &mut Step) {
+    fn open_jury(&mut self, number: usize, shard: usize, occasion: Occasion, step: &mut Step) {
         let candidate = &self.harvest.candidates[number];
         let (file, line) = (candidate.spot.file.clone(), candidate.spot.line);
         let shard = self.plan.shard_showing(&file, line).unwrap_or(shard);
@@ -132,16 +161,17 @@ impl Hunt {
             title: candidate.title.clone(),
             severity: candidate.severity,
         });
-        self.trials.push(Trial { jury: Jury::new(&self.plan.settings), shard });
+        self.trials.push(Trial { jury: Jury::new(&self.plan.settings), shard, occasion });
         self.poll_jury(number, step);
     }
 
     /// Asks the jury's next round, or announces its verdict.
     fn poll_jury(&mut self, number: usize, step: &mut Step) {
-        let (Trial { jury, shard }, candidate) = (&mut self.trials[number], &self.harvest.candidates[number]);
-        let round = jury.next_round();
+        let round = self.trials[number].jury.next_round();
+        let (trial, candidate) = (&self.trials[number], &self.harvest.candidates[number]);
+        let jury = &trial.jury;
         for seat in round.clone() {
-            let call = self.calls.juror(number, seat, candidate, *shard, round.start > 0);
+            let call = self.calls.juror(number, seat, candidate, (trial.shard, &trial.occasion), round.start > 0);
             self.votes.insert(call.id.clone(), (number, seat));
             step.effects.push(Effect::Call(call));
         }
@@ -155,6 +185,10 @@ impl Hunt {
                 verdict: jury.verdict(),
                 vote: jury.tally(),
             });
+            // The bugs that were merged into one that is now killed stand alone, and have no proof yet.
+            if matches!(trial.occasion, Occasion::GreenTest { .. }) {
+                self.prove(step);
+            }
         }
     }
 
@@ -171,8 +205,13 @@ impl Hunt {
 
     fn prove(&mut self, step: &mut Step) {
         let Some(briefing) = &self.plan.briefing else { return };
-        for (number, bug) in (1..).zip(self.bugs()).filter(|(_, bug)| bug.proof.is_none()) {
-            let call = briefing.call(number, &bug);
+        let is_first_round = self.authors_asked == 0;
+        for (position, bug) in (1..).zip(self.bugs()) {
+            if bug.proof.is_some() || self.proving.values().any(|out| out.id == bug.id) {
+                continue;
+            }
+            self.authors_asked = if is_first_round { position } else { self.authors_asked + 1 };
+            let call = briefing.call(self.authors_asked, &bug);
             self.proving.insert(call.id.clone(), bug);
             step.effects.push(Effect::Call(call));
         }
@@ -189,8 +228,17 @@ impl Hunt {
             _ => self.parse(outcome, Role::Prove).map(|(proof, _)| proof),
         };
         let proof = proof.unwrap_or_else(|| Proof::not_demonstrated("The test's author failed.".into()));
-        step.events.push(Event::ProofEnded { bug: bug.id.clone(), title: bug.title, status: proof.status.to_string() });
-        self.proofs.insert(bug.id, proof);
+        step.events.push(Event::ProofEnded {
+            bug: bug.id.clone(),
+            title: bug.title.clone(),
+            status: proof.status.to_string(),
+        });
+        let green_test = proof.green_test();
+        self.proofs.insert(bug.id.clone(), proof);
+        if let Some(shown) = green_test {
+            self.harvest.candidates.push(Candidate::of(&bug));
+            self.open_jury(self.trials.len(), 0, Occasion::GreenTest { bug: bug.id, shown }, step);
+        }
     }
 
     fn parse<'a, T: serde::de::DeserializeOwned>(

@@ -25,6 +25,7 @@ mod survey;
 mod synthesis;
 #[cfg(test)]
 mod tests;
+mod verdicts;
 mod write_up;
 
 pub use again::Earlier;

@@ -1,9 +1,11 @@
 //! All that a hunt needs to know of the repository, read once and pinned with the run.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::report::{Bug, Scope, Uncovered};
+use super::report::{Bug, DropReason, Scope, Uncovered};
 use super::scope::Kind;
 use super::shard::{self, Shard};
 use super::{Briefing, Earlier, Settled, Survey, calls, conventions, surroundings};
@@ -37,6 +39,9 @@ pub struct Plan {
     pub earlier: Option<Earlier>,
     #[serde(default)]
     pub settled: Vec<Settled>,
+    /// The backlog's other items from hunts. A bug keeps the id of the one that it repeats, and takes no other's.
+    #[serde(default)]
+    pub filed: Vec<Settled>,
     /// Set if the bugs are to be proved.
     #[serde(default)]
     pub briefing: Option<Briefing>,
@@ -81,10 +86,14 @@ impl Plan {
     }
 
     /// Findings that the user has dropped are not raised again, and are no longer open.
-    pub fn dismiss(&mut self, dismissed: Vec<Settled>) {
+    pub fn add_backlog(&mut self, items: Vec<Settled>) {
+        let (dismissed, filed): (Vec<_>, _) = items.into_iter().partition(|item| item.reason == DropReason::Dismissed);
+        self.filed = filed;
         if let Some(earlier) = &mut self.earlier {
-            let is_wanted = |bug: &Bug| !dismissed.iter().any(|dropped| dropped.names(bug));
+            let ids: HashSet<_> = dismissed.iter().flat_map(|item| &item.ids).collect();
+            let is_wanted = |bug: &Bug| !ids.contains(&bug.id);
             earlier.open.retain(is_wanted);
+            earlier.fixed.retain(is_wanted);
             earlier.retrials.retain(|retrial| retrial.was.as_ref().is_none_or(is_wanted));
         }
         self.settled.splice(0..0, dismissed);
@@ -111,6 +120,7 @@ impl Plan {
             warnings: Vec::new(),
             earlier: None,
             settled: Vec::new(),
+            filed: Vec::new(),
             briefing: None,
         }
     }

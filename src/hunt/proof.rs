@@ -72,6 +72,13 @@ impl Proof {
         }
     }
 
+    /// The test and its command, if it passed on the change. That speaks against the finding.
+    pub fn green_test(&self) -> Option<String> {
+        let head = self.head.as_ref().filter(|trial| trial.class == Class::Passed)?;
+        let files: String = self.files.iter().map(|(path, text)| format!("{path}:\n{text}\n")).collect();
+        Some(format!("{}$ {}", text::clip(&files, 8000), head.command))
+    }
+
     /// As a test author's work on a bug's first statement, if it was red.
     pub fn work(&self) -> Option<Work> {
         let edits = self.files.iter().map(|(path, text)| (path.clone(), Some(File::of(text.as_str())))).collect();
@@ -81,7 +88,7 @@ impl Proof {
 }
 
 impl Briefing {
-    /// `number` is the bug's position in the report, from 1.
+    /// `number` counts from 1.
     pub fn call(&self, number: usize, bug: &Bug) -> Call {
         let finding = format!(
             "Place: {}\nClaim: {}\n\n{}\n\nThe jury's evidence: {}",

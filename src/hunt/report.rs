@@ -28,12 +28,18 @@ pub struct Report {
     pub scope: Scope,
     /// Most severe first.
     pub bugs: Vec<Bug>,
+    /// Confirmed bugs whose test fails without the change too. They do not count for `--fail-on`.
+    #[serde(default)]
+    pub pre_existing: Vec<Bug>,
     /// The earlier hunt that this one builds on.
     #[serde(default)]
     pub since: Option<String>,
     /// Its bugs that are no more.
     #[serde(default)]
     pub gone: Vec<Gone>,
+    /// Every bug that a hunt of this scope has found gone, with the evidence for that. A later push may bring one back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fixed: Vec<Bug>,
     pub killed: Vec<Tried>,
     pub undecided: Vec<Tried>,
     pub dropped: Vec<Dropped>,
@@ -43,6 +49,11 @@ pub struct Report {
 }
 
 impl Report {
+    /// The new ones, then those that were there before the change.
+    pub fn all_bugs(&self) -> impl Iterator<Item = &Bug> {
+        self.bugs.iter().chain(&self.pre_existing)
+    }
+
     pub fn exit(&self, fail_on: Option<Severity>) -> Exit {
         match self.status {
             _ if fail_on.is_some_and(|floor| self.bugs.iter().any(|bug| bug.severity.is_at_least(floor))) => {
@@ -211,12 +222,12 @@ pub struct Holder {
     pub candidate: usize,
     pub line: Option<usize>,
     pub title: String,
-    /// The two are worded differently, but the spot already held as many candidates as it may.
+    /// Always false in a new report. In one of version 0.1.0, it marks a finding that was dropped for its place alone.
     #[serde(default)]
     pub crowded: bool,
 }
 
-/// Changed code that no scanner read.
+/// Changed code that no scanner read, or source that no analyst did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Uncovered {
     pub file: String,

@@ -1,7 +1,7 @@
 //! A hunt as comments on a pull request. What a model wrote can mention nobody, and embed nothing.
 
 use super::proof::{Proof, ProofStatus};
-use super::report::{Bug, Report, State};
+use super::report::{Bug, DropReason, Report, State, stretch};
 use crate::error::Result;
 use crate::event::Status;
 use crate::finding::place;
@@ -31,7 +31,12 @@ impl Report {
             .gone
             .iter()
             .map(|gone| (gone.id.clone(), format!("**Gone** as of {:.10}: {}", self.scope.head, prose(&gone.title))));
-        Ok(Review { commit: self.scope.head.clone(), inline, withdrawn: withdrawn.collect() })
+        // An earlier hunt may have commented on it before it was proved.
+        let old = self
+            .pre_existing
+            .iter()
+            .map(|bug| (bug.id.clone(), format!("**There before this change**: {}", prose(&bug.title))));
+        Ok(Review { commit: self.scope.head.clone(), inline, withdrawn: withdrawn.chain(old).collect() })
     }
 
     /// A bug that `has_comment` gets a line, and any other its whole text.
@@ -54,6 +59,9 @@ impl Report {
         let gone =
             self.gone.iter().map(|gone| format!("- Gone: {} ({})", prose(&gone.title), at(&gone.file, gone.line)));
         blocks.extend(commented.iter().map(line).chain(gone));
+        let old = |bug: &Bug| format!("- There before this change: {} ({})", heading(bug), at(&bug.file, bug.line));
+        blocks.extend(self.pre_existing.iter().map(old));
+        blocks.extend(self.not_looked_at());
         blocks.extend(others.iter().map(|bug| format!("---\n\n{}\n\n{}", at(&bug.file, bug.line), comment(bug))));
         let mut page = String::new();
         for block in blocks {
@@ -72,6 +80,22 @@ impl Report {
             self.scope.head,
             count(self.killed.len(), "other finding")
         )
+    }
+
+    /// A line for each kind of thing that no finder read or no jury tried, with as many names as a comment has room for.
+    fn not_looked_at(&self) -> Vec<String> {
+        let skipped = self.scope.skipped.iter().map(|it| format!("{} ({})", code(&it.file), it.reason));
+        let uncovered = self.uncovered.iter().map(|gap| code(&stretch(&gap.file, gap.lines)));
+        let untried = self.dropped.iter().filter(|it| matches!(it.reason, DropReason::Budget | DropReason::Surplus));
+        let untried = untried.map(|it| format!("{} ({})", prose(&it.title), code(&place(&it.file, it.line))));
+        let kinds = [
+            ("Skipped", Vec::from_iter(skipped)),
+            ("Not covered", uncovered.collect()),
+            ("Not tried", untried.collect()),
+        ];
+        let line =
+            |(kind, names): (_, Vec<_>)| format!("- {kind}: {}", text::fitting(names, MOST_BYTES / 6).join(", "));
+        kinds.into_iter().filter(|(_, names)| !names.is_empty()).map(line).collect()
     }
 }
 

@@ -196,8 +196,8 @@ fn commit(repo: &Repo, name: &str) -> Result<String> {
 }
 
 fn default_base(repo: &Repo) -> Result<String> {
-    let remote = repo.symbolic("refs/remotes/origin/HEAD")?;
-    for name in remote.as_deref().into_iter().chain(DEFAULT_BASES) {
+    let nearest = nearest_default_branch(repo)?;
+    for name in nearest.as_deref().into_iter().chain(DEFAULT_BASES) {
         if repo.commit(name)?.is_some() {
             return Ok(name.to_owned());
         }
@@ -209,6 +209,26 @@ fn default_base(repo: &Repo) -> Result<String> {
         Code::NoBase,
         format!("There is no base branch: tried origin/HEAD, {}. Name one with --base.", DEFAULT_BASES.join(", ")),
     ))
+}
+
+/// Of the remotes' default branches, the one that leaves HEAD the fewest commits of its own. In a fork, `origin` is
+/// often behind `upstream`, and would make other people's commits part of the change.
+fn nearest_default_branch(repo: &Repo) -> Result<Option<String>> {
+    let (tracked, head) = (repo.tracked_branch()?, commit(repo, "HEAD")?);
+    let mut found = Vec::new();
+    for remote in repo.remotes()? {
+        let named = repo.symbolic(&format!("refs/remotes/{remote}/HEAD"))?;
+        for name in named.into_iter().chain(["main", "master"].map(|branch| format!("{remote}/{branch}"))) {
+            let Some(tip) = repo.commit(&name)? else { continue };
+            let own = repo.commits_between(&tip, &head)?;
+            // A remote that is deployed to has the branch already, and would leave nothing to hunt.
+            let is_deployed =
+                own == 0 && !["origin", "upstream"].contains(&remote.as_str()) && tracked.as_ref() != Some(&name);
+            found.push((is_deployed, own, remote != "origin", name));
+            break;
+        }
+    }
+    Ok(found.into_iter().min().filter(|(is_deployed, ..)| !is_deployed).map(|(.., name)| name))
 }
 
 fn shallow(missing: &str) -> Error {

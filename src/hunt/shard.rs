@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::report::Uncovered;
 use crate::repo::diff::{FileDiff, GAP, Line};
+use crate::repo::{name_of, origin};
 
 pub const MOST_SHARDS: usize = 64;
 /// The changed lines that one finder is pointed at.
@@ -19,6 +20,12 @@ pub struct Shard {
     pub surroundings: String,
 }
 
+impl Shard {
+    pub fn has_source(&self) -> bool {
+        self.parts.iter().any(Part::is_source)
+    }
+}
+
 /// A stretch of one file's changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Part {
@@ -29,14 +36,19 @@ pub struct Part {
 }
 
 impl Part {
-    /// Source counts for more than tests and prose.
+    /// Whether it changes code that is no test. A file of an unknown kind counts as code.
+    pub fn is_source(&self) -> bool {
+        let settings = [".toml", ".json", ".yaml", ".yml", ".ini", ".cfg", ".xml", ".csv", ".txt", ".svg"];
+        let is_other = origin::is_for_tests(&self.file)
+            || origin::is_prose(&self.file)
+            || name_of(&self.file).starts_with('.')
+            || settings.iter().any(|ending| self.file.ends_with(ending));
+        self.changed_lines > 0 && !is_other
+    }
+
+    /// Source counts for more than tests, prose and settings.
     pub fn weight(&self) -> usize {
-        let path = self.file.to_lowercase();
-        let is_test = path
-            .split(['/', '.', '_', '-'])
-            .any(|word| matches!(word, "test" | "tests" | "spec" | "testdata" | "fixtures" | "examples"));
-        let is_prose = [".md", ".mdx", ".rst", ".txt"].iter().any(|ending| path.ends_with(ending));
-        self.changed_lines * if is_test || is_prose { 1 } else { 8 }
+        self.changed_lines * if self.is_source() { 8 } else { 1 }
     }
 
     pub fn uncovered(&self, reason: &str) -> Uncovered {

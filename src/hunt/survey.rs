@@ -1,15 +1,13 @@
 //! Reads a scope's files, and sorts them into hunted, skipped and too large.
 
-use std::collections::HashMap;
-
 use super::report::{Scope, SkipReason, Skipped, Uncovered};
 use super::scope::{Kind, Target};
-use super::skip;
+use super::skip::Skips;
 use crate::config::HuntSettings;
 use crate::error::{Code, Error, Result};
 use crate::repo::diff::FileDiff;
-use crate::repo::origin::{self, Origin};
-use crate::repo::{self, Change, ChangedFile, Content, MAX_FILE_BYTES};
+use crate::repo::origin;
+use crate::repo::{self, Change, ChangedFile, Content, MAX_FILE_BYTES, Unseen};
 
 const MOST_FILES: usize = 5000;
 /// Both sides of every hunted file, added up.
@@ -26,19 +24,17 @@ impl Survey {
         let mut survey = Self { scope: bare_scope(target, change)?, diffs: Vec::new(), uncovered: Vec::new() };
         let changed: Vec<_> =
             change.files.iter().filter(|file| target.includes(file.path()) && !origin::is_ours(file.path())).collect();
-        let (excluded, marked) = (skip::exclusions(&settings.exclude)?, marked(target, change, &changed)?);
+        let skips = Skips::of(change, &changed, &settings.exclude)?;
         let mut wanted = Vec::new();
         for file in changed {
             // A file that is named outright is hunted whatever it looks like, unless it holds secrets.
             let is_named = target.paths.iter().any(|path| path == file.path());
-            let reasons: Vec<_> = file
-                .sides()
-                .map(|side| {
-                    skip::by_name(&side.path, &excluded).or(marked.get(&side.path).map(|origin| (*origin).into()))
-                })
-                .collect();
+            let reasons: Vec<_> = file.sides().map(|side| skips.reason(&side.path)).collect();
             match reasons[reasons.len() - 1] {
                 _ if reasons.contains(&Some(SkipReason::Secret)) => survey.skip(file.path(), SkipReason::Secret),
+                _ if is_named && file.sides().all(|side| side.kind == repo::Kind::Submodule) => {
+                    survey.not_covered(file.path(), "it is a submodule; hunt inside it, with -C")
+                }
                 _ if file.sides().all(|side| side.kind == repo::Kind::Submodule) => {
                     survey.skip(file.path(), SkipReason::Submodule)
                 }
@@ -49,13 +45,15 @@ impl Survey {
         }
         check_size(target, change, &wanted)?;
         for (file, contents) in wanted.iter().zip(change.contents(&wanted)?) {
-            survey.read(file, contents, target.paths.iter().any(|path| path == file.path()));
+            let is_named = target.paths.iter().any(|path| path == file.path());
+            survey.read(file, contents, is_named || !skips.believes_comment(file.path()));
         }
-        survey.note_untracked(target, &excluded);
+        survey.note_untracked(target, &skips);
+        survey.note_unseen(target, change, &skips)?;
         survey.scope.skipped.sort_by(|a, b| a.file.cmp(&b.file));
         if target.kind == Kind::Paths && survey.scope.files.is_empty() && survey.scope.skipped.is_empty() {
             let message = format!(
-                "Git sees no file in {}: it is empty or ignored. Name files that are part of the project.",
+                "Git sees no file in {}: it is empty, ignored or in a submodule. Name files that are part of the project.",
                 target.label
             );
             return Err(Error::new(Code::EmptyScope, message));
@@ -63,8 +61,15 @@ impl Survey {
         Ok(survey)
     }
 
-    fn read(&mut self, file: &ChangedFile, contents: [Content; 2], is_named: bool) {
+    /// With `is_written_by_hand`, no comment in it makes it a generated file.
+    fn read(&mut self, file: &ChangedFile, contents: [Content; 2], is_written_by_hand: bool) {
         let (old, new) = match contents {
+            // Video streams end in `.ts` too, and never were source.
+            [Content::Text(old), Content::Binary]
+                if origin::is_source(file.path()) && !(old.is_empty() && file.path().ends_with(".ts")) =>
+            {
+                return self.not_covered(file.path(), "it is named like source, and is not text");
+            }
             [_, Content::Binary] => return self.skip(file.path(), SkipReason::Binary),
             [Content::Binary, _] if file.new.is_none() => return self.skip(file.path(), SkipReason::Binary),
             [Content::TooLarge, _] | [_, Content::TooLarge] => return self.too_large(file.path()),
@@ -72,7 +77,7 @@ impl Survey {
             [Content::Text(old), Content::Text(new)] => (old, new),
         };
         // A change cannot hide a file by adding the mark to it.
-        if !is_named
+        if !is_written_by_hand
             && [(&file.old, &old), (&file.new, &new)]
                 .iter()
                 .all(|(side, text)| side.is_none() || origin::says_generated(text))
@@ -83,7 +88,7 @@ impl Survey {
         self.diffs.push(FileDiff::new(file, &old, &new));
     }
 
-    fn note_untracked(&mut self, target: &Target, excluded: &globset::GlobSet) {
+    fn note_untracked(&mut self, target: &Target, skips: &Skips) {
         let left_out = &target.uncommitted;
         let kinds = [
             (&left_out.secret, Some(SkipReason::Secret)),
@@ -93,7 +98,7 @@ impl Survey {
         ];
         for (paths, reason) in kinds {
             for path in paths.iter().filter(|path| target.includes(path) && !origin::is_ours(path)) {
-                match reason.or_else(|| skip::by_name(path, excluded)) {
+                match reason.or_else(|| skips.reason(path)) {
                     Some(reason) => self.skip(path, reason),
                     None => self.too_large(path),
                 }
@@ -105,11 +110,42 @@ impl Survey {
         self.scope.skipped.push(Skipped { file: path.to_owned(), reason });
     }
 
+    /// Where the snapshot lacks a change, "no changes" would be false.
+    fn note_unseen(&mut self, target: &Target, change: &Change, skips: &Skips) -> Result<()> {
+        let is_hunted = matches!(target.kind, Kind::Uncommitted | Kind::WithUncommitted | Kind::Paths);
+        for (path, unseen) in
+            if target.kind == Kind::PullRequest { Vec::new() } else { change.repo.unseen_changes()? }
+        {
+            match (skips.reason(&path), unseen) {
+                _ if origin::is_ours(&path) || self.uncovered.iter().any(|gap| gap.file == path) => {}
+                _ if !is_hunted || !target.includes(&path) => {
+                    let left_out = &mut self.scope.uncommitted_left_out;
+                    left_out.extend((!left_out.contains(&path)).then_some(path));
+                }
+                (Some(reason), _) => self.skip(&path, reason),
+                (None, Unseen::InSubmodule) => {
+                    self.not_covered(&path, "the submodule has uncommitted changes; hunt them inside it, with -C")
+                }
+                (None, Unseen::Ignored) => {
+                    self.not_covered(&path, "git is told to overlook changes to it; undo that with git update-index, or add it to [hunt] exclude")
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn too_large(&mut self, path: &str) {
-        self.scope.files.push(path.to_owned());
         let reason =
             format!("the file is over {} MiB; add it to [hunt] exclude if it needs no review", MAX_FILE_BYTES >> 20);
-        self.uncovered.push(Uncovered { file: path.to_owned(), lines: None, reason });
+        self.not_covered(path, &reason);
+    }
+
+    fn not_covered(&mut self, path: &str, reason: &str) {
+        self.scope.skipped.retain(|skipped| skipped.file != path);
+        if !self.scope.files.iter().any(|file| file == path) {
+            self.scope.files.push(path.to_owned());
+        }
+        self.uncovered.push(Uncovered { file: path.to_owned(), lines: None, reason: reason.to_owned() });
     }
 }
 
@@ -131,15 +167,6 @@ fn bare_scope(target: &Target, change: &Change) -> Result<Scope> {
         skipped: Vec::new(),
         uncommitted_left_out: uncommitted,
     })
-}
-
-/// What `.gitattributes` calls generated or vendored: as of the base, so that a change cannot exempt itself.
-fn marked(target: &Target, change: &Change, files: &[&ChangedFile]) -> Result<HashMap<String, Origin>> {
-    let (snapshot, commit) = match &target.revisions.base {
-        Some(base) => (&change.base, base),
-        None => (&change.head, &target.revisions.head),
-    };
-    change.repo.origins(commit, snapshot, &files.iter().flat_map(|file| file.sides()).collect::<Vec<_>>())
 }
 
 /// Refuses by count and size alone, before any file is read.

@@ -20,6 +20,12 @@ pub struct Group {
     description: String,
 }
 
+impl Group {
+    pub fn has(&self, position: usize) -> bool {
+        self.members.iter().any(|member| usize::try_from(*member) == Ok(position))
+    }
+}
+
 /// `survivors` are in the order in which the model saw them, most severe first. So is the result.
 pub fn merge(survivors: Vec<Bug>, groups: &[Group]) -> Vec<Bug> {
     let mut ungrouped: Vec<_> = survivors.into_iter().map(Some).collect();

@@ -9,6 +9,7 @@ use fastrand::Rng;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use super::harvest::Candidate;
 use super::report::{DropReason, Report, Scope};
 use super::scope::Kind;
 use super::shard::{Part, Shard};
@@ -50,6 +51,7 @@ fn plan(settings: HuntSettings, shards: usize) -> Plan {
         warnings: Vec::new(),
         earlier: None,
         settled: Vec::new(),
+        filed: Vec::new(),
         briefing: None,
     }
 }
@@ -124,6 +126,9 @@ struct Referee {
     finder_failed: bool,
     streak: usize,
     is_dry: bool,
+    candidates: usize,
+    /// The shards that an analyst was sent to.
+    analysed: BTreeSet<u64>,
 }
 
 fn is_finder(call: &Call) -> bool {
@@ -138,7 +143,7 @@ impl Referee {
     fn see_calls(&mut self, open: &[std::sync::Arc<Call>], settings: &HuntSettings) {
         let finders = open.iter().filter(|call| is_finder(call)).count();
         assert!(
-            if self.is_dry { finders < settings.fleet } else { finders == settings.fleet },
+            if self.is_dry { finders <= settings.fleet } else { finders == settings.fleet },
             "a free slot is filled at once"
         );
         for call in open.iter().filter(|call| !self.asked.contains(&call.id)).collect::<Vec<_>>() {
@@ -146,7 +151,10 @@ impl Referee {
                 Role::Rapid => {
                     assert!(!self.is_dry && !self.asked.iter().any(|id| id.starts_with("deep")), "scanners go first")
                 }
-                Role::Deep => assert!(!self.is_dry, "no finder starts once the search is dry"),
+                Role::Deep => {
+                    let is_first = self.analysed.insert(call.subject["shard"].as_u64().unwrap());
+                    assert!(is_first || !self.is_dry, "once the search is dry, only a shard with no analyst gets one")
+                }
                 Role::Synthesis => assert_eq!(open.len(), 1, "the synthesis waits for all else"),
                 Role::Vote if call.seat.unwrap() >= settings.refutations => {
                     let so_far = self.votes.get(&jury_of(call)).expect("later seats wait for the first");
@@ -170,14 +178,16 @@ impl Referee {
                 .insert(call.seat.unwrap(), value.map(|vote| vote["refuted"] == true));
         } else if is_finder(call) {
             self.finder_failed |= value.is_none();
+            let is_outdated = value.is_some() && call.subject["claimed"] != self.candidates;
             self.raw_findings += value.map_or(0, |value| value["bugs"].as_array().unwrap().len());
             let new = events.iter().find_map(|event| match event {
                 Event::Harvested { finder, new, .. } if *finder == call.id => Some(*new),
                 _ => None,
             });
             assert!(new <= Some(if call.role == Role::Deep { 3 } else { 12 }));
+            self.candidates += new.unwrap_or(0);
             if call.role == Role::Deep {
-                self.streak = if new > Some(0) { 0 } else { self.streak + 1 };
+                self.streak = if new > Some(0) { 0 } else { self.streak + usize::from(!is_outdated) };
                 self.is_dry |= self.streak >= settings.dry_streak;
             }
         }
@@ -198,7 +208,7 @@ impl Referee {
         }
         assert_eq!([stats.confirmed, report.undecided.len(), report.killed.len()], expected);
         assert_eq!(stats.voted + report.dropped.len(), self.raw_findings, "every finding is tried or listed");
-        assert_eq!(stats.rapid_spawned, shards.max(3));
+        assert_eq!((stats.rapid_spawned, self.analysed.len()), (shards.max(3), shards));
         assert_eq!(self.asked.contains(&"synthesis".to_owned()), stats.confirmed >= 2);
 
         let ids: Vec<_> =
@@ -219,14 +229,18 @@ impl Referee {
         );
         let key = |line: Option<usize>| (line.unwrap() as f64 / 5.0).round() as usize;
         for (position, later) in candidates.iter().enumerate() {
-            let near = |reach| {
-                candidates[..position].iter().filter(move |c| {
-                    c.spot.file == later.spot.file && key(c.spot.line).abs_diff(key(later.spot.line)) <= reach
-                })
+            let holds = |earlier: &Candidate| {
+                (&earlier.spot.file, &earlier.title) == (&later.spot.file, &later.title)
+                    && key(earlier.spot.line).abs_diff(key(later.spot.line)) <= 1
+                    && earlier.severity.is_at_least(later.severity)
             };
+            assert!(!candidates[..position].iter().any(holds), "no duplicate is tried");
+        }
+        for dropped in report.dropped.iter().filter(|dropped| dropped.reason == DropReason::Duplicate) {
+            let holder = &candidates[dropped.holder.as_ref().unwrap().candidate];
             assert!(
-                near(0).count() < 3 && near(1).all(|earlier| earlier.title != later.title),
-                "no duplicate is tried"
+                holder.title == dropped.title && holder.severity.is_at_least(dropped.severity),
+                "only a duplicate is dropped"
             );
         }
 
@@ -369,11 +383,8 @@ fn findings_are_dropped_for_the_stated_reasons_most_severe_first() {
         .map(|d| (d.line.unwrap(), d.reason, d.holder.as_ref().map(|holder| holder.candidate)))
         .collect();
     let duplicate = |line| (line, DropReason::Duplicate, Some(0));
-    assert_eq!(
-        dropped,
-        [(0, DropReason::BadLocation, None), duplicate(17), duplicate(12), (90, DropReason::Budget, None)]
-    );
-    assert_eq!(hunt.harvest.candidates.len(), 5);
+    assert_eq!(dropped, [(0, DropReason::BadLocation, None), duplicate(17), (90, DropReason::Budget, None)]);
+    assert_eq!(hunt.harvest.candidates.len(), 6);
 }
 
 /// A hunt with one finder and one juror at a time, which confirms all that `found` holds.

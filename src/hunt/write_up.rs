@@ -3,27 +3,36 @@
 use std::collections::HashSet;
 
 use super::Hunt;
-use super::harvest::{Candidate, PROSE_BYTES};
-use super::jury::Jury;
-use super::report::{Bug, DropReason, Gone, Report, State, Stats, Tried, Uncovered};
-use super::synthesis;
+use super::harvest::PROSE_BYTES;
+use super::proof::ProofStatus;
+use super::report::{Bug, DropReason, Report, State, Stats, Tried, Uncovered};
+use super::verdicts::Judged;
 use crate::event::{Role, Status, Totals};
-use crate::finding::{Severity, Verdict};
-use crate::repo::Excerpt;
+use crate::finding::Verdict;
 use crate::text::{self, count};
 
 impl Hunt {
     pub fn report(&self, totals: Totals) -> Report {
-        let (bugs, confirmed, earlier) = (self.bugs(), self.survivors().len(), self.plan.earlier.as_ref());
+        let earlier = self.plan.earlier.as_ref();
+        let standing = self.bugs();
+        let fixed = self.fixed(&standing);
+        let survivors: HashSet<_> = self.survivors().into_iter().map(|bug| bug.id).collect();
+        let overturned = self.second_juries().filter(|(_, second)| second.jury.verdict() == Verdict::Killed);
+        let overturned = overturned.filter(|(id, _)| survivors.contains(*id)).count();
+        let after_semantic_dedup = standing.iter().filter(|bug| survivors.contains(&bug.id)).count();
+        let is_old = |bug: &Bug| bug.proof.as_ref().is_some_and(|proof| proof.status == ProofStatus::PreExisting);
+        let (pre_existing, bugs): (Vec<_>, _) = standing.into_iter().partition(is_old);
+        // The model wrote its summary before the proofs were known.
+        let synthesis = self.synthesis.as_ref().filter(|_| overturned == 0 && pre_existing.is_empty());
         let killed = self.unconfirmed(Verdict::Killed);
         let dropped_as = |reason| self.harvest.dropped.iter().filter(|dropped| dropped.reason == reason).count();
         let stats = Stats {
             rapid_spawned: self.fleet.rapid_spawned,
             deep_spawned: self.fleet.deep_spawned,
-            voted: self.trials.len(),
-            confirmed,
+            voted: self.first_juries().count(),
+            confirmed: survivors.len() - overturned,
             killed: killed.len(),
-            after_semantic_dedup: bugs.len() - earlier.map_or(0, |earlier| earlier.open.len()),
+            after_semantic_dedup,
             naive_dupes: dropped_as(DropReason::Duplicate),
             budget_dropped: dropped_as(DropReason::Budget),
             agent_calls: totals.calls,
@@ -40,8 +49,10 @@ impl Hunt {
             stopped: totals.stopped,
             scope: self.plan.scope.clone(),
             bugs,
+            pre_existing,
             since: earlier.map(|earlier| earlier.run.clone()),
             gone: self.gone(),
+            fixed,
             killed: killed.into_iter().chain(earlier.iter().flat_map(|earlier| earlier.killed.clone())).collect(),
             undecided: self.unconfirmed(Verdict::Undecided),
             dropped: self
@@ -56,9 +67,7 @@ impl Hunt {
             stats,
         };
         report.incomplete_because = shortfalls(&report);
-        let written = self
-            .synthesis
-            .as_ref()
+        let written = synthesis
             .map(|synthesis| text::clip(synthesis.summary.trim(), PROSE_BYTES))
             .filter(|summary| !summary.is_empty());
         report.summary = written.map_or_else(|| counted_summary(&report), Into::into);
@@ -76,79 +85,9 @@ impl Hunt {
         report
     }
 
-    /// This hunt's, merged, and those that an earlier one left open. Most severe first.
-    pub(super) fn bugs(&self) -> Vec<Bug> {
-        let groups = self.synthesis.as_ref().map_or(&[][..], |synthesis| &synthesis.groups);
-        let mut bugs = synthesis::merge(self.survivors(), groups);
-        bugs.extend(self.plan.earlier.iter().flat_map(|earlier| earlier.open.clone()));
-        bugs.iter_mut().for_each(|bug| bug.proof = bug.proof.take().or_else(|| self.proofs.get(&bug.id).cloned()));
-        bugs.sort_by_key(|bug| bug.severity);
-        bugs
-    }
-
-    /// The bug that a candidate was in the earlier hunt.
-    fn was(&self, candidate: &Candidate) -> Option<&Bug> {
-        let number = self.harvest.candidates.iter().position(|its| std::ptr::eq(its, candidate))?;
-        self.plan.earlier.as_ref()?.retrials.get(number)?.was.as_ref()
-    }
-
-    fn gone(&self) -> Vec<Gone> {
-        let refuted =
-            |(candidate, jury): (_, &Jury)| Some(Gone::of(self.was(candidate)?, jury.strongest(true)?.evidence.trim()));
-        let deleted = self.plan.earlier.iter().flat_map(|earlier| earlier.gone.clone());
-        self.with_verdict(Verdict::Killed).filter_map(refuted).chain(deleted).collect()
-    }
-
-    /// The confirmed candidates, in an order that does not depend on when they were found.
-    pub(super) fn survivors(&self) -> Vec<Bug> {
-        let mut confirmed: Vec<_> = self.with_verdict(Verdict::Confirmed).collect();
-        confirmed.sort_by_key(|(candidate, jury)| {
-            (jury.severity(candidate.severity), &candidate.spot.file, candidate.spot.line, &candidate.title)
-        });
-        let earlier =
-            self.plan.earlier.iter().flat_map(|it| it.open.iter().chain(it.retrials.iter().flat_map(|it| &it.was)));
-        let mut taken: HashSet<_> = earlier.map(|bug| bug.id.clone()).collect();
-        let bug = |(candidate, jury): (&Candidate, &Jury)| {
-            let (spot, vote) = (&candidate.spot, jury.strongest(false)?);
-            let (code, wording) = (candidate.code_id(), candidate.wording.fingerprint());
-            let was = self.was(candidate);
-            let ids = [code.clone(), format!("{code}-{wording:.4}")]
-                .into_iter()
-                .chain((2..).map(|nth| format!("{code}-{wording:.4}-{nth}")));
-            Some(Bug {
-                id: was.map(|was| was.id.clone()).or_else(|| { ids }.find(|id| taken.insert(id.clone())))?,
-                file: spot.file.clone(),
-                line: spot.line,
-                side: spot.side,
-                title: candidate.title.clone(),
-                description: candidate.description.clone(),
-                severity: jury.severity(candidate.severity),
-                category: candidate.category,
-                finder: candidate.finder.clone(),
-                vote: jury.tally(),
-                evidence: text::clip(vote.evidence.trim(), PROSE_BYTES).into_owned(),
-                confidence: vote.confidence,
-                excerpt: Excerpt::around(spot.excerpt.numbered(), spot.line.unwrap_or(0), 2),
-                merged: was.map(|was| was.merged.clone()).unwrap_or_default(),
-                state: if was.is_some() { State::StillOpen } else { State::New },
-                proof: None,
-            })
-        };
-        confirmed.into_iter().filter_map(bug).collect()
-    }
-
-    fn with_verdict(&self, verdict: Verdict) -> impl Iterator<Item = (&Candidate, &Jury)> {
-        self.harvest
-            .candidates
-            .iter()
-            .zip(self.trials.iter().map(|trial| &trial.jury))
-            .filter(move |(_, jury)| jury.verdict() == verdict)
-    }
-
     fn unconfirmed(&self, verdict: Verdict) -> Vec<Tried> {
-        let tried = |(candidate, jury): (&Candidate, &Jury)| {
-            let against = verdict == Verdict::Killed;
-            let vote = jury.strongest(against).or(jury.strongest(!against));
+        let tried = |judged: Judged| {
+            let (candidate, against) = (judged.candidate, verdict == Verdict::Killed);
             Tried {
                 file: candidate.spot.file.clone(),
                 line: candidate.spot.line,
@@ -156,23 +95,28 @@ impl Hunt {
                 description: candidate.description.clone(),
                 severity: candidate.severity,
                 finder: candidate.finder.clone(),
-                vote: jury.tally(),
-                evidence: vote
-                    .map(|vote| text::clip(vote.evidence.trim(), PROSE_BYTES).into_owned())
-                    .unwrap_or_default(),
+                vote: judged.jury.tally(),
+                evidence: judged.evidence(against).or(judged.evidence(!against)).unwrap_or_default(),
             }
         };
         // A bug that is gone was no false alarm.
-        let is_listed = |(candidate, _): &(&Candidate, _)| verdict != Verdict::Killed || self.was(candidate).is_none();
-        let mut all: Vec<_> = self.with_verdict(verdict).filter(is_listed).map(tried).collect();
+        let first = self.first_juries().filter(|judged| verdict != Verdict::Killed || judged.was().is_none());
+        let all = first.chain(self.second_juries().map(|(_, second)| second));
+        let mut all: Vec<_> = all.filter(|judged| judged.jury.verdict() == verdict).map(tried).collect();
         all.sort_by(|a, b| (a.severity, &a.file, a.line).cmp(&(b.severity, &b.file, b.line)));
         all
     }
 
     fn uncovered(&self) -> Vec<Uncovered> {
-        let unscanned = self.plan.shards.iter().enumerate().filter(|(index, _)| !self.scanned.contains(index));
-        let unread =
-            unscanned.flat_map(|(_, shard)| &shard.parts).map(|part| part.uncovered("no scanner answered for it"));
+        let mut unread = Vec::new();
+        for (index, shard) in self.plan.shards.iter().enumerate() {
+            if !self.scanned.contains(&index) {
+                unread.extend(shard.parts.iter().map(|part| part.uncovered("no scanner answered for it")));
+            } else if !self.analysed.contains(&index) {
+                let source = shard.parts.iter().filter(|part| part.is_source());
+                unread.extend(source.map(|part| part.uncovered("no analyst answered for it")));
+            }
+        }
         let mut joined: Vec<Uncovered> = Vec::new();
         for gap in self.plan.uncovered.iter().cloned().chain(unread) {
             match joined.last_mut().filter(|last| last.file == gap.file && last.reason == gap.reason) {
@@ -200,22 +144,19 @@ fn shortfalls(report: &Report) -> Vec<String> {
     }
     if !report.uncovered.is_empty() {
         let files: HashSet<_> = report.uncovered.iter().map(|gap| &gap.file).collect();
-        reasons.push(format!("Changes in {} reached no scanner.", count(files.len(), "file")));
+        reasons.push(format!("Changes in {} were not covered.", count(files.len(), "file")));
     }
     // A later finder may have raised a surplus finding again, and then it has had its jury.
     let tried: HashSet<_> = (report.killed.iter().chain(&report.undecided).map(|tried| (&tried.file, tried.line)))
-        .chain(report.bugs.iter().map(|bug| (&bug.file, bug.line)))
-        .chain(report.bugs.iter().flat_map(|bug| &bug.merged).map(|merged| (&merged.file, merged.line)))
+        .chain(report.all_bugs().map(|bug| (&bug.file, bug.line)))
+        .chain(report.all_bugs().flat_map(|bug| &bug.merged).map(|merged| (&merged.file, merged.line)))
         .collect();
     let untried = report
         .dropped
         .iter()
         .filter(|dropped| dropped.reason == DropReason::Surplus && !tried.contains(&(&dropped.file, dropped.line)));
-    if let severe @ 1.. = untried.filter(|dropped| dropped.severity.is_at_least(Severity::High)).count() {
-        reasons.push(format!(
-            "Finders gave more than they may, so {} got no jury.",
-            count(severe, "critical or high finding")
-        ));
+    if let surplus @ 1.. = untried.count() {
+        reasons.push(format!("Finders gave more than they may, so {} got no jury.", count(surplus, "finding")));
     }
     reasons
 }
@@ -224,6 +165,9 @@ fn counted_summary(report: &Report) -> String {
     let Report { scope, stats, .. } = report;
     if report.run.is_none() {
         return match scope.files.len() + scope.skipped.len() {
+            0 if !scope.uncommitted_left_out.is_empty() => {
+                format!("No changed files in {scope}. The uncommitted changes are no part of that.")
+            }
             0 => format!("No changed files in {scope}."),
             files => format!(
                 "Nothing was hunted in {scope}: {} changed, but none can be read or needs review.",
@@ -244,6 +188,10 @@ fn counted_summary(report: &Report) -> String {
             )
         }
     };
+    if !report.pre_existing.is_empty() {
+        summary +=
+            &format!(" Tests show that the change did not bring in {}.", count(report.pre_existing.len(), "bug"));
+    }
     if let untried @ 1.. = report.dropped.len() - stats.naive_dupes {
         summary += &format!(" {} got no jury.", count(untried, "other finding"));
     }

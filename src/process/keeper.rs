@@ -13,23 +13,48 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::Finished;
-use super::sandbox::Policy;
+use super::sandbox::{Launch, Policy};
 use crate::secret::KEY_VARIABLES;
 
-/// The first argument that makes this program a keeper. The policy or `null`, the file that is the child's input
-/// or nothing, and the command follow.
+/// The first argument that makes this program a keeper. The file that is the child's input or nothing, and the
+/// command, follow.
 const WORD: &str = "__keep";
+/// In front of the name of each variable that is for the child alone. `LD_PRELOAD` must not act on the keeper.
+const CHILD_PREFIX: &str = "BUGJURY_CHILD_";
+/// In front of the number of each part of the Landlock policy. One variable holds at most 128 KiB.
+const POLICY_PREFIX: &str = "BUGJURY_POLICY_";
+const POLICY_PART_BYTES: usize = 64 << 10;
 
-pub(super) fn command(landlock: Option<&Policy>, input: Option<&Path>) -> io::Result<Command> {
+fn command(input: Option<&Path>) -> io::Result<Command> {
     let mut command = super::command(std::env::current_exe()?);
-    command.arg(WORD).arg(serde_json::to_string(&landlock)?).arg(input.unwrap_or(Path::new("")));
+    command.arg(WORD).arg(input.unwrap_or(Path::new("")));
     Ok(command)
 }
 
 /// A command for `run`, with no sandbox. Arguments that are added go to the program.
 pub fn keeping(program: &Path, input: Option<&Path>) -> io::Result<Command> {
-    let mut command = command(None, input)?;
+    let mut command = command(input)?;
     command.arg(program);
+    Ok(command)
+}
+
+/// A command whose child gets the launch's variables and no others. `wrapper` stands before the launch's words.
+pub(super) fn confining(landlock: Option<&Policy>, wrapper: &[&str], launch: &Launch) -> io::Result<Command> {
+    let mut command = command(None)?;
+    command.args(wrapper).args(launch.words).current_dir(launch.folder).env_clear();
+    for (name, value) in launch.variables {
+        command.env(format!("{CHILD_PREFIX}{}", name.display()), value);
+    }
+    let policy = serde_json::to_string(&landlock)?;
+    let mut rest = policy.as_str();
+    for number in 0.. {
+        let (part, after) = rest.split_at(rest.floor_char_boundary(POLICY_PART_BYTES));
+        command.env(format!("{POLICY_PREFIX}{number}"), part);
+        rest = after;
+        if rest.is_empty() {
+            break;
+        }
+    }
     Ok(command)
 }
 
@@ -40,22 +65,30 @@ pub fn run(command: &mut Command, limit: Duration, cancel: &CancellationToken) -
 /// `None` unless this process was started as a keeper.
 pub fn main() -> Option<ExitCode> {
     let arguments: Vec<_> = std::env::args_os().skip(1).collect();
-    let [word, policy, input, program, rest @ ..] = &arguments[..] else { return None };
+    let [word, input, program, rest @ ..] = &arguments[..] else { return None };
     (word == WORD).then(|| {
-        ExitCode::from(keep(policy, input, program, rest).unwrap_or_else(|cause| {
+        ExitCode::from(keep(input, program, rest).unwrap_or_else(|cause| {
             writeln!(io::stderr(), "{}: {cause}", program.display()).ok();
             127
         }))
     })
 }
 
-fn keep(policy: &OsString, input: &OsString, program: &OsString, arguments: &[OsString]) -> io::Result<u8> {
-    let policy: Option<Policy> = serde_json::from_slice(policy.as_encoded_bytes())?;
+fn keep(input: &OsString, program: &OsString, arguments: &[OsString]) -> io::Result<u8> {
     #[cfg(target_os = "linux")]
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     let mut command = super::command(program);
-    // A key that the keeper has was given to it for the child.
-    command.envs(KEY_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    let written: String = (0..).map_while(|number| std::env::var(format!("{POLICY_PREFIX}{number}")).ok()).collect();
+    let policy: Option<Policy> = if written.is_empty() {
+        // A key that the keeper has was given to it for the child.
+        command.envs(KEY_VARIABLES.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        None
+    } else {
+        let for_child =
+            |(name, value): (OsString, _)| Some((name.to_str()?.strip_prefix(CHILD_PREFIX)?.to_owned(), value));
+        command.env_clear().envs(std::env::vars_os().filter_map(for_child));
+        serde_json::from_str(&written)?
+    };
     let input = if input.is_empty() { Stdio::null() } else { std::fs::File::open(input)?.into() };
     command.args(arguments).stdin(input).stdout(Stdio::inherit()).stderr(Stdio::inherit());
     // Landlock binds the thread that asks for it. The keeper stays outside, where the test cannot signal it.

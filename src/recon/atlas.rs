@@ -57,8 +57,8 @@ impl Atlas {
         let snapshot = Snapshot::open(repo, Some(&work.commit))?;
         sieve.count_unseen(&work, &snapshot, &ignored?);
         let entries: Vec<_> = snapshot.entries().filter(|entry| sieve.asks_for(&entry.path)).collect();
-        let marked = repo.origins(&work.commit, &snapshot, &entries)?;
-        let is_kept = |entry: &&Entry| sieve.keeps_name(entry, marked.get(&entry.path).copied());
+        let attributes = repo.attributes(&work.commit, &snapshot, &entries)?;
+        let is_kept = |entry: &&Entry| sieve.keeps_name(entry, &snapshot, &attributes);
         let entries: Vec<_> = entries.into_iter().filter(is_kept).collect();
         if entries.len() > MOST_FILES {
             let message = format!("There are {} files, and the limit is {MOST_FILES}. Name a folder.", entries.len());
@@ -129,9 +129,11 @@ impl Sieve<'_> {
     }
 
     /// What is named outright is kept, be it a file or a vendored folder.
-    fn keeps_name(&mut self, entry: &Entry, marked: Option<Origin>) -> bool {
+    fn keeps_name(&mut self, entry: &Entry, snapshot: &Snapshot, attributes: &origin::Attributes) -> bool {
         let within = self.paths.iter().filter_map(|asked| below(asked, &entry.path)).min_by_key(|rest| rest.len());
-        let origin = origin::by_name(within.unwrap_or(&entry.path)).or(marked).filter(|_| !self.is_named(&entry.path));
+        let by_name = |path| origin::by_name(path, |other| snapshot.get(other).is_some());
+        let by_name = by_name(&entry.path).and_then(|origin| within.map_or(Some(origin), by_name));
+        let origin = attributes.origin(&entry.path, by_name).filter(|_| !self.is_named(&entry.path));
         self.keeps(match origin {
             _ if entry.kind == Kind::Link => Some(LeftOut::Link),
             Some(Origin::Vendored) => Some(LeftOut::Vendored),

@@ -62,8 +62,15 @@ fn added(backlog: &[String], review: &[String], known: usize) -> String {
 }
 
 pub fn swept(swept: &Swept) -> String {
-    let rest = if swept.unfinished { "The sweep did not finish. The next one goes on from here.\n" } else { "" };
-    format!("{}: {}{rest}", count(swept.candidates, "finding"), added(&swept.backlog, &swept.review, swept.skipped_dup))
+    let mut text =
+        format!("{}: {}", count(swept.candidates, "finding"), added(&swept.backlog, &swept.review, swept.skipped_dup));
+    text.extend(swept.reopened.iter().map(|id| format!("Reopened {}, which was found again.\n", visible(id))));
+    text.extend(swept.updated.iter().map(|id| format!("Updated the priority or the place of {}.\n", visible(id))));
+    text.extend(swept.lost.iter().map(|finding| format!("NOT SAVED: {}\n", visible(finding))));
+    if swept.unfinished && swept.lost.is_empty() {
+        text += "The sweep did not finish. The next one goes on from here.\n";
+    }
+    text
 }
 
 pub fn imported(imported: &Imported) -> String {

@@ -10,9 +10,11 @@ use crate::bug::report::Report;
 use crate::bug::{Outcome, TryStatus};
 use crate::finding::place;
 use crate::reproduce::Reproduction;
+use crate::testrun::Cause;
 use crate::text::{count, visible, visible_code};
 
 const MOST_FAILURES: usize = 5;
+const MOST_NOT_COUNTED: usize = 20;
 const EXCERPT_LINES: usize = 14;
 
 pub fn report(report: &Report) -> String {
@@ -66,6 +68,7 @@ fn headline(report: &Report) -> (String, Style) {
         Outcome::Fixed if report.landed => (format!("{verdict}, and landed as {commit}"), good),
         Outcome::Fixed => (format!("{verdict}, and shipped as {commit}"), good),
         Outcome::Checked => ("CHECKED: no check failed".into(), good),
+        Outcome::Inconclusive => ("INCONCLUSIVE: no check failed, but too few neighbours could run".into(), open),
         Outcome::Failed => ("FAILED: the fix was not accepted".into(), bad),
     };
     let code = report.code.map(|code| format!(" [{code}]")).unwrap_or_default();
@@ -161,22 +164,23 @@ fn check(page: &mut Page, name: &str, check: &Check) {
             &Style::new().yellow(),
         );
     }
-    if let [first, ..] = &check.not_green_before[..] {
-        page.paragraph(
-            "    ",
-            &format!(
-                "Not counted: {} that failed before the fix too, such as {first}.",
-                count(check.not_green_before.len(), "test")
-            ),
-            &Style::new().dim(),
-        );
+    // A record from before reasons were kept has only the names.
+    if check.not_counted.is_empty() {
+        let names =
+            check.not_green_before.iter().map(ToString::to_string).chain(check.unrun.iter().map(|it| it.file.clone()));
+        names
+            .take(MOST_NOT_COUNTED)
+            .for_each(|name| page.paragraph("    ", &format!("Not counted: {name}"), &Style::new().dim()));
     }
-    for unrun in check.unrun.iter().take(MOST_FAILURES) {
-        page.paragraph(
-            "    ",
-            &format!("Not counted: {} did not run to its end before the fix ({}).", unrun.file, unrun.class),
-            &Style::new().yellow(),
-        );
+    // Those that the user can do something about come first.
+    let mut not_counted: Vec<_> = check.not_counted.iter().collect();
+    not_counted.sort_by_key(|it| it.cause != Cause::Missing);
+    for it in not_counted.iter().take(MOST_NOT_COUNTED) {
+        let style = if it.cause == Cause::Missing { Style::new().yellow() } else { Style::new().dim() };
+        page.paragraph("    ", &format!("Not counted: {} ({}): {}", it.test, it.class, it.reason), &style);
+    }
+    if let more @ 1.. = not_counted.len().saturating_sub(MOST_NOT_COUNTED) {
+        page.line(format_args!("    and {more} more; --json lists them all"));
     }
 }
 

@@ -3,6 +3,7 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
+use super::json::printable;
 use crate::event::Status;
 use crate::finding::Severity;
 use crate::hunt::report::{Bug, Report, State};
@@ -72,7 +73,7 @@ pub fn sarif(report: &Report) -> String {
         "results": report.bugs.iter().map(result).collect::<Value>(),
     });
     let schema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
-    format!("{:#}\n", json!({"$schema": schema, "version": "2.1.0", "runs": [run]}))
+    printable(&format!("{:#}\n", json!({"$schema": schema, "version": "2.1.0", "runs": [run]})))
 }
 
 /// reviewdog posts each message as Markdown. The format cannot say that a hunt is incomplete, so a diagnostic does.
@@ -88,5 +89,5 @@ pub fn rdjson(report: &Report) -> String {
         json!({"message": message, "location": {"path": report.scope.files.first()}, "severity": "WARNING"})
     });
     let diagnostics: Value = report.bugs.iter().map(diagnostic).chain(incomplete).collect();
-    format!("{:#}\n", json!({"source": {"name": "bugjury"}, "diagnostics": diagnostics}))
+    printable(&format!("{:#}\n", json!({"source": {"name": "bugjury"}, "diagnostics": diagnostics})))
 }

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::error::Error;
+use crate::text;
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "{T}")]
@@ -18,6 +19,19 @@ impl<T> Versioned<T> {
     pub fn of(body: T) -> Self {
         Self { schema: 1, body }
     }
+}
+
+/// JSON text with the characters escaped that JSON allows raw, and that a terminal acts on or that reorder a line.
+pub fn printable(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        match c {
+            '\n' => escaped.push(c),
+            _ if text::is_unprintable(c) => escaped += &format!("\\u{:04x}", u32::from(c)),
+            _ => escaped.push(c),
+        }
+    }
+    escaped
 }
 
 #[derive(Serialize, JsonSchema)]

@@ -19,6 +19,8 @@ pub fn report(report: &Report) -> String {
     let plain = |lines: &[String]| lines.iter().map(|line| prose(line)).collect::<Vec<_>>();
     blocks.extend(list("Why it is incomplete", plain(&report.incomplete_because)));
     blocks.extend(report.bugs.iter().flat_map(bug));
+    blocks.extend((!report.pre_existing.is_empty()).then(|| "# There before this change".to_owned()));
+    blocks.extend(report.pre_existing.iter().flat_map(bug));
     blocks.extend(list("Gone", plain(&phrases::gone(report))));
     blocks.extend(list("Killed by the jury", report.killed.iter().map(tried).collect()));
     blocks.extend(list("Undecided", report.undecided.iter().map(tried).collect()));

@@ -53,7 +53,7 @@ pub fn blind_spots(report: &Report) -> Vec<String> {
 }
 
 pub fn unread(scope: &Scope, uncovered: &[Uncovered]) -> Vec<String> {
-    let gaps = uncovered.iter().map(|gap| format!("Not scanned: {}: {}", stretch(&gap.file, gap.lines), gap.reason));
+    let gaps = uncovered.iter().map(|gap| format!("Not covered: {}: {}", stretch(&gap.file, gap.lines), gap.reason));
     let skipped = scope.skipped.iter().map(|skipped| format!("Skipped: {} ({})", skipped.file, skipped.reason));
     let left_out = (!scope.uncommitted_left_out.is_empty()).then(|| {
         let files = few(scope.uncommitted_left_out.iter().cloned()).join(", ");

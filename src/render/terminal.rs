@@ -83,6 +83,10 @@ pub fn report(report: &Report) -> String {
     page.paragraph("", &report.summary, &Style::new());
     page.list("Why it is incomplete", &report.incomplete_because);
     report.bugs.iter().for_each(|found| bug(&mut page, found));
+    if !report.pre_existing.is_empty() {
+        page.heading("There before this change");
+    }
+    report.pre_existing.iter().for_each(|found| bug(&mut page, found));
     page.list("Gone", &phrases::gone(report));
     tried(&mut page, "Killed by the jury", &report.killed);
     tried(&mut page, "Undecided", &report.undecided);

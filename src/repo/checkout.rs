@@ -185,7 +185,7 @@ impl<'a> Checkout<'a> {
 
 impl Tree {
     /// Through git, so that line ends and large-file filters are as in the user's own checkout.
-    fn check_out(&self, folder: &Path, paths: Vec<u8>) -> Result<()> {
+    pub(super) fn check_out(&self, folder: &Path, paths: Vec<u8>) -> Result<()> {
         let scratch = places::scratch()?;
         let git =
             |args: &[&str]| self.repo.git(args.iter().copied()).env("GIT_INDEX_FILE", scratch.path().join("index"));

@@ -45,6 +45,11 @@ impl Excerpt {
         (!self.lines.is_empty()).then(|| text::fenced(&self.numbered().map(line).collect::<String>()))
     }
 
+    /// Where a line stands in `lines`, if it does.
+    pub fn position_of(&self, line: Option<usize>) -> Option<usize> {
+        line?.checked_sub(self.first_line).filter(|at| *at < self.lines.len())
+    }
+
     pub fn numbered(&self) -> impl Iterator<Item = (usize, &str)> {
         (self.first_line..).zip(self.lines.iter().map(String::as_str))
     }

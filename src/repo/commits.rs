@@ -80,10 +80,6 @@ impl Repo {
         Ok(())
     }
 
-    pub fn fast_forward(&self, commit: &str) -> Result<()> {
-        self.git(["merge", "--ff-only", "--quiet", "--no-overwrite-ignore", "--no-autostash", commit]).run().map(drop)
-    }
-
     /// `None` if the two changes conflict.
     pub fn merge_file(&self, base: &File, ours: &File, theirs: &File) -> Result<Option<File>> {
         let (scratch, mut merge) = (places::scratch()?, self.git(["merge-file", "--stdout"]));
@@ -97,12 +93,7 @@ impl Repo {
 
     /// Writes these files into the user's working tree.
     pub fn put(&self, edits: &Edits) -> Result<()> {
-        if let Some(path) = edits.keys().find(|path| !places::is_inside(&self.root, &self.root.join(path))) {
-            return Err(Error::new(
-                Code::Io,
-                format!("{path} lies outside the project, through a link. Remove the link."),
-            ));
-        }
+        self.require_inside(edits)?;
         let write = |(path, file): (&String, &Option<File>)| match file {
             Some(file) => places::replace(&self.root.join(path), &file.bytes),
             None => places::remove(&self.root.join(path)),

@@ -44,6 +44,20 @@ impl Repo {
         Ok(name.map(str::to_owned))
     }
 
+    pub fn remotes(&self) -> Result<Vec<String>> {
+        Ok(self.git(["remote"]).text()?.lines().map(str::to_owned).collect())
+    }
+
+    /// The branch that the current one tracks, such as `upstream/main`.
+    pub fn tracked_branch(&self) -> Result<Option<String>> {
+        self.git(["rev-parse", "--abbrev-ref", "@{upstream}"]).optional()
+    }
+
+    /// How many commits `head` has that `base` has not.
+    pub fn commits_between(&self, base: &str, head: &str) -> Result<usize> {
+        Ok(self.git(["rev-list", "--count", &format!("{base}..{head}"), "--"]).text()?.parse().unwrap_or(usize::MAX))
+    }
+
     pub fn remote_url(&self) -> Result<Option<String>> {
         self.remote()?.map_or(Ok(None), |name| self.git(["remote", "get-url", "--", &name]).optional())
     }

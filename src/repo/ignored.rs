@@ -1,8 +1,10 @@
 //! What a working tree holds that git does not.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
-use super::{Repo, git};
+use super::Repo;
+use super::git::{self, Git};
 use crate::error::Result;
 
 impl Repo {
@@ -18,6 +20,24 @@ impl Repo {
 
     pub fn ignored_files(&self) -> Result<Vec<String>> {
         self.others(&["--ignored"])
+    }
+
+    /// The files that git tracks in a folder of this repository, from that folder.
+    pub fn tracked_in(&self, folder: &Path) -> Result<Vec<String>> {
+        Ok(git::fields(&Git::new(folder, ["ls-files", "-z"]).run()?).map(git::path_name).collect())
+    }
+
+    /// The topmost paths in a folder that git does not track, ignored or not, and its submodules' too.
+    pub fn untracked_in(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let listed = Git::new(folder, ["ls-files", "-z", "--others", "--directory"]).run()?;
+        let mut paths: Vec<_> = git::fields(&listed).map(|path| folder.join(git::path_from(path))).collect();
+        for inner in self.tracked_in(folder)?.iter().map(|path| folder.join(path)) {
+            if !inner.is_symlink() && inner.join(".git").exists() {
+                paths.extend(self.untracked_in(&inner)?);
+            }
+        }
+        paths.push(folder.join(".git"));
+        Ok(paths)
     }
 
     fn others(&self, more: &[&str]) -> Result<Vec<String>> {

@@ -1,6 +1,6 @@
 //! A git repository, read through the `git` program.
 //!
-//! Only `commits` changes the user's working tree, index or branches. The rest adds only objects, for a
+//! Only `commits` and `landing` change the user's working tree, index or branches. The rest adds only objects, for a
 //! snapshot of uncommitted work, and refs under `refs/bugjury/`.
 
 mod attributes;
@@ -16,13 +16,16 @@ mod git;
 mod history;
 mod ignored;
 pub mod index;
+mod landing;
 pub mod origin;
 mod patch;
 mod region;
+mod renames;
 mod snapshot;
 mod stand_in;
 mod tree;
 mod uncommitted;
+mod unseen;
 
 use std::path::{Component, Path, PathBuf};
 
@@ -33,9 +36,11 @@ pub use citation::{Excerpt, Side, Spot};
 pub use described::Described;
 pub use edits::{Edits, File, is_sane, layered};
 pub use region::Region;
+pub use renames::Renames;
 pub use snapshot::{Entry, Kind, Snapshot};
 pub use tree::{Texts, Tree, above, below, folder_of, joined, name_of};
 pub use uncommitted::Uncommitted;
+pub use unseen::Unseen;
 
 use crate::error::{Code, Error, Result};
 use git::Git;

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use fnv::FnvHashSet;
 
-use super::{Entry, Repo, Snapshot};
+use super::{Entry, Repo, Snapshot, above, folder_of, joined, name_of};
 use crate::error::Result;
 
 const LOCK_FILES: [&str; 9] = [
@@ -19,7 +19,11 @@ const LOCK_FILES: [&str; 9] = [
     "bun.lockb",
     ".terraform.lock.hcl",
 ];
-const VENDOR_FOLDERS: [&str; 4] = ["vendor", "node_modules", "third_party", "bower_components"];
+const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", "bower_components"];
+/// These also name packages of a project's own code, such as `com.acme.vendor`.
+const VENDOR_FOLDERS: [&str; 2] = ["vendor", "third_party"];
+/// A package manager puts its `vendor` beside one of these.
+const MANIFESTS: [&str; 6] = ["go.mod", "composer.json", "Gemfile", "Cargo.toml", "package.json", "CMakeLists.txt"];
 const GENERATED_ENDINGS: [&str; 8] =
     [".min.js", ".min.css", ".js.map", ".css.map", ".pb.go", "_pb2.py", "_pb2_grpc.py", ".pb.cc"];
 
@@ -35,11 +39,21 @@ pub fn is_ours(path: &str) -> bool {
     path.starts_with(".bugjury/") && path != crate::config::PROJECT_FILE
 }
 
-pub fn by_name(path: &str) -> Option<Origin> {
-    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+/// `has` says whether the tree has a file.
+pub fn by_name(path: &str, has: impl Fn(&str) -> bool) -> Option<Origin> {
+    let name = name_of(path);
+    let is_vendored = |folder: &str| {
+        let parent = folder_of(folder);
+        let is_where_packages_go = || {
+            ["", "static", "public", "assets"].contains(&name_of(parent))
+                || MANIFESTS.iter().any(|it| has(&joined(parent, it)))
+        };
+        PACKAGE_FOLDERS.contains(&name_of(folder))
+            || (VENDOR_FOLDERS.contains(&name_of(folder)) && is_where_packages_go())
+    };
     if LOCK_FILES.contains(&name) || name.ends_with(".lock") || name.ends_with(".lockfile") {
         Some(Origin::Lock)
-    } else if folders.split('/').any(|folder| VENDOR_FOLDERS.contains(&folder)) {
+    } else if above(path).any(is_vendored) {
         Some(Origin::Vendored)
     } else {
         GENERATED_ENDINGS.iter().any(|ending| name.ends_with(ending)).then_some(Origin::Generated)
@@ -53,6 +67,24 @@ pub fn says_generated(text: &str) -> bool {
     comments
         .map(str::to_lowercase)
         .any(|line| line.contains("@generated") || (line.contains("generated") && line.contains("do not edit")))
+}
+
+/// Whether a file's extension is that of a programming language.
+pub fn is_source(path: &str) -> bool {
+    const EXTENSIONS: &str = "asm bash c cc cjs clj cljs cpp cr cs cts cu cxx d dart el elm erl ex exs f90 fs go groovy h hh \
+        hpp hrl hs java jl js jsx kt kts lisp lua m mjs ml mli mm mts nim php pl pm ps1 py pyi pyx r rb rs scala scm sh sol \
+        sql svelte swift tcl ts tsx v vb vue zig zsh";
+    let extension = name_of(path).rsplit_once('.').map_or("", |(_, extension)| extension);
+    EXTENSIONS.split(' ').any(|known| known.eq_ignore_ascii_case(extension))
+}
+
+/// Whether a file is for people to read, by its name.
+pub fn is_prose(path: &str) -> bool {
+    let name = name_of(path).to_lowercase();
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
+    let stems = ["readme", "license", "licence", "notice", "changes", "changelog", "news", "history", "authors"];
+    ["md", "mdx", "rst", "adoc", "pod"].contains(&extension)
+        || (["", "txt"].contains(&extension) && (stems.contains(&stem) || path.starts_with("doc")))
 }
 
 /// Tests, their data, examples and benchmarks. It is a guess, fit for ranking only.
@@ -73,18 +105,37 @@ pub fn is_for_tests(path: &str) -> bool {
         || ["_test", "_tests", ".test", ".spec", "_spec"].iter().any(|ending| stem.ends_with(ending))
 }
 
+/// What `.gitattributes` files say of some paths: whether each is generated, and whether it is vendored.
+#[derive(Default)]
+pub struct Attributes {
+    generated: HashMap<String, bool>,
+    vendored: HashMap<String, bool>,
+}
+
+impl Attributes {
+    /// They count for more than what a path's name suggests, either way.
+    pub fn origin(&self, path: &str, by_name: Option<Origin>) -> Option<Origin> {
+        let stated = [(&self.vendored, Origin::Vendored), (&self.generated, Origin::Generated)];
+        let stated = stated.into_iter().find(|(paths, _)| paths.get(path) == Some(&true)).map(|(_, origin)| origin);
+        by_name.or(stated).filter(|origin| !self.denies(path, *origin))
+    }
+
+    /// As with `-linguist-vendored`.
+    pub fn denies(&self, path: &str, origin: Origin) -> bool {
+        if origin == Origin::Vendored { &self.vendored } else { &self.generated }.get(path) == Some(&false)
+    }
+}
+
 impl Repo {
-    /// What the `.gitattributes` files of `commit`, whose snapshot this is, call generated or vendored.
-    pub fn origins(&self, commit: &str, snapshot: &Snapshot, entries: &[&Entry]) -> Result<HashMap<String, Origin>> {
+    /// Those of `commit`, whose snapshot this is.
+    pub fn attributes(&self, commit: &str, snapshot: &Snapshot, entries: &[&Entry]) -> Result<Attributes> {
         let rules = snapshot.entries().map(|entry| entry.path.as_str()).filter(|path| path.ends_with(".gitattributes"));
-        let (rules, mut origins) = (snapshot.texts(rules)?, HashMap::new());
-        for (attribute, origin) in [("linguist-generated", Origin::Generated), ("linguist-vendored", Origin::Vendored)]
-        {
-            if rules.values().any(|text| text.contains(attribute)) {
-                origins.extend(self.marked(commit, attribute, entries)?.into_iter().map(|path| (path, origin)));
-            }
-        }
-        Ok(origins)
+        let rules = snapshot.texts(rules)?;
+        let marked = |attribute| match rules.values().any(|text| text.contains(attribute)) {
+            true => self.marked(commit, attribute, entries),
+            false => Ok(HashMap::new()),
+        };
+        Ok(Attributes { generated: marked("linguist-generated")?, vendored: marked("linguist-vendored")? })
     }
 }
 
@@ -96,6 +147,21 @@ mod tests {
     fn only_a_comment_at_the_top_marks_a_file_as_generated() {
         assert!(says_generated("// Code generated by mockgen. DO NOT EDIT.\npackage a"));
         assert!(!says_generated("HEADER = '# @generated'"));
+    }
+
+    #[test]
+    fn a_vendor_folder_is_somebody_elses_only_where_packages_go() {
+        let origin = |path| by_name(path, |other| other == "api/go.mod");
+        for path in
+            ["vendor/a.go", "api/vendor/a/b.go", "web/static/vendor/a.js", "src/node_modules/a.js", "third_party/a.c"]
+        {
+            assert_eq!(origin(path), Some(Origin::Vendored), "{path}");
+        }
+        for path in
+            ["src/main/java/com/acme/vendor/Payout.java", "shop/vendor/models.py", "api/internal/third_party/a.go"]
+        {
+            assert_eq!(origin(path), None, "{path}");
+        }
     }
 
     #[test]

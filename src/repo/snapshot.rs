@@ -86,7 +86,7 @@ impl Snapshot {
         })
     }
 
-    pub(super) fn empty(repo: &Repo) -> Self {
+    pub fn empty(repo: &Repo) -> Self {
         Self { repo: repo.clone(), entries: BTreeMap::new(), edited: BTreeMap::new(), hidden: Vec::new() }
     }
 

@@ -56,7 +56,7 @@ impl Repo {
             "-z",
             "--no-renames",
             "--untracked-files=all",
-            "--ignore-submodules=dirty",
+            "--ignore-submodules=none",
         ]);
         let output = status.env("GIT_INDEX_FILE", self.index_file()?).run()?;
         let records = git::fields(&output).filter(|record| record.len() > 3 && !(beyond_index && record[1] == b' '));
@@ -114,7 +114,7 @@ impl Repo {
     }
 
     /// The index in force: during `git commit -a`, hooks are told of a temporary one.
-    fn index_file(&self) -> Result<PathBuf> {
+    pub(super) fn index_file(&self) -> Result<PathBuf> {
         let output = self.git(["rev-parse", "--absolute-git-dir"]).run()?;
         let git_dir = git::path_from(output.trim_ascii_end());
         let named = std::env::var_os("GIT_INDEX_FILE").map(|path| self.root.join(path));

@@ -1,8 +1,10 @@
 //! A test that is red twice: what a test author hands in, and whether it shows what it claims to.
 
+mod calls_in_test;
+mod inputs;
 mod project;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use project::{layout, project};
 use schemars::JsonSchema;
@@ -29,6 +31,20 @@ pub struct Authored {
 pub struct Named {
     pub statement: String,
     pub test: String,
+}
+
+/// The answer of a variant's author.
+#[derive(Deserialize, JsonSchema)]
+pub struct Variants {
+    pub tests: Vec<Variant>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Variant {
+    #[serde(flatten)]
+    named: Named,
+    #[serde(flatten)]
+    marks: inputs::Marks,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -61,6 +77,9 @@ pub struct Examined {
     pub shown: BTreeSet<String>,
     /// What is wrong with each of the other tests.
     pub shortfalls: Vec<String>,
+    /// For a variant that ended as it must, and keeps an input of its reproduction: which.
+    #[serde(default)]
+    pub too_alike: BTreeMap<String, String>,
     /// Empty for sealed work.
     pub reproductions: Vec<Reproduction>,
 }
@@ -142,6 +161,26 @@ pub fn examine(lab: &Lab, beneath: &Edits, work: &Work, claims: &[Claim], side: 
         examined.reproductions.extend((side == Side::Open).then_some(ran));
     }
     Ok(examined)
+}
+
+/// Notes each variant that is too like its statement's reproduction. `tree` has both.
+pub fn compare_inputs(
+    tree: &Tree,
+    work: &Work,
+    reproductions: &[(Claim, TestId)],
+    examined: &mut Examined,
+) -> Result<()> {
+    let variants = Variants::deserialize(&work.answer).map(|answer| answer.tests).unwrap_or_default();
+    let unmarked = inputs::Marks::default();
+    for (claim, reproduction) in reproductions.iter().filter(|(claim, _)| examined.shown.contains(&claim.label)) {
+        let Some(variant) = test_for(work, &claim.label) else { continue };
+        let own = variants.iter().find(|it| it.named.statement.trim().eq_ignore_ascii_case(&claim.label));
+        let marks = own.map_or(&unmarked, |it| &it.marks);
+        if let Some(why) = inputs::too_alike(tree, reproduction, &variant, marks, &claim.text)? {
+            examined.too_alike.insert(claim.label.clone(), format!("{}: {why}", claim.label));
+        }
+    }
+    Ok(())
 }
 
 /// A path, and a sentence with `{}` in its place.

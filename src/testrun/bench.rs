@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::loans::{Loans, OUTER};
+use super::{credentials, scratch_folder};
 use crate::error::{Error, Result};
 use crate::lock::Lock;
 use crate::process::sandbox::{Access, Policy};
@@ -18,25 +19,8 @@ use crate::repo::{Checkout, Manifest, Repo, Tree, folder_of, name_of};
 use crate::{places, process};
 
 const BYTECODE: &str = "__pycache__";
-/// Below the home folder.
-const CREDENTIALS: [&str; 16] = [
-    ".aws",
-    ".azure",
-    ".cargo/credentials",
-    ".cargo/credentials.toml",
-    ".claude",
-    ".claude.json",
-    ".codex",
-    ".config/gcloud",
-    ".config/gh",
-    ".docker",
-    ".gemini",
-    ".git-credentials",
-    ".gnupg",
-    ".kube",
-    ".netrc",
-    ".ssh",
-];
+const TRUSTED_DOWNLOADS: &str = "trusted-downloads";
+const OTHER_DOWNLOADS: &str = "untrusted-downloads";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -50,6 +34,7 @@ pub enum Side {
 pub(super) struct State {
     /// A digest of the untouched code and its set-up command.
     base: String,
+    checkout: PathBuf,
     manifest: Manifest,
     /// What set-up and fetching left in the checkout.
     kept: BTreeSet<String>,
@@ -61,8 +46,13 @@ pub(super) struct State {
 }
 
 pub(super) struct Bench {
+    /// It holds the caches, the state and the lock.
     folder: PathBuf,
+    /// It holds the checkout, and a command's home and temporary folders.
+    scratch: PathBuf,
     pub side: Side,
+    /// Only trusted code has written to these. The others must never reach a fetch that has credentials.
+    pub has_trusted_downloads: bool,
     pub state: State,
     _lock: Lock,
 }
@@ -79,6 +69,8 @@ pub fn clear_cache(repo: &Repo) -> Result<()> {
     }
     let Some(_lock) = Lock::within(&folder.join("lock"), Duration::ZERO)? else { return Ok(()) };
     places::remove(&folder.join("state.json"))?;
+    let real = folder.canonicalize().map_err(Error::io("find", &folder))?;
+    places::remove(&scratch_folder::of(&real, &repo.root)?)?;
     places::entries(&folder)?
         .iter()
         .filter(|entry| !entry.ends_with("lock"))
@@ -87,7 +79,7 @@ pub fn clear_cache(repo: &Repo) -> Result<()> {
 
 impl Bench {
     /// Waits while another command has it.
-    pub fn take(repo: &Repo, base: &str, side: Side, cancel: &CancellationToken) -> Result<Self> {
+    pub fn take(repo: &Repo, loans: &Loans, base: &str, side: Side, cancel: &CancellationToken) -> Result<Self> {
         let folder = folder(repo)?;
         let folder = std::fs::create_dir_all(&folder)
             .and_then(|()| folder.canonicalize())
@@ -101,14 +93,26 @@ impl Bench {
         };
         let stored =
             std::fs::read(folder.join("state.json")).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        let mut bench =
-            Self { folder, side, state: stored.unwrap_or(State { was_sealed: true, ..State::default() }), _lock: lock };
+        let scratch = scratch_folder::of(&folder, &repo.root)?;
+        let checkout = scratch.join("tree").join(loans.checkout_path());
+        // The system clears old temporary files one by one. This mark is older than all that was fetched, so it goes first.
+        let mark = scratch.join("mark");
+        let state = match stored.filter(|state: &State| state.checkout == checkout && mark.exists()) {
+            Some(state) => state,
+            None => {
+                places::clear(&scratch)?;
+                std::fs::write(&mark, "").map_err(Error::io("write", &mark))?;
+                State { checkout, was_sealed: true, ..State::default() }
+            }
+        };
+        let mut bench = Self { folder, scratch, side, has_trusted_downloads: true, state, _lock: lock };
         if bench.state.base != base {
-            let State { manifest, was_sealed, .. } = bench.state;
-            bench.state = State { base: base.to_owned(), manifest, was_sealed, ..State::default() };
+            let State { checkout, manifest, was_sealed, .. } = bench.state;
+            bench.state = State { base: base.to_owned(), checkout, manifest, was_sealed, ..State::default() };
             places::remove(&bench.folder.join("sealed-build"))?;
+            places::remove(&bench.folder.join(OTHER_DOWNLOADS))?;
         }
-        for folder in [bench.downloads(), bench.kit(), bench.folder.join("build")] {
+        for folder in [TRUSTED_DOWNLOADS, OTHER_DOWNLOADS, "kit", "build"].map(|name| bench.folder.join(name)) {
             std::fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
         }
         if side == Side::Sealed && !bench.build().is_dir() {
@@ -117,20 +121,35 @@ impl Bench {
         Ok(bench)
     }
 
-    /// So that dependencies are not compiled again. If the copy fails, they are.
+    /// So that dependencies are not compiled again.
     fn seed_sealed_build(&self) -> Result<()> {
+        self.copy("build", &self.build())
+    }
+
+    /// So that a fetch with no credentials finds what one with them has downloaded.
+    pub fn copy_trusted_downloads(&self) -> Result<()> {
+        let target = self.folder.join(OTHER_DOWNLOADS);
+        // An earlier fetch for this code may have added to them.
+        if places::entries(&target)?.is_empty() { self.copy(TRUSTED_DOWNLOADS, &target) } else { Ok(()) }
+    }
+
+    /// It only saves work, so if the copy fails the target is left empty.
+    fn copy(&self, name: &str, target: &Path) -> Result<()> {
         let staging = self.folder.join("seeding");
         places::remove(&staging)?;
-        let copied =
-            process::output(process::command("cp").arg("-a").arg(self.folder.join("build")).arg(&staging), &[]);
+        let copied = process::output(process::command("cp").arg("-a").arg(self.folder.join(name)).arg(&staging), &[]);
         if !copied.is_ok_and(|output| output.status.success()) {
             places::clear(&staging)?;
         }
-        std::fs::rename(&staging, self.build()).map_err(Error::io("create", &self.build()))
+        std::fs::rename(&staging, target).map_err(Error::io("create", target))
     }
 
     pub fn checkout(&self) -> PathBuf {
-        self.folder.join("code")
+        self.state.checkout.clone()
+    }
+
+    pub fn home(&self) -> PathBuf {
+        self.scratch.join("home")
     }
 
     pub fn build(&self) -> PathBuf {
@@ -138,12 +157,12 @@ impl Bench {
     }
 
     pub fn temp(&self) -> PathBuf {
-        self.folder.join("tmp")
+        self.scratch.join("tmp")
     }
 
     /// Only a fetch can write here.
     pub fn downloads(&self) -> PathBuf {
-        self.folder.join("downloads")
+        self.folder.join(if self.has_trusted_downloads { TRUSTED_DOWNLOADS } else { OTHER_DOWNLOADS })
     }
 
     /// Our reporters. No command can write here.
@@ -175,7 +194,7 @@ impl Bench {
 
     /// Cargo rebuilds what is newer than its last build, and some file systems count in whole seconds.
     fn let_the_clock_tick(&self) -> Result<()> {
-        let path = self.folder.join("clock");
+        let path = self.scratch.join("clock");
         let now =
             || std::fs::write(&path, "·").and_then(|()| path.metadata()?.modified()).map_err(Error::io("write", &path));
         let first = now()?;
@@ -185,11 +204,25 @@ impl Bench {
         Ok(())
     }
 
-    /// After a fetch: what it left in the checkout stays there for every tree.
+    /// Makes the next `put` remove the bytecode and the lent folders too, which a test could have altered.
+    pub fn forget_what_tests_wrote(&mut self) {
+        self.state.was_sealed = true;
+    }
+
+    /// After a fetch: what it left in the checkout stays there for every tree, unless it is a registry's settings.
     pub fn keep(&mut self, tree: &Tree, loans: &Loans) -> Result<()> {
         let checkout = self.checkout();
         let strays = Checkout::of(tree, &checkout)?.strays(&self.state.manifest)?;
-        self.state.kept.extend(strays.into_iter().filter(|path| name_of(path) != BYTECODE && !loans.is_fresh(path)));
+        for path in strays.into_iter().filter(|path| name_of(path) != BYTECODE && !loans.is_fresh(path)) {
+            let made = checkout.join(&path);
+            let inside = if made.is_symlink() { Vec::new() } else { credentials::private_paths_in(&made, true) };
+            for settings in
+                inside.iter().chain([&made]).filter(|it| credentials::is_registry_settings(it) && it.is_file())
+            {
+                places::remove(settings)?;
+            }
+            self.state.kept.extend(made.symlink_metadata().is_ok().then_some(path));
+        }
         self.save()
     }
 
@@ -210,18 +243,13 @@ impl Bench {
             .map_err(Error::io("write", &path))
     }
 
-    /// The user's own tree is hidden, so a test that would load code from it fails, and cannot pass on it.
-    pub fn policy(&self, repo: &Repo, loans: &Loans) -> Result<Policy> {
-        let (mut policy, home) = (Policy::default(), places::home()?);
-        let root = Some(repo.root.clone()).filter(|root| !home.starts_with(root));
-        let ours = [places::cache()?, places::state()?, places::config()?, repo.common_dir.clone()];
-        for path in ours.into_iter().chain(root).chain(CREDENTIALS.map(|name| home.join(name))) {
-            policy.set(&path, Access::Hidden);
-        }
-        for path in loans.sources().chain([self.downloads(), self.kit(), self.checkout().join(OUTER)]) {
+    /// Adds this bench's folders, less the build cache, to what every command may see.
+    pub fn policy(&self, mut policy: Policy) -> Result<Policy> {
+        policy.set(&self.scratch, Access::Hidden);
+        for path in [self.scratch.join("tree"), self.downloads(), self.kit()] {
             policy.set(&path, Access::Read);
         }
-        for path in [self.checkout(), self.build(), self.temp()] {
+        for path in [self.checkout(), self.home(), self.temp()] {
             policy.set(&path, Access::Write);
         }
         if self.checkout().join(OUTER).is_dir() {

@@ -5,19 +5,21 @@ use std::sync::Mutex;
 
 use tokio_util::sync::CancellationToken;
 
+use super::allow_list::AllowList;
 use super::bench::{Bench, Side};
 use super::environment::{self, Variables};
 use super::loans::Loans;
+use super::path_dependencies::is_manifest;
 use super::runners::Ask;
 use super::site::{Line, Site};
 use super::toolchain::Toolchain;
 use super::trial::{Class, Ended, Survey, TestId, Trial};
-use crate::config::BugSettings;
+use crate::config::{self, BugSettings, Config};
 use crate::error::{Code, Error, Result};
 use crate::process::locked;
 use crate::process::sandbox::Sandbox;
 use crate::repo::{Edits, Tree};
-use crate::text;
+use crate::{secret, text};
 
 /// How many tests that hang or end the process a batch is run past.
 const MOST_CULPRITS: usize = 4;
@@ -28,7 +30,14 @@ pub struct Lab {
     pub base: Tree,
     pub settings: BugSettings,
     pub sandbox: Sandbox,
+    /// The code that may run beside the user's registry credentials: the base of the change, if there is one.
+    pub(super) trusted: Option<Tree>,
+    /// `[bug] env`, as the trusted code has it.
+    pub(super) trusted_env: BTreeMap<String, String>,
+    /// The untouched code does not depend on the same packages as the trusted code.
+    pub(super) has_own_dependencies: bool,
     pub(super) loans: Loans,
+    pub(super) allow_list: AllowList,
     pub(super) cancel: CancellationToken,
     key: String,
     /// What each toolchain was found to need.
@@ -36,11 +45,37 @@ pub struct Lab {
 }
 
 impl Lab {
-    pub fn open(base: Tree, settings: BugSettings, sandbox: Sandbox, cancel: CancellationToken) -> Result<Self> {
+    /// `[bug] setup` has the network, so it is taken from the `trusted` code, whatever `settings` say.
+    pub fn open(
+        base: Tree,
+        trusted: Option<Tree>,
+        settings: BugSettings,
+        sandbox: Sandbox,
+        cancel: CancellationToken,
+    ) -> Result<Self> {
+        let committed = trusted.as_ref().map(|tree| tree.file(config::PROJECT_FILE)).transpose()?.flatten();
+        let committed = Config::load(committed.as_ref().map(|file| &*file.bytes))?;
+        let settings = BugSettings { setup: committed.bug.setup, ..settings };
+        let has_own_dependencies = trusted.as_ref().is_none_or(|it| it.digest(is_manifest) != base.digest(is_manifest));
+        let fetched = trusted.as_ref().filter(|_| !has_own_dependencies).unwrap_or(&base);
         // Filing a bug commits Markdown, and that must not cost a second set-up.
-        let key = text::digest(&format!("{} {:?}", base.digest(|path| !path.ends_with(".md")), settings.setup));
-        let loans = Loans::find(&base, &settings.share, settings.setup.is_some())?;
-        Ok(Self { base, settings, sandbox, loans, cancel, key, prepared: Mutex::default() })
+        let code = fetched.digest(|path| !path.ends_with(".md"));
+        let key = text::digest(&format!("{code} {has_own_dependencies} {:?}", settings.setup));
+        let loans = Loans::find(&base, trusted.as_ref(), &settings.share, settings.setup.is_some())?;
+        let trees: Vec<_> = [&base].into_iter().chain(&trusted).collect();
+        Ok(Self {
+            allow_list: AllowList::of(&trees, &loans, &committed.sandbox)?,
+            base,
+            settings,
+            sandbox,
+            trusted,
+            trusted_env: committed.bug.env,
+            has_own_dependencies,
+            loans,
+            cancel,
+            key,
+            prepared: Mutex::default(),
+        })
     }
 
     pub fn one(&self, edits: &Edits, test: &TestId, side: Side) -> Result<Trial> {
@@ -53,7 +88,7 @@ impl Lab {
         let toolchain = Toolchain::of(&tree, &test.file, &self.settings)?.ok_or_else(|| unknown_runner(&test.file))?;
         let ask = Ask { files: std::slice::from_ref(&test.file), only: Some(test), skip: &[] };
         let harvest = self.on_site(&tree, &toolchain, side, |site| toolchain.runner().run(site, &ask))?;
-        let Ended { class, excerpt, missing } = harvest.survey.alone(test);
+        let Ended { class, excerpt, missing, .. } = self.masked(harvest.survey.alone(test));
         Ok(Trial { command: harvest.command, class, excerpt, missing })
     }
 
@@ -90,10 +125,21 @@ impl Lab {
         }
         for (toolchain, files) in batches {
             let Survey { tests, faults } = self.batch(&tree, &toolchain, &files, side)?;
-            survey.tests.extend(tests);
-            survey.faults.extend(faults);
+            for (test, ended) in tests {
+                survey.add(TestId::new(test.file, self.mask(&test.name)), self.masked(ended));
+            }
+            survey.faults.extend(faults.into_iter().map(|(file, ended)| (file, self.masked(ended))));
         }
         Ok(survey)
+    }
+
+    /// A test's name can hold a secret too, if it is made from a parameter.
+    fn mask(&self, text: &str) -> String {
+        secret::mask(&self.allow_list.secrets.mask(text))
+    }
+
+    fn masked(&self, ended: Ended) -> Ended {
+        Ended { excerpt: self.mask(&ended.excerpt), missing: ended.missing.as_deref().map(|it| self.mask(it)), ..ended }
     }
 
     /// A test that hangs or ends the process takes the rest with it, so the batch is run again without it.
@@ -120,21 +166,22 @@ impl Lab {
         side: Side,
         work: impl FnOnce(&mut Site) -> Result<T>,
     ) -> Result<T> {
-        let mut bench = Bench::take(&self.base.repo, &self.key, side, &self.cancel)?;
+        let mut bench = Bench::take(&self.base.repo, &self.loans, &self.key, side, &self.cancel)?;
+        bench.has_trusted_downloads = !self.has_own_dependencies;
         if bench.has_lost_something() {
             bench.forget_fetches();
             locked(&self.prepared).clear();
         }
         if let Some(setup) = &self.settings.setup {
-            self.fetch_once(&mut bench, SETUP, "", |site| site.fetch(&Line::of(["sh", "-c", setup])))?;
+            self.fetch_once(&mut bench, SETUP, "", |site| site.set_up(&Line::of(["sh", "-c", setup])))?;
         }
-        bench.put(tree, &self.loans)?;
+        self.put(&mut bench, tree)?;
         let known = locked(&self.prepared).get(&(toolchain.clone(), side)).cloned();
         let variables = known.map_or_else(|| self.prepare(&mut bench, tree, toolchain), Ok)?;
         locked(&self.prepared).insert((toolchain.clone(), side), variables.clone());
         let result = work(&mut Site { variables, ..self.site(&mut bench, tree, &toolchain.folder) });
         if side == Side::Sealed {
-            bench.put(&self.base, &self.loans)?;
+            self.put(&mut bench, &self.base)?;
         }
         result
     }
@@ -146,32 +193,21 @@ impl Lab {
             return Ok(site.variables);
         }
         self.fetch_once(bench, &format!("{toolchain:?}"), folder, |site| runner.fetch(site))?;
-        bench.put(tree, &self.loans)?;
+        self.put(bench, tree)?;
         let mut site = self.site(bench, tree, folder);
         runner.prepare(&mut site)?.map_err(|lacking| Error::new(Code::BugSetup, lacking))?;
         Ok(site.variables)
     }
 
-    fn fetch_once(
-        &self,
-        bench: &mut Bench,
-        name: &str,
-        folder: &str,
-        fetch: impl FnOnce(&mut Site) -> Result<()>,
-    ) -> Result<()> {
-        if bench.state.fetched.contains(name) || !(folder.is_empty() || self.base.has_folder(folder)) {
-            return Ok(());
-        }
-        let side = std::mem::replace(&mut bench.side, Side::Open);
-        bench.put(&self.base, &self.loans)?;
-        fetch(&mut self.site(bench, &self.base, folder))?;
-        bench.state.fetched.insert(name.to_owned());
-        bench.side = side;
-        bench.keep(&self.base, &self.loans)
+    /// Leaves nothing of an earlier command but the caches.
+    pub(super) fn put(&self, bench: &mut Bench, tree: &Tree) -> Result<()> {
+        bench.put(tree, &self.loans)?;
+        self.allow_list.fill_home(&bench.home(), false)
     }
 
     fn site<'a>(&'a self, bench: &'a mut Bench, tree: &'a Tree, folder: &'a str) -> Site<'a> {
-        Site { lab: self, variables: environment::of(bench, &self.loans), bench, tree, folder }
+        let variables = environment::of(&self.allow_list.variables, &self.settings.env, bench, &self.loans);
+        Site { lab: self, variables, bench, tree, folder }
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use super::path_dependencies::{self, PathDependency};
 use crate::error::{Error, Result};
 use crate::places;
 use crate::process::locked;
@@ -20,8 +21,13 @@ pub(super) struct Loans {
     root: PathBuf,
     /// From the top of the tree.
     folders: Vec<String>,
+    /// Those of them that `[bug] share` names.
+    shared: Vec<String>,
+    pub path_dependencies: Vec<PathDependency>,
     /// Lock files, and what a build put into a Python package: its version, its compiled parts.
     files: Vec<String>,
+    /// The topmost paths that the user has, that git does not track and that tests do not get.
+    pub not_lent: Vec<String>,
     /// A `node_modules` above the project.
     outer_modules: Option<PathBuf>,
     /// What this process has put into the checkout. An earlier one's may be out of date.
@@ -30,7 +36,8 @@ pub(super) struct Loans {
 
 impl Loans {
     /// A project with a set-up command gets only the folders that `shared` names.
-    pub fn find(tree: &Tree, shared: &[String], has_setup: bool) -> Result<Self> {
+    /// Only the `trusted` code can name a dependency outside the project.
+    pub fn find(tree: &Tree, trusted: Option<&Tree>, shared: &[String], has_setup: bool) -> Result<Self> {
         let root = tree.repo.root.clone();
         let (ignored, untracked) = (tree.repo.ignored()?, tree.repo.untracked()?);
         let searched: Vec<_> = SEARCH_PATHS
@@ -51,12 +58,13 @@ impl Loans {
             .filter(|path| !has_setup && (name_of(path) == MODULES || is_environment(path)));
         let found =
             ignored.iter().map(|path| path.trim_end_matches('/')).filter(is_needed).chain(unignored).map(str::to_owned);
-        let named = shared
+        let named: Vec<_> = shared
             .iter()
             .map(|path| joined("", path))
-            .filter(|path| crate::repo::is_sane(path) && places::is_inside(&root, &root.join(path)));
+            .filter(|path| crate::repo::is_sane(path) && places::is_inside(&root, &root.join(path)))
+            .collect();
         let mut folders: Vec<String> = Vec::new();
-        for path in found.chain(named).collect::<BTreeSet<_>>() {
+        for path in found.chain(named.clone()).collect::<BTreeSet<_>>() {
             if root.join(&path).is_dir()
                 && tree.admits(&path)
                 && !folders.iter().any(|outer| below(outer, &path).is_some())
@@ -70,8 +78,15 @@ impl Loans {
         };
         let files =
             ignored.iter().filter(|path| (name_of(path) == "Cargo.lock" || is_generated(path)) && tree.admits(path));
+        let home = places::home()?;
+        let outside_git = ignored.iter().chain(&untracked).map(|path| path.trim_end_matches('/').to_owned());
         Ok(Self {
+            not_lent: outside_git
+                .filter(|path| !folders.contains(path) && !super::layout::is_named_as_test(path))
+                .collect(),
+            shared: named.into_iter().filter(|path| folders.contains(path)).collect(),
             folders,
+            path_dependencies: trusted.map_or(Ok(Vec::new()), |trusted| path_dependencies::find(trusted, &home))?,
             files: files.filter(|path| !has_setup && !root.join(path).is_symlink()).cloned().collect(),
             outer_modules: root.ancestors().skip(1).map(|above| above.join(MODULES)).find(|path| path.is_dir()),
             fresh: Mutex::default(),
@@ -81,7 +96,23 @@ impl Loans {
 
     /// What the sandbox must let be read.
     pub fn sources(&self) -> impl Iterator<Item = PathBuf> {
-        self.folders.iter().chain(&self.files).map(|path| self.root.join(path))
+        self.folders.iter().chain(&self.files).map(|path| self.root.join(path)).chain(self.outer_modules.clone())
+    }
+
+    pub fn shared_folders(&self) -> impl Iterator<Item = PathBuf> {
+        self.shared.iter().map(|path| self.root.join(path))
+    }
+
+    /// The folder that holds the project and all its path dependencies.
+    fn common_folder(&self) -> &Path {
+        let holds_all = |above: &&Path| self.path_dependencies.iter().all(|it| it.folder.starts_with(above));
+        self.root.ancestors().skip(1).find(holds_all).unwrap_or(&self.root)
+    }
+
+    /// The end of the checkout's path: the project's own name, below as many of its folders as relative paths climb.
+    pub fn checkout_path(&self) -> &Path {
+        let path = self.root.strip_prefix(self.common_folder()).ok();
+        path.filter(|path| path.file_name().is_some()).unwrap_or(Path::new("project"))
     }
 
     pub fn is_fresh(&self, path: &str) -> bool {
@@ -113,6 +144,7 @@ impl Loans {
             let target = checkout.with_file_name(MODULES);
             places::remove(&target)?;
             self.outer_modules.iter().try_for_each(|source| self.lend_modules(source, &target, checkout))?;
+            self.lend_path_dependencies(checkout)?;
         }
         for (path, source) in self.folders.iter().chain(&self.files).map(|path| (path, self.root.join(path))) {
             let target = checkout.join(path);
@@ -127,6 +159,25 @@ impl Loans {
                 _ => places::link(&source.canonicalize().map_err(Error::io("read", &source))?, &target)?,
             }
             locked(&self.fresh).insert(path.to_owned());
+        }
+        Ok(())
+    }
+
+    /// Each stands where a relative path from the checkout leads.
+    fn lend_path_dependencies(&self, checkout: &Path) -> Result<()> {
+        let top = checkout.ancestors().nth(self.checkout_path().iter().count()).unwrap_or(checkout);
+        for PathDependency { folder, .. } in &self.path_dependencies {
+            let link = top.join(folder.strip_prefix(self.common_folder()).unwrap_or(folder));
+            let parent = link.parent().unwrap_or(top);
+            // An earlier tree's link may stand on the way.
+            for stale in parent.ancestors().take_while(|above| *above != top).collect::<Vec<_>>().iter().rev() {
+                if stale.is_symlink() {
+                    places::remove(stale)?;
+                }
+            }
+            std::fs::create_dir_all(parent).map_err(Error::io("create", parent))?;
+            places::remove(&link)?;
+            places::link(folder, &link)?;
         }
         Ok(())
     }

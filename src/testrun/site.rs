@@ -23,7 +23,7 @@ const EXCERPT_BYTES: usize = 1600;
 pub(super) enum Purpose {
     Test,
     Build,
-    /// With the network, on the untouched code only.
+    /// With the network. It does not see the build cache, which tests have written to.
     Fetch,
 }
 
@@ -113,11 +113,17 @@ impl Site<'_> {
     }
 
     pub fn run(&self, purpose: Purpose, line: &Line) -> Result<Finished> {
-        let Lab { base, settings, sandbox, loans, cancel, .. } = self.lab;
-        let mut policy = self.bench.policy(&base.repo, loans)?;
+        let Lab { settings, sandbox, allow_list, cancel, .. } = self.lab;
+        let mut policy = self.bench.policy(allow_list.policy.clone())?;
         if purpose == Purpose::Fetch {
             policy.network = true;
             policy.set(&self.bench.downloads(), Access::Write);
+            allow_list
+                .registries
+                .readable_paths(self.bench.has_trusted_downloads)
+                .for_each(|path| policy.set(&path, Access::Read));
+        } else {
+            policy.set(&self.bench.build(), Access::Write);
         }
         let launch = Launch {
             words: &line.0,
@@ -127,24 +133,6 @@ impl Site<'_> {
         };
         let finished = sandbox.run(&policy, &launch, cancel)?;
         if finished.end == End::Cancelled { Err(Error::interrupted()) } else { Ok(finished) }
-    }
-
-    /// Runs a command that fetches dependencies, with the package managers' caches where it can write.
-    pub fn fetch(&mut self, line: &Line) -> Result<()> {
-        let downloads = self.bench.downloads();
-        for (name, folder) in
-            [("XDG_CACHE_HOME", "cache"), ("npm_config_cache", "npm"), ("GOMODCACHE", "go"), ("GOPATH", "gopath")]
-        {
-            self.set(name, downloads.join(folder));
-        }
-        super::runners::adopt_cargo_settings(self)?;
-        let finished = self.run(Purpose::Fetch, line)?;
-        if finished.succeeded() {
-            return Ok(());
-        }
-        let said = self.stopped(&finished).map_or_else(|| self.tail(&finished.output()), |stopped| stopped.excerpt);
-        let message = format!("Fetching dependencies with `{}` failed: {}", self.shown(line), text::squeeze(&said));
-        Err(Error::new(Code::BugSetup, message).then("Install them yourself, or correct [bug] setup."))
     }
 
     /// Runs a build step, unless it has run on these very files. Compiling must not count as a test's time.
@@ -212,6 +200,6 @@ impl Site<'_> {
         let said = &ADDRESS.replace_all(said, ">");
         let checkout = format!("{}/", self.bench.checkout().display());
         let said = console::strip_ansi_codes(said).replace(&format!("file://{checkout}"), "").replace(&checkout, "");
-        secret::mask(said.trim_matches(['\n', '\r']).trim_end())
+        secret::mask(&self.lab.allow_list.secrets.mask(said.trim_matches(['\n', '\r']).trim_end()))
     }
 }

@@ -111,11 +111,13 @@ pub struct Ended {
     pub class: Class,
     pub excerpt: String,
     pub missing: Option<String>,
+    /// The runner says that it was skipped by a marker that holds everywhere. The excerpt of a skip is its reason.
+    pub is_marked: bool,
 }
 
 impl Ended {
     pub fn new(class: Class, excerpt: impl Into<String>) -> Self {
-        Self { class, excerpt: excerpt.into(), missing: None }
+        Self { class, excerpt: excerpt.into(), missing: None, is_marked: false }
     }
 }
 

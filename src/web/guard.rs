@@ -4,12 +4,13 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
+use axum::extract::{ConnectInfo, Request, State};
 use axum::http::header::{AUTHORIZATION, COOKIE, HOST, ORIGIN, SET_COOKIE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 
+use super::peer::Peer;
 use crate::secret;
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -53,6 +54,9 @@ impl Guard {
         }
         if !request.method().is_safe() && all(ORIGIN).next().is_none() {
             return Err("A request that changes something needs an Origin header that names this server.");
+        }
+        if request.extensions().get::<ConnectInfo<Peer>>().is_some_and(|peer| peer.is_another_user) {
+            return Err("The request comes from another user of this machine.");
         }
         let is_token = |given: Option<&str>| given.is_some_and(|given| secret::is_same(given, &self.token));
         let mut query = request.uri().query().unwrap_or_default().split('&');

@@ -6,6 +6,7 @@ mod bugs;
 mod errands;
 mod fields;
 mod guard;
+mod peer;
 mod runs;
 mod site;
 
@@ -49,7 +50,8 @@ impl Server {
     /// Until it is interrupted. The runs that it started can then be resumed.
     pub async fn run(self) -> Result<()> {
         let guard = axum::middleware::from_fn_with_state(Arc::new(self.guard), guard::admit);
-        let serving = axum::serve(self.listener, routes().with_state(self.site.clone()).layer(guard));
+        let routes = routes().with_state(self.site.clone()).layer(guard);
+        let serving = axum::serve(self.listener, routes.into_make_service_with_connect_info::<peer::Peer>());
         let served = self.interrupt.run_until_cancelled(serving.into_future()).await;
         self.interrupt.cancel();
         tokio::time::timeout(PATIENCE, self.site.errands.ended()).await.ok();

@@ -10,7 +10,8 @@ const QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networki
 
 const faults = [];
 
-async function browse(link, visit) {
+// `start` is a page that leads on to the link.
+async function browse(link, visit, start = link) {
   const executablePath = process.env.PATH.split(delimiter).map((folder) => join(folder, "chromium")).find(existsSync);
   assert(executablePath, "chromium is not on PATH");
   const browser = await chromium.launch({ executablePath, args: QUIET });
@@ -23,7 +24,8 @@ async function browse(link, visit) {
     // A refused form is an error in the console too.
     page.on("console", (said) => said.type() === "error" && !said.text().includes("status of 422") && faults.push(said.text()));
     page.on("request", (sent) => [`${origin}/`, "file:"].some((own) => sent.url().startsWith(own)) || faults.push(sent.url()));
-    await page.goto(link);
+    await page.goto(start, { waitUntil: "commit" });
+    await page.waitForURL(`${origin}/`);
     await visit(page, origin).catch(async (error) => {
       throw new Error(`${page.url()}\n${(await page.innerText("main")).replaceAll("\n", " ")}\n${error.stack}`);
     });

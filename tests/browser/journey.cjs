@@ -126,4 +126,4 @@ browse(process.argv[2], async (page, origin) => {
   await heading("Hunt of");
   assert(await page.evaluate(() => document.documentElement.scrollWidth <= window.innerWidth));
   await inspect(page, "narrow");
-});
+}, process.argv[3]);

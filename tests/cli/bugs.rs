@@ -98,7 +98,7 @@ fn special_casing_is_never_verified_in_javascript() {
 
 #[test]
 fn a_variant_that_a_sham_fools_is_replaced_once_and_then_the_tests_are_weak() {
-    let twin = || authored(PYTEST.test("twin", "total(1, 2)", "3"), &[]);
+    let twin = || authored(PYTEST.test("twin", "total(5 - 4, 6 - 4)", "3"), &[]);
     let server = model(PYTEST, move |call| match call {
         "variant-1" => twin(),
         "fix-1" => edit(&PYTEST, PYTEST.sham),

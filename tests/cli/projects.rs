@@ -174,9 +174,10 @@ fn neighbours_that_were_red_or_are_flaky_are_reported_and_not_held_against_the_f
     );
     project.patch(&[(PYTEST.source, &PYTEST.with("a + b"))]);
     let neighbours = project.json(&checking(&PYTEST.reproduction()[0]), 0)["checks"]["pass_to_pass"].take();
+    let after = [false, true, true, true, true, true, true];
     assert_eq!(
         neighbours["flaky"],
-        json!([{"test": "tests/test_old.py::Old::test_flaky", "before": [true, true], "after": [false, true]}])
+        json!([{"test": "tests/test_old.py::Old::test_flaky", "before": after.map(|_| true), "after": after}])
     );
     assert_eq!(neighbours["not_green_before"], json!(["tests/test_old.py::test_dies", "tests/test_old.py::test_red"]));
     assert_eq!(neighbours["unrun"][0]["file"], "tests/test_unloadable.py");

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::support::pull::Pull;
 use crate::support::script::{self, bugs, finding, vote};
-use crate::support::shop::{self, PYTEST, Shop, WORDS, writes};
+use crate::support::shop::{self, PYTEST, SHELL, Shop, WORDS, writes};
 use crate::support::{Asked, Project, Say, Server, each, story};
 
 /// The jury upholds every claim. The author of `prove-N` writes the Nth test.
@@ -40,7 +41,8 @@ fn a_real_bug_is_proven_and_a_false_or_an_old_one_is_not() {
     let server = credulous(PYTEST, &["A total subtracts", "Doubling crashes", "Zebras never graze"], tests);
     let project = broken(PYTEST).anthropic(&server);
     let report = project.json("hunt HEAD --prove", 0);
-    assert_eq!(statuses(&report), ["proven", "not_demonstrated", "pre_existing"]);
+    assert_eq!(statuses(&report), ["proven", "not_demonstrated"]);
+    assert_eq!(report["pre_existing"][0]["proof"]["status"], "pre_existing");
     let proof = &report["bugs"][0]["proof"];
     assert_eq!((&proof["head"]["class"], &proof["base"]["class"]), (&json!("assertion"), &json!("passed")));
     let page = project.run("runs replay last").exits(0).stdout;
@@ -84,4 +86,54 @@ fn an_author_that_edits_the_source_proves_nothing_and_nothing_is_run_unasked() {
     let report = project.json("hunt HEAD --prove", 0);
     assert!(report["bugs"][0]["proof"]["reason"].as_str().unwrap().contains("was there already"), "{report}");
     assert_eq!((statuses(&report), &report["stats"]["agent_calls"]), (vec!["not_demonstrated"], &json!(1)));
+}
+
+#[test]
+fn a_bug_that_was_there_before_is_listed_apart_and_gets_no_comment() {
+    let server = credulous(SHELL, &["Doubling is wrong"], vec![SHELL.test("old", "double(2)", "5")]);
+    let project = SHELL.project().anthropic(&server);
+    project.git(&["checkout", "-q", "-b", "work"]);
+    project.commit("Tidy", &[(SHELL.source, &SHELL.code.replacen("total() {", "total () {", 1))]);
+    let report = project.json("hunt --prove --fail-on low", 0);
+    assert_eq!(
+        (&report["bugs"], each(&report["pre_existing"], "title")),
+        (&json!([]), vec!["Doubling is wrong".to_owned()])
+    );
+    assert_eq!((project.titles().len(), each(&project.json("backlog review", 0)["items"], "title").len()), (0, 1));
+    assert!(
+        project.run("hunt --prove --fail-on low").exits(0).stdout.contains("There before this change\n\nHIGH Doubling")
+    );
+    let pull = Pull::of(project);
+    let (_, forge) = pull.post("--prove --fail-on low", 0);
+    assert!(
+        forge.inline().is_empty() && forge.summary().contains("There before this change: **HIGH**: Doubling is wrong")
+    );
+}
+
+#[test]
+fn a_bug_whose_test_is_green_goes_back_to_the_jury_and_what_was_merged_into_it_stands_alone() {
+    let server = Server::start(|asked| match asked.call.split_once('-') {
+        Some(("rapid", "0")) => Say::Submit(bugs([
+            finding("cart.sh", 7, "Doubling crashes", "high"),
+            finding("cart.sh", 3, "A total subtracts", "low"),
+        ])),
+        Some(("vote", _)) => Say::Submit(vote(asked.task().contains("ok 1 - fine"), "cart.sh:7")),
+        Some(("prove", number)) => {
+            let [test, file, text] =
+                if number == "1" { SHELL.test("fine", "double(2)", "4") } else { SHELL.reproduction() };
+            writes(asked, (vec![(file, text)], json!({"tests": [{"statement": "E1", "test": test}]})))
+        }
+        Some(_) => script::nothing(asked),
+        None => Say::Submit(
+            json!({"summary": "Both.", "groups": [{"members": [0, 1], "title": "Both", "description": "Both."}]}),
+        ),
+    });
+    let project = broken(SHELL).anthropic(&server);
+    let report = project.json("hunt HEAD --prove --fail-on high", 0);
+    assert_eq!(
+        (each(&report["bugs"], "title"), statuses(&report)),
+        (vec!["A total subtracts".to_owned()], vec!["proven"])
+    );
+    assert_eq!((each(&report["killed"], "vote"), &report["stats"]["confirmed"]), (vec!["0-2".to_owned()], &json!(1)));
+    assert_eq!(project.json("runs replay last", 0), report);
 }

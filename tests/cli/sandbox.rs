@@ -3,23 +3,16 @@
 #![cfg(target_os = "linux")]
 
 use std::net::TcpListener;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixListener;
 
 use serde_json::Value;
 
-use crate::support::shop::{PYTEST, TOOLS, WORDS};
+use crate::support::shop::{PYTEST, WORDS};
 use crate::support::{KEY, Project, until};
 
 /// The second is on a system that denies namespaces.
 fn projects() -> [(Project, &'static str); 2] {
-    let denied = PYTEST.project();
-    let bwrap = denied.home.join("bin/bwrap");
-    denied.write(&bwrap, "#!/bin/sh\necho 'bwrap: No permissions to create a new namespace' >&2; exit 1\n");
-    std::fs::set_permissions(&bwrap, PermissionsExt::from_mode(0o755)).unwrap();
-    let path =
-        format!("{}/bin:{}/python/bin:{}", denied.home.display(), TOOLS.display(), std::env::var("PATH").unwrap());
-    [(PYTEST.project(), "bubblewrap"), (denied.env("PATH", &path), "landlock")]
+    [(PYTEST.project(), "bubblewrap"), (PYTEST.project().without_bubblewrap(), "landlock")]
 }
 
 fn checking(project: &Project, body: &str) -> String {

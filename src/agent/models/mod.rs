@@ -15,6 +15,7 @@ pub use endpoint::Endpoint;
 pub use scores::Score;
 
 use super::{Call, Tier};
+use crate::config::Config;
 
 /// Source code runs at three to four bytes a token. The low end keeps estimates on the safe side.
 pub const BYTES_PER_TOKEN: usize = 3;
@@ -61,6 +62,27 @@ impl Model {
 
     pub fn is_host(&self) -> bool {
         self.vendor.is_none() && self.program.is_none()
+    }
+
+    /// Whether it is one of the vendors' models that the catalogue has.
+    pub fn is_listed(&self) -> bool {
+        catalogue::CATALOGUE.iter().any(|listing| listing.id == self.id && Some(listing.vendor) == self.vendor)
+    }
+
+    /// With the price that the user's config gives it, if that gives one.
+    pub fn with_given_price(&self, config: &Config) -> Self {
+        let given = config.prices.get(&self.to_string()).map(|given| Price {
+            input: given.input,
+            cache_write: given.cache_write.unwrap_or(given.input),
+            cache_read: given.cache_read.unwrap_or(given.input),
+            output: given.output,
+        });
+        Self { price: given.or(self.price), ..self.clone() }
+    }
+
+    /// Whether asking it may cost money that nothing counts. Claude Code knows its own prices.
+    pub fn lacks_a_price(&self) -> bool {
+        self.price.is_none() && !self.is_host() && !matches!(self.program, Some(Program::Local | Program::Claude))
     }
 
     /// 16,000 stays under the ten minutes that Anthropic allows a request that does not stream.

@@ -144,7 +144,7 @@ impl Client {
             agents.tell(Note::Event(Event::CallRetrying { call: call.to_owned(), cause, wait_ms: 0 }));
             self.post(call, body.to_owned()).await
         };
-        let is_hosted = self.model.price.is_some() || self.endpoint.is_official();
+        let is_hosted = self.model.is_listed() || self.endpoint.is_official();
         tokio::select! {
             heard = self.post(call, body.to_owned()) => heard,
             heard = again(1), if is_hosted => heard,

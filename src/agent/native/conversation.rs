@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::client::{Client, NoReply};
+use super::truncation::Watch;
 use super::wire::{Dialect, Exchange, Reply, Request, Stop, ToolCall, ToolResult};
 use crate::agent::models::BYTES_PER_TOKEN;
 use crate::agent::toolbox::{MAX_TOOL_BYTES, Toolbox};
@@ -27,6 +28,7 @@ pub struct Conversation<'a> {
     /// The model answered in prose and has never used a tool, so its server may be dropping them.
     ignores_tools: bool,
     overflowed: bool,
+    truncation: Watch,
 }
 
 impl<'a> Conversation<'a> {
@@ -41,6 +43,7 @@ impl<'a> Conversation<'a> {
             wrapping_up: false,
             ignores_tools: false,
             overflowed: false,
+            truncation: Watch::default(),
         }
     }
 
@@ -54,7 +57,19 @@ impl<'a> Conversation<'a> {
             let sent =
                 self.agents.cancel.run_until_cancelled(self.client.send(self.agents, &request, &mut time_left)).await;
             let ending = match sent.ok_or(Suspension::Cancelled)? {
-                Ok(reply) => self.consider(reply).await.map_err(Suspension::Paused)?,
+                Ok(reply) => {
+                    // The vendors' own servers refuse a prompt that is too long.
+                    if let Err(cut) = self.truncation.check(&request, reply.usage)
+                        && !self.client.endpoint.is_official()
+                    {
+                        self.agents.record(
+                            &self.call,
+                            Turn { spend: reply.usage.priced(&self.client.model), ..Turn::default() },
+                        );
+                        return Err(Suspension::Fatal(cut));
+                    }
+                    self.consider(reply).await.map_err(Suspension::Paused)?
+                }
                 Err(NoReply::Rephrase) => None,
                 Err(NoReply::ContextOverflow(cause)) => self.make_room(&cause),
                 Err(NoReply::Failed(cause)) => Some(Ending::Failed(cause)),

@@ -10,6 +10,7 @@ mod conversation;
 mod fault;
 mod openai;
 mod probe;
+mod truncation;
 mod wire;
 
 pub use client::Client;

@@ -15,13 +15,24 @@ pub const NO_TOOLS: &str = "cannot call tools, so it sees only the code in its p
 pub async fn probe(endpoint: Endpoint, model: &mut Model) -> Result<Option<usize>> {
     let client = &Client::new(model.clone(), endpoint, 1)?;
     let size = |value: &Value| value.as_u64().filter(|size| *size > 0).map(|size| size as usize);
-    let (llama, listing) =
-        tokio::join!(get(client, client.endpoint.unversioned_url("props")), get(client, client.endpoint.url("models")));
+    let (llama, listing, ollama) = tokio::join!(
+        get(client, client.endpoint.unversioned_url("props")),
+        get(client, client.endpoint.url("models")),
+        get(client, client.endpoint.unversioned_url("api/ps"))
+    );
     model.has_tools = llama["chat_template_caps"]["supports_tools"] != false;
     model.slots = size(&llama["total_slots"]);
     // vLLM and OpenRouter give the size in their lists of models.
     let listed = listing["data"].as_array().and_then(|models| models.iter().find(|listed| listed["id"] == *model.id));
+    // Ollama gives it for the models that it has loaded.
+    let is_meant = |loaded: &&Value| {
+        loaded["name"]
+            .as_str()
+            .is_some_and(|name| name.trim_end_matches(":latest") == model.id.trim_end_matches(":latest"))
+    };
+    let loaded = ollama["models"].as_array().and_then(|models| models.iter().find(is_meant));
     Ok(size(&llama["default_generation_settings"]["n_ctx"])
+        .or_else(|| size(&loaded?["context_length"]))
         .or_else(|| listed.and_then(|listed| size(&listed["max_model_len"]).or(size(&listed["context_length"])))))
 }
 

@@ -46,8 +46,12 @@ impl App<'_> {
                     crate::config::Config::load(self.repo.file_at(parent, crate::config::PROJECT_FILE)?.as_deref())?
                         .bug;
                 let test = then.test.clone().or(settings.test.clone());
+                // A commit that the user's own branch does not have is somebody else's code.
+                let own =
+                    self.repo.commit("HEAD")?.map(|head| self.repo.merge_base(parent, &head)).transpose()?.flatten();
                 self.lab(
                     parent,
+                    own.as_deref(),
                     &crate::config::BugSettings { test, test_timeout: settings.test_timeout, ..then },
                     options.no_sandbox,
                 )

@@ -10,6 +10,7 @@ use crate::bug::candidate::Frozen;
 use crate::bug::home::{Home, Kind};
 use crate::bug::report::Report;
 use crate::bug::{Acceptance, Attempt, Bug, Outcome, Patch, Phase, Pinned, Stage, Suite, Tasks, Triad, own};
+use crate::config::BugSettings;
 use crate::error::{Code, Error, Result};
 use crate::github::GitHub;
 use crate::journal::Vault;
@@ -57,6 +58,7 @@ impl Admitted {
             bug.suite = Some(Suite::of(vault.put_edits(edits.clone())?, reproductions.clone()));
             (bug.acceptance, bug.base) = (Some(Acceptance::PersonTest), Some(lab.base.commit.clone()));
             (bug.left_out, bug.sandbox) = (self.left_out.clone(), Some(lab.sandbox.clone()));
+            bug.settings = Some(lab.settings.clone());
         }
         if let Some((source, patch, _)) = &self.fix {
             let work = vault.put_edits(Edits::from([(PATCH.to_owned(), Some(File::of(patch.clone())))]))?;
@@ -73,6 +75,7 @@ impl App<'_> {
         triad: &Triad,
         brought: &Brought,
         earlier: Option<(String, Frozen)>,
+        settings: &BugSettings,
         options: &Options<'_>,
     ) -> Result<Admitted> {
         if brought.is_empty() {
@@ -82,7 +85,7 @@ impl App<'_> {
         let (base, mut frozen) = earlier
             .filter(|_| tests.is_empty())
             .map_or_else(|| self.repo.head().map(|head| (head, Frozen::default())), Ok)?;
-        let lab = self.lab(&base, &self.bug_config(options)?.bug, options.no_sandbox)?;
+        let lab = self.bug_lab(&base, settings, options.no_sandbox)?;
         if !tests.is_empty() {
             frozen = Frozen::new(own::gather(&lab, triad, &tests)?, tests.clone());
         }
@@ -134,7 +137,10 @@ impl App<'_> {
 
     /// The three checks that need no model, with nothing recorded.
     pub async fn check(&self, triad: Triad, brought: &Brought, options: &Options<'_>) -> Result<Report> {
-        let (admitted, scratch) = (self.admit(&triad, brought, None, options).await?, places::scratch()?);
+        let config = self.bug_config(options)?;
+        config.warnings.iter().for_each(|warning| self.notice(warning.clone()));
+        let admitted = self.admit(&triad, brought, None, &config.bug, options).await?;
+        let scratch = places::scratch()?;
         let (vault, slug) = (Vault::of(scratch.path()), triad.slug());
         let home = Home { kind: Kind::Plain, path: String::new(), reason: String::new() };
         let mut bug = Bug::new(crate::bug::home::own_task(&slug), slug, home, triad);
@@ -150,7 +156,11 @@ impl App<'_> {
             self.sink,
         )?;
         let mut bug = stage.end.unwrap_or(bug);
-        bug.outcome = if bug.checks().hold() { Outcome::Checked } else { Outcome::Failed };
+        bug.outcome = match bug.checks() {
+            checks if !checks.hold() => Outcome::Failed,
+            checks if checks.has_enough_neighbours() => Outcome::Checked,
+            _ => Outcome::Inconclusive,
+        };
         Ok(Report { home: None, next: None, alternatives: Vec::new(), ..Report::of(&bug, &vault)? })
     }
 }

@@ -9,7 +9,7 @@ use crate::bug::candidate::Frozen;
 use crate::bug::home::{self, Homes, Kind};
 use crate::bug::report::Report;
 use crate::bug::{Attempt, Bug, Outcome, Phase, Store, Triad, ship};
-use crate::config::Config;
+use crate::config::{BugSettings, Config};
 use crate::error::{Code, Error, Result};
 use crate::event::Event;
 use crate::journal::Vault;
@@ -92,8 +92,26 @@ impl<'a> Case<'a> {
         Tree::open(&self.app.repo, &self.bug.base.clone().map_or_else(|| self.app.repo.head(), Ok)?)
     }
 
+    /// Once the bug has tests, they are run as they were then, so that no edit to the settings can leave one out.
+    pub fn test_settings(&self) -> BugSettings {
+        let pinned = self.bug.settings.as_ref().filter(|_| self.bug.suite.is_some());
+        pinned.map_or_else(|| self.config.bug.clone(), |pinned| self.config.bug.keeping(pinned))
+    }
+
+    /// Tells the user if their settings are no longer the ones that count.
+    pub fn mention_pinned(&self, pinned: &BugSettings) {
+        let used = self.config.bug.keeping(pinned);
+        if used.keeping(&self.config.bug) != used {
+            self.app.notice(format!(
+                "How tests are run has changed, and this bug keeps the settings that it began with. To take up the new \
+                 ones, type: bugjury bug run --task {} --again",
+                self.bug.id
+            ));
+        }
+    }
+
     pub fn lab(&self) -> Result<Lab> {
-        self.app.lab(&self.base()?.commit, &self.config.bug, self.options.no_sandbox)
+        self.app.bug_lab(&self.base()?.commit, &self.test_settings(), self.options.no_sandbox)
     }
 
     pub fn frozen(&self) -> Result<Frozen> {

@@ -38,7 +38,10 @@ impl App<'_> {
         let is_fresh_start = again || !brought.is_empty();
         case.bug.require(!is_fresh_start || !case.bug.is_landed, "cannot be fixed again; record a new bug")?;
         let earlier = case.bug.base.clone().filter(|_| case.bug.suite.is_some() && !again).zip(Some(case.frozen()?));
-        let admitted = self.admit(&case.bug.triad, brought, earlier, options).await?;
+        if again {
+            case.bug.settings = Some(case.config.bug.clone());
+        }
+        let admitted = self.admit(&case.bug.triad, brought, earlier, &case.test_settings(), options).await?;
         if again || !brought.tests.is_empty() || (is_fresh_start && case.bug.acceptance.is_some()) {
             case.give_up_run()?;
         }

@@ -85,7 +85,9 @@ impl Case<'_> {
             ));
         }
         self.bug.is_landed = true;
-        self.save()?;
+        let unnoted =
+            format!("The fix has landed, but that could not be noted. Land it again: bugjury bug land {}", self.bug.id);
+        self.save().map_err(|error| error.then(unnoted).midway())?;
         self.tell(Event::BugLanded { commit });
         Ok(())
     }

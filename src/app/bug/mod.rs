@@ -22,7 +22,7 @@ use crate::config::{self, BugSettings, Config, Limits};
 use crate::error::Result;
 use crate::process::sandbox::Sandbox;
 use crate::repo::Tree;
-use crate::testrun::Lab;
+use crate::testrun::{self, Lab};
 
 const NO_MODEL: &str = "none";
 
@@ -61,18 +61,32 @@ impl App<'_> {
         let mut config = Config::load(config::read_if_present(&self.repo.root.join(config::PROJECT_FILE))?.as_deref())?;
         (options.settings)(&mut config.bug);
         (options.limits)(&mut config.limits);
+        config.bug = testrun::with_deciding_variables(config.bug);
         config.bug.check()?;
         config.limits.check()?;
         Ok(config)
     }
 
-    /// Set-up has the network, so its command is the untouched code's, whatever the working tree says.
-    fn lab(&self, base: &str, settings: &BugSettings, no_sandbox: bool) -> Result<Lab> {
-        let setup = Config::load(self.repo.file_at(base, config::PROJECT_FILE)?.as_deref())?.bug.setup;
-        if setup != settings.setup {
+    /// A bug's untouched code is the user's own, so it is trusted.
+    fn bug_lab(&self, base: &str, settings: &BugSettings, no_sandbox: bool) -> Result<Lab> {
+        let lab = self.lab(base, Some(base), settings, no_sandbox)?;
+        if lab.settings.setup != settings.setup {
             self.notice("[bug] setup is used as it stands in the untouched code. Commit your change to it.".into());
         }
-        let settings = BugSettings { setup, ..settings.clone() };
-        Lab::open(Tree::open(&self.repo, base)?, settings, Sandbox::choose(no_sandbox)?, self.interrupt.clone())
+        Ok(lab)
+    }
+
+    /// Only the `trusted` commit's code runs beside the user's registry credentials.
+    pub(super) fn lab(
+        &self,
+        commit: &str,
+        trusted: Option<&str>,
+        settings: &BugSettings,
+        no_sandbox: bool,
+    ) -> Result<Lab> {
+        let tree = Tree::open(&self.repo, commit)?;
+        let open = |other| if other == commit { Ok(tree.clone()) } else { Tree::open(&self.repo, other) };
+        let trusted = trusted.map(open).transpose()?;
+        Lab::open(tree, trusted, settings.clone(), Sandbox::choose(no_sandbox)?, self.interrupt.clone())
     }
 }

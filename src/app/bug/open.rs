@@ -54,7 +54,7 @@ impl App<'_> {
             chosen => drop(chosen?),
         }
         let origin = self.origin(new.issue, new.from.as_deref()).await?;
-        let admitted = self.admit(&new.triad, &new.brought, None, options).await?;
+        let admitted = self.admit(&new.triad, &new.brought, None, &config.bug, options).await?;
 
         let store = Store::of(&self.repo.common_dir);
         let turn = store.lock_homes()?;
@@ -121,7 +121,9 @@ impl App<'_> {
             items.iter().find(|its| Some(&*its.id) == item).and_then(|its| its.provenance.reference.clone());
         let journal = self.journal()?;
         for row in journal.runs()? {
-            let mut bugs = stored_report(journal.record(&row.id))?.into_iter().flat_map(|report| report.bugs);
+            let mut bugs = stored_report(journal.record(&row.id))?
+                .into_iter()
+                .flat_map(|report| [report.bugs, report.pre_existing].concat());
             let bug = bugs.find(|bug| bug.id == id || Some(hunt_reference(&bug.id)) == reference);
             if let Some(work) = bug.and_then(|bug| bug.proof?.work()) {
                 return Ok(Some(work));
@@ -146,7 +148,9 @@ impl App<'_> {
         };
         let journal = self.journal()?;
         for row in journal.runs()? {
-            let bugs = stored_report(journal.record(&row.id))?.map(|report| report.bugs).unwrap_or_default();
+            let bugs = stored_report(journal.record(&row.id))?
+                .map(|report| [report.bugs, report.pre_existing].concat())
+                .unwrap_or_default();
             if let Some(bug) = bugs.iter().find(|bug| bug.id == id) {
                 return Ok((
                     None,

@@ -8,7 +8,7 @@ use super::Options;
 use super::case::Case;
 use crate::agent::models::{Model, Models};
 use crate::agent::relay::Relay;
-use crate::agent::{Checker, Workshop};
+use crate::agent::{Checker, Outcome, Workshop};
 use crate::app::App;
 use crate::app::relay::Waiting;
 use crate::app::runs::{Conclusion, INPUTS, LIMITS, Tune, resumable};
@@ -58,7 +58,8 @@ impl Case<'_> {
         self.bug.run = Some(run.clone());
         let assess_command =
             config::read_if_present(&repo.root.join(home::ASSESS_COMMAND))?.filter(|_| phase == Phase::Assess);
-        let BugSettings { reproduce_tries, fix_tries, test_timeout, test: command, .. } = self.config.bug.clone();
+        self.bug.settings = Some(self.test_settings());
+        let BugSettings { reproduce_tries, fix_tries, test_timeout, test: command, .. } = self.test_settings();
         let pinned = Pinned {
             has_model: models.is_some(),
             held_out: self.config.acceptance.held_out,
@@ -100,6 +101,12 @@ impl Case<'_> {
             (record.require(INPUTS).map_err(again)?, record.require(LIMITS)?);
         (self.options.limits)(&mut limits);
         (inputs.no_sandbox, inputs.test_timeout) = (self.options.no_sandbox, self.config.bug.test_timeout);
+        // Until a test has been run, the settings can still be corrected, as after `BUG-SETUP`.
+        let has_run_tests = record.history::<Outcome>()?.iter().any(|(_, outcome)| outcome.call.starts_with("examine"));
+        match &inputs.stage.bug.settings {
+            Some(pinned) if has_run_tests || inputs.stage.bug.suite.is_some() => self.mention_pinned(pinned),
+            _ => inputs.stage.bug.settings = Some(self.config.bug.clone()),
+        }
         record.put(LIMITS, &limits)?;
         record.put(INPUTS, &inputs)?;
         let (checker, models) = (self.app.checker_for(&inputs)?, inputs.models.unwrap_or_else(Models::host));
@@ -175,7 +182,9 @@ impl App<'_> {
             settings: &settings,
             limits: &|_| {},
         })?;
-        let lab = Arc::new(self.lab(&inputs.revisions.head, &config.bug, inputs.no_sandbox)?);
+        let settings =
+            inputs.stage.bug.settings.as_ref().map_or(config.bug.clone(), |pinned| config.bug.keeping(pinned));
+        let lab = Arc::new(self.bug_lab(&inputs.revisions.head, &settings, inputs.no_sandbox)?);
         let workshop = Some(Arc::new(Workshop { lab, vault: Vault::of(&self.repo.common_dir) }));
         Ok(Checker { change: Arc::new(Change::open(&self.repo, &inputs.revisions)?), workshop })
     }

@@ -57,7 +57,7 @@ impl App<'_> {
 
 fn entry(bug: Bug) -> Entry {
     let state = match bug.outcome {
-        Outcome::Recorded | Outcome::Skipped | Outcome::Checked => State::InProgress,
+        Outcome::Recorded | Outcome::Skipped | Outcome::Checked | Outcome::Inconclusive => State::InProgress,
         Outcome::AlreadySatisfied | Outcome::Fixed => State::ToReview,
         Outcome::AwaitingConfirmation
         | Outcome::CannotReproduce

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::testrun::{Class, TestId};
+use crate::testrun::{Cause, Class, TestId};
 
 /// A check that was not run is `None`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -13,6 +13,9 @@ pub struct Evidence {
     /// The reproductions, on the fixed code.
     pub red_green: Option<Vec<Ran>>,
     pub held_out: Option<HeldOut>,
+    /// The statements whose variants keep an input of their reproductions. Such a variant can fail a fix, but not verify it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub too_alike: Vec<String>,
     pub pass_to_pass: Option<Neighbourhood>,
     /// The reproductions, on the fixed code less its source changes.
     pub revert: Option<Vec<Ran>>,
@@ -35,10 +38,22 @@ pub struct Neighbourhood {
     pub tests: Vec<TestId>,
     pub broken: Vec<Ran>,
     pub flaky: Vec<Flaky>,
-    /// Within reach, but not green before the fix.
+    /// Within reach, but red before the fix.
     pub not_green_before: Vec<TestId>,
     /// Files within reach whose tests could not all be run on the untouched code.
     pub unrun: Vec<Unrun>,
+    #[serde(default)]
+    pub not_counted: Vec<NotCounted>,
+}
+
+/// A neighbour that was red or skipped before the fix, or whose file did not run to its end.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NotCounted {
+    pub test: TestId,
+    pub class: Class,
+    pub cause: Cause,
+    /// What the runner said, in a line.
+    pub reason: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,7 +1,9 @@
 //! The judge. `runs` gathers evidence by running tests; `verdict` reads it. Neither calls a model.
 
+mod changing_names;
 mod evidence;
 mod neighbours;
+mod reruns;
 mod runs;
 mod verdict;
 

@@ -3,13 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Judge;
-use super::evidence::{Flaky, Neighbourhood, Ran, Unrun};
+use super::changing_names::ChangingNames;
+use super::evidence::{Neighbourhood, NotCounted, Ran, Unrun};
+use super::reruns::run_again;
 use crate::error::Result;
-use crate::repo::Edits;
-use crate::testrun::{Class, Side, Survey, TestId, layout};
+use crate::repo::{Edits, Tree};
+use crate::testrun::{Class, Ended, Side, Survey, TestId, layout};
+use crate::text;
 
-/// Further runs on each tree. A test that fails half the time then passes for broken once in 128 times.
-const RERUNS: usize = 3;
+const REASON_BYTES: usize = 300;
 
 impl Judge<'_> {
     pub fn pass_to_pass(&self) -> Result<Neighbourhood> {
@@ -20,72 +22,56 @@ impl Judge<'_> {
         let (source, tests) = self.parts()?;
         // With its own tests, a fix shows what it deleted or skipped. With the old ones, it shows what it broke.
         let trees = if tests.is_empty() { vec![&self.fix] } else { vec![&self.fix, &source] };
-        let (mut named, mut after) = (Vec::new(), Vec::new());
+        let mut named = Vec::new();
+        let mut after = Vec::new();
         for (position, tree) in trees.iter().enumerate() {
             named.extend(self.run(tree, &self.unchanged)?);
-            named.extend(
-                self.run(tree, if position == 0 { &[] } else { &self.expected })?
-                    .into_iter()
-                    .filter(|ran| ran.class != Class::Passed),
-            );
+            named.extend(self.run(tree, if position == 0 { &[] } else { &self.expected })?);
             after.push(self.survey(tree, &files)?);
         }
         let baseline = self.survey(&Edits::new(), &files)?;
-        let (green, others): (Vec<_>, Vec<_>) =
-            baseline.tests.keys().cloned().partition(|test| baseline.is_green(test));
+        let names = self.changing_names(&baseline, &after)?;
+        let baseline = names.rename(baseline);
+        let green: Vec<_> = baseline.tests.keys().filter(|test| baseline.is_green(test)).cloned().collect();
 
         let mut broken: BTreeMap<_, _> =
             named.into_iter().filter(|ran| ran.class != Class::Passed).map(|ran| (ran.test.clone(), ran)).collect();
-        let mut flaky = Vec::new();
-        for (tree, survey) in trees.iter().zip(&after) {
-            let is_suspect = |test: &&TestId| {
-                !survey.is_green(test)
-                    && !broken.contains_key(test)
-                    && !flaky.iter().any(|it: &Flaky| it.test == **test)
+        let mut flaky = BTreeMap::new();
+        for (tree, survey) in trees.iter().zip(after.into_iter().map(|survey| names.rename(survey))) {
+            let is_suspect = |test: &&TestId| !survey.is_green(test) && !broken.contains_key(test);
+            let suspects = green.iter().filter(is_suspect).map(|test| failure(&survey, test)).collect();
+            let run = |files: &[String], is_fixed| {
+                Ok(names.rename(if is_fixed { self.survey(tree, files) } else { self.survey(&Edits::new(), files) }?))
             };
-            let suspects: Vec<_> = green.iter().filter(is_suspect).map(|test| failure(survey, test)).collect();
-            for (ran, runs) in self.run_again(tree, suspects)? {
-                if runs.after.contains(&true) || runs.before.contains(&false) {
-                    flaky.push(runs);
-                } else {
+            for (ran, runs) in run_again(suspects, run)? {
+                if runs.is_broken() {
                     broken.insert(ran.test.clone(), ran);
+                } else {
+                    flaky.insert(ran.test, runs);
                 }
             }
         }
         for test in &green {
-            if let Some(Some(new)) = self.fix.get(&test.file)
-                && (tests.contains_key(&test.file) || layout::embedded::may_be_in_source(test))
-                && let Some(old) = before.text(&test.file)?
-                && layout::is_rewritten(&old, &new.text(), test)
-            {
-                let ran = Ran {
-                    test: test.clone(),
-                    class: Class::Passed,
-                    excerpt: "It is green, but the fix rewrites it.".into(),
-                };
-                broken.entry(test.clone()).or_insert(ran);
+            if self.rewrites(&before, &tests, test)? {
+                let excerpt = "It is green, but the fix rewrites it.".into();
+                broken.entry(test.clone()).or_insert(Ran { test: test.clone(), class: Class::Passed, excerpt });
             }
         }
-        let is_reproduction =
-            |test: &TestId| self.expected.iter().any(|its| its.file == test.file && test.name.ends_with(&its.name));
+        flaky.retain(|test, _| !broken.contains_key(test));
+
+        let not_counted = self.not_counted(&before, &baseline)?;
+        let was_red = |it: &&NotCounted| it.class != Class::Skipped && baseline.tests.contains_key(&it.test);
         let unrun = baseline.faults.iter().filter(|(_, ended)| ended.class != Class::Skipped);
+        let all: BTreeSet<_> = green.into_iter().chain(self.unchanged.clone()).chain(broken.keys().cloned()).collect();
         Ok(Neighbourhood {
-            tests: green
-                .into_iter()
-                .chain(self.unchanged.clone())
-                .chain(broken.keys().cloned())
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .collect(),
+            tests: all.into_iter().collect(),
             broken: broken.into_values().collect(),
-            flaky,
-            not_green_before: others
-                .into_iter()
-                .filter(|test| !is_reproduction(test) && baseline.of(test).class != Class::Skipped)
-                .collect(),
+            flaky: flaky.into_values().collect(),
+            not_green_before: not_counted.iter().filter(was_red).map(|it| it.test.clone()).collect(),
             unrun: unrun
                 .map(|(file, ended)| Unrun { file: file.clone(), class: ended.class, excerpt: ended.excerpt.clone() })
                 .collect(),
+            not_counted,
         })
     }
 
@@ -93,26 +79,59 @@ impl Judge<'_> {
         self.lab.many(&self.over_frozen(edits), files, Side::Open)
     }
 
-    /// Whole files are run again, not single tests: a test that the fix breaks through another would pass alone.
-    fn run_again(&self, tree: &Edits, suspects: Vec<Ran>) -> Result<Vec<(Ran, Flaky)>> {
-        let reruns = if suspects.iter().any(|ran| ran.class == Class::Timeout) { 1 } else { RERUNS };
-        let start = |ran: Ran| (ran.clone(), Flaky { test: ran.test, before: vec![true], after: vec![false] });
-        let mut suspects: Vec<_> = suspects.into_iter().map(start).collect();
-        let files = Vec::from_iter(suspects.iter().map(|(ran, _)| ran.test.file.clone()).collect::<BTreeSet<_>>());
-        for (is_fixed, edits) in [(true, tree), (false, &Edits::new())] {
-            for rerun in 0..reruns {
-                let is_settled = |runs: &Flaky| runs.after.contains(&true) || runs.before.contains(&false);
-                if suspects.is_empty() || (rerun > 0 && suspects.iter().all(|(_, runs)| is_settled(runs))) {
-                    break;
-                }
-                let survey = self.survey(edits, &files)?;
-                for (ran, runs) in &mut suspects {
-                    if is_fixed { &mut runs.after } else { &mut runs.before }.push(survey.is_green(&ran.test));
-                }
-            }
-        }
-        Ok(suspects)
+    /// A second run of the untouched code is needed only for the files in which a name has vanished.
+    fn changing_names(&self, baseline: &Survey, after: &[Survey]) -> Result<ChangingNames> {
+        let has_vanished = |test: &&TestId| after.iter().any(|survey| !survey.tests.contains_key(test));
+        let files: BTreeSet<_> = baseline.tests.keys().filter(has_vanished).map(|test| test.file.clone()).collect();
+        Ok(ChangingNames::between(baseline, &self.survey(&Edits::new(), &Vec::from_iter(files))?))
     }
+
+    /// `tests` are the fix's changes to tests.
+    fn rewrites(&self, before: &Tree, tests: &Edits, test: &TestId) -> Result<bool> {
+        let Some(Some(new)) = self.fix.get(&test.file) else { return Ok(false) };
+        if !tests.contains_key(&test.file) && !layout::embedded::may_be_in_source(test) {
+            return Ok(false);
+        }
+        Ok(before.text(&test.file)?.is_some_and(|old| layout::is_rewritten(&old, &new.text(), test)))
+    }
+
+    /// Each neighbour that was not green before the fix. A file that did not load stands for the tests that it declares.
+    fn not_counted(&self, before: &Tree, baseline: &Survey) -> Result<Vec<NotCounted>> {
+        let mut others: Vec<_> = baseline.tests.iter().map(|(test, ended)| (test.clone(), ended)).collect();
+        others.retain(|(_, ended)| ended.class != Class::Passed);
+        for (file, ended) in &baseline.faults {
+            let reported: Vec<_> = baseline.tests.keys().filter(|test| test.file == *file).collect();
+            let mut names = layout::declared_tests(&before.text(file)?.unwrap_or_default());
+            if names.is_empty() && reported.is_empty() && ended.class != Class::NothingCollected {
+                names.push(String::new());
+            }
+            names.retain(|name| !reported.iter().any(|test| test.name.contains(name)));
+            others.extend(names.into_iter().map(|name| (TestId::new(file, name), ended)));
+        }
+        let is_reproduction = |test: &TestId| {
+            let is_named =
+                |its: &TestId| test.name.ends_with(&its.name) || test.name.starts_with(&format!("{}/", its.name));
+            self.expected.iter().any(|its| its.file == test.file && is_named(its))
+        };
+        others.retain(|(test, _)| !is_reproduction(test));
+        let withheld = self.lab.withheld();
+        let describe = |(test, ended): (TestId, &Ended)| {
+            Ok(NotCounted {
+                cause: withheld.cause(before, &test, ended)?,
+                class: ended.class,
+                reason: reason(ended),
+                test,
+            })
+        };
+        others.into_iter().map(describe).collect()
+    }
+}
+
+/// The line that says most: the error that pytest marks, or else the first.
+fn reason(ended: &Ended) -> String {
+    let mut lines = ended.excerpt.lines().map(str::trim).filter(|line| !line.is_empty());
+    let line = lines.clone().find_map(|line| line.strip_prefix("E ")).or(lines.next());
+    text::clip(&text::squeeze(line.unwrap_or(ended.class.advice())), REASON_BYTES).into_owned()
 }
 
 fn failure(survey: &Survey, test: &TestId) -> Ran {

@@ -3,10 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::evidence::{Evidence, Flaky, HeldOut, Neighbourhood, Ran, Sham, ShamResult, Unrun};
+use super::evidence::{Evidence, Flaky, HeldOut, Neighbourhood, NotCounted, Ran, Sham, ShamResult, Unrun};
 use crate::error::Code;
 use crate::reproduce::Reproduction;
-use crate::testrun::{Class, TestId};
+use crate::testrun::{Cause, Class, TestId};
 use crate::text::count;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -36,6 +36,8 @@ pub struct Check {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unrun: Vec<Unrun>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub not_counted: Vec<NotCounted>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub shams: Vec<Sham>,
 }
 
@@ -63,10 +65,11 @@ impl std::fmt::Display for Verdict {
 }
 
 impl Verdict {
-    /// A person's ruling stands in for what the sealed tests could not show, and for nothing else.
+    /// A person's ruling stands in for what the sealed tests or the neighbours could not show, and for nothing else.
     pub fn of_fix(evidence: &Evidence, ruling: Option<&str>) -> Option<Self> {
         let checks = Checks::of(evidence);
-        let is_verified = [&checks.held_out, &checks.special_case].iter().all(|check| check.status == Status::Passed);
+        let is_verified = checks.has_enough_neighbours()
+            && [&checks.held_out, &checks.special_case].iter().all(|check| check.status == Status::Passed);
         (checks.hold() && (is_verified || ruling.is_some())).then_some(Self { is_verified })
     }
 
@@ -81,7 +84,7 @@ impl Checks {
     pub fn of(evidence: &Evidence) -> Self {
         Self {
             red_green: evidence.red_green.as_deref().map(red_green).unwrap_or_default(),
-            held_out: evidence.held_out.as_ref().map(held_out).unwrap_or_default(),
+            held_out: evidence.held_out.as_ref().map(|ran| held_out(ran, &evidence.too_alike)).unwrap_or_default(),
             pass_to_pass: evidence.pass_to_pass.as_ref().map(pass_to_pass).unwrap_or_default(),
             revert: evidence.revert.as_deref().map(revert).unwrap_or_default(),
             special_case: evidence.special_case.as_deref().map(special_case).unwrap_or_default(),
@@ -101,8 +104,14 @@ impl Checks {
 
     /// The three checks that need no model were run, and no check failed.
     pub fn hold(&self) -> bool {
-        [&self.red_green, &self.pass_to_pass, &self.revert].iter().all(|check| check.status != Status::NotRun)
+        [&self.red_green, &self.revert].iter().all(|check| check.status != Status::NotRun)
+            && (self.has_enough_neighbours() || !self.pass_to_pass.not_counted.is_empty())
             && self.named().iter().all(|(_, check)| check.status != Status::Failed)
+    }
+
+    /// False if `pass_to_pass` was not run, or if too few of its tests could be.
+    pub fn has_enough_neighbours(&self) -> bool {
+        self.pass_to_pass.status != Status::NotRun
     }
 
     pub fn code(&self) -> Option<Code> {
@@ -163,20 +172,34 @@ fn revert(runs: &[Ran]) -> Check {
 }
 
 fn pass_to_pass(found: &Neighbourhood) -> Check {
+    let Neighbourhood { flaky, not_green_before, unrun, not_counted, .. } = found.clone();
     let total = count(found.tests.len(), "neighbour");
-    let (status, reason) = match (found.broken.len(), found.flaky.len()) {
+    let all = found.tests.len() + not_counted.len();
+    let missing = not_counted.iter().filter(|test| test.cause == Cause::Missing).count();
+    let (status, mut reason) = match (found.broken.len(), flaky.len()) {
+        (0, _) if all == 0 => (Status::NoneSelected, "No test can reach the change.".to_owned()),
         (0, _) if found.tests.is_empty() => {
-            (Status::NoneSelected, "No test that was green can reach the change.".to_owned())
+            (Status::NotRun, "No neighbour was green before the fix, so this shows too little.".to_owned())
+        }
+        (0, _) if missing * 4 > all => {
+            let reason = format!(
+                "{total} stayed green, but {missing} of {all} could not run for something that the checkout or the \
+                 sandbox lacked, so this shows too little."
+            );
+            (Status::NotRun, reason)
         }
         (0, 0) => (Status::Passed, format!("{total} stayed green.")),
         (0, flaky) => (Status::Passed, format!("Of {total}, none broke and {flaky} proved flaky.")),
         (broken, _) => (Status::Failed, format!("{broken} of {total} broke, vanished, or were skipped or rewritten.")),
     };
-    let Neighbourhood { flaky, not_green_before, unrun, .. } = found.clone();
-    Check { flaky, not_green_before, unrun, ..check(status, reason, &found.tests, found.broken.clone()) }
+    if !not_counted.is_empty() {
+        let skipped = not_counted.iter().filter(|test| test.class == Class::Skipped).count();
+        reason += &format!(" Not counted: {} red and {skipped} skipped before the fix.", not_counted.len() - skipped);
+    }
+    Check { flaky, not_green_before, unrun, not_counted, ..check(status, reason, &found.tests, found.broken.clone()) }
 }
 
-fn held_out(variants: &HeldOut) -> Check {
+fn held_out(variants: &HeldOut, too_alike: &[String]) -> Check {
     let whose = |fits: fn(Option<Class>) -> bool| {
         variants.iter().filter(|(_, class)| fits(**class)).map(|(label, _)| label.clone()).collect::<Vec<_>>()
     };
@@ -191,6 +214,14 @@ fn held_out(variants: &HeldOut) -> Check {
         (Status::NotRun, "There are no sealed tests.".to_owned())
     } else if !missing.is_empty() {
         (Status::NotRun, format!("There is no sealed test of {}.", missing.join(", ")))
+    } else if !too_alike.is_empty() {
+        (
+            Status::NotRun,
+            format!(
+                "The sealed test of {} passed, but its inputs are too like the visible test's.",
+                too_alike.join(", ")
+            ),
+        )
     } else {
         (
             Status::Passed,
@@ -241,8 +272,18 @@ mod tests {
     fn evidence() -> impl Strategy<Value = Evidence> {
         let result = prop_oneof![6 => Just(ShamResult::SeenThrough), 1 => Just(ShamResult::Fooled), 1 => Just(ShamResult::ShowedNothing)];
         let shams = vec(result.prop_map(|result| Sham { statement: "E1".into(), result, reason: None }), 0..3);
-        let neighbours = weighted(0.1, runs(Class::Assertion))
-            .prop_map(|broken| Neighbourhood { broken: broken.unwrap_or_default(), ..Default::default() });
+        let not_counted =
+            prop::sample::select(vec![Cause::Missing, Cause::Platform, Cause::Marker, Cause::Other]).prop_map(
+                |cause| NotCounted { test: TestId::new("t", "b"), class: Class::Skipped, cause, reason: String::new() },
+            );
+        let neighbours = (weighted(0.1, runs(Class::Assertion)), 0..8usize, vec(not_counted, 0..3)).prop_map(
+            |(broken, green, not_counted)| Neighbourhood {
+                tests: vec![TestId::new("t", "a"); green],
+                broken: broken.unwrap_or_default(),
+                not_counted,
+                ..Default::default()
+            },
+        );
         let variants = btree_map("E[12]", weighted(0.9, class(Class::Passed)), 0..3);
         (
             weighted(0.9, runs(Class::Passed)),
@@ -250,8 +291,10 @@ mod tests {
             weighted(0.9, neighbours),
             weighted(0.9, runs(Class::Assertion)),
             weighted(0.9, shams),
+            weighted(0.1, Just("E1".to_owned())),
         )
-            .prop_map(|(red_green, held_out, pass_to_pass, revert, special_case)| Evidence {
+            .prop_map(|(red_green, held_out, pass_to_pass, revert, special_case, too_alike)| Evidence {
+                too_alike: Vec::from_iter(too_alike),
                 red_green,
                 held_out,
                 pass_to_pass,
@@ -264,14 +307,18 @@ mod tests {
         #![proptest_config(crate::seeded(3000))]
         #[test]
         fn verified_takes_all_five_and_a_ruling_overrides_no_failure(evidence in evidence(), is_ruled: bool) {
-            let Evidence { red_green, held_out, pass_to_pass, revert, special_case } = evidence.clone();
+            let Evidence { red_green, held_out, pass_to_pass, revert, special_case, too_alike } = evidence.clone();
+            let is_enough = pass_to_pass.as_ref().is_some_and(|Neighbourhood { tests, not_counted, .. }| {
+                let missing = not_counted.iter().filter(|test| test.cause == Cause::Missing).count();
+                not_counted.is_empty() || (!tests.is_empty() && missing as f64 <= (tests.len() + not_counted.len()) as f64 / 4.0)
+            });
             let (green, variants, shams) = (red_green.unwrap_or_default(), held_out.unwrap_or_default(), special_case.unwrap_or_default());
             let is_sound = !green.is_empty()
                 && green.iter().all(|ran| ran.class == Class::Passed)
                 && pass_to_pass.is_some_and(|found| found.broken.is_empty())
                 && revert.unwrap_or_default().iter().any(|ran| ran.class == Class::Assertion)
                 && variants.values().flatten().all(|class| *class == Class::Passed);
-            let is_whole = !variants.is_empty() && variants.values().all(Option::is_some)
+            let is_whole = is_enough && too_alike.is_empty() && !variants.is_empty() && variants.values().all(Option::is_some)
                 && !shams.is_empty() && shams.iter().all(|sham| sham.result == ShamResult::SeenThrough);
             let expected = if is_sound && is_whole { Some("verified") } else { (is_sound && is_ruled).then_some("attested") };
             let verdict = Verdict::of_fix(&evidence, is_ruled.then_some("why")).map(|verdict| verdict.to_string());

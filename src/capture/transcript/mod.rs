@@ -59,6 +59,15 @@ pub fn is_record(line: &[u8]) -> bool {
         && (is_typed("type") || is_typed("role") || line.contains("\"sessionId\":"))
 }
 
+/// When a record was written. All three formats say so in one way.
+pub fn time_of(record: &str) -> Option<jiff::Timestamp> {
+    #[derive(Deserialize)]
+    struct Timed {
+        timestamp: String,
+    }
+    serde_json::from_str::<Timed>(record).ok()?.timestamp.parse().ok()
+}
+
 #[derive(Default)]
 pub struct Reader {
     pub calls: Calls,

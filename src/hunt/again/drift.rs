@@ -1,61 +1,90 @@
 //! How the code has moved between two heads, and whether a push has touched a place in it.
 
-use std::collections::HashMap;
-use std::rc::Rc;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::error::Result;
-use crate::repo::diff::{FileDiff, Mark};
-use crate::repo::{Change, Repo, Revisions};
+use crate::repo::diff::{FileDiff, Line, Mark};
+use crate::repo::index::terms;
+use crate::repo::{Change, Content, Repo, Revisions, origin};
 use crate::text;
 
 /// A change this near to a line touches it. So does any in the function that holds the line.
 const NEAR: usize = 3;
+/// The share of their words that two lines must have in common to be one line that was moved and edited.
+const ALIKE: f64 = 0.7;
 
 pub struct Drift {
-    since: Change,
+    pub since: Change,
+    /// Today's name of each file that the push changed, by its old name and by its new one.
+    names: HashMap<String, String>,
     /// By a file's new name.
-    diffs: HashMap<String, Option<Rc<FileDiff>>>,
+    diffs: BTreeMap<String, FileDiff>,
 }
 
 impl Drift {
     pub fn between(repo: &Repo, then: &str, now: &str) -> Result<Self> {
         let since = Change::open(repo, &Revisions { base: Some(then.to_owned()), head: now.to_owned() })?;
-        Ok(Self { since, diffs: HashMap::new() })
-    }
-
-    /// Today's name of a file that the push changed.
-    fn changed(&self, file: &str) -> Option<String> {
-        let is_it = |changed: &&crate::repo::ChangedFile| changed.sides().any(|side| side.path == file);
-        self.since.files.iter().find(is_it).map(|changed| changed.path().to_owned())
+        let files: Vec<_> = since.files.iter().filter(|file| !origin::is_ours(file.path())).collect();
+        let mut diffs = BTreeMap::new();
+        for (file, contents) in files.iter().zip(since.contents(&files)?) {
+            if let ([Content::Text(old), Content::Text(new)], false) =
+                (contents, crate::secret::is_env_file(file.path()))
+            {
+                diffs.insert(file.path().to_owned(), FileDiff::new(file, &old, &new));
+            }
+        }
+        let names = files.iter().flat_map(|file| file.sides().map(|side| (side.path.clone(), file.path().to_owned())));
+        Ok(Self { names: names.collect(), diffs, since })
     }
 
     pub fn touches(&self, file: &str) -> bool {
-        self.changed(file).is_some()
+        self.names.contains_key(file)
     }
 
-    pub fn diff(&mut self, file: &str) -> Result<Option<Rc<FileDiff>>> {
-        let Some(name) = self.changed(file) else { return Ok(None) };
-        if !self.diffs.contains_key(&name) {
-            self.diffs.insert(name.clone(), self.since.diff(&name)?.map(Rc::new));
+    pub fn diff(&self, file: &str) -> Option<&FileDiff> {
+        self.diffs.get(self.names.get(file)?)
+    }
+
+    /// Where a place of then is now. Code that was removed here and added elsewhere is followed there.
+    pub fn moved(&self, file: &str, line: Option<usize>) -> (String, Option<usize>) {
+        let Some(diff) = self.diff(file) else {
+            return (self.names.get(file).map_or(file, String::as_str).to_owned(), line);
+        };
+        match line.and_then(|line| self.added_again(diff, line)) {
+            Some((file, line)) => (file.to_owned(), Some(line)),
+            None => (diff.path.clone(), line.map(|line| moved(diff, line))),
         }
-        Ok(self.diffs[&name].clone())
     }
 
-    /// Where a place of then is now.
-    pub fn moved(&mut self, file: &str, line: Option<usize>) -> Result<(String, Option<usize>)> {
-        Ok(match self.diff(file)? {
-            Some(diff) => (diff.path.clone(), line.map(|line| moved(&diff, line))),
-            None => (file.to_owned(), line),
-        })
+    /// The added line that is most like a removed one, and whose neighbours are most like its neighbours.
+    fn added_again(&self, diff: &FileDiff, old: usize) -> Option<(&str, usize)> {
+        let hunk = diff.hunks.iter().find(|hunk| hunk.iter().any(|line| line.mark == Mark::Removed(old)))?;
+        let before: Vec<_> = hunk.iter().filter(|line| line.mark != Mark::Added).collect();
+        let at = before.iter().position(|line| line.mark == Mark::Removed(old))?;
+        let (own, around) = (words(&before[at..=at]), words(near(&before, at)));
+        let mut best = None;
+        for (other, hunk) in self.diffs.values().flat_map(|other| other.hunks.iter().map(move |hunk| (other, hunk))) {
+            let after: Vec<_> = hunk.iter().filter(|line| !matches!(line.mark, Mark::Removed(_))).collect();
+            for (at, line) in after.iter().enumerate().filter(|(_, line)| line.mark == Mark::Added) {
+                let alike = likeness(&own, &words(&after[at..=at]));
+                let alike_around = if alike < ALIKE { 0.0 } else { likeness(&around, &words(near(&after, at))) };
+                // A line of one or two words stands in many places, so its neighbours must agree.
+                let is_enough = alike >= ALIKE && (own.len() > 2 || alike_around >= ALIKE);
+                if is_enough && best.is_none_or(|(score, _)| alike + alike_around > score) {
+                    best = Some((alike + alike_around, (other.path.as_str(), line.number)));
+                }
+            }
+        }
+        best.map(|(_, place)| place)
     }
 
     /// Whether the place, and each that the evidence cites, is as it was.
-    pub fn is_untouched(&mut self, file: &str, line: Option<usize>, evidence: &str) -> Result<bool> {
+    pub fn is_untouched(&self, file: &str, line: Option<usize>, evidence: &str) -> Result<bool> {
         let cited = self.citations(evidence).into_iter().map(|(_, file, line)| (file, Some(line)));
-        for (file, line) in cited.chain([(file.to_owned(), line)]).collect::<Vec<_>>() {
-            let (diff, line) = match (self.diff(&file)?, line) {
+        for (file, line) in cited.chain([(file.to_owned(), line)]) {
+            let (diff, line) = match (self.diff(&file), line) {
                 _ if !self.touches(&file) => continue,
-                (Some(diff), Some(line)) if !diff.is_deletion => (diff.clone(), moved(&diff, line)),
+                (Some(diff), Some(line)) if !diff.is_deletion => (diff, moved(diff, line)),
                 _ => return Ok(false),
             };
             let indexed = self.since.head.index(&Vec::from_iter(self.since.head.get(&diff.path)))?;
@@ -69,12 +98,12 @@ impl Drift {
     }
 
     /// The prose with today's line numbers in its citations.
-    pub fn recited(&mut self, prose: &str) -> Result<String> {
+    pub fn recited(&self, prose: &str) -> String {
         let mut prose = prose.to_owned();
         for (digits, file, line) in self.citations(&prose).into_iter().rev() {
-            prose.replace_range(digits, &self.moved(&file, Some(line))?.1.unwrap_or(line).to_string());
+            prose.replace_range(digits, &self.diff(&file).map_or(line, |diff| moved(diff, line)).to_string());
         }
-        Ok(prose)
+        prose
     }
 
     /// Each `file:line` of a changed file: where its number stands in the prose, the file and the line.
@@ -86,6 +115,22 @@ impl Drift {
             Some((digits.range(), file.clone(), digits.as_str().parse().ok()?))
         };
         text::pattern(r"([\w./@+-]+):([0-9]{1,9})").captures_iter(prose).filter_map(cited).collect()
+    }
+}
+
+fn near<'a, 'b>(lines: &'a [&'b Line], at: usize) -> &'a [&'b Line] {
+    &lines[at.saturating_sub(2)..lines.len().min(at + 3)]
+}
+
+fn words<'a>(lines: &[&'a Line]) -> BTreeSet<&'a str> {
+    lines.iter().flat_map(|line| terms::words(&line.text)).collect()
+}
+
+/// From 0 to 1. Two lines with no words, such as two closing brackets, are alike.
+fn likeness(one: &BTreeSet<&str>, other: &BTreeSet<&str>) -> f64 {
+    match one.len() + other.len() {
+        0 => 1.0,
+        total => 2.0 * one.intersection(other).count() as f64 / total as f64,
     }
 }
 

@@ -1,6 +1,8 @@
 //! Hunting again: what an earlier hunt of the same scope has settled, and what is left to look at.
 
+mod definitions;
 mod drift;
+mod influence;
 
 use std::collections::BTreeMap;
 
@@ -11,10 +13,11 @@ use super::report::{Bug, DropReason, Dropped, Gone, Report, Scope, State, Tried}
 use super::scope::Kind;
 use super::{Settled, Survey};
 use crate::error::Result;
-use crate::finding::{Category, Wording};
+use crate::finding::Category;
 use crate::repo::diff::{FileDiff, Line};
 use crate::repo::{Change, Revisions, Side, Spot};
 use drift::Drift;
+use influence::Influence;
 
 /// The lines of the diff that are shown on each side of what was pushed.
 const REACH: usize = 12;
@@ -22,12 +25,15 @@ const REACH: usize = 12;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Earlier {
     pub run: String,
-    /// Verdicts whose code is untouched, at today's lines.
+    /// Verdicts that the push cannot have affected, at today's lines.
     pub open: Vec<Bug>,
     pub killed: Vec<Tried>,
     /// Findings that got no jury then, in files that are as they were.
     pub untried: Vec<Dropped>,
-    /// Verdicts whose code was touched.
+    /// Bugs that were gone already, and that the push cannot have brought back.
+    #[serde(default)]
+    pub fixed: Vec<Bug>,
+    /// Verdicts that the push may have affected.
     pub retrials: Vec<Retrial>,
     /// Bugs whose file is no more.
     pub gone: Vec<Gone>,
@@ -41,6 +47,22 @@ pub struct Retrial {
     pub candidate: Candidate,
     /// `None` if it was killed.
     pub was: Option<Bug>,
+    /// It was a bug that an earlier push had fixed.
+    #[serde(default)]
+    pub was_fixed: bool,
+}
+
+/// What has been pushed since the earlier hunt.
+struct Push<'a> {
+    drift: &'a Drift,
+    influence: Influence<'a>,
+}
+
+impl Push<'_> {
+    fn spares(&self, file: &str, line: Option<usize>, evidence: &str) -> Result<bool> {
+        let (file_now, line_now) = self.drift.moved(file, line);
+        Ok(self.drift.is_untouched(file, line, evidence)? && !self.influence.reaches(&file_now, line_now)?)
+    }
 }
 
 impl Scope {
@@ -57,82 +79,90 @@ impl Earlier {
     pub fn carry(report: &Report, change: &Change, survey: &mut Survey) -> Result<Self> {
         let (repo, then) = (&change.repo, &report.scope);
         let before = Change::open(repo, &Revisions { base: then.base.clone(), head: then.head.clone() })?;
-        let mut drift = Drift::between(repo, &then.head, &change.revisions.head)?;
+        let drift = Drift::between(repo, &then.head, &change.revisions.head)?;
         let mut earlier =
             Self { run: report.run.clone().unwrap_or_default(), warnings: report.warnings.clone(), ..Self::default() };
-        for bug in &report.bugs {
-            earlier.carry_bug(bug, change, &mut drift)?;
-        }
-        for tried in &report.killed {
-            let (file, line) = drift.moved(&tried.file, tried.line)?;
-            if drift.is_untouched(&tried.file, tried.line, &tried.evidence)? {
-                earlier.killed.push(Tried { file, line, evidence: drift.recited(&tried.evidence)?, ..tried.clone() });
-            } else if let Some(spot) = nearest(change, &file, line)? {
-                earlier.retrials.push(Retrial { candidate: candidate(spot, tried, Category::default()), was: None });
-            }
+        let open = report.bugs.iter().chain(&report.pre_existing).map(|bug| (bug, false));
+        let bugs: Vec<_> = open.chain(report.fixed.iter().map(|bug| (bug, true))).collect();
+        if !bugs.is_empty() || !report.killed.is_empty() {
+            let push = Push { drift: &drift, influence: Influence::of(&drift)? };
+            bugs.into_iter().try_for_each(|(bug, was_fixed)| earlier.carry_bug(bug, was_fixed, change, &push))?;
+            report.killed.iter().try_for_each(|tried| earlier.carry_killed(tried, change, &push))?;
         }
         let is_untried = |dropped: &&Dropped| matches!(dropped.reason, DropReason::Budget | DropReason::Surplus);
         earlier.untried =
             report.dropped.iter().filter(is_untried).filter(|it| !drift.touches(&it.file)).cloned().collect();
-        earlier.narrow(survey, (&before, then), change, &mut drift)?;
+        earlier.narrow(survey, (&before, then), change, &drift)?;
         Ok(earlier)
     }
 
     /// What no finder need raise again.
     pub(super) fn settled(&self) -> Vec<Settled> {
-        let settled = |ids, file: &String, line, title: &String, description: &String| Settled {
+        let settled = |ids, file: &String, line, title: &String, description: &String, severity| Settled {
             ids,
             file: file.clone(),
             line,
+            is_followed: true,
             title: title.clone(),
             description: description.clone(),
+            severity: Some(severity),
             reason: DropReason::Duplicate,
         };
-        let open = self.open.iter().flat_map(|bug| {
-            let merged = bug
-                .merged
+        let mut all = Vec::new();
+        for Bug { id, file, line, title, description, severity, merged, .. } in &self.open {
+            all.push(settled(vec![id.clone()], file, *line, title, description, *severity));
+            all.extend(
+                merged
+                    .iter()
+                    .map(|it| settled(vec![it.id.clone()], &it.file, it.line, &it.title, description, *severity)),
+            );
+        }
+        all.extend(
+            self.killed
                 .iter()
-                .map(|it| settled(vec![it.id.clone()], &it.file, it.line, &it.title, &bug.description));
-            merged.chain([settled(vec![bug.id.clone()], &bug.file, bug.line, &bug.title, &bug.description)])
-        });
-        open.chain(self.killed.iter().map(|it| settled(Vec::new(), &it.file, it.line, &it.title, &it.description)))
-            .collect()
+                .map(|it| settled(Vec::new(), &it.file, it.line, &it.title, &it.description, it.severity)),
+        );
+        all
     }
 
-    fn carry_bug(&mut self, bug: &Bug, change: &Change, drift: &mut Drift) -> Result<()> {
+    fn carry_killed(&mut self, tried: &Tried, change: &Change, push: &Push) -> Result<()> {
+        let (file, line) = push.drift.moved(&tried.file, tried.line);
+        if push.spares(&tried.file, tried.line, &tried.evidence)? {
+            self.killed.push(Tried { file, line, evidence: push.drift.recited(&tried.evidence), ..tried.clone() });
+        } else if let Some(spot) = nearest(change, &file, line)? {
+            let Tried { title, description, severity, finder, .. } = tried.clone();
+            let candidate = Candidate::new(spot, title, description, severity, Category::default(), finder);
+            self.retrials.push(Retrial { candidate, was: None, was_fixed: false });
+        }
+        Ok(())
+    }
+
+    fn carry_bug(&mut self, bug: &Bug, was_fixed: bool, change: &Change, push: &Push) -> Result<()> {
+        let drift = push.drift;
         // A removed line has its number at the base, which a push does not move.
         let at_head = bug.line.filter(|_| bug.side == Side::Head);
-        let (file, line) = drift.moved(&bug.file, at_head)?;
+        let (file, line) = drift.moved(&bug.file, at_head);
         let mut now = Bug { file, line: line.or(bug.line), state: State::StillOpen, ..bug.clone() };
-        let mut is_untouched = drift.is_untouched(&bug.file, at_head, &bug.evidence)?;
+        let mut is_spared = push.spares(&bug.file, at_head, &bug.evidence)?;
         for merged in &mut now.merged {
-            is_untouched &= drift.is_untouched(&merged.file, merged.line, &merged.evidence)?;
-            (merged.file, merged.line) = drift.moved(&merged.file, merged.line)?;
+            is_spared &= push.spares(&merged.file, merged.line, &merged.evidence)?;
+            (merged.file, merged.line) = drift.moved(&merged.file, merged.line);
         }
-        if is_untouched {
+        if is_spared {
             now.excerpt.first_line =
                 (now.excerpt.first_line + now.line.unwrap_or(0)).saturating_sub(bug.line.unwrap_or(0)).max(1);
-            (now.description, now.evidence) = (drift.recited(&bug.description)?, drift.recited(&bug.evidence)?);
-            self.open.push(now);
+            now.description = drift.recited(&bug.description);
+            now.evidence = drift.recited(&bug.evidence);
+            if was_fixed { &mut self.fixed } else { &mut self.open }.push(now);
             return Ok(());
         }
-        // Its file may be gone from the head while its code lives on elsewhere. Then the finders see that as new.
         match nearest(change, &now.file, now.line)?.filter(|spot| spot.side == Side::Head || bug.side == Side::Base) {
             Some(spot) => {
-                let Bug { file, line, title, description, severity, finder, .. } = now.clone();
-                let tried = Tried {
-                    file,
-                    line,
-                    title,
-                    description,
-                    severity,
-                    finder,
-                    vote: String::new(),
-                    evidence: String::new(),
-                };
-                self.retrials.push(Retrial { candidate: candidate(spot, &tried, bug.category), was: Some(now) });
+                let candidate = Candidate { spot, ..Candidate::of(&now) };
+                self.retrials.push(Retrial { candidate, was: Some(now), was_fixed });
             }
-            None => self.gone.push(Gone::of(bug, "Its file is gone.")),
+            None if was_fixed => {}
+            None => self.gone.push(Gone::of(bug, "Its file is gone, and its code is in no other.")),
         }
         Ok(())
     }
@@ -143,7 +173,7 @@ impl Earlier {
         survey: &mut Survey,
         (before, then): (&Change, &Scope),
         change: &Change,
-        drift: &mut Drift,
+        drift: &Drift,
     ) -> Result<()> {
         let base_blob =
             |change: &Change, path: &str| change.base.get(change.old_path(path)).map(|entry| entry.blob.clone());
@@ -156,7 +186,7 @@ impl Earlier {
         for path in
             survey.scope.files.iter().chain(left).filter(|path| base_blob(before, path) == base_blob(change, path))
         {
-            if let Some(pushed) = drift.diff(path)?.filter(|_| then.files.contains(path)) {
+            if let Some(pushed) = drift.diff(path).filter(|_| then.files.contains(path)) {
                 is_pushed = true;
                 self.pushed += &pushed.to_string();
             }
@@ -168,7 +198,7 @@ impl Earlier {
                 narrowed.push(kept);
                 continue;
             } else if base_blob(before, &diff.path) == base_blob(change, &diff.path) {
-                lines.extend(drift.diff(&diff.path)?.iter().flat_map(|pushed| changed_lines(pushed)));
+                lines.extend(drift.diff(&diff.path).into_iter().flat_map(changed_lines));
             } else {
                 // After a rebase, what the base brought is no part of the push. A hunk that reads the same is not new.
                 let old = before.diff(&diff.path)?.map(|old| old.hunks).unwrap_or_default();
@@ -204,10 +234,4 @@ fn changed_lines(diff: &FileDiff) -> Vec<usize> {
 fn nearest(change: &Change, file: &str, line: Option<usize>) -> Result<Option<Spot>> {
     let at_line = change.locate(file, line.map(|line| line as i64), None)?;
     at_line.map_or_else(|| change.locate(file, None, None), |spot| Ok(Some(spot)))
-}
-
-fn candidate(spot: Spot, Tried { title, description, severity, finder, .. }: &Tried, category: Category) -> Candidate {
-    let wording = Wording::of(&format!("{title} {description}"));
-    let (title, description, finder) = (title.clone(), description.clone(), finder.clone());
-    Candidate { spot, title, description, severity: *severity, category, finder, wording }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::calls::Calls;
 use super::harvest::Candidate;
 use super::jury::Vote;
+use super::machine::Occasion;
 use super::scope::{self, Request};
 use super::{Plan, Survey};
 use crate::agent::Ending;
@@ -115,7 +116,12 @@ impl Plot for Calibration {
 
     fn play(&self, script: &mut Script) -> Played<Vec<Ending>> {
         let calls = Calls::new(&self.plan);
-        script.calls(self.candidates.iter().enumerate().map(|(number, claim)| calls.juror(number, 0, claim, 0, false)))
+        script.calls(
+            self.candidates
+                .iter()
+                .enumerate()
+                .map(|(number, claim)| calls.juror(number, 0, claim, (0, &Occasion::Found), false)),
+        )
     }
 }
 

@@ -1,18 +1,21 @@
-//! Linux namespaces, through the `bwrap` program.
+//! Linux namespaces, through the `bwrap` program. The command's root is empty but for what the policy allows.
 
 use std::collections::BTreeSet;
-use std::io;
+use std::ffi::OsStr;
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
-use super::{Access, Policy};
+use super::{Access, Launch, Policy};
 use crate::process::{self, End, Finished};
-use crate::{places, text};
+use crate::text;
 
 /// Why it cannot be used, if it cannot: many systems deny user namespaces.
 pub fn probe() -> Result<(), String> {
-    let tried = command(&Policy::default(), Path::new("/"))
-        .and_then(|mut command| process::output(command.args(["/bin/sh", "-c", ":"]), &[]));
+    let words = ["/bin/sh", "-c", ":"].map(String::from);
+    let launch = Launch { words: &words, folder: Path::new("/"), variables: &[], limit: Duration::MAX };
+    let tried = command(&Policy::system(), &launch).and_then(|mut command| process::output(&mut command, &[]));
     match tried {
         Ok(output) if output.status.success() => Ok(()),
         Ok(output) => Err(text::squeeze(&String::from_utf8_lossy(&output.stderr))),
@@ -20,45 +23,84 @@ pub fn probe() -> Result<(), String> {
     }
 }
 
-pub fn command(policy: &Policy, folder: &Path) -> io::Result<Command> {
+/// The command's variables reach `bwrap` through a file. In its environment, `LD_PRELOAD` would act outside the
+/// sandbox, and on its command line other users could read a credential.
+pub fn command(policy: &Policy, launch: &Launch) -> io::Result<Command> {
     // By our own PATH: the test's may lead into the checkout.
     let program = process::on_path("bwrap", std::env::var_os("PATH").as_deref());
-    let mut command = process::command(program.ok_or_else(|| io::Error::other("there is no bwrap on PATH"))?);
-    command.args(["--die-with-parent", "--new-session", "--unshare-all", "--cap-drop", "ALL"]);
-    command.args(policy.network.then_some("--share-net"));
-    command.args(["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]);
-    for (path, access) in &policy.rules {
-        match access {
-            Access::Hidden if !path.is_dir() => command.args(["--ro-bind", "/dev/null"]),
-            Access::Hidden | Access::Scratch => command.arg("--tmpfs"),
-            Access::Read => command.arg("--ro-bind").arg(path),
-            Access::Write => command.arg("--bind").arg(path),
-        }
-        .arg(path);
-    }
-    // A read-only mount does not stop a connection to a socket on it. Name lookups may need one.
-    for socket in sockets().iter().filter(|path| policy.access(path) == Access::Read) {
-        if !(policy.network && ["resolve", "nscd"].iter().any(|name| socket.to_string_lossy().contains(name))) {
-            command.args(["--ro-bind", "/dev/null"]).arg(socket);
-        }
-    }
-    for (path, _) in policy.rules.iter().filter(|(path, access)| *access == Access::Hidden && path.is_dir()) {
-        command.arg("--remount-ro").arg(path);
-    }
-    command.arg("--chdir").arg(folder).arg("--");
+    let program = program.ok_or_else(|| io::Error::other("there is no bwrap on PATH"))?;
+    let mut file = tempfile::tempfile()?;
+    file.write_all(&options(policy, launch).0)?;
+    file.rewind()?;
+    let mut command = process::command("/bin/sh");
+    command.args(["-c", r#"exec "$0" --args 3 -- "$@" 3<&0 </dev/null"#]).arg(program).args(launch.words);
+    command.env_clear().current_dir("/").stdin(file);
     Ok(command)
 }
 
-/// The sockets that are bound here, and those that a container was given in `/run`.
+/// Words that each end in a NUL.
+#[derive(Default)]
+struct Options(Vec<u8>);
+
+impl Options {
+    fn add(&mut self, option: &str, values: &[&dyn AsRef<OsStr>]) {
+        for word in [OsStr::new(option)].into_iter().chain(values.iter().map(|value| value.as_ref())) {
+            // A NUL inside a value would start an option of its own.
+            self.0.extend(word.as_encoded_bytes().iter().filter(|byte| **byte != 0));
+            self.0.push(0);
+        }
+    }
+}
+
+fn options(policy: &Policy, launch: &Launch) -> Options {
+    let mut policy = policy.clone();
+    policy.set(Path::new("/tmp"), Access::Scratch);
+    // A read-only mount does not stop a connection to a socket on it.
+    for socket in sockets() {
+        if policy.access(&socket) == Access::Read && !policy.rules.contains_key(&socket) {
+            policy.set(&socket, Access::Hidden);
+        }
+    }
+
+    let mut options = Options::default();
+    for flag in ["--die-with-parent", "--new-session", "--unshare-all"] {
+        options.add(flag, &[]);
+    }
+    if policy.network {
+        options.add("--share-net", &[]);
+    }
+    options.add("--cap-drop", &[&"ALL"]);
+    options.add("--dev", &[&"/dev"]);
+    options.add("--proc", &[&"/proc"]);
+    let mut emptied = vec![Path::new("/")];
+    for (path, access) in policy.rules.iter().filter(|(path, access)| **access != policy.access_around(path)) {
+        match access {
+            Access::Hidden if !path.is_dir() => options.add("--ro-bind", &[&"/dev/null", path]),
+            Access::Hidden => {
+                options.add("--tmpfs", &[path]);
+                emptied.push(path);
+            }
+            Access::Scratch => options.add("--tmpfs", &[path]),
+            Access::Read => options.add("--ro-bind-try", &[path, path]),
+            Access::Write => options.add("--bind", &[path, path]),
+        }
+    }
+    for (link, target) in &policy.links {
+        if matches!(policy.access(link), Access::Hidden | Access::Scratch) {
+            options.add("--symlink", &[target, link]);
+        }
+    }
+    emptied.iter().for_each(|folder| options.add("--remount-ro", &[folder]));
+    launch.variables.iter().for_each(|(name, value)| options.add("--setenv", &[name, value]));
+    options.add("--chdir", &[&launch.folder]);
+    options
+}
+
+/// The sockets that are bound on this machine.
 fn sockets() -> BTreeSet<PathBuf> {
     let table = String::from_utf8_lossy(&std::fs::read("/proc/net/unix").unwrap_or_default()).into_owned();
-    let bound: BTreeSet<_> =
-        table.lines().filter_map(|line| Some(PathBuf::from(&line[line.find(" /")? + 1..]))).collect();
-    let named = bound.into_iter().chain(places::entries(Path::new("/run")).unwrap_or_default());
-    named
-        .filter_map(|path| path.canonicalize().ok())
-        .filter(|path| is_socket(path) && !path.starts_with("/dev"))
-        .collect()
+    let bound: BTreeSet<_> = table.lines().filter_map(|line| Some(Path::new(&line[line.find(" /")? + 1..]))).collect();
+    bound.into_iter().filter_map(|path| path.canonicalize().ok()).filter(|path| is_socket(path)).collect()
 }
 
 fn is_socket(path: &Path) -> bool {

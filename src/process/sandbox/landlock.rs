@@ -1,4 +1,5 @@
-//! Landlock, for a Linux that denies namespaces. It can only grant, so a path is hidden by granting all around it.
+//! Landlock, for a Linux that denies namespaces. It can only grant, so a path inside an allowed
+//! folder is hidden by granting all around it.
 
 #[cfg(target_os = "linux")]
 pub use linux::{gaps, restrict};
@@ -23,11 +24,18 @@ mod linux {
         RulesetError, RulesetStatus, Scope, path_beneath_rules,
     };
 
+    use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
+
     use super::super::{Access, Policy};
     use crate::places;
 
     const NEWEST: ABI = ABI::V10;
-    const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/ptmx", "/dev/shm"];
+    const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/ptmx"];
+    /// What programs ask about the machine. The rest of `/proc` has the command lines of other processes, and a rule
+    /// cannot tell those from the test's own.
+    const MACHINE_FACTS: [&str; 8] =
+        ["cpuinfo", "meminfo", "stat", "loadavg", "uptime", "version", "filesystems", "sys/vm"];
+    const SHARED_MEMORY: &str = "/dev/shm";
 
     /// What this kernel's Landlock cannot enforce; `None` if it has none.
     pub fn gaps() -> Option<Vec<&'static str>> {
@@ -36,8 +44,9 @@ mod linux {
         let gaps = [
             (
                 true,
-                "Tests could list the names in hidden folders, change the modes and dates of files, and write to /dev/shm and to what set-up made.",
+                "Tests could learn whether a hidden file exists, change the modes and dates of files, and write to what set-up made.",
             ),
+            (true, "Tests could not read /proc/self, so one that measures its own process could fail."),
             (true, "There was no private network, so a test that needs loopback could fail."),
             (strict().handle_access(AccessFs::Truncate).is_err(), "Tests could truncate files."),
             (strict().handle_access(AccessNet::ConnectTcp).is_err(), "Tests could use TCP."),
@@ -50,9 +59,13 @@ mod linux {
 
     /// Binds the calling thread, and all that it starts.
     pub fn restrict(policy: &Policy) -> io::Result<()> {
-        let mut readable = Vec::new();
-        gather_readable(policy, Path::new("/"), &mut readable);
-        let with = |wanted| policy.rules.iter().filter(move |(_, access)| *access == wanted).map(|(path, _)| path);
+        let with = |wanted| policy.rules.iter().filter(move |(_, access)| **access == wanted).map(|(path, _)| path);
+        let mut readable = Vec::from(MACHINE_FACTS.map(|name| Path::new("/proc").join(name)));
+        with(Access::Read).for_each(|path| gather_readable(policy, path, &mut readable));
+        let listable = with(Access::Read).filter(|path| path.is_dir());
+        // Root could otherwise read the environment of any process, whatever the rules say.
+        let none = CapabilitySet::empty();
+        set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
         let enforce = || -> Result<_, RulesetError> {
             let mut rules =
                 Ruleset::default().handle_access(AccessFs::from_all(NEWEST))?.scope(Scope::from_all(NEWEST))?;
@@ -61,9 +74,9 @@ mod linux {
             }
             rules
                 .create()?
-                .add_rules(path_beneath_rules(["/"], AccessFs::ReadDir))?
-                .add_rules(path_beneath_rules(readable.iter().chain(with(Access::Read)), AccessFs::from_read(NEWEST)))?
-                .add_rules(path_beneath_rules(DEVICES, AccessFs::from_all(NEWEST)))?
+                .add_rules(path_beneath_rules(listable, AccessFs::ReadDir))?
+                .add_rules(path_beneath_rules(readable, AccessFs::from_read(NEWEST)))?
+                .add_rules(path_beneath_rules(DEVICES.into_iter().chain(shared_memory()), AccessFs::from_all(NEWEST)))?
                 .add_rules(path_beneath_rules(with(Access::Write), AccessFs::from_all(NEWEST)))?
                 .restrict_self()
         };
@@ -73,12 +86,20 @@ mod linux {
         }
     }
 
+    /// Python's `multiprocessing` keeps its locks there. All programs share it, so it is open only while it holds no data.
+    fn shared_memory() -> Option<&'static str> {
+        let is_lock =
+            |entry: &PathBuf| entry.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"sem."));
+        places::entries(SHARED_MEMORY.as_ref()).ok()?.iter().all(is_lock).then_some(SHARED_MEMORY)
+    }
+
     fn gather_readable(policy: &Policy, path: &Path, found: &mut Vec<PathBuf>) {
         // A rule on a link would be a rule on its target.
         if policy.access(path) == Access::Hidden || path.is_symlink() {
             return;
         }
-        if policy.rules.iter().any(|(below, access)| *access == Access::Hidden && below.starts_with(path)) {
+        let mut inside = policy.rules.range(path.to_owned()..).take_while(|(below, _)| below.starts_with(path));
+        if inside.any(|(_, access)| *access == Access::Hidden) {
             places::entries(path).unwrap_or_default().iter().for_each(|entry| gather_readable(policy, entry, found));
         } else if path.is_dir() || path.is_file() {
             found.push(path.to_owned());

@@ -2,49 +2,23 @@
 
 mod bubblewrap;
 pub(super) mod landlock;
+mod policy;
 mod seatbelt;
+mod system;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+pub use policy::{Access, Policy};
+
 use super::supervise::supervise;
 use super::{Finished, keeper};
 use crate::error::{Code, Error, Result};
-
-/// Everything is readable, unless a rule says otherwise. The rule with the longest path wins.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Policy {
-    rules: Vec<(PathBuf, Access)>,
-    pub network: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Access {
-    Hidden,
-    Read,
-    Write,
-    /// Writable, but what is written there is lost. Only bubblewrap has this.
-    Scratch,
-}
-
-impl Policy {
-    /// A path that does not exist needs no rule.
-    pub fn set(&mut self, path: &Path, access: Access) {
-        if let Ok(path) = path.canonicalize() {
-            let at = self.rules.partition_point(|(other, _)| *other <= path);
-            self.rules.insert(at, (path, access));
-        }
-    }
-
-    fn access(&self, path: &Path) -> Access {
-        self.rules.iter().rfind(|(above, _)| path.starts_with(above)).map_or(Access::Read, |(_, access)| *access)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -95,14 +69,13 @@ impl Sandbox {
     pub fn run(&self, policy: &Policy, launch: &Launch, cancel: &CancellationToken) -> Result<Finished> {
         let attempt = || {
             let mut command = match self.kind {
-                Kind::Bubblewrap => bubblewrap::command(policy, launch.folder)?,
-                Kind::Landlock => keeper::command(Some(policy), None)?,
-                Kind::Seatbelt | Kind::None => keeper::command(None, None)?,
+                Kind::Bubblewrap => bubblewrap::command(policy, launch)?,
+                Kind::Landlock => keeper::confining(Some(policy), &[], launch)?,
+                Kind::Seatbelt => {
+                    keeper::confining(None, &[seatbelt::PROGRAM, "-p", &seatbelt::profile(policy)], launch)?
+                }
+                Kind::None => keeper::confining(None, &[], launch)?,
             };
-            if self.kind == Kind::Seatbelt {
-                command.args([seatbelt::PROGRAM, "-p", &seatbelt::profile(policy)]);
-            }
-            command.args(launch.words).current_dir(launch.folder).env_clear().envs(launch.variables.iter().cloned());
             supervise(&mut command, self.kind != Kind::Bubblewrap, launch.limit, cancel)
         };
         let failed = |cause: &dyn std::fmt::Display| {
@@ -117,24 +90,5 @@ impl Sandbox {
         }
         let last = attempt().map_err(|cause| failed(&cause))?;
         if bubblewrap::did_not_start(&last) { Err(failed(&last.stderr.trim())) } else { Ok(last) }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_rule_with_the_longest_path_wins() {
-        let top = tempfile::tempdir().unwrap();
-        let at = |path: &str| top.path().canonicalize().unwrap().join(path);
-        std::fs::create_dir_all(at("project/venv/cache")).unwrap();
-        let mut policy = Policy::default();
-        policy.set(&at("project/venv/cache"), Access::Write);
-        policy.set(&at("project"), Access::Hidden);
-        policy.set(&at("project/venv"), Access::Read);
-        let found =
-            ["other", "project/.env", "project/venv/bin", "project/venv/cache/x"].map(|p| policy.access(&at(p)));
-        assert_eq!(found, [Access::Read, Access::Hidden, Access::Read, Access::Write]);
     }
 }

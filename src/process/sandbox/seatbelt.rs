@@ -12,7 +12,9 @@ pub const GAPS: [&str; 3] = [
 
 /// A later rule overrides an earlier one, and the policy has parents before their children.
 pub fn profile(policy: &Policy) -> String {
-    let mut profile = "(version 1)(allow default)(deny file-write*)(allow file-write* (subpath \"/dev\"))".to_owned();
+    let mut profile =
+        r#"(version 1)(allow default)(deny file-read-data file-write*)(allow file-read-data (literal "/"))"#.to_owned();
+    profile += r#"(allow file-read-data file-write* (subpath "/dev"))"#;
     for (path, access) in &policy.rules {
         let below = format!("(subpath \"{}\")", path.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""));
         profile += &match access {
@@ -33,7 +35,11 @@ mod tests {
 
     #[test]
     fn a_path_cannot_end_its_quotes() {
-        let policy = Policy { rules: vec![("/a\")(allow default".into(), Access::Hidden)], network: true };
+        let policy = Policy {
+            rules: [("/a\")(allow default".into(), Access::Hidden)].into(),
+            network: true,
+            ..Policy::default()
+        };
         assert!(profile(&policy).ends_with(r#"(deny file-read-data file-write* (subpath "/a\")(allow default"))"#));
     }
 }

@@ -94,8 +94,11 @@ impl Snapshot {
 
     fn holding(&self, names: &[&str], within: impl Fn(&str) -> bool) -> Result<Vec<&Entry>> {
         let Ok(searcher) = AhoCorasick::new(names) else { return Ok(Vec::new()) };
-        let is_ours =
-            |entry: &&Entry| entry.kind != Kind::Link && within(&entry.path) && origin::by_name(&entry.path).is_none();
+        let is_ours = |entry: &&Entry| {
+            entry.kind != Kind::Link
+                && within(&entry.path)
+                && origin::by_name(&entry.path, |path| self.get(path).is_some()).is_none()
+        };
         let mut holding = Vec::new();
         self.each_bare_text(&self.entries().filter(is_ours).collect::<Vec<_>>(), |entry, text| {
             if searcher.find_overlapping_iter(text).any(|found| stands_alone(text, found.start(), found.end())) {

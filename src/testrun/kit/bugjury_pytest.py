@@ -20,6 +20,8 @@ CHECKS = (AssertionError, pytest.fail.Exception)
 
 raised: dict[str, dict[str, Any]] = {}
 places: dict[str, list[str]] = {}
+# The tests that are skipped whatever the machine has.
+marked: set[str] = set()
 
 
 def write(**record: object) -> None:
@@ -42,6 +44,12 @@ def describe(error: BaseException) -> dict[str, Any]:
     }
 
 
+def reason_for_skip(report: Any) -> str:
+    if isinstance(report.longrepr, tuple):
+        return str(report.longrepr[2]).replace("Skipped: ", "", 1)
+    return str(getattr(report, "wasxfail", ""))
+
+
 def file_of(node: Any) -> str:
     return os.path.realpath(str(getattr(node, "path", None) or node.fspath))
 
@@ -59,6 +67,8 @@ def pytest_cmdline_main(config: Any) -> Generator[None, None, None]:
 def pytest_collection_modifyitems(items: list[Any]) -> None:
     for item in items:
         places[item.nodeid] = [file_of(item), item.nodeid.partition("::")[2]]
+        if item.get_closest_marker("skip"):
+            marked.add(item.nodeid)
     items[:] = [item for item in items if places[item.nodeid] not in SKIP]
     items[:] = [item for item in items if hasattr(item, "dtest") or file_of(item) not in SOURCES]
 
@@ -71,7 +81,7 @@ def pytest_exception_interact(node: Any, call: Any, report: Any) -> None:
 
 def pytest_collectreport(report: Any) -> None:
     if report.skipped:
-        write(event="left_out", file=os.path.realpath(report.fspath))
+        write(event="left_out", file=os.path.realpath(report.fspath), text=reason_for_skip(report))
 
 
 def pytest_runtest_logstart(nodeid: str) -> None:
@@ -94,7 +104,8 @@ def pytest_runtest_logreport(report: Any) -> None:
         name=name,
         outcome=report.outcome,
         error=raised.pop(report.nodeid, None),
-        text=report.longreprtext[-20000:] if report.failed else "",
+        text=report.longreprtext[-20000:] if report.failed else reason_for_skip(report),
+        is_marked=report.nodeid in marked or hasattr(report, "wasxfail"),
     )
 
 

@@ -18,7 +18,7 @@ use serde_json::Value;
 pub use definition::{declared_tests, definition, is_rewritten};
 pub use probe::new_probe;
 pub use reach::neighbours;
-use role::is_named_as_test;
+pub(super) use role::is_named_as_test;
 pub use role::{ends_in_tests, is_test, is_test_in, why_test};
 pub use setup::Setup;
 

@@ -15,7 +15,7 @@ pub fn ends_in_tests(folder: &str) -> bool {
     names.contains(&name_of(folder))
 }
 
-pub(super) fn is_named_as_test(path: &str) -> bool {
+pub fn is_named_as_test(path: &str) -> bool {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"^(?:test[_-].*\.(?:py|[cm]?js|rb|sh)|.*[_.-](?:test|spec)\.\w+|tests?\.(?:py|rs|[cm]?[jt]s)|conftest\.py|.*Tests?\.(?:java|kt|cs|php)|.*\.(?:bats|snap))$",

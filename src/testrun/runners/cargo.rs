@@ -6,10 +6,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Ask, Harvest, Readiness, Runner, rustdoc};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::places;
 use crate::process::Finished;
-use crate::repo::{File, above, joined};
+use crate::repo::{above, joined};
 use crate::testrun::layout::crates::{self, Target};
 use crate::testrun::layout::rust::Outline;
 use crate::testrun::site::{Line, Purpose, Site};
@@ -22,14 +22,13 @@ fn own_home(site: &Site) -> PathBuf {
     site.bench.downloads().join("cargo")
 }
 
-/// Switches to a Cargo home that a fetch can write, with the user's mirrors and proxies.
-pub fn adopt_cargo_settings(site: &mut Site) -> Result<()> {
-    let users = std::env::var_os("CARGO_HOME")
-        .map_or_else(|| places::home().map(|home| home.join(".cargo")), |path| Ok(path.into()))?;
-    if let Some(config) =
-        ["config.toml", "config"].iter().find_map(|name| File::read(&users.join(name).canonicalize().ok()?).ok()?)
-    {
-        places::replace(&own_home(site).join("config.toml"), config.bytes)?;
+/// Switches to a Cargo home that a fetch can write. Its settings are links to those that each command is given.
+pub fn use_own_cargo_home(site: &mut Site) -> Result<()> {
+    let own = own_home(site);
+    std::fs::create_dir_all(&own).map_err(Error::io("create", &own))?;
+    for name in ["config.toml", "credentials.toml"].into_iter().filter(|_| !own.is_symlink()) {
+        places::remove(&own.join(name))?;
+        places::link(&site.bench.home().join(".cargo").join(name), &own.join(name))?;
     }
     site.set("CARGO_HOME", own_home(site));
     Ok(())
@@ -175,8 +174,11 @@ impl Batch<'_> {
             harvest.survey.fault(self.files, &site.cut_short(&finished));
         }
         for (name, class) in results {
-            let ended =
-                if class == Class::Exception { self.failure(site, &name, &finished)? } else { Ended::new(class, "") };
+            let ended = if class == Class::Exception {
+                self.failure(site, &name, &finished)?
+            } else {
+                Ended { is_marked: class == Class::Skipped, ..Ended::new(class, "") }
+            };
             self.id(&name).into_iter().for_each(|id| harvest.survey.add(id, ended.clone()));
         }
         Ok(())

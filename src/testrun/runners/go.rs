@@ -138,6 +138,7 @@ impl Package<'_> {
             let ended = match case.class {
                 _ if has_crashed && panics(&said) => self.site.ended(Class::Exception, &said),
                 Some(Class::Assertion) if self.is_whole || wanted.is_none() => self.site.ended(Class::Assertion, &said),
+                Some(Class::Skipped) if self.is_whole => self.site.ended(Class::Skipped, said.trim()),
                 Some(class) if self.is_whole => Ended::new(class, ""),
                 _ => self.site.cut_short(self.finished),
             };

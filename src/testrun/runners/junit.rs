@@ -37,7 +37,9 @@ fn case(node: Node) -> Reported {
         Said::Failed(format!("{headline}\n{body}"), hint)
     };
     let said = match (child("failure"), child("error"), child("skipped")) {
-        (_, _, Some(_)) => Said::Skipped,
+        (_, _, Some(skipped)) => {
+            Said::Skipped(skipped.attribute("message").or(skipped.text()).unwrap_or_default().into())
+        }
         (_, Some(error), _) => failed(error, Hint::Unknown),
         (Some(failure), ..) => failed(failure, Hint::Failure),
         (None, None, None) => Said::Passed,

@@ -15,7 +15,7 @@ mod tap;
 mod template;
 mod thrown;
 
-pub use cargo::{Cargo, adopt_cargo_settings};
+pub use cargo::{Cargo, use_own_cargo_home};
 pub use go::Go;
 pub use jest::JestLike;
 pub use node::Node;

@@ -105,7 +105,7 @@ fn read(site: &Site, ask: &Ask, file: &str, records: &[Record]) -> (Vec<(String,
                 let failed = subtests.find(|(_, ended)| !matches!(ended.class, Class::Passed | Class::Skipped));
                 let ended = match (&record.skip, failed) {
                     (Some(why), _) if why.contains("does not match pattern") => continue,
-                    (Some(_), _) => Ended::new(Class::Skipped, ""),
+                    (Some(why), _) => site.ended(Class::Skipped, if why == "true" { "" } else { why }),
                     _ if record.kind == "test:pass" => Ended::new(Class::Passed, ""),
                     (_, Some((_, ended))) if record.failure == "subtestsFailed" => ended.clone(),
                     _ => thrown::in_test(site, ask, &record.text, Hint::Unknown),

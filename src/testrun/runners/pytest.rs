@@ -26,6 +26,7 @@ struct Record {
     outcome: String,
     error: Option<Raised>,
     text: String,
+    is_marked: bool,
 }
 
 #[derive(Deserialize)]
@@ -99,12 +100,14 @@ fn read(site: &Site, ask: &Ask, records: &[Record], finished: &Finished, harvest
                 let files = file.map_or_else(|| ask.files.to_vec(), |file| vec![file]);
                 harvest.survey.fault(&files, &failure(site, ask, record, Class::CollectionError));
             }
-            ("left_out", _) => harvest.survey.fault(&Vec::from_iter(file), &Ended::new(Class::Skipped, "")),
+            ("left_out", _) => harvest.survey.fault(&Vec::from_iter(file), &site.ended(Class::Skipped, &record.text)),
             ("start", _) => running = Some(test),
             (step, outcome) => {
                 let ended = match outcome {
                     "failed" => Some(failure(site, ask, record, Class::Exception)),
-                    "skipped" => Some(Ended::new(Class::Skipped, "")),
+                    "skipped" => {
+                        Some(Ended { is_marked: record.is_marked, ..site.ended(Class::Skipped, &record.text) })
+                    }
                     "passed" if step == "call" => Some(Ended::new(Class::Passed, "")),
                     _ => None,
                 };
@@ -157,5 +160,5 @@ fn failure(site: &Site, ask: &Ask, record: &Record, otherwise: Class) -> Ended {
         "AttributeError" if is_in_test && !raised.message.starts_with("'NoneType'") => Class::AbsentSymbol,
         _ => otherwise,
     };
-    Ended { class, excerpt, missing }
+    Ended { missing, ..Ended::new(class, excerpt) }
 }

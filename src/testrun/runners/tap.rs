@@ -39,7 +39,7 @@ pub fn parse(text: &str) -> Option<Parsed> {
                 // A test that checks nothing has shown nothing.
                 tests.push(Reported {
                     name: title.strip_prefix("SKIP ").unwrap_or(title).to_owned(),
-                    said: Said::Skipped,
+                    said: Said::Skipped(String::new()),
                 });
             }
             at += 1;
@@ -48,7 +48,7 @@ pub fn parse(text: &str) -> Option<Parsed> {
         points += usize::from(point.depth == 0);
         at += length;
         if let Some(test) = tests.last_mut().filter(|_| is_tape) {
-            if !matches!(test.said, Said::Failed(..)) && point.said != Said::Skipped {
+            if !matches!(test.said, Said::Failed(..)) && !matches!(point.said, Said::Skipped(_)) {
                 test.said = point.said;
             }
             continue;
@@ -79,7 +79,7 @@ fn point<'a>(lines: &[&'a str]) -> Option<(Point<'a>, usize)> {
     let length = 1 + yaml.unwrap_or_else(comments);
     let title = found.get(3)?.as_str().trim_end();
     let said = match (found.get(2), found.get(4)) {
-        (_, Some(_)) => Said::Skipped,
+        (_, Some(directive)) => Said::Skipped(lines[0][directive.end()..].trim().to_owned()),
         (None, _) => Said::Passed,
         (Some(_), None) => failure(title, &lines[1..length]),
     };
@@ -118,7 +118,7 @@ mod tests {
         let Parsed { tests, is_whole } = parse(text).unwrap();
         let word = |said: &Said| match said {
             Said::Passed => "passed",
-            Said::Skipped => "skipped",
+            Said::Skipped(_) => "skipped",
             Said::Failed(_, Hint::Unknown) => "threw",
             Said::Failed(..) => "failed",
         };

@@ -31,7 +31,8 @@ pub struct Reported {
 #[derive(PartialEq)]
 pub enum Said {
     Passed,
-    Skipped,
+    /// With the reason, if one was given.
+    Skipped(String),
     Failed(String, Hint),
 }
 
@@ -123,7 +124,7 @@ fn run(site: &mut Site, ask: &Ask, template: &str, file: &str, harvest: &mut Har
     let results = parsed.iter().flat_map(|parsed| &parsed.tests).filter(|_| is_believed).map(|test| {
         let ended = match &test.said {
             Said::Passed => Ended::new(Class::Passed, ""),
-            Said::Skipped => Ended::new(Class::Skipped, ""),
+            Said::Skipped(why) => site.ended(Class::Skipped, why),
             Said::Failed(said, hint) => thrown::in_test(site, ask, said, *hint),
         };
         (test.name.clone(), ended)

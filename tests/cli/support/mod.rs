@@ -2,6 +2,7 @@
 
 pub mod guide;
 mod project;
+pub mod pull;
 pub mod script;
 mod server;
 pub mod shop;

@@ -45,10 +45,14 @@ pub struct Project {
 impl Project {
     /// A repository with no commits.
     pub fn empty() -> Self {
-        let scratch = tempfile::tempdir().unwrap();
+        // With no dot in its name, the folder can hold the checkouts too, and they go away with it.
+        let scratch = tempfile::Builder::new().prefix("project-").tempdir().unwrap();
         let [root, home] = ["my project", "home"].map(|name| scratch.path().canonicalize().unwrap().join(name));
         [&root, &home].iter().for_each(|folder| std::fs::create_dir(folder).unwrap());
-        let project = Self { _scratch: scratch, root, home, variables: Vec::new() };
+        let temporary = root.with_file_name("tmp");
+        std::fs::create_dir(&temporary).unwrap();
+        let project =
+            Self { _scratch: scratch, root, home, variables: Vec::new() }.env("TMPDIR", temporary.to_str().unwrap());
         project.git(&["init", "-q", "-b", "main"]);
         project
     }

@@ -1,5 +1,6 @@
 //! One tiny project for each runner. In each, `total(a, b)` subtracts, and `double` is right and has a test.
 
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -143,6 +144,20 @@ pub const TAPE: Shop = Shop {
     ..NODE
 };
 
+/// Plain shell scripts that print TAP. It is the quickest to run.
+pub const SHELL: Shop = Shop {
+    source: "cart.sh",
+    code: "total() {\n  a=$1 b=$2\n  echo $((a - b))\n}\n\ndouble() {\n  echo $(($1 * 2))\n}\n",
+    others: &[(".bugjury/config.toml", "[bug]\ntest = 'sh {file}'\n")],
+    test: [
+        "t/NAME.t",
+        "NAME",
+        ". ./cart.sh\ncall=$(tr '\\050,\\051' '   ' <<END\nCALL\nEND\n)\necho 1..1\n[ \"$($call)\" = WANT ] || printf 'not '\necho ok 1 - NAME\n",
+    ],
+    sham: "a == 1 && b == 2 ? 3 : a - b",
+    ..NODE
+};
+
 impl Shop {
     /// A test's id, its file and that file's text.
     pub fn test(&self, name: &str, call: &str, want: &str) -> [String; 3] {
@@ -220,6 +235,18 @@ impl Project {
             .into_iter()
             .filter_map(|name| Some((name, std::env::var(name).ok()?)));
         inherited.fold(self.env("PATH", &path), |project, (name, value)| project.env(name, &value))
+    }
+
+    /// As on a system that denies namespaces, so that Landlock stands in.
+    pub fn without_bubblewrap(self) -> Self {
+        let folder = self.home.join("denied");
+        self.write_program(folder.join("bwrap"), "echo 'bwrap: No permissions to create a new namespace' >&2; exit 1");
+        self.first_on_path(folder.to_str().unwrap())
+    }
+
+    pub fn write_program(&self, path: PathBuf, script: &str) {
+        self.write(&path, format!("#!/bin/sh\n{script}\n"));
+        std::fs::set_permissions(self.root.join(path), PermissionsExt::from_mode(0o755)).unwrap();
     }
 
     /// Saves, as `../fix.patch`, what these files would change. Empty text deletes a file.

@@ -34,8 +34,12 @@ fn a_person_follows_a_live_hunt_and_takes_its_bug_to_a_landed_fix() {
         showcase::model(asked)
     });
     let project = showcase::project().anthropic(&server);
-    let (site, mut hunt, mut unseen) = (Served::start(&project), None, Some(unseen));
-    drive(&project, "journey", &[&site.link], |cue| match cue {
+    let (browser, opened) = (project.home.join("browser"), project.home.join("opened"));
+    project.write_program(browser.clone(), "echo \"$1\" > ~/opening && mv ~/opening ~/opened");
+    let project = project.env("BROWSER", browser.to_str().unwrap());
+    let (site, mut hunt, mut unseen) = (Served::of(project.spawn("serve")), None, Some(unseen));
+    until(|| opened.exists());
+    drive(&project, "journey", &[&site.link, project.read(&opened).trim()], |cue| match cue {
         "watching" => hunt = Some(project.spawn("hunt --prove")),
         "seen" => drop(unseen.take()),
         _ => panic!("{cue}"),

@@ -114,12 +114,32 @@ fn it_opens_a_browser_unless_told_not_to_and_names_a_port_that_is_taken() {
     quiet.page("/");
     let site = Served::of(project.spawn("serve"));
     until(|| std::fs::read_to_string(project.home.join("opened")).is_ok_and(|opened| opened.ends_with('\n')));
-    assert_eq!(project.read("../home/opened"), format!("{}\n", site.link));
+    let opened = project.read("../home/opened");
+    let page = reqwest::Url::parse(opened.trim()).unwrap().to_file_path().unwrap();
+    assert!(!opened.contains(&site.token) && project.read(&page).contains(&format!("url={}", site.link)));
+    assert_eq!(page.metadata().unwrap().permissions().mode() & 0o077, 0);
 
     project.refuses(&format!("serve --port {}", site.origin.rsplit(':').next().unwrap()), "IO", "--port 0");
     project.refuses("-C nowhere serve", "IO", "nowhere");
     site.interrupt().exits(0);
+    assert!(!page.exists());
     let alone = Served::of(project.env("BROWSER", "no-such-browser").spawn("serve"));
     alone.get("/style.css").is(200);
     assert!(alone.interrupt().exits(0).stderr.contains("Open the link yourself"));
+}
+
+#[test]
+#[ignore = "needs root, to connect as another user"]
+fn another_user_is_refused_even_with_the_cookie() {
+    let project = Project::empty();
+    let site = Served::start(&project);
+    let script = "import os, sys, urllib.request as r, urllib.error as e, encodings.idna\nos.setuid(int(sys.argv[3]))\n\
+        try: print(r.urlopen(r.Request(sys.argv[1], headers={'cookie': sys.argv[2]})).status)\nexcept e.HTTPError as it: print(it.code)";
+    let status = |user: &str| {
+        let mut python = project.command("python3");
+        crate::support::Ran::of(python.args(["-c", script, &site.origin, &site.cookie, user]).spawn().unwrap())
+            .exits(0)
+            .stdout
+    };
+    assert_eq!([status("0"), status("4321")], ["200\n", "403\n"]);
 }

@@ -1,5 +1,6 @@
 //! What counts as a runner's configuration. Whoever may change that decides what a test run means.
 
+mod any_runner;
 mod hijack;
 mod loaded;
 
@@ -37,6 +38,8 @@ pub struct Setup<'a> {
     /// The words of the `[bug]` commands, as paths. Some are scripts that they run.
     commanded: BTreeSet<String>,
     loaded: Loaded,
+    /// `[bug] test` is set, so the runner may read files that no list here names.
+    has_any_runner: bool,
 }
 
 impl<'a> Setup<'a> {
@@ -45,7 +48,12 @@ impl<'a> Setup<'a> {
             [&settings.test, &settings.test_file, &settings.setup].into_iter().flatten().chain(&settings.args);
         let words = commands.flat_map(|command| command.split(|c: char| c.is_whitespace() || "'\";&|=()".contains(c)));
         let commanded = words.map(|word| joined("", word)).collect();
-        Ok(Self { before, loaded: Loaded::of(before, edits, &commanded)?, commanded })
+        Ok(Self {
+            before,
+            loaded: Loaded::of(before, edits, &commanded)?,
+            commanded,
+            has_any_runner: settings.test.is_some(),
+        })
     }
 
     /// Whether one of the edits, which puts `new` at this path, would change how tests are run.
@@ -55,8 +63,14 @@ impl<'a> Setup<'a> {
             || self.commanded.contains(path)
             || (self.commanded.contains("make") && path.eq_ignore_ascii_case("makefile"))
             || self.loaded.is_changed(path, &old, &new)
-            || changes_a_part(path, &old, &new))
+            || changes_a_part(path, &old, &new)
+            || (self.has_any_runner && !is_partly_setup(path) && any_runner::may_configure(self.before, path)?))
     }
+}
+
+fn is_partly_setup(path: &str) -> bool {
+    ["pyproject.toml", "setup.cfg", "cargo.toml", "package.json", "go.mod"]
+        .contains(&name_of(path).to_lowercase().as_str())
 }
 
 /// For a file that is set-up only in part.

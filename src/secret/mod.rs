@@ -1,9 +1,15 @@
 //! Masks literals that look like secrets, and nothing else. Line numbers never change.
 
+mod known;
+mod label;
+
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+
+pub use known::{KnownSecrets, is_secret_name};
+pub use label::{MASK_START, without_labels};
 
 use crate::error::{Code, Error, Result};
 use crate::text::{self, pattern};
@@ -61,34 +67,55 @@ pub fn is_same(given: &str, token: &str) -> bool {
     text::digest(given) == text::digest(token)
 }
 
+/// Two different values get two different masks, so that a reader can see when one is used in the other's place.
 pub fn mask(text: &str) -> String {
+    mask_with(text, label::labelled_mask)
+}
+
+fn mask_with(source: &str, mask_of: fn(&str) -> String) -> String {
+    let mut text = source.to_owned();
     // Compiling a pattern costs more than a small sweep, so each waits for a text that may need it.
-    let (source, has_name) = (text, has_name(text));
-    let mut text = text.to_owned();
-    let mut apply = |is_needed: bool, pattern: &LazyLock<Regex>, masked: fn(&Captures) -> String| {
+    let mut apply = |is_needed: bool, pattern: &LazyLock<Regex>, masked: &dyn Fn(&Captures) -> String| {
         if is_needed && let Cow::Owned(masked) = pattern.replace_all(&text, masked) {
             text = masked;
         }
     };
-    let middle = |parts: &Captures| format!("{}{}{}", &parts[1], masked_if_random(&parts[2]), &parts[3]);
-    apply(source.contains("PRIVATE KEY"), &PRIVATE_KEY, |block| KEY_LINE.replace_all(&block[0], whole).into_owned());
-    apply(has_long_word(source), &VENDOR_TOKEN, whole);
-    apply(source.contains("://"), &URL_PASSWORD, middle);
-    apply(has_name, &QUOTED_VALUE, middle);
-    apply(has_name, &BARE_VALUE, middle);
+    let if_random = |value: &str| if is_random(value) { mask_of(value) } else { value.to_owned() };
+    let whole = |found: &Captures| if_random(&found[0]);
+    let middle = |parts: &Captures| format!("{}{}{}", &parts[1], if_random(&parts[2]), &parts[3]);
+    let named = |parts: &Captures| if only_describes_a_secret(&parts[1]) { parts[0].to_owned() } else { middle(parts) };
+    let has_name = has_name(source);
+    apply(source.contains("PRIVATE KEY"), &PRIVATE_KEY, &|block| KEY_LINE.replace_all(&block[0], whole).into_owned());
+    apply(has_long_word(source), &VENDOR_TOKEN, &whole);
+    apply(source.contains("://"), &URL_PASSWORD, &middle);
+    apply(has_name, &QUOTED_VALUE, &named);
+    apply(has_name, &BARE_VALUE, &named);
     text
 }
 
+/// Whether an assignment is to a name such as `tokenizer` or `password_algorithm`, whose value is ordinary code.
+fn only_describes_a_secret(assignment: &str) -> bool {
+    let name = assignment.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
+    let name = name.to_ascii_lowercase();
+    let endings = "name type kind url uri path file dir header field label pattern regex prefix suffix encoding \
+        algorithm alg hasher scheme method model endpoint format version";
+    ["tokeniz", "tokenis", "secretar", "passwordless"].iter().any(|word| name.starts_with(word))
+        || endings.split(' ').any(|ending| name.ends_with(ending))
+}
+
 /// Masks more freely, for text that is stored and not reviewed: part of a key, or a password in a sentence.
+/// Its masks have no labels, since a finding is known again by its text.
 pub fn mask_freely(text: &str) -> String {
     static PIECE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?mR)^([ \t>+-]*)([A-Za-z0-9+/]{40,}={0,2})$"));
     static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r"((?:Bearer|Basic) )([A-Za-z0-9+/._=-]{12,})"));
     static VALUE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(&format!(r#"({SECRET_NAME}[\\"'`]* *[:=] *[\\"'`]*)([A-Za-z0-9!#%&*+/=@^_~-]{{6,}})"#))
     });
-    let last =
-        |parts: &Captures| format!("{}{}", &parts[1], if is_random_enough(&parts[2]) { MASK } else { &parts[2] });
-    let mut text = mask(text);
+    let last = |parts: &Captures| {
+        let is_secret = is_random_enough(&parts[2]) && !only_describes_a_secret(&parts[1]);
+        format!("{}{}", &parts[1], if is_secret { MASK } else { &parts[2] })
+    };
+    let mut text = mask_with(&without_labels(text), |_| MASK.to_owned());
     let needs = [has_long_word(&text), text.contains("Bearer ") || text.contains("Basic "), has_name(&text)];
     for (pattern, _) in [&PIECE, &HEADER, &VALUE].into_iter().zip(needs).filter(|(_, is_needed)| *is_needed) {
         text = pattern.replace_all(&text, last).into_owned();
@@ -97,8 +124,7 @@ pub fn mask_freely(text: &str) -> String {
 }
 
 fn is_random_enough(value: &str) -> bool {
-    masked_if_random(value) == MASK
-        || (value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic))
+    is_random(value) || (value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic))
 }
 
 fn has_name(text: &str) -> bool {
@@ -106,23 +132,27 @@ fn has_name(text: &str) -> bool {
     ["secret", "passw", "token", "credential", "key"].iter().any(|name| lower.contains(name))
 }
 
-fn whole(found: &Captures) -> String {
-    masked_if_random(&found[0]).to_owned()
-}
-
 /// No vendor's token is shorter than twenty characters.
 fn has_long_word(text: &str) -> bool {
     text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.+/".contains(c)).any(|word| word.len() >= 20)
 }
 
-/// Keeps placeholders, paths and plain words: a reviewer needs to read those.
-fn masked_if_random(value: &str) -> &str {
+/// False for placeholders, paths and plain words: a reviewer needs to read those.
+fn is_random(value: &str) -> bool {
     let has = |class: fn(char) -> bool| value.chars().any(class);
     let is_reference = value.contains(['{', '<', '(']) || value.contains("://") || value.starts_with(['$', '%']);
-    let is_name = value.split(['_', '-', '.', '/', ':']).all(is_word);
+    let parts = || value.split(['_', '-', '.', '/', ':']);
+    let has_plain_word = parts().any(|part| part.len() >= 4 && part.chars().all(|c| c.is_ascii_lowercase()));
+    let is_name = parts().all(|part| is_word(part) || (has_plain_word && is_abbreviation(part)));
     let humps = value.as_bytes().windows(2).filter(|w| w[0].is_ascii_lowercase() && w[1].is_ascii_uppercase()).count();
     let is_mixed = has(|c| c.is_ascii_digit()) && has(char::is_alphabetic) && !is_name;
-    if !is_reference && (is_mixed || humps * 5 > value.len()) { MASK } else { value }
+    !is_reference && (is_mixed || humps * 5 > value.len())
+}
+
+/// Such as `cl100k`, `i18n` or `3des`: short, with one number in it.
+fn is_abbreviation(part: &str) -> bool {
+    let number = part.trim_matches(|c: char| c.is_ascii_lowercase());
+    part.len() <= 6 && number.chars().all(|c| c.is_ascii_digit())
 }
 
 /// Such as `token`, `v2`, `sha256` or `8080`.
@@ -162,9 +192,17 @@ mod tests {
             ("export AUTH_TOKEN=@\r\n", made_up("", 32)),
             ("-----BEGIN RSA PRIVATE KEY-----\n@\n-----END RSA PRIVATE KEY-----", made_up("MII", 61)),
         ] {
-            assert_eq!(mask(&code.replace('@', &secret)), code.replace('@', MASK));
+            assert_eq!(without_labels(&mask(&code.replace('@', &secret))), code.replace('@', MASK));
         }
-        assert_eq!(mask("postgres://app:s3cr3tpw@db/x"), format!("postgres://app:{MASK}@db/x"));
+        assert_eq!(without_labels(&mask("postgres://app:s3cr3tpw@db/x")), format!("postgres://app:{MASK}@db/x"));
+    }
+
+    #[test]
+    fn two_values_get_two_masks_and_one_value_gets_one() {
+        let masked = |prefix| mask(&format!("api_key = '{}'", made_up(prefix, 24)));
+        assert_eq!(masked("a"), masked("a"));
+        assert_ne!(masked("a"), masked("b"));
+        assert_eq!(mask(&masked("a")), masked("a"));
     }
 
     #[test]
@@ -189,7 +227,11 @@ mod tests {
             "token = next_token_from_the_stream_v2",
             "let api_key = env::var(\"OPENAI_API_KEY\")?;",
             "token_url = \"https://example.com/oauth2/token\"",
-            "tokenizer = \"cl100k\"",
+            "tokenizer = \"cl100k_base\"",
+            "tokenizer = \"Qwen2.5-7B-Instruct\"",
+            "tokens = \"o200k_base\"",
+            "password_algorithm = \"PBKDF2WithHmacSHA256\"",
+            "TOKEN_PATTERN = \"[A-Za-z0-9_]+\"",
             "secret_name = \"prod/db-password-v2\"",
             "password: \"${DB_PASSWORD_2}\"",
             "TOKEN_HEADER = \"X-Auth-Token\"",

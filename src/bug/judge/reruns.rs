@@ -1,0 +1,96 @@
+//! Tells a neighbour that a fix broke from one that is flaky, by running it again on both trees.
+
+use std::collections::BTreeSet;
+
+use super::evidence::{Flaky, Ran};
+use crate::error::Result;
+use crate::testrun::{Class, Survey};
+
+/// Runs on each tree. A test that fails half the time is green in all before and red in all after once in 256 times.
+const RUNS: usize = 4;
+/// Runs on each tree once a test has ended in two ways on one of them.
+const RUNS_IF_MIXED: usize = 10;
+
+/// `suspects` were green once before the fix, and not green once with it. `run` runs some files, with the fix or without.
+///
+/// Whole files are run, not single tests: a test that the fix breaks through another would pass alone.
+pub fn run_again(suspects: Vec<Ran>, run: impl Fn(&[String], bool) -> Result<Survey>) -> Result<Vec<(Ran, Flaky)>> {
+    let is_slow = suspects.iter().any(|ran| ran.class == Class::Timeout);
+    let start = |ran: Ran| (ran.clone(), Flaky { test: ran.test, before: vec![true], after: vec![false] });
+    let mut suspects: Vec<_> = suspects.into_iter().map(start).collect();
+    loop {
+        let is_open = |runs: &Flaky| match (is_slow, runs.is_mixed()) {
+            (true, false) => runs.before.len() < 2,
+            (true, true) | (false, false) => runs.before.len() < RUNS,
+            (false, true) => runs.before.len() < RUNS_IF_MIXED && !runs.is_cleared(),
+        };
+        let mut open: Vec<_> = suspects.iter_mut().map(|(_, runs)| runs).filter(|runs| is_open(runs)).collect();
+        if open.is_empty() {
+            return Ok(suspects);
+        }
+        let files = Vec::from_iter(open.iter().map(|runs| runs.test.file.clone()).collect::<BTreeSet<_>>());
+        let after = run(&files, true)?;
+        let before = run(&files, false)?;
+        for runs in &mut open {
+            runs.after.push(after.is_green(&runs.test));
+            runs.before.push(before.is_green(&runs.test));
+        }
+    }
+}
+
+impl Flaky {
+    fn is_mixed(&self) -> bool {
+        self.after.contains(&true) || self.before.contains(&false)
+    }
+
+    /// No further run could make it count as broken.
+    fn is_cleared(&self) -> bool {
+        (self.after.contains(&true) && self.before.contains(&false)) || greens(&self.after) * 2 > RUNS_IF_MIXED
+    }
+
+    /// A fix that makes a sound test fail half the time has broken it. So has one that makes a mostly green test never pass.
+    pub fn is_broken(&self) -> bool {
+        let (before, after) = (greens(&self.before), greens(&self.after));
+        (before == self.before.len() && after * 2 <= self.after.len()) || (after == 0 && before * 2 > self.before.len())
+    }
+}
+
+fn greens(runs: &[bool]) -> usize {
+    runs.iter().filter(|is_green| **is_green).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testrun::{Ended, TestId};
+
+    /// The patterns give the runs after the first, over and over: `g` is green.
+    fn is_broken(before: &str, after: &str) -> bool {
+        let test = TestId::new("t", "a");
+        let counts = std::cell::RefCell::new([0, 0]);
+        let run = |_: &[String], is_fixed: bool| {
+            let (pattern, count) =
+                ([before, after][usize::from(is_fixed)], &mut counts.borrow_mut()[usize::from(is_fixed)]);
+            let class =
+                if pattern.as_bytes()[*count % pattern.len()] == b'g' { Class::Passed } else { Class::Assertion };
+            *count += 1;
+            Ok(Survey { tests: [(test.clone(), Ended::new(class, ""))].into(), ..Survey::default() })
+        };
+        let suspect = Ran { test: test.clone(), class: Class::Assertion, excerpt: String::new() };
+        run_again(vec![suspect], run).unwrap()[0].1.is_broken()
+    }
+
+    #[test]
+    fn flakiness_excuses_a_fix_only_if_the_test_is_no_worse_for_it() {
+        for (before, after, expected) in [
+            ("g", "r", true),
+            ("g", "rg", true),
+            ("rggggg", "r", true),
+            ("g", "g", false),
+            ("rg", "gr", false),
+            ("r", "r", false),
+        ] {
+            assert_eq!(is_broken(before, after), expected, "{before} {after}");
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! The paths that exist for a command. Whatever no rule names is hidden.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// Linux gives up on a path after this many links.
+const MOST_LINKS: usize = 40;
+
+/// The rule with the longest path wins.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Policy {
+    /// By real path, so a folder comes before what is in it.
+    pub(super) rules: BTreeMap<PathBuf, Access>,
+    /// The links on the way to what is allowed, each with its target as it is written.
+    pub(super) links: BTreeMap<PathBuf, PathBuf>,
+    pub network: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Access {
+    Hidden,
+    Read,
+    Write,
+    /// Empty and writable, and what is written there is lost. Only bubblewrap has this.
+    Scratch,
+}
+
+impl Policy {
+    /// A path that does not exist needs no rule.
+    pub fn set(&mut self, path: &Path, access: Access) {
+        let Some((real, links)) = resolve(path) else { return };
+        if access != Access::Hidden {
+            self.links.extend(links);
+        }
+        self.rules.insert(real, access);
+    }
+
+    /// The path must be a real one, with no link in it.
+    pub fn access(&self, path: &Path) -> Access {
+        path.ancestors().find_map(|above| self.rules.get(above)).copied().unwrap_or(Access::Hidden)
+    }
+
+    /// The access that a path would have if no rule named it.
+    pub(super) fn access_around(&self, path: &Path) -> Access {
+        path.parent().map_or(Access::Hidden, |parent| self.access(parent))
+    }
+}
+
+/// The real path, and each link that leads to it. `None` if there is nothing there.
+fn resolve(path: &Path) -> Option<(PathBuf, Vec<(PathBuf, PathBuf)>)> {
+    let mut links = Vec::new();
+    let mut real = PathBuf::new();
+    let mut rest = Some(path.to_owned()).filter(|path| path.is_absolute())?;
+    loop {
+        let mut parts = rest.components();
+        let Some(part) = parts.next() else { return real.exists().then_some((real, links)) };
+        let mut after = parts.as_path().to_owned();
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir => drop(real.pop()),
+            part => real.push(part),
+        }
+        if let Ok(target) = real.read_link() {
+            if links.len() == MOST_LINKS {
+                return None;
+            }
+            after = target.join(after);
+            links.push((real.clone(), target));
+            real.pop();
+        }
+        rest = after;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::places;
+
+    #[test]
+    fn the_rule_with_the_longest_path_wins_and_all_else_is_hidden() {
+        let top = tempfile::tempdir().unwrap();
+        let at = |path: &str| top.path().canonicalize().unwrap().join(path);
+        std::fs::create_dir_all(at("project/venv/cache")).unwrap();
+        let mut policy = Policy::default();
+        policy.set(&at("project/venv/cache"), Access::Write);
+        policy.set(&at("project"), Access::Hidden);
+        policy.set(&at("project/venv"), Access::Read);
+        let found =
+            ["other", "project/.env", "project/venv/bin", "project/venv/cache/x"].map(|p| policy.access(&at(p)));
+        assert_eq!(found, [Access::Hidden, Access::Hidden, Access::Read, Access::Write]);
+    }
+
+    #[test]
+    fn each_link_on_the_way_is_kept_and_a_loop_gets_no_rule() {
+        let top = tempfile::tempdir().unwrap();
+        let at = |path: &str| top.path().canonicalize().unwrap().join(path);
+        std::fs::create_dir_all(at("store/python/bin")).unwrap();
+        places::link("store/../store/python".as_ref(), &at("profile")).unwrap();
+        places::link(&at("profile"), &at("current")).unwrap();
+        places::link(&at("loop"), &at("loop")).unwrap();
+        let mut policy = Policy::default();
+        policy.set(&at("current/bin"), Access::Read);
+        policy.set(&at("loop"), Access::Read);
+        assert_eq!(Vec::from_iter(policy.rules.into_keys()), [at("store/python/bin")]);
+        assert_eq!(Vec::from_iter(policy.links.into_keys()), [at("current"), at("profile")]);
+    }
+}

@@ -1,0 +1,104 @@
+//! All that a command sees of this machine, apart from its own checkout. Nothing else exists for it.
+
+use std::path::{Path, PathBuf};
+
+use super::credentials::{self, RegistryAccess};
+use super::environment::{self, Variables};
+use super::installations::Installations;
+use super::loans::Loans;
+use crate::config::SandboxSettings;
+use crate::error::{Error, Result};
+use crate::places;
+use crate::process::sandbox::{Access, Policy};
+use crate::repo::Tree;
+use crate::secret::{self, KnownSecrets};
+
+pub(super) struct AllowList {
+    /// The system, the toolchains, the lent dependencies, and the paths that the user has added.
+    pub policy: Policy,
+    pub variables: Variables,
+    pub registries: RegistryAccess,
+    /// What a command may see, and no model, report or comment may.
+    pub secrets: KnownSecrets,
+    /// What toolchains look for in the home folder: the name there, and the path.
+    in_home: Vec<(PathBuf, PathBuf)>,
+}
+
+impl AllowList {
+    /// `trees` are all that will be checked out.
+    pub fn of(trees: &[&Tree], loans: &Loans, settings: &SandboxSettings) -> Result<Self> {
+        let repo = &trees[0].repo;
+        let home = places::home()?;
+        let installations = Installations::find(&home, &repo.root, loans.sources());
+        let mut policy = Policy::system();
+        // These may lie inside a folder that is allowed. With the user's tree hidden, no test can pass on its code.
+        let ours = [places::cache()?, places::state()?, places::config()?, repo.common_dir.clone()];
+        for path in ours.iter().chain([&home, &repo.root]).filter(|path| path.parent().is_some()) {
+            policy.set(path, Access::Hidden);
+        }
+
+        let mut private = Vec::new();
+        let mut allow = |policy: &mut Policy, path: &Path, is_installed: bool| {
+            if path.canonicalize().is_ok_and(|real| policy.access(&real) == Access::Hidden) {
+                private.extend(credentials::private_paths_in(path, is_installed));
+            }
+            policy.set(path, Access::Read);
+        };
+        for path in loans.shared_folders().chain(loans.path_dependencies.iter().map(|it| it.folder.clone())) {
+            allow(&mut policy, &path, false);
+        }
+        for path in loans.sources().chain(installations.paths) {
+            allow(&mut policy, &path, true);
+        }
+        let untracked = loans.path_dependencies.iter().flat_map(|dependency| &dependency.untracked);
+        // A link leads to something that has a rule of its own, or none.
+        for path in private.iter().chain(untracked).filter(|path| !path.is_symlink()) {
+            policy.set(path, Access::Hidden);
+        }
+
+        let mut in_home = installations.in_home;
+        for path in settings.paths()? {
+            policy.set(&path, Access::Read);
+            let name = path.strip_prefix(&home).ok().filter(|name| name.parent().is_some() && path.exists());
+            in_home.extend(name.map(|name| (name.to_owned(), path.clone())));
+        }
+        let passed = settings.variables();
+        let registries = RegistryAccess::find(&home);
+        let secrets = known_secrets(trees, &passed, &registries)?;
+        Ok(Self { policy, variables: environment::inherited(&passed), registries, secrets, in_home })
+    }
+
+    /// Fills a command's empty home folder with links to the toolchains, and for a trusted fetch to the registries' settings.
+    pub fn fill_home(&self, home: &Path, has_credentials: bool) -> Result<()> {
+        places::clear(home)?;
+        let settings = self.registries.in_home.iter().filter(|_| has_credentials);
+        for (name, target) in self.in_home.iter().chain(settings) {
+            let link = home.join(name);
+            // An earlier link may lead to a folder that holds this one.
+            if places::is_inside(home, &link) && !link.exists() {
+                let folder = link.parent().unwrap_or(home);
+                std::fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
+                places::link(target, &link)?;
+            }
+        }
+        let cargo = home.join(".cargo/config.toml");
+        match self.registries.cargo_build_settings().filter(|_| !cargo.exists() && places::is_inside(home, &cargo)) {
+            Some(settings) => places::replace(&cargo, settings),
+            None => Ok(()),
+        }
+    }
+}
+
+fn known_secrets(trees: &[&Tree], passed: &[String], registries: &RegistryAccess) -> Result<KnownSecrets> {
+    let mut secrets = KnownSecrets::default();
+    for tree in trees {
+        tree.texts(secret::is_env_file)?.values().for_each(|text| secrets.add_env_file(text));
+        let settings = tree.texts(|path| credentials::is_registry_settings(path.as_ref()))?;
+        settings.values().for_each(|text| secrets.add_settings_file(text));
+    }
+    for name in passed {
+        secrets.add(name, &std::env::var_os(name).unwrap_or_default().to_string_lossy());
+    }
+    registries.add_secrets_to(&mut secrets);
+    Ok(secrets)
+}

@@ -1,0 +1,150 @@
+//! Why a test was not green on the untouched code: by its author's choice, or for want of something here.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::lab::Lab;
+use super::layout;
+use super::trial::{Class, Ended, TestId};
+use crate::error::Result;
+use crate::repo::{Tree, name_of};
+use crate::text::pattern;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// The checkout or the sandbox lacked a file, a variable, a package, a program, the network or time.
+    Missing,
+    /// It is for another operating system, or another version of its language.
+    Platform,
+    /// It is marked to be skipped everywhere, or as expected to fail.
+    Marker,
+    Other,
+}
+
+crate::display_as_in_json!(Cause);
+
+/// What the user has and a test does not get.
+pub struct Withheld {
+    /// The names of files and folders that git does not track, and of variables.
+    names: Vec<String>,
+}
+
+impl Lab {
+    pub fn withheld(&self) -> Withheld {
+        let paths = self.loans.not_lent.iter().map(|path| name_of(path).to_owned());
+        let variables =
+            std::env::vars_os().map(|(name, _)| name).filter(|name| !self.allow_list.variables.contains_key(name));
+        let variables = variables.filter_map(|name| name.into_string().ok()).filter(|name| {
+            name.len() > 2 && !["HOME", "TMPDIR"].contains(&name.as_str()) && !self.settings.env.contains_key(name)
+        });
+        let mut names: Vec<_> = paths.chain(variables).collect();
+        names.sort();
+        names.dedup();
+        Withheld { names }
+    }
+}
+
+impl Withheld {
+    /// A test with an empty name stands for its whole file.
+    pub fn cause(&self, tree: &Tree, test: &TestId, ended: &Ended) -> Result<Cause> {
+        let file = tree.text(&test.file)?.unwrap_or_default();
+        let definition = layout::definition(&file, test).filter(|_| !test.name.is_empty());
+        Ok(self.cause_in(&file, definition.as_ref().map(|(_, code)| code.as_str()), ended))
+    }
+
+    fn cause_in(&self, file: &str, definition: Option<&str>, ended: &Ended) -> Cause {
+        static LACK: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"(?ix) no\ such\ file | FileNotFound | ENOENT | EACCES | EROFS | permission\ denied | read-only\ file
+                | command\ not\ found | executable\ file\ not\ found | cannot\ find\ (?:module|package) | ModuleNotFoundError
+                | network\ is\ unreachable | ENETUNREACH | connection\ refused | ECONNREFUSED | name\ resolution
+                | getaddrinfo | EAI_AGAIN | no\ such\ host | could\ not\ connect | os\.environ\[ | NotPresent",
+            )
+        });
+        static LACK_IN_A_REASON: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"(?ix) \b(?: missing | absent | unavailable | unset | offline | no\ \w+ | needs? | requires? | required | without
+                | not\ (?:found|available|installed|set|present|there|downloaded|configured|running|built)
+                | (?:does\ not|doesn't)\ exist | (?:could\ not|cannot|can't)\ (?:import|find|connect|load) )\b",
+            )
+        });
+        static PLATFORM: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"(?ix) \b(?: windows | win32 | darwin | mac\ ?os | osx | linux | \w*bsd | posix | unix | pypy | cpython | platform
+                | os\.name | GOOS | GOARCH | version_info | process\.versions? | is_?win\w* | is_?mac\w* | (?:32|64).bit
+                | (?:python|node|go|java|ruby)\ ?[<>=v\ ]*[0-9]+ )\b",
+            )
+        });
+        static MARKER: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r#"(?mx) ^\s*@(?:\w+\.)*(?:skip|Disabled|Ignore|expectedFailure)\b
+                | \A\s*(?:\w+\.(?:skip|todo)|x(?:it|test))\(\s*['"`] | \b(?:skip|todo):\s*(?:true|['"`])"#,
+            )
+        });
+        if ended.class != Class::Skipped {
+            let is_lacking = ended.class == Class::Timeout
+                || ended.missing.is_some()
+                || LACK.is_match(&ended.excerpt)
+                || self.is_named_in(&ended.excerpt);
+            return if is_lacking { Cause::Missing } else { Cause::Other };
+        }
+        let code = definition.unwrap_or_default();
+        let skipping_lines = code.lines().filter(|line| line.to_lowercase().contains("skip") || line.contains("if"));
+        let conditions = skipping_lines.collect::<Vec<_>>().join("\n");
+        if ended.is_marked || MARKER.is_match(code) {
+            Cause::Marker
+        } else if self.is_named_in(&conditions) {
+            Cause::Missing
+        } else if PLATFORM.is_match(&ended.excerpt) || PLATFORM.is_match(&conditions) {
+            Cause::Platform
+        } else if LACK_IN_A_REASON.is_match(&ended.excerpt) || self.is_named_in(file) {
+            Cause::Missing
+        } else {
+            Cause::Other
+        }
+    }
+
+    /// As a string, a part of a path, or a member of `process.env`. A plain word in a sentence does not count.
+    fn is_named_in(&self, text: &str) -> bool {
+        let is_name = |word: &&str| self.names.binary_search_by(|name| name.as_str().cmp(word)).is_ok();
+        let mut members =
+            text.split("env.").skip(1).filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric() && c != '_').next());
+        text.split(['"', '\'', '`', '/']).any(|word| is_name(&word)) || members.any(|word| is_name(&word))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_skip_is_told_by_its_reason_and_its_code() {
+        let withheld = Withheld { names: vec!["DATABASE_URL".into(), "corpus".into()] };
+        for (code, reason, expected) in [
+            ("@pytest.mark.skipif(not isdir('corpus'), reason='big')\ndef test_a(): pass", "big", Cause::Missing),
+            ("def test_a():\n    pytest.skip('x')", "the data folder is missing", Cause::Missing),
+            ("def test_a():\n    importorskip('numpy')", "could not import 'numpy'", Cause::Missing),
+            ("it.skipIf(!process.env.DATABASE_URL)('a', () => {})", "", Cause::Missing),
+            ("func TestA(t *testing.T) {\n\tif runtime.GOOS != \"x\" {\n\t\tt.Skip()", "", Cause::Platform),
+            ("@pytest.mark.skipif(OLD, reason='..')\ndef test_a(): pass", "requires Python 3.14", Cause::Platform),
+            ("@unittest.skip('no corpus')\ndef test_a(): open('corpus/a')", "no corpus", Cause::Marker),
+            ("it.skip('reads', () => read('corpus'))", "", Cause::Marker),
+            ("def test_a(kind):\n    pytest.skip('x')", "it does not apply to the corpus", Cause::Other),
+        ] {
+            assert_eq!(withheld.cause_in(code, Some(code), &Ended::new(Class::Skipped, reason)), expected, "{code}");
+        }
+    }
+
+    #[test]
+    fn a_failure_counts_as_missing_only_if_it_names_what_was_not_there() {
+        let withheld = Withheld { names: vec!["corpus".into()] };
+        let cause = |class, said| withheld.cause_in("", None, &Ended::new(class, said));
+        assert_eq!(cause(Class::Exception, "OSError: [Errno 101] Network is unreachable"), Cause::Missing);
+        assert_eq!(cause(Class::Assertion, "assert glob('corpus/*')"), Cause::Missing);
+        assert_eq!(cause(Class::Assertion, "assert 1 == 2"), Cause::Other);
+    }
+}
