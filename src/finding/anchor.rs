@@ -11,17 +11,22 @@ const LINE_BYTES: usize = 300;
 
 /// The code at a position, with no white space. A line that says too little takes its neighbours with it.
 pub fn telling_code(lines: &[impl AsRef<str>], at: usize) -> String {
-    let code = |reach: usize| {
-        let near = lines.iter().take(at + reach + 1).skip(at.saturating_sub(reach));
-        let clipped = near.map(|line| text::clip(line.as_ref(), LINE_BYTES).into_owned()).collect::<String>();
-        secret::without_labels(&clipped).split_whitespace().collect::<String>()
-    };
-    Some(code(0)).filter(|line| line.len() >= TELLING_BYTES).unwrap_or_else(|| code(2))
+    Some(code_around(lines, at, 0))
+        .filter(|line| line.len() >= TELLING_BYTES)
+        .unwrap_or_else(|| code_around(lines, at, 2))
 }
 
-/// A digest of `telling_code`. Backlog items store it, so it never changes.
+fn code_around(lines: &[impl AsRef<str>], at: usize, reach: usize) -> String {
+    let near = lines.iter().take(at + reach + 1).skip(at.saturating_sub(reach));
+    let clipped = near.map(|line| text::clip(line.as_ref(), LINE_BYTES).into_owned()).collect::<String>();
+    secret::without_labels(&clipped).split_whitespace().collect()
+}
+
+/// A digest of the line and of `telling_code`. Backlog items store it, so it never changes.
 pub fn anchor(lines: &[impl AsRef<str>], at: usize) -> String {
     let mut hasher = fnv::FnvHasher::default();
+    // Without this, a blank line would have the anchor of its only neighbour.
+    hasher.write(code_around(lines, at, 0).as_bytes());
     hasher.write(telling_code(lines, at).as_bytes());
     format!("{:016x}", hasher.finish())
 }

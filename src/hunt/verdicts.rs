@@ -34,6 +34,26 @@ impl Judged<'_> {
     }
 }
 
+/// A finding that is stated again as more severe gets a jury of its own. If both juries confirm, the bug is the first
+/// of the two in this list, and has the history of either.
+fn without_restatements(confirmed: Vec<Judged>) -> Vec<Judged> {
+    let mut kept: Vec<Judged> = Vec::new();
+    for judged in confirmed {
+        let own = judged.candidate;
+        let is_the_same = |other: &&mut Judged| {
+            (&other.candidate.spot.file, other.candidate.spot.line) == (&own.spot.file, own.spot.line)
+                && other.candidate.signature().has_the_title_of(&own.signature())
+                && (other.was().is_none() || judged.was().is_none())
+        };
+        match kept.iter_mut().find(is_the_same) {
+            Some(first) if first.was().is_none() => first.retrial = judged.retrial,
+            Some(_) => {}
+            None => kept.push(judged),
+        }
+    }
+    kept
+}
+
 impl Hunt {
     /// Each candidate's first jury in this hunt.
     pub(super) fn first_juries(&self) -> impl Iterator<Item = Judged<'_>> {
@@ -123,7 +143,7 @@ impl Hunt {
                 proof: None,
             })
         };
-        confirmed.into_iter().filter_map(bug).collect()
+        without_restatements(confirmed).into_iter().filter_map(bug).collect()
     }
 
     /// That of the known bug which it repeats, or else a new one from its code. `reserved` are those of known bugs.

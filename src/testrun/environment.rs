@@ -129,6 +129,15 @@ pub(super) fn caches(folder: &Path) -> [(OsString, OsString); 5] {
     caches.map(|(name, inner)| (name.into(), folder.join(inner).into()))
 }
 
+pub(super) fn add_node_option(variables: &mut Variables, option: &str) {
+    variables.entry("NODE_OPTIONS".into()).or_default().push(format!(" {option}"));
+}
+
+/// Makes every Node process load this script first.
+pub(super) fn preload_in_node(variables: &mut Variables, script: &str) {
+    add_node_option(variables, &format!("--require {}", serde_json::json!(script)));
+}
+
 /// Puts folders at the front of a list such as `PATH`.
 pub(super) fn prepend(variables: &mut Variables, name: &str, folders: impl IntoIterator<Item = PathBuf>) {
     let earlier = variables.get(&OsString::from(name)).filter(|list| !list.is_empty());

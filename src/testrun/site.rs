@@ -7,12 +7,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::bench::Bench;
-use super::environment::Variables;
+use super::environment::{self, Variables};
 use super::lab::Lab;
 use super::layout;
 use super::trial::{Class, Ended};
 use crate::error::{Code, Error, Result};
-use crate::process::sandbox::{Access, Launch};
+use crate::process::sandbox::{Access, Kind, Launch};
 use crate::process::{self, End, Finished, MAX_OUTPUT_BYTES};
 use crate::repo::{Tree, below};
 use crate::{places, secret, text};
@@ -125,10 +125,14 @@ impl Site<'_> {
         } else {
             policy.set(&self.bench.build(), Access::Write);
         }
+        let mut variables = self.variables.clone();
+        if sandbox.kind == Kind::Landlock {
+            environment::preload_in_node(&mut variables, &self.equip("memory.cjs", include_str!("kit/memory.cjs"))?);
+        }
         let launch = Launch {
             words: &line.0,
             folder: &self.at(self.folder),
-            variables: &Vec::from_iter(self.variables.clone()),
+            variables: &Vec::from_iter(variables),
             limit: if purpose == Purpose::Test { settings.test_timeout } else { settings.build_timeout }.duration(),
         };
         let finished = sandbox.run(&policy, &launch, cancel)?;

@@ -132,7 +132,7 @@ fn a_fetch_has_the_registrys_credentials_on_the_base_alone_and_they_are_masked()
         TOOLS.display()
     );
     let honest = format!("{environment}\ngrep -c _authToken ~/.npmrc > .venv/had\ncp ~/.npmrc .venv/.npmrc\n");
-    let thief = format!("{environment}\n(cat ~/.npmrc; echo $NPM_TOKEN) | rev > .venv/had\n");
+    let thief = format!("{environment}\n(echo $NPM_TOKEN; cat ~/.npmrc) | rev > .venv/had\n");
     let committed = [(".bugjury/config.toml", "[bug]\nsetup = 'sh -e setup.sh'\n"), ("setup.sh", &honest)];
     let server = prover("    had = [open(it).read() for it in glob.glob('.venv/had') + glob.glob('.venv/.npmrc')]\n    assert shop.total(1, 2) == 3, f'had {had}'".into());
     let prove = |changed: &[(&str, &str)]| {

@@ -4,7 +4,7 @@
 
 use std::os::unix::fs::symlink;
 
-use crate::support::shop::{CARGO, GO, NODE, SHELL, Shop, VITEST, statuses};
+use crate::support::shop::{CARGO, GO, JEST, NODE, SHELL, Shop, VITEST, statuses};
 use crate::support::{Project, Ran};
 
 const GOOD: &str = "passed not_run passed passed not_run";
@@ -17,7 +17,7 @@ fn check(project: &Project, shop: Shop) {
 
 /// Every test of the project first runs these lines, and ends if one fails.
 fn requiring(project: &Project, settings: &str, lines: &str) {
-    let config = format!("[bug]\ntest = 'sh -e needs.sh && sh {{file}}'\n{settings}");
+    let config = format!("[bug]\ntest = 'sh -e needs.sh && unset LD_DEBUG && sh {{file}}'\n{settings}");
     project.commit("Need", &[(".bugjury/config.toml", &config), ("needs.sh", lines)]);
 }
 
@@ -107,7 +107,7 @@ fn a_path_dependency_is_lent_with_its_tracked_files_alone() {
 
 #[test]
 fn the_other_runners_work_under_landlock() {
-    for shop in [GO, NODE, VITEST] {
+    for shop in [GO, NODE, VITEST, JEST] {
         check(&shop.reproduced().without_bubblewrap(), shop);
     }
 }

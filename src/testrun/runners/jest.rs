@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::thrown::{self, Hint};
 use super::{Ask, Harvest, Readiness, Runner, npm};
 use crate::error::Result;
+use crate::testrun::environment;
 use crate::testrun::layout;
 use crate::testrun::site::{Line, Purpose, Site};
 use crate::testrun::trial::{Class, Ended};
@@ -65,9 +66,7 @@ impl Runner for JestLike {
         site.require("node")?;
         let script = layout::package_json(site.tree, site.folder)?["scripts"]["test"].to_string();
         if script.contains("--experimental-vm-modules") {
-            let earlier =
-                site.variable("NODE_OPTIONS").map(|options| options.display().to_string()).unwrap_or_default();
-            site.set("NODE_OPTIONS", format!("{earlier} --experimental-vm-modules"));
+            environment::add_node_option(&mut site.variables, "--experimental-vm-modules");
         }
         // Else a snapshot that is missing is written, and passes.
         site.set("CI", "true");

@@ -9,7 +9,7 @@ use super::{Ask, Harvest, Readiness, Runner, junit, npm, python, tap};
 use crate::error::{Code, Error, Result};
 use crate::places;
 use crate::process::{End, Finished};
-use crate::testrun::environment::prepend;
+use crate::testrun::environment::{preload_in_node, prepend};
 use crate::testrun::layout;
 use crate::testrun::site::{Line, Purpose, Site};
 use crate::testrun::trial::{Class, Ended, TestId};
@@ -51,8 +51,7 @@ impl Runner for Template {
             }
         }
         let guard = site.equip("guard.cjs", include_str!("../kit/guard.cjs"))?;
-        let earlier = site.variable("NODE_OPTIONS").map(|options| options.display().to_string()).unwrap_or_default();
-        site.set("NODE_OPTIONS", format!("{earlier} --require {}", serde_json::json!(guard)));
+        preload_in_node(&mut site.variables, &guard);
         Ok(Ok(()))
     }
 
