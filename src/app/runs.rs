@@ -116,13 +116,13 @@ impl App<'_> {
             return self.replay_recon(record);
         }
         let inputs: Inputs = record.require(INPUTS)?;
-        let course = Course::rebuild(Hunt::new(inputs.plan), record)?;
-        let totals = totals_so_far(record, &course)?;
-        Ok(Conclusion::Report {
-            report: course.workflow.report(totals).into(),
-            fail_on: fail_on.or(inputs.fail_on),
-            unposted: None,
-        })
+        let report = match Course::rebuild(Hunt::new(inputs.plan), record) {
+            Ok(course) => course.workflow.report(totals_so_far(record, &course)?),
+            // A run that was decided by other rules still has the report that they gave.
+            Err(error) if error.code == Code::RunStale => record.get(REPORT)?.ok_or(error)?,
+            Err(error) => return Err(error),
+        };
+        Ok(Conclusion::Report { report: report.into(), fail_on: fail_on.or(inputs.fail_on), unposted: None })
     }
 
     /// The caller holds the run's lock.

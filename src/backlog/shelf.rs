@@ -149,7 +149,13 @@ fn is_item(path: &Path) -> bool {
 }
 
 pub(super) fn read(path: &Path) -> Result<String> {
-    Ok(text::decode_saved(&read_bytes(path)?).into_owned())
+    Ok(decode(&read_bytes(path)?))
+}
+
+/// The values that we write into the front matter are UTF-8, whatever an editor has saved the body in.
+pub(super) fn decode(bytes: &[u8]) -> String {
+    let (front_matter, body) = bytes.split_at(memchr::memmem::find(bytes, b"\n---").unwrap_or(0));
+    [front_matter, body].map(text::decode_saved).concat()
 }
 
 pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {

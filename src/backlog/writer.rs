@@ -95,7 +95,7 @@ impl Writer {
         for (key, value) in [("status", status.to_string()), ("updated", today())].iter().chain(values) {
             file = front_matter::set_in_bytes(&file, key, value).map_err(|why| item::invalid(&path, &why))?;
         }
-        let changed = Item::parse(&path, &text::decode(&file), status).ok().filter(|changed| changed.status == status);
+        let changed = Item::parse(&path, &shelf::decode(&file), status).ok().filter(|changed| changed.status == status);
         let changed = changed.ok_or_else(|| item::invalid(&path, "its front matter is not one key to a line"))?;
         self.write(&path, &file)?;
         self.contents.items[at] = changed;

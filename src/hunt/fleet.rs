@@ -111,7 +111,9 @@ impl Fleet {
                 held.parts.iter().enumerate().map(move |(index, part)| ((shard, index), part))
             });
         let is_owed = |(shard, _): (usize, usize), part: &Part| {
-            part.is_source() && self.visits.range((shard, 0)..(shard + 1, 0)).next().is_none()
+            plan.searches_thoroughly
+                && part.is_source()
+                && self.visits.range((shard, 0)..(shard + 1, 0)).next().is_none()
         };
         let (key, part) =
             parts.filter(|(key, part)| !self.has_ended || is_owed(*key, part)).min_by_key(|(key, part)| {

@@ -133,7 +133,7 @@ impl Hunt {
         let new = known..self.harvest.candidates.len();
         let found = match raw {
             _ if !new.is_empty() => Yield::New,
-            Some(_) if finder.claims < known => Yield::Outdated,
+            Some(_) if finder.claims < known && self.plan.searches_thoroughly => Yield::Outdated,
             _ => Yield::Dry,
         };
         self.fleet.count_pass(&self.plan, finder.pass, found);

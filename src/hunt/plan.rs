@@ -42,6 +42,10 @@ pub struct Plan {
     /// The backlog's other items from hunts. A bug keeps the id of the one that it repeats, and takes no other's.
     #[serde(default)]
     pub filed: Vec<Settled>,
+    /// False in a stored run that began under the rule that any three fruitless passes end the search. It keeps that
+    /// rule, or its record could not be resumed.
+    #[serde(default)]
+    pub searches_thoroughly: bool,
     /// Set if the bugs are to be proved.
     #[serde(default)]
     pub briefing: Option<Briefing>,
@@ -120,6 +124,7 @@ impl Plan {
             warnings: Vec::new(),
             earlier: None,
             settled: Vec::new(),
+            searches_thoroughly: true,
             filed: Vec::new(),
             briefing: None,
         }

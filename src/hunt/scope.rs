@@ -1,5 +1,6 @@
 //! From what the user typed to two commits, and the paths to look at.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use schemars::JsonSchema;
@@ -216,7 +217,7 @@ fn default_base(repo: &Repo) -> Result<String> {
 fn nearest_default_branch(repo: &Repo) -> Result<Option<String>> {
     let (tracked, head) = (repo.tracked_branch()?, commit(repo, "HEAD")?);
     let mut found = Vec::new();
-    for remote in repo.remotes()? {
+    for remote in BTreeSet::from_iter(repo.remotes()?.into_iter().chain(["origin".into()])) {
         let named = repo.symbolic(&format!("refs/remotes/{remote}/HEAD"))?;
         for name in named.into_iter().chain(["main", "master"].map(|branch| format!("{remote}/{branch}"))) {
             let Some(tip) = repo.commit(&name)? else { continue };

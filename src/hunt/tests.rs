@@ -42,6 +42,7 @@ fn plan(settings: HuntSettings, shards: usize) -> Plan {
         uncommitted_left_out: Vec::new(),
     };
     Plan {
+        searches_thoroughly: true,
         scope,
         settings,
         header: "# The change".into(),
@@ -209,15 +210,14 @@ impl Referee {
         assert_eq!([stats.confirmed, report.undecided.len(), report.killed.len()], expected);
         assert_eq!(stats.voted + report.dropped.len(), self.raw_findings, "every finding is tried or listed");
         assert_eq!((stats.rapid_spawned, self.analysed.len()), (shards.max(3), shards));
-        assert_eq!(self.asked.contains(&"synthesis".to_owned()), stats.confirmed >= 2);
+        let confirmed = hunt.first_juries().filter(|it| it.jury.verdict() == crate::finding::Verdict::Confirmed);
+        let statements = confirmed.map(|it| (&it.candidate.spot.file, it.candidate.spot.line, &it.candidate.title));
+        let distinct = BTreeSet::from_iter(statements).len();
+        assert_eq!(self.asked.contains(&"synthesis".to_owned()), distinct >= 2);
 
         let ids: Vec<_> =
             report.bugs.iter().flat_map(|bug| bug.merged.iter().map(|merged| &merged.id).chain([&bug.id])).collect();
-        assert_eq!(
-            (ids.len(), BTreeSet::from_iter(&ids).len()),
-            (stats.confirmed, stats.confirmed),
-            "each survivor appears once"
-        );
+        assert_eq!((ids.len(), BTreeSet::from_iter(&ids).len()), (distinct, distinct), "each survivor appears once");
         assert!(report.bugs.is_sorted_by_key(|bug| bug.severity));
 
         let candidates = &hunt.harvest.candidates;

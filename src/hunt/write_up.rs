@@ -30,7 +30,7 @@ impl Hunt {
             rapid_spawned: self.fleet.rapid_spawned,
             deep_spawned: self.fleet.deep_spawned,
             voted: self.first_juries().count(),
-            confirmed: survivors.len() - overturned,
+            confirmed: self.first_juries().filter(|it| it.jury.verdict() == Verdict::Confirmed).count() - overturned,
             killed: killed.len(),
             after_semantic_dedup,
             naive_dupes: dropped_as(DropReason::Duplicate),

@@ -94,8 +94,12 @@ impl Repo {
     /// Writes these files into the user's working tree.
     pub fn put(&self, edits: &Edits) -> Result<()> {
         self.require_inside(edits)?;
+        // A crash must not leave an unfinished file among the user's own.
+        let index = self.index_file()?;
+        let staging =
+            index.parent().filter(|_| super::landing::is_on_one_disk(&self.root, &index)).unwrap_or(&self.root);
         let write = |(path, file): (&String, &Option<File>)| match file {
-            Some(file) => places::replace(&self.root.join(path), &file.bytes),
+            Some(file) => places::replace_through(staging, &self.root.join(path), &file.bytes),
             None => places::remove(&self.root.join(path)),
         };
         edits.iter().try_for_each(write)

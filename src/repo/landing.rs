@@ -128,7 +128,7 @@ fn remove_with_empty_folders(path: &Path, root: &Path) -> Result<()> {
     Ok(())
 }
 
-fn is_on_one_disk(folder: &Path, file: &Path) -> bool {
+pub(super) fn is_on_one_disk(folder: &Path, file: &Path) -> bool {
     #[cfg(unix)]
     {
         let disk = |path: &Path| path.metadata().ok().map(|found| std::os::unix::fs::MetadataExt::dev(&found));

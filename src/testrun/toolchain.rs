@@ -33,7 +33,10 @@ pub(super) struct Toolchain {
 
 impl Toolchain {
     pub fn of(tree: &Tree, file: &str, settings: &BugSettings) -> Result<Option<Self>> {
-        let found = match Language::of(file) {
+        // A text is a test only if it has Python's doctests.
+        let has_doctests =
+            layout::embedded::is_prose(file) && tree.text(file)?.is_some_and(|text| text.contains(">>> "));
+        let found = match Language::of(file).or(has_doctests.then_some(Language::Python)) {
             _ if settings.test.is_some() => Some((Kind::Template, "")),
             Some(Language::Rust) => nearest(tree, file, &["Cargo.toml"]).map(|folder| (Kind::Cargo, folder)),
             Some(Language::Go) => nearest(tree, file, &["go.mod"]).map(|folder| (Kind::Go, folder)),

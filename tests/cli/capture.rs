@@ -162,7 +162,7 @@ fn each_bad_line_is_named_and_hides_no_other() {
     assert!(project.run("backlog list").stdout.contains("café is never closed"));
     for cause in [
         ":2, the line was skipped, as it is not a whole",
-        ":3, bytes that are not UTF-8",
+        ":3, the line is not UTF-8",
         ":4, the line",
         ":5, the line was skipped, as it is over 16 MiB",
         ":6, JSON that is nested",

@@ -57,7 +57,37 @@ fn a_backlog_item_of_format_1_opens_whole_and_still_stands_for_its_finding() {
     });
     assert_eq!(item, expected);
     let swept = project.pipe("LOW: src/cart.py:7 total() skips the first item", "capture --transcript - --json");
-    assert_eq!(swept.json()["skipped_dup"], 1);
+    assert_eq!(swept.json()["reopened"], serde_json::json!(["k3x9m2qf7b"]));
+    let items = project.json("backlog list --all", 0)["items"].take();
+    assert_eq!((each(&items, "status"), each(&items, "priority")), (vec!["open".into()], vec!["P1".into()]));
+}
+
+#[test]
+fn a_backlog_of_the_first_release_keeps_its_ids_and_rulings_and_gains_no_copy() {
+    let server = Server::start(script::cart);
+    let project = Project::cart().anthropic(&server);
+    let stored: BTreeMap<String, String> = serde_json::from_str(include_str!("samples/backlog-1.json")).unwrap();
+    stored.iter().for_each(|(path, text)| project.write(path, text));
+    let before = project.json("backlog list --all", 0)["items"].take();
+    assert_eq!(before.as_array().unwrap().len(), 5);
+
+    let swept = project.json("capture --transcript review.md", 0);
+    assert_eq!(swept["skipped_dup"], 3, "{swept}");
+    assert_eq!(each(&project.json("hunt", 0)["bugs"], "title"), ["total() skips the first item"]);
+    assert_eq!(project.json("backlog list --all", 0)["items"], before);
+
+    project.pipe("CRITICAL: cart.py:5 average() rounds before it divides", "capture --transcript -").exits(0);
+    let most_urgent = project.json("backlog list", 0)["items"][0].take();
+    assert!(each(&before, "id").contains(&most_urgent["id"].as_str().unwrap().to_owned()));
+    assert_eq!(most_urgent["priority"], "P0", "{most_urgent}");
+}
+
+#[test]
+fn a_finished_run_that_would_be_decided_otherwise_today_replays_to_its_stored_report() {
+    let sql = format!("{}UPDATE calls SET digest = 'other';", include_str!("samples/journal-1.sql"));
+    let project = with_journal(Project::cart(), &sql);
+    let finished = each(&project.json("runs list", 0)["runs"], "run").remove(1);
+    script::assert_cart_result(&project.json(&format!("runs replay {finished}"), 0));
 }
 
 #[test]

@@ -19,7 +19,10 @@ fn shop() -> Project {
     let main = "from auth.tokens import sign_token\nfrom store.m1 import st1\n\nif __name__ == '__main__':\n    sign_token(st1())\n";
     let tokens =
         "import hmac\n\nSALT = b'x'\n\n\ndef sign_token(user):\n    return hmac.digest(SALT, user, 'sha256')\n";
-    project.commit("Start", &[("api/main.py", main), ("auth/tokens.py", tokens), ("api/vendor/lib.py", "SALT = 1\n")]);
+    project.commit(
+        "Start",
+        &[("api/main.py", main), ("auth/tokens.py", tokens), ("api/static/vendor/lib.py", "SALT = 1\n")],
+    );
     project
 }
 
@@ -96,7 +99,7 @@ fn a_scouts_tools_cannot_see_outside_its_territory() {
             ("read_file", json!({"path": "tokens.py"})),
             ("read_file", json!({"path": "api/../auth/tokens.py"})),
             ("read_file", json!({"path": "api/link.py"})),
-            ("read_file", json!({"path": "api/vendor/lib.py"})),
+            ("read_file", json!({"path": "api/static/vendor/lib.py"})),
             ("read_base", json!({"path": "auth/tokens.py"})),
             ("blame", json!({"path": "auth/tokens.py"})),
             ("log", json!({})),
@@ -264,8 +267,8 @@ fn a_dry_run_stops_at_the_territories_of_the_named_paths() {
     let paths = each(&plan["territories"], "paths").concat();
     assert!(paths.contains("api/main.py") && paths.contains("store/m9.py") && !paths.contains("auth"), "{paths}");
     assert_eq!(
-        project.json(&format!("{NEEDLE} api/vendor --dry-run"), 0)["territories"][0]["paths"],
-        json!(["api/vendor/"])
+        project.json(&format!("{NEEDLE} api/static/vendor --dry-run"), 0)["territories"][0]["paths"],
+        json!(["api/static/vendor/"])
     );
     assert!(!project.root.join(".git/bugjury").exists());
 }

@@ -123,5 +123,6 @@ fn a_secret_is_in_no_answer() {
     let project = Project::empty();
     let key = format!("ghp_{}", "aB3dE9".repeat(6));
     project.write("settings.ini", format!("upload = {key}\n"));
-    assert_eq!(needle(&project, "upload")["matches"][0]["code"], "upload = [masked secret]");
+    let code = needle(&project, "upload")["matches"][0]["code"].to_string();
+    assert!(code.contains("upload = [masked secret ") && !code.contains("aB3"), "{code}");
 }

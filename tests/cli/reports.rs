@@ -103,7 +103,7 @@ fn a_closed_pipe_ends_quietly_and_the_run_is_kept() {
 }
 
 #[test]
-fn a_finding_that_was_crowded_out_is_a_blind_spot_and_a_true_duplicate_is_not() {
+fn any_number_of_findings_on_one_line_get_a_jury_but_a_true_duplicate_gets_none() {
     let server = Server::start(|asked| match asked.call.as_str() {
         "rapid-0" => {
             let titles = ["Wrong sum", "Slow loop", "Leaks memory", "The sum is wrong", "Races another thread"];
@@ -112,6 +112,6 @@ fn a_finding_that_was_crowded_out_is_a_blind_spot_and_a_true_duplicate_is_not() 
         _ => script::cart(asked),
     });
     let said = Project::cart().openai(&server).run("hunt --fleet 1").exits(0).stdout;
-    assert!(said.contains("hold that spot: cart.py:2: Races another thread"), "{said}");
+    assert!(said.contains("LOW Races another thread"), "{said}");
     assert!(!said.contains("The sum is wrong"), "{said}");
 }

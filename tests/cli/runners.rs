@@ -116,6 +116,30 @@ fn a_python_doctest_is_a_neighbour() {
 }
 
 #[test]
+fn an_example_in_a_readme_is_a_neighbour_and_may_not_be_rewritten() {
+    let included = format!("#![doc = include_str!(\"../README.md\")]\n{}", shop::CARGO.code);
+    let options = ("Makefile", "test:\n\tpytest --doctest-glob='*.md'\n");
+    for (shop, code, example) in [
+        (shop::CARGO, &*included, "```\nassert_eq!(shop::double(4), 8);\n```\n"),
+        (shop::PYTEST, shop::PYTEST.code, ">>> from shop.cart import double\n>>> double(4)\n8\n"),
+    ] {
+        let (project, [_, neighbour, _]) = (shop.reproduced(), shop.neighbour());
+        project.git(&["rm", "-q", &neighbour]);
+        project.commit("Show an example", &[(shop.source, code), ("README.md", example), options]);
+        let fixed = code.replace("a - b", "a + b");
+        let broken = fixed.replace("a * 2", "a * 3");
+        for (code, result, class) in [(&fixed, "8", ""), (&broken, "8", "assertion"), (&broken, "12", "passed")] {
+            project
+                .patch(&[(shop.source, code), ("README.md", &format!("Use it.\n\n{}", example.replace('8', result)))]);
+            let report = project.json(&format!("{} --check", shop.judging()), (!class.is_empty()).into());
+            let found = &report["checks"]["pass_to_pass"];
+            assert_eq!(found["tests"].as_array().unwrap().len(), 1, "{report}");
+            assert_eq!(found["failures"][0]["class"].as_str().unwrap_or_default(), class, "{report}");
+        }
+    }
+}
+
+#[test]
 fn an_in_source_vitest_test_is_a_neighbour() {
     let test = "if (import.meta.vitest) {\n  const { it, expect } = import.meta.vitest;\n  \
                 it('doubles', () => {\n    expect(double(4)).toBe(8);\n  });\n}\n";

@@ -201,7 +201,8 @@ fn odd_files_and_hostile_git_settings_give_a_plain_diff() {
         project.git(&["config", key, value]);
     }
     let prompt = project.shared_prompt("--with-uncommitted");
-    insta::assert_snapshot!(&prompt[prompt.find("# The change").unwrap()..]);
+    let unlabelled = regex::Regex::new("(masked secret) [0-9a-f]{6}").unwrap().replace_all(&prompt, "$1 LABEL");
+    insta::assert_snapshot!(&unlabelled[unlabelled.find("# The change").unwrap()..]);
     assert!(!project.root.join("ran").exists());
 }
 

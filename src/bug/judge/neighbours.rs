@@ -7,7 +7,8 @@ use super::changing_names::ChangingNames;
 use super::evidence::{Neighbourhood, NotCounted, Ran, Unrun};
 use super::reruns::run_again;
 use crate::error::Result;
-use crate::repo::{Edits, Tree};
+use crate::repo::{Edits, File, Tree};
+use crate::testrun::layout::embedded;
 use crate::testrun::{Class, Ended, Side, Survey, TestId, layout};
 use crate::text;
 
@@ -52,7 +53,7 @@ impl Judge<'_> {
             }
         }
         for test in &green {
-            if self.rewrites(&before, &tests, test)? {
+            if self.rewrites(&before, &tests, test)? || self.rewrites_its_document(&before, test)? {
                 let excerpt = "It is green, but the fix rewrites it.".into();
                 broken.entry(test.clone()).or_insert(Ran { test: test.clone(), class: Class::Passed, excerpt });
             }
@@ -89,10 +90,25 @@ impl Judge<'_> {
     /// `tests` are the fix's changes to tests.
     fn rewrites(&self, before: &Tree, tests: &Edits, test: &TestId) -> Result<bool> {
         let Some(Some(new)) = self.fix.get(&test.file) else { return Ok(false) };
-        if !tests.contains_key(&test.file) && !layout::embedded::may_be_in_source(test) {
+        if !tests.contains_key(&test.file) && !embedded::may_be_in_source(test) {
             return Ok(false);
         }
         Ok(before.text(&test.file)?.is_some_and(|old| layout::is_rewritten(&old, &new.text(), test)))
+    }
+
+    /// A Rust example may be written in a file that its own includes, such as the README.
+    fn rewrites_its_document(&self, before: &Tree, test: &TestId) -> Result<bool> {
+        if !test.name.contains(embedded::DOCTEST) {
+            return Ok(false);
+        }
+        let source = before.text(&test.file)?.unwrap_or_default();
+        for (path, new) in self.fix.iter().filter(|(path, _)| embedded::is_included_by(path, &source)) {
+            let old = before.text(path)?.unwrap_or_default();
+            if embedded::is_document_rewritten(&old, &new.as_ref().map(File::text).unwrap_or_default()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Each neighbour that was not green before the fix. A file that did not load stands for the tests that it declares.

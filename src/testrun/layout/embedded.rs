@@ -2,10 +2,11 @@
 
 use std::sync::LazyLock;
 
+use globset::Glob;
 use regex::Regex;
 
 use super::definition::is_weakened;
-use super::{Language, is_named_as_test};
+use super::{Language, extension, is_named_as_test};
 use crate::error::Result;
 use crate::repo::{Tree, above, joined, name_of};
 use crate::testrun::TestId;
@@ -35,6 +36,38 @@ pub fn has_python_doctests(path: &str, source: &str) -> bool {
 
 /// Whether the project has pytest run the doctests of this module.
 pub fn runs_python_doctests(tree: &Tree, path: &str, args: &[String]) -> Result<bool> {
+    Ok(pytest_options(tree, path, args)?.contains(DOCTEST_MODULES))
+}
+
+/// Whether the name is one that a text with Python's doctests can have.
+pub fn is_prose(path: &str) -> bool {
+    ["txt", "rst", "md"].contains(&extension(path))
+}
+
+/// The texts whose examples the project has pytest run.
+pub fn python_doctest_texts(tree: &Tree, args: &[String]) -> Result<Vec<String>> {
+    static GLOB: LazyLock<Regex> = LazyLock::new(|| pattern(r#"--doctest-glob[='"\s,\\]+([^'"\s,\\]+)"#));
+    let mut found = Vec::new();
+    for (path, text) in tree.texts(is_prose)? {
+        if !text.contains(">>> ") {
+            continue;
+        }
+        let options = pytest_options(tree, &path, args)?;
+        let mut globs: Vec<_> = GLOB.captures_iter(&options).map(|found| found[1].to_owned()).collect();
+        if globs.is_empty() {
+            globs.push("test*.txt".into());
+        }
+        let fits =
+            |glob: &String| Glob::new(&format!("**/{glob}")).is_ok_and(|glob| glob.compile_matcher().is_match(&path));
+        if globs.iter().any(fits) {
+            found.push(path);
+        }
+    }
+    Ok(found)
+}
+
+/// The lines, less their comments, in which the project may give pytest its options for a file.
+fn pytest_options(tree: &Tree, path: &str, args: &[String]) -> Result<String> {
     let names = [
         "pytest.ini",
         ".pytest.ini",
@@ -48,7 +81,7 @@ pub fn runs_python_doctests(tree: &Tree, path: &str, args: &[String]) -> Result<
     let paths: Vec<_> = above(path).flat_map(|folder| names.map(|name| joined(folder, name))).collect();
     let texts = tree.texts_of(paths.iter().map(String::as_str))?;
     let lines = texts.values().flat_map(|text| text.lines()).chain(args.iter().map(String::as_str));
-    Ok(lines.filter_map(|line| line.split(['#', ';']).next()).any(|line| line.contains(DOCTEST_MODULES)))
+    Ok(lines.filter_map(|line| line.split(['#', ';']).next()).collect::<Vec<_>>().join("\n"))
 }
 
 pub fn has_vitest_tests(source: &str) -> bool {
@@ -95,6 +128,12 @@ struct Example<'a> {
 
 /// For a doctest, whether an example of its item is gone or weakened. `None` for any other test.
 pub(super) fn is_doctest_rewritten(before: &str, after: &str, test: &TestId) -> Option<bool> {
+    if is_prose(&test.file) {
+        let new = python_examples(after);
+        let is_kept =
+            |old: &Example| new.iter().any(|new| new.mode == old.mode && packed(&new.code) == packed(&old.code));
+        return Some(!python_examples(before).iter().all(is_kept));
+    }
     let item = documented(test)?.rsplit([':', '.']).next()?.split('<').next()?;
     let is_python = is_python_source(&test.file);
     let examples = if is_python { python_examples } else { rust_examples };
@@ -107,6 +146,19 @@ pub(super) fn is_doctest_rewritten(before: &str, after: &str, test: &TestId) -> 
     };
     let is_module = item.is_empty() || test.file.split(['/', '.']).any(|part| part == item);
     Some((owner.is_some() || is_module) && !old.iter().filter(|example| example.owner == owner).all(is_kept))
+}
+
+/// Whether some Rust source may take its documentation from this file.
+pub fn is_included_by(document: &str, source: &str) -> bool {
+    is_prose(document) && includes_docs(source) && source.contains(name_of(document))
+}
+
+/// Whether a Rust example of a Markdown file is gone or weakened.
+pub fn is_document_rewritten(before: &str, after: &str) -> bool {
+    let [before, after] =
+        [before, after].map(|text| text.lines().map(|line| format!("//! {line}\n")).collect::<String>());
+    let new = rust_examples(&after);
+    !rust_examples(&before).iter().all(|old| new.iter().any(|new| new.mode == old.mode && keeps(&old.code, &new.code)))
 }
 
 fn rust_examples(source: &str) -> Vec<Example<'_>> {

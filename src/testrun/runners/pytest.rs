@@ -9,6 +9,7 @@ use serde::Deserialize;
 use super::{Ask, Harvest, Readiness, Runner, python};
 use crate::error::Result;
 use crate::process::Finished;
+use crate::repo::name_of;
 use crate::testrun::environment::prepend;
 use crate::testrun::layout::embedded;
 use crate::testrun::site::{Line, Purpose, Site};
@@ -65,7 +66,9 @@ impl Runner for Pytest {
             wants_doctests = wants_doctests || embedded::runs_python_doctests(site.tree, file, args)?;
         }
         let flag = wants_doctests.then_some(embedded::DOCTEST_MODULES);
-        let mut line = Line::of(["python", "-m", "pytest"]).and(args).and(flag).and(targets);
+        let texts = whole.iter().filter(|file| embedded::is_prose(file));
+        let globs = texts.map(|file| format!("--doctest-glob={}", name_of(file)));
+        let mut line = Line::of(["python", "-m", "pytest"]).and(args).and(flag).and(globs).and(targets);
         let (mut harvest, report) = (Harvest::of(site.shown(&line)), site.report());
         line.0[0] = site.variable("BUGJURY_PYTHON").map(|path| path.display().to_string()).unwrap_or_default();
         let skip: Vec<_> =

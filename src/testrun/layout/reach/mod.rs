@@ -1,5 +1,6 @@
 //! Which test files can reach a changed file. It goes by names, and where it is unsure it says yes.
 
+mod computed;
 mod go;
 mod graph;
 pub(super) mod javascript;
@@ -43,6 +44,7 @@ pub fn neighbours(before: &Tree, change: &Edits, like: Option<&str>, args: &[Str
     if is_needed(Language::Rust) {
         in_rust = rust::link(&tree, &texts, &mut graph)?;
     }
+    computed::link(&texts, &mut graph);
     let mut changed: Vec<_> = change.keys().cloned().collect();
     for path in change.keys() {
         changed.extend(readers(&tree, &texts, path));
@@ -68,6 +70,10 @@ pub fn neighbours(before: &Tree, change: &Edits, like: Option<&str>, args: &[Str
         if has_embedded || in_rust.tests.contains(path) || holds_tests(path, text) {
             found.push(path.clone());
         }
+    }
+    if like.is_none() && is_needed(Language::Python) {
+        // Their imports are not read, so each may use any module.
+        found.extend(embedded::python_doctest_texts(before, args)?);
     }
     match like {
         Some(like) if Language::of(like).is_none() => {
@@ -179,6 +185,24 @@ mod tests {
         ];
         check(&files, "money/src/round.ts", &["web/test/cart.js"]);
         check(&files, "web/src/alone.ts", &["web/src/alone.test.ts"]);
+    }
+
+    #[test]
+    fn a_computed_name_may_be_that_of_any_module() {
+        for (kind, loader, is_computed) in [
+            ("py", "import_module(f'plugins.{name}')", true),
+            ("py", "import_module('plugins.' + name)", true),
+            ("py", "from django.test import TestCase", true),
+            ("py", "import_module('json')", false),
+            ("js", "require(join(folder, name))", true),
+            ("js", "await import(`./plugins/${name}.js`)", true),
+            ("js", "require('./plugins/' + name)", true),
+            ("js", "require('fs'); import(\"path\")", false),
+        ] {
+            let plugin = format!("plugins/tax.{kind}");
+            let test = if kind == "py" { "test_load.py" } else { "load.test.js" };
+            check(&[(&plugin, ""), (test, loader)], &plugin, &Vec::from_iter(is_computed.then_some(test)));
+        }
     }
 
     #[test]
