@@ -68,28 +68,29 @@ fn python(script: &str, path: &Path) -> Cost {
     median(|_| measure(Command::new(interpreter.trim()).args(["-c", script]).arg(path), ""))
 }
 
+fn record(n: usize, kind: &str, content: Value, result: Value) -> Value {
+    let usage = json!({"input_tokens": 1000, "cache_read_input_tokens": 90000, "output_tokens": 50});
+    let message = json!({"id": format!("msg_{n}"), "role": kind, "content": content, "usage": usage});
+    let id = format!("{n:036}");
+    json!({"parentUuid": id, "type": kind, "message": message, "uuid": id, "toolUseResult": result, "cwd": "/project"})
+}
+
 /// One turn in Claude Code's shape: a prompt, a thought, a file read, an edit, a command and a reply.
 fn turn(n: usize, finding: Option<usize>) -> String {
     let code = CODE[n % CODE.len()];
     let paragraphs: Vec<_> = PROSE.split("\n\n").collect();
     let prose =
         |skip: usize| paragraphs.iter().cycle().skip(n + skip).take(3).copied().collect::<Vec<_>>().join("\n\n");
-    let record = |kind: &str, content: Value, result: Value| {
-        let usage = json!({"input_tokens": 1000, "cache_read_input_tokens": 90000, "output_tokens": 50});
-        let message = json!({"id": format!("msg_{n}"), "role": kind, "content": content, "usage": usage});
-        let id = format!("{n:036}");
-        json!({"parentUuid": id, "type": kind, "message": message, "uuid": id, "toolUseResult": result, "cwd": "/project"})
-    };
-    let said = |block: Value| record("assistant", json!([block]), Value::Null);
+    let said = |block: Value| record(n, "assistant", json!([block]), Value::Null);
     let tool = |name: &str, input: Value, output: &str, result: Value| {
         let id = format!("toolu_{n}_{name}");
         let returned = json!([{"type": "tool_result", "tool_use_id": id, "content": output}]);
-        [said(json!({"type": "tool_use", "id": id, "name": name, "input": input})), record("user", returned, result)]
+        [said(json!({"type": "tool_use", "id": id, "name": name, "input": input})), record(n, "user", returned, result)]
     };
     let tests: String = (0..40).map(|test| format!("test module_{n}::case_{test} ... ok\n")).collect();
     let finding = finding.map(|n| format!("\n\n- **HIGH**: src/part_{n}.rs:{n} load_{n}() never closes its file"));
     let records =
-        [record("user", prose(0).into(), Value::Null), said(json!({"type": "thinking", "thinking": prose(3)}))]
+        [record(n, "user", prose(0).into(), Value::Null), said(json!({"type": "thinking", "thinking": prose(3)}))]
             .into_iter()
             .chain(tool("Read", json!({"file_path": "src/a.rs"}), code, json!({"file": {"content": code}})))
             .chain(tool("Edit", json!({"old_string": code[..300], "new_string": code[..400]}), "Edited.", Value::Null))
@@ -98,20 +99,41 @@ fn turn(n: usize, finding: Option<usize>) -> String {
     records.map(|record| format!("{record}\n")).collect()
 }
 
+/// A reply in Markdown. One in twenty has a finding that is known already, and so is read line by line.
+fn reply(n: usize) -> String {
+    let finding = if n.is_multiple_of(20) { "\n- **HIGH**: src/a.rs:1 load() never closes its file" } else { "" };
+    format!("{}\n", json!({"type": "assistant", "message": {"content": format!("{PROSE}{finding}")}}))
+}
+
+/// A command and its output, which Claude Code writes twice. One in twenty has a word that could label a finding.
+fn command(n: usize) -> String {
+    let mut output: String = (0..120).map(|test| format!("test module_{n}::case_{test} ... ok\n")).collect();
+    output += "warning: unused variable: `limit`\n --> src/a.rs:4:9\n";
+    output += if n.is_multiple_of(20) { "High: 0\n" } else { "" };
+    let id = format!("toolu_{n}");
+    let call = json!([{"type": "tool_use", "id": id, "name": "Bash", "input": {"command": "cargo test"}}]);
+    let result = json!([{"type": "tool_result", "tool_use_id": id, "content": output}]);
+    format!("{}\n{}\n", record(n, "assistant", call, Value::Null), record(n, "user", result, json!({"stdout": output})))
+}
+
 /// One turn in twenty states a finding.
 fn transcript(folder: &Path, bytes: u64) -> PathBuf {
-    let path = folder.join(format!("{bytes}.jsonl"));
-    let (mut file, mut written) = (BufWriter::new(std::fs::File::create(&path).unwrap()), 0);
-    for n in 0.. {
-        let turn = turn(n, (n % 20 == 0).then_some(n / 20 % DISTINCT_FINDINGS));
-        file.write_all(turn.as_bytes()).unwrap();
-        written += turn.len() as u64;
+    let records = |n: usize| turn(n, n.is_multiple_of(20).then_some(n / 20 % DISTINCT_FINDINGS));
+    write_records(&folder.join(format!("{bytes}.jsonl")), bytes, records)
+}
+
+fn write_records(path: &Path, bytes: u64, records: fn(usize) -> String) -> PathBuf {
+    let mut file = BufWriter::new(std::fs::File::create(path).unwrap());
+    let mut written = 0;
+    for text in (0..).map(records) {
+        file.write_all(text.as_bytes()).unwrap();
+        written += text.len() as u64;
         if written >= bytes {
             break;
         }
     }
     file.into_inner().unwrap().sync_all().unwrap();
-    path
+    path.to_owned()
 }
 
 fn append(transcript: &Path, turn: &str) {
@@ -136,11 +158,12 @@ fn main() {
     report("100 MB", whole, "json.loads", parsed);
     report("1 GB", median(|_| Project::new().sweep(&huge)), "100 MB", whole);
 
-    let talk = folder.path().join("talk.jsonl");
-    let reply = format!("{}\n", json!({"type": "assistant", "message": {"content": PROSE}}));
-    let mut file = std::fs::File::create(&talk).unwrap();
-    (0..100 * MB as usize / reply.len()).for_each(|_| file.write_all(reply.as_bytes()).unwrap());
-    report("100 MB of replies alone", median(|_| Project::new().sweep(&talk)), "json.loads", python(PARSE, &talk));
+    for (what, records) in
+        [("100 MB of replies alone", reply as fn(usize) -> String), ("100 MB of shell output", command)]
+    {
+        let path = write_records(&folder.path().join(what), 100 * MB, records);
+        report(what, median(|_| Project::new().sweep(&path)), "json.loads", python(PARSE, &path));
+    }
 
     let project = Project::new();
     project.sweep(&large);

@@ -63,7 +63,7 @@ fn script(top: &Path) -> Script {
 fn hunt(top: &Path, script: &Script) -> Hunted {
     std::fs::remove_dir_all(top.join(".cache")).ok();
     let ((url, ledger, _runtime), began) = (script.clone().serve(), Instant::now());
-    let arguments = ["hunt", "HEAD", "--concurrency", "32", "--no-capture", "--quiet"];
+    let arguments = ["hunt", "HEAD", "--concurrency", "32", "--fresh", "--quiet"];
     let ended = command(top, BUGJURY, &url).args(arguments).spawn().unwrap().wait4().unwrap();
     assert!(ended.status.success());
     let (usage, ledger) = (ended.rusage, std::mem::take(&mut *ledger.lock().unwrap()));
@@ -72,6 +72,19 @@ fn hunt(top: &Path, script: &Script) -> Hunted {
         wall: began.elapsed().as_secs_f64(),
         cpu: (usage.utime + usage.stime).as_secs_f64(),
         memory: usage.maxrss as f64 / MIB,
+    }
+}
+
+/// Replaces the backlog by one of 10,000 dropped items, at and around the places of the findings.
+fn drop_items(top: &Path, script: &Script) {
+    std::fs::remove_dir_all(top.join("project/.bugjury")).unwrap();
+    let archive = top.join("project/.bugjury/backlog/archive");
+    std::fs::create_dir_all(&archive).unwrap();
+    for (n, (file, line)) in (0..10_000).zip(script.places.iter().cycle()) {
+        let (title, line) = (format!("load_{n}() never closes the handle that it opens"), line + n % 97);
+        let item =
+            format!("---\nid: i{n}\ntitle: {title}\nstatus: dropped\nfile: {file}\nline: {line}\n---\n\n{title}.\n");
+        std::fs::write(archive.join(format!("i{n}.md")), item).unwrap();
     }
 }
 
@@ -146,6 +159,15 @@ fn main() {
         cached(&stock)
     );
     println!("Peak memory: {:.0} MiB against {stock_memory:.0} MiB, {:.3}", ours.memory, ours.memory / stock_memory);
+
+    drop_items(top, &real);
+    let burdened = hunt(top, &real);
+    println!(
+        "10,000 dropped items in the changed files: {:.2} s more of processor time, {:.3} times the wall time",
+        burdened.cpu - ours.cpu,
+        burdened.wall / ours.wall
+    );
+    std::fs::remove_dir_all(top.join("project/.bugjury")).unwrap();
 
     // Nine more copies of each changed file, before the change and after it.
     let copies = "head=$(git rev-parse HEAD); files=$(git diff --name-only HEAD~ HEAD); git checkout -q HEAD~

@@ -82,3 +82,31 @@ impl SettledByFile {
         found
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::finding::Category;
+    use crate::repo::{Excerpt, Side, Spot};
+
+    #[test]
+    fn a_finding_is_compared_only_with_the_dropped_items_near_it() {
+        let dropped = |line| Settled {
+            ids: Vec::new(),
+            file: "a.py".into(),
+            line: Some(line),
+            is_followed: true,
+            title: format!("load_{line}() leaks its handle"),
+            description: String::new(),
+            severity: Some(Severity::Low),
+            reason: DropReason::Dismissed,
+        };
+        let all = SettledByFile::of(&Vec::from_iter((1..=10_000).map(dropped)));
+        let excerpt = Excerpt { first_line: 500, lines: vec!["open(path)".into()] };
+        let spot = Spot { file: "a.py".into(), line: Some(500), side: Side::Head, excerpt };
+        let title = dropped(500).title;
+        let found = Candidate::new(spot, title, String::new(), Severity::Low, Category::default(), "deep-0".into());
+        assert_eq!(all.covering(&found).and_then(|settled| settled.line), Some(500));
+        assert_eq!(all.0["a.py"].iter().filter(|(_, signature)| signature.get().is_some()).count(), 2 * NEAR + 1);
+    }
+}

@@ -1,6 +1,10 @@
-//! A fast first look. Every statement of a finding has a mark in it, and most lines have none.
+//! A fast first look. Every statement of a finding has a mark in it, and most texts have none.
 
-use super::Voice;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
+use super::{Voice, severity};
 use crate::capture::words::Pieces;
 
 static LABELS: Pieces = Pieces::new(concat!(
@@ -9,23 +13,50 @@ static LABELS: Pieces = Pieces::new(concat!(
     r#"bug:|issue:|finding:|findings"|findings\|bugs"|bugs\|"runs|[crit|[high|[med|[low"#,
 ));
 
-/// A part of each of `clause`'s keywords, in lower case.
+/// A part of each of `clause`'s keywords but one, in lower case. The search is fastest if each starts with four bytes
+/// that are rare in English, so `xss` has a search of its own.
 static STEMS: Pieces = Pieces::new(concat!(
-    "race|deadl|toctou|free|nject|xss|csrf|ssrf|ss-site|versal|n redirect|xecution|leak|rflow|deref|",
-    "by one|by-one|nfinit|bypass|vilege|vulnerab|n+1|hardc|hard-c|hole",
+    "race|adlock|toctou|free|nject|csrf|ssrf|-site|rsal|edirect|xecution|leak|rflow|deref|",
+    "ff by|ff-by|nfinit|ypass|vilege|vulnerab|n+1 |dcoded|-coded|hole",
 ));
+static XSS: LazyLock<Finder> = LazyLock::new(|| Finder::new("xss"));
 
 /// The offsets of the marks, in order.
 pub fn find(text: &str, voice: Voice) -> Vec<usize> {
-    let bytes = text.as_bytes();
-    let mut marks: Vec<_> = LABELS.find(text).collect();
-    marks.extend(memchr::memchr_iter(b'P', bytes).filter(|at| matches!(bytes.get(at + 1), Some(b'0'..=b'3'))));
+    let mut marks: Vec<_> = LABELS.find(text).filter(|at| may_be_label(text, *at)).chain(priorities(text)).collect();
     if voice == Voice::Agent {
         let lower = text.to_ascii_lowercase();
         let around =
             |at: usize| &text[text.floor_char_boundary(at.saturating_sub(24))..text.ceil_char_boundary(at + 32)];
-        marks.extend(STEMS.find(&lower).filter(|at| super::clause::has_keyword(around(*at))));
+        let stems = STEMS.find(&lower).chain(XSS.find_iter(lower.as_bytes()));
+        marks.extend(stems.filter(|at| super::clause::has_keyword(around(*at))));
     }
     marks.sort_unstable();
     marks
+}
+
+/// Whether a program's output may have a mark, judged by the JSON that holds it. A `\u` escape can hide one.
+pub fn may_be_in_output(json: &str) -> bool {
+    static ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new("\\u00"));
+    LABELS.find(json).chain(priorities(json)).chain(ESCAPE.find_iter(json.as_bytes())).next().is_some()
+}
+
+/// Where `P0` to `P3` stand.
+fn priorities(text: &str) -> impl Iterator<Item = usize> {
+    let bytes = text.as_bytes();
+    memchr::memchr_iter(b'P', bytes).filter(|at| matches!(bytes.get(at + 1), Some(b'0'..=b'3')))
+}
+
+/// False for the start of a longer word, such as `Lower`, and for "severity" in the run of a sentence. What stands
+/// before a piece tells nothing: in JSON it may be the `n` of a line break.
+fn may_be_label(text: &str, at: usize) -> bool {
+    let after = text[at..].trim_start_matches(|c: char| c.is_ascii_alphabetic());
+    let word = &text[at..text.len() - after.len()];
+    if word.eq_ignore_ascii_case("verity") {
+        let goes_on = after.strip_prefix(' ').is_some_and(|next| next.starts_with(char::is_lowercase));
+        return !goes_on && !after.starts_with([',', '.']);
+    }
+    let is_key = after.starts_with(['"', '\\']);
+    let is_prefix = ["bug", "issue", "finding"].iter().any(|prefix| prefix.eq_ignore_ascii_case(word));
+    word.is_empty() || is_key || is_prefix || severity::of(word).is_some()
 }

@@ -14,6 +14,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 
+pub use marks::may_be_in_output;
 pub use place::Place;
 
 use crate::finding::Severity;

@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use super::calls::Tool;
 use super::json::{Text, TextOr, member, text_in, text_of};
 use super::{Reader, Record};
+use crate::capture::detect;
 
 #[derive(Deserialize)]
 pub struct Message<'a> {
@@ -30,17 +31,21 @@ struct Block<'a> {
 }
 
 impl Reader {
-    /// Most of a transcript is files that tools showed, and such a line need not even be parsed.
+    /// Most of a transcript is files that tools showed, and output with no mark. Such a line need not even be parsed.
     /// Quotes are escaped inside strings, so no text can pass for this key.
-    pub(super) fn skips_shown(&mut self, line: &str) -> bool {
+    pub(super) fn skips_result(&mut self, line: &str) -> bool {
         const KEY: &str = "\"tool_use_id\":\"";
         static RESULT: LazyLock<Finder> = LazyLock::new(|| Finder::new(KEY));
         static NOTICE: LazyLock<Finder> = LazyLock::new(|| Finder::new("<task-notification>"));
         let ids: Vec<_> =
             RESULT.find_iter(line.as_bytes()).filter_map(|at| line[at + KEY.len()..].split('"').next()).collect();
         let [id] = ids[..] else { return false };
-        let is_shown = self.calls.get(id) == Some(&Tool::Shows) && NOTICE.find(line.as_bytes()).is_none();
-        is_shown && self.calls.take(id).is_some()
+        let has_no_finding = match self.calls.get(id) {
+            Some(Tool::Shows) => true,
+            Some(Tool::Shell(_)) => !detect::may_be_in_output(line),
+            _ => false,
+        };
+        has_no_finding && NOTICE.find(line.as_bytes()).is_none() && self.calls.take(id).is_some()
     }
 
     pub(super) fn claude(&mut self, record: &Record) {

@@ -88,7 +88,7 @@ impl Reader {
         // What is torn or garbled goes on to the parser, which names the fault.
         if line.starts_with('{')
             && line.ends_with('}')
-            && (TELLING.find(line).next().is_none() || self.skips_shown(line))
+            && (TELLING.find(line).next().is_none() || self.skips_result(line))
         {
             return Ok(());
         }
