@@ -25,7 +25,9 @@ struct Point<'a> {
 
 /// `None` if the text holds no TAP.
 pub fn parse(text: &str) -> Option<Parsed> {
-    let lines: Vec<_> = text.lines().collect();
+    // Perl's `prove -v` follows a file's own TAP with a bare `ok` of its own, and then a line of totals.
+    let is_prove = text.contains("\nFiles=") && text.contains("\nResult: ");
+    let lines: Vec<_> = text.lines().filter(|line| !is_prove || *line != "ok").collect();
     let first =
         lines.iter().find(|line| POINT.is_match(line) || (line.starts_with("# ") && !line.starts_with("# Subtest")));
     let is_tape = text.contains("TAP version 13")
@@ -147,6 +149,13 @@ mod tests {
                 true
             )
         );
+    }
+
+    #[test]
+    fn the_summary_of_prove_is_no_test() {
+        let text = "t/a.t ..\nok 1 - adds\n1..1\nok\nAll tests successful.\nFiles=1, Tests=1\nResult: PASS\n";
+        let Parsed { tests, is_whole } = parse(text).unwrap();
+        assert_eq!((tests.len(), is_whole), (1, true));
     }
 
     proptest! {
