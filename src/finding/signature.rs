@@ -60,9 +60,11 @@ fn tokens(text: &str) -> impl Iterator<Item = (String, bool)> {
     static TOKEN: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?:\.\w+:|\b[Ll]ines? )[0-9]+|(`)?(\w+)([(`\[])?|([<>]=?|[=!]==?|&&|\|\||[+%])"));
     TOKEN.captures_iter(text).filter_map(|found| {
-        let Some(word) = found.get(2).map(|word| word.as_str()) else {
-            return Some((found.get(4)?.as_str().to_owned(), true));
-        };
+        if let Some(operator) = found.get(4) {
+            return Some((operator.as_str().to_owned(), true));
+        }
+        // A line number matches with no group, and is left out.
+        let word = found.get(2)?.as_str();
         let has_hump =
             word.as_bytes().windows(2).any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
         let is_set_off = found.get(1).or(found.get(3)).is_some();

@@ -168,7 +168,8 @@ impl Hunt {
     /// Asks the jury's next round, or announces its verdict.
     fn poll_jury(&mut self, number: usize, step: &mut Step) {
         let round = self.trials[number].jury.next_round();
-        let (trial, candidate) = (&self.trials[number], &self.harvest.candidates[number]);
+        let trial = &self.trials[number];
+        let candidate = &self.harvest.candidates[number];
         let jury = &trial.jury;
         for seat in round.clone() {
             let call = self.calls.juror(number, seat, candidate, (trial.shard, &trial.occasion), round.start > 0);

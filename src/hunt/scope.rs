@@ -215,7 +215,8 @@ fn default_base(repo: &Repo) -> Result<String> {
 /// Of the remotes' default branches, the one that leaves HEAD the fewest commits of its own. In a fork, `origin` is
 /// often behind `upstream`, and would make other people's commits part of the change.
 fn nearest_default_branch(repo: &Repo) -> Result<Option<String>> {
-    let (tracked, head) = (repo.tracked_branch()?, commit(repo, "HEAD")?);
+    let tracked = repo.tracked_branch()?;
+    let head = commit(repo, "HEAD")?;
     let mut found = Vec::new();
     for remote in BTreeSet::from_iter(repo.remotes()?.into_iter().chain(["origin".into()])) {
         let named = repo.symbolic(&format!("refs/remotes/{remote}/HEAD"))?;

@@ -68,7 +68,8 @@ impl SettledByFile {
     /// Those that the candidate says again, nearest first, each with whether it has the very same title.
     pub fn repeated_by(&self, candidate: &Candidate) -> Vec<(&Settled, bool)> {
         let Some(in_file) = self.0.get(&candidate.spot.file) else { return Vec::new() };
-        let (own, code_id) = (candidate.signature(), candidate.code_id());
+        let own = candidate.signature();
+        let code_id = candidate.code_id();
         let mut found = Vec::new();
         for (settled, signature) in in_file.iter().filter(|(settled, _)| settled.is_at(candidate, &code_id)) {
             // The code is the same for any candidate that is near enough to be compared.

@@ -149,7 +149,8 @@ impl Hunt {
     /// That of the known bug which it repeats, or else a new one from its code. `reserved` are those of known bugs.
     fn id_for(&self, candidate: &Candidate, reserved: &HashSet<&String>, given: &mut HashSet<String>) -> String {
         let repeated = self.known.repeated_by(candidate).into_iter().flat_map(|(known, _)| known.ids.first().cloned());
-        let (code, wording) = (candidate.code_id(), candidate.wording.fingerprint());
+        let code = candidate.code_id();
+        let wording = candidate.wording.fingerprint();
         let numbered = (2..).map(|nth| format!("{code}-{wording:.4}-{nth}"));
         let new = [code.clone(), format!("{code}-{wording:.4}")].into_iter().chain(numbered);
         let mut ids = repeated.chain(new.filter(|id| !reserved.contains(id)));

@@ -87,7 +87,8 @@ impl Hunt {
 
     fn unconfirmed(&self, verdict: Verdict) -> Vec<Tried> {
         let tried = |judged: Judged| {
-            let (candidate, against) = (judged.candidate, verdict == Verdict::Killed);
+            let candidate = judged.candidate;
+            let against = verdict == Verdict::Killed;
             Tried {
                 file: candidate.spot.file.clone(),
                 line: candidate.spot.line,

@@ -24,7 +24,8 @@ impl Repo {
             if mode != "160000" && !is_ignored {
                 continue;
             }
-            let (name, path) = (git::path_name(&record[tab + 1..]), self.root.join(git::path_from(&record[tab + 1..])));
+            let name = git::path_name(&record[tab + 1..]);
+            let path = self.root.join(git::path_from(&record[tab + 1..]));
             if mode == "160000" && path.join(".git").exists() {
                 let inner = Repo { root: path, ..self.clone() };
                 let has_changes = inner.dirty_paths(false).map(|paths| !paths.is_empty());

@@ -134,10 +134,12 @@ fn binding<'a>(tokens: &'a [Token], name: &str) -> Option<(&'a [Token], bool)> {
     for (at, token) in tokens.iter().enumerate() {
         let after = &tokens[at + 1..];
         match token {
-            Token::Literal(names) if at > 1 && is_word(&tokens[at - 2], &["parametrize"]) => {
-                if names.split(['"', ',', ' ']).any(|it| it == name) {
-                    return Some((until(after, &[]), true));
-                }
+            Token::Literal(names)
+                if at > 1
+                    && is_word(&tokens[at - 2], &["parametrize"])
+                    && names.split(['"', ',', ' ']).any(|it| it == name) =>
+            {
+                return Some((until(after, &[]), true));
             }
             Token::Name(it) if it == name => {
                 let line_start =

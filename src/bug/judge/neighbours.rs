@@ -146,7 +146,8 @@ impl Judge<'_> {
 /// The line that says most: the error that pytest marks, or else the first that is more than a place.
 fn reason(ended: &Ended) -> String {
     let mut lines = ended.excerpt.lines().map(str::trim).filter(|line| !line.is_empty());
-    let line = lines.clone().find_map(|line| line.strip_prefix("E ")).or(lines.find(|line| !line.starts_with("panicked at ")));
+    let line =
+        lines.clone().find_map(|line| line.strip_prefix("E ")).or(lines.find(|line| !line.starts_with("panicked at ")));
     text::clip(&text::squeeze(line.unwrap_or(ended.class.advice())), REASON_BYTES).into_owned()
 }
 

@@ -61,7 +61,8 @@ impl Drift {
         let hunk = diff.hunks.iter().find(|hunk| hunk.iter().any(|line| line.mark == Mark::Removed(old)))?;
         let before: Vec<_> = hunk.iter().filter(|line| line.mark != Mark::Added).collect();
         let at = before.iter().position(|line| line.mark == Mark::Removed(old))?;
-        let (own, around) = (words(&before[at..=at]), words(near(&before, at)));
+        let own = words(&before[at..=at]);
+        let around = words(near(&before, at));
         let mut best = None;
         for (other, hunk) in self.diffs.values().flat_map(|other| other.hunks.iter().map(move |hunk| (other, hunk))) {
             let after: Vec<_> = hunk.iter().filter(|line| !matches!(line.mark, Mark::Removed(_))).collect();

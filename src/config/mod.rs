@@ -3,11 +3,17 @@
 //! The project under review is untrusted: its file cannot say where code is sent, what is spent, where files
 //! are written, or what a test may see of the machine.
 
+mod seconds;
+mod test_runs;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
+
+pub use seconds::Seconds;
+pub use test_runs::{BugSettings, SandboxSettings};
 
 use crate::error::{Code, Error, Result};
 use crate::{places, text};
@@ -77,115 +83,6 @@ pub enum JuryMode {
     Full,
     /// Only votes that can still change the verdict are asked for
     Thrifty,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct BugSettings {
-    /// A shell line that runs one test, in place of the built-in runners.
-    pub test: Option<String>,
-    /// One that runs all the tests of a file.
-    pub test_file: Option<String>,
-    /// One that fetches dependencies.
-    pub setup: Option<String>,
-    /// Further arguments for a built-in runner.
-    pub args: Vec<String>,
-    /// Further ignored folders that tests need.
-    pub share: Vec<String>,
-    /// Variables that tests get, with these very values.
-    #[serde(deserialize_with = "variable_values")]
-    pub env: BTreeMap<String, String>,
-    pub test_timeout: Seconds,
-    pub build_timeout: Seconds,
-    pub reproduce_tries: usize,
-    pub fix_tries: usize,
-}
-
-impl Default for BugSettings {
-    fn default() -> Self {
-        Self {
-            test: None,
-            test_file: None,
-            setup: None,
-            args: Vec::new(),
-            share: Vec::new(),
-            env: BTreeMap::new(),
-            test_timeout: Seconds(300.0),
-            build_timeout: Seconds(1800.0),
-            reproduce_tries: 3,
-            fix_tries: 3,
-        }
-    }
-}
-
-impl BugSettings {
-    /// These, but with tests run as `pinned` says. A test may be given more time than it had, and never less.
-    pub fn keeping(&self, pinned: &Self) -> Self {
-        Self {
-            test: pinned.test.clone(),
-            test_file: pinned.test_file.clone(),
-            args: pinned.args.clone(),
-            share: pinned.share.clone(),
-            env: pinned.env.clone(),
-            test_timeout: Seconds(self.test_timeout.0.max(pinned.test_timeout.0)),
-            build_timeout: Seconds(self.build_timeout.0.max(pinned.build_timeout.0)),
-            ..self.clone()
-        }
-    }
-
-    pub fn check(&self) -> Result<()> {
-        within("reproduce_tries", self.reproduce_tries, 1, 5)?;
-        within("fix_tries", self.fix_tries, 1, 10)?;
-        within("test_timeout", self.test_timeout.0, 0.1, 86_400.0)?;
-        within("build_timeout", self.build_timeout.0, 0.1, 86_400.0)
-    }
-}
-
-/// People write `DEBUG = 1` as well as `DEBUG = "1"`.
-fn variable_values<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
-    let refuse = |why: String| Err(serde::de::Error::custom(why));
-    let read = |(name, value): (String, serde_json::Value)| match value {
-        _ if name.is_empty() || name.contains(['=', '\0']) => refuse(format!("`{name}` cannot name a variable")),
-        serde_json::Value::String(text) if !text.contains('\0') => Ok((name, text)),
-        serde_json::Value::Number(_) | serde_json::Value::Bool(_) => Ok((name, value.to_string())),
-        _ => refuse(format!("the variable `{name}` needs a string, a number or a boolean")),
-    };
-    BTreeMap::deserialize(deserializer)?.into_iter().map(read).collect()
-}
-
-/// What the user lets tests see, beyond the project and its toolchains.
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct SandboxSettings {
-    variables: Vec<String>,
-    paths: Vec<PathBuf>,
-}
-
-impl SandboxSettings {
-    /// The names of the user's own variables that are passed on.
-    pub fn variables(&self) -> Vec<String> {
-        let listed = std::env::var("BUGJURY_SANDBOX_VARIABLES").unwrap_or_default();
-        listed
-            .split([',', ' '])
-            .filter(|name| !name.is_empty())
-            .map(str::to_owned)
-            .chain(self.variables.clone())
-            .collect()
-    }
-
-    /// The files and folders that tests may read.
-    pub fn paths(&self) -> Result<Vec<PathBuf>> {
-        let listed = std::env::var_os("BUGJURY_SANDBOX_PATHS").unwrap_or_default();
-        let all = std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).chain(self.paths.clone());
-        all.map(|path| match path.strip_prefix("~") {
-            Ok(below) => Ok(places::home()?.join(below)),
-            Err(_) if path.is_absolute() => Ok(path),
-            Err(_) => {
-                Err(invalid("[sandbox] paths".as_ref(), &format!("{} does not start with / or ~/", path.display())))
-            }
-        })
-        .collect()
-    }
 }
 
 /// US dollars for a million tokens. Cached input costs as much as other input, unless that is given too.
@@ -287,45 +184,6 @@ fn within<T: PartialOrd + std::fmt::Display>(name: &str, value: T, least: T, mos
         Code::ConfigInvalid,
         format!("The setting {name} is {value}. Give it a value from {least} to {most}."),
     ))
-}
-
-/// A length of time, written as a number of seconds or as `90s`, `10m`, `2h` or `30d`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Seconds(f64);
-
-impl Seconds {
-    pub fn duration(self) -> std::time::Duration {
-        std::time::Duration::from_secs_f64(self.0)
-    }
-}
-
-impl std::str::FromStr for Seconds {
-    type Err = String;
-
-    fn from_str(written: &str) -> Result<Self, String> {
-        const CENTURY: f64 = 100.0 * 365.0 * 86400.0;
-        let seconds = written.parse().ok().or_else(|| Some(humantime::parse_duration(written).ok()?.as_secs_f64()));
-        match seconds {
-            Some(seconds) if (0.0..=CENTURY).contains(&seconds) => Ok(Self(seconds)),
-            _ => Err(format!("`{written}` is not a length of time such as 90s, 10m or 2h")),
-        }
-    }
-}
-
-impl std::fmt::Display for Seconds {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        humantime::format_duration(self.duration()).fmt(f)
-    }
-}
-
-impl<'de> Deserialize<'de> for Seconds {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let written = match serde_json::Value::deserialize(deserializer)? {
-            serde_json::Value::String(written) => written,
-            other => other.to_string(),
-        };
-        written.parse().map_err(serde::de::Error::custom)
-    }
 }
 
 impl Config {
