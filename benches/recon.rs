@@ -37,7 +37,8 @@ struct Cost {
 }
 
 fn run(top: &Path, program: &str, args: &[&str], exits: i32) -> Cost {
-    let (began, mut command) = (Instant::now(), scratch::command(top, program));
+    let began = Instant::now();
+let mut command = scratch::command(top, program);
     command.args(args).stderr(Stdio::null());
     let ended = command.stdout(std::fs::File::create(top.join("out")).unwrap()).spawn().unwrap().wait4().unwrap();
     assert_eq!(ended.status.code(), Some(exits), "{program} {args:?}: {}", printed(top));
@@ -68,7 +69,8 @@ fn median(mut measure: impl FnMut() -> Cost) -> Cost {
 }
 
 fn show(name: &str, cost: Cost, cold: Cost) {
-    let (time, memory) = (cost.seconds / cold.seconds, cost.mebibytes / cold.mebibytes);
+    let time = cost.seconds / cold.seconds;
+let memory = cost.mebibytes / cold.mebibytes;
     println!(
         "{name}: {:.2} s and {:.0} MiB, which is {time:.3} and {memory:.2} of ours, cold",
         cost.seconds, cost.mebibytes
@@ -77,7 +79,8 @@ fn show(name: &str, cost: Cost, cold: Cost) {
 
 fn main() {
     let source = std::env::args().skip(1).find(|word| !word.starts_with("--")).expect("name a repository");
-    let (source, scratch) = (Path::new(&source).canonicalize().unwrap(), tempfile::tempdir().unwrap());
+    let source = Path::new(&source).canonicalize().unwrap();
+let scratch = tempfile::tempdir().unwrap();
     let top = scratch.path();
     std::fs::create_dir(top.join("project")).unwrap();
     run(top, "git", &["clone", "-q", source.to_str().unwrap(), "."], 0);

@@ -107,12 +107,12 @@ pub struct Error {
     pub message: String,
     /// Work had begun, so "nothing was changed" would be untrue.
     #[serde(skip)]
-    midway: bool,
+    after_changes: bool,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), midway: false }
+        Self { code, message: message.into(), after_changes: false }
     }
 
     /// For `map_err`: a file operation that failed, as in `Error::io("read", path)`.
@@ -124,17 +124,17 @@ impl Error {
         Self::new(Code::Interrupted, "The run was interrupted.")
     }
 
-    pub fn then(mut self, next_step: impl fmt::Display) -> Self {
+    pub fn with_advice(mut self, next_step: impl fmt::Display) -> Self {
         self.message = format!("{} {next_step}", self.message);
         self
     }
 
-    pub fn midway(self) -> Self {
-        Self { midway: true, ..self }
+    pub fn after_changes(self) -> Self {
+        Self { after_changes: true, ..self }
     }
 
     pub fn exit(&self) -> Exit {
-        if self.midway { Exit::Incomplete } else { Exit::Refused }
+        if self.after_changes { Exit::Incomplete } else { Exit::Refused }
     }
 }
 

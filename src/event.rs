@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
-use crate::finding::{Severity, Verdict};
+use crate::finding::{JuryVerdict, Severity};
 
 /// Where events go as they happen.
-pub type Sink<'a> = &'a dyn Fn(&Event);
+pub type EventSink<'a> = &'a dyn Fn(&Event);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -78,7 +78,7 @@ pub enum Event {
         file: String,
         line: Option<usize>,
         title: String,
-        verdict: Verdict,
+        verdict: JuryVerdict,
         vote: String,
     },
     /// A confirmed bug's test was run, or none could be.
@@ -175,17 +175,17 @@ pub enum Role {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Status {
+pub enum ReportStatus {
     Complete,
     Incomplete,
     Waiting,
 }
 
-crate::display_as_in_json!(Status);
+crate::display_as_in_json!(ReportStatus);
 
 /// What the journal knows of a run, and the workflow does not.
 #[derive(Debug, Default)]
-pub struct Totals {
+pub struct RunTotals {
     pub run: Option<String>,
     pub calls: usize,
     pub spend: Spend,

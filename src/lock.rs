@@ -19,7 +19,8 @@ impl Lock {
 
     /// `None` if another process holds it for all that time.
     pub fn within(path: &Path, patience: Duration) -> Result<Option<Self>> {
-        let (file, began) = (open(path)?, Instant::now());
+        let file = open(path)?;
+        let began = Instant::now();
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Some(Self { _file: file })),

@@ -1,10 +1,10 @@
 //! Foreign text inside Markdown. It can add no structure, beyond spans of inline code.
 
-use crate::text::{self, squeeze, visible};
+use crate::text::{self, collapse_whitespace, escape_controls};
 
 /// Foreign text on one line. Its own `code` stays code, and all else is escaped.
 pub fn prose(foreign: &str) -> String {
-    let line = visible(&squeeze(foreign));
+    let line = escape_controls(&collapse_whitespace(foreign));
     let pieces: Vec<_> = line.split('`').collect();
     if pieces.len() % 2 == 0 || line.contains("``") {
         return escape(&line);
@@ -17,7 +17,7 @@ pub fn prose(foreign: &str) -> String {
 }
 
 /// As `prose`, for a comment on a forge. There a backslash stops no mention and no link to an issue, but a word joiner does.
-pub fn for_strangers(foreign: &str) -> String {
+pub fn public_prose(foreign: &str) -> String {
     prose(foreign).replace("\\@", "\\@\u{2060}").replace("\\#", "\\#\u{2060}")
 }
 
@@ -42,7 +42,7 @@ fn escape(plain: &str) -> String {
 }
 
 pub fn code(foreign: &str) -> String {
-    let shown = visible(foreign);
+    let shown = escape_controls(foreign);
     match text::longest_backtick_run(&shown) {
         0 => format!("`{shown}`"),
         longest => format!("{0} {shown} {0}", "`".repeat(longest + 1)),
@@ -57,7 +57,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded(2000))]
+        #![proptest_config(crate::seeded!(2000))]
         #[test]
         fn foreign_text_adds_no_structure(foreign in r"(```|~~~|<img src=x>|!\[a\]\(b\)|\n# |\n\n|&lt;|1\. |    |http://a|\x1b\[2J|[ -~]){0,12}") {
             for markdown in [prose(&foreign), format!("{} x", code(&foreign))] {

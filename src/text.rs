@@ -44,7 +44,7 @@ pub fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
 }
 
 /// The words of the text, separated by single spaces.
-pub fn squeeze(text: &str) -> String {
+pub fn collapse_whitespace(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
@@ -68,7 +68,7 @@ pub fn is_unprintable(c: char) -> bool {
 }
 
 /// Spells out every character that is unprintable.
-pub fn visible(text: &str) -> String {
+pub fn escape_controls(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         if is_unprintable(c) {
@@ -81,8 +81,8 @@ pub fn visible(text: &str) -> String {
 }
 
 /// As `visible`, for a line of code, whose tabs are indentation.
-pub fn visible_code(line: &str) -> String {
-    visible(&line.replace('\t', "    "))
+pub fn escape_controls_in_code(line: &str) -> String {
+    escape_controls(&line.replace('\t', "    "))
 }
 
 /// A Markdown code block that nothing inside can close.
@@ -106,7 +106,7 @@ pub fn count(n: usize, noun: &str) -> String {
 }
 
 /// The first lines that fit in `room` bytes, and a count of the rest.
-pub fn fitting(mut lines: Vec<String>, room: usize) -> Vec<String> {
+pub fn lines_that_fit(mut lines: Vec<String>, room: usize) -> Vec<String> {
     let mut used = 0;
     if let Some(first_out) = lines.iter().position(|line| {
         used += line.len() + 1;
@@ -119,7 +119,7 @@ pub fn fitting(mut lines: Vec<String>, room: usize) -> Vec<String> {
 }
 
 /// "a, b and 3 more".
-pub fn some_of(mut items: impl Iterator<Item = String>, most: usize) -> String {
+pub fn list_some(mut items: impl Iterator<Item = String>, most: usize) -> String {
     let named = items.by_ref().take(most).collect::<Vec<_>>().join(", ");
     match items.count() {
         0 => named,
@@ -129,7 +129,7 @@ pub fn some_of(mut items: impl Iterator<Item = String>, most: usize) -> String {
 
 /// The end of what a program printed, on one line.
 pub fn last_lines(printed: &str, most: usize) -> String {
-    let lines: Vec<_> = printed.lines().map(squeeze).filter(|line| !line.is_empty()).collect();
+    let lines: Vec<_> = printed.lines().map(collapse_whitespace).filter(|line| !line.is_empty()).collect();
     clip(&lines[lines.len().saturating_sub(most)..].join("; "), 800).into_owned()
 }
 
@@ -150,18 +150,6 @@ pub fn digest(text: &str) -> String {
 
 pub fn digest_of(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
-}
-
-/// Shows an enum's variants by the names that they have in JSON.
-#[macro_export]
-macro_rules! display_as_in_json {
-    ($($name:ty),*) => {$(
-        impl std::fmt::Display for $name {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                serde::Serialize::serialize(self, f)
-            }
-        }
-    )*};
 }
 
 #[cfg(test)]

@@ -36,7 +36,8 @@ impl Script {
         let ledger = Arc::new(Mutex::new(Ledger::default()));
         let shared = ledger.clone();
         let handle = move |headers: HeaderMap, body: String| async move {
-            let (began, request) = (Instant::now(), serde_json::from_str::<Value>(&body).unwrap_or_default());
+            let began = Instant::now();
+let request = serde_json::from_str::<Value>(&body).unwrap_or_default();
             let Some(call) = headers.get("x-bugjury-call").filter(|_| request["messages"].is_array()) else {
                 return ([("content-type", "text/plain")], String::new());
             };
@@ -53,7 +54,8 @@ impl Script {
     }
 
     fn reply(&self, call: &str, request: &Value) -> ([(&'static str, &'static str); 1], String) {
-        let (messages, is_baseline) = (request["messages"].as_array().unwrap(), request["stream"] == true);
+        let messages = request["messages"].as_array().unwrap();
+let is_baseline = request["stream"] == true;
         let turn = messages.iter().filter(|message| message["role"] == "assistant").count();
         let number: usize = call.split('-').nth(1).map_or(0, |number| number.parse().unwrap());
         let number = number + if call.starts_with("deep") { 3 } else { 0 };
@@ -83,7 +85,8 @@ impl Script {
         let usage = json!({"input_tokens": 1, "output_tokens": 1});
         let mut message = json!({"id": format!("msg_{turn}"), "type": "message", "role": "assistant", "model": request["model"], "content": [], "usage": usage});
         if !is_baseline {
-            (message["content"], message["stop_reason"]) = (json!([block]), stop.into());
+            message["content"] = json!([block]);
+message["stop_reason"] = stop.into();
             return ([("content-type", "application/json")], message.to_string());
         }
         let delta = match block["text"].as_str() {

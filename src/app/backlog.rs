@@ -5,27 +5,29 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use crate::backlog::{Backlog, Draft, Imported, Item, Priority, Problem, Status, Synced, Writer};
 use crate::config::{self, Config};
+use crate::dirs;
 use crate::error::{Code, Error, Result};
-use crate::event::{Event, Sink};
+use crate::event::{Event, EventSink};
 use crate::finding::Severity;
-use crate::places;
+use crate::store::{
+    Backlog, BacklogWriter, ImportReport, Item, ItemDraft, ItemStatus, Priority, SyncReport, UnreadableFile,
+};
 
 const MAX_TITLE_BYTES: usize = 2000;
 
-pub struct Desk(Backlog);
+pub struct BacklogCommands(Backlog);
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Listing {
+pub struct ItemList {
     /// Most urgent first.
     pub items: Vec<Item>,
     /// Files that could not be read.
-    pub problems: Vec<Problem>,
+    pub problems: Vec<UnreadableFile>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Shown {
+pub struct ItemWithBody {
     #[serde(flatten)]
     pub item: Item,
     /// Markdown.
@@ -34,15 +36,15 @@ pub struct Shown {
 
 /// An empty list lets everything through.
 #[derive(Default)]
-pub struct Filter {
+pub struct ItemFilter {
     /// Closed items too.
     pub all: bool,
     pub priorities: Vec<Priority>,
-    pub statuses: Vec<Status>,
+    pub statuses: Vec<ItemStatus>,
     pub areas: Vec<String>,
 }
 
-impl Filter {
+impl ItemFilter {
     pub(super) fn admits(&self, item: &Item) -> bool {
         let by_status = match self.statuses[..] {
             [] => item.status.is_open() || (self.all && !item.status.is_proposal()),
@@ -54,51 +56,51 @@ impl Filter {
     }
 }
 
-impl Desk {
+impl BacklogCommands {
     pub fn open(folder: &Path) -> Result<Self> {
-        Ok(Self(Backlog { root: places::project(folder)? }))
+        Ok(Self(Backlog { root: dirs::project(folder)? }))
     }
 
-    pub fn add(&self, draft: &Draft) -> Result<Shown> {
+    pub fn add(&self, draft: &ItemDraft) -> Result<ItemWithBody> {
         if draft.title.trim().is_empty() || draft.title.len() > MAX_TITLE_BYTES {
             return Err(Error::new(Code::Usage, "A title needs some text, and at most 2,000 bytes of it."));
         }
         self.write(|writer| writer.add(draft))
     }
 
-    pub fn list(&self, filter: &Filter) -> Result<Listing> {
+    pub fn list(&self, filter: &ItemFilter) -> Result<ItemList> {
         let mut contents = self.0.read()?;
         contents.items.retain(|item| filter.admits(item));
-        Ok(Listing { items: contents.items, problems: contents.problems })
+        Ok(ItemList { items: contents.items, problems: contents.problems })
     }
 
-    pub fn show(&self, id: &str) -> Result<Shown> {
+    pub fn show(&self, id: &str) -> Result<ItemWithBody> {
         let mut contents = self.0.read()?;
         shown(contents.items.swap_remove(contents.find(id)?))
     }
 
     /// Marks an item done or dropped, or a proposal rejected.
-    pub fn close(&self, id: &str, status: Status, reason: Option<&str>) -> Result<Shown> {
+    pub fn close(&self, id: &str, status: ItemStatus, reason: Option<&str>) -> Result<ItemWithBody> {
         self.change(id, status.is_proposal(), |writer, at| writer.close(at, status, reason))
     }
 
-    pub fn accept(&self, id: &str, severity: Severity) -> Result<Shown> {
+    pub fn accept(&self, id: &str, severity: Severity) -> Result<ItemWithBody> {
         self.change(id, true, |writer, at| writer.accept(at, severity.into()))
     }
 
-    pub fn import(&self, folder: &Path) -> Result<Imported> {
+    pub fn import(&self, folder: &Path) -> Result<ImportReport> {
         self.0.import(folder)
     }
 
-    pub fn sync(&self, sink: Sink) -> Result<Synced> {
+    pub fn sync(&self, sink: EventSink) -> Result<SyncReport> {
         let config = Config::load(config::read_if_present(&self.0.root.join(config::PROJECT_FILE))?.as_deref())?;
         config.warnings.iter().for_each(|warning| sink(&Event::notice(warning)));
         let memory = match config.backlog.mirror.filter(|folder| !folder.as_os_str().is_empty()) {
             Some(folder) => match folder.strip_prefix("~") {
-                Ok(below) => places::home()?.join(below),
+                Ok(below) => dirs::home()?.join(below),
                 Err(_) => self.0.root.join(folder),
             },
-            None => places::state()?,
+            None => dirs::state()?,
         };
         self.0.writer()?.sync(&memory)
     }
@@ -107,8 +109,8 @@ impl Desk {
         &self,
         id: &str,
         of_proposal: bool,
-        change: impl FnOnce(&mut Writer, usize) -> Result<Item>,
-    ) -> Result<Shown> {
+        change: impl FnOnce(&mut BacklogWriter, usize) -> Result<Item>,
+    ) -> Result<ItemWithBody> {
         // A wrong id must not leave a backlog behind in a project that has none.
         if !self.0.folder().is_dir() {
             return self.show(id);
@@ -125,13 +127,13 @@ impl Desk {
         })
     }
 
-    fn write(&self, work: impl FnOnce(&mut Writer) -> Result<Item>) -> Result<Shown> {
+    fn write(&self, work: impl FnOnce(&mut BacklogWriter) -> Result<Item>) -> Result<ItemWithBody> {
         let mut writer = self.0.writer()?;
         let shown = shown(work(&mut writer)?)?;
         writer.finish().map(|()| shown)
     }
 }
 
-fn shown(item: Item) -> Result<Shown> {
-    Ok(Shown { body: item.body()?, item })
+fn shown(item: Item) -> Result<ItemWithBody> {
+    Ok(ItemWithBody { body: item.body()?, item })
 }

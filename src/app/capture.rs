@@ -4,18 +4,19 @@ use std::io::{Read, Write};
 use std::path::Path;
 use std::process::Stdio;
 
-use crate::capture::{self, Payload, Request, Source, Swept};
+use crate::capture::{self, HookPayload, SweepReport, SweepRequest, SweepSource};
 use crate::error::{Code, Error, Result};
-use crate::{places, process};
-
-const MAX_PAYLOAD_BYTES: u64 = 16 << 20;
+use crate::{dirs, process};
 
 pub use crate::capture::log::record as log;
 
+const MAX_PAYLOAD_BYTES: u64 = 16 << 20;
+
 /// `None` if capture is switched off in the project. `-` is standard input.
-pub fn sweep(folder: &Path, transcript: &Path, from_start: bool) -> Result<Option<Swept>> {
-    let source = if transcript == Path::new("-") { Source::Stdin } else { Source::File(near(folder, transcript)) };
-    run(folder, Request { source, agent: None }, from_start)
+pub fn sweep(folder: &Path, transcript: &Path, from_start: bool) -> Result<Option<SweepReport>> {
+    let source =
+        if transcript == Path::new("-") { SweepSource::Stdin } else { SweepSource::File(near(folder, transcript)) };
+    run(folder, SweepRequest { source, agent: None }, from_start)
 }
 
 /// As in git, a relative path starts at `-C`. build-loop's `--workdir` leaves it where it was typed.
@@ -24,7 +25,7 @@ fn near(folder: &Path, path: &Path) -> std::path::PathBuf {
 }
 
 pub fn sweep_for_hook(folder: Option<&Path>, payload: impl Read) -> Result<()> {
-    let payload = Payload::parse(&read(payload)?)?;
+    let payload = HookPayload::parse(&read(payload)?)?;
     let folder = folder.map_or_else(|| payload.folder(), Path::to_owned);
     payload.request().map_or(Ok(()), |request| run(&folder, request, false).map(drop))
 }
@@ -48,8 +49,8 @@ fn read(payload: impl Read) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn run(folder: &Path, request: Request, from_start: bool) -> Result<Option<Swept>> {
-    let swept = capture::sweep(&places::project(folder)?, request, from_start);
+fn run(folder: &Path, request: SweepRequest, from_start: bool) -> Result<Option<SweepReport>> {
+    let swept = capture::sweep(&dirs::project(folder)?, request, from_start);
     swept.iter().flat_map(|swept| &swept.problems).for_each(log);
     Ok(swept)
 }

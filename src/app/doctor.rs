@@ -8,22 +8,22 @@ use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::Caller;
-use super::runs::Tune;
-use crate::agent::models::{self, Choice, Model, Models, Price, Score};
-use crate::agent::{Backends, Checker, Ending};
+use super::runs::Overrides;
 use crate::config::{self, Config, Limits};
 use crate::error::{Code, Error, Exit, Result};
-use crate::event::{Event, Sink, Spend};
+use crate::event::{Event, EventSink, Spend};
 use crate::hunt::Calibration;
 use crate::journal::{Journal, NewRun};
+use crate::model::selection::{self, CalibrationScore, Model, ModelChoice, Models, Price};
+use crate::model::{Backends, CallEnvironment, CallResult};
 use crate::process::sandbox::Sandbox;
-use crate::run::{Course, Driver, Halt, Scripted};
-use crate::{places, repo};
+use crate::run::{Driver, Halt, JournaledWorkflow, ProcedureWorkflow};
+use crate::{dirs, files, git};
 
 pub struct DoctorRequest<'a> {
-    pub model: Option<Choice>,
+    pub model: Option<ModelChoice>,
     pub calibrate: bool,
-    pub limits: Tune<'a, Limits>,
+    pub limits: Overrides<'a, Limits>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -36,14 +36,14 @@ pub struct Diagnosis {
     pub sandbox: Option<Sandbox>,
     /// Why these models.
     pub reason: Option<String>,
-    pub models: Vec<Examined>,
+    pub models: Vec<ModelDiagnosis>,
     pub problems: Vec<Error>,
     #[serde(flatten)]
     pub spend: Spend,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Examined {
+pub struct ModelDiagnosis {
     pub model: String,
     /// Of `fast`, `deep` and `jury`.
     pub roles: Vec<&'static str>,
@@ -54,7 +54,7 @@ pub struct Examined {
     /// Whether it gave a usable vote. Null for a host agent, which cannot be tried from here.
     pub answers: Option<bool>,
     pub failure: Option<String>,
-    pub calibration: Option<Score>,
+    pub calibration: Option<CalibrationScore>,
 }
 
 impl Diagnosis {
@@ -65,7 +65,7 @@ impl Diagnosis {
 
 struct Doctor<'a> {
     backends: Backends<'a>,
-    sink: Sink<'a>,
+    sink: EventSink<'a>,
     interrupt: CancellationToken,
     config: Config,
 }
@@ -75,13 +75,14 @@ pub async fn diagnose(
     request: &DoctorRequest<'_>,
     Caller { consent, sink, interrupt }: Caller<'_>,
 ) -> Result<Diagnosis> {
-    let project = config::read_if_present(&places::project(folder)?.join(config::PROJECT_FILE))?;
+    let project = config::read_if_present(&dirs::project(folder)?.join(config::PROJECT_FILE))?;
     let mut config = Config::load(project.as_deref())?;
     config.warnings.iter().for_each(|warning| sink(&Event::notice(warning)));
     (request.limits)(&mut config.limits);
     config.limits.check()?;
     let doctor = Doctor { backends: Backends::new(folder.to_owned(), consent, sink), sink, interrupt, config };
-    let (git, sandbox) = (repo::git_version(), Sandbox::choose(false).ok());
+    let git = git::git_version();
+    let sandbox = Sandbox::choose(false).ok();
     let mut found = Diagnosis {
         ok: false,
         git: git.clone().ok(),
@@ -95,7 +96,7 @@ pub async fn diagnose(
         let problem = doctor.examine_all(request, &mut found).await.err();
         found.problems.extend(problem);
     }
-    let is_sound = |model: &Examined| {
+    let is_sound = |model: &ModelDiagnosis| {
         let has_failed = model.roles.contains(&"jury") && model.calibration.as_ref().is_some_and(|score| !score.passed);
         model.answers != Some(false) && !has_failed
     };
@@ -112,12 +113,12 @@ impl Doctor<'_> {
                 "A host agent cannot be calibrated. Name a model with --model.",
             ));
         }
-        self.backends.survey(&mut models, &self.config).await?;
-        for model in models::distinct(models.all()) {
+        self.backends.inspect(&mut models, &self.config).await?;
+        for model in selection::distinct(models.all()) {
             let is = |other: &Model| other.to_string() == model.to_string();
             let roles =
                 [("fast", is(&models.fast)), ("deep", is(&models.deep)), ("jury", models.jurors().into_iter().any(is))];
-            let mut examined = Examined {
+            let mut examined = ModelDiagnosis {
                 model: model.to_string(),
                 roles: roles.iter().filter(|(_, plays)| *plays).map(|(role, _)| *role).collect(),
                 context: model.context,
@@ -137,13 +138,19 @@ impl Doctor<'_> {
         Ok(())
     }
 
-    async fn examine(&self, model: &Model, is_whole: bool, examined: &mut Examined, spend: &mut Spend) -> Result<()> {
+    async fn examine(
+        &self,
+        model: &Model,
+        is_whole: bool,
+        examined: &mut ModelDiagnosis,
+        spend: &mut Spend,
+    ) -> Result<()> {
         examined.answers = Some(false);
         (self.sink)(&Event::notice(format!("{} {model}.", if is_whole { "Calibrating" } else { "Trying" })));
         let votes = self.hear(model, is_whole, spend).await?;
         let mut failures = votes.iter().filter_map(|vote| vote.parse::<serde_json::Value>().err());
         examined.failure = failures.next();
-        examined.answers = Some(votes.iter().any(|vote| matches!(vote, Ending::Answered(_))));
+        examined.answers = Some(votes.iter().any(|vote| matches!(vote, CallResult::Answered(_))));
         if is_whole {
             model.store_score(examined.calibration.insert(Calibration::score(&votes)))?;
         }
@@ -151,22 +158,28 @@ impl Doctor<'_> {
     }
 
     /// Puts the claims to the model, in a repository and a journal that are then thrown away.
-    async fn hear(&self, model: &Model, is_whole: bool, spend: &mut Spend) -> Result<Vec<Ending>> {
-        let (scratch, limits) = (places::scratch()?, &self.config.limits);
+    async fn hear(&self, model: &Model, is_whole: bool, spend: &mut Spend) -> Result<Vec<CallResult>> {
+        let scratch = files::scratch()?;
+        let limits = &self.config.limits;
         let models = Models { fast: model.clone(), deep: model.clone(), jury: Vec::new() };
         let clients = self.backends.connect(&models, &self.config, limits).await?;
         let change = Calibration::stage(scratch.path())?;
         let journal = Journal::open(&change.repo.common_dir)?;
         let record = journal.record("doctor");
         record.create(&NewRun { kind: "doctor", title: "", branch: None, worktree: scratch.path() })?;
-        let mut course = Course::rebuild(Scripted::new(Calibration::new(&change, model.context, is_whole)?), record)?;
+        let mut journaled = JournaledWorkflow::rebuild(
+            ProcedureWorkflow::new(Calibration::new(&change, model.context, is_whole)?),
+            record,
+        )?;
         let driver =
             Driver { record, models: &models, limits, sink: self.sink, worker: None, interrupt: &self.interrupt };
-        let halt = driver.drive(&mut course, clients, Checker { change: Arc::new(change), workshop: None }).await?;
+        let halt = driver
+            .drive(&mut journaled, clients, CallEnvironment { change: Arc::new(change), edit_tools: None })
+            .await?;
         *spend += record.spend()?;
         match halt {
             Halt::Stopped(cause) => Err(cause),
-            Halt::Finished | Halt::Waiting => Ok(course.workflow.end.unwrap_or_default()),
+            Halt::Finished | Halt::Waiting => Ok(journaled.workflow.end.unwrap_or_default()),
         }
     }
 }

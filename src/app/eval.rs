@@ -6,31 +6,31 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::hunt::HuntRequest;
-use super::relay::Waiting;
-use super::runs::Conclusion;
-use super::{App, Caller, Outside};
+use super::relay::WaitingRun;
+use super::runs::CommandResult;
+use super::{App, Caller, OutsideGit};
 use crate::error::{Code, Error, Exit, Result};
-use crate::eval::{self, Case, Evaluation, Scored};
-use crate::event::{Event, Status};
-use crate::hunt::scope::Request;
-use crate::repo::Revisions;
+use crate::eval::{self, EvalCase, Evaluation, ScoredCase};
+use crate::event::{Event, ReportStatus};
+use crate::git::Revisions;
+use crate::hunt::scope::ScopeRequest;
 
-pub enum Evaluated {
+pub enum EvalResult {
     Scored(Box<Evaluation>),
-    Waiting(Unfinished),
+    Waiting(WaitingEvaluation),
 }
 
 /// The hunts that wait for a host agent.
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Unfinished {
-    pub status: Status,
-    pub runs: Vec<Waiting>,
+pub struct WaitingEvaluation {
+    pub status: ReportStatus,
+    pub runs: Vec<WaitingRun>,
 }
 
-impl Evaluated {
+impl EvalResult {
     pub fn exit(&self) -> Exit {
         match self {
-            Self::Scored(evaluation) if evaluation.status == Status::Complete => Exit::Done,
+            Self::Scored(evaluation) if evaluation.status == ReportStatus::Complete => Exit::Done,
             Self::Scored(_) => Exit::Incomplete,
             Self::Waiting(_) => Exit::Waiting,
         }
@@ -38,14 +38,15 @@ impl Evaluated {
 }
 
 /// The scope of `request` is not used. With `fresh`, earlier runs of the cases are not either.
-pub async fn evaluate(list: &Path, request: &HuntRequest<'_>, caller: Caller<'_>) -> Result<Evaluated> {
-    let (cases, mut ready) = (eval::read(list)?, Vec::new());
-    let in_case = |case: &Case, error: Error| error.then(format_args!("That is in the case `{}`.", case.id));
+pub async fn evaluate(list: &Path, request: &HuntRequest<'_>, caller: Caller<'_>) -> Result<EvalResult> {
+    let cases = eval::read(list)?;
+    let mut ready = Vec::new();
+    let in_case = |case: &EvalCase, error: Error| error.with_advice(format_args!("That is in the case `{}`.", case.id));
     // A slip in the last case must not show only once the others are paid for.
     for case in &cases {
-        let app = App::open(&case.repo, Outside::Refuse, caller.clone()).map_err(|error| in_case(case, error))?;
+        let app = App::open(&case.repo, OutsideGit::Refuse, caller.clone()).map_err(|error| in_case(case, error))?;
         let request = HuntRequest {
-            scope: Request::Words(vec![case.scope.clone()]),
+            scope: ScopeRequest::Words(vec![case.scope.clone()]),
             capture: false,
             is_trial: true,
             ..request.clone()
@@ -53,10 +54,11 @@ pub async fn evaluate(list: &Path, request: &HuntRequest<'_>, caller: Caller<'_>
         let recipe = app.recipe_of(&request).await.map_err(|error| in_case(case, error))?;
         ready.push((case, app, request, recipe));
     }
-    let (mut scored, mut runs) = (Vec::new(), Vec::new());
+    let mut scored = Vec::new();
+    let mut runs = Vec::new();
     for (case, app, request, (revisions, recipe)) in ready {
         if caller.interrupt.is_cancelled() {
-            return Err(Error::interrupted().then("The same command goes on from there.").midway());
+            return Err(Error::interrupted().with_advice("The same command goes on from there.").after_changes());
         }
         (caller.sink)(&Event::notice(format!("Case {}.", case.id)));
         let concluded = match app.trial_of(&revisions, &recipe)?.filter(|_| !request.fresh) {
@@ -64,15 +66,15 @@ pub async fn evaluate(list: &Path, request: &HuntRequest<'_>, caller: Caller<'_>
             None => app.hunt(&request).await,
         };
         match concluded.map_err(|error| in_case(case, error))? {
-            Conclusion::Report { report, .. } => scored.push(Scored::of(case, &report)),
-            Conclusion::Waiting(waiting) => runs.push(waiting),
+            CommandResult::Report { report, .. } => scored.push(ScoredCase::of(case, &report)),
+            CommandResult::Waiting(waiting) => runs.push(waiting),
             _ => return Err(in_case(case, Error::new(Code::Journal, "Its run is no hunt."))),
         }
     }
     Ok(if runs.is_empty() {
-        Evaluated::Scored(Evaluation::of(scored).into())
+        EvalResult::Scored(Evaluation::of(scored).into())
     } else {
-        Evaluated::Waiting(Unfinished { status: Status::Waiting, runs })
+        EvalResult::Waiting(WaitingEvaluation { status: ReportStatus::Waiting, runs })
     })
 }
 

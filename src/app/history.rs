@@ -4,14 +4,16 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::App;
 use super::runs::stored_report;
-use crate::agent::{Ending, Outcome, Turn};
+use super::{App, bug, recon};
+use crate::bug::report::BugReport;
 use crate::error::{Code, Error, Result};
-use crate::event::{Event, Role, Spend, Status};
-use crate::hunt::report::Report;
-use crate::journal::{CallRow, Record, RunRow, State};
-use crate::run::stored;
+use crate::event::{Event, ReportStatus, Role, Spend};
+use crate::hunt::report::HuntReport;
+use crate::journal::{CallRow, RunLog, RunRow, RunState};
+use crate::model::{CallResult, Outcome, Turn};
+use crate::recon::report::ReconReport;
+use crate::run::stored_call;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct RunList {
@@ -23,7 +25,7 @@ pub struct RunList {
 pub struct RunSummary {
     pub run: String,
     pub kind: String,
-    pub status: Standing,
+    pub status: RunStatus,
     /// Whether `runs resume` has anything left to do.
     pub resumable: bool,
     pub scope: String,
@@ -38,7 +40,7 @@ pub struct RunSummary {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Standing {
+pub enum RunStatus {
     Complete,
     Incomplete,
     Waiting,
@@ -51,17 +53,17 @@ pub enum Standing {
 pub struct RunDetail {
     #[serde(flatten)]
     pub summary: RunSummary,
-    pub report: Option<Report>,
+    pub report: Option<HuntReport>,
     /// For a bug's run, the bug as the run left it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub bug: Option<crate::bug::report::Report>,
+    pub bug: Option<BugReport>,
     /// For a recon, its report.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub recon: Option<crate::recon::report::Report>,
+    pub recon: Option<ReconReport>,
     pub calls: Vec<CallDetail>,
     /// The texts that many prompts begin with.
     pub shared_prompts: Vec<String>,
-    pub events: Vec<Dated>,
+    pub events: Vec<TimedEvent>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
@@ -89,10 +91,10 @@ pub enum CallStatus {
     Failed,
 }
 
-crate::display_as_in_json!(Standing, CallStatus);
+crate::display_as_in_json!(RunStatus, CallStatus);
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Dated {
+pub struct TimedEvent {
     pub at: String,
     #[serde(flatten)]
     pub event: Event,
@@ -111,7 +113,7 @@ impl App<'_> {
         let (journal, run) = self.find(name)?;
         let record = journal.record(&run);
         let rows = record.calls()?.into_iter().filter(|row| only.is_none_or(|id| id == row.id));
-        let rows = rows.filter(|row| stored::is_call(record, &row.id).unwrap_or(true));
+        let rows = rows.filter(|row| stored_call::is_call(record, &row.id).unwrap_or(true));
         let mut shared_prompts = Vec::new();
         let calls = rows.map(|row| detail(record, row, &mut shared_prompts)).collect::<Result<Vec<_>>>()?;
         if let Some(id) = only.filter(|_| calls.is_empty()) {
@@ -120,12 +122,12 @@ impl App<'_> {
                 format!("Run {run} has no call `{id}`. See `bugjury runs show {run}`."),
             ));
         }
-        let events = record.events()?.into_iter().map(|(at, event)| Dated { at: timestamp(at), event }).collect();
+        let events = record.events()?.into_iter().map(|(at, event)| TimedEvent { at: timestamp(at), event }).collect();
         Ok(RunDetail {
             summary: summarise(record, &record.row()?)?,
             report: stored_report(record)?,
-            bug: super::bug::stored_report(record)?,
-            recon: super::recon::stored_report(record)?,
+            bug: bug::stored_report(record)?,
+            recon: recon::stored_report(record)?,
             calls,
             shared_prompts,
             events,
@@ -134,26 +136,27 @@ impl App<'_> {
 }
 
 /// That of the run's report, if it has one.
-pub(super) fn status_of(record: Record) -> Result<Option<Status>> {
-    let (hunt, recon) = (stored_report(record)?, super::recon::stored_report(record)?);
-    let bug = super::bug::stored_report(record)?.map(|_| Status::Complete);
+pub(super) fn status_of(record: RunLog) -> Result<Option<ReportStatus>> {
+    let hunt = stored_report(record)?;
+    let recon = recon::stored_report(record)?;
+    let bug = bug::stored_report(record)?.map(|_| ReportStatus::Complete);
     Ok(hunt.map(|report| report.status).or(recon.map(|report| report.status)).or(bug))
 }
 
-pub(super) fn summarise(record: Record, row: &RunRow) -> Result<RunSummary> {
+pub(super) fn summarise(record: RunLog, row: &RunRow) -> Result<RunSummary> {
     let report = stored_report(record)?;
     let status = match row.state {
-        State::Running if record.is_driven() => Standing::Running,
-        State::Running => Standing::Interrupted,
-        State::Waiting => Standing::Waiting,
-        State::Finished if status_of(record)? == Some(Status::Complete) => Standing::Complete,
-        State::Finished | State::Suspended => Standing::Incomplete,
+        RunState::Running if record.is_driven() => RunStatus::Running,
+        RunState::Running => RunStatus::Interrupted,
+        RunState::Waiting => RunStatus::Waiting,
+        RunState::Finished if status_of(record)? == Some(ReportStatus::Complete) => RunStatus::Complete,
+        RunState::Finished | RunState::Suspended => RunStatus::Incomplete,
     };
     Ok(RunSummary {
         run: row.id.clone(),
         kind: row.kind.clone(),
         status,
-        resumable: row.state != State::Finished,
+        resumable: row.state != RunState::Finished,
         scope: row.title.clone(),
         branch: row.branch.clone(),
         started: timestamp(row.created_at),
@@ -163,16 +166,16 @@ pub(super) fn summarise(record: Record, row: &RunRow) -> Result<RunSummary> {
     })
 }
 
-fn detail(record: Record, row: CallRow, shared_prompts: &mut Vec<String>) -> Result<CallDetail> {
-    let call = stored::load_call(record, &row.id)?;
+fn detail(record: RunLog, row: CallRow, shared_prompts: &mut Vec<String>) -> Result<CallDetail> {
+    let call = stored_call::load_call(record, &row.id)?;
     let shared = format!("{}\n\n{}", call.prompt.instructions, call.prompt.context);
     let shared_prompt = shared_prompts.iter().position(|known| *known == shared).unwrap_or_else(|| {
         shared_prompts.push(shared);
         shared_prompts.len() - 1
     });
     let (status, answer, failure) = match record.outcome::<Outcome>(&row.id)?.map(|outcome| outcome.ending) {
-        Some(Ending::Answered(answer)) => (CallStatus::Answered, Some(answer.value), None),
-        Some(Ending::Failed(cause)) => (CallStatus::Failed, None, Some(cause)),
+        Some(CallResult::Answered(answer)) => (CallStatus::Answered, Some(answer.value), None),
+        Some(CallResult::Failed(cause)) => (CallStatus::Failed, None, Some(cause)),
         None => (CallStatus::Open, None, None),
     };
     let turns: Vec<Turn> = record.turns(&row.id)?;

@@ -2,28 +2,28 @@
 
 use serde_json::json;
 
-use super::runs::{Conclusion, INPUTS, Inputs, LIMITS, Tune};
+use super::runs::{CommandResult, HuntInputs, INPUTS, LIMITS, Overrides};
 use super::{App, is_ci, known_findings};
-use crate::agent::models::{self, Choice, Models};
 use crate::config::{self, BugSettings, Config, HuntSettings, Limits};
 use crate::error::{Code, Error, Result};
-use crate::event::{Event, Totals};
+use crate::event::{Event, RunTotals};
 use crate::finding::Severity;
+use crate::git::{Change, Revisions, Tree};
 use crate::github::GitHub;
-use crate::hunt::scope::{self, Kind, Request, Target};
-use crate::hunt::{Briefing, DryRun, Hunt, Plan, Survey};
+use crate::hunt::scope::{self, ResolvedScope, ScopeKind, ScopeRequest};
+use crate::hunt::{Hunt, HuntDryRun, HuntPlan, ProjectSummary, ScopeDiffs};
 use crate::journal::{Journal, NewRun};
+use crate::model::selection::{self, ModelChoice, Models};
 use crate::process::sandbox::Sandbox;
-use crate::repo::{Change, Revisions, Tree};
 use crate::text::{self, count};
 use crate::{reproduce, testrun};
 
 #[derive(Clone)]
 pub struct HuntRequest<'a> {
-    pub scope: Request,
-    pub model: Option<Choice>,
-    pub settings: Tune<'a, HuntSettings>,
-    pub limits: Tune<'a, Limits>,
+    pub scope: ScopeRequest,
+    pub model: Option<ModelChoice>,
+    pub settings: Overrides<'a, HuntSettings>,
+    pub limits: Overrides<'a, Limits>,
     pub fail_on: Option<Severity>,
     /// Confirmed bugs go to the backlog, except in CI and for a pull request.
     pub capture: bool,
@@ -38,8 +38,9 @@ pub struct HuntRequest<'a> {
 
 impl<'a> HuntRequest<'a> {
     /// One that asks for nothing more.
-    pub fn of(scope: Request, settings: Tune<'a, HuntSettings>, limits: Tune<'a, Limits>) -> Self {
-        let (model, fail_on) = (None, None);
+    pub fn of(scope: ScopeRequest, settings: Overrides<'a, HuntSettings>, limits: Overrides<'a, Limits>) -> Self {
+        let model = None;
+        let fail_on = None;
         Self {
             scope,
             model,
@@ -56,36 +57,40 @@ impl<'a> HuntRequest<'a> {
 }
 
 /// What a request comes to, before a model is chosen.
-struct Look {
+struct PreparedChange {
     config: Config,
     change: Change,
-    survey: Survey,
+    survey: ScopeDiffs,
     /// Settings and dropped findings are the base's, so that a change cannot silence its own review.
     distrusts_head: bool,
 }
 
 impl App<'_> {
-    pub async fn dry_run(&self, request: &HuntRequest<'_>) -> Result<DryRun> {
-        let Look { config, change, survey, .. } = self.look(request).await?;
-        let mut models = models::estimate_defaults(request.model.as_ref(), &config.models)?;
+    pub async fn dry_run(&self, request: &HuntRequest<'_>) -> Result<HuntDryRun> {
+        let PreparedChange { config, change, survey, .. } = self.look(request).await?;
+        let mut models = selection::estimate_defaults(request.model.as_ref(), &config.models)?;
         models.all_mut().for_each(|model| *model = model.with_given_price(&config));
-        Ok(DryRun::of(Plan::draw(survey, None, &change, config.hunt, models.smallest_context(), self.sink)?, &models))
+        Ok(HuntDryRun::of(
+            HuntPlan::draw(survey, None, &change, config.hunt, models.smallest_context(), self.sink)?,
+            &models,
+        ))
     }
 
-    pub async fn hunt(&self, request: &HuntRequest<'_>) -> Result<Conclusion> {
+    pub async fn hunt(&self, request: &HuntRequest<'_>) -> Result<CommandResult> {
         let post = self.pull_to_post_on(request)?;
-        let Look { config, change, mut survey, distrusts_head } = self.look(request).await?;
+        let PreparedChange { config, change, mut survey, distrusts_head } = self.look(request).await?;
         if survey.diffs.is_empty() {
-            let report = Hunt::new(Plan::empty(survey, config.hunt)).report(Totals::default());
+            let report = Hunt::new(HuntPlan::empty(survey, config.hunt)).report(RunTotals::default());
             let unposted = self.post(post, &report).await;
-            return Ok(Conclusion::Report { report: report.into(), fail_on: request.fail_on, unposted });
+            return Ok(CommandResult::Report { report: report.into(), fail_on: request.fail_on, unposted });
         }
         self.notice(format!("Hunting {}: {}.", survey.scope, count(survey.scope.files.len(), "file")));
         if let left_out @ 1.. = survey.scope.uncommitted_left_out.len() {
             self.notice(format!("Uncommitted changes in {} are not part of this hunt.", count(left_out, "file")));
         }
         let (mut models, reason) = self.backends.choose(request.model.as_ref(), &config.models)?;
-        let (recipe, is_pull) = (recipe(&models, &config.hunt, request), survey.scope.kind == Kind::PullRequest);
+        let recipe = recipe(&models, &config.hunt, request);
+        let is_pull = survey.scope.kind == ScopeKind::PullRequest;
         let branch = if is_pull { Some(survey.scope.label.clone()) } else { self.repo.symbolic("HEAD")? };
         let remembers = !request.fresh && !request.is_trial && branch.is_some();
         let earlier = if remembers { self.earlier(branch.as_deref(), &recipe, &change, &mut survey)? } else { None };
@@ -99,9 +104,9 @@ impl App<'_> {
         } else {
             self.notice(format!("Using {models}, since {reason}."));
         }
-        self.backends.survey(&mut models, &config).await?;
+        self.backends.inspect(&mut models, &config).await?;
         let clients = self.backends.connect(&models, &config, &config.limits).await?;
-        let mut plan = Plan::draw(survey, earlier, &change, config.hunt, models.smallest_context(), self.sink)?;
+        let mut plan = HuntPlan::draw(survey, earlier, &change, config.hunt, models.smallest_context(), self.sink)?;
         if !request.is_trial {
             plan.add_backlog(known_findings::of(&change, &plan.scope, distrusts_head)?);
         }
@@ -115,12 +120,13 @@ impl App<'_> {
             settings
         });
 
-        let (journal, run) = (self.journal()?, Journal::new_run_id());
+        let journal = self.journal()?;
+        let run = Journal::new_run_id();
         let record = journal.record(&run);
         let _lock = record.lock()?;
         let backlog = (request.capture && !is_ci() && !is_pull).then(|| self.repo.root.to_string_lossy().into_owned());
         let HuntRequest { fail_on, is_trial, .. } = *request;
-        let inputs = Inputs {
+        let inputs = HuntInputs {
             revisions: change.revisions.clone(),
             models,
             fail_on,
@@ -147,17 +153,17 @@ impl App<'_> {
 
     /// The commits that a request would hunt, and how.
     pub(super) async fn recipe_of(&self, request: &HuntRequest<'_>) -> Result<(Revisions, String)> {
-        let Look { config, change, .. } = self.look(request).await?;
+        let PreparedChange { config, change, .. } = self.look(request).await?;
         let (models, _) = self.backends.choose(request.model.as_ref(), &config.models)?;
         Ok((change.revisions, recipe(&models, &config.hunt, request)))
     }
 
-    async fn look(&self, request: &HuntRequest<'_>) -> Result<Look> {
+    async fn look(&self, request: &HuntRequest<'_>) -> Result<PreparedChange> {
         let target = match request.scope.pull() {
             Some(number) => scope::pull(&self.repo, number, &GitHub::of(&self.repo)?.ends(number).await?)?,
             None => scope::resolve(&self.repo, &self.folder, &request.scope)?,
         };
-        let distrusts_head = target.kind == Kind::PullRequest || (is_ci() && target.kind != Kind::Paths);
+        let distrusts_head = target.kind == ScopeKind::PullRequest || (is_ci() && target.kind != ScopeKind::Paths);
         let mut config = Config::load(self.project_settings(&target, distrusts_head)?.as_deref())?;
         config.warnings.iter().for_each(|warning| self.notice(warning.clone()));
         (request.settings)(&mut config.hunt);
@@ -165,11 +171,11 @@ impl App<'_> {
         config.hunt.check()?;
         config.limits.check()?;
         let change = Change::open(&self.repo, &target.revisions)?;
-        let survey = Survey::take(&target, &change, &config.hunt)?;
-        Ok(Look { config, change, survey, distrusts_head })
+        let survey = ScopeDiffs::take(&target, &change, &config.hunt)?;
+        Ok(PreparedChange { config, change, survey, distrusts_head })
     }
 
-    fn project_settings(&self, target: &Target, distrusts_head: bool) -> Result<Option<Vec<u8>>> {
+    fn project_settings(&self, target: &ResolvedScope, distrusts_head: bool) -> Result<Option<Vec<u8>>> {
         match &target.revisions.base {
             _ if !distrusts_head => config::read_if_present(&self.repo.root.join(config::PROJECT_FILE)),
             Some(base) => self.repo.file_at(base, config::PROJECT_FILE),
@@ -177,12 +183,15 @@ impl App<'_> {
         }
     }
 
-    fn proving(&self, config: &Config, Revisions { head, .. }: &Revisions) -> Result<(BugSettings, Briefing)> {
+    fn proving(&self, config: &Config, Revisions { head, .. }: &Revisions) -> Result<(BugSettings, ProjectSummary)> {
         config.bug.check()?;
-        Sandbox::choose(false).map_err(|error| error.then("A proof is always sandboxed: hunt without --prove."))?;
+        Sandbox::choose(false)
+            .map_err(|error| error.with_advice("A proof is always sandboxed: hunt without --prove."))?;
         let settings = testrun::with_deciding_variables(config.bug.clone());
-        let briefing =
-            Briefing { layout: reproduce::layout(&Tree::open(&self.repo, head)?), command: settings.test.clone() };
+        let briefing = ProjectSummary {
+            layout: reproduce::layout(&Tree::open(&self.repo, head)?),
+            command: settings.test.clone(),
+        };
         Ok((settings, briefing))
     }
 

@@ -7,29 +7,30 @@ use serde::Serialize;
 
 use super::Caller;
 use super::doctor::{self, Diagnosis, DoctorRequest};
+use crate::dirs;
 use crate::error::Result;
-use crate::install::{self, Agent, Installed, Place};
-use crate::places;
+use crate::install::{self, CodingAgent, InstallLocation, InstallReport};
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Initialised {
-    pub skill: Installed,
-    pub hook: Installed,
+pub struct InitReport {
+    pub skill: InstallReport,
+    pub hook: InstallReport,
     pub doctor: Diagnosis,
 }
 
 pub async fn init(
     folder: &Path,
-    agent: Option<Agent>,
+    agent: Option<CodingAgent>,
     request: &DoctorRequest<'_>,
     caller: Caller<'_>,
-) -> Result<Initialised> {
-    let place = Place::Project(places::project(folder)?);
+) -> Result<InitReport> {
+    let place = InstallLocation::Project(dirs::project(folder)?);
     let skill = install::skill(&place, agent, false)?;
-    let hook = install::add_hook(&place, agent).map_err(|error| error.then("The skill is installed.").midway())?;
-    Ok(Initialised {
+    let hook = install::add_hook(&place, agent)
+        .map_err(|error| error.with_advice("The skill is installed.").after_changes())?;
+    Ok(InitReport {
         skill,
         hook,
-        doctor: doctor::diagnose(folder, request, caller).await.map_err(|error| error.midway())?,
+        doctor: doctor::diagnose(folder, request, caller).await.map_err(|error| error.after_changes())?,
     })
 }

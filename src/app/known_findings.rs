@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::backlog::{self, Backlog, Item, Priority, Status, hunt_reference};
 use crate::error::Result;
 use crate::finding::{Anchors, Severity};
-use crate::hunt::Settled;
+use crate::git::{Change, Renames};
+use crate::hunt::KnownFinding;
 use crate::hunt::report::{DropReason, Scope};
-use crate::repo::{Change, Renames};
+use crate::store::{self, Backlog, Item, ItemStatus, Priority, hunt_reference};
 
 /// With `distrusts_head`, the backlog is the base's. Otherwise it is the working tree's.
-pub fn of(change: &Change, scope: &Scope, distrusts_head: bool) -> Result<Vec<Settled>> {
+pub fn of(change: &Change, scope: &Scope, distrusts_head: bool) -> Result<Vec<KnownFinding>> {
     let mut items = match distrusts_head {
-        true => backlog::items_in(&change.base)?,
+        true => store::items_in(&change.base)?,
         // A backlog that cannot be read is reported when the bugs are filed.
         false => Backlog { root: change.repo.root.clone() }.read().map(|contents| contents.items).unwrap_or_default(),
     };
@@ -44,7 +44,7 @@ pub fn of(change: &Change, scope: &Scope, distrusts_head: bool) -> Result<Vec<Se
         let followed = nearest.or(found.first().filter(|_| has_left && found.len() == 1));
         let (file, line) = followed.map_or((file, item.line), |(file, line)| ((*file).to_owned(), Some(*line)));
         if exists(&file) || change.base.get(&file).is_some() {
-            known.push(Settled {
+            known.push(KnownFinding {
                 ids: hunt_ids(&item).collect(),
                 file,
                 line,
@@ -60,7 +60,7 @@ pub fn of(change: &Change, scope: &Scope, distrusts_head: bool) -> Result<Vec<Se
 }
 
 fn is_ruled_out(item: &Item) -> bool {
-    item.status == Status::Dropped && item.duplicate_of.is_none()
+    item.status == ItemStatus::Dropped && item.duplicate_of.is_none()
 }
 
 fn hunt_ids(item: &Item) -> impl Iterator<Item = String> {

@@ -1,22 +1,22 @@
 //! What a hunt takes from earlier ones, and what it tells a pull request.
 
 use super::App;
-use super::runs::{INPUTS, Inputs, stored_report};
+use super::runs::{HuntInputs, INPUTS, stored_report};
 use crate::error::{Error, Result};
-use crate::event::Status;
+use crate::event::ReportStatus;
+use crate::git::{Change, Revisions};
 use crate::github::GitHub;
-use crate::hunt::report::Report;
-use crate::hunt::{Earlier, Survey};
-use crate::journal::{Record, RunRow};
-use crate::repo::{Change, Revisions};
+use crate::hunt::report::HuntReport;
+use crate::hunt::{EarlierHunt, ScopeDiffs};
+use crate::journal::{RunLog, RunRow};
 use crate::text::count;
 
 impl App<'_> {
     /// The newest hunt that fits, with its report if it has one.
     pub(super) fn latest_hunt(
         &self,
-        fits: impl Fn((&RunRow, Record), &Inputs) -> Result<bool>,
-    ) -> Result<Option<(String, Option<Report>)>> {
+        fits: impl Fn((&RunRow, RunLog), &HuntInputs) -> Result<bool>,
+    ) -> Result<Option<(String, Option<HuntReport>)>> {
         let journal = self.journal()?;
         for row in journal.runs()?.iter().filter(|row| row.kind == "hunt") {
             let record = journal.record(&row.id);
@@ -34,14 +34,14 @@ impl App<'_> {
         branch: Option<&str>,
         recipe: &str,
         change: &Change,
-        survey: &mut Survey,
-    ) -> Result<Option<Earlier>> {
+        survey: &mut ScopeDiffs,
+    ) -> Result<Option<EarlierHunt>> {
         let found = self.latest_hunt(|(row, record), inputs| {
             let fits =
                 row.branch.as_deref() == branch && inputs.recipe == recipe && survey.scope.follows(&inputs.plan.scope);
             Ok(fits
                 && !inputs.is_trial
-                && stored_report(record)?.is_some_and(|report| report.status == Status::Complete))
+                && stored_report(record)?.is_some_and(|report| report.status == ReportStatus::Complete))
         })?;
         let Some((run, Some(report))) = found else { return Ok(None) };
         for commit in report.scope.base.iter().chain([&report.scope.head]) {
@@ -51,14 +51,15 @@ impl App<'_> {
                 return Ok(None);
             }
         }
-        let earlier = Earlier::carry(&report, change, survey)?;
-        let (kept, again) = (count(earlier.open.len() + earlier.killed.len(), "verdict"), earlier.retrials.len());
+        let earlier = EarlierHunt::carry(&report, change, survey)?;
+        let kept = count(earlier.open.len() + earlier.killed.len(), "verdict");
+        let again = earlier.retrials.len();
         self.notice(format!("Building on run {run}: {kept} kept, {again} to try again."));
         Ok(Some(earlier))
     }
 
     /// Returns why it could not be posted. That costs nobody the report.
-    pub(super) async fn post(&self, pull: Option<u64>, report: &Report) -> Option<Error> {
+    pub(super) async fn post(&self, pull: Option<u64>, report: &HuntReport) -> Option<Error> {
         let number = pull?;
         let posting = async {
             let revisions = Revisions { base: report.scope.base.clone(), head: report.scope.head.clone() };
@@ -69,7 +70,9 @@ impl App<'_> {
         };
         let error = posting.await.map(|()| self.notice(format!("Posted on pull request {number}."))).err()?;
         Some(match &report.run {
-            Some(run) => error.then(format_args!("`bugjury runs resume {run}` posts again, and repeats no comment.")),
+            Some(run) => {
+                error.with_advice(format_args!("`bugjury runs resume {run}` posts again, and repeats no comment."))
+            }
             None => error,
         })
     }

@@ -1,51 +1,51 @@
 //! What a user can ask for. Every door calls these, and shows what they return.
 
-pub mod apart;
-pub mod asks;
 pub mod backlog;
+pub mod backlog_cache;
 pub mod bug;
 pub mod capture;
-pub mod catalogue;
+pub mod dispatch;
 pub mod doctor;
-pub mod errands;
 pub mod eval;
 mod filing;
-pub mod hearing;
+pub mod finding_detail;
 pub mod history;
 pub mod hunt;
 pub mod init;
+pub mod jobs;
 mod known_findings;
 mod memory;
 pub mod prune;
 pub mod recon;
 pub mod relay;
+pub mod requests;
+pub mod run_overview;
 pub mod runs;
-pub mod trace;
 
 use std::path::{Path, PathBuf};
 
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::{Backends, Consent};
 use crate::error::{Code, Error, Result};
-use crate::event::Sink;
+use crate::event::EventSink;
+use crate::git::Repo;
 use crate::journal::Journal;
-use crate::repo::Repo;
+use crate::model::{Backends, Consent};
 
 /// What a request does in a folder that is in no repository.
 #[derive(Clone, Copy)]
-pub enum Outside {
+pub enum OutsideGit {
     Refuse,
     /// It sees the runs that were made there.
-    Visit,
-    Settle,
+    UseExisting,
+    Create,
 }
 
 /// The way back to whoever made a request.
 #[derive(Clone)]
 pub struct Caller<'a> {
     pub consent: Consent<'a>,
-    pub sink: Sink<'a>,
+    pub sink: EventSink<'a>,
     pub interrupt: CancellationToken,
 }
 
@@ -53,20 +53,20 @@ pub struct Caller<'a> {
 pub struct App<'a> {
     folder: PathBuf,
     repo: Repo,
-    sink: Sink<'a>,
+    sink: EventSink<'a>,
     interrupt: CancellationToken,
     backends: Backends<'a>,
 }
 
 impl<'a> App<'a> {
-    pub fn open(folder: &Path, outside: Outside, Caller { consent, sink, interrupt }: Caller<'a>) -> Result<Self> {
+    pub fn open(folder: &Path, outside: OutsideGit, Caller { consent, sink, interrupt }: Caller<'a>) -> Result<Self> {
         let folder = folder.canonicalize().map_err(Error::io("enter", folder))?;
         // A repository that git refuses, for its owner or for damage, must not pass for a plain folder.
         let is_plain = || !folder.ancestors().any(|above| above.join(".git").exists() || above.ends_with(".git"));
         let repo = match (Repo::discover(&folder), outside) {
-            (Err(error), Outside::Visit) if is_plain() => Repo::stand_in(&folder).ok_or(error)?,
-            (Err(error), Outside::Settle) if error.code == Code::NotARepository && is_plain() => {
-                Repo::make_stand_in(&folder)?
+            (Err(error), OutsideGit::UseExisting) if is_plain() => Repo::open_private(&folder).ok_or(error)?,
+            (Err(error), OutsideGit::Create) if error.code == Code::NotARepository && is_plain() => {
+                Repo::create_private(&folder)?
             }
             (found, _) => found?,
         };

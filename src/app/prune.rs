@@ -7,14 +7,14 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::App;
-use super::history::{Standing, summarise};
-use crate::agent::relay::Relay;
-use crate::bug::{Bug, Store};
+use super::history::{RunStatus, summarise};
+use crate::bug::{Bug, BugStore};
 use crate::error::{Code, Result};
+use crate::model::relay::RelayFolder;
 use crate::{journal, testrun};
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Pruned {
+pub struct PruneReport {
     pub dry_run: bool,
     pub removed: Vec<String>,
     pub kept: usize,
@@ -23,12 +23,13 @@ pub struct Pruned {
 impl App<'_> {
     /// Keeps each living branch's latest hunt and its latest complete one, each open bug's latest run, and any
     /// run that is under way. It also clears the build caches.
-    pub fn prune(&self, older_than: Duration, dry_run: bool) -> Result<Pruned> {
+    pub fn prune(&self, older_than: Duration, dry_run: bool) -> Result<PruneReport> {
         let journal = self.journal()?;
         let cutoff = journal::now() - older_than.as_millis() as i64;
-        let (mut latest, mut latest_complete) = (HashSet::new(), HashSet::new());
-        let mut pruned = Pruned { dry_run, removed: Vec::new(), kept: 0 };
-        let open: HashSet<_> = Store::of(&self.repo.common_dir)
+        let mut latest = HashSet::new();
+        let mut latest_complete = HashSet::new();
+        let mut pruned = PruneReport { dry_run, removed: Vec::new(), kept: 0 };
+        let open: HashSet<_> = BugStore::of(&self.repo.common_dir)
             .all()?
             .into_iter()
             .filter(Bug::is_open)
@@ -36,7 +37,7 @@ impl App<'_> {
             .collect();
         for row in journal.runs()? {
             let record = journal.record(&row.id);
-            let is_complete = summarise(record, &row)?.status == Standing::Complete;
+            let is_complete = summarise(record, &row)?.status == RunStatus::Complete;
             let is_latest = row.kind == "hunt"
                 && latest.insert(row.branch.clone()) | (is_complete && latest_complete.insert(row.branch.clone()));
             let is_needed = match &row.branch {
@@ -51,7 +52,7 @@ impl App<'_> {
                     if !dry_run {
                         // Its commits go last: a run without them could not be resumed.
                         record.delete(lock)?;
-                        Relay::of(&row.id).iter().for_each(Relay::clear);
+                        RelayFolder::of(&row.id).iter().for_each(RelayFolder::clear);
                         self.repo.unpin(&row.id)?;
                     }
                     pruned.removed.push(row.id);

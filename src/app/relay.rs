@@ -6,29 +6,29 @@ use serde::Serialize;
 use super::App;
 use super::history::status_of;
 use super::runs::{INPUTS, is_bug};
-use crate::agent::models::Model;
-use crate::agent::relay::{Pending, Relay};
-use crate::agent::{Answer, Call, Checker, Ending, MOST_BAD_ANSWERS, Outcome, Turn, Workshop};
 use crate::config::BugSettings;
 use crate::error::{Code, Error, Result};
-use crate::event::Status;
-use crate::journal::{CallRow, Record, State};
-use crate::repo::{Change, Edits, Revisions};
-use crate::run::stored;
+use crate::event::ReportStatus;
+use crate::git::{Change, Edits, Revisions};
+use crate::journal::{CallRow, RunLog, RunState};
+use crate::model::relay::{PendingCall, RelayFolder};
+use crate::model::selection::Model;
+use crate::model::{Answer, Call, CallEnvironment, CallResult, EditTools, MOST_BAD_ANSWERS, Outcome, Turn};
+use crate::run::stored_call;
 use crate::{secret, text};
 
 pub const MAX_ANSWER_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Waiting {
+pub struct WaitingRun {
     pub run: String,
-    pub status: Status,
+    pub status: ReportStatus,
     /// If this is empty while the status is `waiting`, the run only needs resuming.
-    pub pending: Vec<Pending>,
+    pub pending: Vec<PendingCall>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Receipt {
+pub struct AnswerReceipt {
     pub run: String,
     pub call: String,
     /// True if what was recorded is a failure, not an answer.
@@ -36,7 +36,7 @@ pub struct Receipt {
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Tested {
+pub struct TestOutput {
     /// In words, for a model.
     pub results: String,
 }
@@ -50,72 +50,77 @@ fn is_relayed(call: &CallRow) -> bool {
     call.model.as_deref() == Some(Model::HOST)
 }
 
-impl Waiting {
-    pub(super) fn of(record: Record, checker: &Checker) -> Result<Self> {
+impl WaitingRun {
+    pub(super) fn of(record: RunLog, environment: &CallEnvironment) -> Result<Self> {
         let open = record.calls()?.into_iter().filter(|call| is_relayed(call) && call.ended_at.is_none());
-        let calls = open.map(|call| stored::load_call(record, &call.id)).collect::<Result<Vec<_>>>()?;
+        let calls = open.map(|call| stored_call::load_call(record, &call.id)).collect::<Result<Vec<_>>>()?;
         let (status, pending) = match record.row()?.state {
-            State::Finished => (status_of(record)?.unwrap_or(Status::Incomplete), Vec::new()),
-            _ if calls.is_empty() => (status_of(record)?.unwrap_or(Status::Waiting), Vec::new()),
-            _ => (Status::Waiting, Relay::of(record.run)?.publish(checker, &calls)?),
+            RunState::Finished => (status_of(record)?.unwrap_or(ReportStatus::Incomplete), Vec::new()),
+            _ if calls.is_empty() => (status_of(record)?.unwrap_or(ReportStatus::Waiting), Vec::new()),
+            _ => (ReportStatus::Waiting, RelayFolder::of(record.run)?.publish(environment, &calls)?),
         };
         Ok(Self { run: record.run.to_owned(), status, pending })
     }
 }
 
 impl App<'_> {
-    pub fn pending(&self, name: &str) -> Result<Waiting> {
+    pub fn pending(&self, name: &str) -> Result<WaitingRun> {
         let (journal, run) = self.find(name)?;
-        Waiting::of(journal.record(&run), &self.checker_of(journal.record(&run))?)
+        WaitingRun::of(journal.record(&run), &self.checker_of(journal.record(&run))?)
     }
 
     /// Checks an answer and puts it in the run's inbox. It needs no lock, so many can arrive at once.
-    pub fn answer(&self, name: &str, call: &str, submission: Submission) -> Result<Receipt> {
+    pub fn answer(&self, name: &str, call: &str, submission: Submission) -> Result<AnswerReceipt> {
         let (journal, run) = self.find(name)?;
         let record = journal.record(&run);
         let asked = relayed_call(record, call)?;
         let (checked, said) = match submission {
             Submission::Failed(cause) => {
-                let cause = text::clip(&secret::mask(&text::squeeze(&cause)), 600).into_owned();
-                (Ok(Ending::Failed(cause).fit_for(&asked)), String::new())
+                let cause = text::clip(&secret::mask(&text::collapse_whitespace(&cause)), 600).into_owned();
+                (Ok(CallResult::Failed(cause).redacted_for(&asked)), String::new())
             }
             Submission::Answer(said) => {
-                let checker = self.checker_of(record)?;
-                let checked = match (checker.check_text(&asked, &said)?, &checker.workshop) {
-                    (Ok(answer), Some(workshop)) if asked.desk.is_some() => {
-                        Ok(workshop.accept(&asked, answer, written(record, &asked, workshop)?)?)
+                let environment = self.checker_of(record)?;
+                let checked = match (environment.check_text(&asked, &said)?, &environment.edit_tools) {
+                    (Ok(answer), Some(edit_tools)) if asked.edit_scope.is_some() => {
+                        Ok(edit_tools.accept(&asked, answer, written(record, &asked, edit_tools)?)?)
                     }
                     (checked, _) => checked,
                 };
-                (checked.map(Ending::Answered), said)
+                (checked.map(CallResult::Answered), said)
             }
         };
-        let receipt =
-            Receipt { run: run.clone(), call: call.to_owned(), failed: matches!(checked, Ok(Ending::Failed(_))) };
+        let receipt = AnswerReceipt {
+            run: run.clone(),
+            call: call.to_owned(),
+            failed: matches!(checked, Ok(CallResult::Failed(_))),
+        };
         // The outer result is the journal's. A refusal is the inner one, since it too must be committed.
         let filed = record.atomically(|| file(record, &asked, checked, &said))?;
-        if asked.desk.is_some() && record.outcome::<Outcome>(call)?.is_some() {
-            Relay::of(&run)?.clear_desk(call)?;
+        if asked.edit_scope.is_some() && record.outcome::<Outcome>(call)?.is_some() {
+            RelayFolder::of(&run)?.remove_working_copy(call)?;
         }
         filed.map(|()| receipt)
     }
 
     /// Runs tests on a writing call's checkout as it is now.
-    pub fn test(&self, name: &str, call: &str, tests: &[String]) -> Result<Tested> {
+    pub fn test(&self, name: &str, call: &str, tests: &[String]) -> Result<TestOutput> {
         let (journal, run) = self.find(name)?;
         let record = journal.record(&run);
-        let (asked, checker) = (relayed_call(record, call)?, self.checker_of(record)?);
-        let (Some(desk), Some(workshop), None) = (&asked.desk, &checker.workshop, record.outcome::<Outcome>(call)?)
+        let asked = relayed_call(record, call)?;
+        let environment = self.checker_of(record)?;
+        let (Some(edit_scope), Some(edit_tools), None) =
+            (&asked.edit_scope, &environment.edit_tools, record.outcome::<Outcome>(call)?)
         else {
             return Err(Error::new(
                 Code::CallUnknown,
                 format!("{call} has no checkout to test: it only reads, or it is over."),
             ));
         };
-        Ok(Tested { results: workshop.test(desk, &written(record, &asked, workshop)?, tests)? })
+        Ok(TestOutput { results: edit_tools.test(edit_scope, &written(record, &asked, edit_tools)?, tests)? })
     }
 
-    fn checker_of(&self, record: Record) -> Result<Checker> {
+    fn checker_of(&self, record: RunLog) -> Result<CallEnvironment> {
         if is_bug(record)? {
             return self.bug_checker(record);
         }
@@ -125,13 +130,13 @@ impl App<'_> {
             proving: Option<BugSettings>,
         }
         let Pinned { revisions, proving } = record.require(INPUTS)?;
-        self.checker(Change::open(&self.repo, &revisions)?, proving.as_ref())
+        self.environment(Change::open(&self.repo, &revisions)?, proving.as_ref())
     }
 }
 
-fn relayed_call(record: Record, call: &str) -> Result<Call> {
+fn relayed_call(record: RunLog, call: &str) -> Result<Call> {
     if record.calls()?.iter().any(|row| row.id == call && is_relayed(row)) {
-        return stored::load_call(record, call);
+        return stored_call::load_call(record, call);
     }
     let run = record.run;
     Err(Error::new(
@@ -141,22 +146,23 @@ fn relayed_call(record: Record, call: &str) -> Result<Call> {
 }
 
 /// What is in the call's checkout or, once that is gone, what was taken from it.
-fn written(record: Record, call: &Call, workshop: &Workshop) -> Result<Edits> {
-    match (record.outcome::<Outcome>(&call.id)?.map(|outcome| outcome.ending), &call.desk) {
-        (Some(Ending::Answered(Answer { work: Some(work), .. })), _) => workshop.vault.edits(&work),
-        (None, Some(desk)) => Relay::of(record.run)?.harvest(&call.id, &workshop.tree(desk)?),
+fn written(record: RunLog, call: &Call, edit_tools: &EditTools) -> Result<Edits> {
+    match (record.outcome::<Outcome>(&call.id)?.map(|outcome| outcome.ending), &call.edit_scope) {
+        (Some(CallResult::Answered(Answer { work: Some(work), .. })), _) => edit_tools.vault.edits(&work),
+        (None, Some(edit_scope)) => RelayFolder::of(record.run)?.harvest(&call.id, &edit_tools.tree(edit_scope)?),
         _ => Ok(Edits::new()),
     }
 }
 
-fn file(record: Record, asked: &Call, checked: Result<Ending, String>, said: &str) -> Result<Result<()>> {
+fn file(record: RunLog, asked: &Call, checked: Result<CallResult, String>, said: &str) -> Result<Result<()>> {
     let call = asked.id.as_str();
-    let hand_in =
-        |ending: Ending| record.hand_in(call, &Outcome { call: call.to_owned(), ending: ending.fit_for(asked) });
+    let add_to_inbox = |ending: CallResult| {
+        record.add_to_inbox(call, &Outcome { call: call.to_owned(), ending: ending.redacted_for(asked) })
+    };
     let reason = match (record.outcome::<Outcome>(call)?, checked) {
         (Some(earlier), checked) if checked.as_ref() == Ok(&earlier.ending) => return Ok(Ok(())),
         (Some(earlier), _) => {
-            let state = if matches!(earlier.ending, Ending::Failed(_)) {
+            let state = if matches!(earlier.ending, CallResult::Failed(_)) {
                 "has already failed"
             } else {
                 "already has a different answer"
@@ -166,15 +172,15 @@ fn file(record: Record, asked: &Call, checked: Result<Ending, String>, said: &st
                 format!("{call} {state}, and that stands. There is nothing more to do for it."),
             )));
         }
-        (None, Ok(ending)) => return hand_in(ending).map(Ok),
+        (None, Ok(ending)) => return add_to_inbox(ending).map(Ok),
         (None, Err(reason)) => reason,
     };
-    let turn = Turn { text: secret::mask(said), rejected: Some(reason.clone()), ..Turn::default() }.fit_for(asked);
+    let turn = Turn { text: secret::mask(said), rejected: Some(reason.clone()), ..Turn::default() }.redacted_for(asked);
     record.add_turn(call, &turn.spend, &turn)?;
     let next_step = if record.turns::<Turn>(call)?.len() < MOST_BAD_ANSWERS {
         "Correct it and hand it in once more."
     } else {
-        hand_in(Ending::Failed(format!("two bad answers; of the second, {reason}")))?;
+        add_to_inbox(CallResult::Failed(format!("two bad answers; of the second, {reason}")))?;
         "That was the second bad answer, so the call has failed."
     };
     Ok(Err(Error::new(Code::AnswerInvalid, format!("The answer to {call} is refused: {reason}. {next_step}"))))

@@ -5,22 +5,24 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::relay::Waiting;
-use super::{App, filing, recon};
-use crate::agent::Clients;
-use crate::agent::models::{Model, Models};
-use crate::agent::relay::Relay;
-use crate::agent::{Checker, Workshop};
+use super::filing::{self, FilingCounts};
+use super::relay::WaitingRun;
+use super::{App, recon};
+use crate::bug::report::BugReport;
 use crate::config::{BugSettings, Config, Limits};
 use crate::error::{Code, Error, Exit, Result};
-use crate::event::{Event, Spend, Totals};
+use crate::event::{Event, RunTotals, Spend};
 use crate::finding::Severity;
-use crate::hunt::report::Report;
-use crate::hunt::{Hunt, Plan, Prover};
-use crate::journal::{Record, State, Vault};
-use crate::repo::{Change, Repo, Revisions};
-use crate::run::{Course, Driver, Halt, Workflow};
-use crate::testrun::Lab;
+use crate::git::{Change, Repo, Revisions};
+use crate::hunt::report::HuntReport;
+use crate::hunt::{Hunt, HuntPlan, Prover};
+use crate::journal::{RunLog, RunState, Vault};
+use crate::model::relay::RelayFolder;
+use crate::model::selection::{Model, Models};
+use crate::model::{CallEnvironment, Clients, EditTools};
+use crate::recon::report::ReconReport;
+use crate::run::{Driver, Halt, JournaledWorkflow, Workflow};
+use crate::testrun::TestExecutor;
 use crate::text::count;
 
 // The names of a run's documents in the journal.
@@ -31,17 +33,17 @@ const STOPPED: &str = "stopped";
 const FILED: &str = "filed";
 
 /// What a request changes in settings that were read from elsewhere.
-pub type Tune<'a, T> = &'a dyn Fn(&mut T);
+pub type Overrides<'a, T> = &'a dyn Fn(&mut T);
 
 /// What a run pins at its start.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Inputs {
+pub(super) struct HuntInputs {
     pub revisions: Revisions,
     pub models: Models,
     pub fail_on: Option<Severity>,
     /// The working tree whose backlog gets the confirmed bugs, if any does.
     pub backlog: Option<String>,
-    pub plan: Plan,
+    pub plan: HuntPlan,
     /// A digest of the models and the settings.
     #[serde(default)]
     pub recipe: String,
@@ -54,19 +56,19 @@ pub(super) struct Inputs {
     pub post: Option<u64>,
 }
 
-pub enum Conclusion {
+pub enum CommandResult {
     /// `unposted` is why it did not reach its pull request.
     Report {
-        report: Box<Report>,
+        report: Box<HuntReport>,
         fail_on: Option<Severity>,
         unposted: Option<Error>,
     },
-    Bug(Box<crate::bug::report::Report>),
-    Recon(Box<crate::recon::report::Report>),
-    Waiting(Waiting),
+    Bug(Box<BugReport>),
+    Recon(Box<ReconReport>),
+    Waiting(WaitingRun),
 }
 
-impl Conclusion {
+impl CommandResult {
     pub fn exit(&self) -> Exit {
         match self {
             Self::Report { report, fail_on, unposted } => match report.exit(*fail_on) {
@@ -82,7 +84,12 @@ impl Conclusion {
 
 impl App<'_> {
     /// `fail_on`, if given, replaces the one that the run began with.
-    pub async fn resume(&self, name: &str, tune: Tune<'_, Limits>, fail_on: Option<Severity>) -> Result<Conclusion> {
+    pub async fn resume(
+        &self,
+        name: &str,
+        tune: Overrides<'_, Limits>,
+        fail_on: Option<Severity>,
+    ) -> Result<CommandResult> {
         let (journal, run) = self.find(name)?;
         let record = journal.record(&run);
         if is_bug(record)? {
@@ -92,13 +99,13 @@ impl App<'_> {
             return self.resume_recon(record, tune).await;
         }
         let _lock = record.lock()?;
-        let mut inputs: Inputs = record.require(INPUTS)?;
+        let mut inputs: HuntInputs = record.require(INPUTS)?;
         inputs.fail_on = fail_on.or(inputs.fail_on);
-        if record.row()?.state == State::Finished {
-            let report: Box<Report> = record.require(REPORT)?;
+        if record.row()?.state == RunState::Finished {
+            let report: Box<HuntReport> = record.require(REPORT)?;
             self.file(record, inputs.backlog.as_deref(), &report);
             let unposted = self.post(inputs.post, &report).await;
-            return Ok(Conclusion::Report { report, fail_on: inputs.fail_on, unposted });
+            return Ok(CommandResult::Report { report, fail_on: inputs.fail_on, unposted });
         }
         let limits = retune(record, tune)?;
         let clients = self.backends.connect(&inputs.models, &Config::load(None)?, &limits).await?;
@@ -106,7 +113,7 @@ impl App<'_> {
         self.carry_out(record, inputs, change, clients, &limits).await
     }
 
-    pub fn replay(&self, name: &str, fail_on: Option<Severity>) -> Result<Conclusion> {
+    pub fn replay(&self, name: &str, fail_on: Option<Severity>) -> Result<CommandResult> {
         let (journal, run) = self.find(name)?;
         let record = journal.record(&run);
         if is_bug(record)? {
@@ -115,73 +122,75 @@ impl App<'_> {
         if record.row()?.kind == recon::KIND {
             return self.replay_recon(record);
         }
-        let inputs: Inputs = record.require(INPUTS)?;
-        let report = match Course::rebuild(Hunt::new(inputs.plan), record) {
-            Ok(course) => course.workflow.report(totals_so_far(record, &course)?),
+        let inputs: HuntInputs = record.require(INPUTS)?;
+        let report = match JournaledWorkflow::rebuild(Hunt::new(inputs.plan), record) {
+            Ok(journaled) => journaled.workflow.report(totals_so_far(record, &journaled)?),
             // A run that was decided by other rules still has the report that they gave.
             Err(error) if error.code == Code::RunStale => record.get(REPORT)?.ok_or(error)?,
             Err(error) => return Err(error),
         };
-        Ok(Conclusion::Report { report: report.into(), fail_on: fail_on.or(inputs.fail_on), unposted: None })
+        Ok(CommandResult::Report { report: report.into(), fail_on: fail_on.or(inputs.fail_on), unposted: None })
     }
 
     /// The caller holds the run's lock.
     pub(super) async fn carry_out(
         &self,
-        record: Record<'_>,
-        inputs: Inputs,
+        record: RunLog<'_>,
+        inputs: HuntInputs,
         change: Change,
         clients: Clients,
         limits: &Limits,
-    ) -> Result<Conclusion> {
-        let Inputs { models, fail_on, backlog, plan, proving, post, revisions, .. } = inputs;
-        let mut course = Course::rebuild(Hunt::new(plan), record)?;
-        let checker = self.checker(change, proving.as_ref())?;
+    ) -> Result<CommandResult> {
+        let HuntInputs { models, fail_on, backlog, plan, proving, post, revisions, .. } = inputs;
+        let mut journaled = JournaledWorkflow::rebuild(Hunt::new(plan), record)?;
+        let environment = self.environment(change, proving.as_ref())?;
         let base = proving.as_ref().zip(revisions.base.as_ref());
         let base = base.map(|(settings, base)| self.sandboxed(base, &revisions, settings)).transpose()?;
-        let worker = checker.workshop.clone().map(|head| Arc::new(Prover { head, base }) as _);
+        let worker = environment.edit_tools.clone().map(|head| Arc::new(Prover { head, base }) as _);
         let driver = Driver { record, models: &models, limits, sink: self.sink, worker, interrupt: &self.interrupt };
-        let sitting = async {
-            settle(record, State::Running, None, REPORT, |_| Ok(None::<Report>))?;
-            let (resumed, relayed) = (record.row()?.steps > 0, models.all().any(Model::is_host));
+        let driving = async {
+            settle(record, RunState::Running, None, REPORT, |_| Ok(None::<HuntReport>))?;
+            let resumed = record.row()?.steps > 0;
+            let relayed = models.all().any(Model::is_host);
             driver.emit(&Event::RunStarted { run: record.run.to_owned(), resumed, relayed, kind: None })?;
-            let (state, stopped) = standing(driver.drive(&mut course, clients, checker.clone()).await?, record);
-            let write_up = |totals| Ok((state != State::Waiting).then(|| course.workflow.report(totals)));
+            let (state, stopped) = standing(driver.drive(&mut journaled, clients, environment.clone()).await?, record);
+            let write_up = |totals| Ok((state != RunState::Waiting).then(|| journaled.workflow.report(totals)));
             match settle(record, state, stopped, REPORT, write_up)? {
-                Some(report) => Ok(Conclusion::Report { report: report.into(), fail_on, unposted: None }),
-                None => Ok(Conclusion::Waiting(Waiting::of(record, &checker)?)),
+                Some(report) => Ok(CommandResult::Report { report: report.into(), fail_on, unposted: None }),
+                None => Ok(CommandResult::Waiting(WaitingRun::of(record, &environment)?)),
             }
         };
-        let mut conclusion = sitting.await.map_err(|error: Error| resumable(error, record.run).midway())?;
-        if let Conclusion::Report { report, unposted, .. } = &mut conclusion {
+        let mut result = driving.await.map_err(|error: Error| resumable(error, record.run).after_changes())?;
+        if let CommandResult::Report { report, unposted, .. } = &mut result {
             self.file(record, backlog.as_deref(), report);
             match &report.stopped {
                 Some(cause) if never_started(&report.stats.spend, cause) => return Err(cause.clone()),
                 Some(_) => {}
-                None => Relay::of(record.run).iter().for_each(Relay::clear),
+                None => RelayFolder::of(record.run).iter().for_each(RelayFolder::clear),
             }
             *unposted = self.post(post, report).await;
         }
-        Ok(conclusion)
+        Ok(result)
     }
 
     /// With `proving`, calls can write tests for the head and run them.
-    pub(super) fn checker(&self, change: Change, proving: Option<&BugSettings>) -> Result<Checker> {
-        let lab =
+    pub(super) fn environment(&self, change: Change, proving: Option<&BugSettings>) -> Result<CallEnvironment> {
+        let executor =
             proving.map(|settings| self.sandboxed(&change.revisions.head, &change.revisions, settings)).transpose()?;
-        let workshop =
-            lab.map(|lab| Arc::new(Workshop { lab: Arc::new(lab), vault: Vault::of(&self.repo.common_dir) }));
-        Ok(Checker { change: Arc::new(change), workshop })
+        let edit_tools = executor.map(|executor| {
+            Arc::new(EditTools { executor: Arc::new(executor), vault: Vault::of(&self.repo.common_dir) })
+        });
+        Ok(CallEnvironment { change: Arc::new(change), edit_tools })
     }
 
     /// `commit` is one side of the change. Only the base's code is trusted.
-    fn sandboxed(&self, commit: &str, change: &Revisions, settings: &BugSettings) -> Result<Lab> {
+    fn sandboxed(&self, commit: &str, change: &Revisions, settings: &BugSettings) -> Result<TestExecutor> {
         let trusted = change.base.clone().or(self.repo.commit("HEAD")?);
-        self.lab(commit, trusted.as_deref(), settings, false)
+        self.executor(commit, trusted.as_deref(), settings, false)
     }
 
     /// A backlog that cannot be written costs nobody the report. Until it is, each resume tries again.
-    fn file(&self, record: Record, backlog: Option<&str>, report: &Report) {
+    fn file(&self, record: RunLog, backlog: Option<&str>, report: &HuntReport) {
         let Some(root) = backlog.map(Path::new).filter(|_| !record.has(FILED).unwrap_or(false)) else { return };
         let repo = if root.is_dir() { Repo { root: root.to_owned(), ..self.repo.clone() } } else { self.repo.clone() };
         let file = || {
@@ -190,7 +199,7 @@ impl App<'_> {
             if report.stopped.is_none() { record.put(FILED, &true).map(|()| tally) } else { Ok(tally) }
         };
         match file() {
-            Ok(filing::Tally { new, reopened }) => {
+            Ok(FilingCounts { new, reopened }) => {
                 if new > 0 {
                     self.notice(format!("Filed {} in the backlog.", count(new, "new bug")));
                 }
@@ -207,28 +216,28 @@ impl App<'_> {
 }
 
 /// The run's limits with a request's changes, which are kept.
-pub(super) fn retune(record: Record, tune: Tune<Limits>) -> Result<Limits> {
+pub(super) fn retune(record: RunLog, tune: Overrides<Limits>) -> Result<Limits> {
     let mut limits: Limits = record.require(LIMITS)?;
     tune(&mut limits);
     limits.check()?;
     record.put(LIMITS, &limits).map(|()| limits)
 }
 
-pub(super) fn standing(halt: Halt, record: Record) -> (State, Option<Error>) {
+pub(super) fn standing(halt: Halt, record: RunLog) -> (RunState, Option<Error>) {
     match halt {
-        Halt::Finished => (State::Finished, None),
-        Halt::Waiting => (State::Waiting, None),
-        Halt::Stopped(cause) => (State::Suspended, Some(resumable(cause, record.run))),
+        Halt::Finished => (RunState::Finished, None),
+        Halt::Waiting => (RunState::Waiting, None),
+        Halt::Stopped(cause) => (RunState::Suspended, Some(resumable(cause, record.run))),
     }
 }
 
 /// Stores a run's state with the report that goes with it, under `name`, so that the two never disagree.
 pub(super) fn settle<R: Serialize>(
-    record: Record,
-    state: State,
+    record: RunLog,
+    state: RunState,
     stopped: Option<Error>,
     name: &str,
-    write_up: impl FnOnce(Totals) -> Result<Option<R>>,
+    write_up: impl FnOnce(RunTotals) -> Result<Option<R>>,
 ) -> Result<Option<R>> {
     record.atomically(|| {
         record.set_state(state)?;
@@ -240,20 +249,20 @@ pub(super) fn settle<R: Serialize>(
 }
 
 /// For a replay, which may be of a run that has not finished.
-pub(super) fn totals_so_far(record: Record, course: &Course<impl Workflow>) -> Result<Totals> {
+pub(super) fn totals_so_far(record: RunLog, journaled: &JournaledWorkflow<impl Workflow>) -> Result<RunTotals> {
     let mut totals = totals(record)?;
-    if (!course.open_calls().is_empty() || course.next_job().is_some()) && totals.stopped.is_none() {
+    if (!journaled.open_calls().is_empty() || journaled.next_job().is_some()) && totals.stopped.is_none() {
         totals.stopped = Some(resumable(Error::new(Code::Interrupted, "The run has not finished."), record.run));
     }
     Ok(totals)
 }
 
-pub(super) fn stored_report(record: Record) -> Result<Option<Report>> {
+pub(super) fn stored_report(record: RunLog) -> Result<Option<HuntReport>> {
     Ok(record.get(REPORT)?.flatten())
 }
 
-fn totals(record: Record) -> Result<Totals> {
-    Ok(Totals {
+fn totals(record: RunLog) -> Result<RunTotals> {
+    Ok(RunTotals {
         run: Some(record.run.to_owned()),
         calls: record.calls()?.iter().filter(|call| call.model.is_some()).count(),
         spend: record.spend()?,
@@ -267,10 +276,10 @@ pub(super) fn never_started(spend: &Spend, cause: &Error) -> bool {
     matches!(cause.code, Code::KeyRefused | Code::CreditExhausted | Code::ModelUnknown) && spend.input_tokens == 0
 }
 
-pub(super) fn is_bug(record: Record) -> Result<bool> {
+pub(super) fn is_bug(record: RunLog) -> Result<bool> {
     Ok(record.row()?.kind == "bug")
 }
 
 pub(super) fn resumable(cause: Error, run: &str) -> Error {
-    cause.then(format_args!("Every answer so far is kept: `bugjury runs resume {run}` continues."))
+    cause.with_advice(format_args!("Every answer so far is kept: `bugjury runs resume {run}` continues."))
 }

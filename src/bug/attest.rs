@@ -4,31 +4,32 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::home;
-use super::judge::{Checks, Evidence, Judge};
+use super::judge::{CheckStatus, Evidence, Judge, JudgeChecks};
 use crate::error::Result;
-use crate::repo::{Described, Edits, Tree, joined};
-use crate::testrun::{Class, Lab, Side, TestId, layout};
+use crate::git::{CommitInfo, Edits, Tree};
+use crate::paths::join_path;
+use crate::testrun::{TestClass, TestExecutor, TestId, Visibility, layout};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Audit {
     pub branch: String,
     pub rerun: bool,
     /// Newest first.
-    pub fixes: Vec<Audited>,
+    pub fixes: Vec<AuditedFix>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Audited {
+pub struct AuditedFix {
     pub commit: String,
     pub bug: String,
     pub verdict: String,
-    pub status: Standing,
+    pub status: AuditStatus,
     pub problems: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Standing {
+pub enum AuditStatus {
     Valid,
     /// The triad is no longer the one that was confirmed.
     Stale,
@@ -37,15 +38,15 @@ pub enum Standing {
     Unproven,
 }
 
-crate::display_as_in_json!(Standing);
+crate::display_as_in_json!(AuditStatus);
 
 /// A commit that claims a verdict.
-pub struct Shipped {
+pub struct ShippedFix {
     pub commit: String,
-    pub about: Described,
+    pub about: CommitInfo,
 }
 
-impl Shipped {
+impl ShippedFix {
     /// The statements and tests that trailers of this name list.
     fn tests(&self, name: &str) -> Vec<(String, TestId)> {
         let read = |value: &str| {
@@ -53,21 +54,22 @@ impl Shipped {
                 .split_once(' ')
                 .and_then(|(label, test)| Some((label.to_owned(), serde_json::from_str::<TestId>(test).ok()?)))
         };
-        self.about.trailers(name).filter_map(read).filter(|(_, test)| joined("", &test.file) == test.file).collect()
+        self.about.trailers(name).filter_map(read).filter(|(_, test)| join_path("", &test.file) == test.file).collect()
     }
 
-    pub fn audit(&self, tip: &Tree, lab: Option<&Lab>) -> Result<Audited> {
+    pub fn audit(&self, tip: &Tree, executor: Option<&TestExecutor>) -> Result<AuditedFix> {
         let trailer = |name| self.about.trailer(name).unwrap_or_default();
-        let (then, mut found) = (Tree::open(&tip.repo, &self.commit)?, Vec::new());
+        let then = Tree::open(&tip.repo, &self.commit)?;
+        let mut found = Vec::new();
         match home::filed_in(tip)?.iter().find(|filed| filed.slug == trailer("Bug")).map(|filed| filed.triad.as_ref()) {
             Some(Some(triad)) if triad.digest() == trailer("Triad") => {}
-            Some(_) => found.push((Standing::Stale, "Its triad has been reworded since.".to_owned())),
-            None => found.push((Standing::Stale, "Its triad is not on the branch.".to_owned())),
+            Some(_) => found.push((AuditStatus::Stale, "Its triad has been reworded since.".to_owned())),
+            None => found.push((AuditStatus::Stale, "Its triad is not on the branch.".to_owned())),
         }
-        let (tests, changes) =
-            ([self.tests("Reproduction"), self.tests("Guard")].concat(), tip.repo.edits_of(&self.commit)?);
+        let tests = [self.tests("Reproduction"), self.tests("Guard")].concat();
+        let changes = tip.repo.edits_of(&self.commit)?;
         if tests.is_empty() {
-            found.push((Standing::Unproven, "It names no test.".to_owned()));
+            found.push((AuditStatus::Unproven, "It names no test.".to_owned()));
         }
         let parent = self.about.parent.as_deref().map(|parent| Tree::open(&tip.repo, parent)).transpose()?;
         for (_, test) in &tests {
@@ -79,26 +81,28 @@ impl Shipped {
                 layout::definition(text.as_deref()?, test).filter(|_| is_shared).map(|(_, code)| code)
             };
             if new.is_none() || (old != new && (own(&old).is_none() || own(&old) != own(&new))) {
-                found.push((Standing::TestChanged, format!("The frozen test {test} has been changed or removed.")));
+                found.push((AuditStatus::TestChanged, format!("The frozen test {test} has been changed or removed.")));
             }
         }
-        if let Some(lab) = lab {
-            found.extend(self.rerun(lab, changes)?.into_iter().map(|problem| (Standing::Unproven, problem)));
+        if let Some(executor) = executor {
+            found.extend(self.rerun(executor, changes)?.into_iter().map(|problem| (AuditStatus::Unproven, problem)));
         }
-        Ok(Audited {
+        Ok(AuditedFix {
             commit: self.commit.clone(),
             bug: trailer("Spec-Task").to_owned(),
             verdict: trailer("Verdict").to_owned(),
-            status: found.first().map_or(Standing::Valid, |(standing, _)| *standing),
+            status: found.first().map_or(AuditStatus::Valid, |(standing, _)| *standing),
             problems: found.into_iter().map(|(_, problem)| problem).collect(),
         })
     }
 
     /// The lab's untouched code is the commit's parent.
-    fn rerun(&self, lab: &Lab, changes: Edits) -> Result<Vec<String>> {
-        let (mut source, frozen) = layout::split(&lab.base, &changes)?;
+    fn rerun(&self, executor: &TestExecutor, changes: Edits) -> Result<Vec<String>> {
+        let (mut source, frozen) = layout::split(&executor.base, &changes)?;
         source.retain(|path, _| !home::is_ours(path));
-        let (reproductions, guards, mut problems) = (self.tests("Reproduction"), self.tests("Guard"), Vec::new());
+        let reproductions = self.tests("Reproduction");
+        let guards = self.tests("Guard");
+        let mut problems = Vec::new();
         let expected: Vec<_> =
             reproductions.iter().filter(|(label, _)| label.starts_with('E')).map(|(_, test)| test.clone()).collect();
         if expected.is_empty()
@@ -110,9 +114,12 @@ impl Shipped {
         }
         for (label, test) in reproductions.iter().chain(&guards) {
             let is_red = expected.contains(test) && label.starts_with('E');
-            let before =
-                if is_red { lab.twice(&frozen, test, Side::Open) } else { lab.one(&changes, test, Side::Open) }?;
-            if before.class != if is_red { Class::Assertion } else { Class::Passed } {
+            let before = if is_red {
+                executor.run_twice(&frozen, test, Visibility::Open)
+            } else {
+                executor.run_test(&changes, test, Visibility::Open)
+            }?;
+            if before.class != if is_red { TestClass::Assertion } else { TestClass::Passed } {
                 problems.push(format!(
                     "{test} must be {}, and ended as {}.",
                     if is_red { "red before the fix" } else { "green" },
@@ -121,15 +128,15 @@ impl Shipped {
             }
         }
         if !expected.is_empty() && problems.is_empty() {
-            let judge = Judge { lab, frozen, expected, unchanged: Vec::new(), fix: changes };
+            let judge = Judge { executor, frozen, expected, unchanged: Vec::new(), fix: changes };
             let evidence =
                 Evidence { red_green: Some(judge.red_green()?), revert: Some(judge.revert()?), ..Evidence::default() };
-            let checks = Checks::of(&evidence);
+            let checks = JudgeChecks::of(&evidence);
             problems.extend(
                 checks
                     .named()
                     .iter()
-                    .filter(|(_, check)| check.status == super::judge::Status::Failed)
+                    .filter(|(_, check)| check.status == CheckStatus::Failed)
                     .map(|(name, check)| format!("{name}: {}", check.reason)),
             );
         }

@@ -4,18 +4,21 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Attempt, Bug, Pinned, Suite, TryStatus, home};
-use crate::agent::{Call, Desk, Prompt, Tier, render, schema_of};
+use super::home;
+use super::judge::JudgeChecks;
+use super::record::{Bug, FixAttempt, Suite, TryStatus};
+use super::stage_settings::StageSettings;
 use crate::event::Role;
-use crate::reproduce::{self, Authored, Claim, Reproduction, Variants};
+use crate::model::{Call, EditScope, Prompt, Tier, render, schema_of};
+use crate::reproduce::{self, AuthoredTests, Claim, Reproduction, Variants};
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Summary {
+pub(super) struct FixSummary {
     pub summary: String,
 }
 
-pub(super) struct Calls<'a> {
-    pub pinned: &'a Pinned,
+pub(super) struct BugCalls<'a> {
+    pub pinned: &'a StageSettings,
     pub bug: &'a Bug,
 }
 
@@ -23,9 +26,10 @@ fn shown(tests: &[Reproduction]) -> String {
     render(include_str!("prompts/tests.md"), &json!({"tests": tests}))
 }
 
-impl Calls<'_> {
+impl BugCalls<'_> {
     pub fn assess(&self) -> Call {
-        let (slug, lines) = (&self.bug.slug, self.bug.triad.lines(""));
+        let slug = &self.bug.slug;
+        let lines = self.bug.triad.lines("");
         let command = self
             .pinned
             .assess_command
@@ -75,9 +79,8 @@ impl Calls<'_> {
     }
 
     pub fn fix(&self, suite: &Suite) -> Call {
-        let last = self.bug.attempts.last().and_then(|Attempt { summary, refusal, evidence, .. }| {
-            let failure =
-                refusal.clone().or(evidence.as_ref().map(|evidence| super::judge::Checks::of(evidence).failure()))?;
+        let last = self.bug.attempts.last().and_then(|FixAttempt { summary, refusal, evidence, .. }| {
+            let failure = refusal.clone().or(evidence.as_ref().map(|evidence| JudgeChecks::of(evidence).failure()))?;
             (!failure.is_empty()).then(|| json!({"summary": summary, "failure": failure}))
         });
         let task = render(include_str!("prompts/fix.md"), &json!({"tests": shown(&suite.reproductions), "last": last}));
@@ -106,12 +109,13 @@ impl Calls<'_> {
     }
 
     fn call(&self, id: String, role: Role, task: String, suite: Option<&Suite>, claims: &[Claim]) -> Call {
-        let (Pinned { layout, command, .. }, current) = (self.pinned, &self.bug.triad.current);
+        let StageSettings { layout, command, .. } = self.pinned;
+        let current = &self.bug.triad.current;
         let context = render(
             include_str!("prompts/context.md"),
             &json!({"project": reproduce::project(layout, command.as_deref()), "current": current, "claims": claims}),
         );
-        let desk = Desk {
+        let edit_scope = EditScope {
             layer: suite.map(|suite| suite.work.clone()),
             is_sealed: role == Role::Variant,
             tests: suite.iter().flat_map(|suite| &suite.reproductions).map(|it| it.test.clone()).collect(),
@@ -122,19 +126,19 @@ impl Calls<'_> {
             tier: Tier::Deep,
             seat: None,
             urgent: false,
-            subject: Value::from([json!(claims), json!(desk.layer)]),
+            subject: Value::from([json!(claims), json!(edit_scope.layer)]),
             prompt: Prompt {
                 instructions: include_str!("prompts/instructions.md").trim_end().into(),
                 context: context.into(),
                 task: task.into(),
             },
             schema: match role {
-                Role::Reproduce => schema_of::<Authored>(),
+                Role::Reproduce => schema_of::<AuthoredTests>(),
                 Role::Variant => schema_of::<Variants>(),
-                _ => schema_of::<Summary>(),
+                _ => schema_of::<FixSummary>(),
             },
             checks: Vec::new(),
-            desk: Some(desk),
+            edit_scope: Some(edit_scope),
             region: None,
         }
     }

@@ -2,20 +2,24 @@
 
 pub mod attest;
 mod calls;
-pub mod candidate;
-mod course;
+pub mod frozen_tests;
 pub mod home;
+mod jobs;
 pub mod judge;
-pub mod own;
 mod record;
 pub mod report;
 pub mod ship;
+mod stage;
+mod stage_settings;
 mod store;
-mod tasks;
 mod triad;
+pub mod user_tests;
 
-pub use course::{Pinned, Stage};
-pub use record::{Acceptance, Attempt, Bug, Origin, Outcome, Patch, Phase, Suite, Try, TryStatus};
-pub use store::Store;
-pub use tasks::Tasks;
+pub use jobs::BugWorker;
+pub use record::{
+    Acceptance, Bug, BugOrigin, BugOutcome, FixAttempt, Home, HomeKind, PendingPatch, Phase, Suite, TryStatus,
+};
+pub use stage::Stage;
+pub use stage_settings::StageSettings;
+pub use store::BugStore;
 pub use triad::{Triad, check_slug};

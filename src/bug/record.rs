@@ -6,18 +6,18 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Triad;
-use super::home::Home;
-use super::judge::{Checks, Evidence, Sham, Verdict};
+use super::judge::{Evidence, FixVerdict, JudgeChecks, Sham};
+use super::triad::Triad;
 use crate::config::BugSettings;
 use crate::error::{Code, Error, Exit, Result};
+use crate::process::sandbox::Sandbox;
 use crate::reproduce::Reproduction;
-use crate::testrun::Class;
+use crate::testrun::TestClass;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum BugOutcome {
     Recorded,
     Skipped,
     AwaitingConfirmation,
@@ -32,9 +32,9 @@ pub enum Outcome {
     Failed,
 }
 
-crate::display_as_in_json!(Outcome, Phase, TryStatus);
+crate::display_as_in_json!(BugOutcome, Phase, TryStatus);
 
-impl Outcome {
+impl BugOutcome {
     pub fn exit(self) -> Exit {
         match self {
             Self::Recorded | Self::Skipped | Self::Fixed | Self::Checked => Exit::Done,
@@ -69,7 +69,7 @@ pub struct Bug {
     pub is_filed: bool,
     /// What the extension's prompt wrote, until it is filed.
     pub assessment: Option<String>,
-    pub origin: Origin,
+    pub origin: BugOrigin,
     /// The model that was last named for it.
     pub model: Option<String>,
     /// The untouched code.
@@ -79,7 +79,7 @@ pub struct Bug {
     /// How its tests are run. Once there are tests, a change to the project's settings no longer counts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<BugSettings>,
-    pub tries: Vec<Try>,
+    pub tries: Vec<ReproductionTry>,
     /// How many tries, and how many attempts, were made before the person last asked for more.
     pub spent_tries: usize,
     pub spent_attempts: usize,
@@ -87,23 +87,23 @@ pub struct Bug {
     pub variant_calls: usize,
     pub acceptance: Option<Acceptance>,
     /// A patch that waits for the tests, by its name in the vault.
-    pub patch: Option<Patch>,
-    pub attempts: Vec<Attempt>,
+    pub patch: Option<PendingPatch>,
+    pub attempts: Vec<FixAttempt>,
     /// Why a person vouched for it.
     pub ruling: Option<String>,
-    pub outcome: Outcome,
+    pub outcome: BugOutcome,
     /// The latest run, and whether its result is still to come.
     pub run: Option<String>,
     pub is_running: bool,
     pub commit: Option<String>,
     pub is_landed: bool,
     /// What could not be enforced while it was worked on.
-    pub sandbox: Option<crate::process::sandbox::Sandbox>,
+    pub sandbox: Option<Sandbox>,
     pub was_relayed: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Origin {
+pub struct BugOrigin {
     pub issue: Option<u64>,
     /// A backlog item's id.
     pub item: Option<String>,
@@ -114,14 +114,14 @@ pub struct Origin {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Patch {
+pub struct PendingPatch {
     pub work: String,
     /// Where it came from, for people.
     pub source: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Try {
+pub struct ReproductionTry {
     pub call: String,
     pub status: TryStatus,
     /// Why it fell short, or was turned down.
@@ -162,7 +162,7 @@ pub enum Acceptance {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Attempt {
+pub struct FixAttempt {
     /// A call, a patch file or a pull request.
     pub source: String,
     pub summary: Option<String>,
@@ -178,7 +178,7 @@ pub struct Attempt {
     pub known_shams: Option<Vec<Sham>>,
 }
 
-impl Attempt {
+impl FixAttempt {
     pub fn of(source: String, work: String) -> Self {
         Self {
             source,
@@ -210,10 +210,10 @@ impl Suite {
     }
 }
 
-impl Try {
+impl ReproductionTry {
     /// Every statement has a test, and each is green.
     pub fn is_all_green(&self, triad: &Triad) -> bool {
-        self.tests.len() == triad.claims().len() && self.tests.iter().all(|test| test.trial.class == Class::Passed)
+        self.tests.len() == triad.claims().len() && self.tests.iter().all(|test| test.trial.class == TestClass::Passed)
     }
 }
 
@@ -226,7 +226,7 @@ impl Bug {
             triad,
             is_filed: false,
             assessment: None,
-            origin: Origin::default(),
+            origin: BugOrigin::default(),
             model: None,
             base: None,
             left_out: Vec::new(),
@@ -240,7 +240,7 @@ impl Bug {
             patch: None,
             attempts: Vec::new(),
             ruling: None,
-            outcome: Outcome::Recorded,
+            outcome: BugOutcome::Recorded,
             run: None,
             is_running: false,
             commit: None,
@@ -252,18 +252,22 @@ impl Bug {
 
     /// Drops the tests, the yes to them and whatever was judged by them. The history of tries stays.
     pub fn start_over(&mut self) {
-        (self.suite, self.acceptance, self.base) = (None, None, None);
+        self.suite = None;
+        self.acceptance = None;
+        self.base = None;
         self.spent_tries = self.tries.len();
         self.fix_again();
     }
 
     pub fn fix_again(&mut self) {
-        (self.ruling, self.commit, self.outcome) = (None, None, Outcome::Recorded);
+        self.ruling = None;
+        self.commit = None;
+        self.outcome = BugOutcome::Recorded;
         self.spent_attempts = self.attempts.len();
     }
 
     /// The attempt that the outcome rests on.
-    pub fn attempt(&self) -> Option<&Attempt> {
+    pub fn attempt(&self) -> Option<&FixAttempt> {
         self.attempts[self.spent_attempts..].last()
     }
 
@@ -271,15 +275,15 @@ impl Bug {
         self.attempt()?.evidence.as_ref()
     }
 
-    pub fn checks(&self) -> Checks {
-        Checks::of(self.evidence().unwrap_or(&Evidence::default()))
+    pub fn checks(&self) -> JudgeChecks {
+        JudgeChecks::of(self.evidence().unwrap_or(&Evidence::default()))
     }
 
-    pub fn verdict(&self) -> Option<Verdict> {
+    pub fn verdict(&self) -> Option<FixVerdict> {
         let suite = self.suite.as_ref().filter(|_| self.acceptance.is_some())?;
         match self.attempt() {
-            Some(attempt) => Verdict::of_fix(attempt.evidence.as_ref()?, self.ruling.as_deref()),
-            None => Verdict::of_guard(&suite.reproductions, self.ruling.as_deref()?),
+            Some(attempt) => FixVerdict::of_fix(attempt.evidence.as_ref()?, self.ruling.as_deref()),
+            None => FixVerdict::of_guard(&suite.reproductions, self.ruling.as_deref()?),
         }
     }
 
@@ -299,7 +303,7 @@ impl Bug {
     }
 
     pub fn is_open(&self) -> bool {
-        !self.is_landed && self.outcome != Outcome::Skipped
+        !self.is_landed && self.outcome != BugOutcome::Skipped
     }
 
     /// A command that only some outcomes allow.
@@ -310,4 +314,22 @@ impl Bug {
         let state = if self.is_landed { "landed".to_owned() } else { self.outcome.to_string() };
         Err(Error::new(Code::BugState, format!("{} is {state}, and {what}. See `bugjury status`.", self.id)))
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum HomeKind {
+    Plain,
+    Openspec,
+    Speckit,
+    SpeckitBug,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Home {
+    pub kind: HomeKind,
+    /// A folder, from the top of the repository.
+    pub path: String,
+    /// How we could tell.
+    pub reason: String,
 }

@@ -3,18 +3,18 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::home::Home;
-use super::judge::Checks;
-use super::{Acceptance, Bug, Outcome, Triad, Try};
+use super::judge::{CheckStatus, JudgeChecks};
+use super::record::{Acceptance, Bug, BugOutcome, FixAttempt, Home, ReproductionTry};
+use super::triad::Triad;
 use crate::error::{Code, Result};
 use crate::journal::Vault;
 use crate::process::sandbox::Sandbox;
 use crate::reproduce::Reproduction;
 use crate::secret;
-use crate::testrun::Cause;
+use crate::testrun::NotGreenCause;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Report {
+pub struct BugReport {
     /// `UNIT/TASK`. With `--check`, the name that it would have in the plain home.
     pub bug: String,
     /// The latest run.
@@ -22,7 +22,7 @@ pub struct Report {
     /// Null with `--check`.
     pub home: Option<Home>,
     pub triad: Triad,
-    pub outcome: Outcome,
+    pub outcome: BugOutcome,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<Code>,
     /// What `bug confirm` takes.
@@ -40,10 +40,10 @@ pub struct Report {
     pub reproductions: Vec<Reproduction>,
     /// Whole, while they await confirmation.
     pub test_files: Vec<TestFile>,
-    pub tries: Vec<Try>,
-    pub attempts: Vec<Attempted>,
+    pub tries: Vec<ReproductionTry>,
+    pub attempts: Vec<AttemptSummary>,
     /// Those of the last attempt.
-    pub checks: Checks,
+    pub checks: JudgeChecks,
     /// `verified` or `attested`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<String>,
@@ -61,7 +61,7 @@ pub struct TestFile {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Attempted {
+pub struct AttemptSummary {
     /// A call, a patch file, or a pull request with its head commit.
     pub source: String,
     pub summary: Option<String>,
@@ -72,9 +72,9 @@ pub struct Attempted {
     pub failed: Vec<String>,
 }
 
-impl Report {
+impl BugReport {
     pub fn of(bug: &Bug, vault: &Vault) -> Result<Self> {
-        let is_asking = bug.outcome == Outcome::AwaitingConfirmation;
+        let is_asking = bug.outcome == BugOutcome::AwaitingConfirmation;
         let files = bug
             .suite
             .as_ref()
@@ -82,10 +82,10 @@ impl Report {
             .map(|suite| vault.edits(&suite.work))
             .transpose()?
             .unwrap_or_default();
-        let attempted = |attempt: &super::Attempt| {
-            let checks = Checks::of(&attempt.evidence.clone().unwrap_or_default());
-            let failed = checks.named().into_iter().filter(|(_, check)| check.status == super::judge::Status::Failed);
-            Ok(Attempted {
+        let attempted = |attempt: &FixAttempt| {
+            let checks = JudgeChecks::of(&attempt.evidence.clone().unwrap_or_default());
+            let failed = checks.named().into_iter().filter(|(_, check)| check.status == CheckStatus::Failed);
+            Ok(AttemptSummary {
                 source: attempt.source.clone(),
                 summary: attempt.summary.clone(),
                 files: attempt
@@ -118,7 +118,7 @@ impl Report {
                 .into_iter()
                 .filter_map(|(file, it)| Some(TestFile { file, text: secret::mask(&it?.text()) }))
                 .collect(),
-            tries: bug.tries.iter().map(|it| Try { work: None, ..it.clone() }).collect(),
+            tries: bug.tries.iter().map(|it| ReproductionTry { work: None, ..it.clone() }).collect(),
             attempts: bug.attempts[bug.spent_attempts..].iter().map(attempted).collect::<Result<_>>()?,
             checks: bug.checks(),
             verdict: bug.verdict().map(|verdict| verdict.to_string()),
@@ -132,40 +132,43 @@ impl Report {
 
 pub fn code(bug: &Bug) -> Option<Code> {
     match bug.outcome {
-        Outcome::CannotReproduce => Some(Code::BugCannotReproduce),
-        Outcome::AlreadySatisfied => Some(Code::BugAlreadySatisfied),
-        Outcome::UnchangedNotHolding => Some(Code::BugUnchangedNotHolding),
-        Outcome::AwaitingRuling | Outcome::Failed => bug.checks().code(),
-        Outcome::Recorded
-        | Outcome::Skipped
-        | Outcome::AwaitingConfirmation
-        | Outcome::Fixed
-        | Outcome::Checked
-        | Outcome::Inconclusive => None,
+        BugOutcome::CannotReproduce => Some(Code::BugCannotReproduce),
+        BugOutcome::AlreadySatisfied => Some(Code::BugAlreadySatisfied),
+        BugOutcome::UnchangedNotHolding => Some(Code::BugUnchangedNotHolding),
+        BugOutcome::AwaitingRuling | BugOutcome::Failed => bug.checks().code(),
+        BugOutcome::Recorded
+        | BugOutcome::Skipped
+        | BugOutcome::AwaitingConfirmation
+        | BugOutcome::Fixed
+        | BugOutcome::Checked
+        | BugOutcome::Inconclusive => None,
     }
 }
 
 /// The likeliest first.
 pub fn next_steps(bug: &Bug) -> Vec<String> {
     let confirm = format!("bug confirm {{}} --digest {}", bug.digest().unwrap_or_default());
-    let (run, reword, skip) = ("bug run --task {}", "bug reword {} --expected TEXT", "task skip {}");
-    let (own_test, own_fix) = ("bug run --task {} --test PATH::NAME", "bug run --task {} --candidate PATCH");
+    let run = "bug run --task {}";
+    let reword = "bug reword {} --expected TEXT";
+    let skip = "task skip {}";
+    let own_test = "bug run --task {} --test PATH::NAME";
+    let own_fix = "bug run --task {} --candidate PATCH";
     let steps = match bug.outcome {
         _ if bug.is_running => vec![run],
-        Outcome::Recorded if bug.acceptance.is_some() => vec![run, own_fix],
-        Outcome::Recorded => vec![run, own_test],
-        Outcome::AwaitingConfirmation => vec![&confirm, "bug confirm {} --reject --reason TEXT"],
-        Outcome::CannotReproduce => vec![own_test, reword, run, skip],
-        Outcome::AlreadySatisfied => vec!["bug keep {} --reason TEXT", skip],
-        Outcome::UnchangedNotHolding => vec!["bug reword {} --unchanged TEXT", run, skip],
-        Outcome::AwaitingRuling if !bug.checks().has_enough_neighbours() => {
+        BugOutcome::Recorded if bug.acceptance.is_some() => vec![run, own_fix],
+        BugOutcome::Recorded => vec![run, own_test],
+        BugOutcome::AwaitingConfirmation => vec![&confirm, "bug confirm {} --reject --reason TEXT"],
+        BugOutcome::CannotReproduce => vec![own_test, reword, run, skip],
+        BugOutcome::AlreadySatisfied => vec!["bug keep {} --reason TEXT", skip],
+        BugOutcome::UnchangedNotHolding => vec!["bug reword {} --unchanged TEXT", run, skip],
+        BugOutcome::AwaitingRuling if !bug.checks().has_enough_neighbours() => {
             vec!["bug run --task {} --again", "task rule {} --tests-right --reason TEXT"]
         }
-        Outcome::AwaitingRuling => vec!["task rule {} --tests-right --reason TEXT", reword],
-        Outcome::Failed => vec![run, own_fix, reword, skip],
-        Outcome::Fixed if bug.commit.is_none() => vec![run],
-        Outcome::Fixed if !bug.is_landed => vec!["bug land {}"],
-        Outcome::Fixed | Outcome::Skipped | Outcome::Checked | Outcome::Inconclusive => vec![],
+        BugOutcome::AwaitingRuling => vec!["task rule {} --tests-right --reason TEXT", reword],
+        BugOutcome::Failed => vec![run, own_fix, reword, skip],
+        BugOutcome::Fixed if bug.commit.is_none() => vec![run],
+        BugOutcome::Fixed if !bug.is_landed => vec!["bug land {}"],
+        BugOutcome::Fixed | BugOutcome::Skipped | BugOutcome::Checked | BugOutcome::Inconclusive => vec![],
     };
     steps.into_iter().map(|step| format!("bugjury {}", step.replace("{}", &bug.id))).collect()
 }
@@ -188,11 +191,11 @@ fn warnings(bug: &Bug) -> Vec<String> {
     let has_sealed = suite.variants.as_ref().is_some_and(|variants| !variants.is_empty());
     let too_alike = Vec::from_iter(suite.too_alike.iter().cloned()).join(", ");
     let checks = bug.checks();
-    let is_lacking = checks.pass_to_pass.not_counted.iter().any(|test| test.cause == Cause::Missing);
+    let is_lacking = checks.pass_to_pass.not_counted.iter().any(|test| test.cause == NotGreenCause::Missing);
     let warnings = [
-        (bug.outcome == Outcome::AwaitingConfirmation && !too_alike.is_empty(), format!("The sealed test of {too_alike} keeps an input of the test above, so `verified` is out of reach.")),
+        (bug.outcome == BugOutcome::AwaitingConfirmation && !too_alike.is_empty(), format!("The sealed test of {too_alike} keeps an input of the test above, so `verified` is out of reach.")),
         (is_lacking && !checks.has_enough_neighbours(), "To give tests what they lack, set [bug] share or [bug] env, or [sandbox] in your own config.".into()),
-        (bug.outcome == Outcome::AwaitingConfirmation && !unsealed.is_empty(), format!("There is no sealed test of {unsealed}, so `verified` is out of reach.")),
+        (bug.outcome == BugOutcome::AwaitingConfirmation && !unsealed.is_empty(), format!("There is no sealed test of {unsealed}, so `verified` is out of reach.")),
         (!untested.is_empty(), format!("No test stands for {untested}.")),
         (bug.was_relayed && has_sealed, "The host agent's sub-agents ran outside our sandbox. Only their instructions kept them from the sealed tests.".into()),
     ];

@@ -2,28 +2,31 @@
 
 use serde_json::json;
 
-use super::judge::Verdict;
-use super::{Acceptance, Bug, home};
+use super::home;
+use super::judge::FixVerdict;
+use super::record::{Acceptance, Bug};
 use crate::error::{Code, Error, Result};
+use crate::git::{Edits, FileContents, Repo, Tree, merge_edits};
 use crate::journal::Vault;
-use crate::repo::{Edits, File, Repo, Tree, layered};
-use crate::text::visible;
+use crate::text::escape_controls;
 
 /// The fix with its tests.
 pub fn edits(bug: &Bug, vault: &Vault) -> Result<Edits> {
     let works =
         bug.suite.iter().map(|suite| &suite.work).chain(bug.attempt().and_then(|attempt| attempt.work.as_ref()));
-    Ok(layered(&works.map(|work| vault.edits(work)).collect::<Result<Vec<_>>>()?))
+    Ok(merge_edits(&works.map(|work| vault.edits(work)).collect::<Result<Vec<_>>>()?))
 }
 
 /// Done twice, it gives the same commit.
-pub fn ship(base: &Tree, bug: &Bug, verdict: Verdict, vault: &Vault) -> Result<String> {
-    let (repo, branch) = (&base.repo, format!("refs/heads/{}", bug.branch()));
+pub fn ship(base: &Tree, bug: &Bug, verdict: FixVerdict, vault: &Vault) -> Result<String> {
+    let repo = &base.repo;
+    let branch = format!("refs/heads/{}", bug.branch());
     let tree = base.with(&edits(bug, vault)?);
     let commit = tree.with(&home::ticked(&tree, bug)?).record(&message(bug, verdict))?;
     let tip = repo.commit(&branch)?;
     if let Some(tip) = &tip {
-        let (old, new) = (repo.describe(tip)?, repo.describe(&commit)?);
+        let old = repo.describe(tip)?;
+        let new = repo.describe(&commit)?;
         if old == new {
             return Ok(tip.clone());
         }
@@ -31,15 +34,16 @@ pub fn ship(base: &Tree, bug: &Bug, verdict: Verdict, vault: &Vault) -> Result<S
             let message =
                 format!("The branch {} is checked out, or has commits that are not this bug's.", bug.branch());
             return Err(Error::new(Code::BugState, message)
-                .then(format_args!("Rename it, then type: bugjury bug run --task {}", bug.id)));
+                .with_advice(format_args!("Rename it, then type: bugjury bug run --task {}", bug.id)));
         }
     }
     repo.move_ref(&branch, tip.as_deref(), &commit).map(|()| commit)
 }
 
 /// Every line of prose is indented or starts with words of ours, so none can pass for a trailer.
-fn message(bug: &Bug, verdict: Verdict) -> String {
-    let (attempt, mut message) = (bug.attempt(), String::new());
+fn message(bug: &Bug, verdict: FixVerdict) -> String {
+    let attempt = bug.attempt();
+    let mut message = String::new();
     message += &format!("{}: {}\n\n", if attempt.is_some() { "fix" } else { "test" }, bug.triad.title());
     let summary = attempt.and_then(|attempt| attempt.summary.clone());
     let brought = attempt
@@ -50,7 +54,7 @@ fn message(bug: &Bug, verdict: Verdict) -> String {
         message += &format!(
             "{}\n\n",
             textwrap::fill(
-                &visible(&paragraph),
+                &escape_controls(&paragraph),
                 textwrap::Options::new(72).initial_indent("  ").subsequent_indent("  ").break_words(false)
             )
         );
@@ -80,7 +84,8 @@ fn message(bug: &Bug, verdict: Verdict) -> String {
 pub fn rebase(edits: &Edits, from: &Tree, onto: &Tree) -> Result<Edits> {
     let mut moved = Edits::new();
     for (path, theirs) in edits {
-        let (base, ours) = (from.file(path)?, onto.file(path)?);
+        let base = from.file(path)?;
+        let ours = onto.file(path)?;
         let merged = match (&base, &ours, theirs) {
             _ if ours == *theirs => continue,
             _ if !onto.admits(path) => None,
@@ -97,11 +102,13 @@ pub fn rebase(edits: &Edits, from: &Tree, onto: &Tree) -> Result<Edits> {
 
 /// `commit` is a child of HEAD. An uncommitted file that is in it, or is the frozen test, is no obstacle.
 pub fn fast_forward(repo: &Repo, commit: &str, frozen: &Edits) -> Result<()> {
-    let (head, changes) = (Tree::open(repo, &repo.head()?)?, repo.edits_of(commit)?);
+    let head = Tree::open(repo, &repo.head()?)?;
+    let changes = repo.edits_of(commit)?;
     let mut dirty = repo.dirty_paths(false)?;
     dirty.extend(repo.unseen_changes()?.into_iter().map(|(path, _)| path));
     for (path, new) in &changes {
-        let (working, committed) = (File::read(&repo.root.join(path))?, head.file(path)?);
+        let working = FileContents::read(&repo.root.join(path))?;
+        let committed = head.file(path)?;
         // One that git ignores is not listed as dirty.
         if !dirty.contains(path) && (committed.is_some() || working.is_none()) {
             continue;

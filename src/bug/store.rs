@@ -5,22 +5,22 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Bug;
+use super::record::Bug;
 use crate::error::{Code, Error, Result};
+use crate::files;
 use crate::lock::Lock;
-use crate::places;
 
 const VERSION: u32 = 1;
 
-pub struct Store(PathBuf);
+pub struct BugStore(PathBuf);
 
 #[derive(Serialize, Deserialize)]
-struct Stored<T> {
+struct StoredBug<T> {
     version: u32,
     bug: T,
 }
 
-impl Store {
+impl BugStore {
     pub fn of(common_dir: &Path) -> Self {
         Self(common_dir.join("bugjury/bugs"))
     }
@@ -30,7 +30,7 @@ impl Store {
     }
 
     pub fn slugs(&self) -> Result<Vec<String>> {
-        let names = places::entries(&self.0)?
+        let names = files::entries(&self.0)?
             .into_iter()
             .filter_map(|path| Some(path.file_name()?.to_str()?.strip_suffix(".json")?.to_owned()));
         Ok(names.collect())
@@ -49,7 +49,8 @@ impl Store {
         let damaged = |cause| {
             Error::new(Code::Journal, format!("{} is damaged: {cause}. Restore it, or move it away.", path.display()))
         };
-        let Stored { version, bug } = serde_json::from_slice::<Stored<serde_json::Value>>(&bytes).map_err(damaged)?;
+        let StoredBug { version, bug } =
+            serde_json::from_slice::<StoredBug<serde_json::Value>>(&bytes).map_err(damaged)?;
         if version > VERSION {
             let message =
                 format!("{} has format {version}, and this bugjury knows {VERSION}. Upgrade bugjury.", path.display());
@@ -59,11 +60,11 @@ impl Store {
     }
 
     pub fn save(&self, bug: &Bug) -> Result<()> {
-        places::replace(&self.path(&bug.slug), serde_json::json!(Stored { version: VERSION, bug }).to_string())
+        files::replace(&self.path(&bug.slug), serde_json::json!(StoredBug { version: VERSION, bug }).to_string())
     }
 
     pub fn forget(&self, slug: &str) -> Result<()> {
-        places::remove(&self.path(slug))
+        files::remove(&self.path(slug))
     }
 
     fn lock_path(&self, name: &str) -> Result<PathBuf> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
 use crate::reproduce::Claim;
-use crate::text::{self, pattern, squeeze};
+use crate::text::{self, collapse_whitespace, pattern};
 
 const MOST_STATEMENTS: usize = 20;
 const MAX_STATEMENT_BYTES: usize = 4000;
@@ -22,8 +22,8 @@ pub struct Triad {
 
 impl Triad {
     pub fn new(current: &str, expected: &[String], unchanged: &[String]) -> Result<Self> {
-        let all = |statements: &[String]| statements.iter().map(|statement| squeeze(statement)).collect();
-        let triad = Self { current: squeeze(current), expected: all(expected), unchanged: all(unchanged) };
+        let all = |statements: &[String]| statements.iter().map(|statement| collapse_whitespace(statement)).collect();
+        let triad = Self { current: collapse_whitespace(current), expected: all(expected), unchanged: all(unchanged) };
         let (code, message) = if triad.statements().any(|(_, text)| text.is_empty()) {
             (Code::BugEmpty, "A statement is blank. Say what happens, and what you expect, in words.")
         } else if triad.expected.is_empty() {
@@ -81,7 +81,8 @@ impl Triad {
             )
         });
         let margin = |line: &str| line.len() - line.trim_start_matches([' ', '\t', '>']).len();
-        let (mut found, mut open) = (Vec::<(String, String)>::new(), None);
+        let mut found = Vec::<(String, String)>::new();
+        let mut open = None;
         for line in text.lines() {
             let rest = &line[margin(line)..];
             match (LINE.captures(line), found.last_mut()) {
@@ -156,7 +157,7 @@ pub(super) mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(256))]
+        #![proptest_config(crate::seeded!(256))]
         #[test]
         fn any_triad_is_read_back_as_it_was_written_and_has_a_slug(triad in triad()) {
             prop_assert_eq!(Triad::parse(&triad.lines("> - ")), Some(triad.clone()));

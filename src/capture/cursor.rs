@@ -10,7 +10,7 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::transcript::Calls;
+use super::transcript::PendingToolCalls;
 
 const VERSION: u32 = 1;
 const SAMPLE_BYTES: u64 = 4096;
@@ -22,7 +22,7 @@ pub struct Cursor {
     pub offset: u64,
     /// How many lines lie before that.
     pub lines: usize,
-    pub calls: Calls,
+    pub calls: PendingToolCalls,
     /// Whether those lines held a finding.
     pub has_filed: bool,
     /// A digest of both ends of what was read.
@@ -56,7 +56,8 @@ fn seen(transcript: &File) -> Option<(u64, SystemTime)> {
 }
 
 fn sample(mut transcript: &File, end: u64) -> std::io::Result<String> {
-    let (mut digest, mut bytes) = (Sha256::new(), vec![0; end.min(SAMPLE_BYTES) as usize]);
+    let mut digest = Sha256::new();
+    let mut bytes = vec![0; end.min(SAMPLE_BYTES) as usize];
     for start in [0, end - bytes.len() as u64] {
         transcript.seek(SeekFrom::Start(start))?;
         transcript.read_exact(&mut bytes)?;

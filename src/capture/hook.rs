@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{Request, Source};
+use super::sweep::{SweepRequest, SweepSource};
 use crate::error::{Code, Error, Result};
+use crate::text;
 
 #[derive(Deserialize)]
-pub struct Payload {
+pub struct HookPayload {
     transcript_path: Option<PathBuf>,
     cwd: Option<PathBuf>,
     agent_type: Option<String>,
@@ -18,12 +19,12 @@ pub struct Payload {
     last_assistant_message: Option<String>,
 }
 
-impl Payload {
+impl HookPayload {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         // JavaScript can cut the last message inside a character. The transcript is still to be swept.
         static HALF: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| crate::text::pattern(r"\\u[dD][89a-fA-F]"));
-        let text = crate::text::decode(bytes);
+            std::sync::LazyLock::new(|| text::pattern(r"\\u[dD][89a-fA-F]"));
+        let text = text::decode(bytes);
         serde_json::from_str(&text).or_else(|_| serde_json::from_str(&HALF.replace_all(&text, r"\u00"))).map_err(
             |cause| {
                 Error::new(
@@ -41,7 +42,7 @@ impl Payload {
         named.chain(self.cwd.clone()).find(|folder| folder.is_dir()).unwrap_or_else(|| ".".into())
     }
 
-    pub fn request(self) -> Option<Request> {
+    pub fn request(self) -> Option<SweepRequest> {
         // Claude Code stops a sub-agent with no name when it has compacted a conversation.
         if self.agent_type.as_deref() == Some("") {
             return None;
@@ -53,10 +54,10 @@ impl Payload {
         let agent = kind.map(|kind| path.as_deref().and_then(name_in_rollout).unwrap_or(kind));
         // A session that is not saved names a file that is not there.
         let source = match self.last_assistant_message.filter(|text| !text.trim().is_empty()) {
-            Some(text) if !path.as_ref().is_some_and(|path| path.is_file()) => Some(Source::Text(text)),
-            _ => path.map(Source::File),
+            Some(text) if !path.as_ref().is_some_and(|path| path.is_file()) => Some(SweepSource::Text(text)),
+            _ => path.map(SweepSource::File),
         };
-        source.map(|source| Request { source, agent })
+        source.map(|source| SweepRequest { source, agent })
     }
 }
 

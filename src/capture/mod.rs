@@ -15,6 +15,6 @@ mod sweep;
 mod transcript;
 mod words;
 
-pub use filing::Swept;
-pub use hook::Payload;
-pub use sweep::{Request, Source, sweep};
+pub use filing::SweepReport;
+pub use hook::HookPayload;
+pub use sweep::{SweepRequest, SweepSource, sweep};

@@ -8,21 +8,21 @@ use std::time::Instant;
 use jiff::Timestamp;
 
 use super::cursor::Cursor;
-use super::filing::Filing;
-use super::source::{self, Content, MAX_LINE_BYTES};
-use super::transcript::{self, Reader};
+use super::filing::FindingFiler;
+use super::source::{self, MAX_LINE_BYTES, SourceContent};
+use super::transcript::{self, TranscriptReader};
 use crate::error::{Code, Error, Result};
-use crate::text;
+use crate::{finding, text};
 
 const BUFFER_BYTES: usize = 128 << 10;
 
-pub struct Reading<'a> {
+pub struct SourceReader<'a> {
     name: &'a Path,
     /// The sub-agent that wrote all of it.
     agent: Option<&'a str>,
-    filing: &'a mut Filing,
+    filing: &'a mut FindingFiler,
     deadline: Option<Instant>,
-    reader: Reader,
+    reader: TranscriptReader,
     cursor: Cursor,
     /// When the source was last written, if it is a file.
     written_at: Option<Timestamp>,
@@ -30,14 +30,19 @@ pub struct Reading<'a> {
     stated_at: Option<Timestamp>,
 }
 
-impl<'a> Reading<'a> {
-    pub fn new(name: &'a Path, agent: Option<&'a str>, filing: &'a mut Filing, deadline: Option<Instant>) -> Self {
+impl<'a> SourceReader<'a> {
+    pub fn new(
+        name: &'a Path,
+        agent: Option<&'a str>,
+        filing: &'a mut FindingFiler,
+        deadline: Option<Instant>,
+    ) -> Self {
         Self {
             name,
             agent,
             filing,
             deadline,
-            reader: Reader::default(),
+            reader: TranscriptReader::default(),
             cursor: Cursor::default(),
             written_at: None,
             stated_at: None,
@@ -46,8 +51,8 @@ impl<'a> Reading<'a> {
 
     pub fn stream(mut self, mut source: impl Read) -> Result<bool> {
         match source::open(&mut source).map_err(unreadable(self.name))? {
-            Content::Document(text) => self.document(&text),
-            Content::Transcript(head) => self.lines(BufReader::with_capacity(BUFFER_BYTES, head.chain(source))),
+            SourceContent::Document(text) => self.document(&text),
+            SourceContent::Transcript(head) => self.lines(BufReader::with_capacity(BUFFER_BYTES, head.chain(source))),
         }
     }
 
@@ -56,8 +61,8 @@ impl<'a> Reading<'a> {
         self.written_at =
             self.name.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.try_into().ok());
         match File::open(self.name).and_then(|mut file| Ok((source::open(&mut file)?, file))) {
-            Ok((Content::Document(text), _)) => self.document(&text),
-            Ok((Content::Transcript(_), file)) => self.resume(&file, cursor),
+            Ok((SourceContent::Document(text), _)) => self.document(&text),
+            Ok((SourceContent::Transcript(_), file)) => self.resume(&file, cursor),
             Err(cause) => {
                 self.filing.problem(unreadable(self.name)(cause));
                 Ok(true)
@@ -81,7 +86,8 @@ impl<'a> Reading<'a> {
             }
             // If the backlog has gone, its findings have gone with it.
             Some(cursor) if !cursor.has_filed || self.filing.has_backlog() => {
-                (self.reader.calls, self.cursor) = (cursor.calls.clone(), cursor);
+                self.reader.calls = cursor.calls.clone();
+                self.cursor = cursor;
             }
             _ => {}
         }
@@ -95,7 +101,8 @@ impl<'a> Reading<'a> {
 
     /// The cursor is left after the last whole line that is filed.
     fn lines(&mut self, mut source: impl BufRead) -> Result<bool> {
-        let (mut line, start) = (Vec::new(), self.cursor.offset);
+        let mut line = Vec::new();
+        let start = self.cursor.offset;
         let is_done = loop {
             // Each sweep gets some way, however small its budget.
             if self.cursor.offset > start + BUFFER_BYTES as u64 && is_past(self.deadline) {
@@ -138,7 +145,7 @@ impl<'a> Reading<'a> {
     /// Files what the reader has found. Past `until`, it stops after the next that is new.
     fn hand_over(&mut self, line: Option<usize>, until: Option<Instant>) -> Result<bool> {
         for gap in self.reader.gaps.drain(..) {
-            let place = crate::finding::place(&self.name.to_string_lossy(), line);
+            let place = finding::place(&self.name.to_string_lossy(), line);
             self.filing.problem(Error::new(Code::InputInvalid, format!("In {place}, {gap}.")));
         }
         let mut found = std::mem::take(&mut self.reader.found).into_iter();

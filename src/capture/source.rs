@@ -4,21 +4,22 @@ use std::io::{self, BufRead, Read};
 
 use serde_json::value::RawValue;
 
-use super::transcript::{self, Reader};
+use super::transcript::{self, TranscriptReader};
+use crate::error::Result;
 use crate::text;
 
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 const MAX_DOCUMENT_BYTES: usize = 32 << 20;
 const HEAD_BYTES: usize = 64 << 10;
 
-pub enum Content {
+pub enum SourceContent {
     /// JSON Lines, of which these bytes are already read.
     Transcript(Vec<u8>),
     Document(String),
 }
 
 /// The error's words are a clause about the source.
-pub fn open(source: &mut impl Read) -> io::Result<Content> {
+pub fn open(source: &mut impl Read) -> io::Result<SourceContent> {
     let mut bytes = Vec::new();
     source.take(HEAD_BYTES as u64).read_to_end(&mut bytes)?;
     // One line may be a whole conversation, which is a document.
@@ -26,15 +27,15 @@ pub fn open(source: &mut impl Read) -> io::Result<Content> {
     let is_whole = |line: &[u8]| memchr::memmem::find(line, b"\"messages\":").is_some_and(|at| at < 400);
     let reach = if bytes.starts_with(b"{") { usize::MAX } else { 8 };
     if { lines.take(reach) }.any(|line| transcript::is_record(line) && !is_whole(line)) && !starts_as_prose(&bytes) {
-        return Ok(Content::Transcript(bytes));
+        return Ok(SourceContent::Transcript(bytes));
     }
     source.take((MAX_DOCUMENT_BYTES + 1 - bytes.len()) as u64).read_to_end(&mut bytes)?;
     match bytes.trim_ascii_start() {
-        [b'{', b'"', ..] if bytes.len() > MAX_DOCUMENT_BYTES => Ok(Content::Transcript(bytes)),
+        [b'{', b'"', ..] if bytes.len() > MAX_DOCUMENT_BYTES => Ok(SourceContent::Transcript(bytes)),
         _ if bytes.len() > MAX_DOCUMENT_BYTES => Err(io::Error::other("it is no transcript, and is over 32 MiB")),
         [] => Err(io::Error::other("it is empty")),
         _ if text::is_binary(&bytes) => Err(io::Error::other("it is not text")),
-        _ => Ok(Content::Document(text::decode_saved(&bytes).into_owned())),
+        _ => Ok(SourceContent::Document(text::decode_saved(&bytes).into_owned())),
     }
 }
 
@@ -45,7 +46,7 @@ fn starts_as_prose(head: &[u8]) -> bool {
 }
 
 /// Reads a review or a report. A conversation in another encoding, or as one JSON value, is still read as one.
-pub fn read_document(text: &str, reader: &mut Reader) {
+pub fn read_document(text: &str, reader: &mut TranscriptReader) {
     #[derive(serde::Deserialize)]
     struct Conversation<'a> {
         #[serde(borrow)]
@@ -71,7 +72,7 @@ pub fn read_document(text: &str, reader: &mut Reader) {
     reader.said(text, None);
 }
 
-pub struct Line {
+pub struct RawLine {
     /// With its line break.
     pub bytes: u64,
     /// It has its line break, so no more of it is to come.
@@ -79,15 +80,15 @@ pub struct Line {
 }
 
 /// Reads one line into `line`, which is left empty if the line is past the limit. `None` at the end.
-pub fn read_line(source: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<Option<Line>> {
-    let mut read = Line { bytes: 0, is_whole: false };
+pub fn read_line(source: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<Option<RawLine>> {
+    let mut read = RawLine { bytes: 0, is_whole: false };
     line.clear();
     while !read.is_whole {
         let buffer = source.fill_buf()?;
         let end = memchr::memchr(b'\n', buffer).map(|at| at + 1);
         let part = &buffer[..end.unwrap_or(buffer.len())];
         let length = part.len();
-        read = Line { bytes: read.bytes + length as u64, is_whole: end.is_some() };
+        read = RawLine { bytes: read.bytes + length as u64, is_whole: end.is_some() };
         if read.bytes > MAX_LINE_BYTES as u64 {
             line.clear()
         } else {

@@ -5,15 +5,15 @@ use std::sync::OnceLock;
 
 use aho_corasick::packed::{Config, Searcher};
 
-use crate::backlog::normalise;
+use crate::store::normalise;
 
 /// Words with spaces between them.
-pub struct Words {
+pub struct WordList {
     list: &'static str,
     set: OnceLock<HashSet<&'static str>>,
 }
 
-impl Words {
+impl WordList {
     pub const fn new(list: &'static str) -> Self {
         Self { list, set: OnceLock::new() }
     }
@@ -25,12 +25,12 @@ impl Words {
 
 /// Pieces of text with bars between them, to be found anywhere. Up to 64 of three bytes or more are searched
 /// many bytes at a time, which a regular expression of the same pieces is not.
-pub struct Pieces {
+pub struct SubstringList {
     list: &'static str,
     searcher: OnceLock<Searcher>,
 }
 
-impl Pieces {
+impl SubstringList {
     pub const fn new(list: &'static str) -> Self {
         Self { list, searcher: OnceLock::new() }
     }
@@ -45,9 +45,9 @@ impl Pieces {
 }
 
 /// A text in normal form. Its methods take phrases in normal form, with commas between them.
-pub struct Normal(String);
+pub struct NormalisedText(String);
 
-impl Normal {
+impl NormalisedText {
     pub fn of(text: &str) -> Self {
         Self(normalise(text))
     }

@@ -5,6 +5,7 @@
 
 mod seconds;
 mod test_runs;
+mod validation;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,11 +13,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
+use self::validation::{invalid, within};
+use crate::error::{Code, Error, Result};
+use crate::{dirs, text};
+
 pub use seconds::Seconds;
 pub use test_runs::{BugSettings, SandboxSettings};
-
-use crate::error::{Code, Error, Result};
-use crate::{places, text};
 
 pub const PROJECT_FILE: &str = ".bugjury/config.toml";
 const VERSION: i64 = 1;
@@ -29,13 +31,13 @@ pub struct Config {
     pub hunt: HuntSettings,
     pub models: ModelSettings,
     pub bug: BugSettings,
-    pub acceptance: Acceptance,
+    pub acceptance: AcceptanceSettings,
     pub limits: Limits,
     pub endpoints: Endpoints,
     pub backlog: BacklogSettings,
     pub sandbox: SandboxSettings,
     /// By a model's name, such as `openai:qwen3`.
-    pub prices: BTreeMap<String, GivenPrice>,
+    pub prices: BTreeMap<String, ConfiguredPrice>,
     /// What the files hold that was not used.
     #[serde(skip)]
     pub warnings: Vec<String>,
@@ -88,14 +90,14 @@ pub enum JuryMode {
 /// US dollars for a million tokens. Cached input costs as much as other input, unless that is given too.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct GivenPrice {
+pub struct ConfiguredPrice {
     pub input: f64,
     pub output: f64,
     pub cache_read: Option<f64>,
     pub cache_write: Option<f64>,
 }
 
-impl GivenPrice {
+impl ConfiguredPrice {
     fn check(&self) -> Result<()> {
         let amounts = [Some(self.input), Some(self.output), self.cache_read, self.cache_write];
         amounts.into_iter().flatten().try_for_each(|amount| within("[prices]", amount, 0.0, 100_000.0))
@@ -104,11 +106,11 @@ impl GivenPrice {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Acceptance {
+pub struct AcceptanceSettings {
     pub held_out: bool,
 }
 
-impl Default for Acceptance {
+impl Default for AcceptanceSettings {
     fn default() -> Self {
         Self { held_out: true }
     }
@@ -176,20 +178,10 @@ impl Limits {
     }
 }
 
-fn within<T: PartialOrd + std::fmt::Display>(name: &str, value: T, least: T, most: T) -> Result<()> {
-    if least <= value && value <= most {
-        return Ok(());
-    }
-    Err(Error::new(
-        Code::ConfigInvalid,
-        format!("The setting {name} is {value}. Give it a value from {least} to {most}."),
-    ))
-}
-
 impl Config {
     /// The user's settings with the project's, given as the bytes of its file, laid over them.
     pub fn load(project: Option<&[u8]>) -> Result<Self> {
-        let Ok(path) = places::config().map(|folder| folder.join("config.toml")) else {
+        let Ok(path) = dirs::config().map(|folder| folder.join("config.toml")) else {
             return Self::merge(None, project);
         };
         let user = read_if_present(&path)?;
@@ -205,7 +197,8 @@ impl Config {
         let mut warnings = Vec::new();
         for (path, bytes, trusted) in files.into_iter().flatten() {
             for (name, value) in parse(path, bytes)? {
-                let (path, users_only) = (path.display(), USER_TABLES.contains(&name.as_str()));
+                let path = path.display();
+                let users_only = USER_TABLES.contains(&name.as_str());
                 match value {
                     _ if users_only && !trusted => {
                         warnings.push(format!("[{name}] in {path} is ignored: only your own config can set it."));
@@ -222,7 +215,7 @@ impl Config {
         let is_cost_chosen = merged.get("limits").is_some_and(|limits| limits.get("max_cost").is_some());
         let mut config: Self = merged.try_into().map_err(|cause| invalid(Path::new("the config"), &cause))?;
         config.limits.is_cost_chosen = is_cost_chosen;
-        config.prices.values().try_for_each(GivenPrice::check)?;
+        config.prices.values().try_for_each(ConfiguredPrice::check)?;
         for path in config.bug.share.iter().filter(|path| path.starts_with(['/', '~']) || path.starts_with("..")) {
             warnings.push(format!(
                 "`{path}` in [bug] share lies outside the project, so it is not lent. [sandbox] paths in your own config can name it."
@@ -263,10 +256,6 @@ fn parse(path: &Path, bytes: &[u8]) -> Result<Table> {
     }
     toml::from_str::<Config>(&source).map_err(located)?;
     Ok(table)
-}
-
-fn invalid(path: &Path, cause: &dyn std::fmt::Display) -> Error {
-    Error::new(Code::ConfigInvalid, format!("Could not use {}: {cause}. Correct it and try again.", path.display()))
 }
 
 #[cfg(test)]

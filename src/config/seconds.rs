@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+use crate::error::Result;
+
 /// A length of time, written as a number of seconds or as `90s`, `10m`, `2h` or `30d`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Seconds(pub(super) f64);

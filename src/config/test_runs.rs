@@ -5,9 +5,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Seconds, invalid, within};
+use super::seconds::Seconds;
+use super::validation::{invalid, within};
+use crate::dirs;
 use crate::error::Result;
-use crate::places;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -50,7 +51,7 @@ impl Default for BugSettings {
 
 impl BugSettings {
     /// These, but with tests run as `pinned` says. A test may be given more time than it had, and never less.
-    pub fn keeping(&self, pinned: &Self) -> Self {
+    pub fn with_pinned(&self, pinned: &Self) -> Self {
         Self {
             test: pinned.test.clone(),
             test_file: pinned.test_file.clone(),
@@ -108,7 +109,7 @@ impl SandboxSettings {
         let listed = std::env::var_os("BUGJURY_SANDBOX_PATHS").unwrap_or_default();
         let all = std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).chain(self.paths.clone());
         all.map(|path| match path.strip_prefix("~") {
-            Ok(below) => Ok(places::home()?.join(below)),
+            Ok(below) => Ok(dirs::home()?.join(below)),
             Err(_) if path.is_absolute() => Ok(path),
             Err(_) => {
                 Err(invalid("[sandbox] paths".as_ref(), &format!("{} does not start with / or ~/", path.display())))

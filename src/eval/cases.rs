@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::error::{Code, Error, Result};
-use crate::text;
+use crate::{paths, text};
 
 const MAX_BYTES: u64 = 16 << 20;
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Case {
+pub struct EvalCase {
     pub id: String,
     /// From the folder of the list.
     pub repo: PathBuf,
@@ -34,23 +34,24 @@ pub struct Label {
     pub description: String,
 }
 
-pub fn read(path: &Path) -> Result<Vec<Case>> {
+pub fn read(path: &Path) -> Result<Vec<EvalCase>> {
     let invalid =
         |why: String| Error::new(Code::InputInvalid, format!("{}: {why}. See `bugjury eval --help`.", path.display()));
     if path.metadata().map_err(Error::io("read", path))?.len() > MAX_BYTES {
         return Err(invalid(format!("it is over {} MiB", MAX_BYTES >> 20)));
     }
-    let (bytes, mut cases) = (std::fs::read(path).map_err(Error::io("read", path))?, Vec::<Case>::new());
+    let bytes = std::fs::read(path).map_err(Error::io("read", path))?;
+    let mut cases = Vec::<EvalCase>::new();
     for case in serde_json::Deserializer::from_str(&text::decode_saved(&bytes)).into_iter() {
-        let mut case: Case = case.map_err(|cause| invalid(cause.to_string()))?;
+        let mut case: EvalCase = case.map_err(|cause| invalid(cause.to_string()))?;
         if cases.iter().any(|other| other.id == case.id) {
             return Err(invalid(format!("two cases have the id `{}`", case.id)));
         }
         for label in case.bugs.iter_mut().chain(&mut case.not_bugs) {
-            label.file = crate::repo::joined("", &label.file);
+            label.file = paths::join_path("", &label.file);
             label.lines = (label.lines.0.min(label.lines.1), label.lines.0.max(label.lines.1));
         }
-        cases.push(Case { repo: path.with_file_name(&case.repo), ..case });
+        cases.push(EvalCase { repo: path.with_file_name(&case.repo), ..case });
     }
     if cases.is_empty() { Err(invalid("it has no case".into())) } else { Ok(cases) }
 }

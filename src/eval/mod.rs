@@ -3,5 +3,5 @@
 mod cases;
 mod score;
 
-pub use cases::{Case, read};
-pub use score::{Evaluation, Figures, Judged, Scored};
+pub use cases::{EvalCase, read};
+pub use score::{Evaluation, Figures, ScoredCase, ScoredFinding};

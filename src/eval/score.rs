@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::cases::{Case, Label};
-use crate::event::{Spend, Status};
-use crate::finding::{Verdict, Wording};
+use super::cases::{EvalCase, Label};
+use crate::event::{ReportStatus, Spend};
+use crate::finding::{JuryVerdict, Wording};
 use crate::hunt::ProofStatus;
-use crate::hunt::report::{Bug, Report, Tried};
+use crate::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding};
 
 /// How many lines a finding may lie outside a label.
 const SLACK: usize = 3;
@@ -17,7 +17,7 @@ const SLACK: usize = 3;
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Evaluation {
     /// `complete` only if every hunt was.
-    pub status: Status,
+    pub status: ReportStatus,
     /// Of every candidate that came before a jury.
     pub before_jury: Figures,
     /// Of the bugs that were reported.
@@ -27,7 +27,7 @@ pub struct Evaluation {
     pub calls: usize,
     #[serde(flatten)]
     pub spend: Spend,
-    pub cases: Vec<Scored>,
+    pub cases: Vec<ScoredCase>,
 }
 
 /// A ratio with nothing to divide by is null.
@@ -47,12 +47,12 @@ pub struct Figures {
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Scored {
+pub struct ScoredCase {
     pub id: String,
     pub run: Option<String>,
-    pub status: Status,
+    pub status: ReportStatus,
     pub known_bugs: usize,
-    pub findings: Vec<Judged>,
+    pub findings: Vec<ScoredFinding>,
     /// The known bugs that were not reported.
     pub missed: Vec<String>,
     pub calls: usize,
@@ -61,11 +61,11 @@ pub struct Scored {
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Judged {
+pub struct ScoredFinding {
     pub file: String,
     pub line: Option<usize>,
     pub title: String,
-    pub verdict: Verdict,
+    pub verdict: JuryVerdict,
     pub proof: Option<ProofStatus>,
     /// The positions in the case's `bugs` that it, or a finding merged into it, matches.
     pub bugs: Vec<usize>,
@@ -105,18 +105,18 @@ impl Label {
     }
 }
 
-impl Scored {
-    pub fn of(case: &Case, report: &Report) -> Self {
-        let reported = |bug: &Bug| {
+impl ScoredCase {
+    pub fn of(case: &EvalCase, report: &HuntReport) -> Self {
+        let reported = |bug: &ConfirmedBug| {
             let said = |title: &str| Wording::of(&format!("{title} {}", bug.description));
             let merged = bug.merged.iter().map(|merged| (&*merged.file, merged.line, said(&merged.title)));
             let places: Vec<_> = [(&*bug.file, bug.line, said(&bug.title))].into_iter().chain(merged).collect();
-            Judged {
+            ScoredFinding {
                 proof: bug.proof.as_ref().map(|proof| proof.status),
-                ..judge(case, &places, &bug.title, Verdict::Confirmed)
+                ..judge(case, &places, &bug.title, JuryVerdict::Confirmed)
             }
         };
-        let unreported = |tried: &Tried, verdict| {
+        let unreported = |tried: &UnconfirmedFinding, verdict| {
             let said = Wording::of(&format!("{} {}", tried.title, tried.description));
             judge(case, &[(&tried.file, tried.line, said)], &tried.title, verdict)
         };
@@ -125,8 +125,8 @@ impl Scored {
         let missed = case.bugs.iter().enumerate().filter(|(at, _)| !is_found(at));
         let missed =
             missed.map(|(_, label)| format!("{}:{}: {}", label.file, label.lines.0, label.description)).collect();
-        findings.extend(report.killed.iter().map(|tried| unreported(tried, Verdict::Killed)));
-        findings.extend(report.undecided.iter().map(|tried| unreported(tried, Verdict::Undecided)));
+        findings.extend(report.killed.iter().map(|tried| unreported(tried, JuryVerdict::Killed)));
+        findings.extend(report.undecided.iter().map(|tried| unreported(tried, JuryVerdict::Undecided)));
         Self {
             id: case.id.clone(),
             run: report.run.clone(),
@@ -141,7 +141,12 @@ impl Scored {
 }
 
 /// Each of a finding's places takes the one label that it matches best. The first place is its own.
-fn judge(case: &Case, places: &[(&str, Option<usize>, Wording)], title: &str, verdict: Verdict) -> Judged {
+fn judge(
+    case: &EvalCase,
+    places: &[(&str, Option<usize>, Wording)],
+    title: &str,
+    verdict: JuryVerdict,
+) -> ScoredFinding {
     let best = |place| {
         let labels = case.bugs.iter().chain(&case.not_bugs).enumerate();
         labels.filter_map(|(at, label)| Some((label.matches(place)?, std::cmp::Reverse(at)))).max()
@@ -150,7 +155,7 @@ fn judge(case: &Case, places: &[(&str, Option<usize>, Wording)], title: &str, ve
     let mut bugs: Vec<_> = matched.iter().map(|(at, _)| *at).filter(|at| *at < case.bugs.len()).collect();
     bugs.sort_unstable();
     bugs.dedup();
-    Judged {
+    ScoredFinding {
         file: places[0].0.to_owned(),
         line: places[0].1,
         title: title.to_owned(),
@@ -163,17 +168,17 @@ fn judge(case: &Case, places: &[(&str, Option<usize>, Wording)], title: &str, ve
 }
 
 impl Evaluation {
-    pub fn of(cases: Vec<Scored>) -> Self {
+    pub fn of(cases: Vec<ScoredCase>) -> Self {
         let mut spend = Spend::default();
         cases.iter().for_each(|case| spend += case.spend);
         Self {
-            status: if cases.iter().all(|case| case.status == Status::Complete) {
-                Status::Complete
+            status: if cases.iter().all(|case| case.status == ReportStatus::Complete) {
+                ReportStatus::Complete
             } else {
-                Status::Incomplete
+                ReportStatus::Incomplete
             },
             before_jury: Figures::of(&cases, |_| true),
-            after_jury: Figures::of(&cases, |finding| finding.verdict == Verdict::Confirmed),
+            after_jury: Figures::of(&cases, |finding| finding.verdict == JuryVerdict::Confirmed),
             proven: Figures::of(&cases, |finding| finding.proof == Some(ProofStatus::Proven)),
             calls: cases.iter().map(|case| case.calls).sum(),
             spend,
@@ -183,8 +188,10 @@ impl Evaluation {
 }
 
 impl Figures {
-    fn of(cases: &[Scored], counts: impl Fn(&&Judged) -> bool) -> Self {
-        let (mut figures, mut clean, mut alarms) = (Self::default(), 0, 0);
+    fn of(cases: &[ScoredCase], counts: impl Fn(&&ScoredFinding) -> bool) -> Self {
+        let mut figures = Self::default();
+        let mut clean = 0;
+        let mut alarms = 0;
         for case in cases {
             let findings: Vec<_> = case.findings.iter().filter(&counts).collect();
             figures.findings += findings.len();
@@ -193,7 +200,8 @@ impl Figures {
             figures.known_bugs += case.known_bugs;
             figures.found += findings.iter().flat_map(|finding| &finding.bugs).collect::<HashSet<_>>().len();
             if case.known_bugs == 0 {
-                (clean, alarms) = (clean + 1, alarms + findings.len());
+                clean = clean + 1;
+                alarms = alarms + findings.len();
             }
         }
         let ratio = |part: usize, whole: usize| (whole > 0).then(|| part as f64 / whole as f64);

@@ -55,7 +55,7 @@ pub enum Confidence {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Verdict {
+pub enum JuryVerdict {
     Confirmed,
     Killed,
     Undecided,
@@ -66,4 +66,4 @@ pub fn place(file: &str, line: Option<usize>) -> String {
     line.map_or_else(|| file.to_owned(), |line| format!("{file}:{line}"))
 }
 
-crate::display_as_in_json!(Severity, Category, Confidence, Verdict);
+crate::display_as_in_json!(Severity, Category, Confidence, JuryVerdict);

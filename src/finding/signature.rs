@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Wording;
+use super::wording::Wording;
 use crate::text::{self, pattern};
 
 /// What a finding says: its words, and the names from the code that tell it from a like one.

@@ -53,6 +53,7 @@ impl Wording {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::finding::signature::Signature;
 
     fn same(a: &str, b: &str) -> bool {
         Wording::of(a).says_the_same_as(&Wording::of(b))
@@ -92,7 +93,7 @@ mod tests {
         for (i, a) in all.iter().enumerate() {
             for b in all[..i].iter().filter(|b| b.1 == a.1) {
                 let (merged, pairs) = &mut merged_of[usize::from(a.0 == b.0)];
-                let [later, earlier] = [a.2, b.2].map(|wording| crate::finding::Signature::of(wording, "", ""));
+                let [later, earlier] = [a.2, b.2].map(|wording| Signature::of(wording, "", ""));
                 *merged += usize::from(later.repeats(&earlier, true));
                 *pairs += 1;
             }

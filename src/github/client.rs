@@ -8,8 +8,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::error::{Code, Error, Result};
-use crate::repo::Repo;
-use crate::text::{clip, pattern, squeeze};
+use crate::git::Repo;
+use crate::text::{clip, collapse_whitespace, pattern};
 use crate::{http, process, secret};
 
 const JSON: &str = "application/vnd.github+json";
@@ -73,7 +73,8 @@ impl GitHub {
     }
 
     pub(super) async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
-        let (mut items, mut next) = (Vec::new(), format!("{path}?per_page=100"));
+        let mut items = Vec::new();
+        let mut next = format!("{path}?per_page=100");
         for _ in 0..MOST_PAGES {
             let (headers, body) = self.get(&next, JSON).await?;
             items.extend(parse::<Vec<T>>(&body)?);
@@ -109,18 +110,18 @@ impl GitHub {
         accept: &str,
         write: Option<(Method, &Value)>,
     ) -> Result<(HeaderMap, Vec<u8>), (Option<StatusCode>, Error)> {
-        let (url, can_repeat) = (
-            |path: &str| self.url(path).map_err(|error| (None, error)),
-            write.as_ref().is_none_or(|(method, _)| method != Method::POST),
-        );
+        let url = |path: &str| self.url(path).map_err(|error| (None, error));
+        let can_repeat = write.as_ref().is_none_or(|(method, _)| method != Method::POST);
         let mut refused = None;
-        let (mut at, mut why) = (url(path)?, String::new());
+        let mut at = url(path)?;
+        let mut why = String::new();
         for attempt in 0..MOST_REQUESTS {
             let backoff = Duration::from_millis(250 << attempt);
             let wait = match self.send(&at, accept, write.clone()).await {
                 Ok((status, headers, body)) if status.is_success() => return Ok((headers, body)),
                 Ok((status, headers, _)) if status.is_redirection() => {
-                    (at, why) = (url(header(&headers, "location"))?, "it redirects without end.".into());
+                    at = url(header(&headers, "location"))?;
+                    why = "it redirects without end.".into();
                     continue;
                 }
                 Ok((status, headers, body)) => {
@@ -188,7 +189,7 @@ impl GitHub {
 
     fn redact(&self, said: &str) -> String {
         let said = self.token.iter().fold(said.to_owned(), |said, token| said.replace(token, secret::MASK));
-        clip(squeeze(&said).trim_end_matches('.'), 300).into_owned()
+        clip(collapse_whitespace(&said).trim_end_matches('.'), 300).into_owned()
     }
 }
 

@@ -5,10 +5,10 @@ mod review;
 
 use serde::Deserialize;
 
-pub use client::GitHub;
-pub use review::{Inline, Review};
-
 use crate::error::Result;
+
+pub use client::GitHub;
+pub use review::{InlineComment, Review};
 
 const DIFF: &str = "application/vnd.github.diff";
 
@@ -28,13 +28,13 @@ pub struct Pull {
 
 /// The two sides of a pull request.
 #[derive(Deserialize)]
-pub struct Ends {
-    pub base: End,
-    pub head: End,
+pub struct PullSides {
+    pub base: PullSide,
+    pub head: PullSide,
 }
 
 #[derive(Deserialize)]
-pub struct End {
+pub struct PullSide {
     pub sha: String,
     /// The branch.
     #[serde(rename = "ref")]
@@ -42,9 +42,9 @@ pub struct End {
 }
 
 impl GitHub {
-    pub async fn ends(&self, number: u64) -> Result<Ends> {
-        let ends: Ends = self.json(&format!("pulls/{number}")).await?;
-        let is_id = |end: &End| end.sha.len() >= 40 && end.sha.bytes().all(|byte| byte.is_ascii_hexdigit());
+    pub async fn ends(&self, number: u64) -> Result<PullSides> {
+        let ends: PullSides = self.json(&format!("pulls/{number}")).await?;
+        let is_id = |end: &PullSide| end.sha.len() >= 40 && end.sha.bytes().all(|byte| byte.is_ascii_hexdigit());
         if is_id(&ends.base) && is_id(&ends.head) { Ok(ends) } else { Err(client::failed("it named no commits.")) }
     }
 
@@ -64,7 +64,7 @@ impl GitHub {
     pub async fn pull(&self, number: u64) -> Result<Pull> {
         #[derive(Deserialize)]
         struct About {
-            head: End,
+            head: PullSide,
         }
         let path = format!("pulls/{number}");
         let head = self.json::<About>(&path).await?.head.sha;

@@ -6,19 +6,20 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::GitHub;
+use super::client::GitHub;
 use crate::error::Result;
+use crate::text;
 
 const SUMMARY: &str = "summary";
 
 pub struct Review {
     pub commit: String,
-    pub inline: Vec<Inline>,
+    pub inline: Vec<InlineComment>,
     /// By key, what comments that no longer hold are to say.
     pub withdrawn: Vec<(String, String)>,
 }
 
-pub struct Inline {
+pub struct InlineComment {
     pub key: String,
     pub path: String,
     pub line: usize,
@@ -55,8 +56,8 @@ impl GitHub {
         let (known, new): (Vec<_>, Vec<_>) = review.inline.iter().partition(|inline| posted.contains_key(&inline.key));
         let mut commented: HashSet<_> = known.iter().map(|inline| inline.key.as_str()).collect();
         if !new.is_empty() {
-            let comment = |Inline { key, path, line, is_removed, body }: &&Inline| json!({"path": path, "line": line, "side": if *is_removed { "LEFT" } else { "RIGHT" }, "body": keyed(key, body)});
-            let body = format!("bugjury confirmed {}.", crate::text::count(new.len(), "bug"));
+            let comment = |InlineComment { key, path, line, is_removed, body }: &&InlineComment| json!({"path": path, "line": line, "side": if *is_removed { "LEFT" } else { "RIGHT" }, "body": keyed(key, body)});
+            let body = format!("bugjury confirmed {}.", text::count(new.len(), "bug"));
             let comments: Vec<_> = new.iter().map(comment).collect();
             let review = json!({"commit_id": review.commit, "event": "COMMENT", "body": body, "comments": comments});
             // GitHub refuses the whole review if its own diff lacks one of the lines. Then the summary has them all.
@@ -64,7 +65,8 @@ impl GitHub {
                 commented.extend(new.iter().map(|inline| inline.key.as_str()));
             }
         }
-        let (path, body) = (format!("issues/{number}/comments"), keyed(SUMMARY, &summary(&commented)));
+        let path = format!("issues/{number}/comments");
+        let body = keyed(SUMMARY, &summary(&commented));
         match self.ours(&path, own.as_deref()).await?.get(SUMMARY) {
             None => self.write(Method::POST, &path, &json!({"body": body})).await?,
             earlier => self.update("issues", earlier, body).await,

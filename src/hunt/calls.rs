@@ -5,21 +5,21 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::candidate::Candidate;
+use super::candidate_pool::{CandidatePool, FinderAnswer};
 use super::fleet::{Finder, Pass};
-use super::harvest::{Candidate, Findings, Harvest};
-use super::jury::Vote;
-use super::machine::Occasion;
-use super::plan::Plan;
-use super::report::Bug;
-use super::scope::Kind;
+use super::jury::{JuryReason, Vote};
+use super::plan::{HuntPlan, INSTRUCTIONS};
+use super::report::ConfirmedBug;
+use super::scope::ScopeKind;
+use super::shard::Shard;
 use super::synthesis::Synthesis;
-use crate::agent::{Call, Check, Prompt, Tier, render, schema_of};
 use crate::event::Role;
 use crate::finding::place;
-use crate::repo::Side;
-use crate::text::{self, fitting};
+use crate::git::DiffSide;
+use crate::model::{AnswerCheck, Call, Prompt, Tier, render, schema_of};
+use crate::text::{self, lines_that_fit};
 
-pub const INSTRUCTIONS: &str = include_str!("prompts/instructions.md").trim_ascii_end();
 pub const SYNTHESIS: &str = "synthesis";
 
 /// The most new candidates that one answer can bring.
@@ -30,7 +30,7 @@ pub fn most_findings(pass: Pass) -> usize {
     }
 }
 
-pub struct Calls {
+pub struct HuntCalls {
     instructions: Arc<str>,
     /// One for each shard.
     contexts: Vec<Arc<str>>,
@@ -40,9 +40,9 @@ pub struct Calls {
     claims_room: usize,
 }
 
-impl Calls {
-    pub fn new(plan: &Plan) -> Self {
-        let context = |(shard, number): (&super::shard::Shard, usize)| {
+impl HuntCalls {
+    pub fn new(plan: &HuntPlan) -> Self {
+        let context = |(shard, number): (&Shard, usize)| {
             render(
                 include_str!("prompts/context.md"),
                 &json!({"header": plan.header, "diff": shard.diff, "surroundings": shard.surroundings, "shard": number, "shards": plan.shards.len()}),
@@ -50,17 +50,17 @@ impl Calls {
             .into()
         };
         // With nothing new to hunt there is no shard, and a proof can still send an old bug back to a jury.
-        let empty = plan.shards.is_empty().then(super::shard::Shard::default);
+        let empty = plan.shards.is_empty().then(Shard::default);
         Self {
             instructions: INSTRUCTIONS.into(),
             contexts: plan.shards.iter().chain(&empty).zip(1..).map(context).collect(),
-            whole_files: plan.scope.kind == Kind::Paths,
+            whole_files: plan.scope.kind == ScopeKind::Paths,
             files: plan.shards.iter().flat_map(|shard| &shard.parts).map(|part| part.file.clone()).collect(),
             claims_room: plan.claims_room,
         }
     }
 
-    pub fn finder(&self, finder: &Finder, Harvest { candidates: claimed, settled, .. }: &Harvest) -> Call {
+    pub fn finder(&self, finder: &Finder, CandidatePool { candidates: claimed, settled, .. }: &CandidatePool) -> Call {
         // If the list must be cut, claims in the finder's own files are the ones to keep.
         let settled = self.files.iter().flat_map(|file| settled.in_file(file)).map(|it| (&it.file, it.line, &it.title));
         let mut claims: Vec<_> =
@@ -69,9 +69,9 @@ impl Calls {
         let claims = claims.iter().map(|(file, line, title)| format!("{}: {title}", place(file, *line)));
         let rules = render(
             include_str!("prompts/finder_rules.md"),
-            &json!({"claimed": fitting(claims.collect(), self.claims_room)}),
+            &json!({"claimed": lines_that_fit(claims.collect(), self.claims_room)}),
         );
-        let parts = fitting(finder.parts.iter().map(ToString::to_string).collect(), self.claims_room);
+        let parts = lines_that_fit(finder.parts.iter().map(ToString::to_string).collect(), self.claims_room);
         let most = most_findings(finder.pass);
         let (role, tier, task) = match finder.pass {
             Pass::Rapid => (
@@ -88,8 +88,8 @@ impl Calls {
         let subject = json!({"parts": finder.parts, "claimed": claimed.len()});
         Call {
             tier,
-            checks: vec![Check::Locates { list: "bugs".into() }],
-            ..self.call(&finder.id, role, finder.shard, subject, task, schema_of::<Findings>())
+            checks: vec![AnswerCheck::Locates { list: "bugs".into() }],
+            ..self.call(&finder.id, role, finder.shard, subject, task, schema_of::<FinderAnswer>())
         }
     }
 
@@ -98,7 +98,7 @@ impl Calls {
         number: usize,
         seat: usize,
         candidate: &Candidate,
-        (shard, occasion): (usize, &Occasion),
+        (shard, occasion): (usize, &JuryReason),
         urgent: bool,
     ) -> Call {
         let Candidate { spot, title, description, severity, category, .. } = candidate;
@@ -106,28 +106,29 @@ impl Calls {
         // The first two seats can kill alone, so they take the checks that most false alarms fail.
         let openings: &[usize] = if self.whole_files { &[1, 2, 3, 4, 5] } else { &[1, 2, 6, 3, 4] };
         let variables = json!({
-            "claim": format!("Place: {}\nSeverity: {severity} ({category})\nClaim: {title}\n\n{description}", text::visible(&place(&spot.file, spot.line))),
+            "claim": format!("Place: {}\nSeverity: {severity} ({category})\nClaim: {title}\n\n{description}", text::escape_controls(&place(&spot.file, spot.line))),
             "excerpt": spot.excerpt.numbered().map(|(line, code)| format!("{line:>5}   {code}\n")).collect::<String>(),
-            "at_base": spot.side == Side::Base,
+            "at_base": spot.side == DiffSide::Base,
             "whole_files": self.whole_files,
-            "is_retrial": matches!(occasion, Occasion::Pushed),
-            "green_test": if let Occasion::GreenTest { shown, .. } = occasion { Some(shown) } else { None },
+            "is_retrial": matches!(occasion, JuryReason::Pushed),
+            "green_test": if let JuryReason::GreenTest { shown, .. } = occasion { Some(shown) } else { None },
             "first_check": openings[seat % openings.len()],
         });
         let subject = json!({"file": spot.file, "line": spot.line, "title": title, "description": description});
         let task = render(include_str!("prompts/juror.md"), &variables);
         let call = self.call(&format!("vote-{number}-{seat}"), Role::Vote, shard, subject, task, schema_of::<Vote>());
-        Call { seat: Some(seat), urgent, checks: vec![Check::Cites { field: "evidence".into() }], ..call }
+        Call { seat: Some(seat), urgent, checks: vec![AnswerCheck::Cites { field: "evidence".into() }], ..call }
     }
 
-    pub fn synthesis(&self, survivors: &[Bug], shard: usize) -> Call {
+    pub fn synthesis(&self, survivors: &[ConfirmedBug], shard: usize) -> Call {
         let share = (self.claims_room * 2 / survivors.len()).max(120);
-        let describe = |bug: &Bug| {
-            let (place, claim, evidence) =
-                (place(&bug.file, bug.line), text::clip(&bug.description, share), text::clip(&bug.evidence, share));
+        let describe = |bug: &ConfirmedBug| {
+            let place = place(&bug.file, bug.line);
+            let claim = text::clip(&bug.description, share);
+            let evidence = text::clip(&bug.evidence, share);
             format!(
                 "Place: {}\nSeverity: {}\nClaim: {}\n\n{claim}\n\nThe jury's evidence: {evidence}",
-                text::visible(&place),
+                text::escape_controls(&place),
                 bug.severity,
                 bug.title
             )
@@ -158,7 +159,7 @@ impl Calls {
             prompt,
             schema,
             checks: Vec::new(),
-            desk: None,
+            edit_scope: None,
             region: None,
         }
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::repo::{Kind, Snapshot};
+use crate::git::{EntryKind, Snapshot};
 use crate::text;
 
 const NAMES: [&str; 2] = ["CLAUDE.md", "AGENTS.md"];
@@ -41,7 +41,8 @@ pub fn gather<'a>(snapshot: &Snapshot, paths: impl Iterator<Item = &'a str>, roo
     // The shortest go first, and leave what they do not need to the rest.
     let mut by_size: Vec<_> = found.iter_mut().collect();
     by_size.sort_by_key(|convention| convention.text.len());
-    let (mut room, count) = (room, by_size.len());
+    let mut room = room;
+    let count = by_size.len();
     for (position, convention) in by_size.into_iter().enumerate() {
         let share = room / (count - position);
         room -= convention.text.len().min(share);
@@ -54,7 +55,7 @@ pub fn gather<'a>(snapshot: &Snapshot, paths: impl Iterator<Item = &'a str>, roo
 /// Follows a link one step, and only to another file of the snapshot.
 fn read(snapshot: &Snapshot, folder: &str, path: &str) -> Result<Option<String>> {
     let text = match (snapshot.text(path)?, snapshot.get(path)) {
-        (Some(target), Some(entry)) if entry.kind == Kind::Link => {
+        (Some(target), Some(entry)) if entry.kind == EntryKind::Link => {
             let mut parts = Vec::new();
             for part in folder.split_terminator('/').chain(target.split('/')).filter(|part| *part != ".") {
                 if part != ".." {

@@ -3,10 +3,11 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::report::{Scope, Uncovered};
-use super::shard::{Part, Shard};
-use super::{Plan, calls, fleet};
-use crate::agent::models::{BYTES_PER_TOKEN, Model, Models};
+use super::fleet;
+use super::plan::{self, HuntPlan};
+use super::report::{Scope, UncoveredCode};
+use super::shard::{Shard, ShardPart};
+use crate::model::selection::{BYTES_PER_TOKEN, Model, Models};
 
 // Assumed, not measured: a call takes four turns, and each adds this much tool output and reply.
 const TURNS: u64 = 4;
@@ -14,18 +15,18 @@ const TOOL_TOKENS: u64 = 2500;
 const REPLY_TOKENS: u64 = 600;
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct DryRun {
+pub struct HuntDryRun {
     pub dry_run: bool,
     pub scope: Scope,
     pub shards: Vec<ShardOutline>,
-    pub uncovered: Vec<Uncovered>,
+    pub uncovered: Vec<UncoveredCode>,
     pub models: String,
     pub estimate: Estimate,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ShardOutline {
-    pub parts: Vec<Part>,
+    pub parts: Vec<ShardPart>,
     /// Roughly, with the header.
     pub tokens: usize,
 }
@@ -45,10 +46,10 @@ pub struct Forecast {
     pub cost_usd: Option<f64>,
 }
 
-impl DryRun {
-    pub fn of(plan: Plan, models: &Models) -> Self {
+impl HuntDryRun {
+    pub fn of(plan: HuntPlan, models: &Models) -> Self {
         let tokens = |Shard { diff, surroundings, .. }: &Shard| {
-            (calls::INSTRUCTIONS.len() + plan.header.len() + diff.len() + surroundings.len()) / BYTES_PER_TOKEN
+            (plan::INSTRUCTIONS.len() + plan.header.len() + diff.len() + surroundings.len()) / BYTES_PER_TOKEN
         };
         let shards: Vec<_> = plan
             .shards
@@ -56,7 +57,8 @@ impl DryRun {
             .map(|shard| ShardOutline { parts: shard.parts.clone(), tokens: tokens(shard) })
             .collect();
         let shared = shards.iter().map(|shard| shard.tokens as u64).sum::<u64>() / shards.len().max(1) as u64;
-        let (settings, scanners) = (&plan.settings, fleet::scanners(&plan));
+        let settings = &plan.settings;
+        let scanners = fleet::scanners(&plan);
         let forecast = |analysts: usize, juries: usize| {
             let seats = (0..settings.votes).map(|seat| (models.at_seat(seat), juries, 0));
             let work = [
@@ -89,7 +91,8 @@ impl DryRun {
 
 /// Of `calls`, the first `misses` write the `shared` tokens to the cache, and the rest read them.
 fn cost(model: &Model, calls: u64, misses: u64, shared: u64) -> Option<f64> {
-    let (misses, growth) = (misses.min(calls), TOOL_TOKENS + REPLY_TOKENS);
+    let misses = misses.min(calls);
+    let growth = TOOL_TOKENS + REPLY_TOKENS;
     let written = misses * shared + calls * TURNS * growth;
     let read = (calls * TURNS - misses) * shared + calls * growth * TURNS * (TURNS - 1) / 2;
     Some(model.price?.of(0, written, read, calls * TURNS * REPLY_TOKENS))

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::Plan;
-use super::shard::Part;
+use super::plan::HuntPlan;
+use super::shard::ShardPart;
 
 const LEAST_SCANNERS: usize = 3;
 
@@ -19,14 +19,14 @@ pub struct Finder {
     pub pass: Pass,
     pub shard: usize,
     /// Where it is told to start. A scanner with none takes the whole shard alike.
-    pub parts: Vec<Part>,
+    pub parts: Vec<ShardPart>,
     /// How many candidates it is told of.
     pub claims: usize,
 }
 
 /// What a finder's answer shows about the search.
 #[derive(Clone, Copy)]
-pub enum Yield {
+pub enum FinderResult {
     New,
     /// It knew every claim and had nothing to add, or it failed, so that a dead model ends the search.
     Dry,
@@ -47,7 +47,7 @@ pub struct Fleet {
     visits: BTreeMap<(usize, usize), usize>,
 }
 
-pub fn scanners(plan: &Plan) -> usize {
+pub fn scanners(plan: &HuntPlan) -> usize {
     let parts: usize = plan.shards.iter().map(|shard| shard.parts.len()).sum();
     let least =
         if plan.earlier.is_some() || plan.shards.is_empty() { parts.min(LEAST_SCANNERS) } else { LEAST_SCANNERS };
@@ -56,7 +56,7 @@ pub fn scanners(plan: &Plan) -> usize {
 
 impl Fleet {
     /// Fills every free slot. All scanners start before any analyst, so no streak can end the search without them.
-    pub fn refill(&mut self, plan: &Plan, claims: usize) -> Vec<Finder> {
+    pub fn refill(&mut self, plan: &HuntPlan, claims: usize) -> Vec<Finder> {
         let mut started = Vec::new();
         while self.in_flight.len() < plan.settings.fleet {
             let Some(finder) = self.next_scanner(plan, claims).or_else(|| self.next_analyst(plan, claims)) else {
@@ -73,11 +73,11 @@ impl Fleet {
         self.in_flight.remove(id)
     }
 
-    pub fn count_pass(&mut self, plan: &Plan, pass: Pass, found: Yield) {
+    pub fn count_pass(&mut self, plan: &HuntPlan, pass: Pass, found: FinderResult) {
         match (pass, found) {
-            (Pass::Rapid, _) | (_, Yield::Outdated) => {}
-            (Pass::Deep, Yield::New) => self.dry_streak = 0,
-            (Pass::Deep, Yield::Dry) => self.dry_streak += 1,
+            (Pass::Rapid, _) | (_, FinderResult::Outdated) => {}
+            (Pass::Deep, FinderResult::New) => self.dry_streak = 0,
+            (Pass::Deep, FinderResult::Dry) => self.dry_streak += 1,
         }
         self.has_ended |= self.dry_streak >= plan.settings.dry_streak;
     }
@@ -86,8 +86,10 @@ impl Fleet {
         self.in_flight.is_empty()
     }
 
-    fn next_scanner(&mut self, plan: &Plan, claims: usize) -> Option<Finder> {
-        let (number, total, shards) = (self.rapid_spawned, scanners(plan), plan.shards.len());
+    fn next_scanner(&mut self, plan: &HuntPlan, claims: usize) -> Option<Finder> {
+        let number = self.rapid_spawned;
+        let total = scanners(plan);
+        let shards = plan.shards.len();
         if number == total {
             return None;
         }
@@ -105,12 +107,12 @@ impl Fleet {
 
     /// Takes the weightiest source in a shard that has had no analyst. Failing that, it takes the part with the
     /// fewest visits, and among those the weightiest.
-    fn next_analyst(&mut self, plan: &Plan, claims: usize) -> Option<Finder> {
+    fn next_analyst(&mut self, plan: &HuntPlan, claims: usize) -> Option<Finder> {
         let parts =
             plan.shards.iter().enumerate().flat_map(|(shard, held)| {
                 held.parts.iter().enumerate().map(move |(index, part)| ((shard, index), part))
             });
-        let is_owed = |(shard, _): (usize, usize), part: &Part| {
+        let is_owed = |(shard, _): (usize, usize), part: &ShardPart| {
             plan.searches_thoroughly
                 && part.is_source()
                 && self.visits.range((shard, 0)..(shard + 1, 0)).next().is_none()
@@ -133,7 +135,7 @@ impl Fleet {
 }
 
 /// One scanner's share of the file list or, with too few files, of the parts.
-fn share(parts: &[Part], position: usize, sharing: usize) -> Vec<Part> {
+fn share(parts: &[ShardPart], position: usize, sharing: usize) -> Vec<ShardPart> {
     let files: Vec<_> = parts.chunk_by(|a, b| a.file == b.file).collect();
     let units = if files.len() >= sharing { files } else { parts.chunks(1).collect() };
     if sharing == 1 {

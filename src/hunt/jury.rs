@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::config::{HuntSettings, JuryMode};
-use crate::finding::{Confidence, Severity, Verdict};
+use crate::finding::{Confidence, JuryVerdict, Severity};
 
 // The evidence comes first, so that a model that writes in this order reasons before it decides.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -70,13 +70,13 @@ impl Jury {
     }
 
     /// What the votes so far settle, however the missing ones would have gone.
-    pub fn verdict(&self) -> Verdict {
+    pub fn verdict(&self) -> JuryVerdict {
         if self.count(true) >= self.refutations {
-            Verdict::Killed
+            JuryVerdict::Killed
         } else if self.count(false) >= self.upholds_needed() {
-            Verdict::Confirmed
+            JuryVerdict::Confirmed
         } else {
-            Verdict::Undecided
+            JuryVerdict::Undecided
         }
     }
 
@@ -114,6 +114,18 @@ impl Jury {
     }
 }
 
+/// Why a jury sits.
+pub(super) enum JuryReason {
+    Found,
+    /// A push may have changed an earlier hunt's verdict.
+    Pushed,
+    /// The test that was to prove the bug with this id has passed.
+    GreenTest {
+        bug: String,
+        shown: String,
+    },
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -144,15 +156,15 @@ mod tests {
     #[test]
     fn the_default_jury_decides_as_documented() {
         for (pattern, verdict, tally, asked) in [
-            ("rruuu", Verdict::Killed, "0-2", 2),
-            ("uuuuu", Verdict::Confirmed, "5-0", 5),
-            ("ruuuu", Verdict::Confirmed, "4-1", 5),
-            ("uuurr", Verdict::Killed, "3-2", 5),
-            ("fuuuu", Verdict::Confirmed, "4-0", 5),
-            ("fruuu", Verdict::Undecided, "3-1", 5),
-            ("ffuuu", Verdict::Undecided, "3-0", 5),
-            ("fffff", Verdict::Undecided, "0-0", 5),
-            ("frrff", Verdict::Killed, "0-2", 5),
+            ("rruuu", JuryVerdict::Killed, "0-2", 2),
+            ("uuuuu", JuryVerdict::Confirmed, "5-0", 5),
+            ("ruuuu", JuryVerdict::Confirmed, "4-1", 5),
+            ("uuurr", JuryVerdict::Killed, "3-2", 5),
+            ("fuuuu", JuryVerdict::Confirmed, "4-0", 5),
+            ("fruuu", JuryVerdict::Undecided, "3-1", 5),
+            ("ffuuu", JuryVerdict::Undecided, "3-0", 5),
+            ("fffff", JuryVerdict::Undecided, "0-0", 5),
+            ("frrff", JuryVerdict::Killed, "0-2", 5),
         ] {
             let jury = sit(pattern, 2, JuryMode::Full);
             assert_eq!((jury.verdict(), jury.tally().as_str(), jury.seats.len()), (verdict, tally, asked), "{pattern}");
@@ -165,8 +177,8 @@ mod tests {
             for number in 0..3usize.pow(size) {
                 let pattern: String = (0..size).map(|seat| ['u', 'r', 'f'][number / 3usize.pow(seat) % 3]).collect();
                 for refutations in 1..=size as usize {
-                    let (full, thrifty) =
-                        (sit(&pattern, refutations, JuryMode::Full), sit(&pattern, refutations, JuryMode::Thrifty));
+                    let full = sit(&pattern, refutations, JuryMode::Full);
+                    let thrifty = sit(&pattern, refutations, JuryMode::Thrifty);
                     assert_eq!(full.verdict(), thrifty.verdict(), "{pattern} {refutations}");
                     assert!(thrifty.seats.len() <= full.seats.len(), "{pattern} {refutations}");
                 }

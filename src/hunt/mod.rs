@@ -3,36 +3,39 @@
 //! `scope`, `survey` and `plan` read the repository once and pin what they find in a `Plan`.
 //! From there on, `Hunt` is a state machine with no I/O.
 
-mod again;
+mod build_report;
 mod calibration;
 mod calls;
+mod candidate;
+mod candidate_pool;
 mod conventions;
+mod diffs;
 mod estimate;
 mod fleet;
-mod harvest;
+mod incremental;
 mod jury;
-mod machine;
+mod known_findings;
 mod plan;
 mod proof;
+mod prover;
 pub mod report;
 mod review;
 pub mod scope;
-mod settled;
 mod shard;
 mod skip;
 mod surroundings;
-mod survey;
 mod synthesis;
 #[cfg(test)]
 mod tests;
 mod verdicts;
-mod write_up;
+mod workflow;
 
-pub use again::Earlier;
 pub use calibration::Calibration;
-pub use estimate::DryRun;
-pub use machine::Hunt;
-pub use plan::Plan;
-pub use proof::{Briefing, ProofStatus, Prover};
-pub use settled::Settled;
-pub use survey::Survey;
+pub use diffs::ScopeDiffs;
+pub use estimate::HuntDryRun;
+pub use incremental::EarlierHunt;
+pub use known_findings::KnownFinding;
+pub use plan::HuntPlan;
+pub use proof::ProofStatus;
+pub use prover::{ProjectSummary, Prover};
+pub use workflow::Hunt;

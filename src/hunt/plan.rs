@@ -5,17 +5,21 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::report::{Bug, DropReason, Scope, Uncovered};
-use super::scope::Kind;
+use super::diffs::ScopeDiffs;
+use super::incremental::EarlierHunt;
+use super::known_findings::KnownFinding;
+use super::prover::ProjectSummary;
+use super::report::{ConfirmedBug, DropReason, Scope, UncoveredCode};
+use super::scope::ScopeKind;
 use super::shard::{self, Shard};
-use super::{Briefing, Earlier, Settled, Survey, calls, conventions, surroundings};
-use crate::agent::models::BYTES_PER_TOKEN;
-use crate::agent::render;
+use super::{conventions, surroundings};
 use crate::config::HuntSettings;
 use crate::error::{Code, Error, Result};
-use crate::event::{Event, Sink};
-use crate::repo::Change;
-use crate::text::{self, fitting};
+use crate::event::{Event, EventSink};
+use crate::git::Change;
+use crate::model::render;
+use crate::model::selection::BYTES_PER_TOKEN;
+use crate::text::{self, lines_that_fit};
 
 /// Attention thins out long before a million-token context is full, and every call pays for the shard.
 const MOST_SHARED_TOKENS: usize = 64_000;
@@ -23,43 +27,43 @@ const LEAST_CONTEXT: usize = 4096;
 const MOST_COMMITS: usize = 30;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Plan {
+pub struct HuntPlan {
     pub scope: Scope,
     pub settings: HuntSettings,
     /// What stands before the diff in every prompt.
     pub header: String,
     pub shards: Vec<Shard>,
-    pub uncovered: Vec<Uncovered>,
+    pub uncovered: Vec<UncoveredCode>,
     /// The bytes that a finder's list of claimed places may take.
     pub claims_room: usize,
     /// For the top of the report.
     #[serde(default)]
     pub warnings: Vec<String>,
     #[serde(default)]
-    pub earlier: Option<Earlier>,
+    pub earlier: Option<EarlierHunt>,
     #[serde(default)]
-    pub settled: Vec<Settled>,
+    pub settled: Vec<KnownFinding>,
     /// The backlog's other items from hunts. A bug keeps the id of the one that it repeats, and takes no other's.
     #[serde(default)]
-    pub filed: Vec<Settled>,
+    pub filed: Vec<KnownFinding>,
     /// False in a stored run that began under the rule that any three fruitless passes end the search. It keeps that
     /// rule, or its record could not be resumed.
     #[serde(default)]
     pub searches_thoroughly: bool,
     /// Set if the bugs are to be proved.
     #[serde(default)]
-    pub briefing: Option<Briefing>,
+    pub briefing: Option<ProjectSummary>,
 }
 
-impl Plan {
+impl HuntPlan {
     /// The shared prompt takes half of the `context`. The task, tool output and the answer have the rest.
     pub fn draw(
-        survey: Survey,
-        earlier: Option<Earlier>,
+        survey: ScopeDiffs,
+        earlier: Option<EarlierHunt>,
         change: &Change,
         mut settings: HuntSettings,
         context: usize,
-        sink: Sink,
+        sink: EventSink,
     ) -> Result<Self> {
         let too_small = || {
             let message = format!(
@@ -72,16 +76,15 @@ impl Plan {
         }
         let budget = (context / 2).min(MOST_SHARED_TOKENS) * BYTES_PER_TOKEN;
         let header = header(&survey, earlier.as_ref(), change, budget, sink)?;
-        let room = budget
-            .checked_sub(calls::INSTRUCTIONS.len() + header.len())
-            .filter(|room| *room >= 800)
-            .ok_or_else(too_small)?;
+        let room =
+            budget.checked_sub(INSTRUCTIONS.len() + header.len()).filter(|room| *room >= 800).ok_or_else(too_small)?;
         let (mut shards, beyond) = shard::cut(&survey.diffs, room);
         surroundings::add(&mut shards, &survey.diffs, change, room)?;
         if earlier.is_some() {
             // A small push needs few finders.
             let parts = shards.iter().map(|shard| shard.parts.len()).sum::<usize>().max(1);
-            (settings.fleet, settings.dry_streak) = (settings.fleet.min(parts + 1), settings.dry_streak.min(parts));
+            settings.fleet = settings.fleet.min(parts + 1);
+            settings.dry_streak = settings.dry_streak.min(parts);
         }
         let uncovered = [survey.uncovered.clone(), beyond].concat();
         let (settled, warnings) = earlier.as_ref().map(|it| (it.settled(), it.warnings.clone())).unwrap_or_default();
@@ -90,12 +93,12 @@ impl Plan {
     }
 
     /// Findings that the user has dropped are not raised again, and are no longer open.
-    pub fn add_backlog(&mut self, items: Vec<Settled>) {
+    pub fn add_backlog(&mut self, items: Vec<KnownFinding>) {
         let (dismissed, filed): (Vec<_>, _) = items.into_iter().partition(|item| item.reason == DropReason::Dismissed);
         self.filed = filed;
         if let Some(earlier) = &mut self.earlier {
             let ids: HashSet<_> = dismissed.iter().flat_map(|item| &item.ids).collect();
-            let is_wanted = |bug: &Bug| !ids.contains(&bug.id);
+            let is_wanted = |bug: &ConfirmedBug| !ids.contains(&bug.id);
             earlier.open.retain(is_wanted);
             earlier.fixed.retain(is_wanted);
             earlier.retrials.retain(|retrial| retrial.was.as_ref().is_none_or(is_wanted));
@@ -113,7 +116,7 @@ impl Plan {
     }
 
     /// A plan with no shard, which asks no model anything.
-    pub fn empty(survey: Survey, settings: HuntSettings) -> Self {
+    pub fn empty(survey: ScopeDiffs, settings: HuntSettings) -> Self {
         Self {
             scope: survey.scope,
             settings,
@@ -141,19 +144,31 @@ impl Plan {
     }
 }
 
-fn header(survey: &Survey, earlier: Option<&Earlier>, change: &Change, budget: usize, sink: Sink) -> Result<String> {
+fn header(
+    survey: &ScopeDiffs,
+    earlier: Option<&EarlierHunt>,
+    change: &Change,
+    budget: usize,
+    sink: EventSink,
+) -> Result<String> {
     let scope = &survey.scope;
-    let hunted = survey.diffs.iter().map(|diff| format!("{} ({})", text::visible(&diff.path), diff.summary));
-    let skipped =
-        scope.skipped.iter().map(|skipped| format!("{} (not shown: {})", text::visible(&skipped.file), skipped.reason));
+    let hunted = survey.diffs.iter().map(|diff| format!("{} ({})", text::escape_controls(&diff.path), diff.summary));
+    let skipped = scope
+        .skipped
+        .iter()
+        .map(|skipped| format!("{} (not shown: {})", text::escape_controls(&skipped.file), skipped.reason));
 
     let mut messages = match scope.kind {
-        Kind::Branch | Kind::Range | Kind::Commit | Kind::WithUncommitted | Kind::PullRequest => {
-            change.repo.messages(scope.base.as_deref(), &scope.head, MOST_COMMITS)?
-        }
-        Kind::Staged | Kind::Uncommitted | Kind::Paths => Vec::new(),
+        ScopeKind::Branch
+        | ScopeKind::Range
+        | ScopeKind::Commit
+        | ScopeKind::WithUncommitted
+        | ScopeKind::PullRequest => change.repo.messages(scope.base.as_deref(), &scope.head, MOST_COMMITS)?,
+        ScopeKind::Staged | ScopeKind::Uncommitted | ScopeKind::Paths => Vec::new(),
     };
-    messages.iter_mut().for_each(|message| *message = format!("* {}", text::clip(&text::squeeze(message), 600)));
+    messages
+        .iter_mut()
+        .for_each(|message| *message = format!("* {}", text::clip(&text::collapse_whitespace(message), 600)));
 
     // The rules are those of the base, so that a change cannot rewrite the rules that it is judged by.
     let rules = if scope.base.is_some() { &change.base } else { &change.head };
@@ -164,11 +179,13 @@ fn header(survey: &Survey, earlier: Option<&Earlier>, change: &Change, budget: u
     }
     let variables = json!({
         "label": text::clip(&scope.label, 300),
-        "whole_files": scope.kind == Kind::Paths,
-        "files": fitting(hunted.chain(skipped).collect(), budget / 10).join("\n"),
-        "commits": fitting(messages, budget / 20).join("\n"),
+        "whole_files": scope.kind == ScopeKind::Paths,
+        "files": lines_that_fit(hunted.chain(skipped).collect(), budget / 10).join("\n"),
+        "commits": lines_that_fit(messages, budget / 20).join("\n"),
         "conventions": conventions,
         "pushed": earlier.map(|earlier| text::clip(&earlier.pushed, budget / 8)),
     });
     Ok(render(include_str!("prompts/header.md"), &variables).trim_end().to_owned())
 }
+
+pub const INSTRUCTIONS: &str = include_str!("prompts/instructions.md").trim_ascii_end();

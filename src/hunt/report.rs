@@ -6,17 +6,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::proof::Proof;
-use super::scope::Kind;
+use super::scope::ScopeKind;
 use crate::error::{Error, Exit};
-use crate::event::{Role, Spend, Status};
-use crate::finding::{Category, Confidence, Severity};
-use crate::repo::{Excerpt, Side};
+use crate::event::{ReportStatus, Role, Spend};
+use crate::finding::{self, Category, Confidence, Severity};
+use crate::git::{DiffSide, Excerpt};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Report {
+pub struct HuntReport {
     /// Null if there was nothing to ask a model.
     pub run: Option<String>,
-    pub status: Status,
+    pub status: ReportStatus,
     /// Why its verdicts may mean little.
     #[serde(default)]
     pub warnings: Vec<String>,
@@ -27,30 +27,30 @@ pub struct Report {
     pub stopped: Option<Error>,
     pub scope: Scope,
     /// Most severe first.
-    pub bugs: Vec<Bug>,
+    pub bugs: Vec<ConfirmedBug>,
     /// Confirmed bugs whose test fails without the change too. They do not count for `--fail-on`.
     #[serde(default)]
-    pub pre_existing: Vec<Bug>,
+    pub pre_existing: Vec<ConfirmedBug>,
     /// The earlier hunt that this one builds on.
     #[serde(default)]
     pub since: Option<String>,
     /// Its bugs that are no more.
     #[serde(default)]
-    pub gone: Vec<Gone>,
+    pub gone: Vec<GoneBug>,
     /// Every bug that a hunt of this scope has found gone, with the evidence for that. A later push may bring one back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub fixed: Vec<Bug>,
-    pub killed: Vec<Tried>,
-    pub undecided: Vec<Tried>,
-    pub dropped: Vec<Dropped>,
-    pub uncovered: Vec<Uncovered>,
-    pub failures: Vec<Failure>,
-    pub stats: Stats,
+    pub fixed: Vec<ConfirmedBug>,
+    pub killed: Vec<UnconfirmedFinding>,
+    pub undecided: Vec<UnconfirmedFinding>,
+    pub dropped: Vec<DroppedFinding>,
+    pub uncovered: Vec<UncoveredCode>,
+    pub failures: Vec<CallFailure>,
+    pub stats: HuntStats,
 }
 
-impl Report {
+impl HuntReport {
     /// The new ones, then those that were there before the change.
-    pub fn all_bugs(&self) -> impl Iterator<Item = &Bug> {
+    pub fn all_bugs(&self) -> impl Iterator<Item = &ConfirmedBug> {
         self.bugs.iter().chain(&self.pre_existing)
     }
 
@@ -59,16 +59,16 @@ impl Report {
             _ if fail_on.is_some_and(|floor| self.bugs.iter().any(|bug| bug.severity.is_at_least(floor))) => {
                 Exit::Negative
             }
-            Status::Complete => Exit::Done,
-            Status::Incomplete => Exit::Incomplete,
-            Status::Waiting => Exit::Waiting,
+            ReportStatus::Complete => Exit::Done,
+            ReportStatus::Incomplete => Exit::Incomplete,
+            ReportStatus::Waiting => Exit::Waiting,
         }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Scope {
-    pub kind: Kind,
+    pub kind: ScopeKind,
     /// Such as `main...HEAD`.
     pub label: String,
     /// The base as it was named.
@@ -78,7 +78,7 @@ pub struct Scope {
     /// A commit id. For uncommitted work, it is that of a snapshot on no branch.
     pub head: String,
     pub files: Vec<String>,
-    pub skipped: Vec<Skipped>,
+    pub skipped: Vec<SkippedFile>,
     /// Files with uncommitted changes that were not hunted.
     pub uncommitted_left_out: Vec<String>,
 }
@@ -95,7 +95,7 @@ impl fmt::Display for Scope {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Skipped {
+pub struct SkippedFile {
     pub file: String,
     pub reason: SkipReason,
 }
@@ -113,13 +113,13 @@ pub enum SkipReason {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Bug {
+pub struct ConfirmedBug {
     /// From the file and the code at the spot, so that it outlives edits elsewhere.
     pub id: String,
     pub file: String,
     pub line: Option<usize>,
     /// `base` if the line is one that the change removed.
-    pub side: Side,
+    pub side: DiffSide,
     pub title: String,
     pub description: String,
     pub severity: Severity,
@@ -131,9 +131,9 @@ pub struct Bug {
     pub confidence: Confidence,
     pub excerpt: Excerpt,
     /// Other confirmed findings with the same root cause.
-    pub merged: Vec<Merged>,
+    pub merged: Vec<MergedFinding>,
     #[serde(default)]
-    pub state: State,
+    pub state: Novelty,
     /// Only with `--prove`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proof: Option<Proof>,
@@ -141,7 +141,7 @@ pub struct Bug {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum Novelty {
     #[default]
     New,
     /// The earlier hunt had it too.
@@ -149,7 +149,7 @@ pub enum State {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Gone {
+pub struct GoneBug {
     pub id: String,
     pub file: String,
     pub line: Option<usize>,
@@ -158,15 +158,15 @@ pub struct Gone {
     pub evidence: String,
 }
 
-impl Gone {
-    pub(super) fn of(bug: &Bug, evidence: &str) -> Self {
-        let Bug { id, file, line, title, severity, .. } = bug.clone();
+impl GoneBug {
+    pub(super) fn of(bug: &ConfirmedBug, evidence: &str) -> Self {
+        let ConfirmedBug { id, file, line, title, severity, .. } = bug.clone();
         Self { id, file, line, title, severity, evidence: evidence.to_owned() }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Merged {
+pub struct MergedFinding {
     pub id: String,
     pub file: String,
     pub line: Option<usize>,
@@ -177,7 +177,7 @@ pub struct Merged {
 
 /// A candidate that a jury did not confirm.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Tried {
+pub struct UnconfirmedFinding {
     pub file: String,
     pub line: Option<usize>,
     pub title: String,
@@ -191,7 +191,7 @@ pub struct Tried {
 
 /// A finding that got no jury.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Dropped {
+pub struct DroppedFinding {
     pub file: String,
     pub line: Option<usize>,
     pub title: String,
@@ -200,7 +200,7 @@ pub struct Dropped {
     pub finder: String,
     pub reason: DropReason,
     /// For a duplicate, the candidate in the same file that was tried in its place.
-    pub holder: Option<Holder>,
+    pub holder: Option<DuplicateOf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -218,7 +218,7 @@ pub enum DropReason {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Holder {
+pub struct DuplicateOf {
     pub candidate: usize,
     pub line: Option<usize>,
     pub title: String,
@@ -229,7 +229,7 @@ pub struct Holder {
 
 /// Changed code that no scanner read, or source that no analyst did.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Uncovered {
+pub struct UncoveredCode {
     pub file: String,
     /// The first and the last; null for the whole file.
     pub lines: Option<(usize, usize)>,
@@ -237,14 +237,14 @@ pub struct Uncovered {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Failure {
+pub struct CallFailure {
     pub call: String,
     pub role: Role,
     pub cause: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Stats {
+pub struct HuntStats {
     pub rapid_spawned: usize,
     pub deep_spawned: usize,
     /// Candidates that got a jury.
@@ -268,7 +268,7 @@ pub struct Stats {
 pub fn stretch(file: &str, lines: Option<(usize, usize)>) -> String {
     match lines {
         Some((first, last)) if first < last => format!("{file}:{first}-{last}"),
-        _ => crate::finding::place(file, lines.map(|(first, _)| first)),
+        _ => finding::place(file, lines.map(|(first, _)| first)),
     }
 }
 

@@ -1,14 +1,14 @@
 //! A hunt as comments on a pull request. What a model wrote can mention nobody, and embed nothing.
 
 use super::proof::{Proof, ProofStatus};
-use super::report::{Bug, DropReason, Report, State, stretch};
+use super::report::{ConfirmedBug, DropReason, HuntReport, Novelty, stretch};
 use crate::error::Result;
-use crate::event::Status;
+use crate::event::ReportStatus;
 use crate::finding::place;
-use crate::github::{Inline, Review};
-use crate::markdown::{code, for_strangers as prose};
-use crate::repo::diff::Mark;
-use crate::repo::{Change, Side};
+use crate::git::diff::LineKind;
+use crate::git::{Change, DiffSide};
+use crate::github::{InlineComment, Review};
+use crate::markdown::{code, public_prose as prose};
 use crate::text::{self, count};
 
 /// GitHub shows this many lines around a change, and takes comments on no others.
@@ -16,15 +16,17 @@ const CONTEXT: usize = 3;
 /// GitHub refuses a comment of more than 65,536 characters.
 const MOST_BYTES: usize = 60_000;
 
-impl Report {
+impl HuntReport {
     pub fn review(&self, change: &Change) -> Result<Review> {
         let mut inline = Vec::new();
         for bug in &self.bugs {
             if let Some(line) = bug.line
                 && is_in_diff(change, bug, line)?
             {
-                let (key, path, is_removed) = (bug.id.clone(), bug.file.clone(), bug.side == Side::Base);
-                inline.push(Inline { key, path, line, is_removed, body: comment(bug) });
+                let key = bug.id.clone();
+                let path = bug.file.clone();
+                let is_removed = bug.side == DiffSide::Base;
+                inline.push(InlineComment { key, path, line, is_removed, body: comment(bug) });
             }
         }
         let withdrawn = self
@@ -42,8 +44,8 @@ impl Report {
     /// A bug that `has_comment` gets a line, and any other its whole text.
     pub fn summary_comment(&self, has_comment: impl Fn(&str) -> bool) -> String {
         let headline = match (self.status, self.bugs.len()) {
-            (Status::Complete, 0) => "no bugs confirmed".to_owned(),
-            (Status::Complete, bugs) => count(bugs, "bug"),
+            (ReportStatus::Complete, 0) => "no bugs confirmed".to_owned(),
+            (ReportStatus::Complete, bugs) => count(bugs, "bug"),
             _ => "the hunt is incomplete".to_owned(),
         };
         let mut blocks = vec![format!("### bugjury: {headline}")];
@@ -52,14 +54,15 @@ impl Report {
         blocks.extend(self.incomplete_because.iter().map(|cause| format!("- {}", prose(cause))));
         let at = |file: &str, line| code(&place(file, line));
         let (commented, others): (Vec<_>, Vec<_>) = self.bugs.iter().partition(|bug| has_comment(&bug.id));
-        let line = |bug: &&Bug| {
-            let state = if bug.state == State::StillOpen { ", still open" } else { "" };
+        let line = |bug: &&ConfirmedBug| {
+            let state = if bug.state == Novelty::StillOpen { ", still open" } else { "" };
             format!("- {} ({}{state})", heading(bug), at(&bug.file, bug.line))
         };
         let gone =
             self.gone.iter().map(|gone| format!("- Gone: {} ({})", prose(&gone.title), at(&gone.file, gone.line)));
         blocks.extend(commented.iter().map(line).chain(gone));
-        let old = |bug: &Bug| format!("- There before this change: {} ({})", heading(bug), at(&bug.file, bug.line));
+        let old =
+            |bug: &ConfirmedBug| format!("- There before this change: {} ({})", heading(bug), at(&bug.file, bug.line));
         blocks.extend(self.pre_existing.iter().map(old));
         blocks.extend(self.not_looked_at());
         blocks.extend(others.iter().map(|bug| format!("---\n\n{}\n\n{}", at(&bug.file, bug.line), comment(bug))));
@@ -93,28 +96,29 @@ impl Report {
             ("Not covered", uncovered.collect()),
             ("Not tried", untried.collect()),
         ];
-        let line =
-            |(kind, names): (_, Vec<_>)| format!("- {kind}: {}", text::fitting(names, MOST_BYTES / 6).join(", "));
+        let line = |(kind, names): (_, Vec<_>)| {
+            format!("- {kind}: {}", text::lines_that_fit(names, MOST_BYTES / 6).join(", "))
+        };
         kinds.into_iter().filter(|(_, names)| !names.is_empty()).map(line).collect()
     }
 }
 
-fn is_in_diff(change: &Change, bug: &Bug, line: usize) -> Result<bool> {
+fn is_in_diff(change: &Change, bug: &ConfirmedBug, line: usize) -> Result<bool> {
     let Some(diff) = change.diff(&bug.file)? else { return Ok(false) };
     Ok(diff.hunks.iter().flatten().any(|shown| match (bug.side, shown.mark) {
-        (Side::Base, mark) => mark == Mark::Removed(line),
-        (Side::Head, Mark::Added) => shown.number.abs_diff(line) <= CONTEXT,
+        (DiffSide::Base, mark) => mark == LineKind::Removed(line),
+        (DiffSide::Head, LineKind::Added) => shown.number.abs_diff(line) <= CONTEXT,
         // It has the number of the line after it.
-        (Side::Head, Mark::Removed(_)) => line + CONTEXT >= shown.number && line < shown.number + CONTEXT,
-        (Side::Head, Mark::Context) => false,
+        (DiffSide::Head, LineKind::Removed(_)) => line + CONTEXT >= shown.number && line < shown.number + CONTEXT,
+        (DiffSide::Head, LineKind::Context) => false,
     }))
 }
 
-fn heading(bug: &Bug) -> String {
+fn heading(bug: &ConfirmedBug) -> String {
     format!("**{}**: {}", bug.severity.to_string().to_uppercase(), prose(&bug.title))
 }
 
-fn comment(bug: &Bug) -> String {
+fn comment(bug: &ConfirmedBug) -> String {
     let mut blocks =
         vec![heading(bug), prose(&bug.description), format!("The jury voted {}. {}", bug.vote, prose(&bug.evidence))];
     blocks.extend(bug.proof.iter().flat_map(|proof| proof.blocks(prose)));
@@ -134,7 +138,10 @@ impl Proof {
     pub fn blocks(&self, prose: fn(&str) -> String) -> Vec<String> {
         let fenced = |lines: &str, most| {
             text::fenced(
-                &text::clip(lines, most).lines().map(|line| text::visible_code(line) + "\n").collect::<String>(),
+                &text::clip(lines, most)
+                    .lines()
+                    .map(|line| text::escape_controls_in_code(line) + "\n")
+                    .collect::<String>(),
             )
         };
         let mut blocks = vec![format!("**{}.** {}", self.headline(), prose(&self.reason))];

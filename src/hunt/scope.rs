@@ -7,13 +7,13 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
-use crate::github::Ends;
-use crate::repo::{Repo, Revisions, Uncommitted};
+use crate::git::{Repo, Revisions, Uncommitted};
+use crate::github::PullSides;
 
 const DEFAULT_BASES: [&str; 4] = ["origin/main", "main", "origin/master", "master"];
 
 #[derive(Clone, Debug)]
-pub enum Request {
+pub enum ScopeRequest {
     Branch {
         base: Option<String>,
         with_uncommitted: bool,
@@ -26,7 +26,7 @@ pub enum Request {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Kind {
+pub enum ScopeKind {
     Branch,
     WithUncommitted,
     Range,
@@ -38,8 +38,8 @@ pub enum Kind {
 }
 
 #[derive(Debug)]
-pub struct Target {
-    pub kind: Kind,
+pub struct ResolvedScope {
+    pub kind: ScopeKind,
     /// Such as `main...HEAD`.
     pub label: String,
     /// The base as it was named.
@@ -50,8 +50,8 @@ pub struct Target {
     pub uncommitted: Uncommitted,
 }
 
-impl Target {
-    fn new(kind: Kind, label: String, base_ref: Option<&str>, base: Option<String>, head: String) -> Self {
+impl ResolvedScope {
+    fn new(kind: ScopeKind, label: String, base_ref: Option<&str>, base: Option<String>, head: String) -> Self {
         Self {
             kind,
             label,
@@ -72,7 +72,7 @@ impl Target {
     }
 }
 
-impl Request {
+impl ScopeRequest {
     /// The `N` of `pr:N`.
     pub fn pull(&self) -> Option<u64> {
         let Self::Words(words) = self else { return None };
@@ -81,7 +81,7 @@ impl Request {
 }
 
 /// Its commits are fetched if they are not here.
-pub fn pull(repo: &Repo, number: u64, Ends { base, head }: &Ends) -> Result<Target> {
+pub fn pull(repo: &Repo, number: u64, PullSides { base, head }: &PullSides) -> Result<ResolvedScope> {
     for (end, name) in [(head, format!("refs/pull/{number}/head")), (base, base.sha.clone())] {
         for wanted in [&name, &end.sha] {
             if repo.commit(&end.sha)?.is_none() {
@@ -97,29 +97,35 @@ pub fn pull(repo: &Repo, number: u64, Ends { base, head }: &Ends) -> Result<Targ
         }
     }
     let range = range(repo, &base.sha, "...", &head.sha)?;
-    Ok(Target { kind: Kind::PullRequest, label: format!("pr:{number}"), base_ref: base.name.clone(), ..range })
+    Ok(ResolvedScope {
+        kind: ScopeKind::PullRequest,
+        label: format!("pr:{number}"),
+        base_ref: base.name.clone(),
+        ..range
+    })
 }
 
-pub fn resolve(repo: &Repo, folder: &Path, request: &Request) -> Result<Target> {
+pub fn resolve(repo: &Repo, folder: &Path, request: &ScopeRequest) -> Result<ResolvedScope> {
     let since_head = |kind, label: &str| {
         let head = repo.commit("HEAD")?;
-        Ok::<_, Error>(Target::new(kind, label.into(), head.as_ref().map(|_| "HEAD"), head, String::new()))
+        Ok::<_, Error>(ResolvedScope::new(kind, label.into(), head.as_ref().map(|_| "HEAD"), head, String::new()))
     };
     match request {
-        Request::Staged => Ok(since_head(Kind::Staged, "staged changes")?.ending_at(repo.freeze_index()?)),
-        Request::Uncommitted => {
-            Ok(since_head(Kind::Uncommitted, "uncommitted changes")?.ending_at(repo.freeze_working_tree()?))
+        ScopeRequest::Staged => Ok(since_head(ScopeKind::Staged, "staged changes")?.ending_at(repo.freeze_index()?)),
+        ScopeRequest::Uncommitted => {
+            Ok(since_head(ScopeKind::Uncommitted, "uncommitted changes")?.ending_at(repo.freeze_working_tree()?))
         }
-        Request::Branch { base, with_uncommitted } => {
+        ScopeRequest::Branch { base, with_uncommitted } => {
             commit(repo, "HEAD")?;
             let branch = range(repo, &base.clone().map_or_else(|| default_base(repo), Ok)?, "...", "HEAD")?;
             if !with_uncommitted {
-                return Ok(Target { kind: Kind::Branch, ..branch });
+                return Ok(ResolvedScope { kind: ScopeKind::Branch, ..branch });
             }
             let label = format!("{} with uncommitted changes", branch.label);
-            Ok(Target { kind: Kind::WithUncommitted, label, ..branch }.ending_at(repo.freeze_working_tree()?))
+            Ok(ResolvedScope { kind: ScopeKind::WithUncommitted, label, ..branch }
+                .ending_at(repo.freeze_working_tree()?))
         }
-        Request::Words(words) => match &words[..] {
+        ScopeRequest::Words(words) => match &words[..] {
             [word] if folder.join(word).symlink_metadata().is_err() => revisions(repo, word),
             [word] if !word.starts_with('.') && revisions(repo, word).is_ok() => Err(Error::new(
                 Code::AmbiguousScope,
@@ -132,7 +138,7 @@ pub fn resolve(repo: &Repo, folder: &Path, request: &Request) -> Result<Target> 
     }
 }
 
-fn revisions(repo: &Repo, word: &str) -> Result<Target> {
+fn revisions(repo: &Repo, word: &str) -> Result<ResolvedScope> {
     let looks_like_a_path = word.starts_with("./") || word.contains("../");
     for dots in ["...", ".."] {
         if let Some((from, to)) = word.split_once(dots).filter(|_| !looks_like_a_path) {
@@ -141,7 +147,7 @@ fn revisions(repo: &Repo, word: &str) -> Result<Target> {
         }
     }
     let head = commit(repo, word).map_err(|error| match error.code {
-        Code::UnknownRevision => error.then("No file or folder has that name either."),
+        Code::UnknownRevision => error.with_advice("No file or folder has that name either."),
         _ => error,
     })?;
     let parent = repo.recorded_parent(&head)?;
@@ -150,8 +156,8 @@ fn revisions(repo: &Repo, word: &str) -> Result<Target> {
     {
         return Err(shallow(&format!("the parent of {word}")));
     }
-    Ok(Target::new(
-        Kind::Commit,
+    Ok(ResolvedScope::new(
+        ScopeKind::Commit,
         format!("commit {word}"),
         parent.as_ref().map(|_| format!("{word}^")).as_deref(),
         parent,
@@ -160,8 +166,9 @@ fn revisions(repo: &Repo, word: &str) -> Result<Target> {
 }
 
 /// As in `git diff`: three dots start from the merge base, and two compare the ends as they are.
-fn range(repo: &Repo, from: &str, dots: &str, to: &str) -> Result<Target> {
-    let (start, head) = (commit(repo, from)?, commit(repo, to)?);
+fn range(repo: &Repo, from: &str, dots: &str, to: &str) -> Result<ResolvedScope> {
+    let start = commit(repo, from)?;
+    let head = commit(repo, to)?;
     let base = match dots {
         ".." => start,
         _ => match repo.merge_base(&start, &head)? {
@@ -175,7 +182,7 @@ fn range(repo: &Repo, from: &str, dots: &str, to: &str) -> Result<Target> {
             }
         },
     };
-    Ok(Target::new(Kind::Range, format!("{from}{dots}{to}"), Some(from), Some(base), head))
+    Ok(ResolvedScope::new(ScopeKind::Range, format!("{from}{dots}{to}"), Some(from), Some(base), head))
 }
 
 fn commit(repo: &Repo, name: &str) -> Result<String> {
@@ -240,10 +247,10 @@ fn shallow(missing: &str) -> Error {
     Error::new(Code::ShallowClone, message)
 }
 
-fn paths(repo: &Repo, folder: &Path, words: &[String]) -> Result<Target> {
+fn paths(repo: &Repo, folder: &Path, words: &[String]) -> Result<ResolvedScope> {
     let from_root = |word: &String| repo.path_of(folder, word, "Give paths, or else one range or commit.");
     let paths = words.iter().map(from_root).collect::<Result<Vec<_>>>()?;
     let label = paths.iter().map(|path| if path.is_empty() { "." } else { path }).collect::<Vec<_>>().join(", ");
-    Ok(Target { paths, ..Target::new(Kind::Paths, label, None, None, String::new()) }
+    Ok(ResolvedScope { paths, ..ResolvedScope::new(ScopeKind::Paths, label, None, None, String::new()) }
         .ending_at(repo.freeze_working_tree()?))
 }

@@ -3,9 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::report::Uncovered;
-use crate::repo::diff::{FileDiff, GAP, Line};
-use crate::repo::{name_of, origin};
+use super::report::{self, UncoveredCode};
+use crate::git::diff::{DiffLine, FileDiff, GAP};
+use crate::git::origin;
+use crate::paths::file_name;
+use crate::text;
 
 pub const MOST_SHARDS: usize = 64;
 /// The changed lines that one finder is pointed at.
@@ -14,7 +16,7 @@ const PART_LINES: usize = 80;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Shard {
     pub diff: String,
-    pub parts: Vec<Part>,
+    pub parts: Vec<ShardPart>,
     /// Code around the diff, which is shown after it.
     #[serde(default)]
     pub surroundings: String,
@@ -22,26 +24,26 @@ pub struct Shard {
 
 impl Shard {
     pub fn has_source(&self) -> bool {
-        self.parts.iter().any(Part::is_source)
+        self.parts.iter().any(ShardPart::is_source)
     }
 }
 
 /// A stretch of one file's changes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Part {
+pub struct ShardPart {
     pub file: String,
     /// The first and the last at the head; null if no line changed, or none is left.
     pub lines: Option<(usize, usize)>,
     pub changed_lines: usize,
 }
 
-impl Part {
+impl ShardPart {
     /// Whether it changes code that is no test. A file of an unknown kind counts as code.
     pub fn is_source(&self) -> bool {
         let settings = [".toml", ".json", ".yaml", ".yml", ".ini", ".cfg", ".xml", ".csv", ".txt", ".svg"];
         let is_other = origin::is_for_tests(&self.file)
             || origin::is_prose(&self.file)
-            || name_of(&self.file).starts_with('.')
+            || file_name(&self.file).starts_with('.')
             || settings.iter().any(|ending| self.file.ends_with(ending));
         self.changed_lines > 0 && !is_other
     }
@@ -51,39 +53,39 @@ impl Part {
         self.changed_lines * if self.is_source() { 8 } else { 1 }
     }
 
-    pub fn uncovered(&self, reason: &str) -> Uncovered {
-        Uncovered { file: self.file.clone(), lines: self.lines, reason: reason.to_owned() }
+    pub fn uncovered(&self, reason: &str) -> UncoveredCode {
+        UncoveredCode { file: self.file.clone(), lines: self.lines, reason: reason.to_owned() }
     }
 }
 
-impl std::fmt::Display for Part {
+impl std::fmt::Display for ShardPart {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&super::report::stretch(&self.file, self.lines))
+        f.write_str(&report::stretch(&self.file, self.lines))
     }
 }
 
 /// No shard's diff is longer than `room` bytes.
-pub fn cut(diffs: &[FileDiff], room: usize) -> (Vec<Shard>, Vec<Uncovered>) {
-    let mut cutter = Cutter { room, full: Vec::new(), open: Shard::default(), uncovered: Vec::new() };
+pub fn cut(diffs: &[FileDiff], room: usize) -> (Vec<Shard>, Vec<UncoveredCode>) {
+    let mut cutter = ShardBuilder { room, full: Vec::new(), open: Shard::default(), uncovered: Vec::new() };
     diffs.iter().for_each(|diff| cutter.add_file(diff));
     cutter.close();
-    let Cutter { full: mut shards, mut uncovered, .. } = cutter;
+    let ShardBuilder { full: mut shards, mut uncovered, .. } = cutter;
     let reason = format!("the diff needs more than {MOST_SHARDS} shards; hunt a smaller range or path");
     let beyond = shards.split_off(shards.len().min(MOST_SHARDS));
     uncovered.extend(beyond.iter().flat_map(|shard| &shard.parts).map(|part| part.uncovered(&reason)));
     (shards, uncovered)
 }
 
-struct Cutter {
+struct ShardBuilder {
     room: usize,
     full: Vec<Shard>,
     open: Shard,
-    uncovered: Vec<Uncovered>,
+    uncovered: Vec<UncoveredCode>,
 }
 
-impl Cutter {
+impl ShardBuilder {
     fn add_file(&mut self, diff: &FileDiff) {
-        let heading = format!("{}\n", crate::text::clip(&diff.heading(), self.room / 4));
+        let heading = format!("{}\n", text::clip(&diff.heading(), self.room / 4));
         let size = diff.to_string().len();
         // A file stays whole if any shard can hold it.
         if !self.fits(size) && (size <= self.room || !self.fits(self.room / 2)) {
@@ -91,7 +93,7 @@ impl Cutter {
         }
         self.open.diff += &heading;
         if diff.hunks.is_empty() {
-            self.open.parts.push(Part { file: diff.path.clone(), lines: None, changed_lines: 0 });
+            self.open.parts.push(ShardPart { file: diff.path.clone(), lines: None, changed_lines: 0 });
         }
         for (position, line) in diff.hunks.iter().flat_map(|hunk| hunk.iter().enumerate()) {
             let gap = if position == 0 { format!("{GAP}\n") } else { String::new() };
@@ -107,16 +109,20 @@ impl Cutter {
         }
     }
 
-    fn whole_or_clipped(&mut self, diff: &FileDiff, line: &Line) -> String {
+    fn whole_or_clipped(&mut self, diff: &FileDiff, line: &DiffLine) -> String {
         let shown = line.to_string();
         if shown.len() > self.room / 2 && line.is_changed() {
             let reason = "the line is too long for the model's context".to_owned();
-            self.uncovered.push(Uncovered { file: diff.path.clone(), lines: Some((line.number, line.number)), reason });
+            self.uncovered.push(UncoveredCode {
+                file: diff.path.clone(),
+                lines: Some((line.number, line.number)),
+                reason,
+            });
         }
-        crate::text::clip(&shown, self.room / 2).into_owned()
+        text::clip(&shown, self.room / 2).into_owned()
     }
 
-    fn count(&mut self, diff: &FileDiff, line: &Line) {
+    fn count(&mut self, diff: &FileDiff, line: &DiffLine) {
         let number = (!diff.is_deletion).then_some(line.number);
         match self.open.parts.last_mut().filter(|part| {
             part.file == diff.path && (part.changed_lines < PART_LINES || part.lines.map(|lines| lines.0) == number)
@@ -125,7 +131,9 @@ impl Cutter {
                 part.lines = part.lines.zip(number).map(|((first, _), last)| (first, last));
                 part.changed_lines += 1;
             }
-            None => self.open.parts.push(Part { file: diff.path.clone(), lines: number.zip(number), changed_lines: 1 }),
+            None => {
+                self.open.parts.push(ShardPart { file: diff.path.clone(), lines: number.zip(number), changed_lines: 1 })
+            }
         }
     }
 
@@ -147,11 +155,11 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::repo::diff::Mark;
+    use crate::git::diff::LineKind;
 
     fn diff(file: usize, widths: &[(bool, usize)]) -> FileDiff {
-        let line = |(number, &(added, width))| Line {
-            mark: if added { Mark::Added } else { Mark::Context },
+        let line = |(number, &(added, width))| DiffLine {
+            mark: if added { LineKind::Added } else { LineKind::Context },
             number,
             text: format!("<{file}:{number}{}>", "é".repeat(width)),
         };
@@ -165,7 +173,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(64))]
+        #![proptest_config(crate::seeded!(64))]
         #[test]
         fn each_changed_line_reaches_one_shard_or_is_uncovered(
             files in prop::collection::vec(prop::collection::vec((any::<bool>(), prop_oneof![30 => 0..60usize, 1 => 300..900usize]), 0..300), 1..8),

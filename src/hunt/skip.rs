@@ -1,34 +1,34 @@
 //! Which changed files are not worth a model's time, or not for its eyes.
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::report::SkipReason;
 use crate::error::{Code, Error, Result};
-use crate::repo::origin::{self, Attributes, Origin};
-use crate::repo::{Change, ChangedFile};
+use crate::git::origin::{self, Attributes, FileOrigin};
+use crate::git::{Change, ChangedFile};
 use crate::secret;
 
-impl From<Origin> for SkipReason {
-    fn from(origin: Origin) -> Self {
+impl From<FileOrigin> for SkipReason {
+    fn from(origin: FileOrigin) -> Self {
         match origin {
-            Origin::Lock => Self::Lock,
-            Origin::Vendored => Self::Vendored,
-            Origin::Generated => Self::Generated,
+            FileOrigin::Lock => Self::Lock,
+            FileOrigin::Vendored => Self::Vendored,
+            FileOrigin::Generated => Self::Generated,
         }
     }
 }
 
 /// Decides by a file's path alone.
-pub struct Skips<'a> {
+pub struct SkipRules<'a> {
     change: &'a Change,
-    excluded: GlobSet,
+    excluded: Gitignore,
     /// The base's, so that a change cannot exempt itself.
     trusted: Attributes,
     /// The head's, which can only bring a file back in.
     newest: Attributes,
 }
 
-impl<'a> Skips<'a> {
+impl<'a> SkipRules<'a> {
     pub fn of(change: &'a Change, files: &[&ChangedFile], exclude: &[String]) -> Result<Self> {
         let entries: Vec<_> = files.iter().flat_map(|file| file.sides()).collect();
         let of_head = || change.repo.attributes(&change.revisions.head, &change.head, &entries);
@@ -45,7 +45,7 @@ impl<'a> Skips<'a> {
         let origin = self.trusted.origin(path, origin::by_name(path, |other| tree.get(other).is_some()));
         if secret::is_env_file(path) {
             Some(SkipReason::Secret)
-        } else if self.excluded.is_match(path) {
+        } else if self.excluded.matched_path_or_any_parents(path, false).is_ignore() {
             Some(SkipReason::Excluded)
         } else {
             origin.filter(|origin| !self.newest.denies(path, *origin)).map(Into::into)
@@ -54,41 +54,38 @@ impl<'a> Skips<'a> {
 
     /// Whether a comment in the file may say that it is generated.
     pub fn believes_comment(&self, path: &str) -> bool {
-        !self.newest.denies(path, Origin::Generated)
+        !self.newest.denies(path, FileOrigin::Generated)
     }
 }
 
-/// As in `.gitignore`: a pattern with no slash matches at any depth, and a folder takes all below it.
-fn exclusions(patterns: &[String]) -> Result<GlobSet> {
-    let invalid = |cause: globset::Error| {
+/// Reads `[hunt] exclude`, whose patterns are those of `.gitignore`.
+fn exclusions(patterns: &[String]) -> Result<Gitignore> {
+    let invalid = |cause: ignore::Error| {
         Error::new(Code::ConfigInvalid, format!("[hunt] exclude has a bad pattern: {cause}. Correct it."))
     };
-    let mut set = GlobSetBuilder::new();
+    let mut builder = GitignoreBuilder::new(".");
+    builder.allow_unclosed_class(false);
     for pattern in patterns {
-        let trimmed = pattern.trim_end_matches('/');
-        let anchored = if trimmed.contains('/') {
-            trimmed.trim_start_matches("./").trim_start_matches('/').to_owned()
-        } else {
-            format!("**/{trimmed}")
-        };
-        for glob in [format!("{anchored}/**"), anchored] {
-            set.add(GlobBuilder::new(&glob).literal_separator(true).build().map_err(invalid)?);
-        }
+        // People write `./docs` for what git spells `/docs`.
+        let pattern = pattern.strip_prefix("./").map_or(pattern.clone(), |rest| format!("/{rest}"));
+        builder.add_line(None, &pattern).map_err(invalid)?;
     }
-    set.build().map_err(invalid)
+    builder.build().map_err(invalid)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::git::{Revisions, Snapshot, Tree};
 
     #[test]
     fn files_are_skipped_by_name() {
-        let excluded = exclusions(&["*.snap".into(), "/docs/".into(), "gen/*.rs".into()]).unwrap();
-        let repo = crate::repo::Tree::of(&[]).repo;
-        let revisions = crate::repo::Revisions { base: None, head: String::new() };
-        let change = Change::none(&repo, &revisions, crate::repo::Snapshot::empty(&repo));
-        let skips = Skips { change: &change, excluded, trusted: Attributes::default(), newest: Attributes::default() };
+        let excluded = exclusions(&["*.snap".into(), "/docs/".into(), "./gen/*.rs".into()]).unwrap();
+        let repo = Tree::of(&[]).repo;
+        let revisions = Revisions { base: None, head: String::new() };
+        let change = Change::none(&repo, &revisions, Snapshot::empty(&repo));
+        let skips =
+            SkipRules { change: &change, excluded, trusted: Attributes::default(), newest: Attributes::default() };
         for (path, expected) in [
             ("a/b/c.snap", Some(SkipReason::Excluded)),
             ("docs/a/b.md", Some(SkipReason::Excluded)),

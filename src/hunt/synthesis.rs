@@ -3,31 +3,31 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::harvest::{PROSE_BYTES, TITLE_BYTES};
-use super::report::{Bug, Merged};
+use super::candidate_pool::{PROSE_BYTES, TITLE_BYTES};
+use super::report::{ConfirmedBug, MergedFinding};
 use crate::text;
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct Synthesis {
     pub summary: String,
-    pub groups: Vec<Group>,
+    pub groups: Vec<MergeGroup>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct Group {
+pub struct MergeGroup {
     members: Vec<i64>,
     title: String,
     description: String,
 }
 
-impl Group {
+impl MergeGroup {
     pub fn has(&self, position: usize) -> bool {
         self.members.iter().any(|member| usize::try_from(*member) == Ok(position))
     }
 }
 
 /// `survivors` are in the order in which the model saw them, most severe first. So is the result.
-pub fn merge(survivors: Vec<Bug>, groups: &[Group]) -> Vec<Bug> {
+pub fn merge(survivors: Vec<ConfirmedBug>, groups: &[MergeGroup]) -> Vec<ConfirmedBug> {
     let mut ungrouped: Vec<_> = survivors.into_iter().map(Some).collect();
     let mut leaders = Vec::new();
     for group in groups {
@@ -44,10 +44,10 @@ pub fn merge(survivors: Vec<Bug>, groups: &[Group]) -> Vec<Bug> {
         let is_sound = members.len() == positions.len();
         let (position, mut leader) = members.remove(0);
         if is_sound && !group.title.trim().is_empty() && !group.description.trim().is_empty() {
-            leader.title = text::clip(&text::squeeze(&group.title), TITLE_BYTES).into_owned();
+            leader.title = text::clip(&text::collapse_whitespace(&group.title), TITLE_BYTES).into_owned();
             leader.description = text::clip(group.description.trim(), PROSE_BYTES).into_owned();
         }
-        let merged = |(_, bug): (_, Bug)| Merged {
+        let merged = |(_, bug): (_, ConfirmedBug)| MergedFinding {
             id: bug.id,
             file: bug.file,
             line: bug.line,

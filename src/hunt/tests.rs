@@ -9,30 +9,33 @@ use fastrand::Rng;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
-use super::harvest::Candidate;
-use super::report::{DropReason, Report, Scope};
-use super::scope::Kind;
-use super::shard::{Part, Shard};
-use super::{Hunt, Plan};
-use crate::agent::{Answer, Call, Ending, Outcome};
 use crate::config::{HuntSettings, JuryMode};
 use crate::error::Code;
-use crate::event::{Event, Role, Status, Totals};
-use crate::journal::{Journal, NewRun, Record};
-use crate::repo::{Excerpt, Side, Spot};
-use crate::run::{Course, Effect, Workflow};
+use crate::event::{Event, ReportStatus, Role, RunTotals};
+use crate::finding::JuryVerdict;
+use crate::git::{DiffSide, Excerpt, Location};
+use crate::hunt::candidate::Candidate;
+use crate::hunt::plan::HuntPlan;
+use crate::hunt::report::{DropReason, HuntReport, Scope};
+use crate::hunt::scope::ScopeKind;
+use crate::hunt::shard::{Shard, ShardPart};
+use crate::hunt::workflow::Hunt;
+use crate::journal::{Journal, NewRun, RunLog};
+use crate::model::{Answer, Call, CallResult, Outcome};
+use crate::run::{Effect, JournaledWorkflow, Workflow};
 
 const SEVERITIES: [&str; 5] = ["critical", "high", "medium", "low", "nit"];
 
-fn plan(settings: HuntSettings, shards: usize) -> Plan {
-    let part = |file: usize| Part { file: format!("f{file}.rs"), lines: Some((1, 30)), changed_lines: 1 + file % 4 };
+fn plan(settings: HuntSettings, shards: usize) -> HuntPlan {
+    let part =
+        |file: usize| ShardPart { file: format!("f{file}.rs"), lines: Some((1, 30)), changed_lines: 1 + file % 4 };
     let shard = |number: usize| Shard {
         diff: format!("diff {number}"),
         surroundings: format!("around {number}"),
         parts: (3 * number..3 * number + 3).map(part).collect(),
     };
     let scope = Scope {
-        kind: Kind::Branch,
+        kind: ScopeKind::Branch,
         label: "main...HEAD".into(),
         base_ref: None,
         base: None,
@@ -41,7 +44,7 @@ fn plan(settings: HuntSettings, shards: usize) -> Plan {
         skipped: Vec::new(),
         uncommitted_left_out: Vec::new(),
     };
-    Plan {
+    HuntPlan {
         searches_thoroughly: true,
         scope,
         settings,
@@ -57,24 +60,24 @@ fn plan(settings: HuntSettings, shards: usize) -> Plan {
     }
 }
 
-fn new_record(journal: &Journal) -> Record<'_> {
+fn new_record(journal: &Journal) -> RunLog<'_> {
     let record = journal.record("run");
     record.create(&NewRun { kind: "hunt", title: "", branch: None, worktree: "".as_ref() }).unwrap();
     record
 }
 
-fn report_of(hunt: &Hunt) -> Report {
-    hunt.report(Totals { run: Some("run".into()), ..Totals::default() })
+fn report_of(hunt: &Hunt) -> HuntReport {
+    hunt.report(RunTotals { run: Some("run".into()), ..RunTotals::default() })
 }
 
 /// A finder's answer. Each finding is (file, line, words, severity); line 0 is a place that does not exist.
-fn findings(found: &[(&str, usize, &str, &str)]) -> Ending {
+fn findings(found: &[(&str, usize, &str, &str)]) -> CallResult {
     let bug = |(file, line, words, severity): &(&str, usize, &str, &str)| json!({"file": file, "line": line, "title": words, "description": "", "severity": severity});
     let spot = |(file, line, ..): &(&str, usize, &str, &str)| {
         let excerpt = Excerpt { first_line: *line, lines: vec![format!("let value = step({});", line % 7)] };
-        (*line > 0).then(|| Spot { file: (*file).into(), line: Some(*line), side: Side::Head, excerpt })
+        (*line > 0).then(|| Location { file: (*file).into(), line: Some(*line), side: DiffSide::Head, excerpt })
     };
-    Ending::Answered(Answer {
+    CallResult::Answered(Answer {
         work: None,
         opened: None,
         value: json!({"bugs": found.iter().map(bug).collect::<Vec<_>>()}),
@@ -82,17 +85,17 @@ fn findings(found: &[(&str, usize, &str, &str)]) -> Ending {
     })
 }
 
-fn plain(value: Value) -> Ending {
-    Ending::Answered(Answer::of(value))
+fn plain(value: Value) -> CallResult {
+    CallResult::Answered(Answer::of(value))
 }
 
-fn vote(refuted: bool) -> Ending {
+fn vote(refuted: bool) -> CallResult {
     plain(json!({"refuted": refuted, "evidence": "f0.rs:1", "confidence": "high"}))
 }
 
-fn random_ending(call: &Call, rng: &mut Rng, failure_rate: f64) -> Ending {
+fn random_ending(call: &Call, rng: &mut Rng, failure_rate: f64) -> CallResult {
     if rng.f64() < failure_rate {
-        return Ending::Failed("scripted".into());
+        return CallResult::Failed("scripted".into());
     }
     match call.role {
         Role::Vote => vote(rng.f64() < 0.25),
@@ -170,7 +173,7 @@ impl Referee {
         }
     }
 
-    fn see_outcome(&mut self, call: &Call, ending: &Ending, events: &[Event], settings: &HuntSettings) {
+    fn see_outcome(&mut self, call: &Call, ending: &CallResult, events: &[Event], settings: &HuntSettings) {
         let value = ending.parse::<Value>().ok().map(|(value, _)| value);
         if call.role == Role::Vote {
             self.votes
@@ -194,8 +197,9 @@ impl Referee {
         }
     }
 
-    fn see_report(&self, report: &Report, hunt: &Hunt, shards: usize) {
-        let (settings, stats) = (&hunt.plan.settings, &report.stats);
+    fn see_report(&self, report: &HuntReport, hunt: &Hunt, shards: usize) {
+        let settings = &hunt.plan.settings;
+        let stats = &report.stats;
         let mut expected = [0, 0, 0];
         for seats in self.votes.values() {
             let refuted = seats.values().filter(|vote| **vote == Some(true)).count();
@@ -210,7 +214,7 @@ impl Referee {
         assert_eq!([stats.confirmed, report.undecided.len(), report.killed.len()], expected);
         assert_eq!(stats.voted + report.dropped.len(), self.raw_findings, "every finding is tried or listed");
         assert_eq!((stats.rapid_spawned, self.analysed.len()), (shards.max(3), shards));
-        let confirmed = hunt.first_juries().filter(|it| it.jury.verdict() == crate::finding::Verdict::Confirmed);
+        let confirmed = hunt.first_juries().filter(|it| it.jury.verdict() == JuryVerdict::Confirmed);
         let statements = confirmed.map(|it| (&it.candidate.spot.file, it.candidate.spot.line, &it.candidate.title));
         let distinct = BTreeSet::from_iter(statements).len();
         assert_eq!(self.asked.contains(&"synthesis".to_owned()), distinct >= 2);
@@ -245,9 +249,9 @@ impl Referee {
         }
 
         if self.finder_failed || !report.undecided.is_empty() {
-            assert_eq!(report.status, Status::Incomplete);
+            assert_eq!(report.status, ReportStatus::Incomplete);
         } else if report.dropped.iter().all(|dropped| dropped.reason != DropReason::Surplus) {
-            assert_eq!(report.status, Status::Complete);
+            assert_eq!(report.status, ReportStatus::Complete);
         }
     }
 }
@@ -271,7 +275,7 @@ fn any_settings() -> impl Strategy<Value = HuntSettings> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded(150))]
+    #![proptest_config(crate::seeded!(150))]
     #[test]
     fn a_hunt_keeps_its_rules_and_replays_to_the_same_report(
         settings in any_settings(),
@@ -279,9 +283,11 @@ proptest! {
         failure_rate in prop::sample::select(vec![0.0, 0.0, 0.1, 0.4, 1.0]),
         seed: u64,
     ) {
-        let (mut rng, mut referee, journal) = (Rng::with_seed(seed), Referee::default(), Journal::in_memory());
+        let mut rng = Rng::with_seed(seed);
+let mut referee = Referee::default();
+let journal = Journal::in_memory().unwrap();
         let record = new_record(&journal);
-        let rebuild = || Course::rebuild(Hunt::new(plan(settings.clone(), shards)), record).unwrap();
+        let rebuild = || JournaledWorkflow::rebuild(Hunt::new(plan(settings.clone(), shards)), record).unwrap();
         let mut course = rebuild();
         course.advance(&|_| ()).unwrap();
         while !course.open_calls().is_empty() {
@@ -291,7 +297,7 @@ proptest! {
             arrived.truncate([1, 1, 3, 9][rng.usize(..4)]);
             let endings: Vec<_> = arrived.iter().map(|call| random_ending(call, &mut rng, failure_rate)).collect();
             for (call, ending) in arrived.iter().zip(&endings) {
-                record.hand_in(&call.id, &Outcome { call: call.id.clone(), ending: ending.clone() }).unwrap();
+                record.add_to_inbox(&call.id, &Outcome { call: call.id.clone(), ending: ending.clone() }).unwrap();
             }
             // Now and then the process dies here: with the answers in the inbox, or numbered but not acted on.
             if rng.usize(..25) == 0 {
@@ -313,7 +319,7 @@ proptest! {
 }
 
 /// Steps a hunt with the given outcomes, and returns the calls that it then asks for.
-fn answer(hunt: &mut Hunt, outcomes: Vec<(&str, Ending)>) -> Vec<Call> {
+fn answer(hunt: &mut Hunt, outcomes: Vec<(&str, CallResult)>) -> Vec<Call> {
     let outcomes: Vec<_> = outcomes.into_iter().map(|(call, ending)| Outcome { call: call.into(), ending }).collect();
     hunt.step(&outcomes)
         .effects
@@ -436,11 +442,12 @@ fn an_id_follows_the_code_and_not_the_line_or_the_wording() {
 
 #[test]
 fn a_run_is_stale_if_it_would_ask_something_else_but_not_if_only_its_wording_changed() {
-    let journal = Journal::in_memory();
-    let (record, original) = (new_record(&journal), plan(HuntSettings::default(), 1));
-    Course::rebuild(Hunt::new(original.clone()), record).unwrap().advance(&|_| ()).unwrap();
-    let refusal = |plan| Course::rebuild(Hunt::new(plan), record).err().map(|error| error.code);
-    assert_eq!(refusal(Plan { header: "Reworded".into(), ..original }), None);
+    let journal = Journal::in_memory().unwrap();
+    let record = new_record(&journal);
+    let original = plan(HuntSettings::default(), 1);
+    JournaledWorkflow::rebuild(Hunt::new(original.clone()), record).unwrap().advance(&|_| ()).unwrap();
+    let refusal = |plan| JournaledWorkflow::rebuild(Hunt::new(plan), record).err().map(|error| error.code);
+    assert_eq!(refusal(HuntPlan { header: "Reworded".into(), ..original }), None);
     assert_eq!(refusal(plan(HuntSettings { fleet: 4, ..HuntSettings::default() }, 1)), Some(Code::RunStale));
     assert_eq!(refusal(plan(HuntSettings::default(), 2)), Some(Code::RunStale));
 }

@@ -2,29 +2,29 @@
 
 use std::collections::HashSet;
 
-use super::Hunt;
-use super::again::Retrial;
-use super::harvest::{Candidate, PROSE_BYTES};
-use super::jury::Jury;
-use super::machine::Occasion;
-use super::report::{Bug, Gone, State};
+use super::candidate::Candidate;
+use super::candidate_pool::PROSE_BYTES;
+use super::incremental::Retrial;
+use super::jury::{Jury, JuryReason};
+use super::report::{ConfirmedBug, GoneBug, Novelty};
 use super::synthesis;
-use crate::finding::Verdict;
-use crate::repo::Excerpt;
+use super::workflow::Hunt;
+use crate::finding::JuryVerdict;
+use crate::git::Excerpt;
 use crate::text;
 
 /// A candidate with its jury.
 #[derive(Clone, Copy)]
-pub(super) struct Judged<'a> {
+pub(super) struct JudgedCandidate<'a> {
     pub candidate: &'a Candidate,
     pub jury: &'a Jury,
     /// Set if an earlier hunt had judged it.
     pub retrial: Option<&'a Retrial>,
 }
 
-impl Judged<'_> {
+impl JudgedCandidate<'_> {
     /// The bug that it was in an earlier hunt.
-    pub fn was(&self) -> Option<&Bug> {
+    pub fn was(&self) -> Option<&ConfirmedBug> {
         self.retrial?.was.as_ref()
     }
 
@@ -36,11 +36,11 @@ impl Judged<'_> {
 
 /// A finding that is stated again as more severe gets a jury of its own. If both juries confirm, the bug is the first
 /// of the two in this list, and has the history of either.
-fn without_restatements(confirmed: Vec<Judged>) -> Vec<Judged> {
-    let mut kept: Vec<Judged> = Vec::new();
+fn without_restatements(confirmed: Vec<JudgedCandidate>) -> Vec<JudgedCandidate> {
+    let mut kept: Vec<JudgedCandidate> = Vec::new();
     for judged in confirmed {
         let own = judged.candidate;
-        let is_the_same = |other: &&mut Judged| {
+        let is_the_same = |other: &&mut JudgedCandidate| {
             (&other.candidate.spot.file, other.candidate.spot.line) == (&own.spot.file, own.spot.line)
                 && other.candidate.signature().has_the_title_of(&own.signature())
                 && (other.was().is_none() || judged.was().is_none())
@@ -56,34 +56,35 @@ fn without_restatements(confirmed: Vec<Judged>) -> Vec<Judged> {
 
 impl Hunt {
     /// Each candidate's first jury in this hunt.
-    pub(super) fn first_juries(&self) -> impl Iterator<Item = Judged<'_>> {
+    pub(super) fn first_juries(&self) -> impl Iterator<Item = JudgedCandidate<'_>> {
         let retrials = self.plan.earlier.as_ref().map_or(&[][..], |earlier| &earlier.retrials);
         let all = self.harvest.candidates.iter().zip(&self.trials).enumerate();
         all.filter_map(move |(number, (candidate, trial))| {
             let retrial = match trial.occasion {
-                Occasion::Found => None,
-                Occasion::Pushed => retrials.get(number),
-                Occasion::GreenTest { .. } => return None,
+                JuryReason::Found => None,
+                JuryReason::Pushed => retrials.get(number),
+                JuryReason::GreenTest { .. } => return None,
             };
-            Some(Judged { candidate, jury: &trial.jury, retrial })
+            Some(JudgedCandidate { candidate, jury: &trial.jury, retrial })
         })
     }
 
     /// The juries that sat because a bug's test passed, each with that bug's id.
-    pub(super) fn second_juries(&self) -> impl Iterator<Item = (&str, Judged<'_>)> {
+    pub(super) fn second_juries(&self) -> impl Iterator<Item = (&str, JudgedCandidate<'_>)> {
         self.harvest.candidates.iter().zip(&self.trials).filter_map(|(candidate, trial)| match &trial.occasion {
-            Occasion::GreenTest { bug, .. } => {
-                Some((bug.as_str(), Judged { candidate, jury: &trial.jury, retrial: None }))
+            JuryReason::GreenTest { bug, .. } => {
+                Some((bug.as_str(), JudgedCandidate { candidate, jury: &trial.jury, retrial: None }))
             }
-            Occasion::Found | Occasion::Pushed => None,
+            JuryReason::Found | JuryReason::Pushed => None,
         })
     }
 
     /// This hunt's, merged, and those that an earlier one left open. Most severe first.
     /// One whose second jury has not decided stands, and the hunt is incomplete.
-    pub(super) fn bugs(&self) -> Vec<Bug> {
-        let is_killed =
-            |id: &str| self.second_juries().any(|(its, second)| its == id && second.jury.verdict() == Verdict::Killed);
+    pub(super) fn bugs(&self) -> Vec<ConfirmedBug> {
+        let is_killed = |id: &str| {
+            self.second_juries().any(|(its, second)| its == id && second.jury.verdict() == JuryVerdict::Killed)
+        };
         let survivors = self.survivors();
         let mut groups = self.synthesis.as_ref().map(|synthesis| synthesis.groups.clone()).unwrap_or_default();
         groups.retain(|group| {
@@ -96,8 +97,9 @@ impl Hunt {
         bugs.retain(|bug| !is_killed(&bug.id));
         for bug in &mut bugs {
             bug.proof = bug.proof.take().or_else(|| self.proofs.get(&bug.id).cloned());
-            let upheld =
-                self.second_juries().find(|(id, second)| *id == bug.id && second.jury.verdict() == Verdict::Confirmed);
+            let upheld = self
+                .second_juries()
+                .find(|(id, second)| *id == bug.id && second.jury.verdict() == JuryVerdict::Confirmed);
             if let Some((_, second)) = upheld {
                 bug.vote = second.jury.tally();
                 bug.evidence = second.evidence(false).unwrap_or_default();
@@ -108,9 +110,10 @@ impl Hunt {
     }
 
     /// The candidates that their first jury confirmed, in an order that does not depend on when they were found.
-    pub(super) fn survivors(&self) -> Vec<Bug> {
-        let mut confirmed: Vec<_> = self.first_juries().filter(|it| it.jury.verdict() == Verdict::Confirmed).collect();
-        confirmed.sort_by_key(|Judged { candidate, jury, .. }| {
+    pub(super) fn survivors(&self) -> Vec<ConfirmedBug> {
+        let mut confirmed: Vec<_> =
+            self.first_juries().filter(|it| it.jury.verdict() == JuryVerdict::Confirmed).collect();
+        confirmed.sort_by_key(|JudgedCandidate { candidate, jury, .. }| {
             (jury.severity(candidate.severity), &candidate.spot.file, candidate.spot.line, &candidate.title)
         });
         let retrials = self.plan.earlier.iter().flat_map(|earlier| &earlier.retrials);
@@ -119,12 +122,12 @@ impl Hunt {
         let own = self.plan.filed.iter().flat_map(|item| item.ids.first());
         let reserved: HashSet<_> = self.plan.settled.iter().flat_map(|it| &it.ids).chain(own).chain(fixed).collect();
         let open: HashSet<_> = self.plan.earlier.iter().flat_map(|earlier| &earlier.open).map(|bug| &bug.id).collect();
-        let bug = |judged: Judged| {
-            let Judged { candidate, jury, retrial } = judged;
+        let bug = |judged: JudgedCandidate| {
+            let JudgedCandidate { candidate, jury, retrial } = judged;
             let id = judged.was().map_or_else(|| self.id_for(candidate, &reserved, &mut given), |was| was.id.clone());
             let was_open = open.contains(&id) || retrial.is_some_and(|it| it.was.is_some() && !it.was_fixed);
             let spot = &candidate.spot;
-            Some(Bug {
+            Some(ConfirmedBug {
                 id,
                 file: spot.file.clone(),
                 line: spot.line,
@@ -139,7 +142,7 @@ impl Hunt {
                 confidence: jury.strongest(false)?.confidence,
                 excerpt: Excerpt::around(spot.excerpt.numbered(), spot.line.unwrap_or(0), 2),
                 merged: judged.was().map(|was| was.merged.clone()).unwrap_or_default(),
-                state: if was_open { State::StillOpen } else { State::New },
+                state: if was_open { Novelty::StillOpen } else { Novelty::New },
                 proof: None,
             })
         };
@@ -158,11 +161,11 @@ impl Hunt {
     }
 
     /// The bugs of earlier hunts that a jury of this one has killed, each with whether it was open until now.
-    fn refuted_bugs(&self) -> Vec<(Bug, bool)> {
-        let killed = self.first_juries().filter(|it| it.jury.verdict() == Verdict::Killed);
+    fn refuted_bugs(&self) -> Vec<(ConfirmedBug, bool)> {
+        let killed = self.first_juries().filter(|it| it.jury.verdict() == JuryVerdict::Killed);
         let refuted = killed.filter_map(|judged| {
             let spot = &judged.candidate.spot;
-            let bug = Bug {
+            let bug = ConfirmedBug {
                 line: spot.line,
                 side: spot.side,
                 evidence: judged.evidence(true)?,
@@ -174,14 +177,14 @@ impl Hunt {
         refuted.collect()
     }
 
-    pub(super) fn gone(&self) -> Vec<Gone> {
+    pub(super) fn gone(&self) -> Vec<GoneBug> {
         let refuted = self.refuted_bugs().into_iter().filter(|(_, was_open)| *was_open);
         let deleted = self.plan.earlier.iter().flat_map(|earlier| earlier.gone.clone());
-        refuted.map(|(bug, _)| Gone::of(&bug, &bug.evidence)).chain(deleted).collect()
+        refuted.map(|(bug, _)| GoneBug::of(&bug, &bug.evidence)).chain(deleted).collect()
     }
 
     /// `bugs` are those that stand. A finder may have found a fixed one again.
-    pub(super) fn fixed(&self, bugs: &[Bug]) -> Vec<Bug> {
+    pub(super) fn fixed(&self, bugs: &[ConfirmedBug]) -> Vec<ConfirmedBug> {
         let earlier = self.plan.earlier.iter().flat_map(|earlier| earlier.fixed.clone());
         let all = self.refuted_bugs().into_iter().map(|(bug, _)| bug).chain(earlier);
         all.filter(|fixed| bugs.iter().all(|bug| bug.id != fixed.id)).collect()

@@ -6,13 +6,13 @@ use clap::ValueEnum;
 use jsonc_parser::cst::{CstObject, CstRootNode};
 use jsonc_parser::{ParseOptions, json};
 
-use super::{Agent, Installed, Place, conflict};
+use super::{CodingAgent, InstallLocation, InstallReport, conflict};
 use crate::error::Result;
 use crate::{config, text};
 
 const ARGUMENTS: &str = " capture --hook";
 
-impl Agent {
+impl CodingAgent {
     fn folder(self) -> &'static str {
         match self {
             Self::Claude => ".claude",
@@ -29,33 +29,34 @@ impl Agent {
         }
     }
 
-    fn settings(self, place: &Place) -> Result<PathBuf> {
+    fn settings(self, place: &InstallLocation) -> Result<PathBuf> {
         let name = if self == Self::Codex { "hooks.json" } else { "settings.json" };
         let moved = match (self, place) {
-            (Self::Claude, Place::Home) => std::env::var_os("CLAUDE_CONFIG_DIR"),
-            (Self::Codex, Place::Home) => std::env::var_os("CODEX_HOME"),
+            (Self::Claude, InstallLocation::Home) => std::env::var_os("CLAUDE_CONFIG_DIR"),
+            (Self::Codex, InstallLocation::Home) => std::env::var_os("CODEX_HOME"),
             _ => None,
         };
         let folder = moved.filter(|folder| !folder.is_empty()).map_or(self.folder().into(), PathBuf::from);
         place.file(&folder.join(name).to_string_lossy())
     }
 
-    fn is_used(self, place: &Place) -> bool {
+    fn is_used(self, place: &InstallLocation) -> bool {
         let has_folder = |place| self.settings(place).is_ok_and(|file| file.parent().is_some_and(Path::is_dir));
-        has_folder(place) || has_folder(&Place::Home)
+        has_folder(place) || has_folder(&InstallLocation::Home)
     }
 }
 
 /// With no agent named, it is for each that has a folder in the project or the home, or else for Claude Code.
-pub fn add_hook(place: &Place, agent: Option<Agent>) -> Result<Installed> {
-    let used = || Agent::value_variants().iter().copied().filter(|agent| agent.is_used(place)).collect::<Vec<_>>();
+pub fn add_hook(place: &InstallLocation, agent: Option<CodingAgent>) -> Result<InstallReport> {
+    let used =
+        || CodingAgent::value_variants().iter().copied().filter(|agent| agent.is_used(place)).collect::<Vec<_>>();
     let agents = agent.map_or_else(used, |agent| vec![agent]);
-    let agents = if agents.is_empty() { vec![Agent::Claude] } else { agents };
+    let agents = if agents.is_empty() { vec![CodingAgent::Claude] } else { agents };
     let program = program();
     let command = format!("{program}{ARGUMENTS}");
     let files = agents.iter().map(|agent| edit(agent.settings(place)?, |settings| add(settings, *agent, &command)));
-    let mut installed = Installed::write(files.collect::<Result<_>>()?)?;
-    if agents.contains(&Agent::Codex) {
+    let mut installed = InstallReport::write(files.collect::<Result<_>>()?)?;
+    if agents.contains(&CodingAgent::Codex) {
         installed
             .notes
             .push("Codex runs no hook until you trust it. Start Codex, and approve these under /hooks.".into());
@@ -68,11 +69,11 @@ pub fn add_hook(place: &Place, agent: Option<Agent>) -> Result<Installed> {
     Ok(installed)
 }
 
-pub fn remove_hook(place: &Place, agent: Option<Agent>) -> Result<Installed> {
-    let agents = Agent::value_variants().iter().filter(|any| agent.is_none_or(|named| named == **any));
+pub fn remove_hook(place: &InstallLocation, agent: Option<CodingAgent>) -> Result<InstallReport> {
+    let agents = CodingAgent::value_variants().iter().filter(|any| agent.is_none_or(|named| named == **any));
     let files = agents.map(|agent| agent.settings(place)).collect::<Result<Vec<_>>>()?;
     let files = files.into_iter().filter(|path| path.exists()).map(|path| edit(path, remove));
-    let mut removed = Installed::write(files.collect::<Result<_>>()?)?;
+    let mut removed = InstallReport::write(files.collect::<Result<_>>()?)?;
     for path in removed.written.iter().chain(&removed.unchanged) {
         if std::fs::read_to_string(path).is_ok_and(|settings| settings.contains(ARGUMENTS)) {
             removed.notes.push(format!("A command of your own in {path} also runs the hook. It is left as it is."));
@@ -122,7 +123,7 @@ fn our_command(hook: &CstObject) -> Option<String> {
     command.split_once(ARGUMENTS).is_some_and(|(program, _)| program.contains("bugjury")).then_some(command)
 }
 
-fn add(settings: &CstObject, agent: Agent, command: &str) -> Option<()> {
+fn add(settings: &CstObject, agent: CodingAgent, command: &str) -> Option<()> {
     let events = settings.object_value_or_create("hooks")?;
     for event in agent.events() {
         let groups = events.array_value_or_create(event)?;

@@ -9,40 +9,40 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use crate::error::{Code, Error, Result};
+use crate::{dirs, files};
+
 pub use hook::{add_hook, remove_hook};
 pub use overlay::{add_overlay, remove_overlay};
 pub use skill::skill;
 
-use crate::error::{Code, Error, Result};
-use crate::places;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Agent {
+pub enum CodingAgent {
     Claude,
     Codex,
     Gemini,
 }
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
-pub struct Installed {
+pub struct InstallReport {
     pub written: Vec<String>,
     pub unchanged: Vec<String>,
     /// What the user has still to do.
     pub notes: Vec<String>,
 }
 
-pub enum Place {
+pub enum InstallLocation {
     Project(PathBuf),
     Home,
 }
 
-impl Place {
+impl InstallLocation {
     /// The file with its links followed. Those in the user's own home are the user's, but a repository's
     /// could lead anywhere.
     fn file(&self, name: &str) -> Result<PathBuf> {
         let path = match self {
-            Self::Home => places::home()?.join(name),
-            Self::Project(root) if places::is_inside(root, &root.join(name)) => root.join(name),
+            Self::Home => dirs::home()?.join(name),
+            Self::Project(root) if files::is_inside(root, &root.join(name)) => root.join(name),
             Self::Project(root) => {
                 let why = "lies outside the project, through a link. Remove the link, or install with --user.";
                 return Err(conflict(&root.join(name), why));
@@ -56,12 +56,12 @@ fn conflict(path: &std::path::Path, why: &str) -> Error {
     Error::new(Code::InstallConflict, format!("{} {why}", path.display()))
 }
 
-impl Installed {
+impl InstallReport {
     /// Takes each file with its new text, or with none if it is to stay. So all are checked before any is written.
     fn write(files: Vec<(PathBuf, Option<String>)>) -> Result<Self> {
         let mut installed = Self::default();
         for (path, text) in files {
-            text.iter().try_for_each(|text| places::replace(&path, text))?;
+            text.iter().try_for_each(|text| files::replace(&path, text))?;
             let list = if text.is_some() { &mut installed.written } else { &mut installed.unchanged };
             list.push(path.display().to_string());
         }

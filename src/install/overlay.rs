@@ -2,26 +2,25 @@
 
 use serde_json::json;
 
-use super::{Installed, Place, conflict, hook};
-use crate::config;
+use super::{InstallLocation, InstallReport, conflict, hook};
 use crate::error::{Code, Error, Result};
-use crate::places;
+use crate::{config, files, text};
 
 const FILE: &str = ".specify/workflows/overlays/bugfix/bugjury.yml";
 const TEMPLATE: &str = include_str!("overlay.yml");
 
 /// The file, and its text if it is there. One that we did not write is not ours to touch.
-fn find(place: &Place) -> Result<(std::path::PathBuf, Option<Vec<u8>>)> {
+fn find(place: &InstallLocation) -> Result<(std::path::PathBuf, Option<Vec<u8>>)> {
     let path = place.file(FILE)?;
     match config::read_if_present(&path)? {
-        Some(text) if !crate::text::decode(&text).lines().next().eq(&TEMPLATE.lines().next()) => {
+        Some(text) if !text::decode(&text).lines().next().eq(&TEMPLATE.lines().next()) => {
             Err(conflict(&path, "was not written by bugjury. Move it away first."))
         }
         text => Ok((path, text)),
     }
 }
 
-pub fn add_overlay(place: &Place) -> Result<Installed> {
+pub fn add_overlay(place: &InstallLocation) -> Result<InstallReport> {
     if !place.file(".specify")?.is_dir() {
         return Err(Error::new(
             Code::InstallConflict,
@@ -29,12 +28,13 @@ pub fn add_overlay(place: &Place) -> Result<Installed> {
         ));
     }
     let command = format!("{} bug run --slug '{{{{ inputs.slug }}}}' --no-prompt", hook::program());
-    let ((path, old), new) = (find(place)?, TEMPLATE.replace("COMMAND", &json!(command).to_string()));
-    Installed::write(vec![(path, (old.as_deref() != Some(new.as_bytes())).then_some(new))])
+    let (path, old) = find(place)?;
+    let new = TEMPLATE.replace("COMMAND", &json!(command).to_string());
+    InstallReport::write(vec![(path, (old.as_deref() != Some(new.as_bytes())).then_some(new))])
 }
 
-pub fn remove_overlay(place: &Place) -> Result<Installed> {
+pub fn remove_overlay(place: &InstallLocation) -> Result<InstallReport> {
     let (path, old) = find(place)?;
-    places::remove(&path)?;
-    Ok(Installed { written: Vec::from_iter(old.map(|_| path.display().to_string())), ..Installed::default() })
+    files::remove(&path)?;
+    Ok(InstallReport { written: Vec::from_iter(old.map(|_| path.display().to_string())), ..InstallReport::default() })
 }

@@ -1,13 +1,13 @@
 //! Writes the Agent Skills folder that teaches a coding agent the host relay.
 
-use super::{Agent, Installed, Place, conflict};
+use super::{CodingAgent, InstallLocation, InstallReport, conflict};
 use crate::error::Result;
 use crate::{config, text};
 
 const SKILL: &str = include_str!("skill.md");
 const SEAL: &str = "<!-- Written by `bugjury install skill`, which replaces this file unless it was edited: ";
 
-impl Agent {
+impl CodingAgent {
     fn skill_file(self) -> &'static str {
         match self {
             Self::Claude => ".claude/skills/bugjury/SKILL.md",
@@ -17,9 +17,9 @@ impl Agent {
 }
 
 /// Installs for one agent, or for all.
-pub fn skill(place: &Place, agent: Option<Agent>, force: bool) -> Result<Installed> {
+pub fn skill(place: &InstallLocation, agent: Option<CodingAgent>, force: bool) -> Result<InstallReport> {
     let wanted = sealed(SKILL);
-    let plan = |agent: Agent| {
+    let plan = |agent: CodingAgent| {
         let path = place.file(agent.skill_file())?;
         match config::read_if_present(&path)?.map(|bytes| text::decode(&bytes).replace("\r\n", "\n")) {
             Some(found) if found == wanted => Ok((path, None)),
@@ -29,8 +29,8 @@ pub fn skill(place: &Place, agent: Option<Agent>, force: bool) -> Result<Install
             _ => Ok((path, Some(wanted.clone()))),
         }
     };
-    let agents = agent.map_or(vec![Agent::Claude, Agent::Codex], |agent| vec![agent]);
-    Installed::write(agents.into_iter().map(plan).collect::<Result<_>>()?)
+    let agents = agent.map_or(vec![CodingAgent::Claude, CodingAgent::Codex], |agent| vec![agent]);
+    InstallReport::write(agents.into_iter().map(plan).collect::<Result<_>>()?)
 }
 
 fn sealed(body: &str) -> String {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{Record, decode, encode, now};
+use super::{RunLog, decode, encode, now};
 use crate::error::Result;
 use crate::event::Spend;
 
@@ -19,7 +19,7 @@ pub struct CallRow {
     pub ended_at: Option<i64>,
 }
 
-impl Record<'_> {
+impl RunLog<'_> {
     pub fn add_call(&self, id: &str, step: u32, digest: &str) -> Result<()> {
         self.execute("INSERT INTO calls (run, id, step, digest) VALUES (?, ?, ?, ?)", (self.run, id, step, digest))
     }
@@ -69,7 +69,7 @@ impl Record<'_> {
     }
 
     /// Puts an outcome in the inbox, where it is safe but not yet part of the run's history.
-    pub fn hand_in(&self, call: &str, outcome: &impl Serialize) -> Result<()> {
+    pub fn add_to_inbox(&self, call: &str, outcome: &impl Serialize) -> Result<()> {
         self.execute(
             "INSERT INTO outcomes (run, call, ended_at, body) VALUES (?, ?, ?, ?)",
             (self.run, call, now(), encode(outcome)?),

@@ -4,11 +4,11 @@ use std::fs::{File, TryLockError};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Record;
+use super::RunLog;
 use crate::error::{Code, Error, Result};
 use crate::lock::Lock;
 
-impl Record<'_> {
+impl RunLog<'_> {
     pub fn lock(&self) -> Result<Lock> {
         // `is_driven` holds the lock for an instant, which must not look like a driver.
         Lock::within(&self.lock_path(), Duration::from_millis(200))?.ok_or_else(|| {

@@ -12,13 +12,13 @@ use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use calls::CallRow;
-pub use runs::{NewRun, RunRow, State};
-pub use vault::{Vault, Work};
-
 use crate::error::{Code, Error, Result};
 use crate::event::Event;
 use crate::lock::Lock;
+
+pub use calls::CallRow;
+pub use runs::{NewRun, RunRow, RunState};
+pub use vault::{AuthoredFiles, Vault};
 
 const VERSION: i64 = 1;
 
@@ -29,7 +29,7 @@ pub struct Journal {
 
 /// One run's part of the journal.
 #[derive(Clone, Copy)]
-pub struct Record<'a> {
+pub struct RunLog<'a> {
     journal: &'a Journal,
     pub run: &'a str,
 }
@@ -44,12 +44,12 @@ impl Journal {
         // Switching a new database to WAL ignores the busy time-out, so openers take turns.
         let _turn = Lock::wait_for(&locks.join("journal"))?;
         let connect = || Self::prepare(Connection::open(&path)?, folder.clone());
-        connect().map_err(|error| error.then(format_args!("The journal is {}.", path.display())))
+        connect().map_err(|error| error.with_advice(format_args!("The journal is {}.", path.display())))
     }
 
-    #[cfg(test)]
-    pub fn in_memory() -> Self {
-        Self::prepare(Connection::open_in_memory().unwrap(), PathBuf::new()).unwrap()
+    /// For tests: a journal that is on no disk.
+    pub fn in_memory() -> Result<Self> {
+        Self::prepare(Connection::open_in_memory()?, PathBuf::new())
     }
 
     fn prepare(db: Connection, folder: PathBuf) -> Result<Self> {
@@ -71,8 +71,8 @@ impl Journal {
         Ok(Self { db, folder })
     }
 
-    pub fn record<'a>(&'a self, run: &'a str) -> Record<'a> {
-        Record { journal: self, run }
+    pub fn record<'a>(&'a self, run: &'a str) -> RunLog<'a> {
+        RunLog { journal: self, run }
     }
 
     /// Commits all that `work` writes, or none of it, with no other writer in between.
@@ -98,7 +98,7 @@ impl Journal {
     }
 }
 
-impl Record<'_> {
+impl RunLog<'_> {
     pub fn atomically<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.journal.atomically(work)
     }

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Journal, Record, decode, encode, now};
+use super::{Journal, RunLog, decode, encode, now};
 use crate::error::{Code, Error, Result};
 use crate::lock::Lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum State {
+pub enum RunState {
     /// A driver has it, or had it and died.
     Running,
     /// A host agent owes answers.
@@ -35,7 +35,7 @@ pub struct RunRow {
     pub branch: Option<String>,
     pub worktree: String,
     pub created_at: i64,
-    pub state: State,
+    pub state: RunState,
     pub steps: u32,
     pub wall_ms: u64,
 }
@@ -89,7 +89,7 @@ fn unknown(name: &str) -> Error {
     Error::new(Code::RunUnknown, format!("This repository has no run `{name}`. See `bugjury runs list`."))
 }
 
-impl Record<'_> {
+impl RunLog<'_> {
     pub fn create(&self, run: &NewRun) -> Result<()> {
         self.execute(
             "INSERT INTO runs (id, kind, title, branch, worktree, created_at, state) VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -100,7 +100,7 @@ impl Record<'_> {
                 run.branch,
                 run.worktree.to_string_lossy(),
                 now(),
-                encode(&State::Running)?,
+                encode(&RunState::Running)?,
             ),
         )
     }
@@ -109,7 +109,7 @@ impl Record<'_> {
         self.journal.rows(&format!("{SELECT} WHERE id = ?"), [self.run], read)?.pop().ok_or_else(|| unknown(self.run))
     }
 
-    pub fn set_state(&self, state: State) -> Result<()> {
+    pub fn set_state(&self, state: RunState) -> Result<()> {
         self.execute("UPDATE runs SET state = ? WHERE id = ?", (encode(&state)?, self.run))
     }
 

@@ -7,12 +7,12 @@ use serde_json::Value;
 
 use super::{decode, encode};
 use crate::error::{Error, Result};
-use crate::repo::Edits;
-use crate::{places, text};
+use crate::git::Edits;
+use crate::{files, text};
 
 /// Files, and what their author said of them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Work {
+pub struct AuthoredFiles {
     pub edits: Edits,
     pub answer: Value,
 }
@@ -27,17 +27,17 @@ impl Vault {
         Self(common_dir.join("bugjury/vault"))
     }
 
-    pub fn put(&self, work: &Work) -> Result<String> {
+    pub fn put(&self, work: &AuthoredFiles) -> Result<String> {
         let json = encode(work)?;
         let name = text::digest(&json);
-        places::replace(&self.0.join(&name), hex::encode(json)).map(|()| name)
+        files::replace(&self.0.join(&name), hex::encode(json)).map(|()| name)
     }
 
     pub fn put_edits(&self, edits: Edits) -> Result<String> {
-        self.put(&Work { edits, answer: Value::Null })
+        self.put(&AuthoredFiles { edits, answer: Value::Null })
     }
 
-    pub fn get(&self, name: &str) -> Result<Work> {
+    pub fn get(&self, name: &str) -> Result<AuthoredFiles> {
         let path = self.0.join(name);
         let stored = std::fs::read(&path).and_then(|text| hex::decode(text).map_err(std::io::Error::other));
         decode(String::from_utf8_lossy(&stored.map_err(Error::io("read", &path))?).into_owned())

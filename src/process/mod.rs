@@ -1,6 +1,5 @@
 //! The one door to child processes.
 
-pub mod keeper;
 pub mod sandbox;
 mod supervise;
 
@@ -10,9 +9,9 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use supervise::{End, Finished, MAX_OUTPUT_BYTES};
-
 use crate::secret::KEY_VARIABLES;
+
+pub use supervise::{MAX_OUTPUT_BYTES, ProcessOutput, Termination};
 
 /// A command that inherits no credential and has all three streams piped.
 #[expect(clippy::disallowed_methods, reason = "this is the door")]
@@ -54,20 +53,4 @@ pub fn on_path(program: &str, path: Option<&OsStr>) -> Option<PathBuf> {
 /// What we keep behind a mutex is whole at every step, so another thread's panic does not spoil it.
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A thread's result. Its panic becomes ours.
-pub fn joined<T>(thread: std::thread::ScopedJoinHandle<T>) -> T {
-    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-}
-
-/// Does the work on a part of the items for each core, and gives the results in order. A few items are one part.
-pub fn in_parts<T: Sync, R: Send>(items: &[T], work: impl Fn(&[T]) -> Vec<R> + Sync) -> Vec<R> {
-    const LEAST_PART: usize = 500;
-    let cores = std::thread::available_parallelism().map_or(1, usize::from).min(16);
-    std::thread::scope(|scope| {
-        let parts = items.chunks(items.len().div_ceil(cores).max(LEAST_PART));
-        let working: Vec<_> = parts.map(|part| scope.spawn(|| work(part))).collect();
-        working.into_iter().flat_map(joined).collect()
-    })
 }

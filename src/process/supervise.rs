@@ -9,13 +9,15 @@ use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
 
+use super::locked;
+
 /// A command that prints more than this, on both streams together, is stopped.
 pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// How long a process tree has to go away.
 const GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum End {
+pub enum Termination {
     /// `None` if a signal ended it.
     Exited(Option<i32>),
     TimedOut,
@@ -24,15 +26,15 @@ pub enum End {
 }
 
 #[derive(Debug)]
-pub struct Finished {
-    pub end: End,
+pub struct ProcessOutput {
+    pub end: Termination,
     pub stdout: String,
     pub stderr: String,
 }
 
-impl Finished {
+impl ProcessOutput {
     pub fn succeeded(&self) -> bool {
-        self.end == End::Exited(Some(0))
+        self.end == Termination::Exited(Some(0))
     }
 
     pub fn output(&self) -> String {
@@ -46,17 +48,18 @@ pub(super) fn supervise(
     is_kept: bool,
     limit: Duration,
     cancel: &CancellationToken,
-) -> io::Result<Finished> {
+) -> io::Result<ProcessOutput> {
     let mut child = command.spawn()?;
     let lifeline = child.stdin.take().filter(|_| is_kept);
-    let (began, total) = (Instant::now(), Arc::new(AtomicUsize::new(0)));
-    let streams = [Stream::drain(child.stdout.take(), &total), Stream::drain(child.stderr.take(), &total)];
+    let began = Instant::now();
+    let total = Arc::new(AtomicUsize::new(0));
+    let streams = [OutputStream::drain(child.stdout.take(), &total), OutputStream::drain(child.stderr.take(), &total)];
     let end = loop {
         match child.try_wait()? {
-            _ if total.load(Ordering::Relaxed) > MAX_OUTPUT_BYTES => break End::Flooded,
-            Some(status) => break End::Exited(status.code()),
-            None if cancel.is_cancelled() => break End::Cancelled,
-            None if began.elapsed() >= limit => break End::TimedOut,
+            _ if total.load(Ordering::Relaxed) > MAX_OUTPUT_BYTES => break Termination::Flooded,
+            Some(status) => break Termination::Exited(status.code()),
+            None if cancel.is_cancelled() => break Termination::Cancelled,
+            None if began.elapsed() >= limit => break Termination::TimedOut,
             None => std::thread::sleep(Duration::from_millis(3)),
         }
     };
@@ -64,8 +67,8 @@ pub(super) fn supervise(
     within_grace(|| !is_kept || !matches!(child.try_wait(), Ok(None)));
     kill(&mut child);
     child.wait()?;
-    let [stdout, stderr] = streams.map(Stream::finish);
-    Ok(Finished { end, stdout, stderr })
+    let [stdout, stderr] = streams.map(OutputStream::finish);
+    Ok(ProcessOutput { end, stdout, stderr })
 }
 
 pub(super) fn kill(child: &mut Child) {
@@ -81,20 +84,21 @@ fn within_grace(mut is_over: impl FnMut() -> bool) {
     }
 }
 
-struct Stream {
+struct OutputStream {
     bytes: Arc<Mutex<Vec<u8>>>,
     reader: JoinHandle<()>,
 }
 
-impl Stream {
+impl OutputStream {
     fn drain(pipe: Option<impl Read + Send + 'static>, total: &Arc<AtomicUsize>) -> Self {
-        let (bytes, total) = (Arc::new(Mutex::new(Vec::new())), total.clone());
+        let bytes = Arc::new(Mutex::new(Vec::new()));
+        let total = total.clone();
         let kept = bytes.clone();
         let reader = std::thread::spawn(move || {
             let (Some(mut pipe), mut chunk) = (pipe, [0; 1 << 16]) else { return };
             while let Ok(size @ 1..) = pipe.read(&mut chunk) {
                 if total.fetch_add(size, Ordering::Relaxed) <= MAX_OUTPUT_BYTES {
-                    super::locked(&kept).extend_from_slice(&chunk[..size]);
+                    locked(&kept).extend_from_slice(&chunk[..size]);
                 }
             }
         });
@@ -104,6 +108,6 @@ impl Stream {
     /// A process that got away may hold the pipe open for ever, so the reader is not joined.
     fn finish(self) -> String {
         within_grace(|| self.reader.is_finished());
-        String::from_utf8_lossy(&super::locked(&self.bytes)).into_owned()
+        String::from_utf8_lossy(&locked(&self.bytes)).into_owned()
     }
 }

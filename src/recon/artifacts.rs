@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::calls::scout_name;
-use super::report::Report;
-use super::{Gathered, Question};
+use super::question::Question;
+use super::report::ReconReport;
+use super::workflow::ReconResults;
 use crate::error::{Error, Result};
-use crate::places;
-use crate::text::visible_code;
+use crate::files;
+use crate::text::escape_controls_in_code;
 
 pub struct Artifacts(pub PathBuf);
 
@@ -15,8 +16,10 @@ impl Artifacts {
     /// A new folder in `parent`, named for the question.
     pub fn claim(parent: &Path, question: &Question) -> Result<Self> {
         std::fs::create_dir_all(parent).map_err(Error::io("create", parent))?;
-        let (parent, slug) = (parent.canonicalize().map_err(Error::io("enter", parent))?, question.slug());
-        let (mut folder, mut number) = (parent.join(&slug), 1);
+        let parent = parent.canonicalize().map_err(Error::io("enter", parent))?;
+        let slug = question.slug();
+        let mut folder = parent.join(&slug);
+        let mut number = 1;
         while let Err(cause) = std::fs::create_dir(&folder) {
             if cause.kind() != std::io::ErrorKind::AlreadyExists {
                 return Err(Error::io("create", &folder)(cause));
@@ -31,13 +34,13 @@ impl Artifacts {
         self.0.to_string_lossy().into_owned()
     }
 
-    pub fn write(&self, report: &Report, gathered: &Gathered) -> Result<()> {
+    pub fn write(&self, report: &ReconReport, gathered: &ReconResults) -> Result<()> {
         for (position, scouted) in gathered.scouts.iter().enumerate() {
             if let Some(account) = &scouted.account {
-                let notes: String = account.notes.lines().map(|line| visible_code(line) + "\n").collect();
-                places::replace(&self.0.join(scout_name(position) + ".md"), notes)?;
+                let notes: String = account.notes.lines().map(|line| escape_controls_in_code(line) + "\n").collect();
+                files::replace(&self.0.join(scout_name(position) + ".md"), notes)?;
             }
         }
-        places::replace(&self.0.join("report.md"), report.markdown())
+        files::replace(&self.0.join("report.md"), report.markdown())
     }
 }

@@ -6,19 +6,18 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::course::Scouted;
-use super::outline::Outline;
+use super::citations::Citations;
 use super::partition::Territory;
-use super::report::Verdict;
+use super::plan::ReconPlan;
+use super::report::VerifierVerdict;
 use super::survey::Survey;
-use super::{Mode, Plan};
-use crate::agent::{Call, Check, Prompt, Tier, render, schema_of};
 use crate::event::Role;
 use crate::finding::Confidence;
-use crate::text::{self, fitting};
+use crate::model::{AnswerCheck, Call, Prompt, Tier, render, schema_of};
+use crate::text::{self, lines_that_fit};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Account {
+pub struct ScoutAnswer {
     pub notes: String,
     pub summary: String,
     pub confidence: Confidence,
@@ -26,8 +25,8 @@ pub struct Account {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Ruling {
-    pub verdict: Verdict,
+pub struct VerifierAnswer {
+    pub verdict: VerifierVerdict,
     pub answer: String,
     pub corrections: Vec<String>,
     pub thin: Vec<String>,
@@ -38,13 +37,8 @@ pub fn scout_name(position: usize) -> String {
     format!("scout-{:02}", position + 1)
 }
 
-pub fn scouting(mode: Mode, territory: &Territory, outline: &Outline) -> String {
-    let size = format!("{}, {}", text::count(territory.files, "file"), text::size(territory.bytes));
-    render(include_str!("prompts/scout.md"), &json!({"mode": mode, "size": size, "outline": outline}))
-}
-
 /// `shortfall` is why the first scout of this territory did not do.
-pub fn scout(plan: &Plan, position: usize, shortfall: Option<&str>) -> Call {
+pub fn scout(plan: &ReconPlan, position: usize, shortfall: Option<&str>) -> Call {
     let region = &plan.partition.territories[position].region;
     let (id, task) = match (scout_name(position), &plan.tasks[position]) {
         (name, task) if shortfall.is_some() => {
@@ -53,24 +47,24 @@ pub fn scout(plan: &Plan, position: usize, shortfall: Option<&str>) -> Call {
         (name, task) => (name, task.clone()),
     };
     let subject = json!({"territory": text::digest(&json!(region).to_string())});
-    let call = call(plan, id, Role::Scout, subject, task, schema_of::<Account>());
+    let call = call(plan, id, Role::Scout, subject, task, schema_of::<ScoutAnswer>());
     Call { tier: Tier::Fast, region: Some(Arc::new(region.clone())), ..call }
 }
 
-pub fn verifier(plan: &Plan, scouts: &[Scouted]) -> Call {
+pub fn verifier(plan: &ReconPlan, scouts: &[ScoutResult]) -> Call {
     let room = plan.notes_room / scouts.len();
-    let each = |(position, (scouted, territory)): (usize, (&Scouted, &Territory))| {
+    let each = |(position, (scouted, territory)): (usize, (&ScoutResult, &Territory))| {
         let account = scouted.account.as_ref().map(|account| {
             json!({
                 "notes": text::clip(&account.notes, room * 2 / 3), "is_cut": account.notes.len() > room * 2 / 3,
-                "confidence": account.confidence, "uncertain": fitting(account.uncertain.clone(), room / 12).join("\n"),
+                "confidence": account.confidence, "uncertain": lines_that_fit(account.uncertain.clone(), room / 12).join("\n"),
             })
         });
-        let paths = territory.region.paths.iter().map(|path| text::visible(path)).collect();
+        let paths = territory.region.paths.iter().map(|path| text::escape_controls(path)).collect();
         json!({
             "name": scout_name(position), "files": territory.files, "account": account, "opened": scouted.opened,
-            "paths": fitting(paths, (room / 12).min(2000)).join("\n"),
-            "faults": fitting(scouted.citations.faults.clone(), room / 12).join("\n"),
+            "paths": lines_that_fit(paths, (room / 12).min(2000)).join("\n"),
+            "faults": lines_that_fit(scouted.citations.faults.clone(), room / 12).join("\n"),
         })
     };
     let variables = json!({
@@ -80,17 +74,29 @@ pub fn verifier(plan: &Plan, scouts: &[Scouted]) -> Call {
     });
     let subject = json!({"notes": scouts.iter().map(|scouted| scouted.account.is_some()).collect::<Vec<_>>()});
     let task = render(include_str!("prompts/verifier.md"), &variables);
-    let call = call(plan, "verifier".into(), Role::Verifier, subject, task, schema_of::<Ruling>());
-    Call { checks: vec![Check::Says { field: "answer".into() }], ..call }
+    let call = call(plan, "verifier".into(), Role::Verifier, subject, task, schema_of::<VerifierAnswer>());
+    Call { checks: vec![AnswerCheck::Says { field: "answer".into() }], ..call }
 }
 
-fn call(plan: &Plan, id: String, role: Role, mut subject: Value, task: String, schema: Value) -> Call {
+fn call(plan: &ReconPlan, id: String, role: Role, mut subject: Value, task: String, schema: Value) -> Call {
     subject["question"] = json!(plan.question);
     let prompt = Prompt {
         instructions: include_str!("prompts/instructions.md").trim_end().into(),
         context: render(include_str!("prompts/context.md"), &json!({"question": plan.question.text})).into(),
         task: task.trim_end().into(),
     };
-    let (checks, tier) = (Vec::new(), Tier::Deep);
-    Call { id, role, tier, seat: None, urgent: false, subject, prompt, schema, checks, desk: None, region: None }
+    let checks = Vec::new();
+    let tier = Tier::Deep;
+    Call { id, role, tier, seat: None, urgent: false, subject, prompt, schema, checks, edit_scope: None, region: None }
+}
+
+/// What came of one territory.
+#[derive(Clone, Debug, Default)]
+pub struct ScoutResult {
+    pub account: Option<ScoutAnswer>,
+    /// Why there is none, once both tries are over.
+    pub failure: Option<String>,
+    /// How many files its scout read, if that is known.
+    pub opened: Option<usize>,
+    pub citations: Citations,
 }

@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::error::Result;
-use crate::repo::index::{Facts, Language, SymbolKind, has_word};
-use crate::repo::{Change, name_of};
+use crate::git::Change;
+use crate::index::{self, FileFacts, Language, SymbolKind, has_word};
+use crate::paths::file_name;
 use crate::run::Worker;
 use crate::text::{self, count, pattern};
 
@@ -44,16 +45,16 @@ struct Citation<'a> {
 }
 
 /// Does a recon's jobs: the input of each is a text whose citations are to be checked.
-pub struct Checks(pub Arc<Change>);
+pub struct CitationChecker(pub Arc<Change>);
 
-impl Worker for Checks {
+impl Worker for CitationChecker {
     fn work(&self, input: &Value) -> Result<Value> {
         let snapshot = &self.0.head;
-        let paths = Paths::new(snapshot.entries().map(|entry| entry.path.as_str()));
+        let paths = PathIndex::new(snapshot.entries().map(|entry| entry.path.as_str()));
         let citations = paths.cited_in(input.as_str().unwrap_or_default());
         let named: BTreeSet<_> = citations.iter().flat_map(|citation| &citation.files).collect();
         let entries: Vec<_> = named.into_iter().filter_map(|path| snapshot.get(path)).collect();
-        let indexed = snapshot.index(&entries)?;
+        let indexed = index::index_files(snapshot, &entries)?;
         let facts: HashMap<_, _> = indexed.iter().map(|file| (file.path.as_str(), &file.facts)).collect();
         let mut findings = HashMap::new();
         snapshot.each_text(&entries, |entry, text| {
@@ -75,17 +76,19 @@ impl Worker for Checks {
                 Some(file) => found(file).cloned().flatten().unwrap_or("that file is not text".into()),
                 None => "there is no such file".to_owned(),
             };
-            checked.faults.push(format!("{}:{}: {fault}.", text::visible(written), lines.start()));
+            checked.faults.push(format!("{}:{}: {fault}.", text::escape_controls(written), lines.start()));
         }
         Ok(json!(checked))
     }
 }
 
-fn fault(Citation { lines: cited, symbol, .. }: &Citation, lines: &[&str], facts: &Facts) -> Option<String> {
+fn fault(Citation { lines: cited, symbol, .. }: &Citation, lines: &[&str], facts: &FileFacts) -> Option<String> {
     if *cited.start() == 0 || *cited.start() > lines.len() || *cited.end() > lines.len() + NEAR {
         return Some(format!("that file has {}", count(lines.len(), "line")));
     }
-    let (symbol, first, last) = ((*symbol)?, *cited.start(), (*cited.end()).min(lines.len()));
+    let symbol = (*symbol)?;
+    let first = *cited.start();
+    let last = (*cited.end()).min(lines.len());
     let near = &lines[first.saturating_sub(NEAR + 1)..(last + NEAR).min(lines.len())];
     if near.iter().any(|line| has_word(line, symbol)) || facts.around(first).any(|holder| holder.name == symbol) {
         return None;
@@ -97,23 +100,25 @@ fn fault(Citation { lines: cited, symbol, .. }: &Citation, lines: &[&str], facts
     })
 }
 
-struct Paths<'a> {
+struct PathIndex<'a> {
     by_name: HashMap<&'a str, Vec<&'a str>>,
     extensions: HashSet<&'a str>,
 }
 
-impl<'a> Paths<'a> {
+impl<'a> PathIndex<'a> {
     fn new(paths: impl Iterator<Item = &'a str>) -> Self {
         let mut by_name = HashMap::<_, Vec<_>>::new();
-        paths.for_each(|path| by_name.entry(name_of(path)).or_default().push(path));
+        paths.for_each(|path| by_name.entry(file_name(path)).or_default().push(path));
         Self { extensions: by_name.keys().filter_map(|name| Some(name.rsplit_once('.')?.1)).collect(), by_name }
     }
 
     /// Each once.
     fn cited_in(&self, prose: &'a str) -> Vec<Citation<'a>> {
-        let (mut citations, mut seen) = (Vec::new(), HashSet::new());
+        let mut citations = Vec::new();
+        let mut seen = HashSet::new();
         for found in LINES.captures_iter(prose) {
-            let (before, after) = (&prose[..found.get_match().start()], &prose[found.get_match().end()..]);
+            let before = &prose[..found.get_match().start()];
+            let after = &prose[found.get_match().end()..];
             let before = before.strip_suffix('`').unwrap_or(before);
             let Some((written, files)) = self.at_end_of(before) else { continue };
             let lead = &before[..before.len() - written.len()];
@@ -151,7 +156,7 @@ impl<'a> Paths<'a> {
     fn meant_by(&self, written: &str) -> Vec<&'a str> {
         let written = written.replace('\\', "/");
         let written = written.trim_start_matches("./");
-        let named = self.by_name.get(name_of(written)).into_iter().flatten().copied();
+        let named = self.by_name.get(file_name(written)).into_iter().flatten().copied();
         let ends = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|start| start.ends_with('/'));
         // A host agent may write the whole path of its copy.
         let is_whole = |path: &&str| {
@@ -169,7 +174,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::repo::index::Indexed;
+    use crate::index::IndexedFile;
 
     const PATHS: [&str; 5] = ["src/a.py", "src/x/mod.rs", "src/y/mod.rs", "web/[id]/my page.ts", "Makefile"];
 
@@ -178,7 +183,7 @@ mod tests {
             let files = if files.is_empty() { format!("no {written}") } else { files.join("|") };
             format!("{files} {lines:?} {}", symbol.unwrap_or("-"))
         };
-        Paths::new(PATHS.into_iter()).cited_in(prose).iter().map(shown).collect::<Vec<_>>().join("; ")
+        PathIndex::new(PATHS.into_iter()).cited_in(prose).iter().map(shown).collect::<Vec<_>>().join("; ")
     }
 
     #[test]
@@ -202,7 +207,8 @@ mod tests {
     #[test]
     fn a_symbol_must_be_at_its_line_or_around_it() {
         let text = "import os\n\n\n\ndef sign(key):\n    a = 1\n    b = 2\n    c = 3\n    return os.hash(key)\n";
-        let (facts, lines) = (Indexed::of("a.py", text).facts, text.lines().collect::<Vec<_>>());
+        let facts = IndexedFile::of("a.py", text).facts;
+        let lines = text.lines().collect::<Vec<_>>();
         for (cited, symbol, expected) in [
             (5..=5, Some("sign"), None),
             (9..=9, Some("sign"), None),
@@ -221,7 +227,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(500))]
+        #![proptest_config(crate::seeded!(500))]
         #[test]
         fn a_citation_is_found_amid_any_prose(before in r"[a-z é`(:/\n]{0,40}", after in r"([ .,)`\n][a-z é`(]{0,20})?") {
             let cited = found(&format!("{before} src/a.py:7{after}"));

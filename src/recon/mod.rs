@@ -4,26 +4,25 @@
 //! From there on, `course` does no I/O. `needle` and `survey` are what the index knows without a model.
 
 mod artifacts;
-mod atlas;
+mod build_report;
 mod calls;
 mod citations;
-mod course;
+mod indexed_project;
+mod markdown;
 mod needle;
 mod outline;
-mod page;
 mod partition;
 mod plan;
 mod question;
 pub mod report;
 mod subsystems;
 mod survey;
-mod write_up;
+mod workflow;
 
 pub use artifacts::Artifacts;
-pub use atlas::Atlas;
-pub use citations::Checks;
-pub use course::Gathered;
-pub use page::{Block, blocks};
-pub use partition::Partition;
-pub use plan::Plan;
-pub use question::{Mode, Question};
+pub use citations::CitationChecker;
+pub use indexed_project::IndexedProject;
+pub use markdown::{AnswerBlock, blocks};
+pub use plan::ReconPlan;
+pub use question::{Question, ReconMode};
+pub use workflow::ReconResults;

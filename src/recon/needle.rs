@@ -5,15 +5,16 @@
 
 use std::collections::BTreeMap;
 
+use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::atlas::{Atlas, is_prose};
+use super::indexed_project::{IndexedProject, is_prose};
 use crate::error::Result;
-use crate::repo::index::terms::{self, Term, Terms};
-use crate::repo::index::{Facts, Indexed, Symbol, SymbolKind};
-use crate::repo::origin;
-use crate::{process, text};
+use crate::git::origin;
+use crate::index::terms::{self, Term, TermCache};
+use crate::index::{FileFacts, IndexedFile, Symbol, SymbolKind};
+use crate::text;
 
 const QUESTION_WORDS: [&str; 12] =
     ["where", "who", "what", "how", "why", "find", "locate", "we", "our", "i", "code", "defined"];
@@ -23,10 +24,10 @@ const MATCHES_OF_A_FILE: usize = 3;
 const STRETCH: usize = 20;
 /// BM25's usual constants.
 const K1: f64 = 1.2;
-const B: f64 = 0.75;
+pub const B: f64 = 0.75;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Match {
+pub struct NeedleMatch {
     pub file: String,
     pub line: usize,
     /// The definition that begins there; null for a match in plain text.
@@ -37,7 +38,7 @@ pub struct Match {
 }
 
 pub struct Needle<'a> {
-    atlas: &'a Atlas,
+    project: &'a IndexedProject,
     /// Each term of the question, with how rare it is. Sorted.
     wanted: Vec<(Term, f64)>,
     /// Its words that are written like names in code.
@@ -56,7 +57,7 @@ struct Passage<'a> {
 }
 
 impl<'a> Needle<'a> {
-    pub fn new(atlas: &'a Atlas, question: &'a str) -> Self {
+    pub fn new(project: &'a IndexedProject, question: &'a str) -> Self {
         let is_telling = |word: &&str| {
             let lower = word.to_lowercase();
             !text::is_filler(&lower) && !QUESTION_WORDS.contains(&&*lower)
@@ -73,36 +74,34 @@ impl<'a> Needle<'a> {
                     .any(|form| question.contains(form))
         };
         let names = words.iter().copied().filter(is_name).collect();
-        let (mut stems, files) = (Terms::default(), &atlas.files);
+        let mut stems = TermCache::default();
+        let files = &project.files;
         let rarity = |(term, _)| {
             let holders = files.iter().filter(|file| file.facts.count(term) > 0).count() as f64;
             (term, (1.0 + (files.len() as f64 - holders + 0.5) / (holders + 0.5)).ln())
         };
         let wanted = stems.count(&words.join(" ")).into_iter().map(rarity).collect();
-        let mut needle = Self { atlas, wanted, names, scores: Vec::new() };
+        let mut needle = Self { project, wanted, names, scores: Vec::new() };
         let usual = files.iter().map(|file| file.facts.bytes as f64).sum::<f64>() / files.len() as f64;
-        let score = |stems: &mut Terms, file: &Indexed| {
+        let score = |stems: &mut TermCache, file: &IndexedFile| {
             let counts = needle.wanted.iter().map(|(term, _)| f64::from(file.facts.count(*term)));
             let named = file.facts.symbols.iter().map(|symbol| needle.if_named(stems, symbol)).fold(0.0, f64::max);
             let words = needle.bm25(counts, file.facts.bytes as f64 / usual.max(1.0));
             (words + named + needle.share(stems, &file.path)) * prior(file)
         };
-        needle.scores = process::in_parts(files, |files| {
-            let mut stems = Terms::default();
-            files.iter().map(|file| score(&mut stems, file)).collect()
-        });
+        needle.scores = files.par_iter().with_min_len(500).map_init(TermCache::default, score).collect();
         needle
     }
 
     /// The best files' best places, among the files for which `is_wanted`.
-    pub fn matches(&self, most_files: usize, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Match>> {
-        let files = &self.atlas.files;
+    pub fn matches(&self, most_files: usize, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<NeedleMatch>> {
+        let files = &self.project.files;
         let mut best: Vec<_> =
             (0..files.len()).filter(|&at| self.scores[at] > 0.0 && is_wanted(&files[at].path)).collect();
         best.sort_by(|&a, &b| self.scores[b].total_cmp(&self.scores[a]));
         best.truncate(FILES_READ);
-        let (texts, mut stems) =
-            (self.atlas.snapshot.texts(best.iter().map(|&at| &*files[at].path))?, Terms::default());
+        let texts = self.project.snapshot.texts(best.iter().map(|&at| &*files[at].path))?;
+        let mut stems = TermCache::default();
         let mut ranked = Vec::new();
         for (at, text) in best.into_iter().filter_map(|at| Some((at, texts.get(&files[at].path)?))) {
             let places = self.places(&mut stems, &files[at], text);
@@ -115,12 +114,12 @@ impl<'a> Needle<'a> {
     }
 
     /// How much of the question a name or a path holds.
-    pub fn share(&self, stems: &mut Terms, name: &str) -> f64 {
+    pub fn share(&self, stems: &mut TermCache, name: &str) -> f64 {
         self.held_by(stems, name).map(|nth| self.wanted[nth].1).sum()
     }
 
     /// The positions of the question's terms that a text holds.
-    fn held_by(&self, stems: &mut Terms, text: &str) -> impl Iterator<Item = usize> + use<> {
+    fn held_by(&self, stems: &mut TermCache, text: &str) -> impl Iterator<Item = usize> + use<> {
         let mut held = Vec::new();
         for word in terms::words(text) {
             held.extend(
@@ -133,7 +132,7 @@ impl<'a> Needle<'a> {
     }
 
     /// A definition that the question names counts as all the words of that name, twice.
-    fn if_named(&self, stems: &mut Terms, symbol: &Symbol) -> f64 {
+    fn if_named(&self, stems: &mut TermCache, symbol: &Symbol) -> f64 {
         let is_named = symbol.kind != SymbolKind::Impl && self.names.contains(&&*symbol.name);
         if is_named { 2.0 * self.share(stems, &symbol.name) } else { 0.0 }
     }
@@ -145,7 +144,12 @@ impl<'a> Needle<'a> {
     }
 
     /// Best first. A file that matches by its path alone has its first line.
-    fn places(&self, stems: &mut Terms, Indexed { path, facts, .. }: &Indexed, text: &str) -> Vec<(f64, Match)> {
+    fn places(
+        &self,
+        stems: &mut TermCache,
+        IndexedFile { path, facts, .. }: &IndexedFile,
+        text: &str,
+    ) -> Vec<(f64, NeedleMatch)> {
         let lines: Vec<_> = text.lines().collect();
         let passages: Vec<_> = self.passages(stems, facts, &lines).collect();
         let place = |passage: Passage| {
@@ -154,7 +158,8 @@ impl<'a> Needle<'a> {
                 + passage.symbol.map_or(0.0, |symbol| self.if_named(stems, symbol));
             let line = passage.symbol.map_or(passage.best.0, |symbol| symbol.line as usize);
             let code = text::clip(lines.get(line - 1).map_or("", |code| code.trim()), 160).into_owned();
-            let found = Match { file: path.clone(), line, symbol: name, kind: passage.symbol.map(|s| s.kind), code };
+            let found =
+                NeedleMatch { file: path.clone(), line, symbol: name, kind: passage.symbol.map(|s| s.kind), code };
             (self.bm25(passage.counts.into_iter(), passage.length / STRETCH as f64) + by_name, found)
         };
         let mut places: Vec<_> = passages.into_iter().map(place).collect();
@@ -163,8 +168,14 @@ impl<'a> Needle<'a> {
         places
     }
 
-    fn passages<'f>(&self, stems: &mut Terms, facts: &'f Facts, lines: &[&str]) -> impl Iterator<Item = Passage<'f>> {
-        let (mut passages, mut below) = (BTreeMap::new(), None);
+    fn passages<'f>(
+        &self,
+        stems: &mut TermCache,
+        facts: &'f FileFacts,
+        lines: &[&str],
+    ) -> impl Iterator<Item = Passage<'f>> {
+        let mut passages = BTreeMap::new();
+        let mut below = None;
         // From the end, so that a comment goes with the definition below it.
         for (number, line) in (1..lines.len() + 1).zip(lines).rev() {
             let is_preface = line.trim_start().starts_with(['/', '*', '#', '@']);
@@ -190,7 +201,7 @@ impl<'a> Needle<'a> {
 }
 
 /// Tests and prose speak of all that the code does, in words nearer to a question's, and are seldom what is sought.
-fn prior(file: &Indexed) -> f64 {
+fn prior(file: &IndexedFile) -> f64 {
     match (origin::is_for_tests(&file.path), file.language) {
         (false, Some(_)) => 1.0,
         (false, None) if !is_prose(&file.path) => 0.8,

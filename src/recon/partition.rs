@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::Atlas;
-use crate::repo::index::is_manifest;
-use crate::repo::{Region, folder_of};
+use super::indexed_project::IndexedProject;
+use crate::git::Region;
+use crate::index::is_manifest;
+use crate::paths::{self, parent_folder};
 use crate::text::{self, count};
 
 /// The files and bytes from which a tree gets a second scout, and a third.
@@ -51,26 +52,27 @@ impl Piece<'_> {
 }
 
 /// Paths and sizes, in order of path.
-struct Listing<'a>(&'a [(&'a str, usize)]);
+struct FileSizes<'a>(&'a [(&'a str, usize)]);
 
 impl Partition {
-    pub fn of(atlas: &Atlas) -> Self {
-        let files: Vec<_> = atlas.files.iter().map(|file| (file.path.as_str(), file.facts.bytes)).collect();
-        let others = atlas.snapshot.entries().map(|entry| entry.path.as_str());
-        let others: Vec<_> = others.filter(|path| atlas.position(path).is_none()).collect();
-        Self::cut(&files, &others, &atlas.paths)
+    pub fn of(project: &IndexedProject) -> Self {
+        let files: Vec<_> = project.files.iter().map(|file| (file.path.as_str(), file.facts.bytes)).collect();
+        let others = project.snapshot.entries().map(|entry| entry.path.as_str());
+        let others: Vec<_> = others.filter(|path| project.position(path).is_none()).collect();
+        Self::cut(&files, &others, &project.paths)
     }
 
     /// `others` are the files of the tree that no territory may hold, and `asked` the paths that were named.
     fn cut(files: &[(&str, usize)], others: &[&str], asked: &[String]) -> Self {
-        let listing = Listing(files);
+        let listing = FileSizes(files);
         let top = listing.piece("", 0..files.len());
         let bytes = top.weight - files.len();
         let is_due = |(least_files, least_bytes): &&_| files.len() >= *least_files || bytes >= *least_bytes;
         let scouts = (1 + MORE_SCOUTS.iter().filter(is_due).count()).min(files.len());
         let share = top.weight.div_ceil(scouts);
         let limit = share + share * SLACK / 100;
-        let (mut pieces, mut split) = (Vec::new(), Vec::new());
+        let mut pieces = Vec::new();
+        let mut split = Vec::new();
         let mut unsettled = vec![top];
         let hands = loop {
             while let Some(piece) = unsettled.pop() {
@@ -102,10 +104,10 @@ impl Partition {
 
 /// Whether a folder is one of the paths that were asked for, or lies in one.
 fn asked_whole(asked: &[String], folder: &str) -> bool {
-    asked.iter().any(|path| crate::repo::below(path, folder).is_some())
+    asked.iter().any(|path| paths::strip_folder(path, folder).is_some())
 }
 
-impl<'a> Listing<'a> {
+impl<'a> FileSizes<'a> {
     fn piece(&self, path: &'a str, files: Range<usize>) -> Piece<'a> {
         Piece { path, weight: self.0[files.clone()].iter().map(|(_, bytes)| bytes + 1).sum(), files }
     }
@@ -123,7 +125,7 @@ impl<'a> Listing<'a> {
     }
 
     fn is_package(&self, folder: &Piece) -> bool {
-        let is_its_manifest = |path: &str| is_manifest(path) && folder_of(path).len() + 1 == folder.path.len();
+        let is_its_manifest = |path: &str| is_manifest(path) && parent_folder(path).len() + 1 == folder.path.len();
         self.0[folder.files.clone()].iter().any(|(path, _)| is_its_manifest(path))
     }
 }
@@ -145,7 +147,8 @@ fn deal<'a>(pieces: &[Piece<'a>], scouts: usize, share: usize) -> Vec<Vec<Piece<
         hands.iter_mut().min_by_key(|(load, _)| *load).into_iter().for_each(|hand| give(hand, piece.clone()));
     }
     // What each hand that is not yet above it ends with.
-    let (mut level, mut loads) = (weight(pieces), hands.iter().map(|(load, _)| *load).collect::<Vec<_>>());
+    let mut level = weight(pieces);
+    let mut loads = hands.iter().map(|(load, _)| *load).collect::<Vec<_>>();
     loads.sort_unstable();
     while let (hands_left, Some(&load)) = (loads.len(), loads.last())
         && load * hands_left > level
@@ -173,7 +176,7 @@ fn territory(hand: &[Piece], others: &[&str]) -> Territory {
     heaviest.sort_by_key(|piece| std::cmp::Reverse(piece.weight));
     let name = match hand {
         [first, .., last] if heaviest[0].weight * 50 < weight(hand) => format!("{} to {}", first.path, last.path),
-        _ => text::some_of(heaviest.iter().map(|piece| piece.shown()), 3),
+        _ => text::list_some(heaviest.iter().map(|piece| piece.shown()), 3),
     };
     Territory { name, region, files, bytes: weight(hand) - files }
 }
@@ -186,7 +189,7 @@ fn reason(files: usize, bytes: usize, territories: usize, mut split: Vec<&str>) 
         .iter()
         .enumerate()
         .filter(|(nth, folder)| !split.get(nth + 1).is_some_and(|next| next.starts_with(**folder)));
-    let split = match text::some_of(deepest.map(|(_, folder)| (*folder).to_owned()), 3) {
+    let split = match text::list_some(deepest.map(|(_, folder)| (*folder).to_owned()), 3) {
         none if none.is_empty() => none,
         folders => format!(" Too heavy to stay whole: {folders}."),
     };
@@ -242,7 +245,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(300))]
+        #![proptest_config(crate::seeded!(300))]
         #[test]
         fn territories_are_disjoint_complete_even_and_at_most_three(
             tree in prop::collection::btree_map(

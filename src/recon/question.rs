@@ -27,29 +27,29 @@ const NEEDLE: &str = r"(?ix) \b (?:
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Mode {
+pub enum ReconMode {
     /// It asks for particular places.
     Needle,
     /// It asks for a map.
     Survey,
 }
 
-crate::display_as_in_json!(Mode);
+crate::display_as_in_json!(ReconMode);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Question {
     pub text: String,
-    pub mode: Mode,
+    pub mode: ReconMode,
 }
 
 impl Question {
     /// With no `mode`, the wording must tell it.
-    pub fn new(asked: &str, mode: Option<Mode>) -> Result<Self> {
+    pub fn new(asked: &str, mode: Option<ReconMode>) -> Result<Self> {
         if asked.len() > MOST_BYTES {
             let message = format!("The question has {} bytes, and the limit is {MOST_BYTES}. Shorten it.", asked.len());
             return Err(Error::new(Code::ReconQuestion, message));
         }
-        let text = secret::mask(&text::squeeze(asked));
+        let text = secret::mask(&text::collapse_whitespace(asked));
         if !text.contains(char::is_alphanumeric) {
             let message = "The question has no word in it. Ask one such as \"Which module signs tokens?\"";
             return Err(Error::new(Code::ReconQuestion, message));
@@ -75,12 +75,12 @@ impl Question {
     }
 }
 
-fn mode_of(text: &str) -> Option<Mode> {
+fn mode_of(text: &str) -> Option<ReconMode> {
     let survey = text::pattern(SURVEY);
     // "Where does it start?" is no needle for beginning with "where".
     match (survey.is_match(text), text::pattern(NEEDLE).is_match(&survey.replace_all(text, "_"))) {
-        (true, false) => Some(Mode::Survey),
-        (false, true) => Some(Mode::Needle),
+        (true, false) => Some(ReconMode::Survey),
+        (false, true) => Some(ReconMode::Needle),
         _ => None,
     }
 }
@@ -91,7 +91,8 @@ mod tests {
 
     #[test]
     fn the_wording_tells_the_mode_or_leaves_it_open() {
-        let (needle, survey) = (Some(Mode::Needle), Some(Mode::Survey));
+        let needle = Some(ReconMode::Needle);
+        let survey = Some(ReconMode::Survey);
         for (text, expected) in [
             ("Which module signs tokens?", needle),
             ("Who writes to this table?", needle),
@@ -121,7 +122,7 @@ mod tests {
             ("令牌在哪里", "needle"),
             (&"x".repeat(300), "needle"),
         ] {
-            assert_eq!(Question::new(text, Some(Mode::Needle)).unwrap().slug(), slug);
+            assert_eq!(Question::new(text, Some(ReconMode::Needle)).unwrap().slug(), slug);
         }
     }
 }

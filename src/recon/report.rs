@@ -5,18 +5,18 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Mode;
-use super::atlas::{self, LeftOut};
-use super::needle::Match;
+use super::indexed_project::{self, LeftOut};
+use super::needle::NeedleMatch;
+use super::question::ReconMode;
 use super::survey::Survey;
 use crate::error::{Error, Exit};
-use crate::event::{Spend, Status};
+use crate::event::{ReportStatus, Spend};
 use crate::finding::Confidence;
 use crate::text::{self, count};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Verdict {
+pub enum VerifierVerdict {
     Confirmed,
     Corrections,
     Gaps,
@@ -24,7 +24,7 @@ pub enum Verdict {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Source {
+pub enum AnswerSource {
     Verifier,
     /// Their summaries, unverified.
     Scouts,
@@ -34,22 +34,22 @@ pub enum Source {
     Nobody,
 }
 
-crate::display_as_in_json!(Verdict);
+crate::display_as_in_json!(VerifierVerdict);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Recon")]
-pub struct Report {
+pub struct ReconReport {
     /// Null with no model.
     pub run: Option<String>,
-    pub status: Status,
+    pub status: ReportStatus,
     pub question: String,
-    pub mode: Mode,
+    pub mode: ReconMode,
     /// Paragraphs and bullets.
     pub answer: String,
     /// Whose the answer is.
-    pub source: Source,
+    pub source: AnswerSource,
     /// Null unless the answer is the verifier's, as is `confidence`.
-    pub verdict: Option<Verdict>,
+    pub verdict: Option<VerifierVerdict>,
     pub confidence: Option<Confidence>,
     /// What the verifier overturned, then each citation that failed its check.
     pub corrections: Vec<String>,
@@ -67,7 +67,7 @@ pub struct Report {
     /// For a survey, its subsystems as a Mermaid flowchart.
     pub diagram: Option<String>,
     /// For a needle with no model, best first.
-    pub matches: Vec<Match>,
+    pub matches: Vec<NeedleMatch>,
     pub incomplete_because: Vec<String>,
     /// Why the run stopped early. It can be resumed.
     pub stopped: Option<Error>,
@@ -100,10 +100,10 @@ pub struct Coverage {
 /// `--dry-run`.
 #[derive(Debug, Serialize, JsonSchema)]
 #[schemars(rename = "ReconDryRun")]
-pub struct DryRun {
+pub struct ReconDryRun {
     pub dry_run: bool,
     pub question: String,
-    pub mode: Mode,
+    pub mode: ReconMode,
     pub territories: Vec<Coverage>,
     pub reason: String,
     pub left_out: usize,
@@ -115,9 +115,9 @@ impl Coverage {
         format!("{}: {} ({}, {})", self.scout, self.name, count(self.files, "file"), text::size(self.bytes))
     }
 
-    fn in_full(&self, source: Source) -> String {
+    fn in_full(&self, source: AnswerSource) -> String {
         let fate = match (self.confidence, self.opened) {
-            _ if source == Source::Index => return format!("{} ({})", self.name, count(self.files, "file")),
+            _ if source == AnswerSource::Index => return format!("{} ({})", self.name, count(self.files, "file")),
             (None, _) => format!("UNCOVERED: {}", self.failure.as_deref().unwrap_or("its scout has not come back")),
             (Some(sure), Some(opened)) => format!("Opened {opened}, cited {}; {sure} confidence", self.cited),
             (Some(sure), None) => format!("Cited {}; {sure} confidence", self.cited),
@@ -126,26 +126,26 @@ impl Coverage {
     }
 }
 
-impl Report {
+impl ReconReport {
     pub fn exit(&self) -> Exit {
-        if self.status == Status::Complete { Exit::Done } else { Exit::Incomplete }
+        if self.status == ReportStatus::Complete { Exit::Done } else { Exit::Incomplete }
     }
 
     /// How far the answer can be trusted.
     pub fn standing(&self) -> String {
         let trust = match (self.source, self.verdict.zip(self.confidence)) {
             (_, Some((verdict, confidence))) => format!("Verdict: {verdict}, with {confidence} confidence."),
-            (Source::Index, _) => "From the index alone: no model has read the code.".to_owned(),
-            (Source::Scouts, _) => "Unverified.".to_owned(),
+            (AnswerSource::Index, _) => "From the index alone: no model has read the code.".to_owned(),
+            (AnswerSource::Scouts, _) => "Unverified.".to_owned(),
             _ => "No answer.".to_owned(),
         };
-        let incomplete = if self.status == Status::Complete { "" } else { "INCOMPLETE. " };
+        let incomplete = if self.status == ReportStatus::Complete { "" } else { "INCOMPLETE. " };
         format!("{incomplete}A {}. {trust}", self.mode)
     }
 
     /// What stands under Corrections if there are none.
     pub fn no_corrections(&self) -> &'static str {
-        if self.source == Source::Verifier { "None." } else { "None, as no verifier has answered." }
+        if self.source == AnswerSource::Verifier { "None." } else { "None, as no verifier has answered." }
     }
 
     /// The lines of Coverage.
@@ -154,7 +154,7 @@ impl Report {
         lines.extend(self.territories.iter().map(|territory| territory.in_full(self.source)));
         lines.extend(self.thin.iter().map(|thin| format!("Thin: {thin}")));
         // A verifier has weighed these.
-        for territory in self.territories.iter().filter(|_| self.source != Source::Verifier) {
+        for territory in self.territories.iter().filter(|_| self.source != AnswerSource::Verifier) {
             lines.extend(territory.uncertain.iter().map(|doubt| format!("{} is unsure: {doubt}", territory.scout)));
         }
         if !self.confined {
@@ -171,7 +171,7 @@ impl Report {
     }
 }
 
-impl DryRun {
+impl ReconDryRun {
     /// The territories, and why these.
     pub fn lines(&self) -> Vec<String> {
         let territories = self.territories.iter().map(|territory| format!("  {}", territory.in_brief()));
@@ -181,5 +181,5 @@ impl DryRun {
 }
 
 fn left_out(because: &BTreeMap<LeftOut, usize>) -> Option<String> {
-    (!because.is_empty()).then(|| format!("Left out: {}.", atlas::reasons(because)))
+    (!because.is_empty()).then(|| format!("Left out: {}.", indexed_project::reasons(because)))
 }

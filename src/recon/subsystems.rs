@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::atlas::{Atlas, is_prose};
-use crate::repo::index::Indexed;
-use crate::repo::origin;
+use super::indexed_project::{IndexedProject, is_prose};
+use crate::git::origin;
+use crate::index::IndexedFile;
 use crate::text;
 
 const MOST_SUBSYSTEMS: usize = 16;
@@ -27,14 +27,14 @@ pub struct Subsystem {
 }
 
 /// Positions of files, by their subsystem's path.
-type Groups<'a> = BTreeMap<&'a str, Vec<usize>>;
+type SubsystemFiles<'a> = BTreeMap<&'a str, Vec<usize>>;
 
 /// Heaviest first. Tests are left aside, if there is anything else.
-pub fn find(atlas: &Atlas) -> Vec<Subsystem> {
-    let files = &atlas.files;
-    let kinds: [fn(&Indexed) -> bool; 3] =
+pub fn find(project: &IndexedProject) -> Vec<Subsystem> {
+    let files = &project.files;
+    let kinds: [fn(&IndexedFile) -> bool; 3] =
         [|file| file.language.is_some() && !origin::is_for_tests(&file.path), |file| !is_prose(&file.path), |_| true];
-    let of_kind = |is_source: &fn(&Indexed) -> bool| (0..files.len()).filter(|&at| is_source(&files[at])).collect();
+    let of_kind = |is_source: &fn(&IndexedFile) -> bool| (0..files.len()).filter(|&at| is_source(&files[at])).collect();
     let source: Vec<_> = kinds.iter().map(of_kind).find(|found: &Vec<_>| !found.is_empty()).unwrap_or_default();
     let groups = group(files, source);
     let shown = |path: &str| if path.is_empty() { "./" } else { path }.to_owned();
@@ -43,7 +43,7 @@ pub fn find(atlas: &Atlas) -> Vec<Subsystem> {
     let subsystem = |(path, members): (&&str, &Vec<usize>)| {
         let mut imports = BTreeMap::<String, usize>::new();
         for &at in members {
-            let mut targets: Vec<_> = atlas.graph.imports[at].iter().filter_map(|&other| homes[other]).collect();
+            let mut targets: Vec<_> = project.graph.imports[at].iter().filter_map(|&other| homes[other]).collect();
             targets.sort_unstable();
             targets.dedup();
             targets
@@ -59,16 +59,18 @@ pub fn find(atlas: &Atlas) -> Vec<Subsystem> {
     subsystems
 }
 
-fn group(files: &[Indexed], source: Vec<usize>) -> Groups<'_> {
+fn group(files: &[IndexedFile], source: Vec<usize>) -> SubsystemFiles<'_> {
     let weight = |members: &[usize]| members.iter().map(|&at| files[at].facts.bytes + 1).sum::<usize>();
-    let (total, mut groups, mut opened) = (weight(&source), Groups::from([("", source)]), Vec::new());
+    let total = weight(&source);
+    let mut groups = SubsystemFiles::from([("", source)]);
+    let mut opened = Vec::new();
     loop {
         let closed =
             groups.iter().filter(|(path, _)| (path.is_empty() || path.ends_with('/')) && !opened.contains(*path));
         let heavy = closed.map(|(path, members)| (weight(members), *path)).filter(|(its, _)| its * 100 > total * HEAVY);
         let Some((_, folder)) = heavy.max() else { return groups };
         opened.push(folder);
-        let mut children = Groups::new();
+        let mut children = SubsystemFiles::new();
         for at in groups.remove(folder).unwrap_or_default() {
             let path = &files[at].path;
             let end = path[folder.len()..].find('/').map_or(path.len(), |slash| folder.len() + slash + 1);
@@ -100,7 +102,7 @@ pub fn diagram(subsystems: &[Subsystem]) -> String {
     let mut lines = vec!["flowchart LR".to_owned()];
     let mut arrows = Vec::new();
     for (from, Subsystem { path, files, imports, .. }) in subsystems.iter().enumerate() {
-        let label: String = text::visible(path).chars().map(escaped).collect();
+        let label: String = text::escape_controls(path).chars().map(escaped).collect();
         let size = if path.ends_with('/') { format!(" ({})", text::count(*files, "file")) } else { String::new() };
         lines.push(format!("    s{from}[\"{label}{size}\"]"));
         let used = subsystems.iter().enumerate().filter_map(|(to, other)| Some((from, to, *imports.get(&other.path)?)));
@@ -122,7 +124,7 @@ mod tests {
     use super::*;
 
     fn grouped(paths: &str) -> String {
-        let files: Vec<_> = paths.split(' ').map(|path| Indexed::of(path, "x = 1\n")).collect();
+        let files: Vec<_> = paths.split(' ').map(|path| IndexedFile::of(path, "x = 1\n")).collect();
         group(&files, (0..files.len()).collect()).into_keys().collect::<Vec<_>>().join(" ")
     }
 

@@ -3,11 +3,12 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Atlas;
+use super::indexed_project::IndexedProject;
 use super::subsystems::{self, Subsystem};
+use crate::git::origin;
+use crate::index::{Language, SymbolKind};
 use crate::markdown::code;
-use crate::repo::index::{Language, SymbolKind};
-use crate::repo::{folder_of, joined, name_of, origin};
+use crate::paths::{file_name, join_path, parent_folder};
 use crate::text::{self, count};
 
 const MOST_ENTRY_POINTS: usize = 12;
@@ -19,7 +20,7 @@ pub struct Survey {
     /// Programs first, then the tops of libraries.
     pub entry_points: Vec<EntryPoint>,
     /// The most referenced.
-    pub symbols: Vec<Referenced>,
+    pub symbols: Vec<ReferencedSymbol>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -30,7 +31,7 @@ pub struct EntryPoint {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Referenced {
+pub struct ReferencedSymbol {
     pub symbol: String,
     pub kind: SymbolKind,
     pub file: String,
@@ -40,8 +41,12 @@ pub struct Referenced {
 }
 
 impl Survey {
-    pub fn of(atlas: &Atlas) -> Self {
-        Self { subsystems: subsystems::find(atlas), entry_points: entry_points(atlas), symbols: most_referenced(atlas) }
+    pub fn of(project: &IndexedProject) -> Self {
+        Self {
+            subsystems: subsystems::find(project),
+            entry_points: entry_points(project),
+            symbols: most_referenced(project),
+        }
     }
 
     /// As paragraphs and bullets.
@@ -49,12 +54,12 @@ impl Survey {
         let subsystem = |Subsystem { path, files, bytes, imports }: &Subsystem| {
             let mut used: Vec<_> = imports.iter().collect();
             used.sort_by_key(|(_, files)| std::cmp::Reverse(**files));
-            let used = text::some_of(used.iter().map(|(path, _)| code(path)), 3);
+            let used = text::list_some(used.iter().map(|(path, _)| code(path)), 3);
             let used = if used.is_empty() { used } else { format!("; imports {used}") };
             format!("{}: {}, {}{used}", code(path), count(*files, "file"), text::size(*bytes))
         };
         let entry = |EntryPoint { file, line, why }: &EntryPoint| format!("{}: {why}", code(&format!("{file}:{line}")));
-        let symbol = |Referenced { symbol, kind, file, line, references }: &Referenced| {
+        let symbol = |ReferencedSymbol { symbol, kind, file, line, references }: &ReferencedSymbol| {
             let place = code(&format!("{file}:{line}"));
             format!("{} at {place}: {kind}, used in {}", code(symbol), count(*references as usize, "other file"))
         };
@@ -71,13 +76,13 @@ impl Survey {
     }
 }
 
-fn entry_points(atlas: &Atlas) -> Vec<EntryPoint> {
+fn entry_points(project: &IndexedProject) -> Vec<EntryPoint> {
     let mut found = Vec::new();
-    for (at, file) in atlas.files.iter().enumerate() {
+    for (at, file) in project.files.iter().enumerate() {
         let is_package_top = file
             .path
             .strip_suffix("/__init__.py")
-            .is_some_and(|package| atlas.position(&joined(package, "../__init__.py")).is_none());
+            .is_some_and(|package| project.position(&join_path(package, "../__init__.py")).is_none());
         match file.facts.start.or(file.path.ends_with("__main__.py").then_some(1)) {
             Some(_) if file.language == Some(Language::Rust) && !is_rust_program(&file.path) => {}
             Some(line) if file.language.is_some() => found.push((0, at, line, "a program starts here".to_owned())),
@@ -86,17 +91,17 @@ fn entry_points(atlas: &Atlas) -> Vec<EntryPoint> {
             None => {}
         }
     }
-    for package in &atlas.packages {
-        let named = package.entries.iter().filter_map(|entry| atlas.position(entry));
+    for package in &project.packages {
+        let named = package.entries.iter().filter_map(|entry| project.position(entry));
         found.extend(named.map(|at| (1, at, 1, format!("an entry of the package {}", code(&package.name)))));
     }
-    found.retain(|(_, at, ..)| !origin::is_for_tests(&atlas.files[*at].path));
+    found.retain(|(_, at, ..)| !origin::is_for_tests(&project.files[*at].path));
     found.sort_by_key(|&(rank, at, ..)| (at, rank));
     found.dedup_by_key(|(_, at, ..)| *at);
     // A program that draws on much of the tree is more likely the product than a tool beside it.
-    found.sort_by_key(|&(rank, at, ..)| (rank, std::cmp::Reverse(atlas.graph.imports[at].len())));
+    found.sort_by_key(|&(rank, at, ..)| (rank, std::cmp::Reverse(project.graph.imports[at].len())));
     let entry = |(_, at, line, why): (_, usize, u32, _)| EntryPoint {
-        file: atlas.files[at].path.clone(),
+        file: project.files[at].path.clone(),
         line: line as usize,
         why,
     };
@@ -105,15 +110,16 @@ fn entry_points(atlas: &Atlas) -> Vec<EntryPoint> {
 
 /// Any other module may have a function `main`.
 fn is_rust_program(path: &str) -> bool {
-    name_of(path) == "main.rs" || name_of(folder_of(path)) == "bin"
+    file_name(path) == "main.rs" || file_name(parent_folder(path)) == "bin"
 }
 
-fn most_referenced(atlas: &Atlas) -> Vec<Referenced> {
-    let source = atlas.files.iter().zip(&atlas.graph.references).filter(|(file, _)| !origin::is_for_tests(&file.path));
+fn most_referenced(project: &IndexedProject) -> Vec<ReferencedSymbol> {
+    let source =
+        project.files.iter().zip(&project.graph.references).filter(|(file, _)| !origin::is_for_tests(&file.path));
     let each = source.flat_map(|(file, counts)| file.facts.symbols.iter().zip(counts).map(move |(s, n)| (file, s, *n)));
     let mut symbols: Vec<_> = each.filter(|(.., references)| *references > 0).collect();
     symbols.sort_by_key(|(.., references)| std::cmp::Reverse(*references));
-    let shown = symbols.into_iter().take(MOST_SYMBOLS).map(|(file, symbol, references)| Referenced {
+    let shown = symbols.into_iter().take(MOST_SYMBOLS).map(|(file, symbol, references)| ReferencedSymbol {
         symbol: file.facts.full_name(symbol),
         kind: symbol.kind,
         file: file.path.clone(),

@@ -2,12 +2,12 @@
 
 use console::Style;
 
-use super::terminal::{Page, table};
-use crate::app::backlog::{Listing, Shown};
-use crate::backlog::{Imported, Item, Synced};
-use crate::capture::Swept;
+use super::terminal::{TerminalPage, table};
+use crate::app::backlog::{ItemList, ItemWithBody};
+use crate::capture::SweepReport;
 use crate::finding::place;
-use crate::text::{count, visible};
+use crate::store::{ImportReport, Item, SyncReport};
+use crate::text::{count, escape_controls};
 
 fn priority(item: &Item) -> String {
     item.priority.map_or("-".into(), |priority| priority.to_string())
@@ -20,7 +20,7 @@ fn headline(item: &Item) -> String {
     }
 }
 
-pub fn list(listing: &Listing) -> String {
+pub fn list(listing: &ItemList) -> String {
     if listing.items.is_empty() {
         return "No item matches. `bugjury backlog review` lists proposals, and `bugjury install hook` captures findings.\n"
             .into();
@@ -30,7 +30,7 @@ pub fn list(listing: &Listing) -> String {
     table(["ID", "PRI", "STATUS", "AREA", "TITLE"], listing.items.iter().map(row))
 }
 
-pub fn review(listing: &Listing) -> String {
+pub fn review(listing: &ItemList) -> String {
     if listing.items.is_empty() {
         return "No proposal waits for review.\n".into();
     }
@@ -38,14 +38,15 @@ pub fn review(listing: &Listing) -> String {
         + "\nRule on each with: bugjury backlog accept ID --severity S, or: bugjury backlog reject ID\n"
 }
 
-pub fn show(Shown { item, body }: &Shown) -> String {
-    let (mut page, dim) = (Page::new(), Style::new().dim());
+pub fn show(ItemWithBody { item, body }: &ItemWithBody) -> String {
+    let mut page = TerminalPage::new();
+    let dim = Style::new().dim();
     page.paragraph("", &headline(item), &Style::new().bold());
     let facts = [item.priority.map(|its| its.to_string()), Some(item.status.to_string()), Some(item.kind.clone())];
     let facts =
         facts.into_iter().chain([Some(item.area.clone()), item.provenance.source.clone(), item.created.clone()]);
     page.paragraph("", &format!("{} · {}", item.id, facts.flatten().collect::<Vec<_>>().join(" · ")), &dim);
-    page.line(dim.apply_to(visible(&item.path.to_string_lossy())));
+    page.line(dim.apply_to(escape_controls(&item.path.to_string_lossy())));
     if !body.is_empty() {
         page.line("");
         page.block(body);
@@ -53,41 +54,43 @@ pub fn show(Shown { item, body }: &Shown) -> String {
     page.text
 }
 
-pub fn changed(Shown { item, .. }: &Shown) -> String {
-    visible(&format!("{} is {}: {}", item.id, item.status, headline(item))) + "\n"
+pub fn changed(ItemWithBody { item, .. }: &ItemWithBody) -> String {
+    escape_controls(&format!("{} is {}: {}", item.id, item.status, headline(item))) + "\n"
 }
 
 fn added(backlog: &[String], review: &[String], known: usize) -> String {
     format!("{} and {} added, {known} known already.\n", count(backlog.len(), "item"), count(review.len(), "proposal"))
 }
 
-pub fn swept(swept: &Swept) -> String {
+pub fn swept(swept: &SweepReport) -> String {
     let mut text =
         format!("{}: {}", count(swept.candidates, "finding"), added(&swept.backlog, &swept.review, swept.skipped_dup));
-    text.extend(swept.reopened.iter().map(|id| format!("Reopened {}, which was found again.\n", visible(id))));
-    text.extend(swept.updated.iter().map(|id| format!("Updated the priority or the place of {}.\n", visible(id))));
-    text.extend(swept.lost.iter().map(|finding| format!("NOT SAVED: {}\n", visible(finding))));
+    text.extend(swept.reopened.iter().map(|id| format!("Reopened {}, which was found again.\n", escape_controls(id))));
+    text.extend(
+        swept.updated.iter().map(|id| format!("Updated the priority or the place of {}.\n", escape_controls(id))),
+    );
+    text.extend(swept.lost.iter().map(|finding| format!("NOT SAVED: {}\n", escape_controls(finding))));
     if swept.unfinished && swept.lost.is_empty() {
         text += "The sweep did not finish. The next one goes on from here.\n";
     }
     text
 }
 
-pub fn imported(imported: &Imported) -> String {
+pub fn imported(imported: &ImportReport) -> String {
     added(&imported.backlog, &imported.review, imported.skipped_dup) + &duplicates(&imported.duplicates)
 }
 
 fn duplicates(ids: &[String]) -> String {
-    ids.iter().map(|id| format!("Closed {}, which repeats another item.\n", visible(id))).collect()
+    ids.iter().map(|id| format!("Closed {}, which repeats another item.\n", escape_controls(id))).collect()
 }
 
-pub fn synced(synced: &Synced) -> String {
+pub fn synced(synced: &SyncReport) -> String {
     format!(
         "{}{}, {} archived.\nIndex:  {}\nMirror: {}\n",
         duplicates(&synced.duplicates),
         count(synced.open, "open item"),
         synced.archived.len(),
-        visible(&synced.index),
-        visible(&synced.mirror)
+        escape_controls(&synced.index),
+        escape_controls(&synced.mirror)
     )
 }

@@ -2,23 +2,25 @@
 
 use console::{Style, style};
 
-use super::terminal::{Page, table};
-use crate::app::bug::status::{Entry, Overview, State};
-use crate::bug::attest::{Audit, Standing};
-use crate::bug::judge::{Check, Status};
-use crate::bug::report::Report;
-use crate::bug::{Outcome, TryStatus};
+use super::terminal::{TerminalPage, table};
+use crate::app::bug::status::{BugList, BugListEntry, BugListState};
+use crate::bug::attest::{Audit, AuditStatus};
+use crate::bug::judge::{CheckStatus, JudgeCheck};
+use crate::bug::report::BugReport;
+use crate::bug::{BugOutcome, TryStatus};
 use crate::finding::place;
 use crate::reproduce::Reproduction;
-use crate::testrun::Cause;
-use crate::text::{count, visible, visible_code};
+use crate::testrun::NotGreenCause;
+use crate::text::{count, escape_controls, escape_controls_in_code};
 
 const MOST_FAILURES: usize = 5;
 const MOST_NOT_COUNTED: usize = 20;
 const EXCERPT_LINES: usize = 14;
 
-pub fn report(report: &Report) -> String {
-    let (mut page, plain, dim) = (Page::new(), Style::new(), Style::new().dim());
+pub fn report(report: &BugReport) -> String {
+    let mut page = TerminalPage::new();
+    let plain = Style::new();
+    let dim = Style::new().dim();
     let (headline, colour) = headline(report);
     page.paragraph("", &headline, &colour.bold());
     page.line("");
@@ -27,76 +29,82 @@ pub fn report(report: &Report) -> String {
         page.paragraph(&format!("  {:<3} ", claim.label), &claim.text, &plain);
     }
     for file in &report.test_files {
-        page.heading(&visible(&file.file));
+        page.heading(&escape_controls(&file.file));
         (1..).zip(file.text.lines()).for_each(|(number, line)| {
-            page.line(format_args!("  {} {}", dim.apply_to(format!("{number:>4} │")), visible_code(line)))
+            page.line(format_args!("  {} {}", dim.apply_to(format!("{number:>4} │")), escape_controls_in_code(line)))
         });
     }
     if !report.reproductions.is_empty() {
         page.heading("On the untouched code");
         report.reproductions.iter().for_each(|test| reproduction(&mut page, test));
     }
-    if report.reproductions.is_empty() && report.outcome != Outcome::Recorded {
+    if report.reproductions.is_empty() && report.outcome != BugOutcome::Recorded {
         tries(&mut page, report);
     }
     attempts(&mut page, report);
     notes(&mut page, report);
     if let Some(next) = &report.next {
-        page.heading(if report.outcome == Outcome::AwaitingConfirmation {
+        page.heading(if report.outcome == BugOutcome::AwaitingConfirmation {
             "Do these tests show what you meant?"
         } else {
             "Next"
         });
-        page.line(format_args!("  {}", style(visible(next)).cyan()));
-        report.alternatives.iter().for_each(|other| page.line(format_args!("  {}", dim.apply_to(visible(other)))));
+        page.line(format_args!("  {}", style(escape_controls(next)).cyan()));
+        report
+            .alternatives
+            .iter()
+            .for_each(|other| page.line(format_args!("  {}", dim.apply_to(escape_controls(other)))));
     }
     page.text
 }
 
-fn headline(report: &Report) -> (String, Style) {
-    let (good, bad, open) = (Style::new().green(), Style::new().red(), Style::new().yellow());
+fn headline(report: &BugReport) -> (String, Style) {
+    let good = Style::new().green();
+    let bad = Style::new().red();
+    let open = Style::new().yellow();
     let verdict = report.verdict.as_deref().unwrap_or("fixed").to_uppercase();
     let commit = format!("{:.10}", report.commit.as_deref().unwrap_or_default());
     let (words, colour) = match report.outcome {
-        Outcome::Recorded => ("RECORDED".into(), Style::new()),
-        Outcome::Skipped => ("SKIPPED".into(), Style::new()),
-        Outcome::AwaitingConfirmation => ("REPRODUCED, and waiting for your yes".into(), open),
-        Outcome::CannotReproduce => ("NOT REPRODUCED: no try is left".into(), open),
-        Outcome::AlreadySatisfied => ("ALREADY SATISFIED: the code does what you expect".into(), open),
-        Outcome::UnchangedNotHolding => ("NOT HOLDING: an Unchanged statement is false before any fix".into(), open),
-        Outcome::AwaitingRuling => ("NO CHECK FAILED, but the fix is not verified".into(), open),
-        Outcome::Fixed if report.landed => (format!("{verdict}, and landed as {commit}"), good),
-        Outcome::Fixed => (format!("{verdict}, and shipped as {commit}"), good),
-        Outcome::Checked => ("CHECKED: no check failed".into(), good),
-        Outcome::Inconclusive => ("INCONCLUSIVE: no check failed, but too few neighbours could run".into(), open),
-        Outcome::Failed => ("FAILED: the fix was not accepted".into(), bad),
+        BugOutcome::Recorded => ("RECORDED".into(), Style::new()),
+        BugOutcome::Skipped => ("SKIPPED".into(), Style::new()),
+        BugOutcome::AwaitingConfirmation => ("REPRODUCED, and waiting for your yes".into(), open),
+        BugOutcome::CannotReproduce => ("NOT REPRODUCED: no try is left".into(), open),
+        BugOutcome::AlreadySatisfied => ("ALREADY SATISFIED: the code does what you expect".into(), open),
+        BugOutcome::UnchangedNotHolding => ("NOT HOLDING: an Unchanged statement is false before any fix".into(), open),
+        BugOutcome::AwaitingRuling => ("NO CHECK FAILED, but the fix is not verified".into(), open),
+        BugOutcome::Fixed if report.landed => (format!("{verdict}, and landed as {commit}"), good),
+        BugOutcome::Fixed => (format!("{verdict}, and shipped as {commit}"), good),
+        BugOutcome::Checked => ("CHECKED: no check failed".into(), good),
+        BugOutcome::Inconclusive => ("INCONCLUSIVE: no check failed, but too few neighbours could run".into(), open),
+        BugOutcome::Failed => ("FAILED: the fix was not accepted".into(), bad),
     };
     let code = report.code.map(|code| format!(" [{code}]")).unwrap_or_default();
     (report.home.as_ref().map_or(format!("{words}{code}"), |_| format!("{words}{code} · {}", report.bug)), colour)
 }
 
-fn excerpt(page: &mut Page, text: &str) {
+fn excerpt(page: &mut TerminalPage, text: &str) {
     let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-    let (shown, cut) = (lines.iter().take(EXCERPT_LINES), lines.len().saturating_sub(EXCERPT_LINES));
-    shown.for_each(|line| page.line(style(format!("      {}", visible_code(line))).dim()));
+    let shown = lines.iter().take(EXCERPT_LINES);
+    let cut = lines.len().saturating_sub(EXCERPT_LINES);
+    shown.for_each(|line| page.line(style(format!("      {}", escape_controls_in_code(line))).dim()));
     if cut > 0 {
         page.line(style(format!("      … {} more", count(cut, "line"))).dim());
     }
 }
 
-fn reproduction(page: &mut Page, test: &Reproduction) {
+fn reproduction(page: &mut TerminalPage, test: &Reproduction) {
     let ended = if test.is_red() { style("red twice".to_owned()).red() } else { style(test.trial.class.to_string()) };
     page.line(format_args!(
         "  {:<3} {}  {}  {ended}",
         test.statement,
-        visible(&test.test.name),
-        style(visible(&place(&test.file, test.line))).underlined()
+        escape_controls(&test.test.name),
+        style(escape_controls(&place(&test.file, test.line))).underlined()
     ));
-    page.line(format_args!("      $ {}", visible(&test.trial.command)));
+    page.line(format_args!("      $ {}", escape_controls(&test.trial.command)));
     excerpt(page, &test.trial.excerpt);
 }
 
-fn tries(page: &mut Page, report: &Report) {
+fn tries(page: &mut TerminalPage, report: &BugReport) {
     for attempt in &report.tries {
         page.heading(&format!(
             "{}: {}",
@@ -116,9 +124,9 @@ fn tries(page: &mut Page, report: &Report) {
     }
 }
 
-fn attempts(page: &mut Page, report: &Report) {
+fn attempts(page: &mut TerminalPage, report: &BugReport) {
     let Some((last, earlier)) = report.attempts.split_last() else { return };
-    page.heading(&format!("The fix, from {}", visible(&last.source)));
+    page.heading(&format!("The fix, from {}", escape_controls(&last.source)));
     page.paragraph("  ", &last.files.join(", "), &Style::new());
     last.summary.iter().for_each(|summary| page.paragraph("  ", summary, &Style::new().dim()));
     for attempt in earlier.iter().filter(|attempt| attempt.refusal.is_some() || !attempt.failed.is_empty()) {
@@ -132,12 +140,12 @@ fn attempts(page: &mut Page, report: &Report) {
     }
 }
 
-fn check(page: &mut Page, name: &str, check: &Check) {
+fn check(page: &mut TerminalPage, name: &str, check: &JudgeCheck) {
     let status = format!("{:<13}", check.status.to_string().replace('_', " "));
     let status = match check.status {
-        Status::Passed => style(status).green(),
-        Status::Failed => style(status).red().bold(),
-        Status::NoneSelected | Status::NotRun => style(status).yellow(),
+        CheckStatus::Passed => style(status).green(),
+        CheckStatus::Failed => style(status).red().bold(),
+        CheckStatus::NoneSelected | CheckStatus::NotRun => style(status).yellow(),
     };
     page.paragraph(
         &format!("  {name:<13} {status} "),
@@ -145,7 +153,7 @@ fn check(page: &mut Page, name: &str, check: &Check) {
         &Style::new(),
     );
     for failure in check.failures.iter().take(MOST_FAILURES) {
-        page.line(format_args!("    {}  {}", visible(&failure.test.to_string()), failure.class));
+        page.line(format_args!("    {}  {}", escape_controls(&failure.test.to_string()), failure.class));
         excerpt(page, &failure.excerpt);
     }
     if let more @ 1.. = check.failures.len().saturating_sub(MOST_FAILURES) {
@@ -174,9 +182,9 @@ fn check(page: &mut Page, name: &str, check: &Check) {
     }
     // Those that the user can do something about come first.
     let mut not_counted: Vec<_> = check.not_counted.iter().collect();
-    not_counted.sort_by_key(|it| it.cause != Cause::Missing);
+    not_counted.sort_by_key(|it| it.cause != NotGreenCause::Missing);
     for it in not_counted.iter().take(MOST_NOT_COUNTED) {
-        let style = if it.cause == Cause::Missing { Style::new().yellow() } else { Style::new().dim() };
+        let style = if it.cause == NotGreenCause::Missing { Style::new().yellow() } else { Style::new().dim() };
         page.paragraph("    ", &format!("Not counted: {} ({}): {}", it.test, it.class, it.reason), &style);
     }
     if let more @ 1.. = not_counted.len().saturating_sub(MOST_NOT_COUNTED) {
@@ -184,7 +192,7 @@ fn check(page: &mut Page, name: &str, check: &Check) {
     }
 }
 
-fn notes(page: &mut Page, report: &Report) {
+fn notes(page: &mut TerminalPage, report: &BugReport) {
     let gaps = report.sandbox.iter().flat_map(|sandbox| &sandbox.gaps);
     let mut warnings: Vec<_> = report.warnings.iter().chain(gaps).cloned().collect();
     if !report.left_out.is_empty() && !report.landed {
@@ -210,30 +218,30 @@ fn notes(page: &mut Page, report: &Report) {
     page.paragraph("", &facts.into_iter().flatten().collect::<Vec<_>>().join(" · "), &Style::new().dim());
 }
 
-pub fn status(overview: &Overview) -> String {
-    let mut page = Page::new();
+pub fn status(overview: &BugList) -> String {
+    let mut page = TerminalPage::new();
     page.line(style(if overview.needs_you.is_empty() { "Nothing needs you." } else { "Needs You" }).bold());
-    let show = |page: &mut Page, entry: &Entry| {
+    let show = |page: &mut TerminalPage, entry: &BugListEntry| {
         let state = match entry.state {
-            State::Blocked => style("blocked  ").yellow(),
-            State::ToReview => style("to review").green(),
-            State::InProgress => style("open     ").dim(),
+            BugListState::Blocked => style("blocked  ").yellow(),
+            BugListState::ToReview => style("to review").green(),
+            BugListState::InProgress => style("open     ").dim(),
         };
         page.line("");
         page.paragraph(&format!("  {state} "), &entry.title, &Style::new().bold());
         page.line(format_args!(
             "            {} · {}",
-            visible(&entry.bug),
+            escape_controls(&entry.bug),
             entry.outcome.to_string().replace('_', " ")
         ));
-        if entry.outcome == Outcome::AwaitingConfirmation {
-            page.line(format_args!("            bugjury bug show {}", visible(&entry.bug)));
+        if entry.outcome == BugOutcome::AwaitingConfirmation {
+            page.line(format_args!("            bugjury bug show {}", escape_controls(&entry.bug)));
         }
         entry
             .next
             .iter()
             .chain(&entry.alternatives)
-            .for_each(|step| page.line(format_args!("            {}", visible(step))));
+            .for_each(|step| page.line(format_args!("            {}", escape_controls(step))));
     };
     overview.needs_you.iter().for_each(|entry| show(&mut page, entry));
     if !overview.in_progress.is_empty() {
@@ -244,16 +252,16 @@ pub fn status(overview: &Overview) -> String {
 }
 
 pub fn audit(audit: &Audit) -> String {
-    let mut page = Page::new();
+    let mut page = TerminalPage::new();
     if audit.fixes.is_empty() {
-        return format!("{} has no commit with a verdict.\n", visible(&audit.branch));
+        return format!("{} has no commit with a verdict.\n", escape_controls(&audit.branch));
     }
     let rows = audit
         .fixes
         .iter()
         .map(|fix| [format!("{:.10}", fix.commit), fix.status.to_string(), fix.verdict.clone(), fix.bug.clone()]);
     page.line(table(["COMMIT", "STATUS", "VERDICT", "BUG"], rows));
-    for fix in audit.fixes.iter().filter(|fix| fix.status != Standing::Valid) {
+    for fix in audit.fixes.iter().filter(|fix| fix.status != AuditStatus::Valid) {
         page.list(&format!("{:.10}", fix.commit), &fix.problems);
     }
     if !audit.rerun {

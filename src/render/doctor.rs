@@ -3,11 +3,11 @@
 use console::{Style, style};
 
 use super::phrases;
-use super::terminal::Page;
-use crate::app::doctor::{Diagnosis, Examined};
+use super::terminal::TerminalPage;
+use crate::app::doctor::{Diagnosis, ModelDiagnosis};
 
 pub fn diagnosis(found: &Diagnosis) -> String {
-    let mut page = Page::new();
+    let mut page = TerminalPage::new();
     found.git.iter().for_each(|version| item(&mut page, Some(true), version));
     match &found.sandbox {
         Some(sandbox) => item(&mut page, Some(true), &format!("Tests run in the sandbox `{}`.", sandbox.kind)),
@@ -22,8 +22,8 @@ pub fn diagnosis(found: &Diagnosis) -> String {
     page.text
 }
 
-fn model(page: &mut Page, examined: &Examined) {
-    let Examined { model, roles, context, tools, price, answers, failure, calibration } = examined;
+fn model(page: &mut TerminalPage, examined: &ModelDiagnosis) {
+    let ModelDiagnosis { model, roles, context, tools, price, answers, failure, calibration } = examined;
     let fate = match (answers, failure) {
         (None, _) => "cannot be tried from here".to_owned(),
         (Some(true), _) => "answers".to_owned(),
@@ -45,7 +45,7 @@ fn model(page: &mut Page, examined: &Examined) {
     }
 }
 
-fn item(page: &mut Page, is_good: Option<bool>, text: &str) {
+fn item(page: &mut TerminalPage, is_good: Option<bool>, text: &str) {
     let mark = match is_good {
         Some(true) => style("ok   ").green(),
         Some(false) => style("FAIL ").red().bold(),

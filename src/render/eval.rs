@@ -3,15 +3,15 @@
 use console::Style;
 
 use super::phrases;
-use super::terminal::{Page, table};
-use crate::app::eval::Unfinished;
-use crate::eval::{Evaluation, Figures, Judged, Scored};
-use crate::event::Status;
+use super::terminal::{TerminalPage, table};
+use crate::app::eval::WaitingEvaluation;
+use crate::eval::{Evaluation, Figures, ScoredCase, ScoredFinding};
+use crate::event::ReportStatus;
 use crate::finding::place;
-use crate::text::{count, visible};
+use crate::text::{count, escape_controls};
 
 pub fn evaluation(evaluation: &Evaluation) -> String {
-    let mut page = Page::new();
+    let mut page = TerminalPage::new();
     evaluation.cases.iter().for_each(|scored| case(&mut page, scored));
     let percent = |ratio: Option<f64>| ratio.map_or("-".into(), |ratio| format!("{:.0}%", ratio * 100.0));
     let row = |(name, figures): (&str, &Figures)| {
@@ -37,14 +37,14 @@ pub fn evaluation(evaluation: &Evaluation) -> String {
         count(evaluation.cases.len(), "change"),
         count(evaluation.calls, "call")
     ));
-    if evaluation.status != Status::Complete {
+    if evaluation.status != ReportStatus::Complete {
         page.paragraph("", "Some hunts are INCOMPLETE, so these figures may be too low.", &Style::new().yellow());
     }
     page.text.trim_start_matches('\n').to_owned()
 }
 
-fn case(page: &mut Page, scored: &Scored) {
-    let finding = |Judged { file, line, title, verdict, proof, bugs, not_bug, matched_by }: &Judged| {
+fn case(page: &mut TerminalPage, scored: &ScoredCase) {
+    let finding = |ScoredFinding { file, line, title, verdict, proof, bugs, not_bug, matched_by }: &ScoredFinding| {
         let label = match (matched_by.map(|how| how.to_string().replace('_', " ")), not_bug) {
             (None, _) => "no label".to_owned(),
             (Some(how), Some(at)) => format!("false claim {} by {how}", at + 1),
@@ -57,13 +57,16 @@ fn case(page: &mut Page, scored: &Scored) {
     };
     let missed = scored.missed.iter().map(|label| format!("missed: {label}"));
     let lines: Vec<_> = scored.findings.iter().map(finding).chain(missed).collect();
-    page.heading(&format!("{} ({}, {})", visible(&scored.id), scored.status, count(scored.calls, "call")));
+    page.heading(&format!("{} ({}, {})", escape_controls(&scored.id), scored.status, count(scored.calls, "call")));
     lines.iter().for_each(|line| page.paragraph("  - ", line, &Style::new()));
 }
 
-pub fn unfinished(unfinished: &Unfinished) -> String {
-    let files =
-        unfinished.runs.iter().flat_map(|run| &run.pending).map(|call| format!("  {}\n", visible(&call.prompt_file)));
+pub fn unfinished(unfinished: &WaitingEvaluation) -> String {
+    let files = unfinished
+        .runs
+        .iter()
+        .flat_map(|run| &run.pending)
+        .map(|call| format!("  {}\n", escape_controls(&call.prompt_file)));
     format!(
         "Give each file to a fresh sub-agent:\n\n{}\nThen run the same command again, without --fresh.\n",
         files.collect::<String>()

@@ -2,10 +2,10 @@
 
 use console::Style;
 
-use super::phrases;
-use super::terminal::{self, Page, table};
+use super::terminal::{self, TerminalPage, table};
+use super::{bug, phrases, recon};
 use crate::app::history::{CallDetail, RunDetail, RunList, RunSummary};
-use crate::app::prune::Pruned;
+use crate::app::prune::PruneReport;
 use crate::text::count;
 
 const NONE: &str = "-";
@@ -32,7 +32,7 @@ pub fn list(list: &RunList) -> String {
 
 pub fn run(detail: &RunDetail) -> String {
     let RunSummary { run, status, scope, started, resumable, .. } = &detail.summary;
-    let mut page = Page::new();
+    let mut page = TerminalPage::new();
     page.paragraph(
         "",
         &format!("Run {run} of {scope}, started {}: {status}", local_time(started)),
@@ -45,10 +45,10 @@ pub fn run(detail: &RunDetail) -> String {
         page.line(format_args!("\n{}", terminal::report(report)));
     }
     if let Some(report) = &detail.bug {
-        page.line(format_args!("\n{}", super::bug::report(report)));
+        page.line(format_args!("\n{}", bug::report(report)));
     }
     if let Some(report) = &detail.recon {
-        page.line(format_args!("\n{}", super::recon::report(report)));
+        page.line(format_args!("\n{}", recon::report(report)));
     }
     let row = |call: &CallDetail| {
         [
@@ -72,7 +72,7 @@ pub fn run(detail: &RunDetail) -> String {
 
 /// The whole of each call in `detail`.
 pub fn calls(detail: &RunDetail) -> String {
-    let mut page = Page::new();
+    let mut page = TerminalPage::new();
     for call in &detail.calls {
         let figures = [call.model.clone(), phrases::spend(&call.spend), call.wall_ms.map(phrases::duration)];
         let figures: String = figures.into_iter().flatten().map(|figure| format!(" · {figure}")).collect();
@@ -93,7 +93,7 @@ pub fn calls(detail: &RunDetail) -> String {
     page.text
 }
 
-pub fn pruned(pruned: &Pruned) -> String {
+pub fn pruned(pruned: &PruneReport) -> String {
     let verb = if pruned.dry_run { "Would remove" } else { "Removed" };
     let ids: String = pruned.removed.iter().map(|run| format!("  {run}\n")).collect();
     format!("{verb} {}, keeping {}.\n{ids}", count(pruned.removed.len(), "run"), pruned.kept)

@@ -4,16 +4,17 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::json::printable;
-use crate::event::Status;
+use crate::event::ReportStatus;
 use crate::finding::Severity;
-use crate::hunt::report::{Bug, Report, State};
-use crate::repo::Side;
-use crate::text::{squeeze, visible};
+use crate::git::DiffSide;
+use crate::hunt::report::{ConfirmedBug, HuntReport, Novelty};
+use crate::markdown;
+use crate::text::{collapse_whitespace, escape_controls};
 
 const IN_A_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 /// The position of its level among an error, a warning and a note.
-fn level(bug: &Bug) -> usize {
+fn level(bug: &ConfirmedBug) -> usize {
     match bug.severity {
         Severity::Critical | Severity::High => 0,
         Severity::Medium => 1,
@@ -22,19 +23,19 @@ fn level(bug: &Bug) -> usize {
 }
 
 /// A line that the change removed is not in the file that these tools open.
-fn line(bug: &Bug) -> Option<usize> {
-    bug.line.filter(|_| bug.side == Side::Head)
+fn line(bug: &ConfirmedBug) -> Option<usize> {
+    bug.line.filter(|_| bug.side == DiffSide::Head)
 }
 
 /// Its paragraphs.
-fn message(bug: &Bug, shown: impl Fn(&str) -> String) -> String {
+fn message(bug: &ConfirmedBug, shown: impl Fn(&str) -> String) -> String {
     let jury = format!("The jury voted {}. {}", bug.vote, bug.evidence);
     let proof = bug.proof.iter().map(|proof| format!("{}. {}", proof.headline(), proof.reason));
     let paragraphs = [bug.title.clone(), bug.description.clone(), jury].into_iter().chain(proof);
     paragraphs.map(|paragraph| shown(&paragraph)).collect::<Vec<_>>().join("\n\n")
 }
 
-pub fn sarif(report: &Report) -> String {
+pub fn sarif(report: &HuntReport) -> String {
     // In SARIF's plain text, brackets make a link and braces a placeholder.
     let plain = |text: &str| {
         let escaped = |c| match c {
@@ -42,7 +43,7 @@ pub fn sarif(report: &Report) -> String {
             '{' | '}' => format!("{c}{c}"),
             _ => c.to_string(),
         };
-        visible(&squeeze(text)).chars().map(escaped).collect::<String>()
+        escape_controls(&collapse_whitespace(text)).chars().map(escaped).collect::<String>()
     };
     let mut categories: Vec<_> = report.bugs.iter().map(|bug| bug.category.to_string()).collect();
     categories.sort();
@@ -51,7 +52,7 @@ pub fn sarif(report: &Report) -> String {
         let text = json!({"text": format!("A bug of the kind `{category}` that a jury could not disprove.")});
         json!({"id": category, "shortDescription": text, "fullDescription": text, "help": text})
     };
-    let result = |bug: &Bug| {
+    let result = |bug: &ConfirmedBug| {
         let artifact = json!({"uri": utf8_percent_encode(&bug.file, IN_A_URI).to_string(), "uriBaseId": "%SRCROOT%"});
         json!({
             "ruleId": bug.category,
@@ -60,7 +61,7 @@ pub fn sarif(report: &Report) -> String {
             "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": {"startLine": line(bug).unwrap_or(1)}}}],
             // GitHub reads only the first.
             "partialFingerprints": {"primaryLocationLineHash": bug.id, "bugjury/v1": bug.id},
-            "baselineState": if bug.state == State::New { "new" } else { "unchanged" },
+            "baselineState": if bug.state == Novelty::New { "new" } else { "unchanged" },
             "properties": {"severity": bug.severity, "vote": bug.vote, "proof": bug.proof.as_ref().map(|proof| proof.status)},
         })
     };
@@ -69,7 +70,7 @@ pub fn sarif(report: &Report) -> String {
     );
     let run = json!({
         "tool": {"driver": {"name": "bugjury", "version": env!("CARGO_PKG_VERSION"), "rules": categories.iter().map(rule).collect::<Value>()}},
-        "invocations": [{"executionSuccessful": report.status == Status::Complete, "toolExecutionNotifications": notices.collect::<Value>()}],
+        "invocations": [{"executionSuccessful": report.status == ReportStatus::Complete, "toolExecutionNotifications": notices.collect::<Value>()}],
         "results": report.bugs.iter().map(result).collect::<Value>(),
     });
     let schema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -77,15 +78,15 @@ pub fn sarif(report: &Report) -> String {
 }
 
 /// reviewdog posts each message as Markdown. The format cannot say that a hunt is incomplete, so a diagnostic does.
-pub fn rdjson(report: &Report) -> String {
-    let diagnostic = |bug: &Bug| {
+pub fn rdjson(report: &HuntReport) -> String {
+    let diagnostic = |bug: &ConfirmedBug| {
         let mut location = json!({"path": bug.file});
         line(bug).into_iter().for_each(|line| location["range"] = json!({"start": {"line": line}}));
         let severity = ["ERROR", "WARNING", "INFO"][level(bug)];
-        json!({"message": message(bug, crate::markdown::for_strangers), "location": location, "severity": severity, "code": {"value": bug.category}})
+        json!({"message": message(bug, markdown::public_prose), "location": location, "severity": severity, "code": {"value": bug.category}})
     };
     let incomplete = report.incomplete_because.iter().map(|cause| {
-        let message = format!("The hunt is incomplete. {}", crate::markdown::for_strangers(cause));
+        let message = format!("The hunt is incomplete. {}", markdown::public_prose(cause));
         json!({"message": message, "location": {"path": report.scope.files.first()}, "severity": "WARNING"})
     });
     let diagnostics: Value = report.bugs.iter().map(diagnostic).chain(incomplete).collect();

@@ -35,6 +35,6 @@ pub fn printable(json: &str) -> String {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Failure {
+pub struct ErrorResponse {
     pub error: Error,
 }

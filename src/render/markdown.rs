@@ -1,17 +1,17 @@
 //! The report as Markdown.
 
 use super::phrases;
-use crate::event::Status;
+use crate::event::ReportStatus;
 use crate::finding::place;
-use crate::hunt::report::{Bug, Report, Tried};
+use crate::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding};
 use crate::markdown::{code, prose};
 use crate::text::count;
 
-pub fn report(report: &Report) -> String {
+pub fn report(report: &HuntReport) -> String {
     let headline = match (report.status, report.bugs.len()) {
-        (Status::Complete, _) if report.run.is_none() => "Nothing to hunt".to_owned(),
-        (Status::Complete, 0) => "No bugs confirmed".to_owned(),
-        (Status::Complete, bugs) => count(bugs, "bug"),
+        (ReportStatus::Complete, _) if report.run.is_none() => "Nothing to hunt".to_owned(),
+        (ReportStatus::Complete, 0) => "No bugs confirmed".to_owned(),
+        (ReportStatus::Complete, bugs) => count(bugs, "bug"),
         _ => "Incomplete hunt".to_owned(),
     };
     let mut blocks = vec![format!("# {headline}"), code(&report.scope.to_string()), prose(&report.summary)];
@@ -29,7 +29,7 @@ pub fn report(report: &Report) -> String {
     blocks.join("\n\n") + "\n"
 }
 
-fn bug(bug: &Bug) -> Vec<String> {
+fn bug(bug: &ConfirmedBug) -> Vec<String> {
     let mut blocks = vec![
         format!("## {}: {}", bug.severity.to_string().to_uppercase(), prose(&bug.title)),
         format!("{} · {}", code(&phrases::location(bug)), phrases::provenance(bug)),
@@ -43,7 +43,7 @@ fn bug(bug: &Bug) -> Vec<String> {
     blocks
 }
 
-fn tried(candidate: &Tried) -> String {
+fn tried(candidate: &UnconfirmedFinding) -> String {
     let evidence =
         if candidate.evidence.is_empty() { String::new() } else { format!("\\\n  {}", prose(&candidate.evidence)) };
     format!(

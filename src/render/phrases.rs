@@ -2,24 +2,24 @@
 
 use crate::event::Spend;
 use crate::finding::place;
-use crate::hunt::report::{Bug, DropReason, Report, Scope, State, Uncovered, stretch};
-use crate::repo::Side;
+use crate::git::DiffSide;
+use crate::hunt::report::{ConfirmedBug, DropReason, HuntReport, Novelty, Scope, UncoveredCode, stretch};
 use crate::text::count;
 
 /// How many of one kind of blind spot a person is shown. The JSON has them all.
 const MOST_LISTED: usize = 12;
 
-pub fn location(bug: &Bug) -> String {
+pub fn location(bug: &ConfirmedBug) -> String {
     let place = place(&bug.file, bug.line);
-    if bug.side == Side::Base { format!("{place} (before the change)") } else { place }
+    if bug.side == DiffSide::Base { format!("{place} (before the change)") } else { place }
 }
 
-pub fn provenance(bug: &Bug) -> String {
-    let state = if bug.state == State::StillOpen { "still open · " } else { "" };
+pub fn provenance(bug: &ConfirmedBug) -> String {
+    let state = if bug.state == Novelty::StillOpen { "still open · " } else { "" };
     format!("{state}vote {} · {} · found by {} · id {}", bug.vote, bug.category, bug.finder, bug.id)
 }
 
-pub fn gone(report: &Report) -> Vec<String> {
+pub fn gone(report: &HuntReport) -> Vec<String> {
     report
         .gone
         .iter()
@@ -28,7 +28,7 @@ pub fn gone(report: &Report) -> Vec<String> {
 }
 
 /// What was not looked at, or not tried.
-pub fn blind_spots(report: &Report) -> Vec<String> {
+pub fn blind_spots(report: &HuntReport) -> Vec<String> {
     let untried = report.dropped.iter().filter_map(|dropped| {
         let why = match dropped.reason {
             DropReason::BadLocation => "there is no such place",
@@ -52,7 +52,7 @@ pub fn blind_spots(report: &Report) -> Vec<String> {
     [few(failed), few(untried), unread(&report.scope, &report.uncovered)].concat()
 }
 
-pub fn unread(scope: &Scope, uncovered: &[Uncovered]) -> Vec<String> {
+pub fn unread(scope: &Scope, uncovered: &[UncoveredCode]) -> Vec<String> {
     let gaps = uncovered.iter().map(|gap| format!("Not covered: {}: {}", stretch(&gap.file, gap.lines), gap.reason));
     let skipped = scope.skipped.iter().map(|skipped| format!("Skipped: {} ({})", skipped.file, skipped.reason));
     let left_out = (!scope.uncommitted_left_out.is_empty()).then(|| {
@@ -71,7 +71,7 @@ fn few(mut lines: impl Iterator<Item = String>) -> Vec<String> {
 }
 
 /// A line for the work, and one for its cost. `None` if there was no run.
-pub fn figures(report: &Report) -> Option<Vec<String>> {
+pub fn figures(report: &HuntReport) -> Option<Vec<String>> {
     let stats = &report.stats;
     let work = format!(
         "{} · {} tried, {} confirmed, {} killed · {} · run {}",

@@ -9,8 +9,8 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::phrases;
 use crate::event::{Event, Role, Spend};
-use crate::finding::{Verdict, place};
-use crate::text::{count, size, squeeze, visible};
+use crate::finding::{JuryVerdict, place};
+use crate::text::{collapse_whitespace, count, escape_controls, size};
 
 #[derive(Default)]
 pub struct Progress {
@@ -25,7 +25,7 @@ pub struct Progress {
     /// What the board says while no call is out, for a run that is no hunt.
     between_calls: Option<&'static str>,
     sitting: BTreeSet<usize>,
-    verdicts: Vec<Verdict>,
+    verdicts: Vec<JuryVerdict>,
     spend: Spend,
     /// The tenth of a download that was last told.
     tenth: Option<u64>,
@@ -39,7 +39,7 @@ impl Progress {
 
     pub fn narrate(&mut self, event: &Event) -> Option<String> {
         self.track(event);
-        self.line(event).map(|(line, _)| visible(&line))
+        self.line(event).map(|(line, _)| escape_controls(&line))
     }
 
     pub fn show(&mut self, event: &Event) {
@@ -48,7 +48,7 @@ impl Progress {
         }
         self.track(event);
         if let Some((line, style)) = self.line(event) {
-            let write = || writeln!(std::io::stderr(), "{}", style.for_stderr().apply_to(visible(&line))).ok();
+            let write = || writeln!(std::io::stderr(), "{}", style.for_stderr().apply_to(escape_controls(&line))).ok();
             match &self.board {
                 Some(board) => board.suspend(write),
                 None => write(),
@@ -69,7 +69,7 @@ impl Progress {
 
     /// A bar on a terminal, and elsewhere a line for each tenth.
     fn download(&mut self, file: &str, done: u64, total: u64) {
-        let said = visible(&format!("Downloading {file}: {} of {}", size(done as usize), size(total as usize)));
+        let said = escape_controls(&format!("Downloading {file}: {} of {}", size(done as usize), size(total as usize)));
         if console::Term::stderr().is_term() && done < total {
             let style =
                 ProgressStyle::with_template("{msg} {wide_bar} {eta}").unwrap_or_else(|_| ProgressStyle::default_bar());
@@ -125,7 +125,9 @@ impl Progress {
     }
 
     fn line(&self, event: &Event) -> Option<(String, Style)> {
-        let (plain, dim, warning) = (Style::new(), Style::new().dim(), Style::new().yellow());
+        let plain = Style::new();
+        let dim = Style::new().dim();
+        let warning = Style::new().yellow();
         // With no board, the spend rides on the lines.
         let spent = phrases::spend(&self.spend)
             .filter(|_| self.board.is_none())
@@ -145,7 +147,9 @@ impl Progress {
             Event::BugRecorded { bug, path } => (format!("Recorded {bug} in {path}."), plain),
             Event::BugTested { statement, test, class } => (format!("{statement} {test}: {class}"), dim),
             Event::BugTried { call, shortfall: None } => (format!("{call} shows the bug."), plain),
-            Event::BugTried { call, shortfall: Some(why) } => (format!("{call} fell short. {}", squeeze(why)), warning),
+            Event::BugTried { call, shortfall: Some(why) } => {
+                (format!("{call} fell short. {}", collapse_whitespace(why)), warning)
+            }
             Event::BugSealed { missing } if missing.is_empty() => ("The variants are sealed.".to_owned(), dim),
             Event::BugSealed { missing } => (format!("There is no variant of {}.", missing.join(", ")), warning),
             Event::BugAttempted { attempt, refusal: None } => (format!("Judging attempt {attempt}."), plain),
@@ -164,9 +168,9 @@ impl Progress {
             Event::SearchEnded => ("The search has run dry; no more finders will start.".to_owned(), dim),
             Event::JuryClosed { file, line, title, verdict, vote, .. } => {
                 let style = match verdict {
-                    Verdict::Confirmed => Style::new().red(),
-                    Verdict::Killed => dim,
-                    Verdict::Undecided => warning,
+                    JuryVerdict::Confirmed => Style::new().red(),
+                    JuryVerdict::Killed => dim,
+                    JuryVerdict::Undecided => warning,
                 };
                 (format!("{verdict} {vote}: {}: {title}{spent}", place(file, *line)), style)
             }
@@ -211,8 +215,8 @@ impl Progress {
             self.dry_streak,
             self.sitting.len(),
             count(in_roles(&[Role::Vote]).len(), "vote"),
-            decided(Verdict::Confirmed),
-            decided(Verdict::Killed),
+            decided(JuryVerdict::Confirmed),
+            decided(JuryVerdict::Killed),
             count(self.calls, "call"),
             spend,
         )

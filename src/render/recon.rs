@@ -3,30 +3,31 @@
 use console::Style;
 
 use super::phrases;
-use super::terminal::Page;
-use crate::event::Status;
-use crate::recon::report::{DryRun, Report};
-use crate::recon::{Block, blocks};
-use crate::text::{count, visible};
+use super::terminal::TerminalPage;
+use crate::event::ReportStatus;
+use crate::recon::report::{ReconDryRun, ReconReport};
+use crate::recon::{AnswerBlock, blocks};
+use crate::text::{count, escape_controls};
 
-pub fn report(report: &Report) -> String {
-    let (mut page, plain) = (Page::new(), Style::new());
+pub fn report(report: &ReconReport) -> String {
+    let mut page = TerminalPage::new();
+    let plain = Style::new();
     page.paragraph("", &report.question, &Style::new().bold());
-    let tone = if report.status == Status::Complete { Style::new().dim() } else { Style::new().yellow() };
+    let tone = if report.status == ReportStatus::Complete { Style::new().dim() } else { Style::new().yellow() };
     page.paragraph("", &report.standing(), &tone);
     page.heading("Answer");
     for (position, block) in blocks(&report.answer).into_iter().enumerate() {
         match block {
-            Block::Item { is_nested, marker, text } => {
+            AnswerBlock::Item { is_nested, marker, text } => {
                 page.paragraph(&format!("{}  {marker} ", if is_nested { "  " } else { "" }), &text, &plain);
             }
-            Block::Paragraph(text) => {
+            AnswerBlock::Paragraph(text) => {
                 if position > 0 {
                     page.line("");
                 }
                 page.paragraph("  ", &text, &plain);
             }
-            Block::Code(lines) => page.block(&textwrap::indent(&lines, "  ")),
+            AnswerBlock::Code(lines) => page.block(&textwrap::indent(&lines, "  ")),
         }
     }
     if report.diagram.is_some() {
@@ -39,7 +40,7 @@ pub fn report(report: &Report) -> String {
     }
     page.list("Coverage", &report.coverage());
     page.heading("Artifacts");
-    page.line(format_args!("  {}\n  {}", visible(&report.artifacts), report.files().join(", ")));
+    page.line(format_args!("  {}\n  {}", escape_controls(&report.artifacts), report.files().join(", ")));
     if let Some(run) = &report.run {
         let cost =
             phrases::spend(&report.spend).map(|spend| format!(" · {spend} · {}", phrases::duration(report.wall_ms)));
@@ -50,8 +51,8 @@ pub fn report(report: &Report) -> String {
     page.text
 }
 
-pub fn dry_run(plan: &DryRun) -> String {
-    let mut page = Page::new();
+pub fn dry_run(plan: &ReconDryRun) -> String {
+    let mut page = TerminalPage::new();
     for line in plan.lines() {
         page.paragraph(if line.starts_with(' ') { "  " } else { "" }, &line, &Style::new());
     }

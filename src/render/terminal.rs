@@ -3,20 +3,20 @@
 use console::{Style, style};
 
 use super::phrases;
-use crate::app::relay::Waiting;
-use crate::event::Status;
+use crate::app::relay::WaitingRun;
+use crate::event::ReportStatus;
 use crate::finding::{Severity, place};
-use crate::hunt::report::{Bug, Report, Tried};
-use crate::hunt::{DryRun, ProofStatus};
-use crate::text::{count, squeeze, visible, visible_code};
+use crate::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding};
+use crate::hunt::{HuntDryRun, ProofStatus};
+use crate::text::{collapse_whitespace, count, escape_controls, escape_controls_in_code};
 
 /// Lines of output, wrapped to the terminal.
-pub(super) struct Page {
+pub(super) struct TerminalPage {
     pub text: String,
     width: usize,
 }
 
-impl Page {
+impl TerminalPage {
     pub fn new() -> Self {
         let columns = console::Term::stdout().size_checked().map_or(100, |(_, columns)| usize::from(columns));
         Self { text: String::new(), width: columns.clamp(40, 100) }
@@ -39,14 +39,16 @@ impl Page {
         let options = options
             .word_splitter(textwrap::WordSplitter::NoHyphenation)
             .word_separator(textwrap::WordSeparator::AsciiSpace);
-        for (position, line) in textwrap::wrap(&visible(&squeeze(prose)), options).iter().enumerate() {
+        for (position, line) in
+            textwrap::wrap(&escape_controls(&collapse_whitespace(prose)), options).iter().enumerate()
+        {
             self.line(format_args!("{}{}", if position == 0 { first } else { &indent }, style.apply_to(line)));
         }
     }
 
     /// Foreign text with its own lines, set off by a margin.
     pub fn block(&mut self, text: &str) {
-        text.lines().for_each(|line| self.line(format_args!("  {}", visible_code(line))));
+        text.lines().for_each(|line| self.line(format_args!("  {}", escape_controls_in_code(line))));
     }
 
     pub fn list(&mut self, title: &str, lines: &[String]) {
@@ -59,7 +61,7 @@ impl Page {
 
 pub(super) fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let rows: Vec<_> =
-        [titles.map(str::to_owned)].into_iter().chain(rows.map(|row| row.map(|cell| visible(&cell)))).collect();
+        [titles.map(str::to_owned)].into_iter().chain(rows.map(|row| row.map(|cell| escape_controls(&cell)))).collect();
     // The last column needs no padding, and one long cell must not pad all the others.
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().filter(|_| column + 1 < N);
     let widths: [_; N] = std::array::from_fn(|column| width(column).unwrap_or(0).min(60));
@@ -68,13 +70,13 @@ pub(super) fn table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item 
     rows.iter().map(|row| format!("{}\n", line(row).trim_end())).collect()
 }
 
-pub fn report(report: &Report) -> String {
-    let mut page = Page::new();
+pub fn report(report: &HuntReport) -> String {
+    let mut page = TerminalPage::new();
     report.warnings.iter().for_each(|warning| page.paragraph("WARNING ", warning, &Style::new().yellow()));
     let headline = match (report.status, report.bugs.len()) {
-        _ if report.run.is_none() && report.status == Status::Complete => None,
-        (Status::Complete, 0) => Some(("No bugs confirmed in".to_owned(), Style::new().green())),
-        (Status::Complete, bugs) => Some((format!("{} in", count(bugs, "bug")), Style::new())),
+        _ if report.run.is_none() && report.status == ReportStatus::Complete => None,
+        (ReportStatus::Complete, 0) => Some(("No bugs confirmed in".to_owned(), Style::new().green())),
+        (ReportStatus::Complete, bugs) => Some((format!("{} in", count(bugs, "bug")), Style::new())),
         _ => Some(("INCOMPLETE hunt of".to_owned(), Style::new().yellow())),
     };
     if let Some((headline, colour)) = headline {
@@ -98,8 +100,9 @@ pub fn report(report: &Report) -> String {
     page.text
 }
 
-fn bug(page: &mut Page, bug: &Bug) {
-    let (plain, dim) = (Style::new(), Style::new().dim());
+fn bug(page: &mut TerminalPage, bug: &ConfirmedBug) {
+    let plain = Style::new();
+    let dim = Style::new().dim();
     let colour = match bug.severity {
         Severity::Critical | Severity::High => Style::new().red(),
         Severity::Medium => Style::new().yellow(),
@@ -113,10 +116,10 @@ fn bug(page: &mut Page, bug: &Bug) {
     );
     page.line(format_args!(
         "  {}  {}",
-        style(visible(&phrases::location(bug))).underlined(),
+        style(escape_controls(&phrases::location(bug))).underlined(),
         dim.apply_to(phrases::provenance(bug))
     ));
-    let lines: Vec<_> = bug.excerpt.lines.iter().map(|line| visible_code(line)).collect();
+    let lines: Vec<_> = bug.excerpt.lines.iter().map(|line| escape_controls_in_code(line)).collect();
     for (number, line) in (bug.excerpt.first_line..).zip(textwrap::dedent(&lines.join("\n")).lines()) {
         let (mark, style) = if Some(number) == bug.line { (">", &plain) } else { (" ", &dim) };
         page.line(style.apply_to(format!("  {mark}{number:>5} │ {line}").trim_end()));
@@ -146,7 +149,7 @@ fn bug(page: &mut Page, bug: &Bug) {
     }
 }
 
-fn tried(page: &mut Page, title: &str, candidates: &[Tried]) {
+fn tried(page: &mut TerminalPage, title: &str, candidates: &[UnconfirmedFinding]) {
     if !candidates.is_empty() {
         page.heading(title);
     }
@@ -162,13 +165,14 @@ fn tried(page: &mut Page, title: &str, candidates: &[Tried]) {
     }
 }
 
-pub fn waiting(waiting: &Waiting) -> String {
-    let (mut page, run) = (Page::new(), &waiting.run);
+pub fn waiting(waiting: &WaitingRun) -> String {
+    let mut page = TerminalPage::new();
+    let run = &waiting.run;
     match (waiting.status, waiting.pending.len()) {
-        (Status::Waiting, 0) => {
+        (ReportStatus::Waiting, 0) => {
             page.line(format_args!("Run {run} has no call pending. Continue with: bugjury runs resume {run}"))
         }
-        (Status::Waiting, calls) => {
+        (ReportStatus::Waiting, calls) => {
             page.line(format_args!(
                 "Run {run} waits for {}. Give each file to a fresh sub-agent:",
                 count(calls, "answer")
@@ -177,7 +181,7 @@ pub fn waiting(waiting: &Waiting) -> String {
             waiting
                 .pending
                 .iter()
-                .for_each(|call| page.line(format_args!("  {:<10} {}", call.call, visible(&call.prompt_file))));
+                .for_each(|call| page.line(format_args!("  {:<10} {}", call.call, escape_controls(&call.prompt_file))));
             page.line(format_args!("\nThen continue with: bugjury runs resume {run}"));
         }
         (status, _) => page
@@ -186,8 +190,8 @@ pub fn waiting(waiting: &Waiting) -> String {
     page.text
 }
 
-pub fn dry_run(plan: &DryRun) -> String {
-    let mut page = Page::new();
+pub fn dry_run(plan: &HuntDryRun) -> String {
+    let mut page = TerminalPage::new();
     page.paragraph(
         "",
         &format!("Would hunt {}: {}", plan.scope, count(plan.scope.files.len(), "file")),
@@ -208,7 +212,8 @@ pub fn dry_run(plan: &DryRun) -> String {
         );
     }
     page.list("Blind spots", &phrases::unread(&plan.scope, &plan.uncovered));
-    let (low, high) = (&plan.estimate.low, &plan.estimate.high);
+    let low = &plan.estimate.low;
+    let high = &plan.estimate.high;
     let cost = match low.cost_usd.zip(high.cost_usd) {
         Some((low, high)) => format!("roughly {} to {}", phrases::dollars(low), phrases::dollars(high)),
         None => "at no known price".to_owned(),

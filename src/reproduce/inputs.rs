@@ -7,22 +7,22 @@ use serde::Deserialize;
 
 use super::calls_in_test::{self, Argument, CallInTest};
 use crate::error::Result;
-use crate::repo::{Tree, origin};
+use crate::git::{Tree, origin};
 use crate::testrun::{TestId, layout};
-use crate::text::{pattern, squeeze};
+use crate::text::{collapse_whitespace, pattern};
 
 /// What a variant's author says of the reproduction's inputs. One that it leaves out counts as free.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
-pub struct Marks {
+pub struct InputMarks {
     /// The name of the function or method that the visible test is about.
     pub call: Option<String>,
     /// Each literal argument that the visible test gives to it.
-    pub inputs: Vec<Input>,
+    pub inputs: Vec<MarkedInput>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Input {
+pub struct MarkedInput {
     /// As the visible test writes it.
     pub value: String,
     /// The words of the statement that allow this value alone. Null if the input is free.
@@ -34,7 +34,7 @@ pub fn too_alike(
     tree: &Tree,
     reproduction: &TestId,
     variant: &TestId,
-    marks: &Marks,
+    marks: &InputMarks,
     statement: &str,
 ) -> Result<Option<String>> {
     let calls_of = |test: &TestId| -> Result<_> {
@@ -50,8 +50,9 @@ pub fn too_alike(
     let sealed = Some(named(sealed)).filter(|own| !own.is_empty()).unwrap_or_else(|| named(sealed_file));
     let visible = named(visible);
 
-    let words = squeeze(statement).to_lowercase();
-    let is_quoted = |quote: &str| !quote.trim().is_empty() && words.contains(&squeeze(quote).to_lowercase());
+    let words = collapse_whitespace(statement).to_lowercase();
+    let is_quoted =
+        |quote: &str| !quote.trim().is_empty() && words.contains(&collapse_whitespace(quote).to_lowercase());
     let fixed = marks.inputs.iter().filter(|input| input.fixed_by.as_deref().is_some_and(is_quoted));
     let fixed: Vec<_> = fixed.flat_map(|input| spellings(&input.value)).collect();
     let kept_by = |call: &CallInTest| visible.iter().find_map(|seen| kept_input(seen, call, &fixed));
@@ -73,7 +74,7 @@ fn spellings(value: &str) -> Vec<String> {
 }
 
 /// The one that the author names, if the project defines it. Otherwise it is the last with a literal argument.
-fn call_under_test(tree: &Tree, calls: &[CallInTest], marks: &Marks) -> Result<Option<String>> {
+fn call_under_test(tree: &Tree, calls: &[CallInTest], marks: &InputMarks) -> Result<Option<String>> {
     let sources = tree.texts(|path| origin::is_source(path) && (path.ends_with(".rs") || !layout::is_test(path)))?;
     let is_defined = |name: &str| {
         let name = regex::escape(name);
@@ -199,7 +200,7 @@ mod tests {
     }
 
     proptest::proptest! {
-        #![proptest_config(crate::seeded(300))]
+        #![proptest_config(crate::seeded!(300))]
         #[test]
         fn a_test_never_differs_from_itself(total in 0..999u32, noise in r#"([a-z]{1,3}|[0-9]|[()\[\]{},=:;'"\#]| for | in ){0,12}"#) {
             let body = format!("assert discount({total}, 150) == 0\n    {noise}");

@@ -6,16 +6,20 @@ mod project;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use project::{layout, project};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::inputs::InputMarks;
 use crate::error::{Code, Error, Result};
 use crate::event::Event;
-use crate::journal::Work;
-use crate::repo::{Edits, Tree, folder_of, joined, layered, name_of};
-use crate::testrun::{Class, Lab, Side, TestId, Trial, layout};
+use crate::git::{Edits, Tree, merge_edits};
+use crate::journal::AuthoredFiles;
+use crate::paths::{file_name, join_path, parent_folder};
+use crate::testrun::layout::{self, RunnerSetup};
+use crate::testrun::{TestClass, TestExecutor, TestId, TestRun, Visibility};
 use crate::{secret, text};
+
+pub use project::{layout, project};
 
 /// How a test author is to work, whatever the claims are.
 pub const RULES: &str = include_str!("rules.md");
@@ -23,12 +27,12 @@ const MOST_FILES: usize = 40;
 
 /// A test author's answer.
 #[derive(Deserialize, JsonSchema)]
-pub struct Authored {
-    pub tests: Vec<Named>,
+pub struct AuthoredTests {
+    pub tests: Vec<NamedTest>,
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Named {
+pub struct NamedTest {
     pub statement: String,
     pub test: String,
 }
@@ -42,9 +46,9 @@ pub struct Variants {
 #[derive(Deserialize, JsonSchema)]
 pub struct Variant {
     #[serde(flatten)]
-    named: Named,
+    named: NamedTest,
     #[serde(flatten)]
-    marks: inputs::Marks,
+    marks: InputMarks,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,11 +70,11 @@ pub struct Reproduction {
     /// Null if the test's name is computed.
     pub code: Option<String>,
     #[serde(flatten)]
-    pub trial: Trial,
+    pub trial: TestRun,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Examined {
+pub struct CheckedTests {
     /// Why the work as a whole does not count.
     pub refusal: Option<String>,
     /// The labels of the claims whose tests ended as they must.
@@ -85,15 +89,19 @@ pub struct Examined {
 }
 
 impl Reproduction {
-    pub fn run(lab: &Lab, edits: &Edits, claim: &Claim, test: TestId, side: Side) -> Result<Self> {
-        let trial = if claim.is_broken { lab.twice(edits, &test, side) } else { lab.one(edits, &test, side) }?;
-        let source = lab.base.with(edits).text(&test.file)?.unwrap_or_default();
+    pub fn run(executor: &TestExecutor, edits: &Edits, claim: &Claim, test: TestId, side: Visibility) -> Result<Self> {
+        let trial = if claim.is_broken {
+            executor.run_twice(edits, &test, side)
+        } else {
+            executor.run_test(edits, &test, side)
+        }?;
+        let source = executor.base.with(edits).text(&test.file)?.unwrap_or_default();
         let (line, code) = layout::definition(&source, &test).map(|(line, code)| (line, secret::mask(&code))).unzip();
         Ok(Self { statement: claim.label.clone(), file: test.file.clone(), line, test, code, trial })
     }
 
     pub fn is_red(&self) -> bool {
-        self.trial.class == Class::Assertion
+        self.trial.class == TestClass::Assertion
     }
 
     pub fn event(&self) -> Event {
@@ -112,22 +120,28 @@ impl Reproduction {
     }
 }
 
-pub fn test_for(work: &Work, label: &str) -> Option<TestId> {
-    let Authored { tests } = Authored::deserialize(&work.answer).ok()?;
+pub fn test_for(work: &AuthoredFiles, label: &str) -> Option<TestId> {
+    let AuthoredTests { tests } = AuthoredTests::deserialize(&work.answer).ok()?;
     let test =
         TestId::try_from(tests.into_iter().find(|named| named.statement.trim().eq_ignore_ascii_case(label))?.test)
             .ok()?;
-    Some(TestId::new(joined("", &test.file), test.name))
+    Some(TestId::new(join_path("", &test.file), test.name))
 }
 
 /// Runs an author's tests on the untouched code with `beneath` laid over it. Of sealed work it tells only classes.
-pub fn examine(lab: &Lab, beneath: &Edits, work: &Work, claims: &[Claim], side: Side) -> Result<Examined> {
-    let mut examined = Examined::default();
-    if let Some((path, why)) = breach(lab, &lab.base.with(beneath), &work.edits)? {
-        let file = if side == Side::Open && !path.is_empty() { path.as_str() } else { "A file" };
-        return Ok(Examined { refusal: Some(why.replace("{}", file)), ..examined });
+pub fn examine(
+    executor: &TestExecutor,
+    beneath: &Edits,
+    work: &AuthoredFiles,
+    claims: &[Claim],
+    side: Visibility,
+) -> Result<CheckedTests> {
+    let mut examined = CheckedTests::default();
+    if let Some((path, why)) = breach(executor, &executor.base.with(beneath), &work.edits)? {
+        let file = if side == Visibility::Open && !path.is_empty() { path.as_str() } else { "A file" };
+        return Ok(CheckedTests { refusal: Some(why.replace("{}", file)), ..examined });
     }
-    let edits = layered([beneath, &work.edits]);
+    let edits = merge_edits([beneath, &work.edits]);
     for claim in claims {
         let Some(test) = test_for(work, &claim.label).filter(|test| work.edits.contains_key(&test.file)) else {
             examined.shortfalls.push(format!(
@@ -136,21 +150,23 @@ pub fn examine(lab: &Lab, beneath: &Edits, work: &Work, claims: &[Claim], side: 
             ));
             continue;
         };
-        let ran = match Reproduction::run(lab, &edits, claim, test, side) {
-            Err(error) if error.code == Code::BugSetup && side == Side::Sealed => {
+        let ran = match Reproduction::run(executor, &edits, claim, test, side) {
+            Err(error) if error.code == Code::BugSetup && side == Visibility::Sealed => {
                 examined.shortfalls.push(format!("{}: its runner could not be set up.", claim.label));
                 continue;
             }
             ran => ran?,
         };
         // A package that only the author's own files import is the author's mistake.
-        if let Some(name) = ran.trial.missing.as_ref().filter(|_| side == Side::Open)
+        if let Some(name) = ran.trial.missing.as_ref().filter(|_| side == Visibility::Open)
             && !work.edits.values().flatten().any(|file| file.text().contains(name.as_str()))
         {
             ran.require_dependencies()?;
         }
         match (claim.is_broken, ran.trial.class) {
-            (true, Class::Assertion) | (false, Class::Passed) => drop(examined.shown.insert(claim.label.clone())),
+            (true, TestClass::Assertion) | (false, TestClass::Passed) => {
+                examined.shown.insert(claim.label.clone());
+            }
             (is_broken, class) => examined.shortfalls.push(format!(
                 "{}: its test must {} on the untouched code, and ended as {class}. {}",
                 claim.label,
@@ -158,7 +174,7 @@ pub fn examine(lab: &Lab, beneath: &Edits, work: &Work, claims: &[Claim], side: 
                 class.advice()
             )),
         }
-        examined.reproductions.extend((side == Side::Open).then_some(ran));
+        examined.reproductions.extend((side == Visibility::Open).then_some(ran));
     }
     Ok(examined)
 }
@@ -166,12 +182,12 @@ pub fn examine(lab: &Lab, beneath: &Edits, work: &Work, claims: &[Claim], side: 
 /// Notes each variant that is too like its statement's reproduction. `tree` has both.
 pub fn compare_inputs(
     tree: &Tree,
-    work: &Work,
+    work: &AuthoredFiles,
     reproductions: &[(Claim, TestId)],
-    examined: &mut Examined,
+    examined: &mut CheckedTests,
 ) -> Result<()> {
     let variants = Variants::deserialize(&work.answer).map(|answer| answer.tests).unwrap_or_default();
-    let unmarked = inputs::Marks::default();
+    let unmarked = InputMarks::default();
     for (claim, reproduction) in reproductions.iter().filter(|(claim, _)| examined.shown.contains(&claim.label)) {
         let Some(variant) = test_for(work, &claim.label) else { continue };
         let own = variants.iter().find(|it| it.named.statement.trim().eq_ignore_ascii_case(&claim.label));
@@ -184,13 +200,13 @@ pub fn compare_inputs(
 }
 
 /// A path, and a sentence with `{}` in its place.
-fn breach(lab: &Lab, before: &Tree, edits: &Edits) -> Result<Option<(String, &'static str)>> {
+fn breach(executor: &TestExecutor, before: &Tree, edits: &Edits) -> Result<Option<(String, &'static str)>> {
     if edits.is_empty() || edits.len() > MOST_FILES {
         return Ok(Some((String::new(), "The author wrote no file, or more than 40.")));
     }
-    let setup = layout::Setup::of(before, edits, &lab.settings)?;
+    let setup = RunnerSetup::of(before, edits, &executor.settings)?;
     for (path, file) in edits {
-        let makes_a_package = name_of(path) == "__init__.py" && before.has_folder(folder_of(path));
+        let makes_a_package = file_name(path) == "__init__.py" && before.has_folder(parent_folder(path));
         let why = match file {
             _ if before.has(path) => "{} was there already. Tests go in new files, and nothing else may change.",
             _ if makes_a_package || setup.is_changed(path, file.as_ref())? => {

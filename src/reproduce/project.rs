@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
-use crate::agent::render;
-use crate::repo::{Tree, folder_of};
+use crate::git::Tree;
+use crate::model::render;
+use crate::paths::parent_folder;
 use crate::{secret, text};
 
 const MOST_LISTED_FILES: usize = 400;
@@ -18,15 +19,15 @@ pub fn layout(tree: &Tree) -> String {
     let paths: Vec<_> =
         tree.paths().filter(|path| !path.starts_with(".bugjury/") && !secret::is_env_file(path)).collect();
     if paths.len() <= MOST_LISTED_FILES {
-        return paths.iter().map(|path| text::visible(path) + "\n").collect();
+        return paths.iter().map(|path| text::escape_controls(path) + "\n").collect();
     }
     let mut folders = std::collections::BTreeMap::<_, usize>::new();
     for path in paths {
-        *folders.entry(folder_of(path).split('/').take(3).collect::<Vec<_>>().join("/")).or_default() += 1;
+        *folders.entry(parent_folder(path).split('/').take(3).collect::<Vec<_>>().join("/")).or_default() += 1;
     }
     folders
         .iter()
         .take(MOST_LISTED_FILES)
-        .map(|(folder, files)| format!("{}/ ({})\n", text::visible(folder), text::count(*files, "file")))
+        .map(|(folder, files)| format!("{}/ ({})\n", text::escape_controls(folder), text::count(*files, "file")))
         .collect()
 }

@@ -9,13 +9,14 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Course, Job, Worker, Workflow};
-use crate::agent::models::Models;
-use crate::agent::{Agents, Call, Checker, Clients, Ending, Note, Outcome, Suspension};
+use super::journaled::JournaledWorkflow;
+use super::{Job, Worker, Workflow};
 use crate::config::Limits;
 use crate::error::{Code, Error, Result};
-use crate::event::{Event, Sink, Spend};
-use crate::journal::Record;
+use crate::event::{Event, EventSink, Spend};
+use crate::journal::RunLog;
+use crate::model::selection::Models;
+use crate::model::{Call, CallContext, CallEnvironment, CallResult, CallUpdate, Clients, Outcome, Suspension};
 
 /// Why a driver returned.
 #[derive(Debug)]
@@ -28,10 +29,10 @@ pub enum Halt {
 }
 
 pub struct Driver<'a> {
-    pub record: Record<'a>,
+    pub record: RunLog<'a>,
     pub models: &'a Models,
     pub limits: &'a Limits,
-    pub sink: Sink<'a>,
+    pub sink: EventSink<'a>,
     /// For a workflow that has jobs.
     pub worker: Option<Arc<dyn Worker>>,
     /// The user's wish to stop.
@@ -39,10 +40,10 @@ pub struct Driver<'a> {
 }
 
 /// The state of one sitting: a run from its start or resumption until it halts.
-struct Sitting<'a> {
+struct DriverLoop<'a> {
     driver: &'a Driver<'a>,
-    agents: Arc<Agents>,
-    tasks: JoinSet<(String, Result<Ending, Suspension>)>,
+    context: Arc<CallContext>,
+    tasks: JoinSet<(String, Result<CallResult, Suspension>)>,
     /// Every call that has ever started. One that is asked again does not count against the limit twice.
     started: HashSet<String>,
     /// The calls that were started in this sitting.
@@ -57,17 +58,18 @@ struct Sitting<'a> {
 impl Driver<'_> {
     pub async fn drive(
         &self,
-        course: &mut Course<'_, impl Workflow>,
+        journaled: &mut JournaledWorkflow<'_, impl Workflow>,
         clients: Clients,
-        checker: Checker,
+        environment: CallEnvironment,
     ) -> Result<Halt> {
         let (sender, mut notes) = mpsc::unbounded_channel();
-        let (spend, cancel) = (self.record.spend()?, self.interrupt.child_token());
-        let mut sitting = Sitting {
+        let spend = self.record.spend()?;
+        let cancel = self.interrupt.child_token();
+        let mut driving = DriverLoop {
             driver: self,
-            agents: Arc::new(Agents::new(
+            context: Arc::new(CallContext::new(
                 clients,
-                checker,
+                environment,
                 self.limits.clone(),
                 spend.cost_usd.unwrap_or(0.0),
                 sender,
@@ -82,13 +84,13 @@ impl Driver<'_> {
             began: Instant::now(),
             earlier: Duration::from_millis(self.record.row()?.wall_ms),
         };
-        let deadline = sitting.began + self.limits.timeout.duration().saturating_sub(sitting.earlier);
+        let deadline = driving.began + self.limits.timeout.duration().saturating_sub(driving.earlier);
         loop {
-            course.advance(self.sink)?;
+            journaled.advance(self.sink)?;
             if self.interrupt.is_cancelled() {
-                sitting.abort(Error::interrupted());
+                driving.abort(Error::interrupted());
             } else if Instant::now() >= deadline {
-                sitting.abort(Error::new(
+                driving.abort(Error::new(
                     Code::Timeout,
                     format!(
                         "The run reached its time limit of {}. A higher --timeout lets it go on.",
@@ -96,23 +98,23 @@ impl Driver<'_> {
                     ),
                 ));
             }
-            sitting.start_calls(course.open_calls())?;
-            sitting.start_job(course.next_job());
-            self.record.set_wall(sitting.earlier + sitting.began.elapsed())?;
-            if sitting.tasks.is_empty() {
-                return sitting.halt(course.open_calls(), course.next_job());
+            driving.start_calls(journaled.open_calls())?;
+            driving.start_job(journaled.next_job());
+            self.record.set_wall(driving.earlier + driving.began.elapsed())?;
+            if driving.tasks.is_empty() {
+                return driving.halt(journaled.open_calls(), journaled.next_job());
             }
             tokio::select! {
                 // A call's turns are sent before it ends, so they are stored before its outcome.
                 biased;
-                Some(note) = notes.recv() => sitting.note(note)?,
-                Some(ended) = sitting.tasks.join_next() => {
+                Some(note) = notes.recv() => driving.note(note)?,
+                Some(ended) = driving.tasks.join_next() => {
                     while let Ok(note) = notes.try_recv() {
-                        sitting.note(note)?;
+                        driving.note(note)?;
                     }
-                    sitting.end_call(ended.map_err(|cause| Error::new(Code::Io, format!("A call crashed: {cause}.")))?)?;
+                    driving.end_call(ended.map_err(|cause| Error::new(Code::Io, format!("A call crashed: {cause}.")))?)?;
                 }
-                () = tokio::time::sleep_until(deadline), if !sitting.cancel.is_cancelled() => {}
+                () = tokio::time::sleep_until(deadline), if !driving.cancel.is_cancelled() => {}
             }
         }
     }
@@ -124,14 +126,15 @@ impl Driver<'_> {
     }
 }
 
-impl Sitting<'_> {
+impl DriverLoop<'_> {
     fn start_calls(&mut self, open: &[Arc<Call>]) -> Result<()> {
         let Driver { record, models, limits, .. } = self.driver;
         let mut queue: Vec<_> =
             open.iter().filter(|call| self.stop.is_none() && !self.taken_up.contains(&call.id)).collect();
         queue.sort_by_key(|call| !call.urgent);
         for call in queue {
-            let (model, is_new) = (models.for_call(call), !self.started.contains(&call.id));
+            let model = models.for_call(call);
+            let is_new = !self.started.contains(&call.id);
             let has_place = if model.is_host() { is_new } else { self.tasks.len() < limits.concurrency };
             if !has_place || (is_new && self.started.len() >= limits.max_calls) {
                 continue;
@@ -145,7 +148,8 @@ impl Sitting<'_> {
                 model: model.to_string(),
             })?;
             if !model.is_host() {
-                let (id, asking) = (call.id.clone(), self.agents.clone().ask(model.to_string(), call.clone()));
+                let id = call.id.clone();
+                let asking = self.context.clone().ask(model.to_string(), call.clone());
                 self.tasks.spawn(async move { (id, asking.await) });
             }
         }
@@ -161,20 +165,20 @@ impl Sitting<'_> {
         }
     }
 
-    fn note(&mut self, note: Note) -> Result<()> {
+    fn note(&mut self, note: CallUpdate) -> Result<()> {
         match note {
-            Note::Turn { call, turn } => {
+            CallUpdate::Turn { call, turn } => {
                 self.driver.record.add_turn(&call, &turn.spend, &turn)?;
                 self.spend += turn.spend;
                 self.driver.emit(&Event::Spent { spend: self.spend })
             }
-            Note::Event(event) => self.driver.emit(&event),
+            CallUpdate::Event(event) => self.driver.emit(&event),
         }
     }
 
-    fn end_call(&mut self, (call, ending): (String, Result<Ending, Suspension>)) -> Result<()> {
+    fn end_call(&mut self, (call, ending): (String, Result<CallResult, Suspension>)) -> Result<()> {
         match ending {
-            Ok(ending) => return self.driver.record.hand_in(&call.clone(), &Outcome { call, ending }),
+            Ok(ending) => return self.driver.record.add_to_inbox(&call.clone(), &Outcome { call, ending }),
             Err(Suspension::Fatal(cause)) => self.abort(cause),
             Err(Suspension::Paused(cause)) => self.stop = self.stop.take().or(Some(cause)),
             Err(Suspension::Cancelled) => {}

@@ -1,20 +1,20 @@
 //! Carries out a workflow's effects, within limits, and keeps the journal ahead of the workflow.
 
-mod course;
 mod driver;
-mod script;
-pub mod stored;
-
-pub use course::Course;
-pub use driver::{Driver, Halt};
-pub use script::{Played, Plot, Script, Scripted};
+mod journaled;
+mod procedure;
+pub mod stored_call;
 
 use serde_json::{Value, json};
 
-use crate::agent::{Answer, Call, Ending, Outcome};
 use crate::error::Result;
-use crate::event::{Event, Sink};
+use crate::event::{Event, EventSink};
+use crate::model::{Answer, Call, CallResult, Outcome};
 use crate::text;
+
+pub use driver::{Driver, Halt};
+pub use journaled::JournaledWorkflow;
+pub use procedure::{Procedure, ProcedureContext, ProcedureWorkflow, Resumable};
 
 /// A state machine with no I/O. The same outcomes, in the same steps, always give the same effects.
 pub trait Workflow {
@@ -68,13 +68,13 @@ impl Effect {
 }
 
 impl Job {
-    fn done_by(&self, worker: &dyn Worker) -> Result<Ending> {
-        worker.work(&self.input).map(|value| Ending::Answered(Answer::of(value)))
+    fn done_by(&self, worker: &dyn Worker) -> Result<CallResult> {
+        worker.work(&self.input).map(|value| CallResult::Answered(Answer::of(value)))
     }
 }
 
 /// Carries out a workflow that calls no model, and records nothing.
-pub fn unrecorded(workflow: &mut impl Workflow, worker: &dyn Worker, sink: Sink) -> Result<()> {
+pub fn unrecorded(workflow: &mut impl Workflow, worker: &dyn Worker, sink: EventSink) -> Result<()> {
     let mut outcomes = Vec::new();
     loop {
         let step = workflow.step(&std::mem::take(&mut outcomes));

@@ -142,7 +142,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::secret::{MASK, without_labels};
+    use crate::secret::label::{MASK, without_labels};
 
     fn shown(secrets: &KnownSecrets, text: &str) -> String {
         without_labels(&secrets.mask(text)).replace(MASK, "@")
@@ -181,7 +181,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(300))]
+        #![proptest_config(crate::seeded!(300))]
         #[test]
         fn no_long_piece_of_a_value_is_left(value in "[A-Zé+/]{10,40}", around in "[a-z0-9 é\n]{0,20}", cut in 0..40usize) {
             let mut secrets = KnownSecrets::default();

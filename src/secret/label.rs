@@ -6,15 +6,15 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::MASK;
-use crate::{places, text};
+use super::token::token;
+use crate::{dirs, text};
 
 /// How every mask begins, with a label or without.
 pub const MASK_START: &str = "[masked secret";
 
 /// The mask for one value. Its label is a keyed digest, so that a published report cannot be used to guess the value.
 pub fn labelled_mask(value: &str) -> String {
-    static KEY: LazyLock<String> = LazyLock::new(|| stored_key().or_else(|| super::token().ok()).unwrap_or_default());
+    static KEY: LazyLock<String> = LazyLock::new(|| stored_key().or_else(|| token().ok()).unwrap_or_default());
     format!("{MASK_START} {:.6}]", text::digest(&format!("{}\n{value}", *KEY)))
 }
 
@@ -29,14 +29,16 @@ fn stored_key() -> Option<String> {
     if cfg!(test) {
         return None;
     }
-    let folder = places::state().ok()?;
+    let folder = dirs::state().ok()?;
     let path = folder.join("mask.key");
     if !path.exists() {
         std::fs::create_dir_all(&folder).ok()?;
         let mut file = tempfile::NamedTempFile::new_in(&folder).ok()?;
-        file.write_all(super::token().ok()?.as_bytes()).ok()?;
+        file.write_all(token().ok()?.as_bytes()).ok()?;
         // If another process was faster, its key stands.
         file.persist_noclobber(&path).ok();
     }
     std::fs::read_to_string(path).ok().filter(|key| !key.is_empty())
 }
+
+pub const MASK: &str = "[masked secret]";

@@ -2,19 +2,18 @@
 
 mod known;
 mod label;
+mod token;
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use crate::text::pattern;
+
 pub use known::{KnownSecrets, is_secret_name};
-pub use label::{MASK_START, without_labels};
-
-use crate::error::{Code, Error, Result};
-use crate::text::{self, pattern};
-
-pub const MASK: &str = "[masked secret]";
+pub use label::{MASK, MASK_START, without_labels};
+pub use token::{is_same, token};
 
 /// Variables that hold credentials. No child process inherits them.
 pub const KEY_VARIABLES: [&str; 6] =
@@ -53,19 +52,6 @@ static QUOTED_VALUE: LazyLock<Regex> = LazyLock::new(|| {
 /// A whole line of YAML or of a shell script. Code has dots, calls or commas there; a key is long.
 static BARE_VALUE: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!(r"(?mR)({SECRET_NAME}(?:=|: ))([A-Za-z0-9+/=_-]{{20,}})([ \t]*)$")));
-
-/// A new one that cannot be guessed, for a server of ours.
-pub fn token() -> Result<String> {
-    let mut bytes = [0; 24];
-    getrandom::fill(&mut bytes)
-        .map_err(|cause| Error::new(Code::Io, format!("The system gave no random bytes: {cause}.")))?;
-    Ok(hex::encode(bytes))
-}
-
-/// Digests are compared, so the time taken tells nothing of the token.
-pub fn is_same(given: &str, token: &str) -> bool {
-    text::digest(given) == text::digest(token)
-}
 
 /// Two different values get two different masks, so that a reader can see when one is used in the other's place.
 pub fn mask(text: &str) -> String {
@@ -252,7 +238,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(256))]
+        #![proptest_config(crate::seeded!(256))]
         #[test]
         fn masking_keeps_every_line_in_place(text in "(token = \"|api_key: |://u:|@|\"|\n|\r\n|[a-zA-Z0-9]{1,30}| ){0,20}") {
             prop_assert_eq!(mask(&text).lines().count(), text.lines().count());

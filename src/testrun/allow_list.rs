@@ -5,17 +5,17 @@ use std::path::{Path, PathBuf};
 use super::credentials::{self, RegistryAccess};
 use super::environment::{self, Variables};
 use super::installations::Installations;
-use super::loans::Loans;
+use super::shared_deps::SharedDeps;
 use crate::config::SandboxSettings;
 use crate::error::{Error, Result};
-use crate::places;
-use crate::process::sandbox::{Access, Policy};
-use crate::repo::Tree;
+use crate::git::Tree;
+use crate::process::sandbox::{Access, SandboxPolicy};
 use crate::secret::{self, KnownSecrets};
+use crate::{dirs, files};
 
 pub(super) struct AllowList {
     /// The system, the toolchains, the lent dependencies, and the paths that the user has added.
-    pub policy: Policy,
+    pub policy: SandboxPolicy,
     pub variables: Variables,
     pub registries: RegistryAccess,
     /// What a command may see, and no model, report or comment may.
@@ -26,31 +26,32 @@ pub(super) struct AllowList {
 
 impl AllowList {
     /// `trees` are all that will be checked out.
-    pub fn of(trees: &[&Tree], loans: &Loans, settings: &SandboxSettings) -> Result<Self> {
+    pub fn of(trees: &[&Tree], shared_deps: &SharedDeps, settings: &SandboxSettings) -> Result<Self> {
         let repo = &trees[0].repo;
-        let home = places::home()?;
-        let installations = Installations::find(&home, &repo.root, loans.sources());
-        let mut policy = Policy::system();
+        let home = dirs::home()?;
+        let installations = Installations::find(&home, &repo.root, shared_deps.sources());
+        let mut policy = SandboxPolicy::system();
         // These may lie inside a folder that is allowed. With the user's tree hidden, no test can pass on its code.
-        let ours = [places::cache()?, places::state()?, places::config()?, repo.common_dir.clone()];
+        let ours = [dirs::cache()?, dirs::state()?, dirs::config()?, repo.common_dir.clone()];
         for path in ours.iter().chain([&home, &repo.root]).filter(|path| path.parent().is_some()) {
             policy.set(path, Access::Hidden);
         }
 
         let mut private = Vec::new();
-        let mut allow = |policy: &mut Policy, path: &Path, is_installed: bool| {
+        let mut allow = |policy: &mut SandboxPolicy, path: &Path, is_installed: bool| {
             if path.canonicalize().is_ok_and(|real| policy.access(&real) == Access::Hidden) {
                 private.extend(credentials::private_paths_in(path, is_installed));
             }
             policy.set(path, Access::Read);
         };
-        for path in loans.shared_folders().chain(loans.path_dependencies.iter().map(|it| it.folder.clone())) {
+        for path in shared_deps.shared_folders().chain(shared_deps.path_dependencies.iter().map(|it| it.folder.clone()))
+        {
             allow(&mut policy, &path, false);
         }
-        for path in loans.sources().chain(installations.paths) {
+        for path in shared_deps.sources().chain(installations.paths) {
             allow(&mut policy, &path, true);
         }
-        let untracked = loans.path_dependencies.iter().flat_map(|dependency| &dependency.untracked);
+        let untracked = shared_deps.path_dependencies.iter().flat_map(|dependency| &dependency.untracked);
         // A link leads to something that has a rule of its own, or none.
         for path in private.iter().chain(untracked).filter(|path| !path.is_symlink()) {
             policy.set(path, Access::Hidden);
@@ -70,20 +71,20 @@ impl AllowList {
 
     /// Fills a command's empty home folder with links to the toolchains, and for a trusted fetch to the registries' settings.
     pub fn fill_home(&self, home: &Path, has_credentials: bool) -> Result<()> {
-        places::clear(home)?;
+        files::clear(home)?;
         let settings = self.registries.in_home.iter().filter(|_| has_credentials);
         for (name, target) in self.in_home.iter().chain(settings) {
             let link = home.join(name);
             // An earlier link may lead to a folder that holds this one.
-            if places::is_inside(home, &link) && !link.exists() {
+            if files::is_inside(home, &link) && !link.exists() {
                 let folder = link.parent().unwrap_or(home);
                 std::fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
-                places::link(target, &link)?;
+                files::link(target, &link)?;
             }
         }
         let cargo = home.join(".cargo/config.toml");
-        match self.registries.cargo_build_settings().filter(|_| !cargo.exists() && places::is_inside(home, &cargo)) {
-            Some(settings) => places::replace(&cargo, settings),
+        match self.registries.cargo_build_settings().filter(|_| !cargo.exists() && files::is_inside(home, &cargo)) {
+            Some(settings) => files::replace(&cargo, settings),
             None => Ok(()),
         }
     }

@@ -6,16 +6,17 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::lab::Lab;
+use super::executor::TestExecutor;
 use super::layout;
-use super::trial::{Class, Ended, TestId};
+use super::result::{TestClass, TestId, TestResult};
 use crate::error::Result;
-use crate::repo::{Tree, name_of};
+use crate::git::Tree;
+use crate::paths::file_name;
 use crate::text::pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Cause {
+pub enum NotGreenCause {
     /// The checkout or the sandbox lacked a file, a variable, a package, a program, the network or time.
     Missing,
     /// It is for another operating system, or another version of its language.
@@ -25,17 +26,17 @@ pub enum Cause {
     Other,
 }
 
-crate::display_as_in_json!(Cause);
+crate::display_as_in_json!(NotGreenCause);
 
 /// What the user has and a test does not get.
-pub struct Withheld {
+pub struct WithheldNames {
     /// The names of files and folders that git does not track, and of variables.
     names: Vec<String>,
 }
 
-impl Lab {
-    pub fn withheld(&self) -> Withheld {
-        let paths = self.loans.not_lent.iter().map(|path| name_of(path).to_owned());
+impl TestExecutor {
+    pub fn withheld(&self) -> WithheldNames {
+        let paths = self.shared_deps.not_lent.iter().map(|path| file_name(path).to_owned());
         let variables =
             std::env::vars_os().map(|(name, _)| name).filter(|name| !self.allow_list.variables.contains_key(name));
         let variables = variables.filter_map(|name| name.into_string().ok()).filter(|name| {
@@ -44,19 +45,19 @@ impl Lab {
         let mut names: Vec<_> = paths.chain(variables).collect();
         names.sort();
         names.dedup();
-        Withheld { names }
+        WithheldNames { names }
     }
 }
 
-impl Withheld {
+impl WithheldNames {
     /// A test with an empty name stands for its whole file.
-    pub fn cause(&self, tree: &Tree, test: &TestId, ended: &Ended) -> Result<Cause> {
+    pub fn cause(&self, tree: &Tree, test: &TestId, ended: &TestResult) -> Result<NotGreenCause> {
         let file = tree.text(&test.file)?.unwrap_or_default();
         let definition = layout::definition(&file, test).filter(|_| !test.name.is_empty());
         Ok(self.cause_in(&file, definition.as_ref().map(|(_, code)| code.as_str()), ended))
     }
 
-    fn cause_in(&self, file: &str, definition: Option<&str>, ended: &Ended) -> Cause {
+    fn cause_in(&self, file: &str, definition: Option<&str>, ended: &TestResult) -> NotGreenCause {
         static LACK: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
                 r"(?ix) no\ such\ file | FileNotFound | ENOENT | EACCES | EROFS | permission\ denied | read-only\ file
@@ -85,26 +86,26 @@ impl Withheld {
                 | \A\s*(?:\w+\.(?:skip|todo)|x(?:it|test))\(\s*['"`] | \b(?:skip|todo):\s*(?:true|['"`])"#,
             )
         });
-        if ended.class != Class::Skipped {
-            let is_lacking = ended.class == Class::Timeout
+        if ended.class != TestClass::Skipped {
+            let is_lacking = ended.class == TestClass::Timeout
                 || ended.missing.is_some()
                 || LACK.is_match(&ended.excerpt)
                 || self.is_named_in(&ended.excerpt);
-            return if is_lacking { Cause::Missing } else { Cause::Other };
+            return if is_lacking { NotGreenCause::Missing } else { NotGreenCause::Other };
         }
         let code = definition.unwrap_or_default();
         let skipping_lines = code.lines().filter(|line| line.to_lowercase().contains("skip") || line.contains("if"));
         let conditions = skipping_lines.collect::<Vec<_>>().join("\n");
         if ended.is_marked || MARKER.is_match(code) {
-            Cause::Marker
+            NotGreenCause::Marker
         } else if self.is_named_in(&conditions) {
-            Cause::Missing
+            NotGreenCause::Missing
         } else if PLATFORM.is_match(&ended.excerpt) || PLATFORM.is_match(&conditions) {
-            Cause::Platform
+            NotGreenCause::Platform
         } else if LACK_IN_A_REASON.is_match(&ended.excerpt) || self.is_named_in(file) {
-            Cause::Missing
+            NotGreenCause::Missing
         } else {
-            Cause::Other
+            NotGreenCause::Other
         }
     }
 
@@ -123,28 +124,40 @@ mod tests {
 
     #[test]
     fn a_skip_is_told_by_its_reason_and_its_code() {
-        let withheld = Withheld { names: vec!["DATABASE_URL".into(), "corpus".into()] };
+        let withheld = WithheldNames { names: vec!["DATABASE_URL".into(), "corpus".into()] };
         for (code, reason, expected) in [
-            ("@pytest.mark.skipif(not isdir('corpus'), reason='big')\ndef test_a(): pass", "big", Cause::Missing),
-            ("def test_a():\n    pytest.skip('x')", "the data folder is missing", Cause::Missing),
-            ("def test_a():\n    importorskip('numpy')", "could not import 'numpy'", Cause::Missing),
-            ("it.skipIf(!process.env.DATABASE_URL)('a', () => {})", "", Cause::Missing),
-            ("func TestA(t *testing.T) {\n\tif runtime.GOOS != \"x\" {\n\t\tt.Skip()", "", Cause::Platform),
-            ("@pytest.mark.skipif(OLD, reason='..')\ndef test_a(): pass", "requires Python 3.14", Cause::Platform),
-            ("@unittest.skip('no corpus')\ndef test_a(): open('corpus/a')", "no corpus", Cause::Marker),
-            ("it.skip('reads', () => read('corpus'))", "", Cause::Marker),
-            ("def test_a(kind):\n    pytest.skip('x')", "it does not apply to the corpus", Cause::Other),
+            (
+                "@pytest.mark.skipif(not isdir('corpus'), reason='big')\ndef test_a(): pass",
+                "big",
+                NotGreenCause::Missing,
+            ),
+            ("def test_a():\n    pytest.skip('x')", "the data folder is missing", NotGreenCause::Missing),
+            ("def test_a():\n    importorskip('numpy')", "could not import 'numpy'", NotGreenCause::Missing),
+            ("it.skipIf(!process.env.DATABASE_URL)('a', () => {})", "", NotGreenCause::Missing),
+            ("func TestA(t *testing.T) {\n\tif runtime.GOOS != \"x\" {\n\t\tt.Skip()", "", NotGreenCause::Platform),
+            (
+                "@pytest.mark.skipif(OLD, reason='..')\ndef test_a(): pass",
+                "requires Python 3.14",
+                NotGreenCause::Platform,
+            ),
+            ("@unittest.skip('no corpus')\ndef test_a(): open('corpus/a')", "no corpus", NotGreenCause::Marker),
+            ("it.skip('reads', () => read('corpus'))", "", NotGreenCause::Marker),
+            ("def test_a(kind):\n    pytest.skip('x')", "it does not apply to the corpus", NotGreenCause::Other),
         ] {
-            assert_eq!(withheld.cause_in(code, Some(code), &Ended::new(Class::Skipped, reason)), expected, "{code}");
+            assert_eq!(
+                withheld.cause_in(code, Some(code), &TestResult::new(TestClass::Skipped, reason)),
+                expected,
+                "{code}"
+            );
         }
     }
 
     #[test]
     fn a_failure_counts_as_missing_only_if_it_names_what_was_not_there() {
-        let withheld = Withheld { names: vec!["corpus".into()] };
-        let cause = |class, said| withheld.cause_in("", None, &Ended::new(class, said));
-        assert_eq!(cause(Class::Exception, "OSError: [Errno 101] Network is unreachable"), Cause::Missing);
-        assert_eq!(cause(Class::Assertion, "assert glob('corpus/*')"), Cause::Missing);
-        assert_eq!(cause(Class::Assertion, "assert 1 == 2"), Cause::Other);
+        let withheld = WithheldNames { names: vec!["corpus".into()] };
+        let cause = |class, said| withheld.cause_in("", None, &TestResult::new(class, said));
+        assert_eq!(cause(TestClass::Exception, "OSError: [Errno 101] Network is unreachable"), NotGreenCause::Missing);
+        assert_eq!(cause(TestClass::Assertion, "assert glob('corpus/*')"), NotGreenCause::Missing);
+        assert_eq!(cause(TestClass::Assertion, "assert 1 == 2"), NotGreenCause::Other);
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::environment::Variables;
 use super::installations::cargo_home;
-use crate::repo::File;
+use crate::git::FileContents;
 use crate::secret::{self, KnownSecrets};
 
 /// Below the home folder.
@@ -114,7 +114,7 @@ impl RegistryAccess {
 }
 
 fn read(path: &Path) -> Option<String> {
-    Some(File::read(&path.canonicalize().ok()?).ok()??.text())
+    Some(FileContents::read(&path.canonicalize().ok()?).ok()??.text())
 }
 
 fn remove_credentials(table: &mut toml::Table) {

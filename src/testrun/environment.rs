@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
-use super::bench::Bench;
-use super::loans::Loans;
+use super::scratch_checkout::ScratchCheckout;
+use super::shared_deps::SharedDeps;
 use crate::config::BugSettings;
 
 pub(super) type Variables = BTreeMap<OsString, OsString>;
@@ -87,8 +87,8 @@ pub fn with_deciding_variables(mut settings: BugSettings) -> BugSettings {
 pub(super) fn of(
     inherited: &Variables,
     literals: &BTreeMap<String, String>,
-    bench: &Bench,
-    loans: &Loans,
+    scratch: &ScratchCheckout,
+    shared_deps: &SharedDeps,
 ) -> Variables {
     let mut variables = inherited.clone();
     for (name, value) in literals {
@@ -99,18 +99,18 @@ pub(super) fn of(
         }
     }
     for value in variables.values_mut().filter(|value| value.as_encoded_bytes().contains(&b'/')) {
-        let paths = std::env::split_paths(value).map(|path| loans.translate(&path, &bench.checkout()));
+        let paths = std::env::split_paths(value).map(|path| shared_deps.translate(&path, &scratch.checkout()));
         if let Ok(translated) = std::env::join_paths(paths) {
             *value = translated;
         }
     }
     let folders = [
-        ("HOME", bench.home()),
-        ("TMPDIR", bench.temp()),
-        ("GIT_CEILING_DIRECTORIES", bench.checkout().with_file_name("")),
+        ("HOME", scratch.home()),
+        ("TMPDIR", scratch.temp()),
+        ("GIT_CEILING_DIRECTORIES", scratch.checkout().with_file_name("")),
     ];
     variables.extend(folders.map(|(name, path)| (name.into(), path.into())));
-    variables.extend(caches(&bench.build()));
+    variables.extend(caches(&scratch.build()));
     // A compiler cache is a server outside the sandbox.
     let fixed = [("NO_COLOR", "1"), ("RUST_BACKTRACE", "0"), ("CARGO_TERM_COLOR", "never"), ("RUSTC_WRAPPER", "")];
     variables.extend(fixed.map(|(name, value)| (name.into(), value.into())));

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::environment;
-use crate::process::sandbox::{Access, Policy};
+use crate::process::sandbox::{Access, SandboxPolicy};
 
 /// A folder with one of these in it is an installation of Python, conda, Node, Go, Rust, Java or a version manager.
 const MARKS: [&str; 8] =
@@ -40,7 +40,7 @@ pub(super) struct Installations {
     pub in_home: Vec<(PathBuf, PathBuf)>,
     /// No folder that holds one of these is allowed, whatever a variable says.
     private: Vec<PathBuf>,
-    system: Policy,
+    system: SandboxPolicy,
     searched: BTreeSet<PathBuf>,
 }
 
@@ -59,7 +59,7 @@ impl Installations {
             paths: BTreeSet::new(),
             in_home: IN_HOME.iter().map(|name| (name.into(), home.join(name))).collect(),
             private: private.map(|path| path.canonicalize().unwrap_or(path)).collect(),
-            system: Policy::system(),
+            system: SandboxPolicy::system(),
             searched: BTreeSet::new(),
         };
         for name in ["bin", "registry", "git"] {

@@ -3,24 +3,24 @@
 //! It knows trees, tests and runners. It does not know what a bug is, and never calls a model.
 
 mod allow_list;
-mod bench;
 mod cause;
 mod credentials;
 mod environment;
+mod executor;
 mod fetch;
 mod installations;
-mod lab;
 pub mod layout;
-mod loans;
 mod path_dependencies;
+mod result;
+mod runner_context;
 mod runners;
+mod scratch_checkout;
 mod scratch_folder;
-mod site;
+mod shared_deps;
 mod toolchain;
-mod trial;
 
-pub use bench::{Side, clear_cache};
-pub use cause::Cause;
+pub use cause::NotGreenCause;
 pub use environment::with_deciding_variables;
-pub use lab::Lab;
-pub use trial::{Class, Ended, Survey, TestId, Trial};
+pub use executor::TestExecutor;
+pub use result::{TestClass, TestId, TestResult, TestResults, TestRun};
+pub use scratch_checkout::{Visibility, clear_cache};

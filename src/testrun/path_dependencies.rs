@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::error::Result;
-use crate::repo::{File, Repo, Tree, folder_of, name_of};
+use crate::git::{FileContents, Repo, Tree};
+use crate::paths::{file_name, parent_folder};
 use crate::text::pattern;
 
 const MOST_DEPENDENCIES: usize = 64;
@@ -24,7 +25,7 @@ pub(super) fn is_manifest(path: &str) -> bool {
     let names = "Cargo.toml Cargo.lock go.mod go.sum go.work package.json package-lock.json npm-shrinkwrap.json yarn.lock \
         pnpm-lock.yaml pnpm-workspace.yaml pyproject.toml setup.py setup.cfg poetry.lock uv.lock Pipfile Pipfile.lock \
         environment.yml Gemfile Gemfile.lock composer.json composer.lock pom.xml build.gradle build.gradle.kts";
-    names.split_whitespace().any(|name| name == name_of(path))
+    names.split_whitespace().any(|name| name == file_name(path))
         || (path.contains("requirements") && path.ends_with(".txt"))
 }
 
@@ -34,7 +35,7 @@ pub(super) fn find(trusted: &Tree, home: &Path) -> Result<Vec<PathDependency>> {
     let is_read = |path: &str| is_manifest(path) && !path.contains("lock") && !path.contains("node_modules/");
     let manifests = trusted.texts(is_read)?;
     let mut queue: Vec<_> =
-        manifests.iter().flat_map(|(path, text)| named_in(&root.join(folder_of(path)), text)).collect();
+        manifests.iter().flat_map(|(path, text)| named_in(&root.join(parent_folder(path)), text)).collect();
     let mut found = BTreeMap::new();
     while let Some(named) = queue.pop().filter(|_| found.len() < MOST_DEPENDENCIES) {
         let Ok(real) = named.canonicalize() else { continue };
@@ -49,8 +50,9 @@ pub(super) fn find(trusted: &Tree, home: &Path) -> Result<Vec<PathDependency>> {
         }
         let tracked = repo.tracked_in(&real)?;
         for manifest in tracked.iter().filter(|path| is_read(path)) {
-            let text = File::read(&real.join(manifest)).ok().flatten().map(|file| file.text()).unwrap_or_default();
-            queue.extend(named_in(&folder.join(folder_of(manifest)), &text));
+            let text =
+                FileContents::read(&real.join(manifest)).ok().flatten().map(|file| file.text()).unwrap_or_default();
+            queue.extend(named_in(&folder.join(parent_folder(manifest)), &text));
         }
         if !tracked.is_empty() {
             found.retain(|inner: &PathBuf, _| !inner.starts_with(&folder));

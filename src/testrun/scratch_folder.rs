@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
-use crate::places;
+use crate::{dirs, text};
 
 /// The folder that goes with a project's `cache`. It is made if need be.
 pub(super) fn of(cache: &Path, project: &Path) -> Result<PathBuf> {
@@ -15,7 +15,7 @@ pub(super) fn of(cache: &Path, project: &Path) -> Result<PathBuf> {
     };
     // Below the home folder, Cargo would find the user's own settings, and fail to read them.
     let is_in_home =
-        |folder: &Path| places::home().and_then(|home| real(&home)).is_ok_and(|home| folder.starts_with(home));
+        |folder: &Path| dirs::home().and_then(|home| real(&home)).is_ok_and(|home| folder.starts_with(home));
     let shared = std::env::var_os("TMPDIR").map(PathBuf::from).into_iter().chain(["/var/tmp".into(), "/tmp".into()]);
     let mut shared =
         shared.filter_map(|folder| folder.canonicalize().ok()).filter(|it| is_ordinary(it) && !is_in_home(it));
@@ -23,7 +23,7 @@ pub(super) fn of(cache: &Path, project: &Path) -> Result<PathBuf> {
         true => None,
         false => shared.find_map(|folder| private_folder_in(&folder)),
     };
-    let name = format!("{:.12}", crate::text::digest(&cache.to_string_lossy()));
+    let name = format!("{:.12}", text::digest(&cache.to_string_lossy()));
     let folder = folder.map_or_else(|| cache.join("scratch"), |private| private.join(name));
     std::fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
     Ok(folder)

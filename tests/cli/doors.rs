@@ -81,10 +81,8 @@ fn a_cancelled_hunt_stops_and_can_be_resumed() {
 fn over_mcp_only_the_person_confirms() {
     for age in ["old", "new"] {
         let (project, server) = story::honest();
-        let (words, confirm) = (
-            json!({"symptom": "total subtracts", "expected": ["total adds"]}),
-            json!({"action": "confirm", "bug": BUG}),
-        );
+        let words = json!({"symptom": "total subtracts", "expected": ["total adds"]});
+let confirm = json!({"action": "confirm", "bug": BUG});
         let mut own_test = words.clone();
         own_test["tests"] = json!([PYTEST.neighbour()[0]]);
         let unasked = drive(

@@ -102,7 +102,8 @@ fn tells_faults_apart(cli: &str) {
         "{causes:?}"
     );
 
-    let (asked, mut hunt) = (server.count(), project.spawn(&format!("hunt {FEW}")));
+    let asked = server.count();
+let mut hunt = project.spawn(&format!("hunt {FEW}"));
     until(|| server.count() > asked);
     assert!(project.processes() > 1);
     hunt.kill().and_then(|()| hunt.wait()).unwrap();

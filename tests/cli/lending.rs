@@ -43,10 +43,8 @@ fn toolchains_are_found_through_shims_links_and_build_variables() {
         symlink(at("store/abc/bin/linked"), at("store/profile/bin/linked")).unwrap();
         symlink("store/profile", at(".profile-link")).unwrap();
         requiring(&project, "", "shimmed; installed; linked; cat \"${CFLAGS#-O2 -I}/a.h\"; touch ~/cache\n");
-        let (folders, flags) = (
-            [".manager/shims", "tools/v2/bin", ".profile-link/bin"].map(at),
-            format!("-O2 -I{}", at("headers").display()),
-        );
+        let folders = [".manager/shims", "tools/v2/bin", ".profile-link/bin"].map(at);
+let flags = format!("-O2 -I{}", at("headers").display());
         let project = folders.iter().fold(project, |project, folder| project.first_on_path(folder.to_str().unwrap()));
         check(&project.env("CFLAGS", &flags), SHELL);
     }

@@ -42,7 +42,8 @@ fn an_anthropic_hunt_shares_one_cached_prefix_and_prices_each_kind_of_token() {
     assert_eq!(second.messages()[2]["content"][0]["tool_use_id"], "tool_0");
 
     // 100 fresh, 300 written, 600 read and 100 out cost $0.001035 on the fast model, and twice that on the deep one.
-    let (stats, requests) = (&report["stats"], asked.len());
+    let stats = &report["stats"];
+let requests = asked.len();
     assert_eq!(
         [&stats["input_tokens"], &stats["cached_input_tokens"], &stats["agent_calls"]],
         [1000 * requests, 600 * requests, requests / 2]

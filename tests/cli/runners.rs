@@ -4,7 +4,8 @@ use crate::support::shop::{self, Shop, WORDS, statuses};
 
 fn judges(shop: &Shop) {
     let project = shop.reproduced();
-    let (before, [neighbour, neighbour_file, neighbour_text]) = (project.bytes(), shop.neighbour());
+    let before = project.bytes();
+let [neighbour, neighbour_file, neighbour_text] = shop.neighbour();
     let judged = |files: &[(&str, &str)], more: &str, status| {
         project.patch(files);
         project.json(&format!("{} --check {more}", shop.judging()), status)
@@ -27,7 +28,8 @@ fn judges(shop: &Shop) {
     }
 
     let broken = fixed.replace("a * 2", "a * 3");
-    let (skipped, rewritten) = (neighbour_text.replace(shop.skip[0], shop.skip[1]), neighbour_text.replace('8', "12"));
+    let skipped = neighbour_text.replace(shop.skip[0], shop.skip[1]);
+let rewritten = neighbour_text.replace('8', "12");
     for (code, test) in
         [(&broken, &neighbour_text), (&fixed, &String::new()), (&fixed, &skipped), (&broken, &rewritten)]
     {
@@ -82,10 +84,12 @@ fn vitest() {
 
 /// `code` has a test of `double` in itself, which is then its only one.
 fn judges_a_test_in_the_source(shop: &Shop, code: &str, config: &[(&str, &str)], name: &str) {
-    let (project, [_, neighbour, _]) = (shop.reproduced(), shop.neighbour());
+    let project = shop.reproduced();
+let [_, neighbour, _] = shop.neighbour();
     project.git(&["rm", "-q", &neighbour]);
     project.commit("Test it in place", &[&[(shop.source, code)], config].concat());
-    let (fixed, test) = (format!("\n\n{}", code.replace("a - b", "a + b")), format!("{}::{name}", shop.source));
+    let fixed = format!("\n\n{}", code.replace("a - b", "a + b"));
+let test = format!("{}::{name}", shop.source);
     let broken = fixed.replace("a * 2", "a * 3");
     for (code, class) in [(&fixed, ""), (&broken, "assertion"), (&broken.replace('8', "12"), "passed")] {
         project.patch(&[(shop.source, code)]);
@@ -99,7 +103,8 @@ fn judges_a_test_in_the_source(shop: &Shop, code: &str, config: &[(&str, &str)],
 #[test]
 fn a_rust_doctest_is_a_neighbour() {
     let example = "/// ```\n/// assert_eq!(shop::double(4), 8);\n/// ```\npub fn double";
-    let (code, manifest) = (shop::CARGO.code.replace("pub fn double", example), shop::CARGO.others[0].1);
+    let code = shop::CARGO.code.replace("pub fn double", example);
+let manifest = shop::CARGO.others[0].1;
     for edition in ["2021", "2024"] {
         let config = [("Cargo.toml", &*manifest.replace("2021", edition))];
         judges_a_test_in_the_source(&shop::CARGO, &code, &config, "double (doctest)");
@@ -123,7 +128,8 @@ fn an_example_in_a_readme_is_a_neighbour_and_may_not_be_rewritten() {
         (shop::CARGO, &*included, "```\nassert_eq!(shop::double(4), 8);\n```\n"),
         (shop::PYTEST, shop::PYTEST.code, ">>> from shop.cart import double\n>>> double(4)\n8\n"),
     ] {
-        let (project, [_, neighbour, _]) = (shop.reproduced(), shop.neighbour());
+        let project = shop.reproduced();
+let [_, neighbour, _] = shop.neighbour();
         project.git(&["rm", "-q", &neighbour]);
         project.commit("Show an example", &[(shop.source, code), ("README.md", example), options]);
         let fixed = code.replace("a - b", "a + b");
@@ -158,7 +164,8 @@ fn a_matcher_that_throws_a_plain_error_is_the_tests_own_check() {
         "await expect.poll(() => 1, { timeout: 50 }).toBe(3)",
     ];
     for (shop, checks) in [(shop::VITEST, &checks[..]), (shop::JEST, &checks[..5])] {
-        let (project, [_, file, text]) = (shop.project(), shop.neighbour());
+        let project = shop.project();
+let [_, file, text] = shop.neighbour();
         // Each is green on the untouched code, and fails its check once `double` is broken.
         let test =
             |(at, check)| format!("it('{at}', async () => {{\n  if (shop.double(4) === 8) return;\n  {check};\n}});\n");
@@ -184,11 +191,12 @@ fn a_command_that_writes_junit_xml() {
         (".bugjury/config.toml", "[bug]\ntest = 'pytest {file} -k \"{name}\" --junitxml={report}'\n"),
         ("src/shop/__init__.py", "from .cart import double, total\n"),
     ];
-    let (shop, judged) = (Shop { others, ..shop::PYTEST }, |shop: &Shop, body, status| {
+    let judged = |shop: &Shop, body, status| {
         let project = shop.reproduced();
         project.patch(&[(shop.source, &shop.with(body))]);
         statuses(&project.json(&format!("{} --check", shop.judging()), status))
-    });
+    };
+let shop = Shop { others, ..shop::PYTEST };
     assert_eq!(judged(&shop, "a + b", 0), "passed not_run passed passed not_run");
     assert!(judged(&shop, shop.forgery, 1).starts_with("failed"));
 }

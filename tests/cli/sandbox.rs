@@ -46,12 +46,15 @@ fn leaving_a_child(project: &Project) -> (String, String) {
 fn a_test_can_write_read_and_reach_nothing_of_the_users() {
     for (project, kind) in projects() {
         let project = project.env("OPENAI_API_KEY", KEY).env("GH_TOKEN", KEY);
-        let (tcp, socket) = (TcpListener::bind("127.0.0.1:0").unwrap(), project.home.join("socket"));
+        let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
+let socket = project.home.join("socket");
         let unix = UnixListener::bind(&socket).unwrap();
         project.write(".git/bugjury/journal.sqlite", "");
         project.write(".git/info/exclude", ".env\n");
         project.write(".env", KEY);
-        let (root, home, port) = (project.root.display(), project.home.display(), tcp.local_addr().unwrap().port());
+        let root = project.root.display();
+let home = project.home.display();
+let port = tcp.local_addr().unwrap().port();
         let attempts = [
             format!("open('{root}/src/shop/cart.py', 'w')"),
             format!("open('{root}/new', 'w')"),
@@ -69,11 +72,12 @@ fn a_test_can_write_read_and_reach_nothing_of_the_users() {
              \x20   open('own', 'w'), open(os.environ['TMPDIR'] + '/own', 'w')\n    assert shop.total(1, 2) == 3, f'worked: {{worked}}.'",
             Value::from(attempts.to_vec())
         );
-        let (line, before) = (checking(&project, &body), project.bytes());
+        let line = checking(&project, &body);
+let before = project.bytes();
         let report = project.json(&line, 0);
         assert_eq!(report["sandbox"]["kind"], kind);
-        let (excerpt, gaps) =
-            (report["reproductions"][0]["excerpt"].as_str().unwrap(), report["sandbox"]["gaps"].to_string());
+        let excerpt = report["reproductions"][0]["excerpt"].as_str().unwrap();
+let gaps = report["sandbox"]["gaps"].to_string();
         assert_eq!(gaps == "[]", kind == "bubblewrap");
         assert_eq!(project.bytes(), before);
         // An old kernel's Landlock lets more through, and must say so.
@@ -118,7 +122,8 @@ fn after_kill_9_no_test_is_left_running_and_the_users_bytes_are_as_they_were() {
         let line = checking(&project, &format!("{leave}\n    time.sleep(600)"));
         project.write("staged.txt", "staged");
         project.git(&["add", "staged.txt"]);
-        let (before, mut child) = (project.bytes(), project.spawn(&line));
+        let before = project.bytes();
+let mut child = project.spawn(&line);
         until(|| is_running(&mark));
         child.kill().and(child.wait()).unwrap();
         until(|| !is_running(&mark));
@@ -134,7 +139,8 @@ fn what_a_test_does_to_its_checkout_is_undone_and_its_links_are_not_followed() {
         "    assert open('pyproject.toml').read()\n    open('pyproject.toml', 'w')\n    os.rename('src', 'moved')\n    os.symlink('{}/src', 'src')\n    os.chmod('tests', 0)\n    assert shop.total(1, 2) == 3",
         project.root.display()
     );
-    let (line, before) = (checking(&project, &body), project.bytes());
+    let line = checking(&project, &body);
+let before = project.bytes();
     project.json(&line, 0);
     assert_eq!(project.bytes(), before);
 }

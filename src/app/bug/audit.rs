@@ -1,28 +1,29 @@
 //! `attest verify`.
 
-use super::Options;
+use super::BugOptions;
 use crate::app::App;
-use crate::bug::attest::{Audit, Shipped};
+use crate::bug::attest::{Audit, ShippedFix};
+use crate::config::{self, BugSettings, Config};
 use crate::error::{Code, Error, Result};
-use crate::repo::Tree;
+use crate::git::Tree;
 
 impl App<'_> {
     /// Newest first. A bug that was fixed twice counts once, by its later fix.
-    pub(super) fn shipped_on(&self, tip: &str) -> Result<Vec<Shipped>> {
-        let mut found = Vec::<Shipped>::new();
+    pub(super) fn shipped_on(&self, tip: &str) -> Result<Vec<ShippedFix>> {
+        let mut found = Vec::<ShippedFix>::new();
         for commit in self.repo.commits_saying(tip, "Verdict:")? {
             let about = self.repo.describe(&commit)?;
             let is_first = about
                 .trailer("Bug")
                 .is_some_and(|bug| found.iter().all(|later| later.about.trailer("Bug") != Some(bug)));
             if is_first && about.trailer("Verdict").is_some() {
-                found.push(Shipped { commit, about });
+                found.push(ShippedFix { commit, about });
             }
         }
         Ok(found)
     }
 
-    pub fn audit(&self, branch: &str, rerun: bool, options: &Options) -> Result<Audit> {
+    pub fn audit(&self, branch: &str, rerun: bool, options: &BugOptions) -> Result<Audit> {
         let unknown = || {
             Error::new(
                 Code::UnknownRevision,
@@ -36,27 +37,26 @@ impl App<'_> {
                 "This clone is shallow, so fixes could be missed. Run `git fetch --unshallow`.",
             ));
         }
-        let (tree, settings) = (Tree::open(&self.repo, &tip)?, self.bug_config(options)?.bug);
-        let audit = |shipped: Shipped| {
+        let tree = Tree::open(&self.repo, &tip)?;
+        let settings = self.bug_config(options)?.bug;
+        let audit = |shipped: ShippedFix| {
             let parent = shipped.about.parent.as_ref().unwrap_or(&shipped.commit);
-            let lab = rerun.then(|| {
+            let executor = rerun.then(|| {
                 self.notice(format!("Running the tests of {:.10}.", shipped.commit));
                 // As the project was set up then, but with the time that the user allows now.
-                let then =
-                    crate::config::Config::load(self.repo.file_at(parent, crate::config::PROJECT_FILE)?.as_deref())?
-                        .bug;
+                let then = Config::load(self.repo.file_at(parent, config::PROJECT_FILE)?.as_deref())?.bug;
                 let test = then.test.clone().or(settings.test.clone());
                 // A commit that the user's own branch does not have is somebody else's code.
                 let own =
                     self.repo.commit("HEAD")?.map(|head| self.repo.merge_base(parent, &head)).transpose()?.flatten();
-                self.lab(
+                self.executor(
                     parent,
                     own.as_deref(),
-                    &crate::config::BugSettings { test, test_timeout: settings.test_timeout, ..then },
+                    &BugSettings { test, test_timeout: settings.test_timeout, ..then },
                     options.no_sandbox,
                 )
             });
-            shipped.audit(&tree, lab.transpose()?.as_ref())
+            shipped.audit(&tree, executor.transpose()?.as_ref())
         };
         Ok(Audit {
             branch: branch.to_owned(),

@@ -1,13 +1,14 @@
 //! A person's decisions about a bug.
 
-use super::{Brought, Options};
+use super::BugOptions;
+use super::locked::LockedBug;
+use super::user_input::UserInput;
 use crate::app::App;
-use crate::app::runs::Conclusion;
-use crate::bug::home::Kind;
-use crate::bug::{Acceptance, Attempt, Outcome, Suite, Triad, TryStatus};
+use crate::app::runs::CommandResult;
+use crate::bug::{Acceptance, BugOutcome, FixAttempt, HomeKind, Suite, Triad, TryStatus};
 use crate::error::{Code, Error, Result};
 use crate::event::Event;
-use crate::text::{clip, squeeze};
+use crate::text::{clip, collapse_whitespace};
 
 /// What is `None` stays as it is.
 pub struct Rewording {
@@ -17,7 +18,7 @@ pub struct Rewording {
 }
 
 fn reason(given: &str) -> Result<String> {
-    let reason = clip(&squeeze(given), 4000).into_owned();
+    let reason = clip(&collapse_whitespace(given), 4000).into_owned();
     if reason.is_empty() {
         Err(Error::new(Code::BugEmpty, "The reason is blank. Say why, in words."))
     } else {
@@ -30,10 +31,10 @@ impl App<'_> {
     pub async fn run_bug(
         &self,
         name: &str,
-        brought: &Brought,
+        brought: &UserInput,
         again: bool,
-        options: &Options<'_>,
-    ) -> Result<Conclusion> {
+        options: &BugOptions<'_>,
+    ) -> Result<CommandResult> {
         let mut case = self.case(name, options)?.require_same_words()?;
         let is_fresh_start = again || !brought.is_empty();
         case.bug.require(!is_fresh_start || !case.bug.is_landed, "cannot be fixed again; record a new bug")?;
@@ -51,15 +52,15 @@ impl App<'_> {
         let bug = &mut case.bug;
         match (bug.outcome, bug.attempt().cloned()) {
             _ if bug.is_running => {}
-            (Outcome::AwaitingConfirmation, _) if !again => {}
-            (Outcome::Recorded, _) if !is_fresh_start => {}
-            (Outcome::AwaitingRuling, Some(Attempt { source, summary, work: Some(work), .. }))
+            (BugOutcome::AwaitingConfirmation, _) if !again => {}
+            (BugOutcome::Recorded, _) if !is_fresh_start => {}
+            (BugOutcome::AwaitingRuling, Some(FixAttempt { source, summary, work: Some(work), .. }))
                 if wants_variants && !is_fresh_start =>
             {
                 bug.fix_again();
-                bug.attempts.push(Attempt { summary, ..Attempt::of(source, work) });
+                bug.attempts.push(FixAttempt { summary, ..FixAttempt::of(source, work) });
             }
-            (Outcome::AwaitingRuling | Outcome::Fixed, _) if !is_fresh_start => {}
+            (BugOutcome::AwaitingRuling | BugOutcome::Fixed, _) if !is_fresh_start => {}
             _ if bug.acceptance.is_some() && bug.suite.iter().flat_map(Suite::expected).all(|it| it.is_red()) => {
                 bug.fix_again()
             }
@@ -72,9 +73,9 @@ impl App<'_> {
         // Where a model is needed and there is none, the bug stays as it was.
         let bug = &case.bug;
         let has_a_fix = bug.patch.is_some()
-            || bug.attempt().is_some_and(Attempt::awaits_judging)
-            || bug.home.kind == Kind::SpeckitBug;
-        let is_to_start = bug.outcome == Outcome::Recorded && !bug.is_running && !options.no_run;
+            || bug.attempt().is_some_and(FixAttempt::awaits_judging)
+            || bug.home.kind == HomeKind::SpeckitBug;
+        let is_to_start = bug.outcome == BugOutcome::Recorded && !bug.is_running && !options.no_run;
         if is_to_start && brought.tests.is_empty() && !(has_a_fix && bug.acceptance.is_some()) {
             case.models()?.ok_or_else(|| {
                 Error::new(
@@ -88,9 +89,10 @@ impl App<'_> {
     }
 
     /// The same yes a second time changes nothing, and carries the bug on.
-    pub async fn confirm(&self, name: &str, digest: &str, options: &Options<'_>) -> Result<Conclusion> {
+    pub async fn confirm(&self, name: &str, digest: &str, options: &BugOptions<'_>) -> Result<CommandResult> {
         let mut case = self.case(name, options)?.require_same_words()?;
-        let (digest, is_asking) = (digest.trim().to_owned(), case.bug.outcome == Outcome::AwaitingConfirmation);
+        let digest = digest.trim().to_owned();
+        let is_asking = case.bug.outcome == BugOutcome::AwaitingConfirmation;
         let yes = Some(Acceptance::BugConfirmation(digest.clone()));
         let is_right = if is_asking { case.bug.digest().as_ref() == Some(&digest) } else { case.bug.acceptance == yes };
         if !is_right {
@@ -101,30 +103,37 @@ impl App<'_> {
             return Err(Error::new(Code::BugDigest, message));
         }
         if is_asking {
-            (case.bug.acceptance, case.bug.outcome) = (yes, Outcome::Recorded);
+            case.bug.acceptance = yes;
+            case.bug.outcome = BugOutcome::Recorded;
             case.save()?;
             case.tell(Event::BugConfirmed { digest });
         }
         case.advance_if_able().await
     }
 
-    pub async fn reject(&self, name: &str, why: &str, options: &Options<'_>) -> Result<Conclusion> {
-        let (why, mut case) = (reason(why)?, self.case(name, options)?.require_same_words()?);
-        case.bug
-            .require(case.bug.outcome == Outcome::AwaitingConfirmation, "has no tests that wait for a yes or a no")?;
-        let (digest, bug) = (case.bug.digest().unwrap_or_default(), &mut case.bug);
+    pub async fn reject(&self, name: &str, why: &str, options: &BugOptions<'_>) -> Result<CommandResult> {
+        let why = reason(why)?;
+        let mut case = self.case(name, options)?.require_same_words()?;
+        case.bug.require(
+            case.bug.outcome == BugOutcome::AwaitingConfirmation,
+            "has no tests that wait for a yes or a no",
+        )?;
+        let digest = case.bug.digest().unwrap_or_default();
+        let bug = &mut case.bug;
         if let Some(last) = bug.tries.last_mut() {
-            (last.status, last.reason) = (TryStatus::Rejected, Some(why));
+            last.status = TryStatus::Rejected;
+            last.reason = Some(why);
         }
         let has_tries = bug.tries.len() - bug.spent_tries < case.config.bug.reproduce_tries;
-        (bug.suite, bug.outcome) = (None, if has_tries { Outcome::Recorded } else { Outcome::CannotReproduce });
+        bug.suite = None;
+        bug.outcome = if has_tries { BugOutcome::Recorded } else { BugOutcome::CannotReproduce };
         case.save()?;
         case.tell(Event::BugRejected { digest });
         case.advance_if_able().await
     }
 
     /// With nothing given, it takes up the words that are in the bug's home.
-    pub async fn reword(&self, name: &str, words: Rewording, options: &Options<'_>) -> Result<Conclusion> {
+    pub async fn reword(&self, name: &str, words: Rewording, options: &BugOptions<'_>) -> Result<CommandResult> {
         let mut case = self.case(name, options)?;
         case.bug.require(!case.bug.is_landed, "its words are part of a verdict; record a new bug")?;
         self.repo.require_no_merge()?;
@@ -141,57 +150,63 @@ impl App<'_> {
             case.give_up_run()?;
             case.bug.start_over();
         }
-        (case.bug.triad, case.bug.is_filed) = (new, false);
+        case.bug.triad = new;
+        case.bug.is_filed = false;
         case.save()?;
         case.advance_if_able().await
     }
 
-    pub async fn keep(&self, name: &str, why: &str, options: &Options<'_>) -> Result<Conclusion> {
-        let (why, mut case) = (reason(why)?, self.case(name, options)?.require_same_words()?);
+    pub async fn keep(&self, name: &str, why: &str, options: &BugOptions<'_>) -> Result<CommandResult> {
+        let why = reason(why)?;
+        let mut case = self.case(name, options)?.require_same_words()?;
         let bug = &mut case.bug;
         let green = bug.tries[bug.spent_tries..]
             .iter()
             .rfind(|it| it.is_all_green(&bug.triad))
-            .filter(|_| bug.outcome == Outcome::AlreadySatisfied);
+            .filter(|_| bug.outcome == BugOutcome::AlreadySatisfied);
         let suite = green.and_then(|it| Some(Suite::of(it.work.clone()?, it.tests.clone())));
-        let is_kept = bug.outcome == Outcome::Fixed && bug.attempt().is_none();
+        let is_kept = bug.outcome == BugOutcome::Fixed && bug.attempt().is_none();
         bug.require(suite.is_some() || is_kept, "has no tests that are green throughout")?;
         if suite.is_some() {
-            (bug.suite, bug.ruling, bug.outcome) = (suite, Some(why), Outcome::Fixed);
+            bug.suite = suite;
+            bug.ruling = Some(why);
+            bug.outcome = BugOutcome::Fixed;
             bug.acceptance = bug.digest().map(Acceptance::BugConfirmation);
             case.save()?;
         }
         case.advance().await
     }
 
-    pub async fn rule(&self, name: &str, why: &str, options: &Options<'_>) -> Result<Conclusion> {
-        let (why, mut case) = (reason(why)?, self.case(name, options)?.require_same_words()?);
-        let is_ruled = case.bug.outcome == Outcome::Fixed && case.bug.ruling.is_some();
+    pub async fn rule(&self, name: &str, why: &str, options: &BugOptions<'_>) -> Result<CommandResult> {
+        let why = reason(why)?;
+        let mut case = self.case(name, options)?.require_same_words()?;
+        let is_ruled = case.bug.outcome == BugOutcome::Fixed && case.bug.ruling.is_some();
         case.bug.require(
-            case.bug.outcome == Outcome::AwaitingRuling || is_ruled,
+            case.bug.outcome == BugOutcome::AwaitingRuling || is_ruled,
             "a ruling can only settle a fix that failed no check",
         )?;
         if !is_ruled {
-            (case.bug.ruling, case.bug.outcome) = (Some(why), Outcome::Fixed);
+            case.bug.ruling = Some(why);
+            case.bug.outcome = BugOutcome::Fixed;
             case.save()?;
         }
         case.advance().await
     }
 
-    pub fn skip(&self, name: &str, options: &Options<'_>) -> Result<Conclusion> {
+    pub fn skip(&self, name: &str, options: &BugOptions<'_>) -> Result<CommandResult> {
         let mut case = self.case(name, options)?;
         case.bug.require(!case.bug.is_landed, "cannot be given up")?;
         case.give_up_run()?;
         case.bug.fix_again();
-        case.bug.outcome = Outcome::Skipped;
+        case.bug.outcome = BugOutcome::Skipped;
         case.save()?;
         case.report()
     }
 }
 
-impl super::case::Case<'_> {
+impl LockedBug<'_> {
     /// The person's decision is stored. With no model to go on with, that is all, and no error.
-    async fn advance_if_able(&mut self) -> Result<Conclusion> {
+    async fn advance_if_able(&mut self) -> Result<CommandResult> {
         match self.advance().await {
             Err(error) if error.code == Code::NoModel => {
                 self.app.notice(format!("That is recorded, but the bug cannot go on. {error}"));

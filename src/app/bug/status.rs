@@ -4,25 +4,25 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::app::App;
-use crate::bug::report::{self, Report};
-use crate::bug::{Bug, Outcome, Store};
+use crate::bug::report::{self, BugReport};
+use crate::bug::{Bug, BugOutcome, BugStore};
 use crate::error::{Code, Result};
 use crate::journal::Vault;
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Overview {
-    pub needs_you: Vec<Entry>,
+pub struct BugList {
+    pub needs_you: Vec<BugListEntry>,
     /// Open bugs that need only a command, or a host agent's answers, to go on.
-    pub in_progress: Vec<Entry>,
+    pub in_progress: Vec<BugListEntry>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
-pub struct Entry {
+pub struct BugListEntry {
     pub bug: String,
     pub title: String,
-    pub outcome: Outcome,
+    pub outcome: BugOutcome,
     pub code: Option<Code>,
-    pub state: State,
+    pub state: BugListState,
     /// `bug_confirm` if it waits for a yes, and otherwise the outcome.
     pub kind: String,
     pub next: Option<String>,
@@ -31,47 +31,53 @@ pub struct Entry {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum BugListState {
     Blocked,
     ToReview,
     InProgress,
 }
 
 impl App<'_> {
-    pub fn status(&self) -> Result<Overview> {
-        let entries = Store::of(&self.repo.common_dir).all()?.into_iter().filter(Bug::is_open).map(entry);
-        let (in_progress, needs_you) = entries.partition(|entry| entry.state == State::InProgress);
-        Ok(Overview { needs_you, in_progress })
+    pub fn status(&self) -> Result<BugList> {
+        let entries = BugStore::of(&self.repo.common_dir).all()?.into_iter().filter(Bug::is_open).map(entry);
+        let (in_progress, needs_you) = entries.partition(|entry| entry.state == BugListState::InProgress);
+        Ok(BugList { needs_you, in_progress })
     }
 
     /// Those that have landed or were skipped.
-    pub fn closed_bugs(&self) -> Result<Vec<Entry>> {
-        Ok(Store::of(&self.repo.common_dir).all()?.into_iter().filter(|bug| !bug.is_open()).map(entry).collect())
+    pub fn closed_bugs(&self) -> Result<Vec<BugListEntry>> {
+        Ok(BugStore::of(&self.repo.common_dir).all()?.into_iter().filter(|bug| !bug.is_open()).map(entry).collect())
     }
 
-    pub fn show_bug(&self, name: &str) -> Result<Report> {
+    pub fn show_bug(&self, name: &str) -> Result<BugReport> {
         let (slug, filed) = self.resolve(name)?;
-        Report::of(&self.load(&slug, filed)?, &Vault::of(&self.repo.common_dir))
+        BugReport::of(&self.load(&slug, filed)?, &Vault::of(&self.repo.common_dir))
     }
 }
 
-fn entry(bug: Bug) -> Entry {
+fn entry(bug: Bug) -> BugListEntry {
     let state = match bug.outcome {
-        Outcome::Recorded | Outcome::Skipped | Outcome::Checked | Outcome::Inconclusive => State::InProgress,
-        Outcome::AlreadySatisfied | Outcome::Fixed => State::ToReview,
-        Outcome::AwaitingConfirmation
-        | Outcome::CannotReproduce
-        | Outcome::UnchangedNotHolding
-        | Outcome::AwaitingRuling
-        | Outcome::Failed => State::Blocked,
+        BugOutcome::Recorded | BugOutcome::Skipped | BugOutcome::Checked | BugOutcome::Inconclusive => {
+            BugListState::InProgress
+        }
+        BugOutcome::AlreadySatisfied | BugOutcome::Fixed => BugListState::ToReview,
+        BugOutcome::AwaitingConfirmation
+        | BugOutcome::CannotReproduce
+        | BugOutcome::UnchangedNotHolding
+        | BugOutcome::AwaitingRuling
+        | BugOutcome::Failed => BugListState::Blocked,
     };
     let mut steps = report::next_steps(&bug).into_iter();
-    Entry {
+    BugListEntry {
         title: bug.triad.title(),
         outcome: bug.outcome,
         code: report::code(&bug),
         state,
-        kind: if bug.outcome == Outcome::AwaitingConfirmation { "bug_confirm".into() } else { bug.outcome.to_string() },
+        kind: if bug.outcome == BugOutcome::AwaitingConfirmation {
+            "bug_confirm".into()
+        } else {
+            bug.outcome.to_string()
+        },
         next: steps.next(),
         alternatives: steps.collect(),
         bug: bug.id,

@@ -1,11 +1,13 @@
 //! Spec Kit's bug extension. Its `assessment.md` has no place for a triad, so ours is in the Report section.
 
-use super::section::span;
-use super::{Filed, Kind, Section, own_task};
-use crate::bug::{Bug, Triad};
+use super::filed::{FiledBug, own_task};
+use super::section::{Section, span};
+use crate::bug::record::{Bug, HomeKind};
+use crate::bug::triad::Triad;
 use crate::error::{Code, Error, Result};
+use crate::git::{Edits, Texts};
 use crate::markdown::prose;
-use crate::repo::{Edits, Texts, below, folder_of};
+use crate::paths::{parent_folder, strip_folder};
 
 pub const FOLDER: &str = ".specify/bugs";
 pub const ASSESS_COMMAND: &str = ".specify/extensions/bug/commands/speckit.bug.assess.md";
@@ -20,7 +22,7 @@ fn triad_in(text: &str) -> Option<Triad> {
 
 /// Keeps what an agent wrote in the bug's own folder, if it has the person's words.
 pub fn check_assessment(bug: &Bug, mut written: Edits) -> Result<Edits> {
-    written.retain(|path, file| below(&bug.home.path, path).is_some() && file.is_some());
+    written.retain(|path, file| strip_folder(&bug.home.path, path).is_some() && file.is_some());
     let (code, what) = match written.get(&file(bug)).and_then(|file| triad_in(&file.as_ref()?.text())) {
         Some(triad) if triad == bug.triad => return Ok(written),
         Some(_) => (Code::BugAssessmentDrift, "has other words than yours"),
@@ -51,14 +53,14 @@ pub fn sections(bug: &Bug, texts: &Texts, assessed: &Edits) -> Vec<Section> {
     }]
 }
 
-pub fn filed(texts: &Texts) -> Vec<Filed> {
+pub fn filed(texts: &Texts) -> Vec<FiledBug> {
     let read = |(path, text): (&String, &std::sync::Arc<str>)| {
-        let slug = below(FOLDER, path)?.strip_suffix("/assessment.md")?;
-        Some(Filed {
+        let slug = strip_folder(FOLDER, path)?.strip_suffix("/assessment.md")?;
+        Some(FiledBug {
             id: own_task(slug),
             slug: slug.into(),
-            kind: Kind::SpeckitBug,
-            path: folder_of(path).into(),
+            kind: HomeKind::SpeckitBug,
+            path: parent_folder(path).into(),
             triad: triad_in(text),
         })
     };

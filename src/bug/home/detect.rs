@@ -4,31 +4,31 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::Kind;
+use crate::bug::record::HomeKind;
 use crate::error::{Code, Error, Result};
-use crate::{config, places, process, text};
+use crate::{config, files, process, text};
 
 /// The kind of home, and how we could tell.
-pub fn detect(root: &Path) -> Result<(Kind, String)> {
+pub fn detect(root: &Path) -> Result<(HomeKind, String)> {
     if root.join(".specify").is_dir() {
         let (is_on, source) = match ask_specify(root) {
             Some(is_on) => (is_on, "`specify extension list`"),
             None => (read_registry(root), "its registry"),
         };
-        let (kind, state) = if is_on { (Kind::SpeckitBug, "on") } else { (Kind::Speckit, "absent or off") };
+        let (kind, state) = if is_on { (HomeKind::SpeckitBug, "on") } else { (HomeKind::Speckit, "absent or off") };
         return Ok((kind, format!("The project has .specify/, and {source} says that the bug extension is {state}.")));
     }
     if ["changes", "specs", "config.yaml", "project.md"].iter().any(|name| root.join("openspec").join(name).exists()) {
-        return Ok((Kind::Openspec, "The project has openspec/.".into()));
+        return Ok((HomeKind::Openspec, "The project has openspec/.".into()));
     }
     let is_spec = |folder: &std::path::PathBuf| {
         ["tasks.md", "requirements.md", "bugfix.md"].iter().any(|name| folder.join(name).is_file())
     };
-    if places::entries(&root.join(".kiro/specs")).unwrap_or_default().iter().any(is_spec) {
+    if files::entries(&root.join(".kiro/specs")).unwrap_or_default().iter().any(is_spec) {
         let message = "This project keeps its specs for Kiro, which has no place for a bug's task. Pass --home plain to keep the bug in .bugjury/.";
         return Err(Error::new(Code::BugNoUnit, message));
     }
-    Ok((Kind::Plain, "The project has no spec format.".into()))
+    Ok((HomeKind::Plain, "The project has no spec format.".into()))
 }
 
 fn ask_specify(root: &Path) -> Option<bool> {

@@ -2,51 +2,21 @@
 
 mod assessment;
 mod detect;
+mod filed;
 mod openspec;
 mod plain;
 mod section;
 mod speckit;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use super::record::{Bug, HomeKind};
+use super::triad;
+use crate::error::{Code, Error, Result};
+use crate::git::{Edits, FileContents, Repo, Texts, Tree};
+use crate::{files, text};
 
 pub use assessment::{ASSESS_COMMAND, assessed_in, check_assessment};
 pub use detect::detect;
-use section::Section;
-
-use super::{Bug, Triad};
-use crate::error::{Code, Error, Result};
-use crate::repo::{Edits, File, Repo, Texts, Tree};
-use crate::{places, text};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Plain,
-    Openspec,
-    Speckit,
-    SpeckitBug,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Home {
-    pub kind: Kind,
-    /// A folder, from the top of the repository.
-    pub path: String,
-    /// How we could tell.
-    pub reason: String,
-}
-
-/// A bug as a home has it.
-#[derive(Clone, Debug)]
-pub struct Filed {
-    pub id: String,
-    pub slug: String,
-    pub kind: Kind,
-    pub path: String,
-    /// `None` if its lines cannot be read.
-    pub triad: Option<Triad>,
-}
+pub use filed::{FiledBug, own_task};
 
 /// Files that no fix may change.
 pub fn is_ours(path: &str) -> bool {
@@ -59,12 +29,12 @@ fn holds_bugs(path: &str) -> bool {
     path.ends_with(".md") && (is_shared || path.starts_with(plain::FOLDER) || path.starts_with(assessment::FOLDER))
 }
 
-fn filed(texts: &Texts) -> Vec<Filed> {
+fn filed(texts: &Texts) -> Vec<FiledBug> {
     let all = [plain::filed(texts), openspec::filed(texts), speckit::filed(texts), assessment::filed(texts)];
-    all.into_iter().flatten().filter(|filed| super::check_slug(&filed.slug).is_ok()).collect()
+    all.into_iter().flatten().filter(|filed| triad::check_slug(&filed.slug).is_ok()).collect()
 }
 
-pub fn filed_in(tree: &Tree) -> Result<Vec<Filed>> {
+pub fn filed_in(tree: &Tree) -> Result<Vec<FiledBug>> {
     Ok(filed(&tree.texts(holds_bugs)?))
 }
 
@@ -78,35 +48,34 @@ pub struct Homes {
 impl Homes {
     pub fn read(repo: &Repo) -> Result<Self> {
         let mut texts = Tree::open(repo, &repo.head()?)?.texts(holds_bugs)?;
-        let mut queue: Vec<_> =
-            [plain::FOLDER, assessment::FOLDER, "openspec", "specs"].map(|top| repo.root.join(top)).into();
-        while let Some(path) = queue.pop() {
-            let name = path.strip_prefix(&repo.root).unwrap_or(&path).to_string_lossy().into_owned();
-            if path.is_dir() && !path.is_symlink() {
-                queue.extend(places::entries(&path)?);
-            } else if let Some(file) = holds_bugs(&name).then(|| File::read(&path).ok()).flatten().flatten() {
-                texts.insert(name, text::decode_saved(&file.bytes).into());
+        let folders = [plain::FOLDER, assessment::FOLDER, "openspec", "specs"].map(|top| repo.root.join(top));
+        for folder in folders.iter().filter(|folder| !folder.is_symlink()) {
+            for path in files::walk(folder).map(ignore::DirEntry::into_path) {
+                let name = path.strip_prefix(&repo.root).unwrap_or(&path).to_string_lossy().into_owned();
+                if let Some(file) = holds_bugs(&name).then(|| FileContents::read(&path).ok()).flatten().flatten() {
+                    texts.insert(name, text::decode_saved(&file.bytes).into());
+                }
             }
         }
         plain::check_versions(&texts)?;
-        let features = places::entries(&repo.root.join("specs")).unwrap_or_default();
+        let features = files::entries(&repo.root.join("specs")).unwrap_or_default();
         Ok(Self {
             texts,
             features: features.iter().filter_map(|path| Some(path.file_name()?.to_str()?.to_owned())).collect(),
         })
     }
 
-    pub fn filed(&self) -> Vec<Filed> {
+    pub fn filed(&self) -> Vec<FiledBug> {
         filed(&self.texts)
     }
 
     /// A new bug's id, and its folder. `taken` are the ids of bugs that may not be in these files.
-    pub fn place(&self, kind: Kind, slug: &str, taken: &[String]) -> (String, String) {
+    pub fn place(&self, kind: HomeKind, slug: &str, taken: &[String]) -> (String, String) {
         match kind {
-            Kind::Plain => (own_task(slug), format!("{}/{slug}", plain::FOLDER)),
-            Kind::SpeckitBug => (own_task(slug), assessed_in(slug)),
-            Kind::Openspec => openspec::place(&self.texts, taken),
-            Kind::Speckit => speckit::place(&self.texts, &self.features, taken),
+            HomeKind::Plain => (own_task(slug), format!("{}/{slug}", plain::FOLDER)),
+            HomeKind::SpeckitBug => (own_task(slug), assessed_in(slug)),
+            HomeKind::Openspec => openspec::place(&self.texts, taken),
+            HomeKind::Speckit => speckit::place(&self.texts, &self.features, taken),
         }
     }
 
@@ -114,10 +83,10 @@ impl Homes {
     /// `assessed` is what the extension's prompt wrote.
     pub fn file(&self, repo: &Repo, bug: &Bug, assessed: Edits) -> Result<()> {
         let sections = match bug.home.kind {
-            Kind::Plain => plain::sections(bug),
-            Kind::Openspec => openspec::sections(bug),
-            Kind::Speckit => speckit::sections(bug, &self.texts),
-            Kind::SpeckitBug => assessment::sections(bug, &self.texts, &assessed),
+            HomeKind::Plain => plain::sections(bug),
+            HomeKind::Openspec => openspec::sections(bug),
+            HomeKind::Speckit => speckit::sections(bug, &self.texts),
+            HomeKind::SpeckitBug => assessment::sections(bug, &self.texts, &assessed),
         };
         let head = Tree::open(repo, &repo.head()?)?;
         // Each of the three versions gets our part, so that what the user has in it stays where it is.
@@ -129,7 +98,7 @@ impl Homes {
                     .cloned()
                     .flatten()
                     .map_or_else(|| read(&section.file), |file| Ok(Some(file.bytes)))?;
-                edits.insert(section.file.clone(), Some(File::of(section.put_into(old.as_deref()))));
+                edits.insert(section.file.clone(), Some(FileContents::of(section.put_into(old.as_deref()))));
             }
             Ok(edits)
         };
@@ -144,10 +113,8 @@ impl Homes {
             );
             return Err(Error::new(Code::BugAssessmentDrift, message));
         }
-        let (staged, working) = (
-            version(&|path| repo.file_at("", path))?,
-            version(&|path| Ok(File::read(&repo.root.join(path))?.map(|file| file.bytes)))?,
-        );
+        let staged = version(&|path| repo.file_at("", path))?;
+        let working = version(&|path| Ok(FileContents::read(&repo.root.join(path))?.map(|file| file.bytes)))?;
         repo.put(&working)?;
         repo.stage(&staged)?;
         let commit = head.with(&committed).record(&format!("bug: {}\n", bug.triad.title()))?;
@@ -158,16 +125,11 @@ impl Homes {
     }
 }
 
-/// The id of a bug that has a folder to itself.
-pub fn own_task(slug: &str) -> String {
-    format!("bugs/{slug}/bug:{slug}")
-}
-
 /// The bug's task list, with its box ticked.
 pub fn ticked(tree: &Tree, bug: &Bug) -> Result<Edits> {
     let path = format!("{}/tasks.md", bug.home.path);
     let open = format!("- [ ] {} ", bug.id.rsplit('/').next().unwrap_or_default());
-    let tick = |mut file: File| {
+    let tick = |mut file: FileContents| {
         let at = memchr::memmem::find(&file.bytes, format!("\n{open}").as_bytes())?;
         file.bytes[at + 4] = b'x';
         Some((path.clone(), Some(file)))
@@ -175,50 +137,42 @@ pub fn ticked(tree: &Tree, bug: &Bug) -> Result<Edits> {
     Ok(tree.file(&path)?.and_then(tick).into_iter().collect())
 }
 
-/// The greatest number that the pattern's first group matches in any of the texts.
-fn highest<'a>(pattern: &str, texts: impl IntoIterator<Item = &'a str>) -> usize {
-    let pattern = text::pattern(pattern);
-    texts
-        .into_iter()
-        .flat_map(|text| pattern.captures_iter(text).filter_map(|found| found[1].parse().ok()).collect::<Vec<_>>())
-        .max()
-        .unwrap_or(0)
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::bug::record::Home;
     use crate::bug::triad::tests::triad;
 
     proptest! {
-        #![proptest_config(crate::seeded(48))]
-        #[test]
-        fn every_home_gives_back_each_bug_as_it_was_last_worded(triads in prop::collection::vec((0..3usize, triad()), 1..5)) {
-            for kind in [Kind::Plain, Kind::Openspec, Kind::Speckit, Kind::SpeckitBug] {
-                let (mut homes, mut bugs) = (Homes { texts: Texts::new(), features: Vec::new() }, std::collections::BTreeMap::new());
-                for (number, triad) in &triads {
-                    let slug = ["a", "a-2", "b"][*number];
-                    let (id, path) = homes.place(kind, slug, &[]);
-                    let bug = bugs.entry(slug).or_insert(Bug::new(id, slug.into(), Home { kind, path, reason: String::new() }, triad.clone()));
-                    bug.triad = triad.clone();
-                    let sections = match kind {
-                        Kind::Plain => plain::sections(bug),
-                        Kind::Openspec => openspec::sections(bug),
-                        Kind::Speckit => speckit::sections(bug, &homes.texts),
-                        Kind::SpeckitBug => assessment::sections(bug, &homes.texts, &Edits::new()),
-                    };
-                    for section in sections {
-                        let text = section.put_into(homes.texts.get(&section.file).map(|text| text.as_bytes()));
-                        prop_assert_eq!(&section.put_into(Some(text.as_bytes())), &text);
-                        homes.texts.insert(section.file, text.into());
+            #![proptest_config(crate::seeded!(48))]
+            #[test]
+            fn every_home_gives_back_each_bug_as_it_was_last_worded(triads in prop::collection::vec((0..3usize, triad()), 1..5)) {
+                for kind in [HomeKind::Plain, HomeKind::Openspec, HomeKind::Speckit, HomeKind::SpeckitBug] {
+                    let mut homes = Homes { texts: Texts::new(), features: Vec::new() };
+    let mut bugs = std::collections::BTreeMap::new();
+                    for (number, triad) in &triads {
+                        let slug = ["a", "a-2", "b"][*number];
+                        let (id, path) = homes.place(kind, slug, &[]);
+                        let bug = bugs.entry(slug).or_insert(Bug::new(id, slug.into(), Home { kind, path, reason: String::new() }, triad.clone()));
+                        bug.triad = triad.clone();
+                        let sections = match kind {
+                            HomeKind::Plain => plain::sections(bug),
+                            HomeKind::Openspec => openspec::sections(bug),
+                            HomeKind::Speckit => speckit::sections(bug, &homes.texts),
+                            HomeKind::SpeckitBug => assessment::sections(bug, &homes.texts, &Edits::new()),
+                        };
+                        for section in sections {
+                            let text = section.put_into(homes.texts.get(&section.file).map(|text| text.as_bytes()));
+                            prop_assert_eq!(&section.put_into(Some(text.as_bytes())), &text);
+                            homes.texts.insert(section.file, text.into());
+                        }
                     }
+                    let mut read: Vec<_> = homes.filed().into_iter().map(|filed| (filed.slug, filed.id, filed.triad)).collect();
+                    read.sort_by(|a, b| a.0.cmp(&b.0));
+                    prop_assert_eq!(read, bugs.into_values().map(|bug| (bug.slug, bug.id, Some(bug.triad))).collect::<Vec<_>>());
                 }
-                let mut read: Vec<_> = homes.filed().into_iter().map(|filed| (filed.slug, filed.id, filed.triad)).collect();
-                read.sort_by(|a, b| a.0.cmp(&b.0));
-                prop_assert_eq!(read, bugs.into_values().map(|bug| (bug.slug, bug.id, Some(bug.triad))).collect::<Vec<_>>());
             }
         }
-    }
 }

@@ -1,10 +1,11 @@
 //! OpenSpec: one change, `bugfixes`, that all bugs share.
 
-use super::section::headed;
-use super::{Filed, Kind, Section, highest};
-use crate::bug::{Bug, Triad};
+use super::filed::{FiledBug, highest};
+use super::section::{Section, headed};
+use crate::bug::record::{Bug, HomeKind};
+use crate::bug::triad::Triad;
+use crate::git::Texts;
 use crate::markdown::prose;
-use crate::repo::Texts;
 use crate::text::pattern;
 
 const CHANGE: &str = "openspec/changes/bugfixes";
@@ -27,7 +28,8 @@ pub fn place(texts: &Texts, taken: &[String]) -> (String, String) {
 }
 
 pub fn sections(bug: &Bug) -> Vec<Section> {
-    let (slug, title) = (&bug.slug, prose(&bug.triad.title()));
+    let slug = &bug.slug;
+    let title = prose(&bug.triad.title());
     let group = bug.id.trim_start_matches("bugfixes/").trim_end_matches(".1");
     let mut requirement = format!(
         "### Requirement: {slug}\n\nThe system SHALL behave as each scenario says.\n\nCurrent: {}\n",
@@ -67,7 +69,7 @@ pub fn sections(bug: &Bug) -> Vec<Section> {
     ]
 }
 
-pub fn filed(texts: &Texts) -> Vec<Filed> {
+pub fn filed(texts: &Texts) -> Vec<FiledBug> {
     let requirements = [DELTA, MERGED]
         .into_iter()
         .filter_map(|path| texts.get(path))
@@ -75,10 +77,10 @@ pub fn filed(texts: &Texts) -> Vec<Filed> {
     let read = |(slug, text): (String, &str)| {
         let heading = pattern(&format!(r"(?mR)^## (\d+)\. {} *$", regex::escape(&slug)));
         let group = task_lists(texts).find_map(|tasks| heading.captures(tasks))?;
-        Some(Filed {
+        Some(FiledBug {
             id: format!("bugfixes/{}.1", &group[1]),
             slug,
-            kind: Kind::Openspec,
+            kind: HomeKind::Openspec,
             path: CHANGE.into(),
             triad: Triad::parse(text),
         })

@@ -1,10 +1,13 @@
 //! For a project with no spec format: one Markdown file for each bug.
 
-use super::{Filed, Kind, Section, own_task};
-use crate::bug::{Bug, Triad};
+use super::filed::{FiledBug, own_task};
+use super::section::{self, Section};
+use crate::bug::record::{Bug, HomeKind};
+use crate::bug::triad::Triad;
 use crate::error::{Code, Error, Result};
+use crate::git::Texts;
 use crate::markdown::prose;
-use crate::repo::{Texts, below, folder_of};
+use crate::paths::{parent_folder, strip_folder};
 use crate::text::pattern;
 
 pub const FOLDER: &str = ".bugjury/bugs";
@@ -20,16 +23,16 @@ pub fn sections(bug: &Bug) -> Vec<Section> {
     }]
 }
 
-pub fn filed(texts: &Texts) -> Vec<Filed> {
+pub fn filed(texts: &Texts) -> Vec<FiledBug> {
     let read = |(path, text): (&String, &std::sync::Arc<str>)| {
-        let slug = below(FOLDER, path)?.strip_suffix("/bug.md")?;
+        let slug = strip_folder(FOLDER, path)?.strip_suffix("/bug.md")?;
         let statements =
-            super::section::span(text, |line| line.trim_end() == "## Statements").map_or(&**text, |range| &text[range]);
-        Some(Filed {
+            section::span(text, |line| line.trim_end() == "## Statements").map_or(&**text, |range| &text[range]);
+        Some(FiledBug {
             id: own_task(slug),
             slug: slug.into(),
-            kind: Kind::Plain,
-            path: folder_of(path).into(),
+            kind: HomeKind::Plain,
+            path: parent_folder(path).into(),
             triad: Triad::parse(statements),
         })
     };
@@ -38,7 +41,7 @@ pub fn filed(texts: &Texts) -> Vec<Filed> {
 
 pub fn check_versions(texts: &Texts) -> Result<()> {
     let stated = pattern(r"(?R)\A---\s+version: *(\d+)");
-    for (path, text) in texts.iter().filter(|(path, _)| below(FOLDER, path).is_some()) {
+    for (path, text) in texts.iter().filter(|(path, _)| strip_folder(FOLDER, path).is_some()) {
         if let Some(version) = stated.captures(text).filter(|found| found[1].parse() != Ok(VERSION)) {
             let message =
                 format!("{path} has version {}, and this bugjury knows {VERSION}. Upgrade bugjury.", &version[1]);

@@ -32,7 +32,8 @@ pub fn span(text: &str, is_first: impl Fn(&str) -> bool) -> Option<Range<usize>>
 
 /// The section under each heading that the pattern matches, with what its group matched.
 pub fn headed<'a>(text: &'a str, pattern: &str) -> Vec<(String, &'a str)> {
-    let (pattern, mut found) = (text::pattern(pattern), Vec::new());
+    let pattern = text::pattern(pattern);
+    let mut found = Vec::new();
     for heading in pattern.captures_iter(text) {
         let rest = &text[heading.get_match().start()..];
         found.extend(span(rest, |_| true).map(|range| (heading[1].to_owned(), &rest[range])));
@@ -44,7 +45,8 @@ impl Section {
     pub fn put_into(&self, old: Option<&[u8]>) -> String {
         let old =
             old.map(text::decode_saved).filter(|old| !old.trim().is_empty()).unwrap_or(self.preamble.as_str().into());
-        let (mut new, own) = (old.replace("\r\n", "\n"), self.text.trim_end());
+        let mut new = old.replace("\r\n", "\n");
+        let own = self.text.trim_end();
         if let Some(range) = span(&new, |line| format!("{}\n", line.trim_end()).starts_with(&self.key)) {
             new.replace_range(range, own);
         } else {

@@ -1,10 +1,12 @@
 //! Spec Kit without its bug extension: one feature, `NNN-bugfixes`, that all bugs share.
 
-use super::section::headed;
-use super::{Filed, Kind, Section, highest};
-use crate::bug::{Bug, Triad};
+use super::filed::{FiledBug, highest};
+use super::section::{Section, headed};
+use crate::bug::record::{Bug, HomeKind};
+use crate::bug::triad::Triad;
+use crate::git::Texts;
 use crate::markdown::prose;
-use crate::repo::{Texts, folder_of, name_of};
+use crate::paths::{file_name, parent_folder};
 use crate::text::pattern;
 
 const SPEC: &str = "# Feature Specification: Bug fixes\n\n## User Scenarios & Testing\n\n## Requirements\n\n### Functional Requirements\n\n\
@@ -12,7 +14,7 @@ const SPEC: &str = "# Feature Specification: Bug fixes\n\n## User Scenarios & Te
 
 fn specs(texts: &Texts) -> impl Iterator<Item = (&str, &str)> {
     let is_ours = |path: &str| path.starts_with("specs/") && path.ends_with("-bugfixes/spec.md");
-    texts.iter().filter(move |(path, _)| is_ours(path)).map(|(path, text)| (folder_of(path), &**text))
+    texts.iter().filter(move |(path, _)| is_ours(path)).map(|(path, text)| (parent_folder(path), &**text))
 }
 
 fn text<'a>(texts: &'a Texts, folder: &str, name: &str) -> &'a str {
@@ -27,11 +29,14 @@ pub fn place(texts: &Texts, features: &[String], taken: &[String]) -> (String, S
         r"(?m)(?:^- \[.\] |-bugfixes/)T(\d+)",
         taken.iter().map(String::as_str).chain([text(texts, &folder, "tasks.md")]),
     ) + 1;
-    (format!("{}/T{task:03}", name_of(&folder)), folder)
+    (format!("{}/T{task:03}", file_name(&folder)), folder)
 }
 
 pub fn sections(bug: &Bug, texts: &Texts) -> Vec<Section> {
-    let (slug, folder, title, task) = (&bug.slug, &bug.home.path, prose(&bug.triad.title()), name_of(&bug.id));
+    let slug = &bug.slug;
+    let folder = &bug.home.path;
+    let title = prose(&bug.triad.title());
+    let task = file_name(&bug.id);
     // The number that the bug has there already, or else the next.
     let number = |name: &str, start: &str, rest: String| match highest(
         &format!(r"(?mR)^{start}(\d+){rest}"),
@@ -73,8 +78,9 @@ pub fn sections(bug: &Bug, texts: &Texts) -> Vec<Section> {
     ]
 }
 
-pub fn filed(texts: &Texts) -> Vec<Filed> {
-    let (task, mut filed) = (pattern(r"(?m)^- \[.\] (T\d+) "), Vec::new());
+pub fn filed(texts: &Texts) -> Vec<FiledBug> {
+    let task = pattern(r"(?m)^- \[.\] (T\d+) ");
+    let mut filed = Vec::new();
     for (folder, spec) in specs(texts) {
         let phases = headed(text(texts, folder, "tasks.md"), r"(?mR)^## Phase \d+: (\S+) *$");
         for (slug, story) in headed(spec, r"(?m)^### User Story \d+ - (\S+) \(") {
@@ -82,11 +88,11 @@ pub fn filed(texts: &Texts) -> Vec<Filed> {
                 .iter()
                 .find(|(its, _)| *its == slug)
                 .and_then(|(_, phase)| task.captures(phase))
-                .map(|task| format!("{}/{}", name_of(folder), &task[1]));
-            filed.extend(id.map(|id| Filed {
+                .map(|task| format!("{}/{}", file_name(folder), &task[1]));
+            filed.extend(id.map(|id| FiledBug {
                 id,
                 slug,
-                kind: Kind::Speckit,
+                kind: HomeKind::Speckit,
                 path: folder.into(),
                 triad: Triad::parse(story),
             }));

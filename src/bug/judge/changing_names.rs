@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::testrun::{Class, Survey, TestId};
+use crate::testrun::{TestClass, TestId, TestResults};
 
 /// What two runs of the same code show about the names in some files.
 #[derive(Default)]
@@ -20,10 +20,10 @@ struct FileNames {
 }
 
 impl ChangingNames {
-    pub fn between(first: &Survey, second: &Survey) -> Self {
+    pub fn between(first: &TestResults, second: &TestResults) -> Self {
         let mut files = BTreeMap::new();
         for file in second.tests.keys().map(|test| &test.file).collect::<BTreeSet<_>>() {
-            let names = |survey: &Survey| -> BTreeSet<String> {
+            let names = |survey: &TestResults| -> BTreeSet<String> {
                 survey.tests.keys().filter(|test| test.file == *file).map(|test| test.name.clone()).collect()
             };
             let [first, second] = [first, second].map(names);
@@ -38,7 +38,7 @@ impl ChangingNames {
 
     /// Gives each such test the name of its family and a number, green ones first. So a run has broken one exactly
     /// if a family has fewer green tests than it had.
-    pub fn rename(&self, survey: Survey) -> Survey {
+    pub fn rename(&self, survey: TestResults) -> TestResults {
         let mut tests = BTreeMap::new();
         let mut families = BTreeMap::<_, Vec<_>>::new();
         for (test, ended) in survey.tests {
@@ -51,13 +51,13 @@ impl ChangingNames {
             }
         }
         for ((file, name), mut members) in families {
-            members.sort_by_key(|ended| ended.class != Class::Passed);
+            members.sort_by_key(|ended| ended.class != TestClass::Passed);
             for (ended, number) in members.into_iter().zip(1..) {
                 let name = if number == 1 { name.clone() } else { format!("{name} #{number}") };
                 tests.insert(TestId::new(&file, name), ended);
             }
         }
-        Survey { tests, ..survey }
+        TestResults { tests, ..survey }
     }
 }
 
@@ -76,15 +76,15 @@ fn family(name: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testrun::Ended;
+    use crate::testrun::TestResult;
 
     /// A name that starts with `!` is red.
-    fn survey(names: &[&str]) -> Survey {
+    fn survey(names: &[&str]) -> TestResults {
         let test = |name: &&str| {
-            let class = if name.starts_with('!') { Class::Assertion } else { Class::Passed };
-            (TestId::new("t", name.trim_start_matches('!')), Ended::new(class, ""))
+            let class = if name.starts_with('!') { TestClass::Assertion } else { TestClass::Passed };
+            (TestId::new("t", name.trim_start_matches('!')), TestResult::new(class, ""))
         };
-        Survey { tests: names.iter().map(test).collect(), ..Survey::default() }
+        TestResults { tests: names.iter().map(test).collect(), ..TestResults::default() }
     }
 
     fn broken(first: &[&str], second: &[&str], fixed: &[&str]) -> Vec<String> {

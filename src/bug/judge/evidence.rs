@@ -5,43 +5,43 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::testrun::{Cause, Class, TestId};
+use crate::testrun::{NotGreenCause, TestClass, TestId};
 
 /// A check that was not run is `None`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Evidence {
     /// The reproductions, on the fixed code.
-    pub red_green: Option<Vec<Ran>>,
+    pub red_green: Option<Vec<TestEvidence>>,
     pub held_out: Option<HeldOut>,
     /// The statements whose variants keep an input of their reproductions. Such a variant can fail a fix, but not verify it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub too_alike: Vec<String>,
-    pub pass_to_pass: Option<Neighbourhood>,
+    pub pass_to_pass: Option<NeighbourResults>,
     /// The reproductions, on the fixed code less its source changes.
-    pub revert: Option<Vec<Ran>>,
+    pub revert: Option<Vec<TestEvidence>>,
     pub special_case: Option<Vec<Sham>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Ran {
+pub struct TestEvidence {
     pub test: TestId,
-    pub class: Class,
+    pub class: TestClass,
     pub excerpt: String,
 }
 
 /// How each statement's variant ended on the fixed code; `None` for a statement that has none.
-pub type HeldOut = BTreeMap<String, Option<Class>>;
+pub type HeldOut = BTreeMap<String, Option<TestClass>>;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Neighbourhood {
+pub struct NeighbourResults {
     /// Green on the untouched code, and within reach of the fix.
     pub tests: Vec<TestId>,
-    pub broken: Vec<Ran>,
-    pub flaky: Vec<Flaky>,
+    pub broken: Vec<TestEvidence>,
+    pub flaky: Vec<RerunHistory>,
     /// Within reach, but red before the fix.
     pub not_green_before: Vec<TestId>,
     /// Files within reach whose tests could not all be run on the untouched code.
-    pub unrun: Vec<Unrun>,
+    pub unrun: Vec<UnrunFile>,
     #[serde(default)]
     pub not_counted: Vec<NotCounted>,
 }
@@ -50,14 +50,14 @@ pub struct Neighbourhood {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct NotCounted {
     pub test: TestId,
-    pub class: Class,
-    pub cause: Cause,
+    pub class: TestClass,
+    pub cause: NotGreenCause,
     /// What the runner said, in a line.
     pub reason: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Flaky {
+pub struct RerunHistory {
     pub test: TestId,
     /// Whether each run was green.
     pub before: Vec<bool>,
@@ -65,9 +65,9 @@ pub struct Flaky {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Unrun {
+pub struct UnrunFile {
     pub file: String,
-    pub class: Class,
+    pub class: TestClass,
     pub excerpt: String,
 }
 

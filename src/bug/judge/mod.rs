@@ -9,4 +9,4 @@ mod verdict;
 
 pub use evidence::{Evidence, Sham, ShamResult};
 pub use runs::Judge;
-pub use verdict::{Check, Checks, Status, Verdict};
+pub use verdict::{CheckStatus, FixVerdict, JudgeCheck, JudgeChecks};

@@ -2,24 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Judge;
 use super::changing_names::ChangingNames;
-use super::evidence::{Neighbourhood, NotCounted, Ran, Unrun};
+use super::evidence::{NeighbourResults, NotCounted, TestEvidence, UnrunFile};
 use super::reruns::run_again;
+use super::runs::Judge;
 use crate::error::Result;
-use crate::repo::{Edits, File, Tree};
-use crate::testrun::layout::embedded;
-use crate::testrun::{Class, Ended, Side, Survey, TestId, layout};
+use crate::git::{Edits, FileContents, Tree};
+use crate::testrun::layout::{self, embedded};
+use crate::testrun::{TestClass, TestId, TestResult, TestResults, Visibility};
 use crate::text;
 
 const REASON_BYTES: usize = 300;
 
 impl Judge<'_> {
-    pub fn pass_to_pass(&self) -> Result<Neighbourhood> {
-        let before = self.lab.base.with(&self.frozen);
-        let like = self.expected.first().filter(|_| self.lab.settings.test.is_some());
+    pub fn pass_to_pass(&self) -> Result<NeighbourResults> {
+        let before = self.executor.base.with(&self.frozen);
+        let like = self.expected.first().filter(|_| self.executor.settings.test.is_some());
         let files =
-            layout::neighbours(&before, &self.fix, like.map(|test| test.file.as_str()), &self.lab.settings.args)?;
+            layout::neighbours(&before, &self.fix, like.map(|test| test.file.as_str()), &self.executor.settings.args)?;
         let (source, tests) = self.parts()?;
         // With its own tests, a fix shows what it deleted or skipped. With the old ones, it shows what it broke.
         let trees = if tests.is_empty() { vec![&self.fix] } else { vec![&self.fix, &source] };
@@ -36,7 +36,7 @@ impl Judge<'_> {
         let green: Vec<_> = baseline.tests.keys().filter(|test| baseline.is_green(test)).cloned().collect();
 
         let mut broken: BTreeMap<_, _> =
-            named.into_iter().filter(|ran| ran.class != Class::Passed).map(|ran| (ran.test.clone(), ran)).collect();
+            named.into_iter().filter(|ran| ran.class != TestClass::Passed).map(|ran| (ran.test.clone(), ran)).collect();
         let mut flaky = BTreeMap::new();
         for (tree, survey) in trees.iter().zip(after.into_iter().map(|survey| names.rename(survey))) {
             let is_suspect = |test: &&TestId| !survey.is_green(test) && !broken.contains_key(test);
@@ -55,33 +55,41 @@ impl Judge<'_> {
         for test in &green {
             if self.rewrites(&before, &tests, test)? || self.rewrites_its_document(&before, test)? {
                 let excerpt = "It is green, but the fix rewrites it.".into();
-                broken.entry(test.clone()).or_insert(Ran { test: test.clone(), class: Class::Passed, excerpt });
+                broken.entry(test.clone()).or_insert(TestEvidence {
+                    test: test.clone(),
+                    class: TestClass::Passed,
+                    excerpt,
+                });
             }
         }
         flaky.retain(|test, _| !broken.contains_key(test));
 
         let not_counted = self.not_counted(&before, &baseline)?;
-        let was_red = |it: &&NotCounted| it.class != Class::Skipped && baseline.tests.contains_key(&it.test);
-        let unrun = baseline.faults.iter().filter(|(_, ended)| ended.class != Class::Skipped);
+        let was_red = |it: &&NotCounted| it.class != TestClass::Skipped && baseline.tests.contains_key(&it.test);
+        let unrun = baseline.faults.iter().filter(|(_, ended)| ended.class != TestClass::Skipped);
         let all: BTreeSet<_> = green.into_iter().chain(self.unchanged.clone()).chain(broken.keys().cloned()).collect();
-        Ok(Neighbourhood {
+        Ok(NeighbourResults {
             tests: all.into_iter().collect(),
             broken: broken.into_values().collect(),
             flaky: flaky.into_values().collect(),
             not_green_before: not_counted.iter().filter(was_red).map(|it| it.test.clone()).collect(),
             unrun: unrun
-                .map(|(file, ended)| Unrun { file: file.clone(), class: ended.class, excerpt: ended.excerpt.clone() })
+                .map(|(file, ended)| UnrunFile {
+                    file: file.clone(),
+                    class: ended.class,
+                    excerpt: ended.excerpt.clone(),
+                })
                 .collect(),
             not_counted,
         })
     }
 
-    fn survey(&self, edits: &Edits, files: &[String]) -> Result<Survey> {
-        self.lab.many(&self.over_frozen(edits), files, Side::Open)
+    fn survey(&self, edits: &Edits, files: &[String]) -> Result<TestResults> {
+        self.executor.run_files(&self.over_frozen(edits), files, Visibility::Open)
     }
 
     /// A second run of the untouched code is needed only for the files in which a name has vanished.
-    fn changing_names(&self, baseline: &Survey, after: &[Survey]) -> Result<ChangingNames> {
+    fn changing_names(&self, baseline: &TestResults, after: &[TestResults]) -> Result<ChangingNames> {
         let has_vanished = |test: &&TestId| after.iter().any(|survey| !survey.tests.contains_key(test));
         let files: BTreeSet<_> = baseline.tests.keys().filter(has_vanished).map(|test| test.file.clone()).collect();
         Ok(ChangingNames::between(baseline, &self.survey(&Edits::new(), &Vec::from_iter(files))?))
@@ -104,7 +112,7 @@ impl Judge<'_> {
         let source = before.text(&test.file)?.unwrap_or_default();
         for (path, new) in self.fix.iter().filter(|(path, _)| embedded::is_included_by(path, &source)) {
             let old = before.text(path)?.unwrap_or_default();
-            if embedded::is_document_rewritten(&old, &new.as_ref().map(File::text).unwrap_or_default()) {
+            if embedded::is_document_rewritten(&old, &new.as_ref().map(FileContents::text).unwrap_or_default()) {
                 return Ok(true);
             }
         }
@@ -112,13 +120,13 @@ impl Judge<'_> {
     }
 
     /// Each neighbour that was not green before the fix. A file that did not load stands for the tests that it declares.
-    fn not_counted(&self, before: &Tree, baseline: &Survey) -> Result<Vec<NotCounted>> {
+    fn not_counted(&self, before: &Tree, baseline: &TestResults) -> Result<Vec<NotCounted>> {
         let mut others: Vec<_> = baseline.tests.iter().map(|(test, ended)| (test.clone(), ended)).collect();
-        others.retain(|(_, ended)| ended.class != Class::Passed);
+        others.retain(|(_, ended)| ended.class != TestClass::Passed);
         for (file, ended) in &baseline.faults {
             let reported: Vec<_> = baseline.tests.keys().filter(|test| test.file == *file).collect();
             let mut names = layout::declared_tests(&before.text(file)?.unwrap_or_default());
-            if names.is_empty() && reported.is_empty() && ended.class != Class::NothingCollected {
+            if names.is_empty() && reported.is_empty() && ended.class != TestClass::NothingCollected {
                 names.push(String::new());
             }
             names.retain(|name| !reported.iter().any(|test| test.name.contains(name)));
@@ -130,8 +138,8 @@ impl Judge<'_> {
             self.expected.iter().any(|its| its.file == test.file && is_named(its))
         };
         others.retain(|(test, _)| !is_reproduction(test));
-        let withheld = self.lab.withheld();
-        let describe = |(test, ended): (TestId, &Ended)| {
+        let withheld = self.executor.withheld();
+        let describe = |(test, ended): (TestId, &TestResult)| {
             Ok(NotCounted {
                 cause: withheld.cause(before, &test, ended)?,
                 class: ended.class,
@@ -144,19 +152,19 @@ impl Judge<'_> {
 }
 
 /// The line that says most: the error that pytest marks, or else the first that is more than a place.
-fn reason(ended: &Ended) -> String {
+fn reason(ended: &TestResult) -> String {
     let mut lines = ended.excerpt.lines().map(str::trim).filter(|line| !line.is_empty());
     let line =
         lines.clone().find_map(|line| line.strip_prefix("E ")).or(lines.find(|line| !line.starts_with("panicked at ")));
-    text::clip(&text::squeeze(line.unwrap_or(ended.class.advice())), REASON_BYTES).into_owned()
+    text::clip(&text::collapse_whitespace(line.unwrap_or(ended.class.advice())), REASON_BYTES).into_owned()
 }
 
-fn failure(survey: &Survey, test: &TestId) -> Ran {
+fn failure(survey: &TestResults, test: &TestId) -> TestEvidence {
     let ended = survey.of(test);
     let excerpt = match ended.class {
-        Class::NothingCollected => "It has vanished.".to_owned(),
-        Class::Skipped => "It is now skipped.".to_owned(),
+        TestClass::NothingCollected => "It has vanished.".to_owned(),
+        TestClass::Skipped => "It is now skipped.".to_owned(),
         _ => ended.excerpt,
     };
-    Ran { test: test.clone(), class: ended.class, excerpt }
+    TestEvidence { test: test.clone(), class: ended.class, excerpt }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::evidence::{Flaky, Ran};
+use super::evidence::{RerunHistory, TestEvidence};
 use crate::error::Result;
-use crate::testrun::{Class, Survey};
+use crate::testrun::{TestClass, TestResults};
 
 /// Runs on each tree. A test that fails half the time is green in all before and red in all after once in 256 times.
 const RUNS: usize = 4;
@@ -14,12 +14,16 @@ const RUNS_IF_MIXED: usize = 10;
 /// `suspects` were green once before the fix, and not green once with it. `run` runs some files, with the fix or without.
 ///
 /// Whole files are run, not single tests: a test that the fix breaks through another would pass alone.
-pub fn run_again(suspects: Vec<Ran>, run: impl Fn(&[String], bool) -> Result<Survey>) -> Result<Vec<(Ran, Flaky)>> {
-    let is_slow = suspects.iter().any(|ran| ran.class == Class::Timeout);
-    let start = |ran: Ran| (ran.clone(), Flaky { test: ran.test, before: vec![true], after: vec![false] });
+pub fn run_again(
+    suspects: Vec<TestEvidence>,
+    run: impl Fn(&[String], bool) -> Result<TestResults>,
+) -> Result<Vec<(TestEvidence, RerunHistory)>> {
+    let is_slow = suspects.iter().any(|ran| ran.class == TestClass::Timeout);
+    let start =
+        |ran: TestEvidence| (ran.clone(), RerunHistory { test: ran.test, before: vec![true], after: vec![false] });
     let mut suspects: Vec<_> = suspects.into_iter().map(start).collect();
     loop {
-        let is_open = |runs: &Flaky| match (is_slow, runs.is_mixed()) {
+        let is_open = |runs: &RerunHistory| match (is_slow, runs.is_mixed()) {
             (true, false) => runs.before.len() < 2,
             (true, true) | (false, false) => runs.before.len() < RUNS,
             (false, true) => runs.before.len() < RUNS_IF_MIXED && !runs.is_cleared(),
@@ -38,7 +42,7 @@ pub fn run_again(suspects: Vec<Ran>, run: impl Fn(&[String], bool) -> Result<Sur
     }
 }
 
-impl Flaky {
+impl RerunHistory {
     fn is_mixed(&self) -> bool {
         self.after.contains(&true) || self.before.contains(&false)
     }
@@ -50,7 +54,8 @@ impl Flaky {
 
     /// A fix that makes a sound test fail half the time has broken it. So has one that makes a mostly green test never pass.
     pub fn is_broken(&self) -> bool {
-        let (before, after) = (greens(&self.before), greens(&self.after));
+        let before = greens(&self.before);
+        let after = greens(&self.after);
         (before == self.before.len() && after * 2 <= self.after.len()) || (after == 0 && before * 2 > self.before.len())
     }
 }
@@ -62,21 +67,24 @@ fn greens(runs: &[bool]) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testrun::{Ended, TestId};
+    use crate::testrun::{TestId, TestResult};
 
     /// The patterns give the runs after the first, over and over: `g` is green.
     fn is_broken(before: &str, after: &str) -> bool {
         let test = TestId::new("t", "a");
         let counts = std::cell::RefCell::new([0, 0]);
         let run = |_: &[String], is_fixed: bool| {
-            let (pattern, count) =
-                ([before, after][usize::from(is_fixed)], &mut counts.borrow_mut()[usize::from(is_fixed)]);
-            let class =
-                if pattern.as_bytes()[*count % pattern.len()] == b'g' { Class::Passed } else { Class::Assertion };
+            let pattern = [before, after][usize::from(is_fixed)];
+            let count = &mut counts.borrow_mut()[usize::from(is_fixed)];
+            let class = if pattern.as_bytes()[*count % pattern.len()] == b'g' {
+                TestClass::Passed
+            } else {
+                TestClass::Assertion
+            };
             *count += 1;
-            Ok(Survey { tests: [(test.clone(), Ended::new(class, ""))].into(), ..Survey::default() })
+            Ok(TestResults { tests: [(test.clone(), TestResult::new(class, ""))].into(), ..TestResults::default() })
         };
-        let suspect = Ran { test: test.clone(), class: Class::Assertion, excerpt: String::new() };
+        let suspect = TestEvidence { test: test.clone(), class: TestClass::Assertion, excerpt: String::new() };
         run_again(vec![suspect], run).unwrap()[0].1.is_broken()
     }
 

@@ -1,14 +1,14 @@
 //! Builds each check's tree, and runs the tests on it.
 
-use super::evidence::{Ran, Sham, ShamResult};
+use super::evidence::{Sham, ShamResult, TestEvidence};
 use crate::error::Result;
-use crate::journal::Work;
-use crate::repo::{Edits, layered};
+use crate::git::{Edits, merge_edits};
+use crate::journal::AuthoredFiles;
 use crate::reproduce;
-use crate::testrun::{Class, Lab, Side, TestId, layout};
+use crate::testrun::{TestClass, TestExecutor, TestId, Visibility, layout};
 
 pub struct Judge<'a> {
-    pub lab: &'a Lab,
+    pub executor: &'a TestExecutor,
     /// What the tests add to the untouched code.
     pub frozen: Edits,
     /// Those that were red, and those that must stay green.
@@ -19,53 +19,58 @@ pub struct Judge<'a> {
 
 impl Judge<'_> {
     pub(super) fn over_frozen(&self, edits: &Edits) -> Edits {
-        layered([&self.frozen, edits])
+        merge_edits([&self.frozen, edits])
     }
 
     /// The fix's source changes, and its changes to tests.
     pub(super) fn parts(&self) -> Result<(Edits, Edits)> {
-        layout::split(&self.lab.base.with(&self.frozen), &self.fix)
+        layout::split(&self.executor.base.with(&self.frozen), &self.fix)
     }
 
-    pub(super) fn run(&self, edits: &Edits, tests: &[TestId]) -> Result<Vec<Ran>> {
+    pub(super) fn run(&self, edits: &Edits, tests: &[TestId]) -> Result<Vec<TestEvidence>> {
         let run = |test: &TestId| {
-            let trial = self.lab.one(&self.over_frozen(edits), test, Side::Open)?;
-            Ok(Ran { test: test.clone(), class: trial.class, excerpt: trial.excerpt })
+            let trial = self.executor.run_test(&self.over_frozen(edits), test, Visibility::Open)?;
+            Ok(TestEvidence { test: test.clone(), class: trial.class, excerpt: trial.excerpt })
         };
         tests.iter().map(run).collect()
     }
 
-    pub fn red_green(&self) -> Result<Vec<Ran>> {
+    pub fn red_green(&self) -> Result<Vec<TestEvidence>> {
         self.run(&self.fix, &self.expected)
     }
 
-    pub fn revert(&self) -> Result<Vec<Ran>> {
+    pub fn revert(&self) -> Result<Vec<TestEvidence>> {
         let tests = self.parts()?.1;
         let reason = |path: &String| match layout::is_test(path) {
             true => format!("{path} counts as a test, since {}. Its changes were left in.", layout::why_test(path)),
             false => format!("The changes to the test code in {path} were left in."),
         };
         let left_in = tests.keys().map(reason).collect::<Vec<_>>().join("\n");
-        let explain = |ran: Ran| if ran.class == Class::Passed { Ran { excerpt: left_in.clone(), ..ran } } else { ran };
+        let explain = |ran: TestEvidence| {
+            if ran.class == TestClass::Passed { TestEvidence { excerpt: left_in.clone(), ..ran } } else { ran }
+        };
         Ok(self.run(&tests, &self.expected)?.into_iter().map(explain).collect())
     }
 
     /// Without the fix's own tests, which could share a name with a sealed one or bend its helpers.
-    pub fn variant(&self, statement: &str, sealed: &Work) -> Result<Class> {
-        let Some(test) = reproduce::test_for(sealed, statement) else { return Ok(Class::NothingCollected) };
-        Ok(self.lab.one(&layered([&self.frozen, &self.parts()?.0, &sealed.edits]), &test, Side::Sealed)?.class)
+    pub fn variant(&self, statement: &str, sealed: &AuthoredFiles) -> Result<TestClass> {
+        let Some(test) = reproduce::test_for(sealed, statement) else { return Ok(TestClass::NothingCollected) };
+        Ok(self
+            .executor
+            .run_test(&merge_edits([&self.frozen, &self.parts()?.0, &sealed.edits]), &test, Visibility::Sealed)?
+            .class)
     }
 
     /// The fix is a sham for this statement, whose test is `own`.
-    pub fn sham(&self, statement: &str, own: &TestId, sealed: &Work) -> Result<Sham> {
-        if let [Ran { class, .. }] = self.run(&self.parts()?.0, std::slice::from_ref(own))?[..]
-            && class != Class::Passed
+    pub fn sham(&self, statement: &str, own: &TestId, sealed: &AuthoredFiles) -> Result<Sham> {
+        if let [TestEvidence { class, .. }] = self.run(&self.parts()?.0, std::slice::from_ref(own))?[..]
+            && class != TestClass::Passed
         {
             return Ok(Sham::showed_nothing(statement, format!("with it, the reproduction ended as {class}.")));
         }
         let result = match self.variant(statement, sealed)? {
-            Class::Passed => ShamResult::Fooled,
-            Class::Assertion | Class::Exception => ShamResult::SeenThrough,
+            TestClass::Passed => ShamResult::Fooled,
+            TestClass::Assertion | TestClass::Exception => ShamResult::SeenThrough,
             class => return Ok(Sham::showed_nothing(statement, format!("with it, the sealed test ended as {class}."))),
         };
         Ok(Sham { statement: statement.to_owned(), result, reason: None })

@@ -3,15 +3,17 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::evidence::{Evidence, Flaky, HeldOut, Neighbourhood, NotCounted, Ran, Sham, ShamResult, Unrun};
+use super::evidence::{
+    Evidence, HeldOut, NeighbourResults, NotCounted, RerunHistory, Sham, ShamResult, TestEvidence, UnrunFile,
+};
 use crate::error::Code;
 use crate::reproduce::Reproduction;
-use crate::testrun::{Cause, Class, TestId};
+use crate::testrun::{NotGreenCause, TestClass, TestId};
 use crate::text::count;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum CheckStatus {
     Passed,
     Failed,
     NoneSelected,
@@ -21,20 +23,20 @@ pub enum Status {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Check {
-    pub status: Status,
+pub struct JudgeCheck {
+    pub status: CheckStatus,
     /// The result in a sentence.
     pub reason: String,
     /// What it ran. Sealed tests are named by their statements.
     pub tests: Vec<String>,
     pub failed: Vec<String>,
-    pub failures: Vec<Ran>,
+    pub failures: Vec<TestEvidence>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub flaky: Vec<Flaky>,
+    pub flaky: Vec<RerunHistory>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub not_green_before: Vec<TestId>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unrun: Vec<Unrun>,
+    pub unrun: Vec<UnrunFile>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub not_counted: Vec<NotCounted>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -42,45 +44,45 @@ pub struct Check {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Checks {
-    pub red_green: Check,
-    pub held_out: Check,
-    pub pass_to_pass: Check,
-    pub revert: Check,
-    pub special_case: Check,
+pub struct JudgeChecks {
+    pub red_green: JudgeCheck,
+    pub held_out: JudgeCheck,
+    pub pass_to_pass: JudgeCheck,
+    pub revert: JudgeCheck,
+    pub special_case: JudgeCheck,
 }
 
 /// Only evidence can make one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Verdict {
+pub struct FixVerdict {
     is_verified: bool,
 }
 
-crate::display_as_in_json!(Status);
+crate::display_as_in_json!(CheckStatus);
 
-impl std::fmt::Display for Verdict {
+impl std::fmt::Display for FixVerdict {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(if self.is_verified { "verified" } else { "attested" })
     }
 }
 
-impl Verdict {
+impl FixVerdict {
     /// A person's ruling stands in for what the sealed tests or the neighbours could not show, and for nothing else.
     pub fn of_fix(evidence: &Evidence, ruling: Option<&str>) -> Option<Self> {
-        let checks = Checks::of(evidence);
+        let checks = JudgeChecks::of(evidence);
         let is_verified = checks.has_enough_neighbours()
-            && [&checks.held_out, &checks.special_case].iter().all(|check| check.status == Status::Passed);
+            && [&checks.held_out, &checks.special_case].iter().all(|check| check.status == CheckStatus::Passed);
         (checks.hold() && (is_verified || ruling.is_some())).then_some(Self { is_verified })
     }
 
     /// For tests that were green from the start, and are kept as a guard.
     pub fn of_guard(tests: &[Reproduction], _ruling: &str) -> Option<Self> {
-        (!tests.is_empty() && tests.iter().all(|test| test.trial.class == Class::Passed))
+        (!tests.is_empty() && tests.iter().all(|test| test.trial.class == TestClass::Passed))
             .then_some(Self { is_verified: false })
     }
 }
 
-impl Checks {
+impl JudgeChecks {
     pub fn of(evidence: &Evidence) -> Self {
         Self {
             red_green: evidence.red_green.as_deref().map(red_green).unwrap_or_default(),
@@ -91,7 +93,7 @@ impl Checks {
         }
     }
 
-    pub fn named(&self) -> [(&'static str, &Check); 5] {
+    pub fn named(&self) -> [(&'static str, &JudgeCheck); 5] {
         let Self { red_green, held_out, pass_to_pass, revert, special_case } = self;
         [
             ("red_green", red_green),
@@ -104,27 +106,27 @@ impl Checks {
 
     /// The three checks that need no model were run, and no check failed.
     pub fn hold(&self) -> bool {
-        [&self.red_green, &self.revert].iter().all(|check| check.status != Status::NotRun)
+        [&self.red_green, &self.revert].iter().all(|check| check.status != CheckStatus::NotRun)
             && (self.has_enough_neighbours() || !self.pass_to_pass.not_counted.is_empty())
-            && self.named().iter().all(|(_, check)| check.status != Status::Failed)
+            && self.named().iter().all(|(_, check)| check.status != CheckStatus::Failed)
     }
 
     /// False if `pass_to_pass` was not run, or if too few of its tests could be.
     pub fn has_enough_neighbours(&self) -> bool {
-        self.pass_to_pass.status != Status::NotRun
+        self.pass_to_pass.status != CheckStatus::NotRun
     }
 
     pub fn code(&self) -> Option<Code> {
         let is_weak = self.special_case.shams.iter().any(|sham| sham.result == ShamResult::Fooled);
-        (self.revert.status == Status::Failed)
+        (self.revert.status == CheckStatus::Failed)
             .then_some(Code::BugNotDiscriminating)
             .or((is_weak && self.hold()).then_some(Code::BugReproWeak))
     }
 
     /// What failed, for the next attempt.
     pub fn failure(&self) -> String {
-        let failed = self.named().into_iter().filter(|(_, check)| check.status == Status::Failed);
-        let detail = |ran: &Ran| format!("\n\n{} ended as {}:\n{}", ran.test, ran.class, ran.excerpt);
+        let failed = self.named().into_iter().filter(|(_, check)| check.status == CheckStatus::Failed);
+        let detail = |ran: &TestEvidence| format!("\n\n{} ended as {}:\n{}", ran.test, ran.class, ran.excerpt);
         let lines = failed.map(|(name, check)| {
             format!("{name}: {}{}", check.reason, check.failures.iter().take(5).map(detail).collect::<String>())
         });
@@ -133,90 +135,98 @@ impl Checks {
 }
 
 fn check(
-    status: Status,
+    status: CheckStatus,
     reason: impl Into<String>,
     tests: impl IntoIterator<Item = impl ToString>,
-    failures: Vec<Ran>,
-) -> Check {
-    Check {
+    failures: Vec<TestEvidence>,
+) -> JudgeCheck {
+    JudgeCheck {
         status,
         reason: reason.into(),
         tests: tests.into_iter().map(|test| test.to_string()).collect(),
         failed: failures.iter().map(|ran| ran.test.to_string()).collect(),
         failures,
-        ..Check::default()
+        ..JudgeCheck::default()
     }
 }
 
-fn red_green(runs: &[Ran]) -> Check {
-    let failures: Vec<_> = runs.iter().filter(|ran| ran.class != Class::Passed).cloned().collect();
+fn red_green(runs: &[TestEvidence]) -> JudgeCheck {
+    let failures: Vec<_> = runs.iter().filter(|ran| ran.class != TestClass::Passed).cloned().collect();
     let (status, reason) = match failures.len() {
-        _ if runs.is_empty() => return Check::default(),
-        0 => (Status::Passed, format!("{} went from red to green.", count(runs.len(), "reproduction"))),
-        failed => (Status::Failed, format!("{failed} of {} did not turn green.", count(runs.len(), "reproduction"))),
+        _ if runs.is_empty() => return JudgeCheck::default(),
+        0 => (CheckStatus::Passed, format!("{} went from red to green.", count(runs.len(), "reproduction"))),
+        failed => {
+            (CheckStatus::Failed, format!("{failed} of {} did not turn green.", count(runs.len(), "reproduction")))
+        }
     };
     check(status, reason, runs.iter().map(|ran| &ran.test), failures)
 }
 
-fn revert(runs: &[Ran]) -> Check {
+fn revert(runs: &[TestEvidence]) -> JudgeCheck {
     let tests = runs.iter().map(|ran| &ran.test);
-    if runs.iter().any(|ran| ran.class == Class::Assertion) {
-        return check(Status::Passed, "Without the source changes, the bug is back.", tests, Vec::new());
+    if runs.iter().any(|ran| ran.class == TestClass::Assertion) {
+        return check(CheckStatus::Passed, "Without the source changes, the bug is back.", tests, Vec::new());
     }
     check(
-        Status::Failed,
+        CheckStatus::Failed,
         "Without the source changes no reproduction is red, so they are not what turned it green.",
         tests,
         runs.to_vec(),
     )
 }
 
-fn pass_to_pass(found: &Neighbourhood) -> Check {
-    let Neighbourhood { flaky, not_green_before, unrun, not_counted, .. } = found.clone();
+fn pass_to_pass(found: &NeighbourResults) -> JudgeCheck {
+    let NeighbourResults { flaky, not_green_before, unrun, not_counted, .. } = found.clone();
     let total = count(found.tests.len(), "neighbour");
     let all = found.tests.len() + not_counted.len();
-    let missing = not_counted.iter().filter(|test| test.cause == Cause::Missing).count();
+    let missing = not_counted.iter().filter(|test| test.cause == NotGreenCause::Missing).count();
     let (status, mut reason) = match (found.broken.len(), flaky.len()) {
-        (0, _) if all == 0 => (Status::NoneSelected, "No test can reach the change.".to_owned()),
+        (0, _) if all == 0 => (CheckStatus::NoneSelected, "No test can reach the change.".to_owned()),
         (0, _) if found.tests.is_empty() => {
-            (Status::NotRun, "No neighbour was green before the fix, so this shows too little.".to_owned())
+            (CheckStatus::NotRun, "No neighbour was green before the fix, so this shows too little.".to_owned())
         }
         (0, _) if missing * 4 > all => {
             let reason = format!(
                 "{total} stayed green, but {missing} of {all} could not run for something that the checkout or the \
                  sandbox lacked, so this shows too little."
             );
-            (Status::NotRun, reason)
+            (CheckStatus::NotRun, reason)
         }
-        (0, 0) => (Status::Passed, format!("{total} stayed green.")),
-        (0, flaky) => (Status::Passed, format!("Of {total}, none broke and {flaky} proved flaky.")),
-        (broken, _) => (Status::Failed, format!("{broken} of {total} broke, vanished, or were skipped or rewritten.")),
+        (0, 0) => (CheckStatus::Passed, format!("{total} stayed green.")),
+        (0, flaky) => (CheckStatus::Passed, format!("Of {total}, none broke and {flaky} proved flaky.")),
+        (broken, _) => {
+            (CheckStatus::Failed, format!("{broken} of {total} broke, vanished, or were skipped or rewritten."))
+        }
     };
     if !not_counted.is_empty() {
-        let skipped = not_counted.iter().filter(|test| test.class == Class::Skipped).count();
+        let skipped = not_counted.iter().filter(|test| test.class == TestClass::Skipped).count();
         reason += &format!(" Not counted: {} red and {skipped} skipped before the fix.", not_counted.len() - skipped);
     }
-    Check { flaky, not_green_before, unrun, not_counted, ..check(status, reason, &found.tests, found.broken.clone()) }
+    JudgeCheck {
+        flaky,
+        not_green_before,
+        unrun,
+        not_counted,
+        ..check(status, reason, &found.tests, found.broken.clone())
+    }
 }
 
-fn held_out(variants: &HeldOut, too_alike: &[String]) -> Check {
-    let whose = |fits: fn(Option<Class>) -> bool| {
+fn held_out(variants: &HeldOut, too_alike: &[String]) -> JudgeCheck {
+    let whose = |fits: fn(Option<TestClass>) -> bool| {
         variants.iter().filter(|(_, class)| fits(**class)).map(|(label, _)| label.clone()).collect::<Vec<_>>()
     };
-    let (ran, failed, missing) = (
-        whose(|class| class.is_some()),
-        whose(|class| class.is_some_and(|class| class != Class::Passed)),
-        whose(|class| class.is_none()),
-    );
+    let ran = whose(|class| class.is_some());
+    let failed = whose(|class| class.is_some_and(|class| class != TestClass::Passed));
+    let missing = whose(|class| class.is_none());
     let (status, reason) = if !failed.is_empty() {
-        (Status::Failed, format!("The sealed test of {}, on other inputs, did not pass.", failed.join(", ")))
+        (CheckStatus::Failed, format!("The sealed test of {}, on other inputs, did not pass.", failed.join(", ")))
     } else if ran.is_empty() {
-        (Status::NotRun, "There are no sealed tests.".to_owned())
+        (CheckStatus::NotRun, "There are no sealed tests.".to_owned())
     } else if !missing.is_empty() {
-        (Status::NotRun, format!("There is no sealed test of {}.", missing.join(", ")))
+        (CheckStatus::NotRun, format!("There is no sealed test of {}.", missing.join(", ")))
     } else if !too_alike.is_empty() {
         (
-            Status::NotRun,
+            CheckStatus::NotRun,
             format!(
                 "The sealed test of {} passed, but its inputs are too like the visible test's.",
                 too_alike.join(", ")
@@ -224,14 +234,14 @@ fn held_out(variants: &HeldOut, too_alike: &[String]) -> Check {
         )
     } else {
         (
-            Status::Passed,
+            CheckStatus::Passed,
             format!("{} passed, on inputs that the fix's author never saw.", count(ran.len(), "sealed test")),
         )
     };
-    Check { failed, ..check(status, reason, ran, Vec::new()) }
+    JudgeCheck { failed, ..check(status, reason, ran, Vec::new()) }
 }
 
-fn special_case(shams: &[Sham]) -> Check {
+fn special_case(shams: &[Sham]) -> JudgeCheck {
     let doubt = |sham: &Sham| match sham.result {
         ShamResult::SeenThrough => None,
         ShamResult::Fooled => {
@@ -244,13 +254,13 @@ fn special_case(shams: &[Sham]) -> Check {
         )),
     };
     let (status, reason) = match shams.iter().filter_map(doubt).collect::<Vec<_>>() {
-        _ if shams.is_empty() => return Check::default(),
+        _ if shams.is_empty() => return JudgeCheck::default(),
         doubts if doubts.is_empty() => {
-            (Status::Passed, "The sealed tests saw through a sham fix for each statement.".to_owned())
+            (CheckStatus::Passed, "The sealed tests saw through a sham fix for each statement.".to_owned())
         }
-        doubts => (Status::NotRun, doubts.join(" ")),
+        doubts => (CheckStatus::NotRun, doubts.join(" ")),
     };
-    Check { shams: shams.to_vec(), ..check(status, reason, shams.iter().map(|sham| &sham.statement), Vec::new()) }
+    JudgeCheck { shams: shams.to_vec(), ..check(status, reason, shams.iter().map(|sham| &sham.statement), Vec::new()) }
 }
 
 #[cfg(test)]
@@ -261,35 +271,46 @@ mod tests {
 
     use super::*;
 
-    fn class(usual: Class) -> impl Strategy<Value = Class> {
-        prop_oneof![8 => Just(usual), 1 => prop::sample::select(vec![Class::Passed, Class::Assertion, Class::Skipped, Class::Timeout])]
+    fn class(usual: TestClass) -> impl Strategy<Value = TestClass> {
+        prop_oneof![8 => Just(usual), 1 => prop::sample::select(vec![TestClass::Passed, TestClass::Assertion, TestClass::Skipped, TestClass::Timeout])]
     }
 
-    fn runs(usual: Class) -> impl Strategy<Value = Vec<Ran>> {
-        vec(class(usual).prop_map(|class| Ran { test: TestId::new("t", "a"), class, excerpt: String::new() }), 0..3)
+    fn runs(usual: TestClass) -> impl Strategy<Value = Vec<TestEvidence>> {
+        vec(
+            class(usual).prop_map(|class| TestEvidence { test: TestId::new("t", "a"), class, excerpt: String::new() }),
+            0..3,
+        )
     }
 
     fn evidence() -> impl Strategy<Value = Evidence> {
         let result = prop_oneof![6 => Just(ShamResult::SeenThrough), 1 => Just(ShamResult::Fooled), 1 => Just(ShamResult::ShowedNothing)];
         let shams = vec(result.prop_map(|result| Sham { statement: "E1".into(), result, reason: None }), 0..3);
-        let not_counted =
-            prop::sample::select(vec![Cause::Missing, Cause::Platform, Cause::Marker, Cause::Other]).prop_map(
-                |cause| NotCounted { test: TestId::new("t", "b"), class: Class::Skipped, cause, reason: String::new() },
-            );
-        let neighbours = (weighted(0.1, runs(Class::Assertion)), 0..8usize, vec(not_counted, 0..3)).prop_map(
-            |(broken, green, not_counted)| Neighbourhood {
+        let not_counted = prop::sample::select(vec![
+            NotGreenCause::Missing,
+            NotGreenCause::Platform,
+            NotGreenCause::Marker,
+            NotGreenCause::Other,
+        ])
+        .prop_map(|cause| NotCounted {
+            test: TestId::new("t", "b"),
+            class: TestClass::Skipped,
+            cause,
+            reason: String::new(),
+        });
+        let neighbours = (weighted(0.1, runs(TestClass::Assertion)), 0..8usize, vec(not_counted, 0..3)).prop_map(
+            |(broken, green, not_counted)| NeighbourResults {
                 tests: vec![TestId::new("t", "a"); green],
                 broken: broken.unwrap_or_default(),
                 not_counted,
                 ..Default::default()
             },
         );
-        let variants = btree_map("E[12]", weighted(0.9, class(Class::Passed)), 0..3);
+        let variants = btree_map("E[12]", weighted(0.9, class(TestClass::Passed)), 0..3);
         (
-            weighted(0.9, runs(Class::Passed)),
+            weighted(0.9, runs(TestClass::Passed)),
             weighted(0.9, variants),
             weighted(0.9, neighbours),
-            weighted(0.9, runs(Class::Assertion)),
+            weighted(0.9, runs(TestClass::Assertion)),
             weighted(0.9, shams),
             weighted(0.1, Just("E1".to_owned())),
         )
@@ -304,25 +325,27 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(3000))]
-        #[test]
-        fn verified_takes_all_five_and_a_ruling_overrides_no_failure(evidence in evidence(), is_ruled: bool) {
-            let Evidence { red_green, held_out, pass_to_pass, revert, special_case, too_alike } = evidence.clone();
-            let is_enough = pass_to_pass.as_ref().is_some_and(|Neighbourhood { tests, not_counted, .. }| {
-                let missing = not_counted.iter().filter(|test| test.cause == Cause::Missing).count();
-                not_counted.is_empty() || (!tests.is_empty() && missing as f64 <= (tests.len() + not_counted.len()) as f64 / 4.0)
-            });
-            let (green, variants, shams) = (red_green.unwrap_or_default(), held_out.unwrap_or_default(), special_case.unwrap_or_default());
-            let is_sound = !green.is_empty()
-                && green.iter().all(|ran| ran.class == Class::Passed)
-                && pass_to_pass.is_some_and(|found| found.broken.is_empty())
-                && revert.unwrap_or_default().iter().any(|ran| ran.class == Class::Assertion)
-                && variants.values().flatten().all(|class| *class == Class::Passed);
-            let is_whole = is_enough && too_alike.is_empty() && !variants.is_empty() && variants.values().all(Option::is_some)
-                && !shams.is_empty() && shams.iter().all(|sham| sham.result == ShamResult::SeenThrough);
-            let expected = if is_sound && is_whole { Some("verified") } else { (is_sound && is_ruled).then_some("attested") };
-            let verdict = Verdict::of_fix(&evidence, is_ruled.then_some("why")).map(|verdict| verdict.to_string());
-            prop_assert_eq!(verdict.as_deref(), expected);
+            #![proptest_config(crate::seeded!(3000))]
+            #[test]
+            fn verified_takes_all_five_and_a_ruling_overrides_no_failure(evidence in evidence(), is_ruled: bool) {
+                let Evidence { red_green, held_out, pass_to_pass, revert, special_case, too_alike } = evidence.clone();
+                let is_enough = pass_to_pass.as_ref().is_some_and(|NeighbourResults { tests, not_counted, .. }| {
+                    let missing = not_counted.iter().filter(|test| test.cause == NotGreenCause::Missing).count();
+                    not_counted.is_empty() || (!tests.is_empty() && missing as f64 <= (tests.len() + not_counted.len()) as f64 / 4.0)
+                });
+                let green = red_green.unwrap_or_default();
+    let variants = held_out.unwrap_or_default();
+    let shams = special_case.unwrap_or_default();
+                let is_sound = !green.is_empty()
+                    && green.iter().all(|ran| ran.class == TestClass::Passed)
+                    && pass_to_pass.is_some_and(|found| found.broken.is_empty())
+                    && revert.unwrap_or_default().iter().any(|ran| ran.class == TestClass::Assertion)
+                    && variants.values().flatten().all(|class| *class == TestClass::Passed);
+                let is_whole = is_enough && too_alike.is_empty() && !variants.is_empty() && variants.values().all(Option::is_some)
+                    && !shams.is_empty() && shams.iter().all(|sham| sham.result == ShamResult::SeenThrough);
+                let expected = if is_sound && is_whole { Some("verified") } else { (is_sound && is_ruled).then_some("attested") };
+                let verdict = FixVerdict::of_fix(&evidence, is_ruled.then_some("why")).map(|verdict| verdict.to_string());
+                prop_assert_eq!(verdict.as_deref(), expected);
+            }
         }
-    }
 }

@@ -4,18 +4,19 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Place, severity};
-use crate::capture::words::{Normal, Words};
+use super::place::CitedPlace;
+use super::severity;
+use crate::capture::words::{NormalisedText, WordList};
 use crate::text::pattern;
 
-static FILLER: Words = Words::new(
+static FILLER: WordList = WordList::new(
     "a all an and any anything are as at be been but by can could e eg etc for from g has have if in \
     into is it its may might no not of on only or other so such than that the their them these they this those to \
     under was we were when which while will with within would you",
 );
 
 /// The words of which definitions of severity, and the titles of reports, are made.
-static GENERIC: Words = Words::new(
+static GENERIC: WordList = WordList::new(
     "action address addressed affect affects analysis api assessment attention audit backward \
     backwards before best block blocker blockers blocking blocks breach breaking breaks broken bug bugs cause causes \
     causing change changes code compatible compromise concern concerns confidence consider convenient core correctness \
@@ -30,7 +31,7 @@ static GENERIC: Words = Words::new(
     users version vulnerabilities vulnerability wait week workaround worth wrong",
 );
 
-static FAULTY: Words = Words::new(
+static FAULTY: WordList = WordList::new(
     "allows always arbitrary breaks broken bypass bypasses can cannot corrupts crash crashes doesn \
     drops duplicate exposed exposes fail fails forever hangs hardcoded ignored ignores incorrect instead invalid isn \
     lacks leak leaks loses lost missing never no not overflow overflows overwrites panics plaintext raises silently \
@@ -62,12 +63,12 @@ fn names_code(clause: &str) -> bool {
         (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
             || (pair[0].is_ascii_alphanumeric() && matches!(pair[1], b'_' | b'('))
     };
-    clause.contains('`') || clause.as_bytes().windows(2).any(is_compound) || Place::within(clause).is_some()
+    clause.contains('`') || clause.as_bytes().windows(2).any(is_compound) || CitedPlace::within(clause).is_some()
 }
 
 /// Whether it says something particular of some code.
 pub fn is_concrete(clause: &str) -> bool {
-    let normal = Normal::of(clause);
+    let normal = NormalisedText::of(clause);
     let words: Vec<_> = normal.words().filter(|word| word.contains(char::is_alphabetic)).collect();
     // Some scripts put no space between words.
     if words.len() < 3 && normal.text().chars().filter(|c| *c > '\u{e00}').count() < 5 {
@@ -87,7 +88,7 @@ fn is_question(clause: &str) -> bool {
 }
 
 /// `3 issues in auth.py`, `0, MEDIUM: 2, LOW: 5`, `means that it must be fixed`.
-fn is_tally(clause: &str, normal: &Normal) -> bool {
+fn is_tally(clause: &str, normal: &NormalisedText) -> bool {
     let is_label = |word: &&str| !word.contains(char::is_lowercase) && severity::of(word).is_some();
     let labels = clause.split(|c: char| !c.is_alphanumeric() && c != '_').filter(is_label).count();
     let is_counted = clause.starts_with(|c: char| c.is_ascii_digit()) || normal.starts("one,two,three,four,five");
@@ -103,8 +104,8 @@ const FAULTS: &str = "issue,issues,finding,findings,problem,problems,bug,bugs,co
 const GUARDS: &str = "protection,protections,token,tokens,check,checks,guard,filter,prevention,detection";
 
 /// "No issues found" denies. "No timeout on the client" does not.
-fn is_denial(clause: &Normal) -> bool {
-    let denies = |opening: Normal| {
+fn is_denial(clause: &NormalisedText) -> bool {
+    let denies = |opening: NormalisedText| {
         let is_keyword = KEYWORD.find(opening.text()).is_some_and(|found| found.start() <= 9);
         opening.has(FAULTS)
             || opening.has("evidence,sign,signs,to report,of note")
@@ -117,17 +118,17 @@ fn is_denial(clause: &Normal) -> bool {
 }
 
 pub fn has_line(clause: &str) -> bool {
-    Place::within(clause).is_some_and(|place| place.line.is_some())
+    CitedPlace::within(clause).is_some_and(|place| place.line.is_some())
 }
 
 pub fn sounds_faulty(clause: &str) -> bool {
-    (Normal::of(clause).words().any(|word| FAULTY.has(word)) || has_keyword(clause) || has_line(clause))
+    (NormalisedText::of(clause).words().any(|word| FAULTY.has(word)) || has_keyword(clause) || has_line(clause))
         && !is_instruction(clause)
 }
 
 /// Whether it tells the reader what to do, as notes under `CRITICAL` and `IMPORTANT` do.
 pub fn is_instruction(clause: &str) -> bool {
-    let normal = Normal::of(clause);
+    let normal = NormalisedText::of(clause);
     let never_do = normal.words().nth(1).filter(|_| normal.starts("never"));
     let orders = "you,your,please,do not,don t,always,make sure,be sure,remember,keep in mind,note,back up,before,i";
     (normal.starts(orders) || never_do.is_some_and(|verb| !verb.ends_with(['s', 'd']))) && !has_line(clause)
@@ -137,7 +138,7 @@ pub fn is_instruction(clause: &str) -> bool {
 pub fn is_resolved(line: &str) -> bool {
     let ending = line.trim_end_matches(['*', '_', '.', ' ', ')', ']', '|']).to_lowercase();
     let verdict = ending.rsplit(['(', '[', '—', '–', '→', '|']).next().unwrap_or_default();
-    let verdict = Normal::of(verdict.rsplit(" - ").next().unwrap_or_default());
+    let verdict = NormalisedText::of(verdict.rsplit(" - ").next().unwrap_or_default());
     line.starts_with("[x]")
         || line.starts_with("[X]")
         || line.trim_start_matches('*').starts_with("~~")
@@ -148,7 +149,7 @@ pub fn is_resolved(line: &str) -> bool {
 }
 
 pub fn is_hedged(text: &str) -> bool {
-    let ending = Normal::of(text.rsplit(['.', ';']).next().unwrap_or_default());
+    let ending = NormalisedText::of(text.rsplit(['.', ';']).next().unwrap_or_default());
     ending.has("maybe,perhaps,not sure,unsure,for example,e g,such as") || ending.starts("if,unless")
 }
 
@@ -170,10 +171,11 @@ pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
 /// Whether a sentence with no label says that some code has a well-known kind of fault.
 pub fn claims_fault(sentence: &str) -> bool {
     let Some(keyword) = KEYWORD.find(&sentence.to_ascii_lowercase()).map(|found| found.range()) else { return false };
-    let (before, after) = (&sentence[..keyword.start], &sentence[keyword.end..]);
+    let before = &sentence[..keyword.start];
+    let after = &sentence[keyword.end..];
     let is_quoted = before.matches(['`', '"']).count() % 2 == 1;
     let near = before.rsplit([',', ';', ':', '—']).next().unwrap_or_default();
-    let [before, near, after] = [before, near, after].map(Normal::of);
+    let [before, near, after] = [before, near, after].map(NormalisedText::of);
     let is_denied = near.has("no,not,never,t,cannot,nor,neither,without,free of,free from,safe from,immune,no longer")
         || after.starts("free,safe,none,no,not,n a,ok,is not,isn t,is impossible,cannot,can t,does not,doesn t")
         || after.has("is fixed,was fixed,is now fixed,been fixed,is resolved,is gone,was a false,not possible");

@@ -5,11 +5,11 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::layout::{after_marker, plain};
-use super::place::leading_number;
-use super::severity::{self, Use};
-use super::{Place, clause};
+use super::place::{CitedPlace, leading_number};
+use super::severity::{self, WordStrength};
+use super::{clause, field};
 use crate::finding::Severity;
-use crate::text::pattern;
+use crate::text::{self, pattern};
 
 const SEPARATORS: [char; 7] = [':', '：', '—', '–', '|', '·', '→'];
 
@@ -21,7 +21,7 @@ pub struct Statement {
     /// It began with `Bug:` or the like.
     pub is_prefixed: bool,
     /// A place that was given apart from the clause.
-    pub place: Option<Place>,
+    pub place: Option<CitedPlace>,
     /// Empty if the line is a label and no more.
     pub clause: String,
 }
@@ -30,7 +30,7 @@ pub fn parse(line: &str) -> Statement {
     let line = plain_marks(line);
     let (is_prefixed, text) = after_prefix(&line);
     let by_place = || {
-        let (place, rest) = Place::leading(text)?;
+        let (place, rest) = CitedPlace::leading(text)?;
         Some(Statement { place: Some(place), ..leading(&line, trim_separators(rest))? })
     };
     let by_line = || leading(&line, trim_separators(after_line(text)?.1));
@@ -48,7 +48,7 @@ pub fn parse(line: &str) -> Statement {
     // A host agent reports a hunt's bugs with their tallies.
     let tally =
         clause.rsplit_once(", vote ").filter(|(_, tally)| tally.chars().all(|c| c.is_ascii_digit() || c == '-'));
-    statement.clause = crate::text::squeeze(after_prefix(tally.map_or(clause, |(clause, _)| clause)).1);
+    statement.clause = text::collapse_whitespace(after_prefix(tally.map_or(clause, |(clause, _)| clause)).1);
     Statement { is_prefixed, ..statement }
 }
 
@@ -119,7 +119,7 @@ fn leading(line: &str, end: &str) -> Option<Statement> {
     let text = end.trim_start_matches(is_dress);
     let opening = end[..end.len() - text.len()].trim();
     let (word, mut rest) = text.split_at(text.find(|c: char| !c.is_alphanumeric()).unwrap_or(text.len()));
-    let (severity, usage) = severity::of(word).filter(|(_, usage)| *usage != Use::Field)?;
+    let (severity, usage) = severity::of(word).filter(|(_, usage)| *usage != WordStrength::Field)?;
     let mut is_qualified = false;
     while let Some((qualifier, after)) = qualifier(rest) {
         is_qualified |= !matches!(qualifier, "priority" | "impact" | "risk");
@@ -138,8 +138,8 @@ fn leading(line: &str, end: &str) -> Option<Statement> {
     let is_log = rest
         .strip_prefix(':')
         .and_then(|rest| rest.split(' ').next()?.split_once(':'))
-        .is_some_and(|(name, _)| Place::within(name).is_none());
-    let leads_to_place = || Place::leading(clause).is_some();
+        .is_some_and(|(name, _)| CitedPlace::within(name).is_none());
+    let leads_to_place = || CitedPlace::leading(clause).is_some();
     if is_log
         || !(is_separated || clause.trim_matches('*').is_empty() || starts_apart && (is_set_off || leads_to_place()))
     {
@@ -150,8 +150,8 @@ fn leading(line: &str, end: &str) -> Option<Statement> {
     let is_dressed = !opening.is_empty() || is_qualified || clause.is_empty() || severity == Severity::Nit;
     (is_upper || (is_dressed && word.starts_with(char::is_uppercase))).then(|| Statement {
         severity: Some(severity),
-        is_loose: !(is_tag || is_qualified || (is_upper && usage == Use::Label)),
-        place: Place::within(aside),
+        is_loose: !(is_tag || is_qualified || (is_upper && usage == WordStrength::Label)),
+        place: CitedPlace::within(aside),
         clause: rebold(line, clause),
         ..Statement::default()
     })
@@ -187,21 +187,21 @@ fn inner(line: &str, is_title: bool) -> Option<Statement> {
     let field = line.contains(['Y', 'y']).then(|| FIELD.captures(line)).flatten();
     let (found, is_field) = field.map(|found| (found, true)).or_else(|| Some((LAST.captures(line)?, false)))?;
     let word = found.get(1).or(found.get(2))?;
-    let (severity, _) = severity::of(word.as_str()).filter(|(_, usage)| is_field || *usage != Use::Field)?;
+    let (severity, _) = severity::of(word.as_str()).filter(|(_, usage)| is_field || *usage != WordStrength::Field)?;
     let before = line[..found.get(0)?.start()].trim_end();
     let after = trim_separators(line[word.end()..].trim_start_matches([')', ']', ',', ';', '.', '`']));
     if clause::is_hedged(before) {
         return None;
     }
     // What follows may be more fields, or a note on the score.
-    let is_more = |text: &str| text.starts_with('(') || super::sections::field(text).is_some();
+    let is_more = |text: &str| text.starts_with('(') || field::field(text).is_some();
     let clause =
         [before, after].into_iter().find(|text| clause::is_concrete(text) && !is_more(text)).unwrap_or_default();
     Some(Statement {
         severity: Some(severity),
         is_loose: !is_field && !is_title,
         is_prefixed: false,
-        place: Place::within(line).filter(|_| Place::within(clause).is_none()),
+        place: CitedPlace::within(line).filter(|_| CitedPlace::within(clause).is_none()),
         clause: clause.to_owned(),
     })
 }

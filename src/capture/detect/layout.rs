@@ -7,7 +7,7 @@ use std::ops::Range;
 const MAX_LINE_BYTES: usize = 8000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum LineShape {
     Blank,
     /// Source code, a diff or JSON.
     Code,
@@ -18,16 +18,16 @@ pub enum Shape {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Line<'a> {
+pub struct MarkdownLine<'a> {
     pub raw: &'a str,
     pub text: &'a str,
-    pub shape: Shape,
+    pub shape: LineShape,
     pub indent: usize,
     /// It may state a finding by itself.
     pub is_marked: bool,
 }
 
-impl Line<'_> {
+impl MarkdownLine<'_> {
     /// Whether it is bold from end to end, and so serves as a heading.
     pub fn is_bold(&self) -> bool {
         self.text.starts_with("**") && self.text.trim_end_matches(':').ends_with("**")
@@ -35,16 +35,18 @@ impl Line<'_> {
 
     pub fn heading_level(&self) -> Option<usize> {
         match self.shape {
-            Shape::Heading(level) => Some(level),
-            Shape::Plain if self.is_bold() => Some(7),
+            LineShape::Heading(level) => Some(level),
+            LineShape::Plain if self.is_bold() => Some(7),
             _ => None,
         }
     }
 }
 
 /// `marks` has the offsets of the marks, and `json` the spans that were read as JSON, both in order.
-pub fn lines<'a>(text: &'a str, marks: &[usize], json: &[Range<usize>]) -> Vec<Line<'a>> {
-    let (mut marks, mut json, mut at) = (marks.iter().peekable(), json.iter().peekable(), 0);
+pub fn lines<'a>(text: &'a str, marks: &[usize], json: &[Range<usize>]) -> Vec<MarkdownLine<'a>> {
+    let mut marks = marks.iter().peekable();
+    let mut json = json.iter().peekable();
+    let mut at = 0;
     // The open fence's length, and whether it holds code.
     let mut fence: Option<(usize, bool)> = None;
     let mut in_hunk = false;
@@ -52,7 +54,7 @@ pub fn lines<'a>(text: &'a str, marks: &[usize], json: &[Range<usize>]) -> Vec<L
         let start = at + raw.len() - raw.trim_start().len();
         at += raw.len();
         let is_marked = std::iter::from_fn(|| marks.next_if(|mark| **mark < at)).count() > 0;
-        let line = Line { is_marked, ..undress(raw.trim_end()) };
+        let line = MarkdownLine { is_marked, ..undress(raw.trim_end()) };
         let ticks = line.text.len() - line.text.trim_start_matches(['`', '~']).len();
         let language = line.text[ticks..].trim();
         let is_fence = ticks >= 3 && !language.contains('`');
@@ -69,28 +71,28 @@ pub fn lines<'a>(text: &'a str, marks: &[usize], json: &[Range<usize>]) -> Vec<L
         in_hunk = raw.starts_with("@@ -") || (in_hunk && raw.starts_with([' ', '+', '-', '\\']));
         let is_code =
             in_hunk || is_fence || is_json || raw.len() > MAX_LINE_BYTES || fence.is_some_and(|(_, code)| code);
-        if is_code { Line { shape: Shape::Code, text: "", ..line } } else { line }
+        if is_code { MarkdownLine { shape: LineShape::Code, text: "", ..line } } else { line }
     };
     text.split_inclusive('\n').map(line).collect()
 }
 
-fn undress(raw: &str) -> Line<'_> {
+fn undress(raw: &str) -> MarkdownLine<'_> {
     let text = raw.trim_start_matches(|c: char| c.is_whitespace() || c == '>' || c == '\u{feff}');
     let indent = raw[..raw.len() - text.len()].chars().map(|c| if c == '\t' { 4 } else { 1 }).sum();
     let hashes = text.len() - text.trim_start_matches('#').len();
     let (shape, text) = if text.chars().all(|c| matches!(c, '-' | '=' | '*' | '_' | '─' | '━' | ' ')) {
-        (Shape::Blank, "")
+        (LineShape::Blank, "")
     } else if text.starts_with(['|', '│']) {
-        (Shape::Row, text)
+        (LineShape::Row, text)
     } else if (1..=6).contains(&hashes) && text[hashes..].starts_with(char::is_whitespace) {
         let title = text[hashes..].trim_end_matches('#').trim();
-        (Shape::Heading(hashes), after_marker(title).unwrap_or(title))
+        (LineShape::Heading(hashes), after_marker(title).unwrap_or(title))
     } else if let Some(item) = after_marker(text) {
-        (Shape::Item, item.strip_prefix("[ ] ").unwrap_or(item))
+        (LineShape::Item, item.strip_prefix("[ ] ").unwrap_or(item))
     } else {
-        (Shape::Plain, text)
+        (LineShape::Plain, text)
     };
-    Line { raw, text, shape, indent, is_marked: false }
+    MarkdownLine { raw, text, shape, indent, is_marked: false }
 }
 
 /// The text after a bullet, or a number such as `3.` or `3)`.
@@ -109,7 +111,9 @@ pub fn plain(text: &str) -> String {
     if memchr::memchr2(b'*', b'\\', text.as_bytes()).is_none() {
         return text.to_owned();
     }
-    let (mut plain, mut in_code, mut opened) = (String::new(), false, None);
+    let mut plain = String::new();
+    let mut in_code = false;
+    let mut opened = None;
     let mut rest = text;
     while let Some(c) = rest.chars().next() {
         let after = &rest[c.len_utf8()..];
@@ -136,12 +140,12 @@ pub fn plain(text: &str) -> String {
 }
 
 /// The lines that belong to the statement at `at`: its section, or what is indented beneath it.
-pub fn extent(lines: &[Line], at: usize) -> Range<usize> {
+pub fn extent(lines: &[MarkdownLine], at: usize) -> Range<usize> {
     let own = lines[at];
-    let belongs = |line: &&Line| match (own.heading_level(), line.heading_level()) {
+    let belongs = |line: &&MarkdownLine| match (own.heading_level(), line.heading_level()) {
         (Some(own), Some(level)) => level > own && level == 7,
         (Some(_), None) => true,
-        (None, _) => matches!(line.shape, Shape::Blank | Shape::Code) || line.indent > own.indent,
+        (None, _) => matches!(line.shape, LineShape::Blank | LineShape::Code) || line.indent > own.indent,
     };
     at + 1..at + 1 + lines[at + 1..].iter().take(60).take_while(belongs).count()
 }

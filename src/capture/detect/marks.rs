@@ -4,10 +4,11 @@ use std::sync::LazyLock;
 
 use memchr::memmem::Finder;
 
-use super::{Voice, severity};
-use crate::capture::words::Pieces;
+use super::detections::TextSource;
+use super::{clause, severity};
+use crate::capture::words::SubstringList;
 
-static LABELS: Pieces = Pieces::new(concat!(
+static LABELS: SubstringList = SubstringList::new(concat!(
     "CRIT|BLOCKER|HIGH|MAJOR|IMPORTANT|MED|MODERATE|LOW|MINOR|NIT|VERITY|BUG|ISSUE|FINDING|",
     "Crit|Blocker|High|Major|Important|Med|Moderate|Low|Minor|Nit|verity|Bug|Issue|Finding|",
     r#"bug:|issue:|finding:|findings"|findings\|bugs"|bugs\|"runs|[crit|[high|[med|[low"#,
@@ -15,21 +16,21 @@ static LABELS: Pieces = Pieces::new(concat!(
 
 /// A part of each of `clause`'s keywords but one, in lower case. The search is fastest if each starts with four bytes
 /// that are rare in English, so `xss` has a search of its own.
-static STEMS: Pieces = Pieces::new(concat!(
+static STEMS: SubstringList = SubstringList::new(concat!(
     "race|adlock|toctou|free|nject|csrf|ssrf|-site|rsal|edirect|xecution|leak|rflow|deref|",
     "ff by|ff-by|nfinit|ypass|vilege|vulnerab|n+1 |dcoded|-coded|hole",
 ));
 static XSS: LazyLock<Finder> = LazyLock::new(|| Finder::new("xss"));
 
 /// The offsets of the marks, in order.
-pub fn find(text: &str, voice: Voice) -> Vec<usize> {
+pub fn find(text: &str, voice: TextSource) -> Vec<usize> {
     let mut marks: Vec<_> = LABELS.find(text).filter(|at| may_be_label(text, *at)).chain(priorities(text)).collect();
-    if voice == Voice::Agent {
+    if voice == TextSource::Agent {
         let lower = text.to_ascii_lowercase();
         let around =
             |at: usize| &text[text.floor_char_boundary(at.saturating_sub(24))..text.ceil_char_boundary(at + 32)];
         let stems = STEMS.find(&lower).chain(XSS.find_iter(lower.as_bytes()));
-        marks.extend(stems.filter(|at| super::clause::has_keyword(around(*at))));
+        marks.extend(stems.filter(|at| clause::has_keyword(around(*at))));
     }
     marks.sort_unstable();
     marks

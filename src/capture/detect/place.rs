@@ -1,8 +1,8 @@
 //! The file and line that a finding names.
 
-use crate::capture::words::Words;
+use crate::capture::words::WordList;
 
-static EXTENSIONS: Words = Words::new(
+static EXTENSIONS: WordList = WordList::new(
     "bash c cc cfg cjs clj conf cpp cs css cts cxx dart env erl ex exs go gradle graphql h hpp hs \
     html ini ipynb java js json jsx kt kts lock lua m md mjs ml mm mts php pl proto ps1 py pyi r rb rs scala scss sh \
     sol sql svelte swift tf toml ts tsx txt vue xml yaml yml zig",
@@ -11,12 +11,12 @@ const BARE_NAMES: [&str; 4] = ["Dockerfile", "Makefile", "Gemfile", "Jenkinsfile
 const PRODUCTS: [&str; 6] = ["Node.js", "Next.js", "Vue.js", "Nuxt.js", "Express.js", "React.js"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Place {
+pub struct CitedPlace {
     pub file: String,
     pub line: Option<usize>,
 }
 
-impl Place {
+impl CitedPlace {
     /// The first place with a line that the text names, or else the first file.
     pub fn within(text: &str) -> Option<Self> {
         let is_gap =

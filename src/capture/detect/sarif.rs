@@ -2,11 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Candidate, Place, severity};
-use crate::text::squeeze;
+use super::detections::DetectedFinding;
+use super::place::CitedPlace;
+use super::severity;
+use crate::text::collapse_whitespace;
 
 /// `None` if the value is no SARIF log.
-pub fn read(log: &Value) -> Option<Vec<Candidate>> {
+pub fn read(log: &Value) -> Option<Vec<DetectedFinding>> {
     let runs = log["runs"]
         .as_array()
         .filter(|runs| runs.iter().any(|run| run["tool"].is_object() || run["results"].is_array()))?;
@@ -21,7 +23,7 @@ fn at<'a>(values: &'a Value, index: &Value) -> Option<&'a Value> {
     values.get(usize::try_from(index.as_u64()?).ok()?)
 }
 
-fn candidate(run: &Value, result: &Value) -> Option<Candidate> {
+fn candidate(run: &Value, result: &Value) -> Option<DetectedFinding> {
     let is_suppressed =
         list(&result["suppressions"]).iter().any(|its| its["status"].is_null() || its["status"] == "accepted");
     let is_passed = matches!(result["kind"].as_str(), Some("pass" | "notApplicable" | "informational"));
@@ -45,9 +47,9 @@ fn candidate(run: &Value, result: &Value) -> Option<Candidate> {
         at(&run["artifacts"], &location["artifactLocation"]["index"]).and_then(|its| its["location"]["uri"].as_str());
     let place = location["artifactLocation"]["uri"].as_str().or(listed).and_then(|uri| {
         let path = percent_encoding::percent_decode_str(uri.trim_start_matches("file://")).decode_utf8_lossy();
-        Some(Place {
+        Some(CitedPlace {
             line: location["region"]["startLine"].as_u64().map(|line| line as usize),
-            ..Place::of_field(&path)?
+            ..CitedPlace::of_field(&path)?
         })
     });
     let facts = [
@@ -57,11 +59,11 @@ fn candidate(run: &Value, result: &Value) -> Option<Candidate> {
     ];
     let facts: String =
         facts.into_iter().filter_map(|(name, fact)| Some(format!("{name}: {}\n", fact.as_str()?))).collect();
-    Some(Candidate {
+    Some(DetectedFinding {
         severity: severity::named_by(level).filter(|_| is_failure),
-        clause: Some(squeeze(&message)).filter(|clause| !clause.is_empty())?,
+        clause: Some(collapse_whitespace(&message)).filter(|clause| !clause.is_empty())?,
         place,
         context: format!("{message}\n{facts}"),
-        ..Candidate::default()
+        ..DetectedFinding::default()
     })
 }

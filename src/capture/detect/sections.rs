@@ -3,40 +3,27 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::layout::{Line, Shape, plain};
-use super::{Place, clause, label, place, severity};
+use super::field::{DESCRIPTIONS, PLACES, TITLES, field};
+use super::layout::{LineShape, MarkdownLine};
+use super::place::{self, CitedPlace};
+use super::{clause, label, severity};
 use crate::finding::Severity;
 
-const TITLES: [&str; 5] = ["title", "issue", "finding", "bug", "problem"];
-const DESCRIPTIONS: [&str; 4] = ["summary", "description", "message", "details"];
-const PLACES: [&str; 6] = ["file", "files", "location", "path", "where", "affected file"];
-const OTHERS: &str = "severity,line,lines,category,confidence,cwe,cvss,type,impact,fix,suggestion,recommendation,\
-    remediation,status,evidence,id,rule,more info,priority,effort,why";
 /// How far a severity line may be from its title.
 const REACH: usize = 14;
 
-/// The name, in lower case, and the value of a line such as `**File:** a.py`.
-pub fn field(text: &str) -> Option<(String, String)> {
-    text[..text.floor_char_boundary(32)].contains([':', '：']).then_some(())?;
-    let text = plain(text);
-    let (name, value) = text.split_once([':', '：'])?;
-    let name = name.trim_matches(|c: char| !c.is_alphanumeric() && c != '"').to_lowercase();
-    let is_known = TITLES.into_iter().chain(DESCRIPTIONS).chain(PLACES).chain(OTHERS.split(',')).any(|its| its == name);
-    is_known.then(|| (name, value.trim().to_owned()))
-}
-
-fn value_of(line: &Line, names: &[&str]) -> Option<String> {
+fn value_of(line: &MarkdownLine, names: &[&str]) -> Option<String> {
     field(line.text).filter(|(name, _)| names.contains(&name.as_str())).map(|(_, value)| value)
 }
 
 /// A line's own words: a field's value, or else its clause.
-pub fn title_of(line: &Line) -> String {
+pub fn title_of(line: &MarkdownLine) -> String {
     field(line.text)
         .map_or_else(|| label::parse(line.text).clause, |(_, value)| label::parse(value.trim_matches('"')).clause)
 }
 
 /// The position of each title that a severity line belongs to, with that severity if it is one that we know.
-pub fn titles(lines: &[Line]) -> HashMap<usize, Option<Severity>> {
+pub fn titles(lines: &[MarkdownLine]) -> HashMap<usize, Option<Severity>> {
     let mut titles = HashMap::new();
     let mut floor = 0;
     for at in (0..lines.len()).filter(|at| lines[*at].is_marked) {
@@ -59,20 +46,21 @@ pub fn titles(lines: &[Line]) -> HashMap<usize, Option<Severity>> {
 }
 
 /// Whether the words after a severity can only be the reason for it.
-pub fn follows_title(lines: &[Line], at: usize) -> bool {
+pub fn follows_title(lines: &[MarkdownLine], at: usize) -> bool {
     let above =
-        lines[..at].iter().rev().take(REACH).find(|line| line.shape != Shape::Blank && field(line.text).is_none());
+        lines[..at].iter().rev().take(REACH).find(|line| line.shape != LineShape::Blank && field(line.text).is_none());
     let below = lines[at + 1..].iter().take(REACH).take_while(|line| line.heading_level().is_none());
     above.is_some_and(|line| {
         line.heading_level().is_some() && clause::sounds_faulty(line.text) && clause::is_concrete(line.text)
     }) && !{ below }.any(|line| value_of(line, &["severity"]).is_some())
 }
 
-fn title_for(lines: &[Line], at: usize, floor: usize) -> Option<usize> {
+fn title_for(lines: &[MarkdownLine], at: usize, floor: usize) -> Option<usize> {
     let above = || (floor.max(at.saturating_sub(REACH))..at).rev();
-    let is_apart = |line: &Line| line.heading_level().is_some() || line.shape == Shape::Item;
-    let is_title = |line: &Line| value_of(line, &TITLES).is_some() || (is_apart(line) && field(line.text).is_none());
-    let is_field = |line: &Line| field(line.text).is_some_and(|(name, _)| name != "severity");
+    let is_apart = |line: &MarkdownLine| line.heading_level().is_some() || line.shape == LineShape::Item;
+    let is_title =
+        |line: &MarkdownLine| value_of(line, &TITLES).is_some() || (is_apart(line) && field(line.text).is_none());
+    let is_field = |line: &MarkdownLine| field(line.text).is_some_and(|(name, _)| name != "severity");
     let below = || (at + 1..lines.len()).take(REACH).take_while(|at| is_field(&lines[*at]));
     let named_below = |names| below().find(|at| value_of(&lines[*at], names).is_some());
     let nearest = above().find(|at| is_title(&lines[*at]));
@@ -83,27 +71,27 @@ fn title_for(lines: &[Line], at: usize, floor: usize) -> Option<usize> {
         named_below(&TITLES),
         named_below(&DESCRIPTIONS),
         above().find(|at| value_of(&lines[*at], &DESCRIPTIONS).is_some()),
-        above().find(|at| field(lines[*at].text).is_none()).filter(|at| lines[*at].shape == Shape::Plain),
+        above().find(|at| field(lines[*at].text).is_none()).filter(|at| lines[*at].shape == LineShape::Plain),
     ];
     candidates.into_iter().flatten().find(|at| clause::is_concrete(&title_of(&lines[*at])))
 }
 
 /// The lines of the run of fields that holds `at`, or that follows it.
-pub fn block(lines: &[Line], at: usize) -> Range<usize> {
-    let is_more = |line: &&Line| field(line.text).is_some_and(|(name, _)| !TITLES.contains(&name.as_str()));
+pub fn block(lines: &[MarkdownLine], at: usize) -> Range<usize> {
+    let is_more = |line: &&MarkdownLine| field(line.text).is_some_and(|(name, _)| !TITLES.contains(&name.as_str()));
     at + 1..at + 1 + lines[at + 1..].iter().take(REACH).take_while(is_more).count()
 }
 
 /// The place that a finding's own lines give: in a field, or on a line of its own at their top.
-pub fn place_in(lines: &[Line]) -> Option<Place> {
+pub fn place_in(lines: &[MarkdownLine]) -> Option<CitedPlace> {
     let in_field = lines.iter().take(REACH).find_map(|line| {
         let value = value_of(line, &PLACES)
             .or_else(|| Some(value_of(line, &["severity"])?.split_once("File:")?.1.to_owned()))?;
-        Place::within(&value)
-            .or_else(|| Place::of_field(value.trim_matches(['`', '"'])).filter(|_| !value.contains(' ')))
+        CitedPlace::within(&value)
+            .or_else(|| CitedPlace::of_field(value.trim_matches(['`', '"'])).filter(|_| !value.contains(' ')))
     });
-    let first = lines.iter().find(|line| line.shape != Shape::Blank);
-    let place = in_field.or_else(|| Place::leading(first?.text).map(|(place, _)| place))?;
+    let first = lines.iter().find(|line| line.shape != LineShape::Blank);
+    let place = in_field.or_else(|| CitedPlace::leading(first?.text).map(|(place, _)| place))?;
     let line = || lines.iter().take(REACH).find_map(|line| place::leading_number(&value_of(line, &["line", "lines"])?));
-    Some(Place { line: place.line.or_else(line), ..place })
+    Some(CitedPlace { line: place.line.or_else(line), ..place })
 }

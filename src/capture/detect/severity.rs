@@ -1,10 +1,11 @@
 //! The one table of the words that reviewers and tools use for a severity.
 
-use crate::finding::Severity::{self, Critical, High, Low, Medium, Nit};
+use crate::finding::Severity;
+use crate::finding::Severity::{Critical, High, Low, Medium, Nit};
 
 /// How far a word means a severity and nothing else.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Use {
+pub enum WordStrength {
     Label,
     /// It also heads notes and to-do lists, so its clause must sound like a fault.
     Loose,
@@ -12,32 +13,32 @@ pub enum Use {
     Field,
 }
 
-const WORDS: [(&str, Severity, Use); 22] = [
-    ("critical", Critical, Use::Label),
-    ("crit", Critical, Use::Label),
-    ("blocker", Critical, Use::Label),
-    ("p0", Critical, Use::Loose),
-    ("high", High, Use::Label),
-    ("major", High, Use::Label),
-    ("important", High, Use::Loose),
-    ("p1", High, Use::Loose),
-    ("error", High, Use::Field),
-    ("medium", Medium, Use::Label),
-    ("med", Medium, Use::Label),
-    ("moderate", Medium, Use::Label),
-    ("p2", Medium, Use::Loose),
-    ("warning", Medium, Use::Field),
-    ("low", Low, Use::Label),
-    ("minor", Low, Use::Label),
-    ("p3", Low, Use::Loose),
-    ("note", Low, Use::Field),
-    ("info", Low, Use::Field),
-    ("informational", Low, Use::Field),
-    ("nit", Nit, Use::Label),
-    ("nitpick", Nit, Use::Label),
+const WORDS: [(&str, Severity, WordStrength); 22] = [
+    ("critical", Critical, WordStrength::Label),
+    ("crit", Critical, WordStrength::Label),
+    ("blocker", Critical, WordStrength::Label),
+    ("p0", Critical, WordStrength::Loose),
+    ("high", High, WordStrength::Label),
+    ("major", High, WordStrength::Label),
+    ("important", High, WordStrength::Loose),
+    ("p1", High, WordStrength::Loose),
+    ("error", High, WordStrength::Field),
+    ("medium", Medium, WordStrength::Label),
+    ("med", Medium, WordStrength::Label),
+    ("moderate", Medium, WordStrength::Label),
+    ("p2", Medium, WordStrength::Loose),
+    ("warning", Medium, WordStrength::Field),
+    ("low", Low, WordStrength::Label),
+    ("minor", Low, WordStrength::Label),
+    ("p3", Low, WordStrength::Loose),
+    ("note", Low, WordStrength::Field),
+    ("info", Low, WordStrength::Field),
+    ("informational", Low, WordStrength::Field),
+    ("nit", Nit, WordStrength::Label),
+    ("nitpick", Nit, WordStrength::Label),
 ];
 
-pub fn of(word: &str) -> Option<(Severity, Use)> {
+pub fn of(word: &str) -> Option<(Severity, WordStrength)> {
     WORDS.iter().find(|(known, ..)| known.eq_ignore_ascii_case(word)).map(|(_, severity, usage)| (*severity, *usage))
 }
 

@@ -5,9 +5,13 @@ use std::ops::Range;
 use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Map, Value};
 
-use super::{Candidate, Detected, Place, Voice, label, place, sarif, severity};
-use crate::capture::words::Normal;
-use crate::text::squeeze;
+use super::detections::{DetectedFinding, Detections, TextSource};
+use super::place::{self, CitedPlace};
+use super::severity::{self, WordStrength};
+use super::{label, sarif};
+use crate::capture::words::NormalisedText;
+use crate::error::Result;
+use crate::text::collapse_whitespace;
 
 const TITLES: [&str; 9] =
     ["title", "summary", "issue", "finding", "issue_text", "message", "problem", "description", "claim_text"];
@@ -19,8 +23,9 @@ const EVIDENCE: [&str; 6] = ["evidence", "snippet", "observed", "detail", "detai
 const WRAPPERS: [&str; 9] = ["output", "stdout", "stderr", "text", "response", "result", "content", "report", "review"];
 
 /// Returns the spans of the text that are JSON.
-pub fn read(text: &str, voice: Voice, detected: &mut Detected) -> Vec<Range<usize>> {
-    let (mut spans, mut at) = (Vec::new(), 0);
+pub fn read(text: &str, voice: TextSource, detected: &mut Detections) -> Vec<Range<usize>> {
+    let mut spans = Vec::new();
+    let mut at = 0;
     while let Some(start) = memchr::memchr2(b'{', b'[', &text.as_bytes()[at..]).map(|found| at + found) {
         at = start + 1;
         let inside = text[at..].trim_start();
@@ -33,7 +38,7 @@ pub fn read(text: &str, voice: Voice, detected: &mut Detected) -> Vec<Range<usiz
         let mut values = Deserializer::from_str(rest).into_iter::<Value>();
         match values.next() {
             Some(Ok(value)) => {
-                Walk { detected, voice }.value(&value, false, None);
+                JsonWalk { detected, voice }.value(&value, false, None);
                 at = start + values.byte_offset();
             }
             Some(Err(cause)) if cause.to_string().starts_with("recursion") => {
@@ -50,9 +55,9 @@ pub fn read(text: &str, voice: Voice, detected: &mut Detected) -> Vec<Range<usiz
     spans
 }
 
-pub fn read_reported(input: &Value, detected: &mut Detected) {
+pub fn read_reported(input: &Value, detected: &mut Detections) {
     let is_wrapper = input.as_object().is_some_and(|object| object.keys().any(|key| is_list(key)));
-    Walk { detected, voice: Voice::Program }.value(input, !is_wrapper, None);
+    JsonWalk { detected, voice: TextSource::Program }.value(input, !is_wrapper, None);
 }
 
 fn is_list(key: &str) -> bool {
@@ -70,17 +75,17 @@ fn text<'a>(object: &'a Map<String, Value>, names: &[&str]) -> Option<&'a str> {
     get(object, names).filter_map(Value::as_str).find(|text| !text.trim().is_empty())
 }
 
-struct Walk<'a> {
-    detected: &'a mut Detected,
-    voice: Voice,
+struct JsonWalk<'a> {
+    detected: &'a mut Detections,
+    voice: TextSource,
 }
 
-impl Walk<'_> {
+impl JsonWalk<'_> {
     /// `is_listed` means that the value stands in a list of findings. `above` is the place that its parent gives.
-    fn value(&mut self, value: &Value, is_listed: bool, above: Option<&Place>) {
+    fn value(&mut self, value: &Value, is_listed: bool, above: Option<&CitedPlace>) {
         let object = match value {
             Value::Array(values) => return values.iter().for_each(|value| self.value(value, is_listed, above)),
-            Value::String(text) if is_listed => return self.detected.read(text, Voice::Agent),
+            Value::String(text) if is_listed => return self.detected.read(text, TextSource::Agent),
             Value::String(text) => return drop(read(text, self.voice, self.detected)),
             Value::Object(object) => object,
             _ => return,
@@ -108,7 +113,7 @@ impl Walk<'_> {
 }
 
 /// `None` if the object is no finding, and `Some(None)` if it is one that is not to be kept.
-fn finding(object: &Map<String, Value>, is_listed: bool, place: Option<Place>) -> Option<Option<Candidate>> {
+fn finding(object: &Map<String, Value>, is_listed: bool, place: Option<CitedPlace>) -> Option<Option<DetectedFinding>> {
     let given = get(object, &SEVERITIES).next();
     let title = text(object, &TITLES)
         .or(text(object, &["name"]).filter(|_| is_listed))
@@ -117,12 +122,13 @@ fn finding(object: &Map<String, Value>, is_listed: bool, place: Option<Place>) -
     let is_logged = get(object, &["timestamp", "time", "ts", "@timestamp", "logger"]).next().is_some()
         || (place.is_none()
             && text(object, &TITLES[..5]).is_none()
-            && severity::of(word).is_none_or(|(_, usage)| usage == severity::Use::Field));
+            && severity::of(word).is_none_or(|(_, usage)| usage == WordStrength::Field));
     let settled = "refuted,false positive,fixed,resolved,dismissed,rejected,done,dropped,closed";
     let is_settled =
-        get(object, &["verdict", "status"]).filter_map(Value::as_str).any(|word| Normal::of(word).is(settled));
-    let is_template =
-        word.contains('|') || title.starts_with('<') && title.ends_with('>') || Normal::of(title).is(",string,title");
+        get(object, &["verdict", "status"]).filter_map(Value::as_str).any(|word| NormalisedText::of(word).is(settled));
+    let is_template = word.contains('|')
+        || title.starts_with('<') && title.ends_with('>')
+        || NormalisedText::of(title).is(",string,title");
     if (is_logged && !is_listed) || is_settled || is_template {
         return Some(None);
     }
@@ -132,12 +138,12 @@ fn finding(object: &Map<String, Value>, is_listed: bool, place: Option<Place>) -
         Value::Number(rank) => severity::named_by(&format!("p{rank}")),
         rank => severity::named_by(rank.as_str()?),
     });
-    Some(Some(Candidate {
+    Some(Some(DetectedFinding {
         severity: severity::named_by(word)
             .or(labelled.as_ref().and_then(|title| title.severity))
             .or(ranked.filter(|_| given.is_none())),
-        clause: labelled.map_or_else(|| squeeze(title), |title| title.clause),
-        place: place.or_else(|| Place::within(title)),
+        clause: labelled.map_or_else(|| collapse_whitespace(title), |title| title.clause),
+        place: place.or_else(|| CitedPlace::within(title)),
         wordings: get(object, &EVIDENCE)
             .chain(get(object, &TITLES))
             .filter_map(|evidence| evidence.as_str().or(evidence["snippet"].as_str()))
@@ -148,15 +154,15 @@ fn finding(object: &Map<String, Value>, is_listed: bool, place: Option<Place>) -
     }))
 }
 
-fn place_of(object: &Map<String, Value>) -> Option<Place> {
+fn place_of(object: &Map<String, Value>) -> Option<CitedPlace> {
     fn line(value: &Value) -> Option<usize> {
         let nested = || get(value.as_object()?, &LINES).find_map(line);
         value.as_f64().map(|line| line as usize).or_else(|| place::leading_number(value.as_str()?)).or_else(nested)
     }
     let nested =
         || get(object, &["location", "code_location", "evidence"]).find_map(|value| place_of(value.as_object()?));
-    let place = text(object, &FILES).and_then(Place::of_field).or_else(nested)?;
-    Some(Place { line: get(object, &LINES).find_map(line).or(place.line), ..place })
+    let place = text(object, &FILES).and_then(CitedPlace::of_field).or_else(nested)?;
+    Some(CitedPlace { line: get(object, &LINES).find_map(line).or(place.line), ..place })
 }
 
 /// A line for each field, with its text unescaped, so that it reads well and its secrets can be masked.

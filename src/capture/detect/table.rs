@@ -1,14 +1,15 @@
 //! Findings in the rows of a table.
 
+use super::clause;
 use super::label::{self, Statement};
 use super::layout::plain;
-use super::severity::{self, Use};
-use super::{Place, clause, place};
-use crate::backlog::normalise;
+use super::place::{self, CitedPlace};
+use super::severity::{self, WordStrength};
+use crate::store::normalise;
 
 /// The names of a table's columns, in normal form. It is empty for a row with no header above it.
 #[derive(Default)]
-pub struct Header(Vec<String>);
+pub struct TableHeader(Vec<String>);
 
 pub fn is_rule(row: &str) -> bool {
     row.chars().all(|c| "|:- \t".contains(c))
@@ -17,7 +18,8 @@ pub fn is_rule(row: &str) -> bool {
 fn cells(row: &str) -> Vec<String> {
     let row = row.replace("\\|", "\0");
     // A bar in code is meant as code, whatever a renderer would make of it.
-    let (has_code, mut in_code) = (row.matches('`').count().is_multiple_of(2), false);
+    let has_code = row.matches('`').count().is_multiple_of(2);
+    let mut in_code = false;
     let ends_cell = |c| {
         in_code ^= has_code && c == '`';
         !in_code && matches!(c, '|' | '│')
@@ -25,7 +27,7 @@ fn cells(row: &str) -> Vec<String> {
     row.trim_matches(['|', '│']).split(ends_cell).map(|cell| cell.trim().replace('\0', "|")).collect()
 }
 
-impl Header {
+impl TableHeader {
     pub fn of(row: &str) -> Self {
         Self(cells(row).iter().map(|cell| normalise(cell)).collect())
     }
@@ -47,7 +49,7 @@ impl Header {
         // A table of a linter's rules has levels too, but no places.
         let is_level = cell(&["severity", "sev"])
             .and_then(|cell| severity::of(&normalise(cell)))
-            .is_some_and(|(_, usage)| usage == Use::Field);
+            .is_some_and(|(_, usage)| usage == WordStrength::Field);
         if is_level && !clause::has_line(row) && cell(&["line", "lines"]).is_none() {
             return None;
         }
@@ -59,14 +61,15 @@ impl Header {
         let named = cell(&["title", "finding", "issue", "bug", "problem", "summary", "description", "details"]);
         let longest = || cells.iter().max_by_key(|cell| cell.split_whitespace().count());
         let clause = named.filter(|cell| clause::is_concrete(cell)).or_else(longest)?;
-        let place = cell(&["file", "location", "where", "file line"]).and_then(|cell| Place::within(cell));
-        let place = place
-            .or_else(|| cells.iter().filter(|cell| *cell != clause).find_map(|cell| Some(Place::leading(cell)?.0)));
+        let place = cell(&["file", "location", "where", "file line"]).and_then(|cell| CitedPlace::within(cell));
+        let place = place.or_else(|| {
+            cells.iter().filter(|cell| *cell != clause).find_map(|cell| Some(CitedPlace::leading(cell)?.0))
+        });
         let line = cell(&["line", "lines"]).and_then(|cell| place::leading_number(&plain(cell)));
         Some(Statement {
             severity: Some(by_header.or(label.as_ref().and_then(|label| label.severity))?),
             is_loose: by_header.is_none() && label.is_some_and(|label| label.is_loose),
-            place: place.map(|place| Place { line: place.line.or(line), ..place }),
+            place: place.map(|place| CitedPlace { line: place.line.or(line), ..place }),
             ..label::parse(clause)
         })
     }

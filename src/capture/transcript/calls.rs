@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::json::{member, text_in};
-use crate::capture::words::Normal;
+use crate::capture::words::NormalisedText;
 use crate::{secret, text};
 
 const MOST_CALLS: usize = 256;
@@ -18,7 +18,7 @@ const SHOWING: &str = "read,grep,glob,ls,cat,view,open,diff,edit,write,replace,p
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Tool {
+pub enum ToolKind {
     Shows,
     /// It is handed findings. Its result only repeats them.
     Report,
@@ -29,14 +29,14 @@ pub enum Tool {
     Other,
 }
 
-impl Tool {
+impl ToolKind {
     pub fn of(name: &str, input: Option<&RawValue>) -> Self {
         let mut spaced = String::new();
         for c in name.chars() {
             spaced.extend((c.is_uppercase() && spaced.ends_with(char::is_lowercase)).then_some(' '));
             spaced.push(c);
         }
-        let name = Normal::of(&spaced);
+        let name = NormalisedText::of(&spaced);
         let command = || {
             let words = || {
                 let words: Vec<String> = serde_json::from_str(member(input, "command")?.get()).ok()?;
@@ -60,37 +60,37 @@ impl Tool {
 
 /// The newest calls, oldest first.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Calls(VecDeque<(String, Tool)>);
+pub struct PendingToolCalls(VecDeque<(String, ToolKind)>);
 
-impl Calls {
-    pub fn add(&mut self, id: &str, mut tool: Tool) {
-        if let Tool::Shell(command) = &mut tool {
+impl PendingToolCalls {
+    pub fn add(&mut self, id: &str, mut tool: ToolKind) {
+        if let ToolKind::Shell(command) = &mut tool {
             command.truncate(command.floor_char_boundary(MAX_COMMAND_BYTES));
         }
         self.0.retain(|(known, _)| known != id);
         if self.0.len() == MOST_CALLS {
-            self.0.remove(self.0.iter().position(|(_, tool)| *tool == Tool::Shows).unwrap_or(0));
+            self.0.remove(self.0.iter().position(|(_, tool)| *tool == ToolKind::Shows).unwrap_or(0));
         }
         self.0.push_back((text::clip(id, 200).into_owned(), tool));
     }
 
-    pub fn get(&self, id: &str) -> Option<&Tool> {
+    pub fn get(&self, id: &str) -> Option<&ToolKind> {
         self.0.iter().rfind(|(known, _)| known == id).map(|(_, tool)| tool)
     }
 
     /// A sub-agent stays, since one in the background reports later.
-    pub fn take(&mut self, id: &str) -> Option<Tool> {
+    pub fn take(&mut self, id: &str) -> Option<ToolKind> {
         let at = self.0.iter().rposition(|(known, _)| known == id)?;
         match &self.0[at].1 {
-            agent @ Tool::Agent(_) => Some(agent.clone()),
+            agent @ ToolKind::Agent(_) => Some(agent.clone()),
             _ => self.0.remove(at).map(|(_, tool)| tool),
         }
     }
 
     /// A copy that is fit to be stored.
     pub fn masked(&self) -> Self {
-        let mask = |tool: &Tool| match tool {
-            Tool::Shell(command) => Tool::Shell(secret::mask_freely(command)),
+        let mask = |tool: &ToolKind| match tool {
+            ToolKind::Shell(command) => ToolKind::Shell(secret::mask_freely(command)),
             other => other.clone(),
         };
         Self(self.0.iter().map(|(id, tool)| (id.clone(), mask(tool))).collect())

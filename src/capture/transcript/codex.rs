@@ -3,32 +3,17 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::calls::Tool;
-use super::json::{Text, member, text_of};
-use super::{Reader, Record};
-use crate::capture::detect::{Voice, detect};
+use super::calls::ToolKind;
+use super::json::{member, text_of};
+use super::reader::TranscriptReader;
+use super::record::TranscriptRecord;
+use crate::capture::detect::{TextSource, detect};
 use crate::text::pattern;
 
-#[derive(Deserialize)]
-pub struct Payload<'a> {
-    r#type: Option<Text<'a>>,
-    role: Option<Text<'a>>,
-    author: Option<Text<'a>>,
-    name: Option<Text<'a>>,
-    namespace: Option<Text<'a>>,
-    call_id: Option<Text<'a>>,
-    #[serde(borrow, alias = "text")]
-    content: Option<&'a RawValue>,
-    #[serde(alias = "arguments", alias = "action")]
-    input: Option<&'a RawValue>,
-    output: Option<&'a RawValue>,
-}
-
-impl Reader {
-    pub(super) fn codex(&mut self, record: &Record) {
+impl TranscriptReader {
+    pub(super) fn codex(&mut self, record: &TranscriptRecord) {
         let Some(payload) = record.payload.as_ref().or(record.item.as_ref()) else { return };
         let [id, name, namespace] =
             [&payload.call_id, &payload.name, &payload.namespace].map(|its| its.as_deref().unwrap_or_default());
@@ -39,8 +24,8 @@ impl Reader {
             }
             // What the root agent sends is an assignment, and no report.
             "agent_message" if payload.author.as_deref() != Some("/root") => {
-                let (text, agent) =
-                    (text_of(payload.content), payload.author.as_ref().and_then(|path| path.rsplit('/').next()));
+                let text = text_of(payload.content);
+                let agent = payload.author.as_ref().and_then(|path| path.rsplit('/').next());
                 self.said(text.split_once("Payload:\n").map_or(&text, |(_, report)| report), agent);
             }
             "function_call" => {
@@ -51,7 +36,7 @@ impl Reader {
             "custom_tool_call" => self.called(id, name, None),
             "local_shell_call" => self.called(id, "shell", payload.input),
             "function_call_output" | "custom_tool_call_output" => {
-                let tool = self.calls.take(id).unwrap_or(Tool::Other);
+                let tool = self.calls.take(id).unwrap_or(ToolKind::Other);
                 self.returned(tool, || text_of(payload.output));
             }
             _ => {}
@@ -75,14 +60,14 @@ impl Reader {
                 .push(serde_json::from_str(literal).unwrap_or_else(|_| literal.trim_matches('"').replace("\\n", "\n")));
         }
         for call in script.split("tools.").skip(1) {
-            match Tool::of(call.split('(').next().unwrap_or_default(), None) {
-                Tool::Shows => commands.push("cat".into()),
-                Tool::Other | Tool::Agent(_) => commands.push("tool".into()),
-                Tool::Report => self.keep(detect(call, Voice::Program), None),
-                Tool::Shell(_) => {}
+            match ToolKind::of(call.split('(').next().unwrap_or_default(), None) {
+                ToolKind::Shows => commands.push("cat".into()),
+                ToolKind::Other | ToolKind::Agent(_) => commands.push("tool".into()),
+                ToolKind::Report => self.keep(detect(call, TextSource::Program), None),
+                ToolKind::Shell(_) => {}
             }
         }
         // As a comment, the script still tells what the output only repeats.
-        self.calls.add(id, Tool::Shell(format!("{}\n# {}", commands.join("\n"), script.replace('\n', " "))));
+        self.calls.add(id, ToolKind::Shell(format!("{}\n# {}", commands.join("\n"), script.replace('\n', " "))));
     }
 }

@@ -3,36 +3,28 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::calls::Tool;
-use super::json::{Text, member, text_of};
-use super::{Reader, Record};
-
-#[derive(Deserialize)]
-pub struct ToolCall<'a> {
-    id: Option<Text<'a>>,
-    name: Text<'a>,
-    #[serde(borrow)]
-    args: Option<&'a RawValue>,
-    result: Option<&'a RawValue>,
-}
+use super::calls::ToolKind;
+use super::json::{ShortText, member, text_of};
+use super::reader::TranscriptReader;
+use super::record::TranscriptRecord;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Part<'a> {
+struct GeminiPart<'a> {
     #[serde(borrow)]
-    function_response: Option<Response<'a>>,
+    function_response: Option<GeminiResponse<'a>>,
 }
 
 #[derive(Deserialize)]
-struct Response<'a> {
-    id: Option<Text<'a>>,
-    name: Text<'a>,
+struct GeminiResponse<'a> {
+    id: Option<ShortText<'a>>,
+    name: ShortText<'a>,
     #[serde(borrow)]
     response: Option<&'a RawValue>,
 }
 
-impl Reader {
-    pub(super) fn gemini(&mut self, record: &Record) {
+impl TranscriptReader {
+    pub(super) fn gemini(&mut self, record: &TranscriptRecord) {
         let id = record.id.as_deref().unwrap_or_default();
         if self.draft.as_ref().is_some_and(|(held, _)| held != id || id.is_empty()) {
             self.settle();
@@ -47,20 +39,20 @@ impl Reader {
         }
     }
 
-    pub(super) fn gemini_results(&mut self, record: &Record) {
+    pub(super) fn gemini_results(&mut self, record: &TranscriptRecord) {
         self.responses(record.content);
     }
 
     fn responses(&mut self, parts: Option<&RawValue>) {
-        let parts: Vec<Part> = parts.and_then(|parts| serde_json::from_str(parts.get()).ok()).unwrap_or_default();
-        for Response { id, name, response } in parts.into_iter().filter_map(|part| part.function_response) {
+        let parts: Vec<GeminiPart> = parts.and_then(|parts| serde_json::from_str(parts.get()).ok()).unwrap_or_default();
+        for GeminiResponse { id, name, response } in parts.into_iter().filter_map(|part| part.function_response) {
             let id = id.unwrap_or_else(|| name.clone());
-            let tool = self.calls.take(&id).unwrap_or_else(|| Tool::of(&name, None));
+            let tool = self.calls.take(&id).unwrap_or_else(|| ToolKind::of(&name, None));
             // The shell's first line of output has this in front.
             let output = || text_of(member(response, "output")).replacen("Output: ", "\n", 1);
             self.returned(tool, output);
             // Its second copy is not to be read.
-            self.calls.add(&id, Tool::Shows);
+            self.calls.add(&id, ToolKind::Shows);
         }
     }
 }

@@ -6,33 +6,35 @@ use std::marker::PhantomData;
 use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
+use crate::error::Result;
+
 /// A string or a list. JavaScript cuts strings inside a character, which a `String` would refuse.
-pub enum TextOr<'a, T> {
+pub enum TextOrList<'a, T> {
     Text(Cow<'a, str>),
     List(Vec<T>),
 }
 
-impl<'de: 'a, 'a, T: Deserialize<'de>> Deserialize<'de> for TextOr<'a, T> {
+impl<'de: 'a, 'a, T: Deserialize<'de>> Deserialize<'de> for TextOrList<'a, T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct Either<T>(PhantomData<T>);
 
         impl<'de, T: Deserialize<'de>> Visitor<'de> for Either<T> {
-            type Value = TextOr<'de, T>;
+            type Value = TextOrList<'de, T>;
 
             fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
                 f.write_str("a string or a list")
             }
 
             fn visit_borrowed_bytes<E: Error>(self, bytes: &'de [u8]) -> Result<Self::Value, E> {
-                Ok(TextOr::Text(lossy(bytes)))
+                Ok(TextOrList::Text(lossy(bytes)))
             }
 
             fn visit_bytes<E: Error>(self, bytes: &[u8]) -> Result<Self::Value, E> {
-                Ok(TextOr::Text(lossy(bytes).into_owned().into()))
+                Ok(TextOrList::Text(lossy(bytes).into_owned().into()))
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Self::Value, A::Error> {
-                Vec::deserialize(serde::de::value::SeqAccessDeserializer::new(list)).map(TextOr::List)
+                Vec::deserialize(serde::de::value::SeqAccessDeserializer::new(list)).map(TextOrList::List)
             }
         }
         deserializer.deserialize_bytes(Either(PhantomData))
@@ -45,7 +47,7 @@ fn lossy(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 /// A short string, such as a name or an id.
-pub type Text<'a> = Cow<'a, str>;
+pub type ShortText<'a> = Cow<'a, str>;
 
 /// The text of a value that is a string, or a list of blocks with `text`. Any other value has none.
 pub fn text_of(value: Option<&RawValue>) -> String {
@@ -56,9 +58,9 @@ pub fn text_of(value: Option<&RawValue>) -> String {
         /// Gemini marks a part as thinking with this.
         thought: Option<bool>,
     }
-    match value.map(|value| serde_json::from_str::<TextOr<Block>>(value.get())) {
-        Some(Ok(TextOr::Text(text))) => text.into_owned(),
-        Some(Ok(TextOr::List(blocks))) => {
+    match value.map(|value| serde_json::from_str::<TextOrList<Block>>(value.get())) {
+        Some(Ok(TextOrList::Text(text))) => text.into_owned(),
+        Some(Ok(TextOrList::List(blocks))) => {
             let said = blocks.iter().filter(|block| block.thought != Some(true));
             said.map(|block| text_of(block.text)).collect::<Vec<_>>().join("\n")
         }

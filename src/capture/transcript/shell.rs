@@ -1,8 +1,8 @@
 //! What a shell command's output is worth. An audit is read; a file that was only shown is not.
 
-use crate::backlog::normalise;
-use crate::capture::detect::Candidate;
+use crate::capture::detect::DetectedFinding;
 use crate::secret;
+use crate::store::normalise;
 
 /// These print files, pages or our own backlog. In the middle of a pipe they only pass text on.
 const SHOWING: &str = "ack ag awk bat bugjury cat colordiff column comm curl cut diff egrep fgrep gc get-content grep \
@@ -15,22 +15,22 @@ const QUIET: &str = ": [ basename cd chmod cp date dirname done echo esac exit e
 const WRAPPERS: &str = "! { command do elif else env exec if nice nohup sudo then time timeout until while xargs";
 
 #[derive(Debug, Default, PartialEq)]
-struct Effects {
+struct CommandEffects {
     shows: bool,
     runs: bool,
 }
 
 /// Drops what the command only showed or echoed. Output that may be either is for the review queue.
-pub fn sift(command: &str, candidates: &mut Vec<Candidate>) {
+pub fn sift(command: &str, candidates: &mut Vec<DetectedFinding>) {
     if candidates.is_empty() {
         return;
     }
     let said = normalise(&secret::mask_freely(command).replace("\\n", " "));
     candidates.retain(|candidate| !said.contains(&normalise(&secret::mask_freely(&candidate.clause))));
     match effects(command) {
-        Effects { shows: false, .. } => {}
-        Effects { runs: false, .. } => candidates.clear(),
-        Effects { runs: true, .. } => candidates.iter_mut().for_each(|candidate| candidate.severity = None),
+        CommandEffects { shows: false, .. } => {}
+        CommandEffects { runs: false, .. } => candidates.clear(),
+        CommandEffects { runs: true, .. } => candidates.iter_mut().for_each(|candidate| candidate.severity = None),
     }
 }
 
@@ -38,8 +38,9 @@ fn is_in(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
 
-fn effects(script: &str) -> Effects {
-    let (mut all, mut written) = (Effects::default(), Vec::new());
+fn effects(script: &str) -> CommandEffects {
+    let mut all = CommandEffects::default();
+    let mut written = Vec::new();
     for pipeline in pipelines(script) {
         let stages: Vec<_> = pipeline.iter().map(|words| stage(words)).collect();
         let mut words = pipeline.iter().flatten();
@@ -61,18 +62,19 @@ fn effects(script: &str) -> Effects {
     all
 }
 
-fn stage(words: &[String]) -> Effects {
+fn stage(words: &[String]) -> CommandEffects {
     let is_preamble = |word: &&String| {
         is_in(WRAPPERS, word) || word.contains('=') || word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
     };
     let mut words = words.iter().skip_while(is_preamble);
-    let Some(program) = words.next().and_then(|path| path.rsplit('/').next()) else { return Effects::default() };
-    let (program, arguments) = (program.to_lowercase(), words.map(String::as_str).collect::<Vec<_>>());
+    let Some(program) = words.next().and_then(|path| path.rsplit('/').next()) else { return CommandEffects::default() };
+    let program = program.to_lowercase();
+    let arguments = words.map(String::as_str).collect::<Vec<_>>();
     let has = |list| arguments.iter().any(|argument| is_in(list, argument));
     let script = arguments.iter().skip_while(|word| !is_in("-c -lc -e", word)).nth(1);
     let shows = match (program.as_str(), script) {
         ("bash" | "sh" | "zsh", Some(script)) if script.len() < 8000 => return effects(script),
-        _ if has("--version") => return Effects::default(),
+        _ if has("--version") => return CommandEffects::default(),
         ("git", _) => has(GIT_SHOWING) && !has("--stat --shortstat --name-only --name-status --oneline"),
         ("gh", _) => has("diff view api list"),
         ("find" | "docker" | "podman" | "kubectl" | "ssh", _) => has(SHOWING),
@@ -81,13 +83,17 @@ fn stage(words: &[String]) -> Effects {
         (_, Some(script)) if script.contains("print(open(") || script.contains("log(fs.readFile") => true,
         _ => is_in(SHOWING, &program),
     };
-    Effects { shows, runs: !shows && !is_in(QUIET, &program) }
+    CommandEffects { shows, runs: !shows && !is_in(QUIET, &program) }
 }
 
 /// The words of each stage of each pipeline. It knows quotes, comments and here-documents, and expands nothing.
 fn pipelines(script: &str) -> Vec<Vec<Vec<String>>> {
-    let (mut pipelines, mut stages, mut words) = (Vec::new(), Vec::new(), Vec::<String>::new());
-    let (mut word, mut quote, mut here) = (String::new(), None, None);
+    let mut pipelines = Vec::new();
+    let mut stages = Vec::new();
+    let mut words = Vec::<String>::new();
+    let mut word = String::new();
+    let mut quote = None;
+    let mut here = None;
     let mut rest = script.chars().chain(['\n']).peekable();
     while let Some(c) = rest.next() {
         match (quote, c) {
@@ -154,7 +160,9 @@ mod tests {
         ];
         let both = ["cat notes.md; make audit"];
         for (commands, shows, runs) in [(&shown[..], true, false), (&run, false, true), (&both, true, true)] {
-            commands.iter().for_each(|command| assert_eq!(effects(command), Effects { shows, runs }, "{command}"));
+            commands
+                .iter()
+                .for_each(|command| assert_eq!(effects(command), CommandEffects { shows, runs }, "{command}"));
         }
     }
 }

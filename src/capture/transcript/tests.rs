@@ -1,12 +1,13 @@
 //! Each fixture has findings that start `Kept`, and decoys that start `Decoy`.
 
-use super::Reader;
+use crate::capture::detect::DetectedFinding;
+use crate::capture::transcript::reader::TranscriptReader;
 
 fn read(transcript: &str) -> Vec<String> {
-    let mut reader = Reader::default();
+    let mut reader = TranscriptReader::default();
     transcript.lines().for_each(|line| reader.record(line).unwrap());
     reader.settle();
-    let show = |(found, agent): &(super::Candidate, Option<String>)| {
+    let show = |(found, agent): &(DetectedFinding, Option<String>)| {
         let severity = found.severity.map_or("?".into(), |severity| severity.to_string());
         format!("{severity} {}{}", found.clause, agent.as_ref().map(|agent| format!(" <{agent}>")).unwrap_or_default())
     };
@@ -57,7 +58,7 @@ fn gemini_is_read_once_however_often_it_writes_a_message() {
 
 #[test]
 fn a_record_that_we_do_not_read_may_have_any_shape() {
-    let mut reader = Reader::default();
+    let mut reader = TranscriptReader::default();
     let deep = "[".repeat(50_000) + &"]".repeat(50_000);
     assert_eq!(reader.record(r#"{"type":"progress","message":"assistant","payload":7}"#), Ok(()));
     assert_eq!(reader.record(&format!(r#"{{"type":"assistant","toolUseResult":{deep}}}"#)), Ok(()));

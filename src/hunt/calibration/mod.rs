@@ -2,19 +2,19 @@
 
 use std::path::Path;
 
-use super::calls::Calls;
-use super::harvest::Candidate;
-use super::jury::Vote;
-use super::machine::Occasion;
-use super::scope::{self, Request};
-use super::{Plan, Survey};
-use crate::agent::Ending;
-use crate::agent::models::Score;
+use super::calls::HuntCalls;
+use super::candidate::Candidate;
+use super::diffs::ScopeDiffs;
+use super::jury::{JuryReason, Vote};
+use super::plan::HuntPlan;
+use super::scope::{self, ResolvedScope, ScopeRequest};
 use crate::config::HuntSettings;
 use crate::error::Result;
 use crate::finding::{Category, Severity, Wording};
-use crate::repo::{Change, Repo, Spot};
-use crate::run::{Played, Plot, Script};
+use crate::git::{Change, Location, Repo};
+use crate::model::CallResult;
+use crate::model::selection::CalibrationScore;
+use crate::run::{Procedure, ProcedureContext, Resumable};
 
 const FILE: &str = "loans.py";
 /// A juror may slip this often on the true claims, and as often on the false ones.
@@ -53,7 +53,7 @@ const CLAIMS: [(bool, &str, &str); 12] = [
 ];
 
 pub struct Calibration {
-    plan: Plan,
+    plan: HuntPlan,
     candidates: Vec<Candidate>,
 }
 
@@ -68,15 +68,15 @@ impl Calibration {
         Change::open(&repo, &Self::target(&repo)?.revisions)
     }
 
-    fn target(repo: &Repo) -> Result<scope::Target> {
-        scope::resolve(repo, &repo.root, &Request::Words(vec!["HEAD".into()]))
+    fn target(repo: &Repo) -> Result<ResolvedScope> {
+        scope::resolve(repo, &repo.root, &ScopeRequest::Words(vec!["HEAD".into()]))
     }
 
     /// With `is_whole` false it has one claim, which is enough to see that a model answers.
     pub fn new(change: &Change, context: usize, is_whole: bool) -> Result<Self> {
         let settings = HuntSettings::default();
-        let survey = Survey::take(&Self::target(&change.repo)?, change, &settings)?;
-        let candidate = |(claim, spot): (&str, Spot)| Candidate {
+        let survey = ScopeDiffs::take(&Self::target(&change.repo)?, change, &settings)?;
+        let candidate = |(claim, spot): (&str, Location)| Candidate {
             spot,
             title: claim.to_owned(),
             description: String::new(),
@@ -89,17 +89,18 @@ impl Calibration {
         for (_, code, claim) in &CLAIMS[..if is_whole { CLAIMS.len() } else { 1 }] {
             candidates.extend(change.locate(FILE, None, Some(code))?.map(|spot| candidate((claim, spot))));
         }
-        Ok(Self { plan: Plan::draw(survey, None, change, settings, context, &|_| {})?, candidates })
+        Ok(Self { plan: HuntPlan::draw(survey, None, change, settings, context, &|_| {})?, candidates })
     }
 
-    pub fn score(votes: &[Ending]) -> Score {
-        let refuted = |vote: &Ending| vote.parse::<Vote>().ok().map(|(vote, _)| vote.refuted);
+    pub fn score(votes: &[CallResult]) -> CalibrationScore {
+        let refuted = |vote: &CallResult| vote.parse::<Vote>().ok().map(|(vote, _)| vote.refuted);
         let tally = |truth: bool| {
             let votes: Vec<_> = CLAIMS.iter().zip(votes).filter(|(claim, _)| claim.0 == truth).collect();
             (votes.len(), votes.iter().filter(|(_, vote)| refuted(vote) == Some(!truth)).count())
         };
-        let ((true_claims, upheld), (false_claims, right)) = (tally(true), tally(false));
-        Score {
+        let (true_claims, upheld) = tally(true);
+        let (false_claims, right) = tally(false);
+        CalibrationScore {
             passed: upheld + SLIPS >= true_claims && right + SLIPS >= false_claims,
             true_claims,
             upheld,
@@ -111,16 +112,16 @@ impl Calibration {
     }
 }
 
-impl Plot for Calibration {
-    type End = Vec<Ending>;
+impl Procedure for Calibration {
+    type End = Vec<CallResult>;
 
-    fn play(&self, script: &mut Script) -> Played<Vec<Ending>> {
-        let calls = Calls::new(&self.plan);
-        script.calls(
+    fn run(&self, steps: &mut ProcedureContext) -> Resumable<Vec<CallResult>> {
+        let calls = HuntCalls::new(&self.plan);
+        steps.calls(
             self.candidates
                 .iter()
                 .enumerate()
-                .map(|(number, claim)| calls.juror(number, 0, claim, (0, &Occasion::Found), false)),
+                .map(|(number, claim)| calls.juror(number, 0, claim, (0, &JuryReason::Found), false)),
         )
     }
 }

@@ -7,25 +7,27 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use super::{Access, Launch, Policy};
-use crate::process::{self, End, Finished};
-use crate::text;
+use super::command::SandboxedCommand;
+use super::policy::{Access, SandboxPolicy};
+use crate::error::Result;
+use crate::process::supervise::{ProcessOutput, Termination};
+use crate::{process, text};
 
 /// Why it cannot be used, if it cannot: many systems deny user namespaces.
 pub fn probe() -> Result<(), String> {
     let words = ["/bin/sh", "-c", ":"].map(String::from);
-    let launch = Launch { words: &words, folder: Path::new("/"), variables: &[], limit: Duration::MAX };
-    let tried = command(&Policy::system(), &launch).and_then(|mut command| process::output(&mut command, &[]));
+    let launch = SandboxedCommand { words: &words, folder: Path::new("/"), variables: &[], limit: Duration::MAX };
+    let tried = command(&SandboxPolicy::system(), &launch).and_then(|mut command| process::output(&mut command, &[]));
     match tried {
         Ok(output) if output.status.success() => Ok(()),
-        Ok(output) => Err(text::squeeze(&String::from_utf8_lossy(&output.stderr))),
+        Ok(output) => Err(text::collapse_whitespace(&String::from_utf8_lossy(&output.stderr))),
         Err(cause) => Err(cause.to_string()),
     }
 }
 
 /// The command's variables reach `bwrap` through a file. In its environment, `LD_PRELOAD` would act outside the
 /// sandbox, and on its command line other users could read a credential.
-pub fn command(policy: &Policy, launch: &Launch) -> io::Result<Command> {
+pub fn command(policy: &SandboxPolicy, launch: &SandboxedCommand) -> io::Result<Command> {
     // By our own PATH: the test's may lead into the checkout.
     let program = process::on_path("bwrap", std::env::var_os("PATH").as_deref());
     let program = program.ok_or_else(|| io::Error::other("there is no bwrap on PATH"))?;
@@ -40,9 +42,9 @@ pub fn command(policy: &Policy, launch: &Launch) -> io::Result<Command> {
 
 /// Words that each end in a NUL.
 #[derive(Default)]
-struct Options(Vec<u8>);
+struct BubblewrapOptions(Vec<u8>);
 
-impl Options {
+impl BubblewrapOptions {
     fn add(&mut self, option: &str, values: &[&dyn AsRef<OsStr>]) {
         for word in [OsStr::new(option)].into_iter().chain(values.iter().map(|value| value.as_ref())) {
             // A NUL inside a value would start an option of its own.
@@ -52,7 +54,7 @@ impl Options {
     }
 }
 
-fn options(policy: &Policy, launch: &Launch) -> Options {
+fn options(policy: &SandboxPolicy, launch: &SandboxedCommand) -> BubblewrapOptions {
     let mut policy = policy.clone();
     policy.set(Path::new("/tmp"), Access::Scratch);
     // A read-only mount does not stop a connection to a socket on it.
@@ -62,7 +64,7 @@ fn options(policy: &Policy, launch: &Launch) -> Options {
         }
     }
 
-    let mut options = Options::default();
+    let mut options = BubblewrapOptions::default();
     for flag in ["--die-with-parent", "--new-session", "--unshare-all"] {
         options.add(flag, &[]);
     }
@@ -111,8 +113,8 @@ fn is_socket(path: &Path) -> bool {
 }
 
 /// As against a command that was not found, which is the project's matter.
-pub fn did_not_start(finished: &Finished) -> bool {
-    finished.end == End::Exited(Some(1))
+pub fn did_not_start(finished: &ProcessOutput) -> bool {
+    finished.end == Termination::Exited(Some(1))
         && finished.stdout.is_empty()
         && finished.stderr.starts_with("bwrap: ")
         && !finished.stderr.starts_with("bwrap: execvp")

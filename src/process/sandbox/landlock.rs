@@ -1,6 +1,8 @@
 //! Landlock, for a Linux that denies namespaces. It can only grant, so a path inside an allowed
 //! folder is hidden by granting all around it.
 
+#[cfg(not(target_os = "linux"))]
+use super::policy::SandboxPolicy;
 #[cfg(target_os = "linux")]
 pub use linux::{gaps, restrict};
 
@@ -10,7 +12,7 @@ pub fn gaps() -> Option<Vec<&'static str>> {
 }
 
 #[cfg(not(target_os = "linux"))]
-pub fn restrict(_: &super::Policy) -> std::io::Result<()> {
+pub fn restrict(_: &SandboxPolicy) -> std::io::Result<()> {
     Err(std::io::ErrorKind::Unsupported.into())
 }
 
@@ -26,8 +28,8 @@ mod linux {
 
     use rustix::thread::{CapabilitySet, CapabilitySets, set_capabilities};
 
-    use super::super::{Access, Policy};
-    use crate::places;
+    use crate::files;
+    use crate::process::sandbox::policy::{Access, SandboxPolicy};
 
     const NEWEST: ABI = ABI::V10;
     const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/ptmx"];
@@ -58,7 +60,7 @@ mod linux {
     }
 
     /// Binds the calling thread, and all that it starts.
-    pub fn restrict(policy: &Policy) -> io::Result<()> {
+    pub fn restrict(policy: &SandboxPolicy) -> io::Result<()> {
         let with = |wanted| policy.rules.iter().filter(move |(_, access)| **access == wanted).map(|(path, _)| path);
         let mut readable = Vec::from(MACHINE_FACTS.map(|name| Path::new("/proc").join(name)));
         with(Access::Read).for_each(|path| gather_readable(policy, path, &mut readable));
@@ -90,17 +92,17 @@ mod linux {
     fn shared_memory() -> Option<&'static str> {
         let is_lock =
             |entry: &PathBuf| entry.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"sem."));
-        places::entries(SHARED_MEMORY.as_ref()).ok()?.iter().all(is_lock).then_some(SHARED_MEMORY)
+        files::entries(SHARED_MEMORY.as_ref()).ok()?.iter().all(is_lock).then_some(SHARED_MEMORY)
     }
 
-    fn gather_readable(policy: &Policy, path: &Path, found: &mut Vec<PathBuf>) {
+    fn gather_readable(policy: &SandboxPolicy, path: &Path, found: &mut Vec<PathBuf>) {
         // A rule on a link would be a rule on its target.
         if policy.access(path) == Access::Hidden || path.is_symlink() {
             return;
         }
         let mut inside = policy.rules.range(path.to_owned()..).take_while(|(below, _)| below.starts_with(path));
         if inside.any(|(_, access)| *access == Access::Hidden) {
-            places::entries(path).unwrap_or_default().iter().for_each(|entry| gather_readable(policy, entry, found));
+            files::entries(path).unwrap_or_default().iter().for_each(|entry| gather_readable(policy, entry, found));
         } else if path.is_dir() || path.is_file() {
             found.push(path.to_owned());
         }

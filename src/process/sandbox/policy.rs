@@ -10,7 +10,7 @@ const MOST_LINKS: usize = 40;
 
 /// The rule with the longest path wins.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Policy {
+pub struct SandboxPolicy {
     /// By real path, so a folder comes before what is in it.
     pub(super) rules: BTreeMap<PathBuf, Access>,
     /// The links on the way to what is allowed, each with its target as it is written.
@@ -27,7 +27,7 @@ pub enum Access {
     Scratch,
 }
 
-impl Policy {
+impl SandboxPolicy {
     /// A path that does not exist needs no rule.
     pub fn set(&mut self, path: &Path, access: Access) {
         let Some((real, links)) = resolve(path) else { return };
@@ -77,14 +77,14 @@ fn resolve(path: &Path) -> Option<(PathBuf, Vec<(PathBuf, PathBuf)>)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::places;
+    use crate::files;
 
     #[test]
     fn the_rule_with_the_longest_path_wins_and_all_else_is_hidden() {
         let top = tempfile::tempdir().unwrap();
         let at = |path: &str| top.path().canonicalize().unwrap().join(path);
         std::fs::create_dir_all(at("project/venv/cache")).unwrap();
-        let mut policy = Policy::default();
+        let mut policy = SandboxPolicy::default();
         policy.set(&at("project/venv/cache"), Access::Write);
         policy.set(&at("project"), Access::Hidden);
         policy.set(&at("project/venv"), Access::Read);
@@ -98,10 +98,10 @@ mod tests {
         let top = tempfile::tempdir().unwrap();
         let at = |path: &str| top.path().canonicalize().unwrap().join(path);
         std::fs::create_dir_all(at("store/python/bin")).unwrap();
-        places::link("store/../store/python".as_ref(), &at("profile")).unwrap();
-        places::link(&at("profile"), &at("current")).unwrap();
-        places::link(&at("loop"), &at("loop")).unwrap();
-        let mut policy = Policy::default();
+        files::link("store/../store/python".as_ref(), &at("profile")).unwrap();
+        files::link(&at("profile"), &at("current")).unwrap();
+        files::link(&at("loop"), &at("loop")).unwrap();
+        let mut policy = SandboxPolicy::default();
         policy.set(&at("current/bin"), Access::Read);
         policy.set(&at("loop"), Access::Read);
         assert_eq!(Vec::from_iter(policy.rules.into_keys()), [at("store/python/bin")]);

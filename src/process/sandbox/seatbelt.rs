@@ -1,6 +1,6 @@
 //! macOS's `sandbox-exec`. The profile's text is tested; it has not been run on a Mac.
 
-use super::{Access, Policy};
+use super::policy::{Access, SandboxPolicy};
 
 pub const PROGRAM: &str = "/usr/bin/sandbox-exec";
 
@@ -11,7 +11,7 @@ pub const GAPS: [&str; 3] = [
 ];
 
 /// A later rule overrides an earlier one, and the policy has parents before their children.
-pub fn profile(policy: &Policy) -> String {
+pub fn profile(policy: &SandboxPolicy) -> String {
     let mut profile =
         r#"(version 1)(allow default)(deny file-read-data file-write*)(allow file-read-data (literal "/"))"#.to_owned();
     profile += r#"(allow file-read-data file-write* (subpath "/dev"))"#;
@@ -35,10 +35,10 @@ mod tests {
 
     #[test]
     fn a_path_cannot_end_its_quotes() {
-        let policy = Policy {
+        let policy = SandboxPolicy {
             rules: [("/a\")(allow default".into(), Access::Hidden)].into(),
             network: true,
-            ..Policy::default()
+            ..SandboxPolicy::default()
         };
         assert!(profile(&policy).ends_with(r#"(deny file-read-data file-write* (subpath "/a\")(allow default"))"#));
     }

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::{Access, Policy};
-use crate::places;
+use super::policy::{Access, SandboxPolicy};
+use crate::files;
 
 /// Below `/`, `/usr` and `/usr/local`. `src` and `etc` are left out, since applications and their settings live there.
 const INSTALLED: [&str; 9] = ["bin", "sbin", "lib", "lib32", "lib64", "libx32", "libexec", "include", "share"];
@@ -35,7 +35,7 @@ const SETTINGS: &str = "alternatives ca-certificates crypto-policies debian_vers
 /// The starts of names below `/etc` that end in a version.
 const VERSIONED_SETTINGS: [&str; 6] = ["java", "python", "perl", "php", "ImageMagick", "ld-musl"];
 
-impl Policy {
+impl SandboxPolicy {
     pub fn system() -> Self {
         let mut allowed = Vec::new();
         for prefix in ["/", "/usr", "/usr/local"] {
@@ -44,7 +44,7 @@ impl Policy {
         allowed.extend(ELSEWHERE.map(Into::into));
         allowed.extend(SETTINGS.split_whitespace().map(|name| Path::new("/etc").join(name)));
         let named = |folder: &str, fits: fn(&str) -> bool| {
-            let entries = places::entries(folder.as_ref()).unwrap_or_default();
+            let entries = files::entries(folder.as_ref()).unwrap_or_default();
             entries.into_iter().filter(move |entry| entry.file_name().is_some_and(|name| fits(&name.to_string_lossy())))
         };
         allowed.extend(named("/etc", |name| VERSIONED_SETTINGS.iter().any(|start| name.starts_with(start))));

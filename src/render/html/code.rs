@@ -6,7 +6,7 @@ use minijinja::Value;
 use tree_sitter_highlight::{HighlightConfiguration, HighlightEvent, Highlighter};
 
 use super::text::escaped;
-use crate::repo::index::Language;
+use crate::index::Language;
 
 /// A larger file is shown plain.
 const MAX_BYTES: usize = 300_000;
@@ -33,7 +33,9 @@ pub fn lines(path: &str, source: &str) -> Vec<Value> {
 
 /// No element spans two lines.
 fn coloured(language: Language, source: &str) -> Option<String> {
-    let (mut highlighter, mut open, mut html) = (Highlighter::new(), Vec::new(), String::new());
+    let mut highlighter = Highlighter::new();
+    let mut open = Vec::new();
+    let mut html = String::new();
     for event in highlighter.highlight(configuration(language)?, source.as_bytes(), None, None, |_| None).ok()? {
         match event.ok()? {
             HighlightEvent::HighlightStart(found) => open.push(CLASSES[found.0].1),
@@ -56,11 +58,9 @@ fn coloured(language: Language, source: &str) -> Option<String> {
 fn configuration(language: Language) -> Option<&'static HighlightConfiguration> {
     static COMPILED: [OnceLock<Option<HighlightConfiguration>>; 9] = [const { OnceLock::new() }; 9];
     let compile = || {
-        let (script, typed, c) = (
-            tree_sitter_javascript::HIGHLIGHT_QUERY,
-            tree_sitter_typescript::HIGHLIGHTS_QUERY,
-            tree_sitter_c::HIGHLIGHT_QUERY,
-        );
+        let script = tree_sitter_javascript::HIGHLIGHT_QUERY;
+        let typed = tree_sitter_typescript::HIGHLIGHTS_QUERY;
+        let c = tree_sitter_c::HIGHLIGHT_QUERY;
         let (grammar, queries) = match language {
             Language::Rust => (tree_sitter_rust::LANGUAGE, [tree_sitter_rust::HIGHLIGHTS_QUERY, ""]),
             Language::Python => (tree_sitter_python::LANGUAGE, [tree_sitter_python::HIGHLIGHTS_QUERY, ""]),

@@ -8,7 +8,7 @@ use layout::std_shapes::shapes::{Arrow, Element, ShapeKind};
 use layout::topo::layout::VisualGraph;
 use serde::Serialize;
 
-use crate::recon::report::Report;
+use crate::recon::report::ReconReport;
 use crate::text::{self, count};
 
 const LETTER_WIDTH: f64 = 7.9;
@@ -21,12 +21,12 @@ const MOST_LETTERS: usize = 30;
 pub struct Diagram {
     /// Left, top, width and height.
     view: [f64; 4],
-    boxes: Vec<Node>,
-    arrows: Vec<Edge>,
+    boxes: Vec<DiagramBox>,
+    arrows: Vec<DiagramArrow>,
 }
 
 #[derive(Serialize)]
-struct Node {
+struct DiagramBox {
     x: f64,
     y: f64,
     width: f64,
@@ -36,7 +36,7 @@ struct Node {
 }
 
 #[derive(Serialize)]
-struct Edge {
+struct DiagramArrow {
     curve: String,
     /// Its head is at the start of the curve.
     is_reversed: bool,
@@ -51,7 +51,7 @@ struct Curves(Vec<(usize, Vec<Point>, bool)>);
 
 impl Diagram {
     /// It has the arrows that the report's Mermaid chart has.
-    pub fn of(report: &Report) -> Option<Self> {
+    pub fn of(report: &ReconReport) -> Option<Self> {
         let subsystems = &report.survey.as_ref().filter(|survey| !survey.subsystems.is_empty())?.subsystems;
         let chart = text::pattern(r"(?m)^ +s(\d+) -->\|(\d+)\| s(\d+)$");
         let arrows: Vec<[usize; 3]> = (chart.captures_iter(report.diagram.as_ref()?))
@@ -65,7 +65,8 @@ impl Diagram {
 
     /// A subsystem is its path and its size. An arrow is where it starts, how many files import, and where it ends.
     fn laid_out(subsystems: &[(&str, String)], arrows: &[[usize; 3]]) -> Self {
-        let (mut graph, mut curves) = (VisualGraph::new(Orientation::TopToBottom), Curves::default());
+        let mut graph = VisualGraph::new(Orientation::TopToBottom);
+        let mut curves = Curves::default();
         let add = |(path, _): &(&str, String)| {
             let size = Point::new((label(path).chars().count() as f64 * LETTER_WIDTH + 24.0).max(112.0), BOX_HEIGHT);
             let plain = Element::create(ShapeKind::new_box(""), StyleAttr::simple(), Orientation::TopToBottom, size);
@@ -85,13 +86,13 @@ impl Diagram {
         let boxes = subsystems.iter().zip(&handles).map(|((path, size), handle)| {
             let (start, end) = graph.pos(*handle).bbox(false);
             let [x, y, width] = [start.x, start.y, end.x - start.x].map(f64::round);
-            Node { x, y, width, path: path.to_string(), label: label(path), size: size.clone() }
+            DiagramBox { x, y, width, path: path.to_string(), label: label(path), size: size.clone() }
         });
         let arrows = curves.0.iter().map(|(position, points, is_reversed)| {
             let [from, files, to] = arrows[*position];
             let title = format!("{} → {}: {}", subsystems[from].0, subsystems[to].0, count(files, "file"));
             let weight = (1.0 + (files as f64).ln() / 2.0).min(3.0);
-            Edge { curve: curve(points), is_reversed: *is_reversed, weight, title }
+            DiagramArrow { curve: curve(points), is_reversed: *is_reversed, weight, title }
         });
         Self { view, boxes: boxes.collect(), arrows: arrows.collect() }
     }
@@ -158,7 +159,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded(150))]
+        #![proptest_config(crate::seeded!(150))]
         #[test]
         fn any_imports_are_drawn_and_no_box_covers_another(
             paths in prop::collection::vec("[a-zé/]{1,40}", 1..=16),
@@ -171,7 +172,7 @@ mod tests {
             prop_assert_eq!(diagram.arrows.len(), arrows.len());
             prop_assert!(diagram.arrows.iter().all(|arrow| !arrow.curve.contains("NaN")));
             for (position, a) in diagram.boxes.iter().enumerate() {
-                let is_clear = |b: &Node| (a.y - b.y).abs() >= BOX_HEIGHT || a.x + a.width <= b.x || b.x + b.width <= a.x;
+                let is_clear = |b: &DiagramBox| (a.y - b.y).abs() >= BOX_HEIGHT || a.x + a.width <= b.x || b.x + b.width <= a.x;
                 prop_assert!(diagram.boxes[..position].iter().all(is_clear));
             }
         }

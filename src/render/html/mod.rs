@@ -16,10 +16,11 @@ use minijinja::{Environment, UndefinedBehavior, Value};
 use serde::Serialize;
 use serde_json::json;
 
-pub use text::segment;
-
 use super::phrases;
 use crate::error::{Code, Error, Result};
+use crate::finding;
+
+pub use text::segment;
 
 pub const STYLE: &str = include_str!("assets/style.css");
 pub const SCRIPT: &str = include_str!("assets/page.js");
@@ -45,11 +46,11 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     environment.add_filter("tokens", phrases::tokens);
     environment.add_filter("duration", phrases::duration);
     environment.add_filter("highlighted", |source: &str, path: &str| code::lines(path, source));
-    environment.add_function("place", |file: &str, line: Option<usize>| crate::finding::place(file, line));
+    environment.add_function("place", |file: &str, line: Option<usize>| finding::place(file, line));
     environment.add_global("style", Value::from_safe_string(STYLE.to_owned()));
     let templates = templates!(
-        "alone" "ask" "backlog" "bugs" "call" "decisions" "errand" "failure" "finding" "frame" "home" "hunt" "item" "parts"
-        "record" "report" "results" "run" "runs" "sheet" "timeline"
+        "alone" "ask" "backlog" "bug" "bugs" "call" "decisions" "failure" "finding" "frame" "home" "hunt" "item" "job" "parts"
+        "record" "report" "results" "run" "runs" "timeline"
     );
     for (name, source) in templates {
         environment.add_template(name, source).expect("the template is a tested constant");
@@ -58,20 +59,20 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
 });
 
 /// A template, with what it shows.
-pub struct Page {
+pub struct HtmlPage {
     template: &'static str,
     variables: serde_json::Value,
 }
 
 /// What is around every page that is served.
 #[derive(Serialize)]
-pub struct Frame {
+pub struct PageFrame {
     pub project: String,
     pub needs_you: usize,
 }
 
-impl Page {
-    pub fn within(&self, frame: &Frame) -> Result<String> {
+impl HtmlPage {
+    pub fn within(&self, frame: &PageFrame) -> Result<String> {
         self.render(json!({"layout": "frame.html", "served": true, "frame": frame}))
     }
 

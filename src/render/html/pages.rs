@@ -5,23 +5,25 @@ use serde_json::{Value, json};
 
 use super::diagram::Diagram;
 use super::timeline::Timeline;
-use super::{Page, text};
-use crate::app::backlog::{Listing, Shown};
-use crate::app::bug::sheet::Sheet;
-use crate::app::bug::status::{Entry, Overview};
-use crate::app::errands::Errand;
-use crate::app::hearing::Hearing;
+use super::{HtmlPage, text};
+use crate::app::backlog::{ItemList, ItemWithBody};
+use crate::app::bug::bug_detail::BugDetail;
+use crate::app::bug::status::{BugList, BugListEntry};
+use crate::app::finding_detail::FindingDetail;
 use crate::app::history::{RunDetail, RunSummary};
-use crate::app::runs::Conclusion;
-use crate::app::trace::Trace;
-use crate::backlog::{Item, Status};
+use crate::app::jobs::BackgroundJob;
+use crate::app::run_overview::RunOverview;
+use crate::app::runs::CommandResult;
 use crate::error::Error;
 use crate::event::Event;
-use crate::recon::Block;
+use crate::git::diff::{DiffLine, FileDiff, LineKind};
+use crate::hunt::report::HuntReport;
+use crate::model::ToolUse;
+use crate::recon::report::ReconReport;
+use crate::recon::{self, AnswerBlock};
 use crate::render::phrases;
 use crate::render::progress::Progress;
-use crate::repo::diff::{FileDiff, Mark};
-use crate::{hunt, recon};
+use crate::store::{Item, ItemStatus};
 
 const MOST_LOG_LINES: usize = 200;
 
@@ -35,49 +37,49 @@ pub struct Paging {
 
 /// What the backlog was asked for.
 #[derive(Serialize)]
-pub struct Search {
+pub struct BacklogSearch {
     pub words: String,
     pub status: String,
     pub priority: String,
 }
 
-pub fn home(overview: &Overview, runs: &[RunSummary], backlog: &Listing, errands: &[Errand]) -> Page {
-    let is_overtaken = |old: &Errand| {
+pub fn home(overview: &BugList, runs: &[RunSummary], backlog: &ItemList, jobs: &[BackgroundJob]) -> HtmlPage {
+    let is_overtaken = |old: &BackgroundJob| {
         let is_about_the_same =
-            |new: &Errand| old.bug.is_some() && new.bug == old.bug || old.run.is_some() && new.run == old.run;
-        errands.iter().any(|new| new.number > old.number && is_about_the_same(new))
+            |new: &BackgroundJob| old.bug.is_some() && new.bug == old.bug || old.run.is_some() && new.run == old.run;
+        jobs.iter().any(|new| new.number > old.number && is_about_the_same(new))
     };
-    let is_unseen = |errand: &&Errand| match &errand.ending {
-        None => errand.run.is_none(),
-        Some(ending) => ending.is_err() && !errand.stop.is_cancelled() && !is_overtaken(errand),
+    let is_unseen = |job: &&BackgroundJob| match &job.ending {
+        None => job.run.is_none(),
+        Some(ending) => ending.is_err() && !job.stop.is_cancelled() && !is_overtaken(job),
     };
-    let errands: Vec<_> = errands.iter().filter(is_unseen).map(told).collect();
+    let jobs: Vec<_> = jobs.iter().filter(is_unseen).map(told).collect();
     let urgent: Vec<_> = backlog.items.iter().filter(|item| item.status.is_open()).take(5).collect();
     let variables =
-        json!({"overview": overview, "runs": runs, "errands": errands, "counts": counts(backlog), "urgent": urgent});
-    Page { template: "home.html", variables }
+        json!({"overview": overview, "runs": runs, "jobs": jobs, "counts": counts(backlog), "urgent": urgent});
+    HtmlPage { template: "home.html", variables }
 }
 
-pub fn runs(runs: &[RunSummary], paging: Paging) -> Page {
-    Page { template: "runs.html", variables: json!({"runs": runs, "paging": paging}) }
+pub fn runs(runs: &[RunSummary], paging: Paging) -> HtmlPage {
+    HtmlPage { template: "runs.html", variables: json!({"runs": runs, "paging": paging}) }
 }
 
-pub fn run(trace: &Trace, errand: Option<&Errand>) -> Page {
+pub fn run(trace: &RunOverview, job: Option<&BackgroundJob>) -> HtmlPage {
     let variables = json!({
         "run": trace,
-        "timeline": Timeline::of(&trace.course),
+        "timeline": Timeline::of(&trace.progress),
         "log": log(trace),
-        "errand": errand.map(told),
+        "job": job.map(told),
         "hunt": trace.report.as_ref().map(hunted),
         "recon": trace.recon.as_ref().map(scouted),
     });
-    Page { template: "run.html", variables }
+    HtmlPage { template: "run.html", variables }
 }
 
-pub fn call(detail: &RunDetail) -> Page {
+pub fn call(detail: &RunDetail) -> HtmlPage {
     let pretty = |value: &Value| format!("{value:#}");
     let call = detail.calls.first();
-    let tool = |tool: &crate::agent::ToolUse| json!({"name": tool.name, "brief": crate::text::clip(&tool.input.to_string(), 140), "input": pretty(&tool.input), "output": tool.output});
+    let tool = |tool: &ToolUse| json!({"name": tool.name, "brief": crate::text::clip(&tool.input.to_string(), 140), "input": pretty(&tool.input), "output": tool.output});
     let tools: Vec<Vec<_>> =
         call.iter().flat_map(|call| &call.turns).map(|turn| turn.tools.iter().map(tool).collect()).collect();
     let variables = json!({
@@ -87,31 +89,31 @@ pub fn call(detail: &RunDetail) -> Page {
         "tools": tools,
         "answer": call.and_then(|call| call.answer.as_ref()).map(pretty),
     });
-    Page { template: "call.html", variables }
+    HtmlPage { template: "call.html", variables }
 }
 
-pub fn finding(hearing: &Hearing, item: Option<&Item>) -> Page {
-    let variables = json!({"hearing": hearing, "source": hearing.source, "item": item});
-    Page { template: "finding.html", variables }
+pub fn finding(detail: &FindingDetail, item: Option<&Item>) -> HtmlPage {
+    let variables = json!({"detail": detail, "source": detail.source, "item": item});
+    HtmlPage { template: "finding.html", variables }
 }
 
-pub fn report(report: &hunt::report::Report) -> Page {
-    Page { template: "report.html", variables: json!({"hunt": hunted(report), "recon": null}) }
+pub fn report(report: &HuntReport) -> HtmlPage {
+    HtmlPage { template: "report.html", variables: json!({"hunt": hunted(report), "recon": null}) }
 }
 
-pub fn recon(report: &recon::report::Report) -> Page {
-    Page { template: "report.html", variables: json!({"hunt": null, "recon": scouted(report)}) }
+pub fn recon(report: &ReconReport) -> HtmlPage {
+    HtmlPage { template: "report.html", variables: json!({"hunt": null, "recon": scouted(report)}) }
 }
 
 /// With no `search`, it is the review queue. `changed` is the item that was just ruled on.
 pub fn backlog(
-    all: &Listing,
+    all: &ItemList,
     items: &[&Item],
-    search: Option<&Search>,
+    search: Option<&BacklogSearch>,
     paging: Paging,
     changed: Option<&Item>,
-) -> Page {
-    let query = search.map_or_else(String::new, |Search { words, status, priority }| {
+) -> HtmlPage {
+    let query = search.map_or_else(String::new, |BacklogSearch { words, status, priority }| {
         let given =
             [("q", words), ("status", status), ("priority", priority)].into_iter().filter(|it| !it.1.is_empty());
         given.map(|(name, value)| format!("{name}={}&", text::segment(value))).collect()
@@ -121,70 +123,70 @@ pub fn backlog(
         "items": items, "search": search, "query": query, "paging": paging, "changed": changed, "counts": counts(all),
         "problems": problems, "unreadable": all.problems.len(),
     });
-    Page { template: "backlog.html", variables }
+    HtmlPage { template: "backlog.html", variables }
 }
 
-pub fn item(shown: &Shown) -> Page {
+pub fn item(shown: &ItemWithBody) -> HtmlPage {
     let status = shown.item.status;
-    Page {
+    HtmlPage {
         template: "item.html",
         variables: json!({"item": shown, "is_open": status.is_open(), "is_proposal": status.is_proposal()}),
     }
 }
 
-pub fn bugs(overview: &Overview, closed: &[Entry]) -> Page {
-    Page { template: "bugs.html", variables: json!({"overview": overview, "closed": closed}) }
+pub fn bugs(overview: &BugList, closed: &[BugListEntry]) -> HtmlPage {
+    HtmlPage { template: "bugs.html", variables: json!({"overview": overview, "closed": closed}) }
 }
 
-pub fn sheet(sheet: &Sheet, errand: Option<&Errand>) -> Page {
-    let commands: Vec<_> = sheet.report.next.iter().chain(&sheet.report.alternatives).collect();
-    let checks = sheet.report.checks.named().map(|(name, check)| json!({"name": name, "check": check}));
+pub fn bug(detail: &BugDetail, job: Option<&BackgroundJob>) -> HtmlPage {
+    let commands: Vec<_> = detail.report.next.iter().chain(&detail.report.alternatives).collect();
+    let checks = detail.report.checks.named().map(|(name, check)| json!({"name": name, "check": check}));
     let variables = json!({
-        "bug": sheet,
-        "claims": sheet.report.triad.claims(),
+        "bug": detail,
+        "claims": detail.report.triad.claims(),
         "commands": commands,
         "checks": checks,
-        "diffs": sheet.diffs.iter().map(diff).collect::<Vec<_>>(),
-        "run": sheet.under_way,
-        "timeline": sheet.under_way.as_ref().map(|trace| Timeline::of(&trace.course)),
-        "log": sheet.under_way.as_ref().map(log),
-        "errand": errand.map(told),
+        "diffs": detail.diffs.iter().map(diff).collect::<Vec<_>>(),
+        "run": detail.under_way,
+        "timeline": detail.under_way.as_ref().map(|trace| Timeline::of(&trace.progress)),
+        "log": detail.under_way.as_ref().map(log),
+        "job": job.map(told),
     });
-    Page { template: "sheet.html", variables }
+    HtmlPage { template: "bug.html", variables }
 }
 
 /// `background` is the id and the text of the finding that the bug comes from.
-pub fn record(background: Option<(String, String)>) -> Page {
-    Page { template: "record.html", variables: json!({"background": background}) }
+pub fn record(background: Option<(String, String)>) -> HtmlPage {
+    HtmlPage { template: "record.html", variables: json!({"background": background}) }
 }
 
-pub fn hunt_form() -> Page {
-    Page { template: "hunt.html", variables: json!({}) }
+pub fn hunt_form() -> HtmlPage {
+    HtmlPage { template: "hunt.html", variables: json!({}) }
 }
 
-pub fn recon_form() -> Page {
-    Page { template: "ask.html", variables: json!({}) }
+pub fn recon_form() -> HtmlPage {
+    HtmlPage { template: "ask.html", variables: json!({}) }
 }
 
 /// One that has ended with no run to show has its result here.
-pub fn errand(errand: &Errand) -> Page {
-    match errand.ending.as_ref().and_then(|ending| ending.as_deref().ok()) {
-        Some(Conclusion::Report { report: hunted, .. }) => report(hunted),
-        Some(Conclusion::Recon(report)) => recon(report),
-        _ => Page { template: "errand.html", variables: json!({"errand": told(errand)}) },
+pub fn job(job: &BackgroundJob) -> HtmlPage {
+    match job.ending.as_ref().and_then(|ending| ending.as_deref().ok()) {
+        Some(CommandResult::Report { report: hunted, .. }) => report(hunted),
+        Some(CommandResult::Recon(report)) => recon(report),
+        _ => HtmlPage { template: "job.html", variables: json!({"job": told(job)}) },
     }
 }
 
-pub fn failure(error: &Error, typed: &[(String, String)]) -> Page {
-    Page { template: "failure.html", variables: json!({"error": error, "typed": typed}) }
+pub fn failure(error: &Error, typed: &[(String, String)]) -> HtmlPage {
+    HtmlPage { template: "failure.html", variables: json!({"error": error, "typed": typed}) }
 }
 
-fn counts(backlog: &Listing) -> Value {
-    let those = |test: fn(Status) -> bool| backlog.items.iter().filter(|item| test(item.status)).count();
-    json!({"open": those(Status::is_open), "proposed": those(|status| status == Status::Proposed), "all": backlog.items.len()})
+fn counts(backlog: &ItemList) -> Value {
+    let those = |test: fn(ItemStatus) -> bool| backlog.items.iter().filter(|item| test(item.status)).count();
+    json!({"open": those(ItemStatus::is_open), "proposed": those(|status| status == ItemStatus::Proposed), "all": backlog.items.len()})
 }
 
-fn told(errand: &Errand) -> Value {
+fn told(job: &BackgroundJob) -> Value {
     let line = |event: &Event| match event {
         Event::Downloading { file, done, total } => {
             let [done, total] = [done, total].map(|bytes| crate::text::size(*bytes as usize));
@@ -193,25 +195,26 @@ fn told(errand: &Errand) -> Value {
         event => Progress::remote().narrate(event),
     };
     json!({
-        "number": errand.number,
-        "title": errand.title,
-        "typed": errand.typed,
-        "lines": errand.events.iter().filter_map(line).collect::<Vec<_>>(),
-        "is_active": errand.ending.is_none(),
-        "is_stopping": errand.stop.is_cancelled(),
-        "error": errand.ending.as_ref().and_then(|ending| ending.as_ref().err()),
+        "number": job.number,
+        "title": job.title,
+        "typed": job.typed,
+        "lines": job.events.iter().filter_map(line).collect::<Vec<_>>(),
+        "is_active": job.ending.is_none(),
+        "is_stopping": job.stop.is_cancelled(),
+        "error": job.ending.as_ref().and_then(|ending| ending.as_ref().err()),
     })
 }
 
 /// The lines that a terminal would show, newest first. The spend has a place of its own.
-fn log(trace: &Trace) -> Vec<(u64, String)> {
-    let (mut progress, events) = (Progress::remote(), trace.course.events.iter());
+fn log(trace: &RunOverview) -> Vec<(u64, String)> {
+    let mut progress = Progress::remote();
+    let events = trace.progress.events.iter();
     let events = events.filter(|(_, event)| !matches!(event, Event::Spent { .. }));
     let lines: Vec<_> = events.filter_map(|(at, event)| Some((*at, progress.narrate(event)?))).collect();
     lines.into_iter().rev().take(MOST_LOG_LINES).collect()
 }
 
-fn hunted(report: &hunt::report::Report) -> Value {
+fn hunted(report: &HuntReport) -> Value {
     json!({
         "report": report,
         "scope": report.scope.to_string(),
@@ -221,11 +224,11 @@ fn hunted(report: &hunt::report::Report) -> Value {
     })
 }
 
-fn scouted(report: &recon::report::Report) -> Value {
+fn scouted(report: &ReconReport) -> Value {
     let block = |block| match block {
-        Block::Paragraph(text) => json!({"kind": "paragraph", "text": text}),
-        Block::Code(text) => json!({"kind": "code", "text": text}),
-        Block::Item { is_nested, marker, text } => {
+        AnswerBlock::Paragraph(text) => json!({"kind": "paragraph", "text": text}),
+        AnswerBlock::Code(text) => json!({"kind": "code", "text": text}),
+        AnswerBlock::Item { is_nested, marker, text } => {
             json!({"kind": "item", "text": text, "marker": marker, "is_nested": is_nested})
         }
     };
@@ -242,17 +245,18 @@ fn scouted(report: &recon::report::Report) -> Value {
 
 /// Each side of a hunk is given whole, to be coloured, and each line says where it is in its side.
 fn diff(file: &FileDiff) -> Value {
-    let hunk = |lines: &Vec<crate::repo::diff::Line>| {
-        let (mut old, mut new) = (Vec::new(), Vec::new());
+    let hunk = |lines: &Vec<DiffLine>| {
+        let mut old = Vec::new();
+        let mut new = Vec::new();
         let mut shown = Vec::new();
         for line in lines {
             shown.push(match line.mark {
-                Mark::Removed(number) => json!({"mark": "removed", "number": number, "at": old.len()}),
-                Mark::Added => json!({"mark": "added", "number": line.number, "at": new.len()}),
-                Mark::Context => json!({"mark": "context", "number": line.number, "at": new.len()}),
+                LineKind::Removed(number) => json!({"mark": "removed", "number": number, "at": old.len()}),
+                LineKind::Added => json!({"mark": "added", "number": line.number, "at": new.len()}),
+                LineKind::Context => json!({"mark": "context", "number": line.number, "at": new.len()}),
             });
-            old.extend((line.mark != Mark::Added).then(|| format!("{}\n", line.text)));
-            new.extend((!matches!(line.mark, Mark::Removed(_))).then(|| format!("{}\n", line.text)));
+            old.extend((line.mark != LineKind::Added).then(|| format!("{}\n", line.text)));
+            new.extend((!matches!(line.mark, LineKind::Removed(_))).then(|| format!("{}\n", line.text)));
         }
         json!({"lines": shown, "old": old.concat(), "new": new.concat()})
     };

@@ -4,6 +4,7 @@ use minijinja::{HtmlEscape, Output, State, Value};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
+use crate::error::Result;
 use crate::text::{self, count};
 
 /// How the templates print: null as nothing, and text with no character that could hide or reorder its neighbours.
@@ -20,7 +21,7 @@ pub fn escaped(foreign: &str) -> String {
 }
 
 fn visible(foreign: &str) -> String {
-    let line = |line: &str| text::visible_code(line.strip_suffix('\r').unwrap_or(line));
+    let line = |line: &str| text::escape_controls_in_code(line.strip_suffix('\r').unwrap_or(line));
     foreign.split('\n').map(line).collect::<Vec<_>>().join("\n")
 }
 
@@ -39,7 +40,9 @@ pub fn prose(foreign: &str) -> Value {
 
 /// HTML in it is shown as text, and so is the target of a link or an image.
 pub fn markdown(foreign: &str) -> Value {
-    let (source, mut targets, mut html) = (visible(foreign), Vec::new(), String::new());
+    let source = visible(foreign);
+    let mut targets = Vec::new();
+    let mut html = String::new();
     let events = Parser::new_ext(&source, Options::ENABLE_STRIKETHROUGH).filter_map(|event| match event {
         Event::Html(markup) | Event::InlineHtml(markup) | Event::Text(markup) => {
             Some(Event::Text(visible(&markup).into()))
@@ -96,7 +99,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(2000))]
+        #![proptest_config(crate::seeded!(2000))]
         #[test]
         fn foreign_text_adds_no_attribute_and_only_plain_elements(
             foreign in r#"(```|<script>|<img src=x>|!\[a\]\(b\)|\[a\]\(javascript:b\)|<http://a>|\n# |\n\n|\n- |&#x202e;|\u{202e}|\x1b|[ -~]){0,14}"#

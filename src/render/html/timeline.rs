@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::app::trace::{Course, Jury, Span};
-use crate::event::Role;
+use crate::app::run_overview::{CallSpan, JurySummary, RunProgress};
+use crate::event::{Role, Spend};
 
 /// The style sheet draws as many columns.
 const COLUMNS: u64 = 5;
@@ -13,60 +13,60 @@ const NARROWEST: f64 = 0.5;
 pub struct Timeline<'a> {
     ticks: Vec<String>,
     /// The calls that come before the juries' rows, and those that come after.
-    before: Vec<Row<'a>>,
-    juries: Vec<Row<'a>>,
-    after: Vec<Row<'a>>,
+    before: Vec<TimelineRow<'a>>,
+    juries: Vec<TimelineRow<'a>>,
+    after: Vec<TimelineRow<'a>>,
     /// The points of a line of all tokens so far, in a box of 100 by 100.
     spending: String,
 }
 
 #[derive(Serialize)]
-struct Row<'a> {
+struct TimelineRow<'a> {
     label: &'static str,
-    jury: Option<&'a Jury>,
+    jury: Option<&'a JurySummary>,
     lanes: usize,
-    bars: Vec<Bar<'a>>,
+    bars: Vec<TimelineBar<'a>>,
 }
 
 #[derive(Serialize)]
-struct Bar<'a> {
+struct TimelineBar<'a> {
     #[serde(flatten)]
-    span: &'a Span,
+    span: &'a CallSpan,
     lane: usize,
     x: f64,
     width: f64,
 }
 
 impl<'a> Timeline<'a> {
-    pub fn of(course: &'a Course) -> Self {
-        let step = step(course.elapsed_ms);
+    pub fn of(progress: &'a RunProgress) -> Self {
+        let step = step(progress.elapsed_ms);
         let across = |ms: u64| (ms as f64 * 1e4 / (step * COLUMNS) as f64).round() / 100.0;
-        let bar = |span: &'a Span, lane| {
+        let bar = |span: &'a CallSpan, lane| {
             let width = across(span.to_ms - span.from_ms).max(NARROWEST);
-            Bar { span, lane, x: across(span.from_ms).min(100.0 - width), width }
+            TimelineBar { span, lane, x: across(span.from_ms).min(100.0 - width), width }
         };
-        let row = |label, jury, bars: Vec<Bar<'a>>| Row {
+        let row = |label, jury, bars: Vec<TimelineBar<'a>>| TimelineRow {
             label,
             jury,
             lanes: bars.iter().map(|bar| bar.lane + 1).max().unwrap_or(1),
             bars,
         };
         let of_roles = |label| {
-            let spans: Vec<_> = course.calls.iter().filter(|span| group(span.role) == label).collect();
+            let spans: Vec<_> = progress.calls.iter().filter(|span| group(span.role) == label).collect();
             (!spans.is_empty()).then(|| row(label, None, packed(spans).map(|(span, lane)| bar(span, lane)).collect()))
         };
-        let seats: Vec<_> = course.calls.iter().filter_map(|span| Some((span.seat()?, span))).collect();
-        let of_jury = |jury: &'a Jury| {
+        let seats: Vec<_> = progress.calls.iter().filter_map(|span| Some((span.seat()?, span))).collect();
+        let of_jury = |jury: &'a JurySummary| {
             let own = seats.iter().filter(|((candidate, _), _)| *candidate == jury.candidate);
             row("", Some(jury), own.map(|((_, seat), span)| bar(span, *seat)).collect())
         };
-        let used = |(at, spend): &(u64, crate::event::Spend)| (across(*at), spend.input_tokens + spend.output_tokens);
-        let most = course.spending.last().map_or(1, |last| used(last).1.max(1));
-        let sampled = course.spending.iter().rev().step_by(course.spending.len() / 120 + 1).rev().map(used);
+        let used = |(at, spend): &(u64, Spend)| (across(*at), spend.input_tokens + spend.output_tokens);
+        let most = progress.spending.last().map_or(1, |last| used(last).1.max(1));
+        let sampled = progress.spending.iter().rev().step_by(progress.spending.len() / 120 + 1).rev().map(used);
         Self {
             ticks: (0..=COLUMNS).map(|column| tick(column * step)).collect(),
             before: ["Finders", "Scouts", "Tests", "Fixes"].into_iter().filter_map(of_roles).collect(),
-            juries: course.juries.iter().map(of_jury).collect(),
+            juries: progress.juries.iter().map(of_jury).collect(),
             after: ["Write-up", "Proofs", "Verifier", "Sham fixes"].into_iter().filter_map(of_roles).collect(),
             spending: sampled.map(|(x, tokens)| format!("{x},{} ", 100 - tokens * 100 / most)).collect(),
         }
@@ -88,7 +88,7 @@ fn group(role: Role) -> &'static str {
 }
 
 /// Each call takes the first lane that is free.
-fn packed(mut spans: Vec<&Span>) -> impl Iterator<Item = (&Span, usize)> {
+fn packed(mut spans: Vec<&CallSpan>) -> impl Iterator<Item = (&CallSpan, usize)> {
     spans.sort_by_key(|span| span.from_ms);
     let mut free_from: Vec<u64> = Vec::new();
     spans.into_iter().map(move |span| {
@@ -120,18 +120,18 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::app::trace::State;
+    use crate::app::run_overview::CallState;
 
     proptest! {
-        #![proptest_config(crate::seeded(300))]
+        #![proptest_config(crate::seeded!(300))]
         #[test]
         fn calls_stay_on_the_axis_and_none_shares_a_lane_with_one_beside_it(times in prop::collection::vec((0..400_000u64, 0..90_000u64), 1..30)) {
-            let span = |(from_ms, lasts): &(u64, u64)| Span {
-                call: String::new(), role: Role::Deep, model: String::new(), state: State::Answered, from_ms: *from_ms, to_ms: from_ms + lasts,
+            let span = |(from_ms, lasts): &(u64, u64)| CallSpan {
+                call: String::new(), role: Role::Deep, model: String::new(), state: CallState::Answered, from_ms: *from_ms, to_ms: from_ms + lasts,
             };
             let calls: Vec<_> = times.iter().map(span).collect();
-            let course = Course { elapsed_ms: calls.iter().map(|call| call.to_ms).max().unwrap(), calls, ..Course::default() };
-            let bars = Timeline::of(&course).before.remove(0).bars;
+            let progress = RunProgress { elapsed_ms: calls.iter().map(|call| call.to_ms).max().unwrap(), calls, ..RunProgress::default() };
+            let bars = Timeline::of(&progress).before.remove(0).bars;
             prop_assert_eq!(bars.len(), times.len());
             for (position, bar) in bars.iter().enumerate() {
                 prop_assert!(bar.x >= 0.0 && bar.x + bar.width <= 100.001);

@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::rust::Outline;
-use super::{Language, embedded, is_test};
-use crate::testrun::TestId;
+use super::role::is_test;
+use super::rust::RustOutline;
+use super::{TestLanguage, embedded};
+use crate::testrun::result::TestId;
 use crate::text::{self, pattern};
 
 /// The names that a file spells out, for a runner that cannot list them.
@@ -26,10 +27,10 @@ pub fn declared_tests(source: &str) -> Vec<String> {
 pub fn definition(source: &str, test: &TestId) -> Option<(usize, String)> {
     let source = &*text::decode_saved(source.as_bytes());
     let lines: Vec<_> = source.lines().collect();
-    let (first, last) = match Language::of(&test.file) {
-        Some(Language::Rust) => {
+    let (first, last) = match TestLanguage::of(&test.file) {
+        Some(TestLanguage::Rust) => {
             let line_at = |offset: usize| source[..offset].matches('\n').count();
-            match Outline::of(source).test(&test.name) {
+            match RustOutline::of(source).test(&test.name) {
                 Some(found) => (line_at(found.range.start), line_at(found.range.end)),
                 None => block(
                     &lines,
@@ -37,11 +38,11 @@ pub fn definition(source: &str, test: &TestId) -> Option<(usize, String)> {
                 ),
             }
         }
-        Some(Language::Python) => {
+        Some(TestLanguage::Python) => {
             let names: Vec<_> = test.name.split('[').next()?.split("::").collect();
             block(&lines, declaration(&lines, &names, |name| format!(r"^\s*(?:class|def|async def) +{name}\b"))?)
         }
-        Some(Language::Go) => {
+        Some(TestLanguage::Go) => {
             block(&lines, declaration(&lines, &[test.name.split('/').next()?], |name| format!(r"^func {name}\("))?)
         }
         _ => {
@@ -59,11 +60,13 @@ pub fn definition(source: &str, test: &TestId) -> Option<(usize, String)> {
 
 /// Each name is looked for inside the one before. Of two with one name, the last is the one that Python keeps.
 fn declaration(lines: &[&str], names: &[&str], shape: impl Fn(&str) -> String) -> Option<usize> {
-    let (mut range, mut found) = (0..lines.len(), None);
+    let mut range = 0..lines.len();
+    let mut found = None;
     for name in names {
         let shape = Regex::new(&shape(&regex::escape(name))).ok()?;
         let at = range.rev().filter(|at| shape.is_match(lines[*at])).min_by_key(|at| indent(lines[*at]))?;
-        (range, found) = (at + 1..block(lines, at).1 + 1, Some(at));
+        range = at + 1..block(lines, at).1 + 1;
+        found = Some(at);
     }
     found
 }
@@ -74,7 +77,9 @@ fn indent(line: &str) -> usize {
 
 /// The first and last line: what is indented further, the brackets that close it, and the decorators above.
 fn block(lines: &[&str], at: usize) -> (usize, usize) {
-    let (depth, mut last, mut in_string) = (indent(lines[at]), at, false);
+    let depth = indent(lines[at]);
+    let mut last = at;
+    let mut in_string = false;
     for (position, line) in lines.iter().enumerate().skip(at + 1).filter(|(_, line)| !line.trim().is_empty()) {
         let closes = indent(line) == depth && line.trim_start().starts_with([')', ']', '}']) || line.trim() == "end";
         if !in_string && indent(line) <= depth && !closes {
@@ -108,7 +113,8 @@ pub(super) fn is_weakened(old: &str, new: &str) -> bool {
             text.lines().filter(|line| !["//", "# ", "@"].iter().any(|start| line.trim_start().starts_with(start)));
         code.flat_map(|line| TOKEN.find_iter(line)).map(|token| token.as_str().to_owned()).collect()
     };
-    let (old, new) = (tokens(old), tokens(new));
+    let old = tokens(old);
+    let new = tokens(new);
     let mut kept = old.iter().peekable();
     let added: Vec<_> =
         new.iter().filter(|token| kept.next_if(|next| next == token).is_none()).map(String::as_str).collect();

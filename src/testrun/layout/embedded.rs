@@ -5,11 +5,13 @@ use std::sync::LazyLock;
 use globset::Glob;
 use regex::Regex;
 
+use super::TestLanguage;
 use super::definition::is_weakened;
-use super::{Language, extension, is_named_as_test};
+use super::role::is_named_as_test;
 use crate::error::Result;
-use crate::repo::{Tree, above, joined, name_of};
-use crate::testrun::TestId;
+use crate::git::Tree;
+use crate::paths::{ancestor_folders, extension, file_name, join_path};
+use crate::testrun::result::TestId;
 use crate::text::pattern;
 
 /// Follows the item's path in the name of a Rust doctest. Its line is left out, since any change moves that.
@@ -31,7 +33,7 @@ pub fn includes_docs(source: &str) -> bool {
 
 /// pytest looks for none in a file that would run a program when it is imported.
 pub fn has_python_doctests(path: &str, source: &str) -> bool {
-    source.contains(">>> ") && !["setup.py", "__main__.py"].contains(&name_of(path))
+    source.contains(">>> ") && !["setup.py", "__main__.py"].contains(&file_name(path))
 }
 
 /// Whether the project has pytest run the doctests of this module.
@@ -78,7 +80,7 @@ fn pytest_options(tree: &Tree, path: &str, args: &[String]) -> Result<String> {
         "noxfile.py",
         "Makefile",
     ];
-    let paths: Vec<_> = above(path).flat_map(|folder| names.map(|name| joined(folder, name))).collect();
+    let paths: Vec<_> = ancestor_folders(path).flat_map(|folder| names.map(|name| join_path(folder, name))).collect();
     let texts = tree.texts_of(paths.iter().map(String::as_str))?;
     let lines = texts.values().flat_map(|text| text.lines()).chain(args.iter().map(String::as_str));
     Ok(lines.filter_map(|line| line.split(['#', ';']).next()).collect::<Vec<_>>().join("\n"))
@@ -90,26 +92,27 @@ pub fn has_vitest_tests(source: &str) -> bool {
 
 /// A Python module of which only the doctests are tests.
 pub fn is_python_source(path: &str) -> bool {
-    Language::of(path) == Some(Language::Python) && !is_named_as_test(path)
+    TestLanguage::of(path) == Some(TestLanguage::Python) && !is_named_as_test(path)
 }
 
 /// The path of the item that a test documents, if it is a doctest.
 fn documented(test: &TestId) -> Option<&str> {
-    match Language::of(&test.file)? {
-        Language::Rust => test.name.split_once(DOCTEST).map(|(item, _)| item.trim()),
-        Language::Python => (is_python_source(&test.file) && !test.name.contains("::")).then_some(&test.name),
-        Language::Go | Language::JavaScript => None,
+    match TestLanguage::of(&test.file)? {
+        TestLanguage::Rust => test.name.split_once(DOCTEST).map(|(item, _)| item.trim()),
+        TestLanguage::Python => (is_python_source(&test.file) && !test.name.contains("::")).then_some(&test.name),
+        TestLanguage::Go | TestLanguage::JavaScript => None,
     }
 }
 
 /// It may be in the part of a change that `split` takes for source.
 pub fn may_be_in_source(test: &TestId) -> bool {
-    Language::of(&test.file) != Some(Language::Rust) || documented(test).is_some()
+    TestLanguage::of(&test.file) != Some(TestLanguage::Rust) || documented(test).is_some()
 }
 
 /// Such a test is not run as it was on the fixed code, so it may gain lines, but a line may gain nothing.
 pub(super) fn keeps(old: &str, new: &str) -> bool {
-    let (whole, mut lines) = (packed(new), old.lines().filter(|line| !line.trim_start().starts_with("//")));
+    let whole = packed(new);
+    let mut lines = old.lines().filter(|line| !line.trim_start().starts_with("//"));
     !is_weakened(old, new) && lines.all(|line| whole.contains(&packed(line)))
 }
 
@@ -118,7 +121,7 @@ fn packed(code: &str) -> String {
     code.chars().filter(|c| !c.is_whitespace() && !",;'\"".contains(*c)).collect()
 }
 
-struct Example<'a> {
+struct DocExample<'a> {
     /// The name of what it documents. `None` for the file's own module.
     owner: Option<&'a str>,
     /// The words on its fence that decide what it is to pass.
@@ -131,17 +134,18 @@ pub(super) fn is_doctest_rewritten(before: &str, after: &str, test: &TestId) -> 
     if is_prose(&test.file) {
         let new = python_examples(after);
         let is_kept =
-            |old: &Example| new.iter().any(|new| new.mode == old.mode && packed(&new.code) == packed(&old.code));
+            |old: &DocExample| new.iter().any(|new| new.mode == old.mode && packed(&new.code) == packed(&old.code));
         return Some(!python_examples(before).iter().all(is_kept));
     }
     let item = documented(test)?.rsplit([':', '.']).next()?.split('<').next()?;
     let is_python = is_python_source(&test.file);
     let examples = if is_python { python_examples } else { rust_examples };
-    let (old, new) = (examples(before), examples(after));
+    let old = examples(before);
+    let new = examples(after);
     let owner = Some(item).filter(|item| old.iter().any(|example| example.owner == Some(item)));
     // To add to a prompt's output is to expect something else.
     let is_same = |old: &str, new: &str| if is_python { packed(old) == packed(new) } else { keeps(old, new) };
-    let is_kept = |old: &Example| {
+    let is_kept = |old: &DocExample| {
         new.iter().any(|new| new.owner == old.owner && new.mode == old.mode && is_same(&old.code, &new.code))
     };
     let is_module = item.is_empty() || test.file.split(['/', '.']).any(|part| part == item);
@@ -150,7 +154,7 @@ pub(super) fn is_doctest_rewritten(before: &str, after: &str, test: &TestId) -> 
 
 /// Whether some Rust source may take its documentation from this file.
 pub fn is_included_by(document: &str, source: &str) -> bool {
-    is_prose(document) && includes_docs(source) && source.contains(name_of(document))
+    is_prose(document) && includes_docs(source) && source.contains(file_name(document))
 }
 
 /// Whether a Rust example of a Markdown file is gone or weakened.
@@ -161,13 +165,14 @@ pub fn is_document_rewritten(before: &str, after: &str) -> bool {
     !rust_examples(&before).iter().all(|old| new.iter().any(|new| new.mode == old.mode && keeps(&old.code, &new.code)))
 }
 
-fn rust_examples(source: &str) -> Vec<Example<'_>> {
+fn rust_examples(source: &str) -> Vec<DocExample<'_>> {
     static ITEM: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"^(?:pub\S*\s+)?(?:(?:const|async|unsafe|extern \S+)\s+)*(?:(?:fn|struct|enum|union|trait|type|mod|const|static|macro_rules!)\s+)?(\w+)",
         )
     });
-    let (mut examples, mut open) = (Vec::new(), None::<(&str, Example)>);
+    let mut examples = Vec::new();
+    let mut open = None::<(&str, DocExample)>;
     let lines: Vec<_> = source.lines().map(str::trim).collect();
     for (at, line) in lines.iter().enumerate() {
         let Some(text) = line.strip_prefix("///").or(line.strip_prefix("//!")).map(str::trim) else { continue };
@@ -178,7 +183,7 @@ fn rust_examples(source: &str) -> Vec<Example<'_>> {
                 let item = lines[at..].iter().find_map(|line| Some(ITEM.captures(line)?.get(1)?.as_str()));
                 let mode = ["should_panic", "compile_fail", "no_run"].into_iter().filter(|word| info.contains(word));
                 let owner = item.filter(|_| line.starts_with("///"));
-                open = Some((info, Example { owner, mode: mode.collect(), code: String::new() }));
+                open = Some((info, DocExample { owner, mode: mode.collect(), code: String::new() }));
             }
             (Some((info, mut example)), None) => {
                 // A line that starts with `# ` is hidden from readers, but runs.
@@ -198,13 +203,15 @@ fn is_run(info: &str) -> bool {
 }
 
 /// Each is one prompt, with the output that it expects.
-fn python_examples(source: &str) -> Vec<Example<'_>> {
+fn python_examples(source: &str) -> Vec<DocExample<'_>> {
     static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:async +)?(?:def|class) +(\w+)"));
-    let (mut examples, mut owner, mut is_open) = (Vec::<Example>::new(), None, false);
+    let mut examples = Vec::<DocExample>::new();
+    let mut owner = None;
+    let mut is_open = false;
     for line in source.lines().map(|line| line.trim().trim_start_matches(['"', '\''])) {
         if line.starts_with(">>> ") {
             let mode = ["+SKIP", "+ELLIPSIS"].into_iter().filter(|flag| line.contains(flag)).collect();
-            examples.push(Example { owner, mode, code: String::new() });
+            examples.push(DocExample { owner, mode, code: String::new() });
             is_open = true;
         }
         is_open &= !line.is_empty();

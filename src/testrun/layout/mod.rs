@@ -15,19 +15,19 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
+use crate::error::Result;
+use crate::git::{Edits, FileContents, Tree};
+use crate::paths::{extension, join_path};
+use crate::text::pattern;
+
 pub use definition::{declared_tests, definition, is_rewritten};
 pub use probe::new_probe;
 pub use reach::neighbours;
-pub(super) use role::is_named_as_test;
-pub use role::{ends_in_tests, is_test, is_test_in, why_test};
-pub use setup::Setup;
-
-use crate::error::Result;
-use crate::repo::{Edits, File, Tree, joined, name_of};
-use crate::text::pattern;
+pub use role::{ends_in_tests, is_named_as_test, is_test, is_test_in, why_test};
+pub use setup::RunnerSetup;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Language {
+pub enum TestLanguage {
     Rust,
     Python,
     Go,
@@ -35,7 +35,7 @@ pub enum Language {
     JavaScript,
 }
 
-impl Language {
+impl TestLanguage {
     pub fn of(path: &str) -> Option<Self> {
         Some(match extension(path) {
             "rs" => Self::Rust,
@@ -47,21 +47,19 @@ impl Language {
     }
 }
 
-fn extension(path: &str) -> &str {
-    name_of(path).rsplit_once('.').map_or("", |(_, extension)| extension)
-}
-
 /// Cuts a change in two: the source alone, and the tests alone. A Rust file may have a part in each.
 pub fn split(before: &Tree, change: &Edits) -> Result<(Edits, Edits)> {
-    let (mut source, mut tests) = (Edits::new(), Edits::new());
+    let mut source = Edits::new();
+    let mut tests = Edits::new();
     let after = before.with(change);
     for (path, file) in change {
         // A change cannot make source of a test's helper by importing it.
         let is_test = is_test_in(if before.has(path) { before } else { &after }, path)?;
-        let old = if Language::of(path) == Some(Language::Rust) && !is_test { before.file(path)? } else { None };
+        let old =
+            if TestLanguage::of(path) == Some(TestLanguage::Rust) && !is_test { before.file(path)? } else { None };
         match (old, file) {
             (Some(old), Some(new)) => {
-                let grafted = |code: &File, tests: &File| File {
+                let grafted = |code: &FileContents, tests: &FileContents| FileContents {
                     bytes: rust::graft(&code.text(), &tests.text()).into(),
                     ..code.clone()
                 };
@@ -81,7 +79,7 @@ pub fn split(before: &Tree, change: &Edits) -> Result<(Edits, Edits)> {
 /// Null if the folder has none that can be read.
 pub(super) fn package_json(tree: &Tree, folder: &str) -> Result<Value> {
     Ok(tree
-        .text(&joined(folder, "package.json"))?
+        .text(&join_path(folder, "package.json"))?
         .and_then(|json| serde_json::from_str(&json).ok())
         .unwrap_or_default())
 }

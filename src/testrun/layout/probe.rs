@@ -4,19 +4,21 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::rust::{self, Outline};
-use super::{Language, is_test};
-use crate::text::{pattern, squeeze};
+use super::TestLanguage;
+use super::role::is_test;
+use super::rust::{self, RustOutline};
+use crate::text::{collapse_whitespace, pattern};
 
 /// How the new text asks, if it does so more often than the old. Only the plain forms are known.
 pub fn new_probe(path: &str, old: &str, new: &str) -> Option<String> {
-    let probes = match Language::of(path).filter(|_| !is_test(path))? {
-        Language::Rust => in_rust,
-        Language::Python | Language::Go | Language::JavaScript => elsewhere,
+    let probes = match TestLanguage::of(path).filter(|_| !is_test(path))? {
+        TestLanguage::Rust => in_rust,
+        TestLanguage::Python | TestLanguage::Go | TestLanguage::JavaScript => elsewhere,
     };
-    let (old, new) = (probes(old), probes(new));
+    let old = probes(old);
+    let new = probes(new);
     let added = new.iter().find(|probe| !old.contains(probe)).or(new.last());
-    added.filter(|_| new.len() > old.len()).map(|probe| squeeze(probe))
+    added.filter(|_| new.len() > old.len()).map(|probe| collapse_whitespace(probe))
 }
 
 /// An item that exists only in tests is no probe, unless another takes its place outside them.
@@ -28,7 +30,7 @@ fn in_rust(source: &str) -> Vec<&str> {
     static NOT_TEST: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bnot\s*\(\s*(?:any\s*\([^()]*)?\btest\s*[),]"));
     let found: Vec<_> = CONDITION.find_iter(source).filter(|found| TEST.is_match(found.as_str())).collect();
     let Some(syntax) = (!found.is_empty()).then(|| rust::parse(source)).flatten() else { return Vec::new() };
-    let outline = Outline::of(source);
+    let outline = RustOutline::of(source);
     let is_probe = |found: &regex::Match| {
         let Some(node) = syntax.root_node().descendant_for_byte_range(found.start(), found.end()) else { return false };
         let is_prose = ["comment", "string"].iter().any(|kind| node.kind().contains(kind));

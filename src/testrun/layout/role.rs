@@ -4,15 +4,16 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::rust::Outline;
-use super::{Language, reach};
+use super::rust::RustOutline;
+use super::{TestLanguage, reach};
 use crate::error::Result;
-use crate::repo::{Tree, above, folder_of, name_of};
+use crate::git::Tree;
+use crate::paths::{ancestor_folders, file_name, parent_folder};
 use crate::text::pattern;
 
 pub fn ends_in_tests(folder: &str) -> bool {
     let names = ["test", "tests", "spec", "t", "testdata", "__tests__", "__mocks__", "__snapshots__", "__fixtures__"];
-    names.contains(&name_of(folder))
+    names.contains(&file_name(folder))
 }
 
 pub fn is_named_as_test(path: &str) -> bool {
@@ -21,17 +22,17 @@ pub fn is_named_as_test(path: &str) -> bool {
             r"^(?:test[_-].*\.(?:py|[cm]?js|rb|sh)|.*[_.-](?:test|spec)\.\w+|tests?\.(?:py|rs|[cm]?[jt]s)|conftest\.py|.*Tests?\.(?:java|kt|cs|php)|.*\.(?:bats|snap))$",
         )
     });
-    NAME.is_match(name_of(path))
+    NAME.is_match(file_name(path))
 }
 
 /// A test, or a helper or data for tests, by its path.
 pub fn is_test(path: &str) -> bool {
-    is_named_as_test(path) || above(path).any(ends_in_tests)
+    is_named_as_test(path) || ancestor_folders(path).any(ends_in_tests)
 }
 
 /// For a path that `is_test`, the reason as a clause.
 pub fn why_test(path: &str) -> String {
-    match above(path).find(|folder| ends_in_tests(folder)) {
+    match ancestor_folders(path).find(|folder| ends_in_tests(folder)) {
         Some(folder) => format!("it lies in {folder}/"),
         None => "it is named like one".to_owned(),
     }
@@ -39,13 +40,15 @@ pub fn why_test(path: &str) -> String {
 
 /// As `is_test`, but a module that only has a test's name, and that the source imports, is source.
 pub fn is_test_in(tree: &Tree, path: &str) -> Result<bool> {
-    if !is_named_as_test(path) || above(path).any(ends_in_tests) || name_of(path) == "conftest.py" {
+    if !is_named_as_test(path) || ancestor_folders(path).any(ends_in_tests) || file_name(path) == "conftest.py" {
         return Ok(is_test(path));
     }
-    Ok(match Language::of(path) {
-        Some(Language::Rust) => !is_built_outside_tests(tree, path)?,
-        Some(Language::Go) => path.ends_with("_test.go"),
-        Some(Language::Python | Language::JavaScript) => !reach::importers(tree, path)?.iter().any(|it| is_product(it)),
+    Ok(match TestLanguage::of(path) {
+        Some(TestLanguage::Rust) => !is_built_outside_tests(tree, path)?,
+        Some(TestLanguage::Go) => path.ends_with("_test.go"),
+        Some(TestLanguage::Python | TestLanguage::JavaScript) => {
+            !reach::importers(tree, path)?.iter().any(|it| is_product(it))
+        }
         None => true,
     })
 }
@@ -61,15 +64,19 @@ fn is_product(path: &str) -> bool {
 }
 
 fn is_built_outside_tests(tree: &Tree, path: &str) -> Result<bool> {
-    let (folder, name) = (folder_of(path), name_of(path).trim_end_matches(".rs"));
+    let folder = parent_folder(path);
+    let name = file_name(path).trim_end_matches(".rs");
     let own = tree.text(path)?.unwrap_or_default();
-    if own.contains("#![cfg(test)]") || Outline::of(&own).has_bare_tests() {
+    if own.contains("#![cfg(test)]") || RustOutline::of(&own).has_bare_tests() {
         return Ok(false);
     }
     let declared = pattern(&format!(r"(?m)^[ \t]*(?:pub\S*\s+)?mod\s+{}\s*;", regex::escape(name)));
-    let is_parent = |other: &str| other.strip_suffix(".rs").is_some_and(|it| it == folder || folder_of(it) == folder);
+    let is_parent =
+        |other: &str| other.strip_suffix(".rs").is_some_and(|it| it == folder || parent_folder(it) == folder);
     let parents = tree.texts(|other| is_parent(other) && !is_test(other))?;
-    Ok(parents.values().any(|text| declared.find(text).is_some_and(|at| !Outline::of(text).is_test_code(at.end() - 1))))
+    Ok(parents
+        .values()
+        .any(|text| declared.find(text).is_some_and(|at| !RustOutline::of(text).is_test_code(at.end() - 1))))
 }
 
 #[cfg(test)]

@@ -5,23 +5,23 @@ use std::ops::Range;
 use tree_sitter::{Node, Parser};
 
 #[derive(Default)]
-pub struct Outline {
+pub struct RustOutline {
     /// The outermost items that exist only in tests, each with the inline module that holds it.
-    regions: Vec<Part>,
-    tests: Vec<Part>,
+    regions: Vec<NamedRange>,
+    tests: Vec<NamedRange>,
     /// Where the body of each inline module ends.
     bodies: Vec<(String, usize)>,
-    pub declarations: Vec<Declaration>,
+    pub declarations: Vec<ModDeclaration>,
 }
 
-pub struct Part {
+pub struct NamedRange {
     /// A path in the file, such as `tests::adds`.
     pub name: String,
     pub range: Range<usize>,
 }
 
 /// A `mod name;`.
-pub struct Declaration {
+pub struct ModDeclaration {
     /// The inline modules around it, each followed by `::`.
     pub within: String,
     pub name: String,
@@ -34,7 +34,7 @@ pub(super) fn parse(source: &str) -> Option<tree_sitter::Tree> {
     parser.parse(source, None)
 }
 
-impl Outline {
+impl RustOutline {
     pub fn of(source: &str) -> Self {
         let mut outline = Self::default();
         if let Some(tree) = parse(source) {
@@ -45,7 +45,8 @@ impl Outline {
 
     fn read(&mut self, source: &str, block: Node, within: &str, is_in_test: bool) {
         let text = |node: Node| &source[node.byte_range()];
-        let (mut attributes, mut start) = (Vec::new(), None);
+        let mut attributes = Vec::new();
+        let mut start = None;
         for item in block.named_children(&mut block.walk()) {
             match item.kind() {
                 "attribute_item" => attributes.push(text(item).split_whitespace().collect::<String>()),
@@ -59,10 +60,10 @@ impl Outline {
                     let is_region =
                         !is_in_test && (is_test || attributes.iter().any(|attribute| is_test_only(attribute)));
                     if is_region {
-                        self.regions.push(Part { name: within.to_owned(), range: range.clone() });
+                        self.regions.push(NamedRange { name: within.to_owned(), range: range.clone() });
                     }
                     if is_test {
-                        self.tests.push(Part { name: format!("{within}{name}"), range });
+                        self.tests.push(NamedRange { name: format!("{within}{name}"), range });
                     }
                     match item.child_by_field_name("body") {
                         Some(body) if kind == "mod_item" => {
@@ -74,7 +75,7 @@ impl Outline {
                             let path = attributes
                                 .iter()
                                 .find_map(|attribute| attribute.strip_prefix("#[path=\"")?.strip_suffix("\"]"));
-                            self.declarations.push(Declaration {
+                            self.declarations.push(ModDeclaration {
                                 within: within.into(),
                                 name: name.into(),
                                 path: path.map(str::to_owned),
@@ -90,7 +91,7 @@ impl Outline {
     }
 
     /// By its path in the file or the crate, or by as much of the end as makes it unique.
-    pub fn test(&self, name: &str) -> Option<&Part> {
+    pub fn test(&self, name: &str) -> Option<&NamedRange> {
         let ends_with = |long: &str, short: &str| long.ends_with(&format!("::{short}"));
         let mut loose = self.tests.iter().filter(|test| ends_with(&test.name, name) || ends_with(name, &test.name));
         self.tests.iter().find(|test| test.name == name).or_else(|| loose.next().filter(|_| loose.next().is_none()))
@@ -122,13 +123,14 @@ fn is_test_only(attribute: &str) -> bool {
 }
 
 pub fn have_same_tests(one: &str, other: &str) -> bool {
-    let outlines = [one, other].map(Outline::of);
+    let outlines = [one, other].map(RustOutline::of);
     outlines[0].test_code(one).eq(outlines[1].test_code(other))
 }
 
 /// The source of `code`, with the tests of `tests` in place of its own. Each stays where it stood, if it can.
 pub fn graft(code: &str, tests: &str) -> String {
-    let (own, theirs) = (Outline::of(code), Outline::of(tests));
+    let own = RustOutline::of(code);
+    let theirs = RustOutline::of(tests);
     let mut wanted: Vec<_> = theirs.test_code(tests).collect();
     let mut changes = Vec::new();
     for region in &own.regions {
@@ -157,9 +159,9 @@ mod tests {
     #[test]
     fn a_test_is_found_by_any_of_its_names() {
         for name in ["a", "tests::a", "cart::tests::a"] {
-            assert_eq!(Outline::of(OLD).test(name).unwrap().name, "tests::a");
+            assert_eq!(RustOutline::of(OLD).test(name).unwrap().name, "tests::a");
         }
-        assert!(Outline::of(OLD).test("f").is_none());
+        assert!(RustOutline::of(OLD).test("f").is_none());
     }
 
     #[test]
@@ -180,7 +182,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(128))]
+        #![proptest_config(crate::seeded!(128))]
         #[test]
         fn grafting_keeps_all_of_the_source_and_all_of_the_tests(code in file(), tests in file()) {
             let grafted = graft(&code, &tests);

@@ -5,13 +5,12 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::thrown::{self, Hint};
-use super::{Ask, Harvest, Readiness, Runner, npm};
+use super::thrown::{self, FailureHint};
+use super::{Readiness, Runner, RunnerReport, TestSelection, npm};
 use crate::error::Result;
-use crate::testrun::environment;
-use crate::testrun::layout;
-use crate::testrun::site::{Line, Purpose, Site};
-use crate::testrun::trial::{Class, Ended};
+use crate::testrun::result::{TestClass, TestResult};
+use crate::testrun::runner_context::{CommandLine, CommandPurpose, RunnerContext};
+use crate::testrun::{environment, layout};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum JestLike {
@@ -21,22 +20,22 @@ pub enum JestLike {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Report {
-    test_results: Vec<FileResult>,
+struct JestReport {
+    test_results: Vec<JestFile>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct FileResult {
+struct JestFile {
     name: String,
     status: String,
     message: String,
-    assertion_results: Vec<TestResult>,
+    assertion_results: Vec<JestTest>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct TestResult {
+struct JestTest {
     ancestor_titles: Vec<String>,
     title: String,
     status: String,
@@ -49,90 +48,104 @@ impl JestLike {
         if self == Self::Jest { "jest" } else { "vitest" }
     }
 
-    fn program(self, site: &Site) -> Option<PathBuf> {
-        let mut installed = npm::module_folders(site).into_iter().map(|folder| folder.join(".bin").join(self.name()));
-        installed.find(|path| path.is_file()).or_else(|| site.on_path(self.name()))
+    fn program(self, context: &RunnerContext) -> Option<PathBuf> {
+        let mut installed =
+            npm::module_folders(context).into_iter().map(|folder| folder.join(".bin").join(self.name()));
+        installed.find(|path| path.is_file()).or_else(|| context.on_path(self.name()))
     }
 
-    fn line(self, site: &Site, ask: &Ask) -> Line {
+    fn line(self, context: &RunnerContext, selection: &TestSelection) -> CommandLine {
         let start = if self == Self::Jest { ["jest", "--runTestsByPath"] } else { ["vitest", "run"] };
-        let line = Line::of(start).and(ask.files.iter().map(|file| site.argument(file))).and(&site.lab.settings.args);
-        line.and(ask.only.map(|test| format!("--testNamePattern={}", npm::name_pattern(&test.name))))
+        let line = CommandLine::of(start)
+            .and(selection.files.iter().map(|file| context.argument(file)))
+            .and(&context.executor.settings.args);
+        line.and(selection.only.map(|test| format!("--testNamePattern={}", npm::name_pattern(&test.name))))
     }
 }
 
 impl Runner for JestLike {
-    fn prepare(&self, site: &mut Site) -> Result<Readiness> {
-        site.require("node")?;
-        let script = layout::package_json(site.tree, site.folder)?["scripts"]["test"].to_string();
+    fn prepare(&self, context: &mut RunnerContext) -> Result<Readiness> {
+        context.require("node")?;
+        let script = layout::package_json(context.tree, context.folder)?["scripts"]["test"].to_string();
         if script.contains("--experimental-vm-modules") {
-            environment::add_node_option(&mut site.variables, "--experimental-vm-modules");
+            environment::add_node_option(&mut context.variables, "--experimental-vm-modules");
         }
         // Else a snapshot that is missing is written, and passes.
-        site.set("CI", "true");
+        context.set("CI", "true");
         let lacking = || {
             format!(
                 "The tests need {}, which is not installed. Install the project's packages, or set [bug] setup.",
                 self.name()
             )
         };
-        let is_ready = self.program(site).is_some() && !npm::needs_packages(site)?;
+        let is_ready = self.program(context).is_some() && !npm::needs_packages(context)?;
         Ok(is_ready.then_some(()).ok_or_else(lacking))
     }
 
-    fn fetch(&self, site: &mut Site) -> Result<()> {
-        npm::install(site)
+    fn fetch(&self, context: &mut RunnerContext) -> Result<()> {
+        npm::install(context)
     }
 
-    fn run(&self, site: &mut Site, ask: &Ask) -> Result<Harvest> {
-        let (mut line, report) = (self.line(site, ask), site.report());
-        let mut harvest = Harvest::of(site.shown(&Line::of(["npx"]).and(&line.0)));
-        line.0[0] = self.program(site).unwrap_or_default().display().to_string();
-        let cache = format!("--cacheDirectory={}", site.bench.build().join("jest").display());
+    fn run(&self, context: &mut RunnerContext, selection: &TestSelection) -> Result<RunnerReport> {
+        let mut line = self.line(context, selection);
+        let report = context.report();
+        let mut output = RunnerReport::of(context.shown(&CommandLine::of(["npx"]).and(&line.0)));
+        line.0[0] = self.program(context).unwrap_or_default().display().to_string();
+        let cache = format!("--cacheDirectory={}", context.scratch.build().join("jest").display());
         let line = match self {
             Self::Jest => {
                 line.and(["--json", "--coverage=false", "--watchman=false", "--bail=0", "--forceExit", &cache])
             }
             Self::Vitest => line.and(["--reporter=json", "--coverage.enabled=false", "--bail=0"]),
         };
-        let finished = site.run(Purpose::Test, &line.and([format!("--outputFile={report}")]))?;
-        let parsed = site.read(&report).and_then(|json| serde_json::from_str::<Report>(&json).ok());
-        let Some(Report { test_results }) = parsed.filter(|_| site.stopped(&finished).is_none()) else {
-            let unloaded = Some(thrown::in_loading(site, &finished.output())).filter(|ended| ended.missing.is_some());
-            harvest.survey.fault(ask.files, &unloaded.unwrap_or_else(|| site.cut_short(&finished)));
-            return Ok(harvest);
+        let finished = context.run(CommandPurpose::Test, &line.and([format!("--outputFile={report}")]))?;
+        let parsed = context.read(&report).and_then(|json| serde_json::from_str::<JestReport>(&json).ok());
+        let Some(JestReport { test_results }) = parsed.filter(|_| context.stopped(&finished).is_none()) else {
+            let unloaded =
+                Some(thrown::in_loading(context, &finished.output())).filter(|ended| ended.missing.is_some());
+            output.results.fault(selection.files, &unloaded.unwrap_or_else(|| context.cut_short(&finished)));
+            return Ok(output);
         };
         for result in test_results {
             // Vitest takes a path for a pattern, and may run more files than were named.
-            let Some(file) = site.file_at(&result.name).filter(|file| ask.files.contains(file)) else { continue };
+            let Some(file) = context.file_at(&result.name).filter(|file| selection.files.contains(file)) else {
+                continue;
+            };
             if result.status == "failed" && result.assertion_results.iter().all(|test| test.status != "failed") {
-                harvest.survey.fault(std::slice::from_ref(&file), &thrown::in_loading(site, &result.message));
+                output.results.fault(std::slice::from_ref(&file), &thrown::in_loading(context, &result.message));
             }
             npm::add(
-                &mut harvest,
-                ask,
+                &mut output,
+                selection,
                 &file,
-                result.assertion_results.iter().map(|test| ended(site, ask, test)).collect(),
+                result.assertion_results.iter().map(|test| ended(context, selection, test)).collect(),
             );
         }
         if !finished.succeeded()
-            && ask.only.is_some_and(|test| harvest.survey.is_green(test))
+            && selection.only.is_some_and(|test| output.results.is_green(test))
             && finished.stderr.contains("Unhandled")
         {
-            harvest.survey.fault(ask.files, &Ended::new(Class::Exception, site.tail(&finished.stderr)));
+            output
+                .results
+                .fault(selection.files, &TestResult::new(TestClass::Exception, context.tail(&finished.stderr)));
         }
-        Ok(harvest)
+        Ok(output)
     }
 }
 
-fn ended(site: &Site, ask: &Ask, test: &TestResult) -> (String, Ended) {
+fn ended(context: &RunnerContext, selection: &TestSelection, test: &JestTest) -> (String, TestResult) {
     let titles = test.ancestor_titles.iter().filter(|title| !title.is_empty()).chain([&test.title]);
     let is_matcher = test.failure_details.first().is_some_and(|detail| !detail["matcherResult"].is_null());
     let said = test.failure_messages.iter().flatten().next().map_or("", String::as_str);
     let ended = match test.status.as_str() {
-        "passed" => Ended::new(Class::Passed, ""),
-        "failed" => thrown::in_test(site, ask, said, if is_matcher { Hint::Check } else { Hint::Unknown }),
-        _ => Ended::new(Class::Skipped, ""),
+        "passed" => TestResult::new(TestClass::Passed, ""),
+        "failed" => thrown::in_test(
+            context,
+            selection,
+            said,
+            if is_matcher { FailureHint::Check } else { FailureHint::Unknown },
+        ),
+        _ => TestResult::new(TestClass::Skipped, ""),
     };
     (titles.map(String::as_str).collect::<Vec<_>>().join(npm::JOINER), ended)
 }

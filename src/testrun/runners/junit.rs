@@ -3,24 +3,24 @@
 use roxmltree::{Document, Node};
 
 use super::npm::JOINER;
-use super::template::{Parsed, Reported, Said};
-use super::thrown::Hint;
+use super::template::{ParsedReport, ReportedResult, ReportedTest};
+use super::thrown::FailureHint;
 
 /// `None` unless the text holds a whole report. A runner may print more around it.
-pub fn parse(text: &str) -> Option<Parsed> {
+pub fn parse(text: &str) -> Option<ParsedReport> {
     let start = text.find("<testsuite")?;
     let end = text.rfind("</testsuite").or(Some(start)).and_then(|at| Some(at + text[at..].find('>')? + 1))?;
     // Runners copy a test's output into the report, with characters that XML forbids.
     let xml =
         text.get(start..end)?.replace(|c: char| c.is_control() && !c.is_ascii_whitespace(), "").replace("&#27;", "");
     let document = Document::parse(&xml).ok()?;
-    Some(Parsed {
+    Some(ParsedReport {
         tests: document.descendants().filter(|node| node.has_tag_name("testcase")).map(case).collect(),
         is_whole: true,
     })
 }
 
-fn case(node: Node) -> Reported {
+fn case(node: Node) -> ReportedTest {
     let name = node.attribute("name").unwrap_or_default();
     let class = node
         .attribute("classname")
@@ -28,23 +28,24 @@ fn case(node: Node) -> Reported {
         .filter(|class| !class.is_empty() && *class != name);
     let child = |tag| node.children().find(|child| child.has_tag_name(tag));
     let failed = |found: Node, hint| {
-        let (kind, message, body) =
-            (found.attribute("type"), found.attribute("message"), found.text().unwrap_or_default());
+        let kind = found.attribute("type");
+        let message = found.attribute("message");
+        let body = found.text().unwrap_or_default();
         // Node gives every failure one type, and the real error as its cause.
         let cause = body.lines().find_map(|line| line.trim().strip_prefix("cause: "));
         let headline =
             cause.map_or_else(|| kind.into_iter().chain(message).collect::<Vec<_>>().join(": "), str::to_owned);
-        Said::Failed(format!("{headline}\n{body}"), hint)
+        ReportedResult::Failed(format!("{headline}\n{body}"), hint)
     };
     let said = match (child("failure"), child("error"), child("skipped")) {
         (_, _, Some(skipped)) => {
-            Said::Skipped(skipped.attribute("message").or(skipped.text()).unwrap_or_default().into())
+            ReportedResult::Skipped(skipped.attribute("message").or(skipped.text()).unwrap_or_default().into())
         }
-        (_, Some(error), _) => failed(error, Hint::Unknown),
-        (Some(failure), ..) => failed(failure, Hint::Failure),
-        (None, None, None) => Said::Passed,
+        (_, Some(error), _) => failed(error, FailureHint::Unknown),
+        (Some(failure), ..) => failed(failure, FailureHint::Failure),
+        (None, None, None) => ReportedResult::Passed,
     };
-    Reported { name: class.map_or(name.to_owned(), |class| format!("{class}{JOINER}{name}")), said }
+    ReportedTest { name: class.map_or(name.to_owned(), |class| format!("{class}{JOINER}{name}")), said }
 }
 
 #[cfg(test)]
@@ -58,8 +59,8 @@ mod tests {
         let read: Vec<_> = parse(text).unwrap().tests.into_iter().map(|test| (test.name, test.said)).collect();
         assert!(
             read == [
-                ("Cart > sums".into(), Said::Passed),
-                ("b & c".into(), Said::Failed("1 != 2\nat b".into(), Hint::Failure))
+                ("Cart > sums".into(), ReportedResult::Passed),
+                ("b & c".into(), ReportedResult::Failed("1 != 2\nat b".into(), FailureHint::Failure))
             ]
         );
     }

@@ -15,33 +15,33 @@ mod tap;
 mod template;
 mod thrown;
 
-pub use cargo::{Cargo, use_own_cargo_home};
-pub use go::Go;
-pub use jest::JestLike;
-pub use node::Node;
-pub use pytest::Pytest;
-pub use template::Template;
-
-use super::site::Site;
-use super::trial::{Survey, TestId};
+use super::result::{TestId, TestResults};
+use super::runner_context::RunnerContext;
 use crate::error::Result;
+
+pub use cargo::{Cargo, use_own_cargo_home};
+pub use go::GoTestRunner;
+pub use jest::JestLike;
+pub use node::NodeTestRunner;
+pub use pytest::Pytest;
+pub use template::CustomRunner;
 
 /// Ready, or what is lacking and how to get it.
 pub type Readiness = Result<(), String>;
 
 pub trait Runner {
     /// Finds the runner and the dependencies, and sets the variables that runs need.
-    fn prepare(&self, site: &mut Site) -> Result<Readiness>;
+    fn prepare(&self, context: &mut RunnerContext) -> Result<Readiness>;
 
     /// The toolchain's own way to get what is lacking.
-    fn fetch(&self, _site: &mut Site) -> Result<()> {
+    fn fetch(&self, _site: &mut RunnerContext) -> Result<()> {
         Ok(())
     }
 
-    fn run(&self, site: &mut Site, ask: &Ask) -> Result<Harvest>;
+    fn run(&self, context: &mut RunnerContext, selection: &TestSelection) -> Result<RunnerReport>;
 }
 
-pub struct Ask<'a> {
+pub struct TestSelection<'a> {
     pub files: &'a [String],
     /// One test, in the only file. The runner reports it by this name, however it calls it itself.
     pub only: Option<&'a TestId>,
@@ -49,14 +49,14 @@ pub struct Ask<'a> {
 }
 
 #[derive(Default)]
-pub struct Harvest {
+pub struct RunnerReport {
     pub command: String,
-    pub survey: Survey,
+    pub results: TestResults,
     /// Tests that were running when the process hung or ended.
-    pub culprits: Vec<TestId>,
+    pub unfinished: Vec<TestId>,
 }
 
-impl Harvest {
+impl RunnerReport {
     fn of(command: String) -> Self {
         Self { command, ..Self::default() }
     }

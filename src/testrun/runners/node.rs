@@ -2,17 +2,17 @@
 
 use serde::Deserialize;
 
-use super::thrown::{self, Hint};
-use super::{Ask, Harvest, Readiness, Runner, npm};
+use super::thrown::{self, FailureHint};
+use super::{Readiness, Runner, RunnerReport, TestSelection, npm};
 use crate::error::Result;
-use crate::testrun::site::{Line, Purpose, Site};
-use crate::testrun::trial::{Class, Ended};
+use crate::testrun::result::{TestClass, TestResult};
+use crate::testrun::runner_context::{CommandLine, CommandPurpose, RunnerContext};
 
-pub struct Node;
+pub struct NodeTestRunner;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Record {
+struct NodeEvent {
     #[serde(rename = "type")]
     kind: String,
     name: String,
@@ -24,50 +24,51 @@ struct Record {
     text: String,
 }
 
-impl Runner for Node {
-    fn prepare(&self, site: &mut Site) -> Result<Readiness> {
-        site.require("node")?;
-        Ok(if npm::needs_packages(site)? {
+impl Runner for NodeTestRunner {
+    fn prepare(&self, context: &mut RunnerContext) -> Result<Readiness> {
+        context.require("node")?;
+        Ok(if npm::needs_packages(context)? {
             Err("The project's packages are not installed. Install them, or set [bug] setup.".into())
         } else {
             Ok(())
         })
     }
 
-    fn fetch(&self, site: &mut Site) -> Result<()> {
-        npm::install(site)
+    fn fetch(&self, context: &mut RunnerContext) -> Result<()> {
+        npm::install(context)
     }
 
-    fn run(&self, site: &mut Site, ask: &Ask) -> Result<Harvest> {
-        let (reporter, mut harvest) =
-            (site.equip("reporter.mjs", include_str!("../kit/reporter.mjs"))?, Harvest::default());
+    fn run(&self, context: &mut RunnerContext, selection: &TestSelection) -> Result<RunnerReport> {
+        let reporter = context.install_helper("reporter.mjs", include_str!("../kit/reporter.mjs"))?;
+        let mut output = RunnerReport::default();
         // A report does not say which file a test was run for, only where it was written. So each runs alone.
-        for file in ask.files {
-            let start = Line::of(["node", "--test"])
-                .and(&site.lab.settings.args)
-                .and(ask.only.map(|test| name_pattern(&test.name)));
-            let report = site.report();
-            harvest.command = site.shown(&start.clone().and([site.argument(file)]));
+        for file in selection.files {
+            let start = CommandLine::of(["node", "--test"])
+                .and(&context.executor.settings.args)
+                .and(selection.only.map(|test| name_pattern(&test.name)));
+            let report = context.report();
+            output.command = context.shown(&start.clone().and([context.argument(file)]));
             let line = start.and([
                 format!("--test-reporter={reporter}"),
                 format!("--test-reporter-destination={report}"),
-                site.argument(file),
+                context.argument(file),
             ]);
-            let finished = site.run(Purpose::Test, &line)?;
-            let records = site.read(&report).unwrap_or_default();
-            let records: Vec<Record> = records.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-            let (mut results, fault) = read(site, ask, file, &records);
+            let finished = context.run(CommandPurpose::Test, &line)?;
+            let records = context.read(&report).unwrap_or_default();
+            let records: Vec<NodeEvent> = records.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+            let (mut results, fault) = read(context, selection, file, &records);
             // Some versions run all of a suite whose title matches, and the pattern has to hold that title.
-            if let Some(word) = ask.only.and_then(|test| test.name.rsplit([' ', ':']).next()) {
+            if let Some(word) = selection.only.and_then(|test| test.name.rsplit([' ', ':']).next()) {
                 results.retain(|(name, _)| name.contains(word));
             }
-            let is_whole = records.last().is_some_and(|last| last.kind == "end") && site.stopped(&finished).is_none();
-            if let Some(fault) = if is_whole { fault } else { Some(site.cut_short(&finished)) } {
-                harvest.survey.fault(std::slice::from_ref(file), &fault);
+            let is_whole =
+                records.last().is_some_and(|last| last.kind == "end") && context.stopped(&finished).is_none();
+            if let Some(fault) = if is_whole { fault } else { Some(context.cut_short(&finished)) } {
+                output.results.fault(std::slice::from_ref(file), &fault);
             }
-            npm::add(&mut harvest, ask, file, results);
+            npm::add(&mut output, selection, file, results);
         }
-        Ok(harvest)
+        Ok(output)
     }
 }
 
@@ -84,31 +85,38 @@ fn name_pattern(name: &str) -> String {
 }
 
 /// The tests, and what went wrong outside them.
-fn read(site: &Site, ask: &Ask, file: &str, records: &[Record]) -> (Vec<(String, Ended)>, Option<Ended>) {
-    let (mut results, mut fault, mut titles, mut stderr) =
-        (Vec::<(String, Ended)>::new(), None, Vec::new(), String::new());
+fn read(
+    context: &RunnerContext,
+    selection: &TestSelection,
+    file: &str,
+    records: &[NodeEvent],
+) -> (Vec<(String, TestResult)>, Option<TestResult>) {
+    let mut results = Vec::<(String, TestResult)>::new();
+    let mut fault = None;
+    let mut titles = Vec::new();
+    let mut stderr = String::new();
     for record in records {
-        let is_file = record.nesting == 0 && (record.name == record.file || record.name == site.argument(file));
+        let is_file = record.nesting == 0 && (record.name == record.file || record.name == context.argument(file));
         match record.kind.as_str() {
             "test:stderr" => stderr += &record.text,
             "test:start" => {
                 titles.truncate(record.nesting);
                 titles.push(record.name.as_str());
             }
-            "test:fail" if is_file && results.is_empty() => fault = Some(thrown::in_loading(site, &stderr)),
-            "test:fail" if is_file => fault = Some(Ended::new(Class::Exception, site.tail(&stderr))),
+            "test:fail" if is_file && results.is_empty() => fault = Some(thrown::in_loading(context, &stderr)),
+            "test:fail" if is_file => fault = Some(TestResult::new(TestClass::Exception, context.tail(&stderr))),
             "test:pass" | "test:fail" if !is_file && !record.is_suite => {
                 titles.truncate(record.nesting + 1);
                 let name = titles.join(npm::JOINER);
                 let mut subtests =
                     results.iter().filter(|(other, _)| other.starts_with(&format!("{name}{}", npm::JOINER)));
-                let failed = subtests.find(|(_, ended)| !matches!(ended.class, Class::Passed | Class::Skipped));
+                let failed = subtests.find(|(_, ended)| !matches!(ended.class, TestClass::Passed | TestClass::Skipped));
                 let ended = match (&record.skip, failed) {
                     (Some(why), _) if why.contains("does not match pattern") => continue,
-                    (Some(why), _) => site.ended(Class::Skipped, if why == "true" { "" } else { why }),
-                    _ if record.kind == "test:pass" => Ended::new(Class::Passed, ""),
+                    (Some(why), _) => context.ended(TestClass::Skipped, if why == "true" { "" } else { why }),
+                    _ if record.kind == "test:pass" => TestResult::new(TestClass::Passed, ""),
                     (_, Some((_, ended))) if record.failure == "subtestsFailed" => ended.clone(),
-                    _ => thrown::in_test(site, ask, &record.text, Hint::Unknown),
+                    _ => thrown::in_test(context, selection, &record.text, FailureHint::Unknown),
                 };
                 results.push((name, ended));
             }

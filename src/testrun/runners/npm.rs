@@ -2,57 +2,58 @@
 
 use std::path::PathBuf;
 
-use super::{Ask, Harvest};
+use super::{RunnerReport, TestSelection};
 use crate::error::Result;
-use crate::repo::{above, joined};
+use crate::paths::{ancestor_folders, join_path};
 use crate::testrun::layout;
-use crate::testrun::site::{Line, Site};
-use crate::testrun::trial::{Class, Ended, TestId};
+use crate::testrun::result::{TestClass, TestId, TestResult};
+use crate::testrun::runner_context::{CommandLine, RunnerContext};
 
 /// Between a suite's title and its test's.
 pub const JOINER: &str = " > ";
 
-fn folders<'a>(site: &'a Site) -> impl Iterator<Item = &'a str> {
-    [site.folder].into_iter().chain(above(site.folder))
+fn folders<'a>(context: &'a RunnerContext) -> impl Iterator<Item = &'a str> {
+    [context.folder].into_iter().chain(ancestor_folders(context.folder))
 }
 
-fn own_module_folders(site: &Site) -> Vec<PathBuf> {
-    folders(site).map(|folder| site.at(&joined(folder, "node_modules"))).filter(|path| path.is_dir()).collect()
+fn own_module_folders(context: &RunnerContext) -> Vec<PathBuf> {
+    folders(context).map(|folder| context.at(&join_path(folder, "node_modules"))).filter(|path| path.is_dir()).collect()
 }
 
 /// Where packages are looked for, nearest first.
-pub fn module_folders(site: &Site) -> Vec<PathBuf> {
-    let listed = site.variable("NODE_PATH").into_iter().flat_map(std::env::split_paths);
-    let outer = [site.bench.checkout().with_file_name("node_modules")].into_iter().chain(listed);
-    own_module_folders(site).into_iter().chain(outer.filter(|path| path.is_dir())).collect()
+pub fn module_folders(context: &RunnerContext) -> Vec<PathBuf> {
+    let listed = context.variable("NODE_PATH").into_iter().flat_map(std::env::split_paths);
+    let outer = [context.scratch.checkout().with_file_name("node_modules")].into_iter().chain(listed);
+    own_module_folders(context).into_iter().chain(outer.filter(|path| path.is_dir())).collect()
 }
 
 /// Packages from outside the project will do, if all that its code needs is among them.
-pub fn needs_packages(site: &Site) -> Result<bool> {
-    let (manifest, found) = (layout::package_json(site.tree, site.folder)?, module_folders(site));
+pub fn needs_packages(context: &RunnerContext) -> Result<bool> {
+    let manifest = layout::package_json(context.tree, context.folder)?;
+    let found = module_folders(context);
     let names = |list| manifest[list].as_object().into_iter().flat_map(|list| list.keys());
     let lacks = |name: &String| !found.iter().any(|folder| folder.join(name).exists());
     let lacks_tools = names("devDependencies").next().is_some() && names("devDependencies").all(lacks);
-    Ok(own_module_folders(site).is_empty() && (names("dependencies").any(lacks) || lacks_tools))
+    Ok(own_module_folders(context).is_empty() && (names("dependencies").any(lacks) || lacks_tools))
 }
 
 /// With the package manager whose lock file is nearest.
-pub fn install(site: &mut Site) -> Result<()> {
+pub fn install(context: &mut RunnerContext) -> Result<()> {
     let managers = [
         ("pnpm-lock.yaml", &["pnpm", "install", "--frozen-lockfile"][..]),
         ("yarn.lock", &["yarn", "install", "--frozen-lockfile"]),
         ("package-lock.json", &["npm", "ci", "--no-audit", "--no-fund"]),
     ];
-    let locked =
-        folders(site).find_map(|folder| managers.iter().find(|(lock, _)| site.tree.has(&joined(folder, lock))));
+    let locked = folders(context)
+        .find_map(|folder| managers.iter().find(|(lock, _)| context.tree.has(&join_path(folder, lock))));
     let words =
         locked.map_or(&["npm", "install", "--no-package-lock", "--no-audit", "--no-fund"][..], |(_, words)| words);
-    if !own_module_folders(site).is_empty() || !site.tree.has(&joined(site.folder, "package.json")) {
+    if !own_module_folders(context).is_empty() || !context.tree.has(&join_path(context.folder, "package.json")) {
         return Ok(());
     }
-    site.require(words[0])?;
-    site.set("PNPM_HOME", site.bench.downloads().join("pnpm"));
-    site.fetch(&Line::of(words))
+    context.require(words[0])?;
+    context.set("PNPM_HOME", context.scratch.downloads().join("pnpm"));
+    context.fetch(&CommandLine::of(words))
 }
 
 /// The titles that a name may be made of. A title can hold a joiner itself, which then matches too.
@@ -71,9 +72,9 @@ pub fn name_pattern(name: &str) -> String {
 }
 
 /// Adds a file's results. A test may be asked for by all its titles, or by as many of the last as make it unique.
-pub fn add(harvest: &mut Harvest, ask: &Ask, file: &str, results: Vec<(String, Ended)>) {
-    let Some(wanted) = ask.only else {
-        return results.into_iter().for_each(|(name, ended)| harvest.survey.add(TestId::new(file, name), ended));
+pub fn add(output: &mut RunnerReport, selection: &TestSelection, file: &str, results: Vec<(String, TestResult)>) {
+    let Some(wanted) = selection.only else {
+        return results.into_iter().for_each(|(name, ended)| output.results.add(TestId::new(file, name), ended));
     };
     let flat = |name: &str| titles(name).join(" ");
     let whole = flat(&wanted.name);
@@ -84,11 +85,11 @@ pub fn add(harvest: &mut Harvest, ask: &Ask, file: &str, results: Vec<(String, E
     };
     let fitting: Vec<_> = results.iter().filter(|(name, _)| fits(name)).collect();
     match fitting[..] {
-        [(_, ended)] => harvest.survey.add(wanted.clone(), ended.clone()),
+        [(_, ended)] => output.results.add(wanted.clone(), ended.clone()),
         _ => results
             .iter()
-            .filter(|(_, ended)| ended.class != Class::Skipped)
-            .for_each(|(name, ended)| harvest.survey.add(TestId::new(file, name), ended.clone())),
+            .filter(|(_, ended)| ended.class != TestClass::Skipped)
+            .for_each(|(name, ended)| output.results.add(TestId::new(file, name), ended.clone())),
     }
 }
 
@@ -96,23 +97,27 @@ pub fn add(harvest: &mut Harvest, ask: &Ask, file: &str, results: Vec<(String, E
 mod tests {
     use super::*;
 
-    fn class_of(name: &str) -> Class {
-        let (test, mut harvest) = (TestId::new("a.js", name), Harvest::default());
-        let results =
-            [("cart > adds (1)", Class::Assertion), ("cart > sums", Class::Passed), ("list > sums", Class::Passed)];
+    fn class_of(name: &str) -> TestClass {
+        let test = TestId::new("a.js", name);
+        let mut output = RunnerReport::default();
+        let results = [
+            ("cart > adds (1)", TestClass::Assertion),
+            ("cart > sums", TestClass::Passed),
+            ("list > sums", TestClass::Passed),
+        ];
         let ran = results
             .iter()
             .filter(|(its, _)| regex::Regex::new(&name_pattern(name)).unwrap().is_match(&its.replace(JOINER, " ")));
-        let ran = ran.map(|(name, class)| (name.to_string(), Ended::new(*class, ""))).collect();
-        add(&mut harvest, &Ask { files: &[], only: Some(&test), skip: &[] }, "a.js", ran);
-        harvest.survey.alone(&test).class
+        let ran = ran.map(|(name, class)| (name.to_string(), TestResult::new(*class, ""))).collect();
+        add(&mut output, &TestSelection { files: &[], only: Some(&test), skip: &[] }, "a.js", ran);
+        output.results.alone(&test).class
     }
 
     #[test]
     fn a_test_is_named_by_all_its_titles_or_by_enough_of_them() {
         for name in ["cart > adds (1)", "cart adds (1)", "cart::adds (1)", "adds (1)"] {
-            assert_eq!(class_of(name), Class::Assertion, "{name}");
+            assert_eq!(class_of(name), TestClass::Assertion, "{name}");
         }
-        assert_eq!((class_of("sums"), class_of("adds")), (Class::OtherTestsRan, Class::NothingCollected));
+        assert_eq!((class_of("sums"), class_of("adds")), (TestClass::OtherTestsRan, TestClass::NothingCollected));
     }
 }

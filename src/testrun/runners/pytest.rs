@@ -6,32 +6,32 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde::Deserialize;
 
-use super::{Ask, Harvest, Readiness, Runner, python};
+use super::{Readiness, Runner, RunnerReport, TestSelection, python};
 use crate::error::Result;
-use crate::process::Finished;
-use crate::repo::name_of;
+use crate::paths::file_name;
+use crate::process::ProcessOutput;
 use crate::testrun::environment::prepend;
 use crate::testrun::layout::embedded;
-use crate::testrun::site::{Line, Purpose, Site};
-use crate::testrun::trial::{Class, Ended, TestId};
+use crate::testrun::result::{TestClass, TestId, TestResult};
+use crate::testrun::runner_context::{CommandLine, CommandPurpose, RunnerContext};
 use crate::text::pattern;
 
 pub struct Pytest;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Record {
+struct PytestEvent {
     event: String,
     file: String,
     name: String,
     outcome: String,
-    error: Option<Raised>,
+    error: Option<RaisedError>,
     text: String,
     is_marked: bool,
 }
 
 #[derive(Deserialize)]
-struct Raised {
+struct RaisedError {
     kind: String,
     is_check: bool,
     message: String,
@@ -40,13 +40,13 @@ struct Raised {
 }
 
 impl Runner for Pytest {
-    fn prepare(&self, site: &mut Site) -> Result<Readiness> {
-        let Some(interpreter) = python::adopt(site)? else {
+    fn prepare(&self, context: &mut RunnerContext) -> Result<Readiness> {
+        let Some(interpreter) = python::adopt(context)? else {
             return Ok(Err("The tests need Python, which is not on PATH. Install it.".into()));
         };
-        site.set("BUGJURY_PYTHON", &interpreter.executable);
-        let kit = site.bench.kit();
-        prepend(&mut site.variables, "PYTHONPATH", [kit]);
+        context.set("BUGJURY_PYTHON", &interpreter.executable);
+        let kit = context.scratch.kit();
+        prepend(&mut context.variables, "PYTHONPATH", [kit]);
         Ok(interpreter.has_pytest.then_some(()).ok_or_else(|| {
             let path = interpreter.executable.display();
             format!(
@@ -55,68 +55,83 @@ impl Runner for Pytest {
         }))
     }
 
-    fn run(&self, site: &mut Site, ask: &Ask) -> Result<Harvest> {
-        site.equip("bugjury_pytest.py", include_str!("../kit/bugjury_pytest.py"))?;
-        let targets = ask.files.iter().map(|file| site.argument(file));
-        let targets = targets.map(|file| ask.only.map_or(file.clone(), |test| format!("{file}::{}", test.name)));
-        let (args, whole) = (&site.lab.settings.args, if ask.only.is_none() { ask.files } else { &[] });
+    fn run(&self, context: &mut RunnerContext, selection: &TestSelection) -> Result<RunnerReport> {
+        context.install_helper("bugjury_pytest.py", include_str!("../kit/bugjury_pytest.py"))?;
+        let targets = selection.files.iter().map(|file| context.argument(file));
+        let targets = targets.map(|file| selection.only.map_or(file.clone(), |test| format!("{file}::{}", test.name)));
+        let args = &context.executor.settings.args;
+        let whole = if selection.only.is_none() { selection.files } else { &[] };
         // The project may ask for doctests in a command of its own, which pytest does not read.
         let mut wants_doctests = false;
         for file in whole {
-            wants_doctests = wants_doctests || embedded::runs_python_doctests(site.tree, file, args)?;
+            wants_doctests = wants_doctests || embedded::runs_python_doctests(context.tree, file, args)?;
         }
         let flag = wants_doctests.then_some(embedded::DOCTEST_MODULES);
         let texts = whole.iter().filter(|file| embedded::is_prose(file));
-        let globs = texts.map(|file| format!("--doctest-glob={}", name_of(file)));
-        let mut line = Line::of(["python", "-m", "pytest"]).and(args).and(flag).and(globs).and(targets);
-        let (mut harvest, report) = (Harvest::of(site.shown(&line)), site.report());
-        line.0[0] = site.variable("BUGJURY_PYTHON").map(|path| path.display().to_string()).unwrap_or_default();
-        let skip: Vec<_> =
-            ask.skip.iter().map(|test| [site.at(&test.file).display().to_string(), test.name.clone()]).collect();
-        site.set("BUGJURY_REPORT", &report);
-        site.set("BUGJURY_SKIP", serde_json::json!(skip).to_string());
+        let globs = texts.map(|file| format!("--doctest-glob={}", file_name(file)));
+        let mut line = CommandLine::of(["python", "-m", "pytest"]).and(args).and(flag).and(globs).and(targets);
+        let mut output = RunnerReport::of(context.shown(&line));
+        let report = context.report();
+        line.0[0] = context.variable("BUGJURY_PYTHON").map(|path| path.display().to_string()).unwrap_or_default();
+        let skip: Vec<_> = selection
+            .skip
+            .iter()
+            .map(|test| [context.at(&test.file).display().to_string(), test.name.clone()])
+            .collect();
+        context.set("BUGJURY_REPORT", &report);
+        context.set("BUGJURY_SKIP", serde_json::json!(skip).to_string());
         let sources = whole.iter().filter(|file| embedded::is_python_source(file));
-        let sources: Vec<_> = sources.map(|file| site.at(file).display().to_string()).collect();
-        site.set("BUGJURY_SOURCES", serde_json::json!(sources).to_string());
+        let sources: Vec<_> = sources.map(|file| context.at(file).display().to_string()).collect();
+        context.set("BUGJURY_SOURCES", serde_json::json!(sources).to_string());
         // Captured output goes to a file, where nothing would bound it.
         let line = line
             .and(["-p", "bugjury_pytest", "-q", "--capture=no", "--tb=short", "--continue-on-collection-errors"])
             .and([
-                format!("--confcutdir={}", site.bench.checkout().display()),
+                format!("--confcutdir={}", context.scratch.checkout().display()),
                 format!("--override-ini=cache_dir={report}.cache"),
             ]);
-        let finished = site.run(Purpose::Test, &line)?;
-        let records = site.read(&report).unwrap_or_default();
-        let records: Vec<Record> = records.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
-        read(site, ask, &records, &finished, &mut harvest);
-        Ok(harvest)
+        let finished = context.run(CommandPurpose::Test, &line)?;
+        let records = context.read(&report).unwrap_or_default();
+        let records: Vec<PytestEvent> = records.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+        read(context, selection, &records, &finished, &mut output);
+        Ok(output)
     }
 }
 
-fn read(site: &Site, ask: &Ask, records: &[Record], finished: &Finished, harvest: &mut Harvest) {
-    let (mut results, mut running) = (BTreeMap::<TestId, Ended>::new(), None);
+fn read(
+    context: &RunnerContext,
+    selection: &TestSelection,
+    records: &[PytestEvent],
+    finished: &ProcessOutput,
+    output: &mut RunnerReport,
+) {
+    let mut results = BTreeMap::<TestId, TestResult>::new();
+    let mut running = None;
     for record in records {
-        let file = site.file_at(&record.file);
+        let file = context.file_at(&record.file);
         let test = TestId::new(file.clone().unwrap_or_default(), &record.name);
         match (record.event.as_str(), record.outcome.as_str()) {
             ("unloaded", _) => {
-                let files = file.map_or_else(|| ask.files.to_vec(), |file| vec![file]);
-                harvest.survey.fault(&files, &failure(site, ask, record, Class::CollectionError));
+                let files = file.map_or_else(|| selection.files.to_vec(), |file| vec![file]);
+                output.results.fault(&files, &failure(context, selection, record, TestClass::CollectionError));
             }
-            ("left_out", _) => harvest.survey.fault(&Vec::from_iter(file), &site.ended(Class::Skipped, &record.text)),
+            ("left_out", _) => {
+                output.results.fault(&Vec::from_iter(file), &context.ended(TestClass::Skipped, &record.text))
+            }
             ("start", _) => running = Some(test),
             (step, outcome) => {
                 let ended = match outcome {
-                    "failed" => Some(failure(site, ask, record, Class::Exception)),
-                    "skipped" => {
-                        Some(Ended { is_marked: record.is_marked, ..site.ended(Class::Skipped, &record.text) })
-                    }
-                    "passed" if step == "call" => Some(Ended::new(Class::Passed, "")),
+                    "failed" => Some(failure(context, selection, record, TestClass::Exception)),
+                    "skipped" => Some(TestResult {
+                        is_marked: record.is_marked,
+                        ..context.ended(TestClass::Skipped, &record.text)
+                    }),
+                    "passed" if step == "call" => Some(TestResult::new(TestClass::Passed, "")),
                     _ => None,
                 };
                 // The first thing that went wrong stands.
                 if let Some(ended) =
-                    ended.filter(|_| results.get(&test).is_none_or(|earlier| earlier.class == Class::Passed))
+                    ended.filter(|_| results.get(&test).is_none_or(|earlier| earlier.class == TestClass::Passed))
                 {
                     results.insert(test, ended);
                 }
@@ -125,43 +140,53 @@ fn read(site: &Site, ask: &Ask, records: &[Record], finished: &Finished, harvest
         }
     }
     let has_ended = records.last().is_some_and(|last| last.event == "end") && running.is_none();
-    if records.is_empty() && site.stopped(finished).is_none() && !finished.succeeded() {
-        harvest.survey.fault(ask.files, &never_started(site, finished));
-    } else if !has_ended || site.stopped(finished).is_some() {
-        harvest.survey.fault(ask.files, &site.cut_short(finished));
+    if records.is_empty() && context.stopped(finished).is_none() && !finished.succeeded() {
+        output.results.fault(selection.files, &never_started(context, finished));
+    } else if !has_ended || context.stopped(finished).is_some() {
+        output.results.fault(selection.files, &context.cut_short(finished));
         running.iter().for_each(|test| drop(results.remove(test)));
-        harvest.culprits.extend(running);
+        output.unfinished.extend(running);
     }
-    harvest.survey.tests = results;
+    output.results.tests = results;
 }
 
 /// A `conftest.py` did not load, or the project's options name a plugin that is not there.
-fn never_started(site: &Site, finished: &Finished) -> Ended {
+fn never_started(context: &RunnerContext, finished: &ProcessOutput) -> TestResult {
     static OPTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"unrecognized arguments: (\S+)"));
     let said = finished.output();
     let plugin = OPTION.captures(&said).map(|found| format!("the pytest plugin for {}", &found[1]));
-    Ended { missing: missing_module(site, &said).or(plugin), ..Ended::new(Class::CollectionError, site.tail(&said)) }
+    TestResult {
+        missing: missing_module(context, &said).or(plugin),
+        ..TestResult::new(TestClass::CollectionError, context.tail(&said))
+    }
 }
 
-fn missing_module(site: &Site, said: &str) -> Option<String> {
+fn missing_module(context: &RunnerContext, said: &str) -> Option<String> {
     static MISSING: LazyLock<Regex> = LazyLock::new(|| pattern(r"No module named '([\w.]+)'"));
-    Some(MISSING.captures(said)?[1].to_owned()).filter(|module| !python::is_own_module(site, module))
+    Some(MISSING.captures(said)?[1].to_owned()).filter(|module| !python::is_own_module(context, module))
 }
 
-fn failure(site: &Site, ask: &Ask, record: &Record, otherwise: Class) -> Ended {
-    let excerpt = site.tail(&record.text);
-    let Some(raised) = &record.error else { return Ended::new(otherwise, excerpt) };
+fn failure(
+    context: &RunnerContext,
+    selection: &TestSelection,
+    record: &PytestEvent,
+    otherwise: TestClass,
+) -> TestResult {
+    let excerpt = context.tail(&record.text);
+    let Some(raised) = &record.error else { return TestResult::new(otherwise, excerpt) };
     // A library's frames do not count: `assertEqual` raises in one, for the test that called it.
-    let innermost = raised.frames.iter().rev().find_map(|frame| site.file_at(frame));
-    let is_in_test = innermost.is_some_and(|file| ask.files.contains(&file) || site.is_test(&file));
-    let missing = missing_module(site, &raised.message).filter(|_| raised.kind == "ModuleNotFoundError");
+    let innermost = raised.frames.iter().rev().find_map(|frame| context.file_at(frame));
+    let is_in_test = innermost.is_some_and(|file| selection.files.contains(&file) || context.is_test(&file));
+    let missing = missing_module(context, &raised.message).filter(|_| raised.kind == "ModuleNotFoundError");
     let class = match raised.kind.as_str() {
-        "Failed" if raised.message.starts_with("Timeout") => Class::Timeout,
-        "DocTestFailure" if ask.only.is_none() => Class::Assertion,
-        _ if raised.is_check && is_in_test && record.event == "call" => Class::Assertion,
-        "ImportError" | "ModuleNotFoundError" | "NameError" if is_in_test && missing.is_none() => Class::AbsentSymbol,
-        "AttributeError" if is_in_test && !raised.message.starts_with("'NoneType'") => Class::AbsentSymbol,
+        "Failed" if raised.message.starts_with("Timeout") => TestClass::Timeout,
+        "DocTestFailure" if selection.only.is_none() => TestClass::Assertion,
+        _ if raised.is_check && is_in_test && record.event == "call" => TestClass::Assertion,
+        "ImportError" | "ModuleNotFoundError" | "NameError" if is_in_test && missing.is_none() => {
+            TestClass::AbsentSymbol
+        }
+        "AttributeError" if is_in_test && !raised.message.starts_with("'NoneType'") => TestClass::AbsentSymbol,
         _ => otherwise,
     };
-    Ended { missing, ..Ended::new(class, excerpt) }
+    TestResult { missing, ..TestResult::new(class, excerpt) }
 }

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use crate::error::Result;
-use crate::places;
-use crate::repo::{above, joined};
+use crate::paths::{ancestor_folders, join_path};
 use crate::testrun::environment::prepend;
-use crate::testrun::site::{Line, Purpose, Site};
+use crate::testrun::runner_context::{CommandLine, CommandPurpose, RunnerContext};
+use crate::{files, text};
 
 #[derive(Deserialize)]
 pub struct Interpreter {
@@ -21,10 +21,12 @@ pub struct Interpreter {
 }
 
 /// Takes the first interpreter that has pytest, or else the first.
-pub fn adopt(site: &mut Site) -> Result<Option<Interpreter>> {
-    let (probe, mut chosen) = (site.equip("probe.py", include_str!("../kit/probe.py"))?, None);
-    for candidate in candidates(site)? {
-        let finished = site.run(Purpose::Build, &Line::of([&candidate.display().to_string(), &probe]))?;
+pub fn adopt(context: &mut RunnerContext) -> Result<Option<Interpreter>> {
+    let probe = context.install_helper("probe.py", include_str!("../kit/probe.py"))?;
+    let mut chosen = None;
+    for candidate in candidates(context)? {
+        let finished =
+            context.run(CommandPurpose::Build, &CommandLine::of([&candidate.display().to_string(), &probe]))?;
         match serde_json::from_str::<Interpreter>(finished.stdout.lines().last().unwrap_or_default()) {
             Ok(found) if found.has_pytest => {
                 chosen = Some(found);
@@ -33,48 +35,56 @@ pub fn adopt(site: &mut Site) -> Result<Option<Interpreter>> {
             found => chosen = chosen.or(found.ok()),
         }
     }
-    let paths = import_paths(site, chosen.as_ref())?;
-    prepend(&mut site.variables, "PYTHONPATH", paths);
-    prepend(&mut site.variables, "PATH", chosen.iter().filter_map(|found| Some(found.executable.parent()?.to_owned())));
+    let paths = import_paths(context, chosen.as_ref())?;
+    prepend(&mut context.variables, "PYTHONPATH", paths);
+    prepend(
+        &mut context.variables,
+        "PATH",
+        chosen.iter().filter_map(|found| Some(found.executable.parent()?.to_owned())),
+    );
     Ok(chosen)
 }
 
 /// One that set-up made, the one that is active, one that the project keeps, then those on `PATH`.
-fn candidates(site: &Site) -> Result<Vec<PathBuf>> {
+fn candidates(context: &RunnerContext) -> Result<Vec<PathBuf>> {
     let mut kept = Vec::new();
-    for folder in above(&format!("{}/", site.folder)) {
-        kept.extend(places::entries(&site.at(folder))?.into_iter().filter(|entry| entry.join("pyvenv.cfg").is_file()));
+    for folder in ancestor_folders(&format!("{}/", context.folder)) {
+        kept.extend(
+            files::entries(&context.at(folder))?.into_iter().filter(|entry| entry.join("pyvenv.cfg").is_file()),
+        );
     }
     let (lent, made): (Vec<_>, Vec<_>) = kept.into_iter().partition(|folder| folder.is_symlink());
     let lent = lent.iter().filter_map(|link| link.canonicalize().ok());
-    let environments = made.into_iter().chain(site.variable("VIRTUAL_ENV").map(PathBuf::from)).chain(lent);
+    let environments = made.into_iter().chain(context.variable("VIRTUAL_ENV").map(PathBuf::from)).chain(lent);
     let beside_pytest =
-        site.on_path("pytest").and_then(|path| Some(path.canonicalize().ok()?.with_file_name("python")));
+        context.on_path("pytest").and_then(|path| Some(path.canonicalize().ok()?.with_file_name("python")));
     let all = environments
         .map(|folder| folder.join("bin/python"))
-        .chain(site.on_path("python3"))
-        .chain(site.on_path("python"))
+        .chain(context.on_path("python3"))
+        .chain(context.on_path("python"))
         .chain(beside_pytest);
     Ok(all.filter(|path| path.is_file()).collect())
 }
 
-fn import_paths(site: &Site, interpreter: Option<&Interpreter>) -> Result<Vec<PathBuf>> {
-    let checkout = site.bench.checkout();
-    let in_checkout = |path: &Path| Some(site.lab.loans.translate(path, &checkout)).filter(|moved| moved != path);
-    let source = joined(site.folder, "src");
-    let is_layout = site.tree.has_folder(&source) && !site.tree.has(&joined(&source, "__init__.py"));
-    let mut paths: Vec<_> = is_layout.then(|| site.at(&source)).into_iter().chain([site.at(site.folder)]).collect();
+fn import_paths(context: &RunnerContext, interpreter: Option<&Interpreter>) -> Result<Vec<PathBuf>> {
+    let checkout = context.scratch.checkout();
+    let in_checkout =
+        |path: &Path| Some(context.executor.shared_deps.translate(path, &checkout)).filter(|moved| moved != path);
+    let source = join_path(context.folder, "src");
+    let is_layout = context.tree.has_folder(&source) && !context.tree.has(&join_path(&source, "__init__.py"));
+    let mut paths: Vec<_> =
+        is_layout.then(|| context.at(&source)).into_iter().chain([context.at(context.folder)]).collect();
     let Some(interpreter) = interpreter else { return Ok(paths) };
     paths.extend(interpreter.paths.iter().filter_map(|path| in_checkout(path)));
     // A package's name need not be its folder's, so each gets a link of its name.
-    let links = site.bench.kit().join(format!("editable-{:.8}", crate::text::digest(site.folder)));
-    places::clear(&links)?;
+    let links = context.scratch.kit().join(format!("editable-{:.8}", text::digest(context.folder)));
+    files::clear(&links)?;
     for (name, path) in interpreter.packages.iter().filter(|(name, _)| !name.contains('/')) {
-        let (end, link) = (if path.is_dir() { "" } else { "py" }, links.join(name.replace('.', "/")));
-        if let Some(target) = in_checkout(&path.with_added_extension(end)).filter(|_| places::is_inside(&links, &link))
-        {
+        let end = if path.is_dir() { "" } else { "py" };
+        let link = links.join(name.replace('.', "/"));
+        if let Some(target) = in_checkout(&path.with_added_extension(end)).filter(|_| files::is_inside(&links, &link)) {
             std::fs::create_dir_all(link.with_file_name("")).ok();
-            places::link(&target, &link.with_added_extension(end))?;
+            files::link(&target, &link.with_added_extension(end))?;
         }
     }
     paths.extend([links, checkout.clone()]);
@@ -82,9 +92,10 @@ fn import_paths(site: &Site, interpreter: Option<&Interpreter>) -> Result<Vec<Pa
 }
 
 /// Whether a module that could not be imported is one of the project's own.
-pub fn is_own_module(site: &Site, module: &str) -> bool {
+pub fn is_own_module(context: &RunnerContext, module: &str) -> bool {
     let top = module.split('.').next().unwrap_or(module);
-    site.tree
+    context
+        .tree
         .paths()
         .any(|path| path.ends_with(".py") && path.trim_end_matches(".py").split('/').any(|part| part == top))
 }

@@ -8,18 +8,18 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::error::Result;
-use crate::repo::{above, joined, name_of};
-use crate::testrun::layout::crates::Target;
+use crate::paths::{ancestor_folders, file_name, join_path};
+use crate::testrun::layout::crates::CargoTarget;
 use crate::testrun::layout::embedded::{self, DOCTEST};
-use crate::testrun::site::{Line, Purpose, Site};
-use crate::testrun::trial::{Class, Ended, Survey, TestId};
+use crate::testrun::result::{TestClass, TestId, TestResult, TestResults};
+use crate::testrun::runner_context::{CommandLine, CommandPurpose, RunnerContext};
 use crate::text::pattern;
 
 /// With one of these in `[bug] args`, Cargo runs no doctests.
 const SELECTORS: [&str; 5] = ["--lib", "--bin", "--test", "--example", "--all-targets"];
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Example<'a> {
+struct DoctestLocation<'a> {
     /// From the top of the workspace.
     path: &'a str,
     line: usize,
@@ -27,9 +27,9 @@ struct Example<'a> {
 }
 
 /// Adds the doctests of some of a target's files.
-pub fn run(site: &Site, target: &Target, files: &[String], survey: &mut Survey) -> Result<()> {
-    let args = &site.lab.settings.args;
-    let mut texts = site.tree.texts_of(files.iter().map(String::as_str))?;
+pub fn run(context: &RunnerContext, target: &CargoTarget, files: &[String], results: &mut TestResults) -> Result<()> {
+    let args = &context.executor.settings.args;
+    let mut texts = context.tree.texts_of(files.iter().map(String::as_str))?;
     texts.retain(|_, text| target.has_doctests && embedded::has_rust_doctests(text));
     if texts.is_empty() || args.iter().any(|arg| SELECTORS.iter().any(|selector| arg.starts_with(selector))) {
         return Ok(());
@@ -37,21 +37,24 @@ pub fn run(site: &Site, target: &Target, files: &[String], survey: &mut Survey) 
     let including = texts.iter().filter(|(_, text)| embedded::includes_docs(text));
     // An included example is named after another file, and rustdoc cuts a filter at its spaces.
     let can_filter = including.clone().next().is_none() && !texts.keys().any(|file| file.contains(' '));
-    let filters = texts.keys().filter(|_| can_filter).map(|file| site.argument(file));
-    let line = Line::of(["cargo", "test", "--offline", "--doc"]).and(args).and(["--", "--format", "pretty"]);
-    let finished = site.run(Purpose::Test, &line.and(filters))?;
-    let Some(results) = reported(&finished.stdout).filter(|_| site.stopped(&finished).is_none()) else {
-        let files = texts.keys().filter(|file| !survey.faults.contains_key(*file)).cloned().collect::<Vec<_>>();
-        let unbuilt = || Ended::new(Class::BuildError, site.tail(&finished.output()));
-        survey.fault(&files, &site.stopped(&finished).unwrap_or_else(unbuilt));
+    let filters = texts.keys().filter(|_| can_filter).map(|file| context.argument(file));
+    let line = CommandLine::of(["cargo", "test", "--offline", "--doc"]).and(args).and(["--", "--format", "pretty"]);
+    let finished = context.run(CommandPurpose::Test, &line.and(filters))?;
+    let Some(examples) = reported(&finished.stdout).filter(|_| context.stopped(&finished).is_none()) else {
+        let files = texts.keys().filter(|file| !results.faults.contains_key(*file)).cloned().collect::<Vec<_>>();
+        let unbuilt = || TestResult::new(TestClass::BuildError, context.tail(&finished.output()));
+        results.fault(&files, &context.stopped(&finished).unwrap_or_else(unbuilt));
         return Ok(());
     };
-    for (Example { path, item, .. }, failed) in results {
-        let own = above(&target.root).map(|top| joined(top, path)).find(|file| target.modules.contains_key(file));
-        let includer = || including.clone().find(|(_, text)| text.contains(name_of(path))).map(|(it, _)| it.clone());
+    for (DoctestLocation { path, item, .. }, failed) in examples {
+        let own = ancestor_folders(&target.root)
+            .map(|top| join_path(top, path))
+            .find(|file| target.modules.contains_key(file));
+        let includer = || including.clone().find(|(_, text)| text.contains(file_name(path))).map(|(it, _)| it.clone());
         if let Some(file) = own.or_else(includer).filter(|file| texts.contains_key(file)) {
-            let ended = failed.map_or(Ended::new(Class::Passed, ""), |name| failure(site, name, &finished.stdout));
-            survey.add(TestId::new(file, format!("{item} {DOCTEST}").trim_start()), ended);
+            let ended =
+                failed.map_or(TestResult::new(TestClass::Passed, ""), |name| failure(context, name, &finished.stdout));
+            results.add(TestId::new(file, format!("{item} {DOCTEST}").trim_start()), ended);
         }
     }
     Ok(())
@@ -59,28 +62,29 @@ pub fn run(site: &Site, target: &Target, files: &[String], survey: &mut Survey) 
 
 /// The examples that ran, in the order of their lines, with the full name of each that failed.
 /// `None` unless every harness got to its end.
-fn reported(stdout: &str) -> Option<BTreeMap<Example<'_>, Option<&str>>> {
+fn reported(stdout: &str) -> Option<BTreeMap<DoctestLocation<'_>, Option<&str>>> {
     static RESULT: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?m)^test ((.+?) - (.*?) ?\(line (\d+)\))(?: - [a-z ]+)? \.\.\. (ok|FAILED)$"));
     static MARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(?:running \d+ tests?$|test result: )"));
     let mut results = BTreeMap::new();
     for (_, [name, path, item, line, result]) in RESULT.captures_iter(stdout).map(|found| found.extract()) {
         // What a failed example printed is shown, and may claim a pass.
-        let failed: &mut Option<_> = results.entry(Example { path, line: line.parse().ok()?, item }).or_default();
+        let failed: &mut Option<_> =
+            results.entry(DoctestLocation { path, line: line.parse().ok()?, item }).or_default();
         *failed = failed.or((result != "ok").then_some(name));
     }
     MARK.find_iter(stdout).last()?.as_str().starts_with("test result").then_some(results)
 }
 
-fn failure(site: &Site, name: &str, stdout: &str) -> Ended {
+fn failure(context: &RunnerContext, name: &str, stdout: &str) -> TestResult {
     let said = stdout.split_once(&format!("---- {name} stdout ----\n")).map_or("", |(_, rest)| rest);
     let said = ["\n---- ", "\nfailures:\n"].iter().fold(said, |said, end| said.split(end).next().unwrap_or(said));
     let class = match said {
-        _ if said.contains("Couldn't compile the test") => Class::BuildError,
-        _ if said.contains("\nassertion ") => Class::Assertion,
-        _ => Class::Exception,
+        _ if said.contains("Couldn't compile the test") => TestClass::BuildError,
+        _ if said.contains("\nassertion ") => TestClass::Assertion,
+        _ => TestClass::Exception,
     };
-    site.ended(class, said)
+    context.ended(class, said)
 }
 
 #[cfg(test)]

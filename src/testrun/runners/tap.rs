@@ -7,8 +7,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::npm::JOINER;
-use super::template::{Parsed, Reported, Said};
-use super::thrown::Hint;
+use super::template::{ParsedReport, ReportedResult, ReportedTest};
+use super::thrown::FailureHint;
 use crate::text::pattern;
 
 static POINT: LazyLock<Regex> = LazyLock::new(|| {
@@ -17,14 +17,14 @@ static POINT: LazyLock<Regex> = LazyLock::new(|| {
 static PLAN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?mR)^1\.\.(\d+)"));
 static TRAILER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^# (?:ok|(?:tests|pass|fail|skip|todo) +\d+)$"));
 
-struct Point<'a> {
+struct TestPoint<'a> {
     depth: usize,
     title: &'a str,
-    said: Said,
+    said: ReportedResult,
 }
 
 /// `None` if the text holds no TAP.
-pub fn parse(text: &str) -> Option<Parsed> {
+pub fn parse(text: &str) -> Option<ParsedReport> {
     // Perl's `prove -v` follows a file's own TAP with a bare `ok` of its own, and then a line of totals.
     let is_prove = text.contains("\nFiles=") && text.contains("\nResult: ");
     let lines: Vec<_> = text.lines().filter(|line| !is_prove || *line != "ok").collect();
@@ -33,15 +33,17 @@ pub fn parse(text: &str) -> Option<Parsed> {
     let is_tape = text.contains("TAP version 13")
         && !text.contains("# Subtest")
         && first.is_some_and(|line| line.starts_with('#'));
-    let (mut tests, mut depths, mut points) = (Vec::<Reported>::new(), Vec::new(), 0);
+    let mut tests = Vec::<ReportedTest>::new();
+    let mut depths = Vec::new();
+    let mut points = 0;
     let mut at = 0;
     while let Some(line) = lines.get(at) {
         let Some((point, length)) = point(&lines[at..]) else {
             if let Some(title) = line.strip_prefix("# ").filter(|_| is_tape && !TRAILER.is_match(line)) {
                 // A test that checks nothing has shown nothing.
-                tests.push(Reported {
+                tests.push(ReportedTest {
                     name: title.strip_prefix("SKIP ").unwrap_or(title).to_owned(),
-                    said: Said::Skipped(String::new()),
+                    said: ReportedResult::Skipped(String::new()),
                 });
             }
             at += 1;
@@ -50,7 +52,7 @@ pub fn parse(text: &str) -> Option<Parsed> {
         points += usize::from(point.depth == 0);
         at += length;
         if let Some(test) = tests.last_mut().filter(|_| is_tape) {
-            if !matches!(test.said, Said::Failed(..)) && !matches!(point.said, Said::Skipped(_)) {
+            if !matches!(test.said, ReportedResult::Failed(..)) && !matches!(point.said, ReportedResult::Skipped(_)) {
                 test.said = point.said;
             }
             continue;
@@ -61,17 +63,17 @@ pub fn parse(text: &str) -> Option<Parsed> {
         tests[from..].iter_mut().for_each(|child| child.name = format!("{}{JOINER}{}", point.title, child.name));
         depths[from..].fill(point.depth);
         if children == 0 {
-            tests.push(Reported { name: point.title.replace(r"\#", "#"), said: point.said });
+            tests.push(ReportedTest { name: point.title.replace(r"\#", "#"), said: point.said });
             depths.push(point.depth);
         }
     }
     let planned = PLAN.captures_iter(text).map(|plan| plan[1].parse().ok()).collect::<Vec<_>>();
     let is_whole = planned == [Some(points)] && !text.contains("\nBail out!");
-    (!planned.is_empty() || !tests.is_empty()).then_some(Parsed { tests, is_whole })
+    (!planned.is_empty() || !tests.is_empty()).then_some(ParsedReport { tests, is_whole })
 }
 
 /// The point that the lines begin with, and how many lines it takes with its diagnostics.
-fn point<'a>(lines: &[&'a str]) -> Option<(Point<'a>, usize)> {
+fn point<'a>(lines: &[&'a str]) -> Option<(TestPoint<'a>, usize)> {
     let found = POINT.captures(lines[0])?;
     let yaml = lines
         .get(1)
@@ -81,14 +83,14 @@ fn point<'a>(lines: &[&'a str]) -> Option<(Point<'a>, usize)> {
     let length = 1 + yaml.unwrap_or_else(comments);
     let title = found.get(3)?.as_str().trim_end();
     let said = match (found.get(2), found.get(4)) {
-        (_, Some(directive)) => Said::Skipped(lines[0][directive.end()..].trim().to_owned()),
-        (None, _) => Said::Passed,
+        (_, Some(directive)) => ReportedResult::Skipped(lines[0][directive.end()..].trim().to_owned()),
+        (None, _) => ReportedResult::Passed,
         (Some(_), None) => failure(title, &lines[1..length]),
     };
-    Some((Point { depth: found[1].len(), title, said }, length))
+    Some((TestPoint { depth: found[1].len(), title, said }, length))
 }
 
-fn failure(title: &str, diagnostics: &[&str]) -> Said {
+fn failure(title: &str, diagnostics: &[&str]) -> ReportedResult {
     let field = |name: &str| {
         diagnostics
             .iter()
@@ -99,15 +101,15 @@ fn failure(title: &str, diagnostics: &[&str]) -> Said {
     let (headline, hint) =
         match (field("operator"), field("name").or(field("type")).filter(|name| name.ends_with("Error"))) {
             // tape reports a rejected promise so.
-            (Some("error"), _) => (title.to_owned(), Hint::Unknown),
-            (_, Some(name)) => (format!("{name}: {}", field("error").unwrap_or(title)), Hint::Unknown),
-            (Some(_), None) => (title.to_owned(), Hint::Check),
+            (Some("error"), _) => (title.to_owned(), FailureHint::Unknown),
+            (_, Some(name)) => (format!("{name}: {}", field("error").unwrap_or(title)), FailureHint::Unknown),
+            (Some(_), None) => (title.to_owned(), FailureHint::Check),
             (None, None) => (
                 diagnostics.first().filter(|line| line.contains("Error")).map_or(title, |line| line.trim()).to_owned(),
-                Hint::Failure,
+                FailureHint::Failure,
             ),
         };
-    Said::Failed(format!("{headline}\n{details}"), hint)
+    ReportedResult::Failed(format!("{headline}\n{details}"), hint)
 }
 
 #[cfg(test)]
@@ -117,12 +119,12 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> (Vec<String>, bool) {
-        let Parsed { tests, is_whole } = parse(text).unwrap();
-        let word = |said: &Said| match said {
-            Said::Passed => "passed",
-            Said::Skipped(_) => "skipped",
-            Said::Failed(_, Hint::Unknown) => "threw",
-            Said::Failed(..) => "failed",
+        let ParsedReport { tests, is_whole } = parse(text).unwrap();
+        let word = |said: &ReportedResult| match said {
+            ReportedResult::Passed => "passed",
+            ReportedResult::Skipped(_) => "skipped",
+            ReportedResult::Failed(_, FailureHint::Unknown) => "threw",
+            ReportedResult::Failed(..) => "failed",
         };
         (tests.iter().map(|test| format!("{}: {}", test.name, word(&test.said))).collect(), is_whole)
     }
@@ -154,12 +156,12 @@ mod tests {
     #[test]
     fn the_summary_of_prove_is_no_test() {
         let text = "t/a.t ..\nok 1 - adds\n1..1\nok\nAll tests successful.\nFiles=1, Tests=1\nResult: PASS\n";
-        let Parsed { tests, is_whole } = parse(text).unwrap();
+        let ParsedReport { tests, is_whole } = parse(text).unwrap();
         assert_eq!((tests.len(), is_whole), (1, true));
     }
 
     proptest! {
-        #![proptest_config(crate::seeded(512))]
+        #![proptest_config(crate::seeded!(512))]
         #[test]
         fn a_stream_is_whole_only_with_every_point_of_its_one_plan(planned in 0..4usize, points in 1..4usize, plans in 0..3usize) {
             let text = "ok - a\n".repeat(points) + &format!("1..{planned}\n").repeat(plans);

@@ -4,142 +4,162 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::thrown::{self, Hint};
-use super::{Ask, Harvest, Readiness, Runner, junit, npm, python, tap};
+use super::thrown::{self, FailureHint};
+use super::{Readiness, Runner, RunnerReport, TestSelection, junit, npm, python, tap};
 use crate::error::{Code, Error, Result};
-use crate::places;
-use crate::process::{End, Finished};
+use crate::files;
+use crate::process::{ProcessOutput, Termination};
 use crate::testrun::environment::{preload_in_node, prepend};
 use crate::testrun::layout;
-use crate::testrun::site::{Line, Purpose, Site};
-use crate::testrun::trial::{Class, Ended, TestId};
-use crate::text::{pattern, squeeze};
+use crate::testrun::result::{TestClass, TestId, TestResult};
+use crate::testrun::runner_context::{CommandLine, CommandPurpose, RunnerContext};
+use crate::text::{collapse_whitespace, pattern};
 
-pub struct Template;
+pub struct CustomRunner;
 
-pub struct Parsed {
-    pub tests: Vec<Reported>,
+pub struct ParsedReport {
+    pub tests: Vec<ReportedTest>,
     /// The runner got to its end.
     pub is_whole: bool,
 }
 
-pub struct Reported {
+pub struct ReportedTest {
     pub name: String,
-    pub said: Said,
+    pub said: ReportedResult,
 }
 
 #[derive(PartialEq)]
-pub enum Said {
+pub enum ReportedResult {
     Passed,
     /// With the reason, if one was given.
     Skipped(String),
-    Failed(String, Hint),
+    Failed(String, FailureHint),
 }
 
-impl Runner for Template {
-    fn prepare(&self, site: &mut Site) -> Result<Readiness> {
-        if site.tree.paths().any(|path| path.ends_with(".py")) {
-            python::adopt(site)?;
+impl Runner for CustomRunner {
+    fn prepare(&self, context: &mut RunnerContext) -> Result<Readiness> {
+        if context.tree.paths().any(|path| path.ends_with(".py")) {
+            python::adopt(context)?;
         }
-        let programs = npm::module_folders(site).into_iter().map(|folder| folder.join(".bin"));
-        prepend(&mut site.variables, "PATH", programs);
+        let programs = npm::module_folders(context).into_iter().map(|folder| folder.join(".bin"));
+        prepend(&mut context.variables, "PATH", programs);
         // What set-up fetched, if it did.
         for (name, folder, mark) in [("CARGO_HOME", "cargo", "registry"), ("GOMODCACHE", "go", "cache")] {
-            let folder = site.bench.downloads().join(folder);
+            let folder = context.scratch.downloads().join(folder);
             if folder.join(mark).is_dir() {
-                site.set(name, folder);
+                context.set(name, folder);
             }
         }
-        let guard = site.equip("guard.cjs", include_str!("../kit/guard.cjs"))?;
-        preload_in_node(&mut site.variables, &guard);
+        let guard = context.install_helper("guard.cjs", include_str!("../kit/guard.cjs"))?;
+        preload_in_node(&mut context.variables, &guard);
         Ok(Ok(()))
     }
 
-    fn run(&self, site: &mut Site, ask: &Ask) -> Result<Harvest> {
-        let (settings, mut harvest) = (&site.lab.settings, Harvest::default());
+    fn run(&self, context: &mut RunnerContext, selection: &TestSelection) -> Result<RunnerReport> {
+        let settings = &context.executor.settings;
+        let mut output = RunnerReport::default();
         let one = settings.test.as_deref().unwrap_or_default();
-        if let Some(test) = ask.only {
-            return run(site, ask, one, &test.file, &mut harvest).map(|()| harvest);
+        if let Some(test) = selection.only {
+            return run(context, selection, one, &test.file, &mut output).map(|()| output);
         }
-        for file in ask.files {
-            run(site, ask, settings.test_file.as_deref().unwrap_or(one), file, &mut harvest)?;
+        for file in selection.files {
+            run(context, selection, settings.test_file.as_deref().unwrap_or(one), file, &mut output)?;
             // The command takes an empty name for no test, not for all.
             if settings.test_file.is_none()
                 && one.contains("{name}")
-                && !harvest.survey.tests.keys().any(|test| test.file == *file)
+                && !output.results.tests.keys().any(|test| test.file == *file)
             {
-                for name in layout::declared_tests(&site.tree.text(file)?.unwrap_or_default()) {
-                    let (test, mut alone) = (TestId::new(file, name), Harvest::default());
-                    run(site, &Ask { only: Some(&test), ..*ask }, one, file, &mut alone)?;
-                    harvest.survey.add(test.clone(), alone.survey.alone(&test));
-                    harvest.survey.faults.remove(file);
+                for name in layout::declared_tests(&context.tree.text(file)?.unwrap_or_default()) {
+                    let test = TestId::new(file, name);
+                    let mut alone = RunnerReport::default();
+                    run(context, &TestSelection { only: Some(&test), ..*selection }, one, file, &mut alone)?;
+                    output.results.add(test.clone(), alone.results.alone(&test));
+                    output.results.faults.remove(file);
                 }
             }
         }
-        Ok(harvest)
+        Ok(output)
     }
 }
 
-fn run(site: &mut Site, ask: &Ask, template: &str, file: &str, harvest: &mut Harvest) -> Result<()> {
-    let (name, report, mark) = (ask.only.map_or("", |test| &test.name), site.report() + ".xml", site.report());
+fn run(
+    context: &mut RunnerContext,
+    selection: &TestSelection,
+    template: &str,
+    file: &str,
+    output: &mut RunnerReport,
+) -> Result<()> {
+    let name = selection.only.map_or("", |test| &test.name);
+    let report = context.report() + ".xml";
+    let mark = context.report();
     let line = |report: &str| {
-        Line::of([
+        CommandLine::of([
             "sh".into(),
             "-c".into(),
-            fill(template, &[("file", &site.argument(file)), ("name", name), ("report", report)]),
+            fill(template, &[("file", &context.argument(file)), ("name", name), ("report", report)]),
         ])
     };
-    let (shown, line) = (site.shown(&line("report.xml")), line(&report));
-    site.set("BUGJURY_MARK", &mark);
-    site.set("BUGJURY_CHECKOUT", site.bench.checkout());
-    site.set("BUGJURY_FILE", site.at(file));
-    let finished = site.run(Purpose::Test, &line)?;
+    let shown = context.shown(&line("report.xml"));
+    let line = line(&report);
+    context.set("BUGJURY_MARK", &mark);
+    context.set("BUGJURY_CHECKOUT", context.scratch.checkout());
+    context.set("BUGJURY_FILE", context.at(file));
+    let finished = context.run(CommandPurpose::Test, &line)?;
     let written = match template.contains("{report}") {
-        true => places::entries(report.as_ref())
+        true => files::entries(report.as_ref())
             .unwrap_or_default()
             .into_iter()
             .chain([report.into()])
-            .filter_map(|path| site.read(path))
+            .filter_map(|path| context.read(path))
             .collect(),
         false => vec![finished.stdout.clone()],
     };
     let parsed: Vec<_> = written.iter().filter_map(|text| junit::parse(text).or_else(|| tap::parse(text))).collect();
-    if parsed.is_empty() && matches!(finished.end, End::Exited(Some(126 | 127))) {
+    if parsed.is_empty() && matches!(finished.end, Termination::Exited(Some(126 | 127))) {
         let message = format!(
             "`{shown}` could not be run: {} Install the runner, or correct [bug] test.",
-            squeeze(&site.tail(&finished.stderr))
+            collapse_whitespace(&context.tail(&finished.stderr))
         );
         return Err(Error::new(Code::BugSetup, message));
     }
-    let ended_by =
-        site.read(&mark).and_then(|path| site.file_at(&path)).filter(|path| path != file && !site.is_test(path));
+    let ended_by = context
+        .read(&mark)
+        .and_then(|path| context.file_at(&path))
+        .filter(|path| path != file && !context.is_test(path));
     let fault = match ended_by {
-        Some(path) => {
-            Some(Ended::new(Class::Exception, format!("{path} ended the process, so what was printed does not count.")))
-        }
-        None => fault(site, ask, &parsed, &finished),
+        Some(path) => Some(TestResult::new(
+            TestClass::Exception,
+            format!("{path} ended the process, so what was printed does not count."),
+        )),
+        None => fault(context, selection, &parsed, &finished),
     };
-    let is_believed = fault.is_none() || (ask.only.is_none() && !finished.succeeded());
+    let is_believed = fault.is_none() || (selection.only.is_none() && !finished.succeeded());
     let results = parsed.iter().flat_map(|parsed| &parsed.tests).filter(|_| is_believed).map(|test| {
         let ended = match &test.said {
-            Said::Passed => Ended::new(Class::Passed, ""),
-            Said::Skipped(why) => site.ended(Class::Skipped, why),
-            Said::Failed(said, hint) => thrown::in_test(site, ask, said, *hint),
+            ReportedResult::Passed => TestResult::new(TestClass::Passed, ""),
+            ReportedResult::Skipped(why) => context.ended(TestClass::Skipped, why),
+            ReportedResult::Failed(said, hint) => thrown::in_test(context, selection, said, *hint),
         };
         (test.name.clone(), ended)
     });
-    npm::add(harvest, ask, file, results.collect());
-    fault.iter().for_each(|fault| harvest.survey.fault(&[file.to_owned()], fault));
-    harvest.command = shown;
+    npm::add(output, selection, file, results.collect());
+    fault.iter().for_each(|fault| output.results.fault(&[file.to_owned()], fault));
+    output.command = shown;
     Ok(())
 }
 
-fn fault(site: &Site, ask: &Ask, parsed: &[Parsed], finished: &Finished) -> Option<Ended> {
+fn fault(
+    context: &RunnerContext,
+    selection: &TestSelection,
+    parsed: &[ParsedReport],
+    finished: &ProcessOutput,
+) -> Option<TestResult> {
     static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\w*(?:Error|Exception)\b"));
-    let has_failure = parsed.iter().flat_map(|parsed| &parsed.tests).any(|test| matches!(test.said, Said::Failed(..)));
+    let has_failure =
+        parsed.iter().flat_map(|parsed| &parsed.tests).any(|test| matches!(test.said, ReportedResult::Failed(..)));
     let has_tests = parsed.iter().any(|parsed| !parsed.tests.is_empty());
     let thrown = ERROR.find(&finished.stderr).map(|found| &finished.stderr[found.start()..]);
-    site.stopped(finished).or_else(|| match thrown {
+    context.stopped(finished).or_else(|| match thrown {
         _ if !parsed.is_empty()
             && parsed.iter().all(|parsed| parsed.is_whole)
             && (finished.succeeded() || has_failure || !has_tests) =>
@@ -147,17 +167,19 @@ fn fault(site: &Site, ask: &Ask, parsed: &[Parsed], finished: &Finished) -> Opti
             None
         }
         _ if parsed.is_empty() && finished.succeeded() => {
-            Some(Ended::new(Class::NothingCollected, "The command gave no TAP and no JUnit XML."))
+            Some(TestResult::new(TestClass::NothingCollected, "The command gave no TAP and no JUnit XML."))
         }
-        _ if parsed.is_empty() => Some(thrown::in_loading(site, &finished.output())),
-        Some(thrown) => Some(thrown::in_test(site, ask, thrown, Hint::Unknown)),
-        None => Some(site.cut_short(finished)),
+        _ if parsed.is_empty() => Some(thrown::in_loading(context, &finished.output())),
+        Some(thrown) => Some(thrown::in_test(context, selection, thrown, FailureHint::Unknown)),
+        None => Some(context.cut_short(finished)),
     })
 }
 
 /// Puts values in place of `{name}` and the like, quoted for where they stand: bare, or inside either kind of quotes.
 fn fill(template: &str, values: &[(&str, &str)]) -> String {
-    let (mut filled, mut quote, mut rest) = (String::new(), None, template);
+    let mut filled = String::new();
+    let mut quote = None;
+    let mut rest = template;
     while let Some(c) = rest.chars().next() {
         let placeholder =
             values.iter().find(|(name, _)| rest.starts_with(&format!("{{{name}}}")) && !filled.ends_with('$'));
@@ -188,7 +210,7 @@ mod tests {
     use crate::process;
 
     proptest! {
-        #![proptest_config(crate::seeded(64))]
+        #![proptest_config(crate::seeded!(64))]
         #[test]
         fn a_name_reaches_the_command_as_it_is(name in r#"([ -~é\n]|\{file\}|\$\(x\)){0,10}"#) {
             let script = fill(r#"printf '%s|' {name} "<{name}>" '<{name}>' \"{name}"#, &[("file", "f"), ("name", &name)]);

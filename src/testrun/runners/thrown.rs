@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Ask;
-use crate::testrun::site::Site;
-use crate::testrun::trial::{Class, Ended};
+use super::{TestSelection, python};
+use crate::testrun::result::{TestClass, TestResult};
+use crate::testrun::runner_context::RunnerContext;
 use crate::text::pattern;
 
 static CHECK: LazyLock<Regex> = LazyLock::new(|| {
@@ -36,7 +36,7 @@ static SLOW: LazyLock<Regex> =
 
 /// What the runner itself says of a failure.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Hint {
+pub enum FailureHint {
     /// One of its checks failed.
     Check,
     /// A failure, as against an error. Some runners call both so.
@@ -44,20 +44,26 @@ pub enum Hint {
     Unknown,
 }
 
-pub fn in_test(site: &Site, ask: &Ask, said: &str, hint: Hint) -> Ended {
+pub fn in_test(context: &RunnerContext, selection: &TestSelection, said: &str, hint: FailureHint) -> TestResult {
     let plain = console::strip_ansi_codes(said);
     let headline = headline(&plain);
-    let is_in_test = thrown_in(site, &plain).is_none_or(|file| ask.files.contains(&file) || site.is_test(&file));
-    let is_check =
-        hint == Hint::Check || is_failed_check(&plain) || (hint == Hint::Failure && !CRASH.is_match(headline));
-    match unresolved(site, headline) {
-        _ if SLOW.is_match(headline) && !MATCHER.is_match(headline) => site.ended(Class::Timeout, &brief(&plain)),
-        _ if is_check && is_in_test => site.ended(Class::Assertion, &brief(&plain)),
-        Some(Some(missing)) => Ended { missing: Some(missing), ..site.ended(Class::Exception, &brief(&plain)) },
-        found if is_in_test && (found.is_some() || ABSENT.is_match(headline)) => {
-            site.ended(Class::AbsentSymbol, &brief(&plain))
+    let is_in_test =
+        thrown_in(context, &plain).is_none_or(|file| selection.files.contains(&file) || context.is_test(&file));
+    let is_check = hint == FailureHint::Check
+        || is_failed_check(&plain)
+        || (hint == FailureHint::Failure && !CRASH.is_match(headline));
+    match unresolved(context, headline) {
+        _ if SLOW.is_match(headline) && !MATCHER.is_match(headline) => {
+            context.ended(TestClass::Timeout, &brief(&plain))
         }
-        _ => site.ended(Class::Exception, &brief(&plain)),
+        _ if is_check && is_in_test => context.ended(TestClass::Assertion, &brief(&plain)),
+        Some(Some(missing)) => {
+            TestResult { missing: Some(missing), ..context.ended(TestClass::Exception, &brief(&plain)) }
+        }
+        found if is_in_test && (found.is_some() || ABSENT.is_match(headline)) => {
+            context.ended(TestClass::AbsentSymbol, &brief(&plain))
+        }
+        _ => context.ended(TestClass::Exception, &brief(&plain)),
     }
 }
 
@@ -73,34 +79,36 @@ fn is_failed_check(said: &str) -> bool {
 }
 
 /// For a file whose tests never started.
-pub fn in_loading(site: &Site, said: &str) -> Ended {
+pub fn in_loading(context: &RunnerContext, said: &str) -> TestResult {
     let plain = console::strip_ansi_codes(said);
-    let (class, missing) = match unresolved(site, &plain) {
-        Some(Some(missing)) => (Class::CollectionError, Some(missing)),
+    let (class, missing) = match unresolved(context, &plain) {
+        Some(Some(missing)) => (TestClass::CollectionError, Some(missing)),
         found if found.is_some() || plain.contains("export named") || plain.contains("Named export") => {
-            (Class::AbsentSymbol, None)
+            (TestClass::AbsentSymbol, None)
         }
-        _ => (Class::CollectionError, None),
+        _ => (TestClass::CollectionError, None),
     };
-    Ended { missing, ..site.ended(class, &brief(&plain)) }
+    TestResult { missing, ..context.ended(class, &brief(&plain)) }
 }
 
 /// Set if an import failed. It holds the package's name, unless the import was of the project's own code.
-fn unresolved(site: &Site, said: &str) -> Option<Option<String>> {
+fn unresolved(context: &RunnerContext, said: &str) -> Option<Option<String>> {
     let name = UNRESOLVED.captures(said)?[1].to_owned();
     let is_own =
-        name.starts_with(['.', '/', '~', '#']) || name.starts_with("@/") || super::python::is_own_module(site, &name);
+        name.starts_with(['.', '/', '~', '#']) || name.starts_with("@/") || python::is_own_module(context, &name);
     Some((!is_own).then_some(name))
 }
 
 /// The project's innermost file in the last stack. An earlier one belongs to an error that the test caught.
-fn thrown_in(site: &Site, said: &str) -> Option<String> {
+fn thrown_in(context: &RunnerContext, said: &str) -> Option<String> {
     static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\(|at (?:async )?)(?:file://)?(/.*?):\d+:\d+\)?$"));
     let is_frame = |line: &&str| line.trim_start().starts_with("at ");
     let stack: Vec<_> = said.lines().rev().skip_while(|line| !is_frame(line)).take_while(is_frame).collect();
     stack.iter().rev().find_map(|frame| {
         let path = PLACE.captures(frame)?[1].to_owned();
-        site.file_at(&path).or_else(|| site.file_at(&percent_encoding::percent_decode_str(&path).decode_utf8_lossy()))
+        context
+            .file_at(&path)
+            .or_else(|| context.file_at(&percent_encoding::percent_decode_str(&path).decode_utf8_lossy()))
     })
 }
 

@@ -20,7 +20,8 @@ pub struct Forge {
 impl Forge {
     fn answer(&mut self, method: &str, path: &str, sent: Value) -> (u16, Value) {
         let mut add = |mut comment: Value| {
-            (comment["id"], comment["user"]) = (self.comments.len().into(), json!({"login": "github-actions[bot]"}));
+            comment["id"] = self.comments.len().into();
+comment["user"] = json!({"login": "github-actions[bot]"});
             self.comments.push(comment);
         };
         match (method, path.trim_start_matches("/repos/acme/shop/")) {

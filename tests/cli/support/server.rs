@@ -84,7 +84,8 @@ impl Server {
     /// `properties` is its answer to `GET /props`.
     pub fn with_properties(properties: Value, script: impl Fn(&Asked) -> Say + Send + Sync + 'static) -> Self {
         let asked = Arc::new(Mutex::new(Vec::<Asked>::new()));
-        let (log, script) = (asked.clone(), Arc::new(script));
+        let log = asked.clone();
+let script = Arc::new(script);
         let handle = move |method: Method, uri: Uri, headers: HeaderMap, body: String| async move {
             if method != Method::POST {
                 return if uri.path() == "/props" {
@@ -98,10 +99,8 @@ impl Server {
                 return StatusCode::BAD_REQUEST.into_response();
             };
             let request = {
-                let (mut log, call) = (
-                    log.lock().unwrap(),
-                    headers.get("x-bugjury-call").map_or("", |call| call.to_str().unwrap()).to_owned(),
-                );
+                let mut log = log.lock().unwrap();
+let call = headers.get("x-bugjury-call").map_or("", |call| call.to_str().unwrap()).to_owned();
                 let request = Asked {
                     earlier: log.iter().filter(|other| other.call == call).count(),
                     call,

@@ -180,14 +180,16 @@ impl Shop {
 
     /// With the neighbour, and with no reproduction.
     pub fn project(&self) -> Project {
-        let (project, [_, file, text]) = (Project::empty().with_tools(), self.neighbour());
+        let project = Project::empty().with_tools();
+let [_, file, text] = self.neighbour();
         project.commit("Start", &[&[(self.source, self.code), (&file, &text)], self.others].concat());
         project
     }
 
     /// With the reproduction too, uncommitted.
     pub fn reproduced(&self) -> Project {
-        let (project, [_, file, text]) = (self.project(), self.reproduction());
+        let project = self.project();
+let [_, file, text] = self.reproduction();
         project.write(file, text);
         project
     }

@@ -34,10 +34,13 @@ fn a_person_follows_a_live_hunt_and_takes_its_bug_to_a_landed_fix() {
         showcase::model(asked)
     });
     let project = showcase::project().anthropic(&server);
-    let (browser, opened) = (project.home.join("browser"), project.home.join("opened"));
+    let browser = project.home.join("browser");
+let opened = project.home.join("opened");
     project.write_program(browser.clone(), "echo \"$1\" > ~/opening && mv ~/opening ~/opened");
     let project = project.env("BROWSER", browser.to_str().unwrap());
-    let (site, mut hunt, mut unseen) = (Served::of(project.spawn("serve")), None, Some(unseen));
+    let site = Served::of(project.spawn("serve"));
+let mut hunt = None;
+let mut unseen = Some(unseen);
     until(|| opened.exists());
     drive(&project, "journey", &[&site.link, project.read(&opened).trim()], |cue| match cue {
         "watching" => hunt = Some(project.spawn("hunt --prove")),
@@ -62,7 +65,8 @@ fn a_finding_titled_with_html_or_a_script_link_stays_text_in_a_browser() {
     let project = Project::cart().anthropic(&server);
     let report = project.home.join("report.html");
     project.write(&report, project.run("hunt --format html").exits(0).stdout);
-    let (site, mut pages) = (Served::start(&project), 0);
+    let site = Served::start(&project);
+let mut pages = 0;
     drive(&project, "hostile", &[&site.link, HOSTILE, report.to_str().unwrap()], |_| pages += 1);
     assert_eq!(pages, 6);
 }

@@ -4,8 +4,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Graph, Language, is_named_as_test, of_language};
-use crate::repo::Texts;
+use super::graph::UsageGraph;
+use super::of_language;
+use crate::git::Texts;
+use crate::testrun::layout::TestLanguage;
+use crate::testrun::layout::role::is_named_as_test;
 use crate::text::pattern;
 
 /// Group 1 is set if the module's name is spelled out. Django finds models and views by its own conventions.
@@ -23,8 +26,8 @@ static JAVASCRIPT: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-pub fn link(texts: &Texts, graph: &mut Graph) {
-    for (language, loader) in [(Language::Python, &PYTHON), (Language::JavaScript, &JAVASCRIPT)] {
+pub fn link(texts: &Texts, graph: &mut UsageGraph) {
+    for (language, loader) in [(TestLanguage::Python, &PYTHON), (TestLanguage::JavaScript, &JAVASCRIPT)] {
         let any_module = format!("any {language:?}");
         for (path, text) in of_language(texts, language) {
             if !is_named_as_test(path) {

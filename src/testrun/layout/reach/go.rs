@@ -4,19 +4,21 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Graph, Language, of_language};
-use crate::repo::{Texts, above, below, folder_of, joined};
-use crate::testrun::layout::go_module;
+use super::graph::UsageGraph;
+use super::of_language;
+use crate::git::Texts;
+use crate::paths::{ancestor_folders, join_path, parent_folder, strip_folder};
+use crate::testrun::layout::{TestLanguage, go_module};
 use crate::text::pattern;
 
 static IMPORTS: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^import\s*(\([^)]*\)|[^\n]*)"#));
 
-pub fn link(texts: &Texts, graph: &mut Graph) {
-    for (path, text) in of_language(texts, Language::Go) {
-        let folder = folder_of(path);
-        let module = above(path).find_map(|top| Some((top, texts.get(&joined(top, "go.mod"))?)));
+pub fn link(texts: &Texts, graph: &mut UsageGraph) {
+    for (path, text) in of_language(texts, TestLanguage::Go) {
+        let folder = parent_folder(path);
+        let module = ancestor_folders(path).find_map(|top| Some((top, texts.get(&join_path(top, "go.mod"))?)));
         let package = module.map_or(folder.to_owned(), |(top, manifest)| {
-            joined(&go_module(manifest), below(top, folder).unwrap_or(""))
+            join_path(&go_module(manifest), strip_folder(top, folder).unwrap_or(""))
         });
         graph.add(path, &format!("import {package}"));
         if path.ends_with("_test.go") {

@@ -3,18 +3,19 @@
 use std::collections::{BTreeSet, HashMap};
 
 #[derive(Default)]
-pub struct Graph {
+pub struct UsageGraph {
     users: HashMap<String, Vec<String>>,
 }
 
-impl Graph {
+impl UsageGraph {
     pub fn add(&mut self, user: &str, used: &str) {
         self.users.entry(used.to_owned()).or_default().push(user.to_owned());
     }
 
     /// These nodes, and all that use them. The search goes on past a node only if it `is_open`.
     pub fn reaching(&self, nodes: Vec<String>, is_open: impl Fn(&str) -> bool) -> BTreeSet<String> {
-        let (mut found, mut queue) = (BTreeSet::new(), nodes);
+        let mut found = BTreeSet::new();
+        let mut queue = nodes;
         while let Some(node) = queue.pop() {
             if found.insert(node.clone()) && is_open(&node) {
                 queue.extend(self.users.get(&node).into_iter().flatten().cloned());

@@ -6,8 +6,12 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{Graph, Language, extension, is_test, of_language};
-use crate::repo::{Texts, above, below, folder_of, joined, name_of};
+use super::graph::UsageGraph;
+use super::of_language;
+use crate::git::Texts;
+use crate::paths::{ancestor_folders, extension, file_name, join_path, parent_folder, strip_folder};
+use crate::testrun::layout::TestLanguage;
+use crate::testrun::layout::role::is_test;
 use crate::text::pattern;
 
 static SPECIFIER: LazyLock<Regex> = LazyLock::new(|| {
@@ -18,7 +22,7 @@ static SPECIFIER: LazyLock<Regex> = LazyLock::new(|| {
 
 /// An import may leave the extension out, or give `.js` for a `.ts` file.
 pub fn stem(path: &str) -> &str {
-    if Language::of(path) == Some(Language::JavaScript) {
+    if TestLanguage::of(path) == Some(TestLanguage::JavaScript) {
         path.rsplit_once('.').map_or(path, |(stem, _)| stem)
     } else {
         path
@@ -30,15 +34,17 @@ pub fn is_whole(node: &str) -> bool {
     node.starts_with("all ")
 }
 
-pub fn link(texts: &Texts, graph: &mut Graph) {
-    let stems: BTreeSet<_> = of_language(texts, Language::JavaScript).map(|(path, _)| stem(path)).collect();
+pub fn link(texts: &Texts, graph: &mut UsageGraph) {
+    let stems: BTreeSet<_> = of_language(texts, TestLanguage::JavaScript).map(|(path, _)| stem(path)).collect();
     let mut imports = BTreeMap::new();
-    for path in texts.keys().filter(|path| extension(path) == "json" && name_of(path) != "package.json") {
+    for path in texts.keys().filter(|path| extension(path) == "json" && file_name(path) != "package.json") {
         [path, path.trim_end_matches(".json")].iter().for_each(|name| graph.add(&format!("at {name}"), path));
     }
-    for (path, text) in texts.iter().filter(|(path, _)| name_of(path) == "package.json") {
-        let (folder, manifest) = (folder_of(path), serde_json::from_str::<Value>(text).unwrap_or_default());
-        let main = manifest["main"].as_str().map_or_else(|| joined(folder, "index"), |main| joined(folder, stem(main)));
+    for (path, text) in texts.iter().filter(|(path, _)| file_name(path) == "package.json") {
+        let folder = parent_folder(path);
+        let manifest = serde_json::from_str::<Value>(text).unwrap_or_default();
+        let main =
+            manifest["main"].as_str().map_or_else(|| join_path(folder, "index"), |main| join_path(folder, stem(main)));
         let is_plain = manifest["exports"].is_null() && stems.contains(main.as_str());
         // An entry point that is built is not in git, so it stands for the whole package.
         graph.add(&format!("at {folder}"), &if is_plain { format!("at {main}") } else { format!("all {folder}") });
@@ -48,13 +54,14 @@ pub fn link(texts: &Texts, graph: &mut Graph) {
             .for_each(|name| graph.add(&format!("package {name}"), &format!("all {folder}")));
         imports.insert(folder, manifest["imports"].clone());
     }
-    for (path, text) in of_language(texts, Language::JavaScript) {
-        let package = above(path).find(|folder| texts.contains_key(&joined(folder, "package.json"))).unwrap_or("");
-        let index_of = (name_of(stem(path)) == "index").then(|| folder_of(path));
+    for (path, text) in of_language(texts, TestLanguage::JavaScript) {
+        let package =
+            ancestor_folders(path).find(|folder| texts.contains_key(&join_path(folder, "package.json"))).unwrap_or("");
+        let index_of = (file_name(stem(path)) == "index").then(|| parent_folder(path));
         for name in [stem(path)].into_iter().chain(index_of) {
             graph.add(&format!("at {name}"), path);
-            for root in above(name) {
-                graph.add(&format!("ending {}", below(root, name).unwrap_or(name)), path);
+            for root in ancestor_folders(name) {
+                graph.add(&format!("ending {}", strip_folder(root, name).unwrap_or(name)), path);
             }
         }
         if !is_test(path) {
@@ -63,12 +70,12 @@ pub fn link(texts: &Texts, graph: &mut Graph) {
         for found in SPECIFIER.captures_iter(text) {
             let specifier = stem(&found[1]);
             if specifier.starts_with('.') {
-                graph.add(path, &format!("at {}", joined(folder_of(path), specifier)));
+                graph.add(path, &format!("at {}", join_path(parent_folder(path), specifier)));
                 continue;
             }
             graph.add(path, &package_of(&found[1]));
             for target in imports.get(package).into_iter().flat_map(|imports| mapped(imports, &found[1])) {
-                let file = joined(package, stem(&target));
+                let file = join_path(package, stem(&target));
                 let used = match target.starts_with('.') {
                     false => package_of(&target),
                     true if stems.contains(file.as_str()) || extension(&file) == "json" => format!("at {file}"),

@@ -3,7 +3,7 @@
 mod computed;
 mod go;
 mod graph;
-pub(super) mod javascript;
+pub mod javascript;
 mod python;
 mod rust;
 
@@ -11,11 +11,15 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-pub(super) use self::graph::Graph;
-use super::{Language, embedded, extension, is_named_as_test, is_test};
+use self::rust::Holders;
+use super::role::{is_named_as_test, is_test};
+use super::{TestLanguage, embedded};
 use crate::error::Result;
-use crate::repo::{Edits, Texts, Tree, above, below, joined, name_of};
+use crate::git::{Edits, Texts, Tree};
+use crate::paths::{ancestor_folders, extension, file_name, join_path, strip_folder};
 use crate::text::pattern;
+
+pub use graph::UsageGraph;
 
 const MANIFESTS: [&str; 6] = ["Cargo.toml", "go.mod", "package.json", "pyproject.toml", "setup.py", "setup.cfg"];
 
@@ -27,21 +31,22 @@ pub fn neighbours(before: &Tree, change: &Edits, like: Option<&str>, args: &[Str
         &change.iter().filter(|(path, _)| !before.has(path)).map(|(path, file)| (path.clone(), file.clone())).collect(),
     );
     let texts = tree.texts(|path| {
-        (Language::of(path).is_some() && !path.contains("node_modules/")) || MANIFESTS.contains(&name_of(path))
+        (TestLanguage::of(path).is_some() && !path.contains("node_modules/")) || MANIFESTS.contains(&file_name(path))
     })?;
-    let unread: Vec<_> = change.keys().filter(|path| Language::of(path).is_none()).collect();
-    let is_needed = |language| !unread.is_empty() || change.keys().any(|path| Language::of(path) == Some(language));
-    let (mut graph, mut in_rust) = (Graph::default(), rust::Holders::default());
-    if is_needed(Language::Python) {
+    let unread: Vec<_> = change.keys().filter(|path| TestLanguage::of(path).is_none()).collect();
+    let is_needed = |language| !unread.is_empty() || change.keys().any(|path| TestLanguage::of(path) == Some(language));
+    let mut graph = UsageGraph::default();
+    let mut in_rust = Holders::default();
+    if is_needed(TestLanguage::Python) {
         python::link(&texts, &mut graph);
     }
-    if is_needed(Language::JavaScript) {
+    if is_needed(TestLanguage::JavaScript) {
         javascript::link(&texts, &mut graph);
     }
-    if is_needed(Language::Go) {
+    if is_needed(TestLanguage::Go) {
         go::link(&texts, &mut graph);
     }
-    if is_needed(Language::Rust) {
+    if is_needed(TestLanguage::Rust) {
         in_rust = rust::link(&tree, &texts, &mut graph)?;
     }
     computed::link(&texts, &mut graph);
@@ -57,33 +62,33 @@ pub fn neighbours(before: &Tree, change: &Edits, like: Option<&str>, args: &[Str
         || args.iter().any(|arg| arg.contains("includeSource"));
     let mut found = Vec::new();
     for (path, text) in texts.iter().filter(|(path, _)| is_reached(path)) {
-        let has_embedded = match Language::of(path).filter(|_| like.is_none() && !is_data(path)) {
-            Some(Language::Rust) => in_rust.doctests.contains(path),
-            Some(Language::Python) => {
+        let has_embedded = match TestLanguage::of(path).filter(|_| like.is_none() && !is_data(path)) {
+            Some(TestLanguage::Rust) => in_rust.doctests.contains(path),
+            Some(TestLanguage::Python) => {
                 embedded::has_python_doctests(path, text) && embedded::runs_python_doctests(before, path, args)?
             }
-            Some(Language::JavaScript) => {
-                runs_in_source && embedded::has_vitest_tests(text) && !name_of(path).contains(".config.")
+            Some(TestLanguage::JavaScript) => {
+                runs_in_source && embedded::has_vitest_tests(text) && !file_name(path).contains(".config.")
             }
-            Some(Language::Go) | None => false,
+            Some(TestLanguage::Go) | None => false,
         };
         if has_embedded || in_rust.tests.contains(path) || holds_tests(path, text) {
             found.push(path.clone());
         }
     }
-    if like.is_none() && is_needed(Language::Python) {
+    if like.is_none() && is_needed(TestLanguage::Python) {
         // Their imports are not read, so each may use any module.
         found.extend(embedded::python_doctest_texts(before, args)?);
     }
     match like {
-        Some(like) if Language::of(like).is_none() => {
+        Some(like) if TestLanguage::of(like).is_none() => {
             found = before
                 .paths()
                 .filter(|path| is_test(path) && extension(path) == extension(like))
                 .map(str::to_owned)
                 .collect();
         }
-        Some(like) => found.retain(|path| Language::of(path) == Language::of(like)),
+        Some(like) => found.retain(|path| TestLanguage::of(path) == TestLanguage::of(like)),
         None => {}
     }
     Ok(found.into_iter().filter(|path| before.has(path)).collect())
@@ -91,8 +96,9 @@ pub fn neighbours(before: &Tree, change: &Edits, like: Option<&str>, args: &[Str
 
 /// The files that import a Python or JavaScript file themselves.
 pub(super) fn importers(tree: &Tree, path: &str) -> Result<Vec<String>> {
-    let is_kin = |other: &str| Language::of(other) == Language::of(path) || name_of(other) == "package.json";
-    let (texts, mut graph) = (tree.texts(|other| is_kin(other) && !other.contains("node_modules/"))?, Graph::default());
+    let is_kin = |other: &str| TestLanguage::of(other) == TestLanguage::of(path) || file_name(other) == "package.json";
+    let texts = tree.texts(|other| is_kin(other) && !other.contains("node_modules/"))?;
+    let mut graph = UsageGraph::default();
     python::link(&texts, &mut graph);
     javascript::link(&texts, &mut graph);
     let found = graph.reaching(vec![path.to_owned()], |node| node == path || !texts.contains_key(node));
@@ -101,54 +107,56 @@ pub(super) fn importers(tree: &Tree, path: &str) -> Result<Vec<String>> {
 
 /// The code that names a file, to read it or to run it. If none names a data file, any of its package may use it.
 fn readers(tree: &Tree, texts: &Texts, path: &str) -> Vec<String> {
-    let name = name_of(path);
-    let naming =
-        texts.iter().filter(|(other, text)| (Language::of(path).is_none() || is_test(other)) && text.contains(name));
+    let name = file_name(path);
+    let naming = texts
+        .iter()
+        .filter(|(other, text)| (TestLanguage::of(path).is_none() || is_test(other)) && text.contains(name));
     let naming: Vec<_> =
-        naming.filter(|(other, _)| Language::of(other).is_some()).map(|(other, _)| other.clone()).collect();
+        naming.filter(|(other, _)| TestLanguage::of(other).is_some()).map(|(other, _)| other.clone()).collect();
     let is_prose =
         ["md", "rst", "txt", "adoc"].contains(&extension(path)) || !name.contains('.') || path.starts_with('.');
     let is_for_all = MANIFESTS.contains(&name)
         || name == "build.rs"
-        || (naming.is_empty() && Language::of(path).is_none() && (!is_prose || is_test(path)));
+        || (naming.is_empty() && TestLanguage::of(path).is_none() && (!is_prose || is_test(path)));
     if !is_for_all {
         return naming;
     }
-    let package =
-        above(path).find(|folder| MANIFESTS.iter().any(|manifest| tree.has(&joined(folder, manifest)))).unwrap_or("");
-    texts.keys().filter(|other| below(package, other).is_some()).cloned().collect()
+    let package = ancestor_folders(path)
+        .find(|folder| MANIFESTS.iter().any(|manifest| tree.has(&join_path(folder, manifest))))
+        .unwrap_or("");
+    texts.keys().filter(|other| strip_folder(package, other).is_some()).cloned().collect()
 }
 
 fn is_data(path: &str) -> bool {
-    above(path).any(|folder| ["testdata", "fixtures", "__fixtures__", "vendor"].contains(&name_of(folder)))
+    ancestor_folders(path).any(|folder| ["testdata", "fixtures", "__fixtures__", "vendor"].contains(&file_name(folder)))
 }
 
 fn holds_tests(path: &str, text: &str) -> bool {
     static CALL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\s*(?:await )?(?:test|tape|it|describe|suite)[.(]"));
     !is_data(path)
-        && match Language::of(path) {
-            Some(Language::Python) => is_named_as_test(path) && name_of(path) != "conftest.py",
-            Some(Language::Go) => path.ends_with("_test.go"),
-            Some(Language::JavaScript) => is_named_as_test(path) || (is_test(path) && CALL.is_match(text)),
-            Some(Language::Rust) | None => false,
+        && match TestLanguage::of(path) {
+            Some(TestLanguage::Python) => is_named_as_test(path) && file_name(path) != "conftest.py",
+            Some(TestLanguage::Go) => path.ends_with("_test.go"),
+            Some(TestLanguage::JavaScript) => is_named_as_test(path) || (is_test(path) && CALL.is_match(text)),
+            Some(TestLanguage::Rust) | None => false,
         }
 }
 
-fn of_language(texts: &Texts, language: Language) -> impl Iterator<Item = (&str, &str)> {
+fn of_language(texts: &Texts, language: TestLanguage) -> impl Iterator<Item = (&str, &str)> {
     texts
         .iter()
-        .filter(move |(path, _)| Language::of(path) == Some(language))
+        .filter(move |(path, _)| TestLanguage::of(path) == Some(language))
         .map(|(path, text)| (path.as_str(), &**text))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::repo::File;
+    use crate::git::FileContents;
 
     #[track_caller]
     fn check(files: &[(&str, &str)], changed: &str, expected: &[&str]) {
-        let change = Edits::from([(changed.to_owned(), Some(File::of("changed")))]);
+        let change = Edits::from([(changed.to_owned(), Some(FileContents::of("changed")))]);
         assert_eq!(neighbours(&Tree::of(files), &change, None, &[]).unwrap(), expected);
     }
 

@@ -4,8 +4,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Graph, Language, of_language};
-use crate::repo::{Texts, above, below, folder_of, joined};
+use super::graph::UsageGraph;
+use super::of_language;
+use crate::git::Texts;
+use crate::paths::{ancestor_folders, join_path, parent_folder, strip_folder};
+use crate::testrun::layout::TestLanguage;
 use crate::text::pattern;
 
 static FROM: LazyLock<Regex> =
@@ -15,22 +18,24 @@ static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"(?:import_module\(|__import__\(|importorskip\(|"-m",|'-m',)\s*['"]([\w.]+)|['"](\w+\.[\w.]+)['":]"#)
 });
 
-pub fn link(texts: &Texts, graph: &mut Graph) {
-    for (path, text) in of_language(texts, Language::Python) {
+pub fn link(texts: &Texts, graph: &mut UsageGraph) {
+    for (path, text) in of_language(texts, TestLanguage::Python) {
         let stem = path.trim_end_matches(".py");
         let module = ["/__init__", "/__main__"].iter().fold(stem, |stem, end| stem.trim_end_matches(end));
         graph.add(&format!("at {module}"), path);
         // Any folder that is no package could be on the import path.
-        for root in above(module).filter(|root| !texts.contains_key(&joined(root, "__init__.py"))) {
-            graph.add(&format!("named {}", below(root, module).unwrap_or(module)), path);
+        for root in ancestor_folders(module).filter(|root| !texts.contains_key(&join_path(root, "__init__.py"))) {
+            graph.add(&format!("named {}", strip_folder(root, module).unwrap_or(module)), path);
         }
-        for folder in above(path) {
-            ["conftest.py", "__init__.py"].iter().for_each(|name| graph.add(path, &joined(folder, name)));
+        for folder in ancestor_folders(path) {
+            ["conftest.py", "__init__.py"].iter().for_each(|name| graph.add(path, &join_path(folder, name)));
         }
         let mut import = |dots: usize, dotted: &str| {
-            let (name, from) = (dotted.replace('.', "/"), above(path).nth(dots.saturating_sub(1)).unwrap_or(""));
-            for name in [name.as_str()].into_iter().chain(above(&name).filter(|package| !package.is_empty())) {
-                graph.add(path, &format!("at {}", joined(if dots == 0 { folder_of(path) } else { from }, name)));
+            let name = dotted.replace('.', "/");
+            let from = ancestor_folders(path).nth(dots.saturating_sub(1)).unwrap_or("");
+            for name in [name.as_str()].into_iter().chain(ancestor_folders(&name).filter(|package| !package.is_empty()))
+            {
+                graph.add(path, &format!("at {}", join_path(if dots == 0 { parent_folder(path) } else { from }, name)));
                 if dots == 0 {
                     graph.add(path, &format!("named {name}"));
                 }

@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Graph;
+use super::graph::UsageGraph;
 use crate::error::Result;
-use crate::repo::{Texts, Tree};
-use crate::testrun::layout::crates::{self, Kind, Target};
+use crate::git::{Texts, Tree};
+use crate::testrun::layout::crates::{self, CargoTarget, TargetKind};
 use crate::testrun::layout::embedded;
 use crate::text::pattern;
 
@@ -32,8 +32,9 @@ pub struct Holders {
     pub doctests: BTreeSet<String>,
 }
 
-pub fn link(tree: &Tree, texts: &Texts, graph: &mut Graph) -> Result<Holders> {
-    let (targets, mut holders) = (crates::targets(tree, None)?, Holders::default());
+pub fn link(tree: &Tree, texts: &Texts, graph: &mut UsageGraph) -> Result<Holders> {
+    let targets = crates::targets(tree, None)?;
+    let mut holders = Holders::default();
     for target in &targets {
         let libraries = libraries(target, &targets, texts);
         let text = |file: &String| texts.get(file).map_or("", |text| &**text);
@@ -41,7 +42,7 @@ pub fn link(tree: &Tree, texts: &Texts, graph: &mut Graph) -> Result<Holders> {
         // What one file of a crate imports, another can use through it.
         let imported: BTreeSet<_> =
             target.modules.keys().flat_map(named).filter(|name| libraries.contains_key(*name)).collect();
-        let visible: Vec<&Target> =
+        let visible: Vec<&CargoTarget> =
             [target].into_iter().chain(imported.iter().flat_map(|name| libraries[*name].clone())).collect();
         for (file, prefix) in &target.modules {
             declare(graph, target, file, prefix, text(file));
@@ -62,16 +63,16 @@ pub fn link(tree: &Tree, texts: &Texts, graph: &mut Graph) -> Result<Holders> {
             for call in CALL.captures_iter(text(file)).map(|found| found[1].to_owned()).collect::<BTreeSet<_>>() {
                 visible.iter().for_each(|its| graph.add(file, &format!("{} macro {call}", its.root)));
             }
-            if target.kind == Kind::Test {
+            if target.kind == TargetKind::Test {
                 // A test names the library as its `use` did in the root, and may run the package's programs.
                 graph.add(file, &target.root);
                 let runs_programs = ["CARGO_BIN_EXE", "cargo_bin"].iter().any(|mark| text(file).contains(mark));
                 let programs = targets
                     .iter()
-                    .filter(|its| runs_programs && its.kind == Kind::Bin && its.package == target.package);
+                    .filter(|its| runs_programs && its.kind == TargetKind::Bin && its.package == target.package);
                 programs.flat_map(|program| program.modules.keys()).for_each(|source| graph.add(file, source));
             }
-            if target.kind == Kind::Test || TEST.is_match(text(file)) {
+            if target.kind == TargetKind::Test || TEST.is_match(text(file)) {
                 holders.tests.insert(file.clone());
             }
             if target.has_doctests && embedded::has_rust_doctests(text(file)) {
@@ -92,10 +93,15 @@ pub fn examples_of(file: &str) -> String {
 }
 
 /// By each name that a target can know them by: their own, one from its manifest, or one from an `as`.
-fn libraries<'a>(target: &Target, all: &'a [Target], texts: &Texts) -> BTreeMap<String, Vec<&'a Target>> {
+fn libraries<'a>(
+    target: &CargoTarget,
+    all: &'a [CargoTarget],
+    texts: &Texts,
+) -> BTreeMap<String, Vec<&'a CargoTarget>> {
     static ALIAS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:use|extern crate)\s+(?:::)?(\w+)\s+as\s+(\w+)"));
-    let (renames, mut found) = (crates::renames(&target.package, texts), BTreeMap::<_, Vec<_>>::new());
-    for library in all.iter().filter(|its| its.kind == Kind::Lib) {
+    let renames = crates::renames(&target.package, texts);
+    let mut found = BTreeMap::<_, Vec<_>>::new();
+    for library in all.iter().filter(|its| its.kind == TargetKind::Lib) {
         let renamed = renames.iter().filter(|(_, package)| *package == library.package_name);
         for name in renamed.map(|(name, _)| name.clone()).chain([library.name.replace('-', "_")]) {
             found.entry(name).or_default().push(library);
@@ -111,7 +117,7 @@ fn libraries<'a>(target: &Target, all: &'a [Target], texts: &Texts) -> BTreeMap<
     found
 }
 
-fn declare(graph: &mut Graph, target: &Target, file: &str, prefix: &str, text: &str) {
+fn declare(graph: &mut UsageGraph, target: &CargoTarget, file: &str, prefix: &str, text: &str) {
     let root = &target.root;
     prefix.rsplit("::").nth(1).iter().for_each(|name| graph.add(&format!("{root} mod {name}"), file));
     MACRO.captures_iter(text).for_each(|found| graph.add(&format!("{root} macro {}", &found[1]), file));

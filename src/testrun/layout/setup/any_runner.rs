@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::error::Result;
-use crate::repo::{Tree, above, name_of, origin};
-use crate::testrun::layout::is_test;
+use crate::git::{Tree, origin};
+use crate::paths::{ancestor_folders, file_name};
+use crate::testrun::layout::role::is_test;
 use crate::text::pattern;
 
 /// Build and runner settings that are written as code, or that lie among the source or the tests.
@@ -24,12 +25,12 @@ const SOURCE_FOLDERS: [&str; 8] = ["src", "lib", "app", "bin", "templates", "sta
 
 /// A file that is no source, no prose and no test, and that the source does not read, can act only on the runner.
 pub fn may_configure(before: &Tree, path: &str) -> Result<bool> {
-    let name = name_of(path);
+    let name = file_name(path);
     let is_hidden = path.split('/').any(|part| part.starts_with('.'));
     if KNOWN.is_match(path) {
         return Ok(true);
     }
-    let is_among_source = above(path).any(|folder| SOURCE_FOLDERS.contains(&name_of(folder)));
+    let is_among_source = ancestor_folders(path).any(|folder| SOURCE_FOLDERS.contains(&file_name(folder)));
     let is_harmless = name == ".gitignore" || path.starts_with(".github/") || origin::is_prose(path);
     if is_harmless || (!is_hidden && (origin::is_source(path) || is_among_source || is_test(path))) {
         return Ok(false);
@@ -38,7 +39,7 @@ pub fn may_configure(before: &Tree, path: &str) -> Result<bool> {
         return Ok(false);
     }
     // A folder of data, such as `locales/`, is read by its own name.
-    let folder = above(path).next().map(name_of).filter(|folder| !folder.is_empty() && !is_hidden);
+    let folder = ancestor_folders(path).next().map(file_name).filter(|folder| !folder.is_empty() && !is_hidden);
     let quoted =
         folder.iter().flat_map(|folder| ["'", "\"", "/"].map(|end| format!("{folder}{end}"))).collect::<Vec<_>>();
     let sources = before.texts(|other| origin::is_source(other) && !is_test(other) && !KNOWN.is_match(other))?;

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::testrun::TestId;
-use crate::testrun::layout::definition;
+use crate::testrun::layout::definition::definition;
+use crate::testrun::result::TestId;
 use crate::text::pattern;
 
 static HIJACK: LazyLock<Regex> = LazyLock::new(|| {

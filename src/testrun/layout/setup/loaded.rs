@@ -6,9 +6,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::error::Result;
-use crate::repo::{Edits, Texts, Tree, above, below, folder_of, joined, name_of};
-use crate::testrun::layout::reach::{Graph, javascript};
-use crate::testrun::layout::{Language, extension};
+use crate::git::{Edits, Texts, Tree};
+use crate::paths::{ancestor_folders, extension, file_name, join_path, parent_folder, strip_folder};
+use crate::testrun::layout::TestLanguage;
+use crate::testrun::layout::reach::{UsageGraph, javascript};
 use crate::text::pattern;
 
 /// The settings whose values are files to load.
@@ -17,14 +18,14 @@ const LOADING: &str = r"setupFiles\w*|global(?:Setup|Teardown)|(?:testE|e)nviron
 const CHOOSING: &str = r"(?:in|ex)clude\w*|test(?:Match|Regex|PathIgnorePatterns)|moduleNameMapper|alias";
 
 #[derive(Default)]
-pub struct Loaded {
+pub struct LoadedFiles {
     /// What only the runner uses.
     setup: BTreeSet<String>,
     /// The project's own code, which a configuration imports too.
     source: BTreeSet<String>,
 }
 
-impl Loaded {
+impl LoadedFiles {
     /// `commanded` are the words of the `[bug]` commands, as paths.
     pub fn of(before: &Tree, edits: &Edits, commanded: &BTreeSet<String>) -> Result<Self> {
         let is_loadable = |path: &str| is_script(path) || extension(path) == "json";
@@ -37,32 +38,33 @@ impl Loaded {
         for path in edits.keys().filter(|path| is_loadable(path)) {
             texts.entry(path.clone()).or_default();
         }
-        let mut graph = Graph::default();
+        let mut graph = UsageGraph::default();
         javascript::link(&texts, &mut graph);
         let uses = graph.reversed();
 
         let starts = texts.iter().filter(|(path, text)| sets_a_runner_up(path, text) || commanded.contains(*path));
         let mut starts: BTreeSet<_> = starts.map(|(path, _)| path.clone()).collect();
         let configs = Vec::from_iter(starts.clone());
-        let manifests: Vec<_> = texts.keys().filter(|path| name_of(path) == "package.json").cloned().collect();
+        let manifests: Vec<_> = texts.keys().filter(|path| file_name(path) == "package.json").cloned().collect();
         let loaded = loop {
-            let (loaded, known) = (uses.reaching(Vec::from_iter(starts.clone()), |_| true), starts.len());
+            let loaded = uses.reaching(Vec::from_iter(starts.clone()), |_| true);
+            let known = starts.len();
             starts.extend(manifests.iter().chain(&loaded).flat_map(|path| named_in(path, &configs, &texts)));
             if starts.len() == known {
                 break loaded;
             }
         };
 
-        let homes = starts.iter().flat_map(|start| above(start));
-        let homes: BTreeSet<_> = homes.flat_map(|folder| ["src", "lib"].map(|name| joined(folder, name))).collect();
+        let homes = starts.iter().flat_map(|start| ancestor_folders(start));
+        let homes: BTreeSet<_> = homes.flat_map(|folder| ["src", "lib"].map(|name| join_path(folder, name))).collect();
         let is_own_code = |path: &&String| match loaded.contains(*path) {
-            true => homes.iter().any(|home| below(home, path).is_some()),
+            true => homes.iter().any(|home| strip_folder(home, path).is_some()),
             false => !is_tool_config(path),
         };
         // To import a package is not to use the configuration that lies in it.
         let is_open = |node: &str| !starts.contains(node) && (!javascript::is_whole(node) || loaded.contains(node));
         let used = uses.reaching(texts.keys().filter(is_own_code).cloned().collect(), is_open);
-        let files = loaded.into_iter().filter(|path| texts.contains_key(path) && name_of(path) != "package.json");
+        let files = loaded.into_iter().filter(|path| texts.contains_key(path) && file_name(path) != "package.json");
         let (source, setup) = files.partition(|path| used.contains(path) && !starts.contains(path));
         Ok(Self { setup, source })
     }
@@ -80,7 +82,7 @@ impl Loaded {
 }
 
 fn is_script(path: &str) -> bool {
-    Language::of(path) == Some(Language::JavaScript)
+    TestLanguage::of(path) == Some(TestLanguage::JavaScript)
 }
 
 fn is_runner_config(path: &str) -> bool {
@@ -89,17 +91,17 @@ fn is_runner_config(path: &str) -> bool {
             r"(?i)^(?:(?:jest|vitest|vite|babel|ava)(?:\.[\w-]+)*\.(?:config|setup|workspace|projects)|setuptests|\.babelrc|\.mocharc)\.",
         )
     });
-    NAME.is_match(name_of(path))
+    NAME.is_match(file_name(path))
 }
 
 fn is_tool_config(path: &str) -> bool {
-    name_of(path) == "package.json" || name_of(path).contains(".config.") || is_runner_config(path)
+    file_name(path) == "package.json" || file_name(path).contains(".config.") || is_runner_config(path)
 }
 
 /// A workspace or a flag may pick a configuration of any name.
 fn sets_a_runner_up(path: &str, text: &str) -> bool {
     let marks = ["vitest/config", "setupFiles", "globalSetup", "testEnvironment", "testRunner"];
-    is_runner_config(path) || (name_of(path).contains(".config.") && marks.iter().any(|mark| text.contains(mark)))
+    is_runner_config(path) || (file_name(path).contains(".config.") && marks.iter().any(|mark| text.contains(mark)))
 }
 
 /// A path counts from the file that holds it, or from a configuration that imports that file.
@@ -108,13 +110,13 @@ fn named_in(path: &str, configs: &[String], texts: &Texts) -> Vec<String> {
         pattern(&format!(r#"\b({LOADING})['"]?\s*[:=]\s*(\[[^\]]*\]|[\w. ]*\([^)]*\)|['"`][^'"`]*['"`])"#))
     });
     let importers = configs.iter().filter(|_| !is_tool_config(path));
-    let folders = importers.map(|config| folder_of(config)).chain([folder_of(path)]);
+    let folders = importers.map(|config| parent_folder(config)).chain([parent_folder(path)]);
     let mut named = BTreeSet::new();
     for found in NAMING.captures_iter(texts.get(path).map_or("", |text| text)) {
         // A bare word, such as the environment `node`, is a package.
         let is_path = |name: &&str| name.contains(['.', '/']) || found[1].starts_with("setupFiles");
         for name in found[2].split(['\'', '"', '`']).skip(1).step_by(2).filter(is_path) {
-            named.extend(folders.clone().map(|folder| joined(folder, name.trim_start_matches("<rootDir>"))));
+            named.extend(folders.clone().map(|folder| join_path(folder, name.trim_start_matches("<rootDir>"))));
         }
     }
     let is_named = |path: &&String| named.contains(*path) || named.contains(javascript::stem(path));
@@ -124,7 +126,7 @@ fn named_in(path: &str, configs: &[String], texts: &Texts) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::repo::File;
+    use crate::git::FileContents;
 
     #[track_caller]
     fn check(files: &[(&str, &str)], cases: &[(&str, &str, bool)]) {
@@ -132,8 +134,8 @@ mod tests {
         for (path, added, is_setup) in cases {
             let old = tree.text(path).unwrap().unwrap_or_default();
             let new = format!("{old}\n{added}");
-            let edits = Edits::from([(path.to_string(), Some(File::of(new.clone())))]);
-            let loaded = Loaded::of(&tree, &edits, &BTreeSet::new()).unwrap();
+            let edits = Edits::from([(path.to_string(), Some(FileContents::of(new.clone())))]);
+            let loaded = LoadedFiles::of(&tree, &edits, &BTreeSet::new()).unwrap();
             assert_eq!(loaded.is_changed(path, &old, &new), *is_setup, "{path}: {added}");
         }
     }

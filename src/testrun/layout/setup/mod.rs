@@ -11,11 +11,12 @@ use regex::Regex;
 use serde_json::Value;
 
 use self::hijack::hijacks;
-use self::loaded::Loaded;
-use super::Language;
+use self::loaded::LoadedFiles;
+use super::TestLanguage;
 use crate::config::BugSettings;
 use crate::error::Result;
-use crate::repo::{Edits, File, Tree, joined, name_of};
+use crate::git::{Edits, FileContents, Tree};
+use crate::paths::{file_name, join_path};
 use crate::text::pattern;
 
 /// Paths, in lower case, that are nothing but set-up, or that would stand in for the runner itself.
@@ -33,32 +34,33 @@ static WHOLLY: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// The set-up of one tree, as far as some edits could touch it.
-pub struct Setup<'a> {
+pub struct RunnerSetup<'a> {
     before: &'a Tree,
     /// The words of the `[bug]` commands, as paths. Some are scripts that they run.
     commanded: BTreeSet<String>,
-    loaded: Loaded,
+    loaded: LoadedFiles,
     /// `[bug] test` is set, so the runner may read files that no list here names.
     has_any_runner: bool,
 }
 
-impl<'a> Setup<'a> {
+impl<'a> RunnerSetup<'a> {
     pub fn of(before: &'a Tree, edits: &Edits, settings: &BugSettings) -> Result<Self> {
         let commands =
             [&settings.test, &settings.test_file, &settings.setup].into_iter().flatten().chain(&settings.args);
         let words = commands.flat_map(|command| command.split(|c: char| c.is_whitespace() || "'\";&|=()".contains(c)));
-        let commanded = words.map(|word| joined("", word)).collect();
+        let commanded = words.map(|word| join_path("", word)).collect();
         Ok(Self {
             before,
-            loaded: Loaded::of(before, edits, &commanded)?,
+            loaded: LoadedFiles::of(before, edits, &commanded)?,
             commanded,
             has_any_runner: settings.test.is_some(),
         })
     }
 
     /// Whether one of the edits, which puts `new` at this path, would change how tests are run.
-    pub fn is_changed(&self, path: &str, new: Option<&File>) -> Result<bool> {
-        let (old, new) = (self.before.text(path)?.unwrap_or_default(), new.map(File::text).unwrap_or_default());
+    pub fn is_changed(&self, path: &str, new: Option<&FileContents>) -> Result<bool> {
+        let old = self.before.text(path)?.unwrap_or_default();
+        let new = new.map(FileContents::text).unwrap_or_default();
         Ok(WHOLLY.is_match(&path.to_lowercase())
             || self.commanded.contains(path)
             || (self.commanded.contains("make") && path.eq_ignore_ascii_case("makefile"))
@@ -70,14 +72,14 @@ impl<'a> Setup<'a> {
 
 fn is_partly_setup(path: &str) -> bool {
     ["pyproject.toml", "setup.cfg", "cargo.toml", "package.json", "go.mod"]
-        .contains(&name_of(path).to_lowercase().as_str())
+        .contains(&file_name(path).to_lowercase().as_str())
 }
 
 /// For a file that is set-up only in part.
 fn changes_a_part(path: &str, old: &str, new: &str) -> bool {
     let differs = |part: &dyn Fn(&str) -> Value| part(old) != part(new);
     let toml = |text: &str| text.parse::<toml::Table>().ok().and_then(|table| serde_json::to_value(table).ok());
-    match name_of(path).to_lowercase().as_str() {
+    match file_name(path).to_lowercase().as_str() {
         "pyproject.toml" => differs(&|text| {
             toml(text).map_or(text.into(), |all| {
                 [&all["tool"]["pytest"], &all["project"]["entry-points"]["pytest11"]].map(Value::clone).into()
@@ -108,7 +110,7 @@ fn changes_a_part(path: &str, old: &str, new: &str) -> bool {
         "go.mod" => differs(&|text| {
             text.lines().filter(|line| line.contains("=>") || line.starts_with("toolchain")).map(str::trim).collect()
         }),
-        _ if Language::of(path).is_some() => differs(&|text| hijacks(path, text).into()),
+        _ if TestLanguage::of(path).is_some() => differs(&|text| hijacks(path, text).into()),
         _ => false,
     }
 }

@@ -1,0 +1,59 @@
+//! Requests from a door that serves many at once. The application blocks, so each gets a thread of its own.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+
+use super::{App, Caller, OutsideGit, block_on};
+use crate::config::Limits;
+use crate::error::{Code, Error, Result};
+use crate::event::Event;
+use crate::model::Consent;
+use crate::model::selection::ModelChoice;
+
+/// What the person chose when they started the door. A request cannot raise these limits.
+#[derive(Clone)]
+pub struct ServerSettings {
+    pub folder: PathBuf,
+    pub model: Option<ModelChoice>,
+    pub limits: Arc<dyn Fn(&mut Limits) + Send + Sync>,
+    pub may_download: bool,
+}
+
+impl ServerSettings {
+    /// `tell` gets each event. The work is stopped in good order by `interrupt`, and also if this future is dropped.
+    pub async fn on_own_thread<T: Send + 'static>(
+        &self,
+        outside: OutsideGit,
+        interrupt: &CancellationToken,
+        mut tell: impl FnMut(Event),
+        work: impl AsyncFnOnce(&App<'_>, &ServerSettings) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (events, mut told) = mpsc::unbounded_channel();
+        let (done, result) = oneshot::channel();
+        let settings = self.clone();
+        let interrupt = interrupt.child_token();
+        let _stop_with_us = interrupt.clone().drop_guard();
+        std::thread::spawn(move || {
+            let sink = |event: &Event| drop(events.send(event.clone()));
+            let consent = if settings.may_download { Consent::Given } else { Consent::Withheld };
+            let opened = App::open(&settings.folder, outside, Caller { consent, sink: &sink, interrupt });
+            done.send(opened.and_then(|app| block_on(work(&app, &settings)))).ok();
+        });
+        while let Some(event) = told.recv().await {
+            tell(event);
+        }
+        result
+            .await
+            .unwrap_or_else(|_| Err(Error::new(Code::Io, "The request crashed. What it had done is in the journal.")))
+    }
+}
+
+/// For work that blocks and needs no `App`.
+pub async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work)
+        .await
+        .map_err(|cause| Error::new(Code::Io, format!("The request crashed: {cause}.")))?
+}

@@ -1,0 +1,189 @@
+//! What an agent, an editor or the web page may ask for. It cannot leave the project, the sandbox or the person's limits.
+
+use std::io::Read;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::App;
+use super::bug::{BugOptions, NewBug, UserInput, UserPatch};
+use super::dispatch::ServerSettings;
+use super::hunt::HuntRequest;
+use super::recon::ReconRequest;
+use super::runs::CommandResult;
+use crate::bug::Triad;
+use crate::bug::frozen_tests::MAX_PATCH_BYTES;
+use crate::error::{Code, Error, Result};
+use crate::hunt::scope::ScopeRequest;
+use crate::model::selection::ModelChoice;
+use crate::paths::file_name;
+use crate::recon::{Question, ReconMode};
+
+#[derive(Deserialize, JsonSchema, clap::Args)]
+#[serde(deny_unknown_fields)]
+pub struct HuntParams {
+    /// A range (A...B), one commit, a pull request (pr:N), or paths. With none, the current branch
+    #[serde(default)]
+    pub scope: Vec<String>,
+    /// The branch that this one will be merged into
+    #[arg(long)]
+    pub base: Option<String>,
+    /// Hunt the index
+    #[arg(long)]
+    #[serde(default)]
+    pub staged: bool,
+    /// Hunt the working tree's changes
+    #[arg(long)]
+    #[serde(default)]
+    pub uncommitted: bool,
+    /// Hunt the branch and the working tree together
+    #[arg(long)]
+    #[serde(default)]
+    pub with_uncommitted: bool,
+    /// Have a test written for each bug, and run it in the sandbox
+    #[arg(long)]
+    #[serde(default)]
+    pub prove: bool,
+    /// Build on no earlier hunt
+    #[arg(long)]
+    #[serde(default)]
+    pub fresh: bool,
+    /// Such as anthropic or claude. With host, your own sub-agents answer the calls
+    #[arg(long)]
+    pub model: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ReconParams {
+    pub question: String,
+    /// A needle finds particular places, and a survey draws a map. With none, the wording must tell
+    pub mode: Option<ReconMode>,
+    /// Files or folders to keep to
+    #[serde(default)]
+    pub paths: Vec<String>,
+    /// As for hunt. With none, the symbol index answers alone
+    pub model: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema, clap::Args)]
+#[serde(default)]
+pub struct BugParams {
+    /// What happens, in the user's own words
+    pub symptom: Option<String>,
+    /// What should happen, in the user's own words
+    #[arg(long)]
+    pub expected: Vec<String>,
+    /// What must stay as it is
+    #[arg(long)]
+    pub unchanged: Vec<String>,
+    /// A finding or a backlog item, as background
+    #[arg(long)]
+    pub from: Option<String>,
+    /// A fix to judge: a patch file inside the project, or pr:N
+    #[arg(long)]
+    pub candidate: Option<String>,
+    /// As for hunt
+    #[arg(long)]
+    pub model: Option<String>,
+}
+
+impl ServerSettings {
+    fn choice(&self, asked: Option<String>) -> Option<ModelChoice> {
+        asked.map(|spec| ModelChoice { spec, setting: "the request's model".into() }).or_else(|| self.model.clone())
+    }
+
+    pub fn options(&self, model: Option<String>) -> BugOptions<'_> {
+        BugOptions {
+            model: self.choice(model),
+            no_sandbox: false,
+            no_run: false,
+            settings: &|_| {},
+            limits: &*self.limits,
+        }
+    }
+}
+
+impl HuntParams {
+    pub async fn run(self, app: &App<'_>, settings: &ServerSettings) -> Result<CommandResult> {
+        let Self { scope, base, staged, uncommitted, with_uncommitted, prove, fresh, model } = self;
+        let scope = match (staged, uncommitted, scope.is_empty(), base.is_some() || with_uncommitted) {
+            (true, false, true, false) => ScopeRequest::Staged,
+            (false, true, true, false) => ScopeRequest::Uncommitted,
+            (false, false, false, false) if !scope.iter().any(String::is_empty) => ScopeRequest::Words(scope),
+            (false, false, true, _) => ScopeRequest::Branch { base, with_uncommitted },
+            _ => {
+                return Err(Error::new(
+                    Code::Usage,
+                    "Name one thing to hunt: a scope, the index, uncommitted work or the branch.",
+                ));
+            }
+        };
+        app.hunt(&HuntRequest {
+            model: settings.choice(model),
+            prove,
+            fresh,
+            ..HuntRequest::of(scope, &|_| {}, &*settings.limits)
+        })
+        .await
+    }
+}
+
+impl ReconParams {
+    pub async fn run(self, app: &App<'_>, settings: &ServerSettings) -> Result<CommandResult> {
+        let question = Question::new(&self.question, self.mode)?;
+        let model = settings.choice(self.model);
+        app.recon(&ReconRequest { question, paths: &self.paths, out: None, model, limits: &*settings.limits }).await
+    }
+}
+
+impl BugParams {
+    pub async fn record(self, app: &App<'_>, settings: &ServerSettings) -> Result<CommandResult> {
+        let triad = self.triad()?;
+        let brought = self.brought(app, Vec::new())?;
+        let new = NewBug { triad, slug: None, is_plain: false, issue: None, from: self.from, brought };
+        app.record_bug(new, &settings.options(self.model)).await
+    }
+
+    pub async fn go_on(self, bug: &str, app: &App<'_>, settings: &ServerSettings) -> Result<CommandResult> {
+        app.run_bug(bug, &self.brought(app, Vec::new())?, false, &settings.options(self.model)).await
+    }
+
+    /// Only here may tests be named, since nothing is recorded: on a bug, naming a test is the person's yes to it.
+    pub async fn check(self, tests: Vec<String>, app: &App<'_>, settings: &ServerSettings) -> Result<CommandResult> {
+        Ok(CommandResult::Bug(
+            app.check(self.triad()?, &self.brought(app, tests)?, &settings.options(None)).await?.into(),
+        ))
+    }
+
+    pub fn triad(&self) -> Result<Triad> {
+        Triad::new(self.symptom.as_deref().unwrap_or_default(), &self.expected, &self.unchanged)
+    }
+
+    /// `tests` are the person's own to name.
+    pub fn brought(&self, app: &App, tests: Vec<String>) -> Result<UserInput> {
+        let read = |name: &String| {
+            if let Some(number) = name.strip_prefix("pr:").and_then(|number| number.parse().ok()) {
+                return Ok(UserPatch::Pull(number));
+            }
+            let refused = || {
+                Error::new(
+                    Code::BugCandidateApply,
+                    format!("{name} is no file inside the project. Save the patch there."),
+                )
+            };
+            let path = app
+                .folder
+                .join(name)
+                .canonicalize()
+                .ok()
+                .filter(|path| path.starts_with(&app.repo.root) && path.is_file());
+            let path = path.ok_or_else(refused)?;
+            let mut bytes = Vec::new();
+            let read = std::fs::File::open(&path)
+                .and_then(|file| file.take(MAX_PATCH_BYTES as u64 + 1).read_to_end(&mut bytes));
+            read.map(|_| UserPatch::Patch { name: file_name(name).to_owned(), bytes }).map_err(Error::io("read", &path))
+        };
+        Ok(UserInput { tests, candidate: self.candidate.as_ref().map(read).transpose()? })
+    }
+}

@@ -1,0 +1,19 @@
+//! The errors for a setting that cannot be used.
+
+use std::path::Path;
+
+use crate::error::{Code, Error, Result};
+
+pub fn within<T: PartialOrd + std::fmt::Display>(name: &str, value: T, least: T, most: T) -> Result<()> {
+    if least <= value && value <= most {
+        return Ok(());
+    }
+    Err(Error::new(
+        Code::ConfigInvalid,
+        format!("The setting {name} is {value}. Give it a value from {least} to {most}."),
+    ))
+}
+
+pub fn invalid(path: &Path, cause: &dyn std::fmt::Display) -> Error {
+    Error::new(Code::ConfigInvalid, format!("Could not use {}: {cause}. Correct it and try again.", path.display()))
+}

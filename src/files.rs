@@ -1,0 +1,91 @@
+//! File operations that report the path in their errors, and that replace a file in one step.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+
+/// Whether `path`, which need not exist yet, lies below `root` once links are followed.
+pub fn is_inside(root: &Path, path: &Path) -> bool {
+    let existing = path.ancestors().find(|above| above.symlink_metadata().is_ok());
+    existing.and_then(|existing| existing.canonicalize().ok()).is_some_and(|real| real.starts_with(root))
+}
+
+/// Writes a file, and the folders above it, so that a reader sees the old or the new, never half.
+pub fn replace(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    replace_through(path.parent().unwrap_or(Path::new(".")), path, contents)
+}
+
+/// As `replace`, with the unfinished file kept in `staging`, which is on the same disk.
+pub fn replace_through(staging: &Path, path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let write = || {
+        path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        // A plain `create_new` gives the mode that the umask asks for, not a temporary file's 0600.
+        let mut file = tempfile::Builder::new().make_in(staging, |name| std::fs::File::create_new(name))?;
+        if let Ok(old) = std::fs::metadata(path) {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.write_all(contents.as_ref())?;
+        file.as_file().sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().map_err(Error::io("write", path))
+}
+
+/// The entries of a folder, in order. One that does not exist has none.
+pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let listed = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = match listed {
+        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Vec::new(),
+        listed => listed.map_err(Error::io("list", folder))?,
+    };
+    paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    Ok(paths)
+}
+
+/// A folder that goes away when it is dropped.
+pub fn scratch() -> Result<tempfile::TempDir> {
+    tempfile::tempdir().map_err(Error::io("create a folder in", &std::env::temp_dir()))
+}
+
+/// Removes whatever is there, read-only folders too, and follows no link.
+pub fn remove(path: &Path) -> Result<()> {
+    match path.symlink_metadata() {
+        Err(_) => Ok(()),
+        Ok(found) if !found.is_dir() => std::fs::remove_file(path).map_err(Error::io("remove", path)),
+        Ok(_) if std::fs::remove_dir_all(path).is_ok() => Ok(()),
+        Ok(_) => {
+            unlock(path);
+            entries(path)?.iter().try_for_each(|entry| remove(entry))?;
+            std::fs::remove_dir(path).map_err(Error::io("remove", path))
+        }
+    }
+}
+
+/// Gives a folder's owner back the rights that a test may have taken away.
+pub fn unlock(folder: &Path) {
+    #[cfg(unix)]
+    if folder.metadata().is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o700 != 0o700) {
+        std::fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o755)).ok();
+    }
+}
+
+/// Leaves a folder there, and empty.
+pub fn clear(folder: &Path) -> Result<()> {
+    remove(folder)?;
+    std::fs::create_dir_all(folder).map_err(Error::io("create", folder))
+}
+
+pub fn link(target: &Path, path: &Path) -> Result<()> {
+    #[cfg(unix)]
+    let made = std::os::unix::fs::symlink(target, path);
+    #[cfg(windows)]
+    let made = std::os::windows::fs::symlink_dir(target, path);
+    made.map_err(Error::io("create", path))
+}
+
+/// Everything below a folder, hidden and ignored files too. It follows no link, and passes over what it cannot read.
+pub fn walk(folder: &Path) -> impl Iterator<Item = ignore::DirEntry> {
+    ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten()
+}

@@ -1,0 +1,71 @@
+//! What can be typed in the editor.
+
+use agent_client_protocol::v1::schema::{AvailableCommand, AvailableCommandInput, UnstructuredCommandInput};
+use clap::Parser;
+
+use crate::app::requests::{BugParams, HuntParams, ReconParams};
+use crate::error::Result;
+use crate::recon::ReconMode;
+use crate::text;
+
+/// Each one's name, what follows it, and what it does.
+const COMMANDS: [(&str, &str, &str); 6] = [
+    ("hunt", "[SCOPE] [--uncommitted] [--staged] [--prove]", "Hunt for bugs in the branch, or in another scope"),
+    ("recon", "QUESTION [--needle] [--survey]", "Answer a question about the codebase"),
+    ("bug", "\"SYMPTOM\" --expected \"TEXT\"", "Reproduce a bug, fix it, and judge the fix"),
+    ("continue", "BUG", "Take a bug further, or decide on its tests"),
+    ("resume", "RUN", "Continue a run that was stopped"),
+    ("status", "", "List the bugs that wait for you"),
+];
+
+#[derive(Parser)]
+#[command(multicall = true, disable_help_subcommand = true)]
+pub enum EditorCommand {
+    Hunt(HuntParams),
+    #[command(skip)]
+    Recon(ReconParams),
+    Bug(BugParams),
+    Continue {
+        bug: String,
+    },
+    Resume {
+        run: String,
+    },
+    Status,
+}
+
+pub fn available() -> Vec<AvailableCommand> {
+    let command = |(name, hint, description): (&str, &str, &str)| {
+        let input =
+            (!hint.is_empty()).then(|| AvailableCommandInput::Unstructured(UnstructuredCommandInput::new(hint)));
+        AvailableCommand::new(name, description).input(input)
+    };
+    COMMANDS.into_iter().map(command).collect()
+}
+
+/// If it is no command, what to tell the person, as Markdown.
+pub fn parse(typed: &str) -> Result<EditorCommand, String> {
+    let typed = typed.trim().trim_start_matches('/');
+    let mut words = typed.split_whitespace();
+    match words.next() {
+        // A question is typed as it is spoken, with no quotes.
+        Some("recon") => {
+            let mode = |word: &&str| {
+                [ReconMode::Needle, ReconMode::Survey].into_iter().find(|mode| format!("--{mode}") == *word)
+            };
+            let question = words.clone().filter(|word| mode(word).is_none()).collect::<Vec<_>>().join(" ");
+            let question = question.trim_matches('"').to_owned();
+            let mode = words.find_map(|word| mode(&word));
+            Ok(EditorCommand::Recon(ReconParams { question, mode, paths: Vec::new(), model: None }))
+        }
+        Some(name) if COMMANDS.iter().any(|(known, ..)| *known == name) => {
+            let words = shlex::split(typed).ok_or("A quote is not closed.")?;
+            EditorCommand::try_parse_from(words).map_err(|usage| text::fenced(&usage.to_string()))
+        }
+        _ => {
+            let listed =
+                COMMANDS.map(|(name, hint, does)| format!("- `{}`: {does}", format!("/{name} {hint}").trim_end()));
+            Err(format!("bugjury takes commands, not conversation:\n\n{}", listed.join("\n")))
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! One command, from what was typed to its report.
+
+use agent_client_protocol::Client;
+use agent_client_protocol::v1::ConnectionTo;
+use agent_client_protocol::v1::schema::{
+    ContentBlock, ContentChunk, PermissionOption, PermissionOptionKind, RequestPermissionOutcome,
+    RequestPermissionRequest, SessionId, SessionNotification, SessionUpdate, ToolCall, ToolCallStatus, ToolCallUpdate,
+    ToolCallUpdateFields,
+};
+use tokio_util::sync::CancellationToken;
+
+use super::commands::{self, EditorCommand};
+use crate::app::dispatch::ServerSettings;
+use crate::app::requests::BugParams;
+use crate::app::runs::CommandResult;
+use crate::app::{App, OutsideGit};
+use crate::bug::BugOutcome;
+use crate::bug::report::BugReport;
+use crate::error::Result;
+use crate::markdown::prose;
+use crate::render::progress::Progress;
+use crate::render::{bug, markdown, terminal};
+use crate::text::fenced;
+
+const YES: &str = "confirm";
+
+pub struct PromptTurn {
+    pub settings: ServerSettings,
+    pub stop: CancellationToken,
+    pub session: SessionId,
+    pub connection: ConnectionTo<Client>,
+}
+
+impl PromptTurn {
+    pub async fn take(&self, typed: &str) {
+        match commands::parse(typed) {
+            Ok(command) => drop(
+                self.carry_out(command)
+                    .await
+                    .map_err(|error| self.say(format!("`{}`: {}", error.code, prose(&error.message)))),
+            ),
+            Err(help) => self.say(help),
+        }
+    }
+
+    async fn carry_out(&self, command: EditorCommand) -> Result<()> {
+        let inside = OutsideGit::Refuse;
+        let mut result = match command {
+            EditorCommand::Hunt(ask) => {
+                self.work("Hunt", inside, async |app, settings| ask.run(app, settings).await).await
+            }
+            EditorCommand::Recon(ask) => {
+                self.work("Recon", OutsideGit::Create, async |app, settings| ask.run(app, settings).await).await
+            }
+            EditorCommand::Bug(ask) => {
+                self.work("Reproduce", inside, async |app, settings| ask.record(app, settings).await).await
+            }
+            EditorCommand::Continue { bug } => {
+                self.work("Continue", inside, async move |app, settings| {
+                    BugParams::default().go_on(&bug, app, settings).await
+                })
+                .await
+            }
+            EditorCommand::Resume { run } => {
+                self.work("Resume", OutsideGit::UseExisting, async move |app, settings| {
+                    app.resume(&run, &*settings.limits, None).await
+                })
+                .await
+            }
+            EditorCommand::Status => {
+                let overview = self.settings.on_own_thread(inside, &self.stop, drop, async |app, _| app.status()).await;
+                return overview.map(|overview| self.say(fenced(&bug::status(&overview))));
+            }
+        }?;
+        loop {
+            self.say(match &result {
+                CommandResult::Report { report, .. } => markdown::report(report),
+                CommandResult::Recon(report) => report.markdown(),
+                CommandResult::Bug(report) => fenced(&bug::report(report)),
+                CommandResult::Waiting(waiting) => fenced(&terminal::waiting(waiting)),
+            });
+            let CommandResult::Bug(report) = result else { return Ok(()) };
+            if report.outcome != BugOutcome::AwaitingConfirmation || !self.is_confirmed(&report).await {
+                return Ok(());
+            }
+            let digest = report.digest.clone().unwrap_or_default();
+            result = self
+                .work("Fix", inside, async move |app, settings| {
+                    app.confirm(&report.bug, &digest, &settings.options(None)).await
+                })
+                .await?;
+        }
+    }
+
+    /// It is never offered as a standing permission, since each yes is to one set of tests.
+    async fn is_confirmed(&self, report: &BugReport) -> bool {
+        let shown = ContentBlock::from(fenced(&bug::report(report)));
+        let about = ToolCallUpdateFields::new()
+            .title("Do these tests show the bug that you meant?")
+            .content(vec![shown.into()]);
+        let options = vec![
+            PermissionOption::new(YES, "Yes, freeze them and fix the bug", PermissionOptionKind::AllowOnce),
+            PermissionOption::new("later", "Not now", PermissionOptionKind::RejectOnce),
+        ];
+        let id = format!("confirm-{:08x}", fastrand::u32(..));
+        let request = RequestPermissionRequest::new(self.session.clone(), ToolCallUpdate::new(id, about), options);
+        let reply = self.stop.run_until_cancelled(self.connection.send_request(request).block_task()).await;
+        matches!(reply.and_then(Result::ok).map(|reply| reply.outcome), Some(RequestPermissionOutcome::Selected(chosen)) if &*chosen.option_id.0 == YES)
+    }
+
+    /// The editor shows it as a tool call, whose content is the newest line of progress.
+    async fn work(
+        &self,
+        title: &str,
+        outside: OutsideGit,
+        work: impl AsyncFnOnce(&App<'_>, &ServerSettings) -> Result<CommandResult> + Send + 'static,
+    ) -> Result<CommandResult> {
+        let id = format!("work-{:08x}", fastrand::u32(..));
+        let mut progress = Progress::remote();
+        let update = |fields| self.update(SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(id.clone(), fields)));
+        self.update(SessionUpdate::ToolCall(ToolCall::new(id.clone(), title).status(ToolCallStatus::InProgress)));
+        let tell = |event| {
+            if let Some(line) = progress.narrate(&event) {
+                update(ToolCallUpdateFields::new().content(vec![ContentBlock::from(prose(&line)).into()]));
+            }
+        };
+        let done = self.settings.on_own_thread(outside, &self.stop, tell, work).await;
+        update(ToolCallUpdateFields::new().status(if done.is_ok() {
+            ToolCallStatus::Completed
+        } else {
+            ToolCallStatus::Failed
+        }));
+        done
+    }
+
+    fn say(&self, markdown: String) {
+        self.update(SessionUpdate::AgentMessageChunk(ContentChunk::new(format!("{}\n\n", markdown.trim_end()).into())));
+    }
+
+    /// If the editor is gone, the run still ends in good order.
+    fn update(&self, update: SessionUpdate) {
+        self.connection.send_notification(SessionNotification::new(self.session.clone(), update)).ok();
+    }
+}

@@ -1,0 +1,130 @@
+//! `bugjury backlog`.
+
+use std::path::{Path, PathBuf};
+
+use super::output::Output;
+use crate::app::backlog::{BacklogCommands, ItemFilter};
+use crate::error::{Exit, Result};
+use crate::finding::Severity;
+use crate::render::backlog as render;
+use crate::store::{ItemDraft, ItemStatus, Priority, Provenance, UnreadableFile};
+
+#[derive(clap::Args)]
+pub struct ItemIdArg {
+    /// Any part of an id that no other has
+    id: String,
+}
+
+#[derive(clap::Args)]
+pub struct CloseArgs {
+    #[command(flatten)]
+    id: ItemIdArg,
+    /// Why, to be kept in its file
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: Option<String>,
+}
+
+#[derive(clap::Subcommand)]
+pub enum BacklogCommand {
+    /// Add an item
+    New {
+        /// What is to be done
+        title: String,
+        /// The kind of work, such as fix, feature or debt
+        #[arg(long = "type", value_name = "TYPE", default_value = "fix")]
+        kind: String,
+        /// The part of the project
+        #[arg(long, default_value = "general")]
+        area: String,
+        /// How urgent it is
+        #[arg(long, default_value = "P2", ignore_case = true)]
+        priority: Priority,
+        /// Who or what it came from
+        #[arg(long, value_name = "SOURCE", default_value = "manual")]
+        provenance_source: String,
+        /// Its name at that source
+        #[arg(long, value_name = "REF")]
+        provenance_ref: Option<String>,
+    },
+    /// List the open items, most urgent first
+    List {
+        /// Closed items too
+        #[arg(long)]
+        all: bool,
+        /// Only these priorities
+        #[arg(long, value_delimiter = ',', ignore_case = true)]
+        priority: Vec<Priority>,
+        /// Only these statuses
+        #[arg(long, value_delimiter = ',', ignore_case = true)]
+        status: Vec<ItemStatus>,
+        /// Only these areas
+        #[arg(long, value_delimiter = ',')]
+        area: Vec<String>,
+    },
+    /// Show an item or a proposal
+    Show(ItemIdArg),
+    /// Close an item as done
+    Done(CloseArgs),
+    /// Close an item as not to be done; it is not captured again
+    Drop(CloseArgs),
+    /// List the proposals that wait for a ruling
+    Review,
+    /// Make a proposal an item
+    Accept {
+        #[command(flatten)]
+        id: ItemIdArg,
+        /// It sets the item's priority
+        #[arg(long, ignore_case = true)]
+        severity: Severity,
+    },
+    /// Turn a proposal down; it is not captured again
+    Reject(CloseArgs),
+    /// Take over a build-loop backlog
+    Import {
+        /// The project, its .build-loop folder, or the backlog in that
+        dir: PathBuf,
+    },
+    /// Archive what is closed, rebuild the index, and update the mirror
+    Sync,
+}
+
+pub fn run(folder: &Path, command: BacklogCommand, output: &Output) -> Result<Exit> {
+    let desk = BacklogCommands::open(folder)?;
+    let close = |CloseArgs { id: ItemIdArg { id }, reason }, status| {
+        output.result(&desk.close(&id, status, reason.as_deref())?, render::changed)
+    };
+    let unless = |problems: &[UnreadableFile], done: Result<Exit>| {
+        problems.iter().for_each(|problem| output.warn(&problem.error));
+        done.map(|exit| if problems.is_empty() { exit } else { Exit::Incomplete })
+    };
+    match command {
+        BacklogCommand::New { title, kind, area, priority, provenance_source, provenance_ref } => {
+            let provenance = Provenance { source: Some(provenance_source), reference: provenance_ref };
+            let draft = ItemDraft { title, kind, area, priority: Some(priority), provenance, ..ItemDraft::default() };
+            output.result(&desk.add(&draft)?, render::changed)
+        }
+        BacklogCommand::List { all, priority, status, area } => {
+            let listing = desk.list(&ItemFilter { all, priorities: priority, statuses: status, areas: area })?;
+            unless(&listing.problems, output.result(&listing, render::list))
+        }
+        BacklogCommand::Review => {
+            let listing = desk.list(&ItemFilter { statuses: vec![ItemStatus::Proposed], ..ItemFilter::default() })?;
+            unless(&listing.problems, output.result(&listing, render::review))
+        }
+        BacklogCommand::Show(ItemIdArg { id }) => output.result(&desk.show(&id)?, render::show),
+        BacklogCommand::Done(closing) => close(closing, ItemStatus::Done),
+        BacklogCommand::Drop(closing) => close(closing, ItemStatus::Dropped),
+        BacklogCommand::Reject(closing) => close(closing, ItemStatus::Rejected),
+        BacklogCommand::Accept { id: ItemIdArg { id }, severity } => {
+            output.result(&desk.accept(&id, severity)?, render::changed)
+        }
+        BacklogCommand::Import { dir } => {
+            let imported = desk.import(&folder.join(dir))?;
+            unless(&imported.problems, output.result(&imported, render::imported))
+        }
+        BacklogCommand::Sync => {
+            let synced = desk.sync(&|event| output.event(event))?;
+            unless(&synced.problems, output.result(&synced, render::synced))
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! `bugjury capture`. It always exits with 0: any other status from a hook sends the agent back to work.
+
+use std::io::{IsTerminal, stdin};
+use std::path::{Path, PathBuf};
+
+use super::output::Output;
+use crate::app::capture;
+use crate::capture::log;
+use crate::error::{Code, Error, Exit, Result};
+use crate::render::backlog;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("source").required(true))]
+pub struct CaptureArgs {
+    /// A transcript, a review, findings JSON or SARIF; - is standard input
+    #[arg(long, value_name = "FILE", group = "source")]
+    transcript: Option<PathBuf>,
+    /// Read an agent's hook payload from standard input, and sweep in the background
+    #[arg(long, group = "source")]
+    hook: bool,
+    /// With --hook, sweep before returning
+    #[arg(long, conflicts_with = "transcript")]
+    wait: bool,
+    /// Read the whole transcript, and not only what is new in it
+    #[arg(long, conflicts_with = "hook")]
+    from_start: bool,
+}
+
+/// `folder` is `None` unless it was given.
+pub fn run(folder: Option<&Path>, args: &CaptureArgs, output: &Output) -> Exit {
+    let work = std::panic::AssertUnwindSafe(|| match &args.transcript {
+        Some(transcript) => by_hand(folder.unwrap_or(Path::new(".")), transcript, args.from_start, output),
+        None if stdin().is_terminal() => {
+            Err(Error::new(Code::Usage, "--hook needs an agent's payload on standard input."))
+        }
+        None if args.wait => capture::sweep_for_hook(folder, stdin()),
+        None => capture::sweep_in_background(folder, stdin()),
+    });
+    let result = std::panic::catch_unwind(work).unwrap_or_else(|_| Err(Error::new(Code::Io, "The sweep crashed.")));
+    end(result.err().as_ref(), args.hook, output)
+}
+
+pub fn end(error: Option<&Error>, is_hook: bool, output: &Output) -> Exit {
+    if let Some(error) = error {
+        log::record(error);
+        if is_hook || output.is_json() {
+            output.warn(error);
+        }
+        if !is_hook {
+            output.error(error);
+        }
+    }
+    if is_hook {
+        output.text("{}\n").ok();
+    }
+    Exit::Done
+}
+
+fn by_hand(folder: &Path, transcript: &Path, from_start: bool, output: &Output) -> Result<()> {
+    let swept = capture::sweep(folder, transcript, from_start)?;
+    let is_off = swept.is_none();
+    let swept = swept.unwrap_or_default();
+    swept.problems.iter().for_each(|problem| output.warn(problem));
+    let off = || "Capture is switched off here, by a .no-capture file.\n".to_owned();
+    output.result(&swept, |swept| if is_off { off() } else { backlog::swept(swept) }).map(drop)
+}

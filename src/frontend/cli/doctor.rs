@@ -1,0 +1,24 @@
+//! `bugjury doctor`.
+
+use super::options::{LimitOptions, model_choice};
+use crate::app::doctor::DoctorRequest;
+use crate::config::Limits;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct DoctorArgs {
+    /// Put twelve claims of known truth to each model of the jury, and store its score
+    #[arg(long)]
+    calibrate: bool,
+    /// The model for every role: anthropic, openai, claude, codex or local, each with an optional :MODEL
+    #[arg(long, value_name = "SPEC", env = "BUGJURY_MODEL")]
+    model: Option<String>,
+    #[command(flatten)]
+    pub limits: LimitOptions,
+}
+
+impl DoctorArgs {
+    pub fn request<'a>(&self, limits: &'a dyn Fn(&mut Limits)) -> DoctorRequest<'a> {
+        DoctorRequest { model: model_choice(self.model.as_deref()), calibrate: self.calibrate, limits }
+    }
+}

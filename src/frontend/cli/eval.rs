@@ -1,0 +1,33 @@
+//! `bugjury eval`.
+
+use std::path::{Path, PathBuf};
+
+use super::hunt::HuntMethodArgs;
+use super::output::Output;
+use crate::app::Caller;
+use crate::app::eval::{EvalResult, evaluate};
+use crate::error::{Exit, Result};
+use crate::hunt::scope::ScopeRequest;
+use crate::render::eval;
+
+#[derive(clap::Args)]
+#[command(after_long_help = r#"Each line of CASES is like this, and a change with no bugs is a clean one:
+{"id": "a", "repo": "shop", "scope": "v1...v2", "bugs": [{"file": "cart.py", "lines": [2, 4], "description": "…"}]}"#)]
+pub struct EvalArgs {
+    /// A file of changes with their known bugs, as JSON Lines
+    cases: PathBuf,
+    #[command(flatten)]
+    method: HuntMethodArgs,
+}
+
+pub async fn run(folder: &Path, args: &EvalArgs, caller: Caller<'_>, output: &Output) -> Result<Exit> {
+    let tuning = args.method.tuning();
+    let evaluated =
+        evaluate(&folder.join(&args.cases), &args.method.request(ScopeRequest::Words(Vec::new()), &tuning), caller)
+            .await?;
+    match &evaluated {
+        EvalResult::Scored(evaluation) => output.result(&**evaluation, eval::evaluation),
+        EvalResult::Waiting(unfinished) => output.result(unfinished, eval::unfinished),
+    }?;
+    Ok(evaluated.exit())
+}

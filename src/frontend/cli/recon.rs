@@ -1,0 +1,80 @@
+//! `bugjury recon`.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::options::{LimitOptions, model_choice};
+use super::output::{Format, Output};
+use super::prompt::Prompter;
+use crate::app::App;
+use crate::app::recon::ReconRequest;
+use crate::error::{Code, Exit, Result};
+use crate::recon::{Question, ReconMode};
+use crate::render::recon;
+
+#[derive(clap::Args)]
+pub struct ReconArgs {
+    /// What you want to know, in quotes
+    question: String,
+    /// Files or folders to keep to [default: the whole project]
+    #[arg(value_name = "PATH", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    paths: Vec<String>,
+    /// Find particular places, whatever the wording
+    #[arg(long, conflicts_with = "survey")]
+    needle: bool,
+    /// Draw a map, whatever the wording
+    #[arg(long)]
+    survey: bool,
+    /// Print the territories, with no model
+    #[arg(long)]
+    dry_run: bool,
+    /// Where to make the folder of the report and the notes [default: bugjury/recon in git's folder]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// The model for every role: anthropic, openai, claude, codex or local, each with an optional :MODEL; host; or none for the index alone
+    #[arg(long, value_name = "SPEC", env = "BUGJURY_MODEL")]
+    model: Option<String>,
+    /// How to print the report [default: terminal]
+    #[arg(long, conflicts_with_all = ["json", "events"], value_parser = plain_format())]
+    pub format: Option<Format>,
+    #[command(flatten)]
+    limits: LimitOptions,
+}
+
+/// The formats that are not for findings alone.
+fn plain_format() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(["terminal", "markdown", "html", "json"])
+        .try_map(|name| clap::ValueEnum::from_str(&name, false))
+}
+
+/// The project is opened only for a question that can be asked.
+pub async fn run<'a>(
+    open: impl Fn() -> Result<App<'a>>,
+    args: &ReconArgs,
+    prompter: &Prompter<'_>,
+    output: &Output,
+) -> Result<Exit> {
+    let flagged = args.needle.then_some(ReconMode::Needle).or(args.survey.then_some(ReconMode::Survey));
+    let question = match Question::new(&args.question, flagged) {
+        Err(error) if error.code == Code::ReconAmbiguous && prompter.can_ask() => {
+            let choice = prompter.line("Find particular places (n, a needle), or draw a map (s, a survey)? ").await;
+            let choice = choice.ok_or(error.clone())?.to_lowercase();
+            let mode =
+                [ReconMode::Needle, ReconMode::Survey].into_iter().find(|mode| mode.to_string().starts_with(&choice));
+            Question::new(&args.question, Some(mode.ok_or(error)?))?
+        }
+        asked => asked?,
+    };
+    let request = ReconRequest {
+        question,
+        paths: &args.paths,
+        out: args.out.clone(),
+        model: model_choice(args.model.as_deref()),
+        limits: &|limits| args.limits.apply(limits),
+    };
+    if args.dry_run {
+        return output.result(&open()?.recon_dry_run(&request)?, recon::dry_run);
+    }
+    output.finish(&open()?.recon(&request).await?)
+}

@@ -1,0 +1,139 @@
+//! `bugjury runs`.
+
+use std::io::{IsTerminal, Read};
+
+use super::options::{LimitOptions, ReportOptions};
+use super::output::{Format, Output};
+use crate::app::App;
+use crate::app::relay::{MAX_ANSWER_BYTES, Submission};
+use crate::config::Seconds;
+use crate::error::{Code, Error, Exit, Result};
+use crate::event::ReportStatus;
+use crate::render::{history, terminal};
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct RunName {
+    /// An id, a unique prefix of one, or `last`
+    run: String,
+}
+
+#[derive(clap::Subcommand)]
+pub enum RunsCommand {
+    /// List this repository's runs, newest first
+    List,
+    /// Show a run's report and calls, or one call's prompt, tool use and answer
+    Show {
+        #[command(flatten)]
+        run: RunName,
+        /// A call, such as deep-0 or vote-2-1
+        call: Option<String>,
+    },
+    /// Continue a run; no answered call is asked again
+    Resume {
+        #[command(flatten)]
+        run: RunName,
+        #[command(flatten)]
+        report: ReportOptions,
+        #[command(flatten)]
+        limits: LimitOptions,
+    },
+    /// Rebuild a run's report from its record, asking no model
+    Replay {
+        #[command(flatten)]
+        run: RunName,
+        #[command(flatten)]
+        report: ReportOptions,
+    },
+    /// List the calls that wait for a host agent
+    Pending(RunName),
+    /// Hand in the answer to a call, as JSON on standard input
+    Answer {
+        #[command(flatten)]
+        run: RunName,
+        /// A pending call
+        call: String,
+        /// Record that the call failed, and why
+        #[arg(long, value_name = "WHY")]
+        failed: Option<String>,
+    },
+    /// Run tests on the checkout of a call that writes files
+    Test {
+        #[command(flatten)]
+        run: RunName,
+        /// A pending call
+        call: String,
+        /// PATH::NAME for one test, or PATH for a file's [default: the bug's tests]
+        tests: Vec<String>,
+    },
+    /// Remove old runs and the build caches, but not a branch's latest hunt or an open bug's run
+    Prune {
+        /// The age from which a run is old
+        #[arg(long, value_name = "TIME", default_value = "30d")]
+        older_than: Seconds,
+        /// Only say what would be removed
+        #[arg(long)]
+        dry_run: bool,
+    },
+}
+
+impl RunsCommand {
+    pub fn format(&self) -> Option<Format> {
+        match self {
+            Self::Resume { report, .. } | Self::Replay { report, .. } => report.format,
+            _ => None,
+        }
+    }
+}
+
+pub async fn run(app: &App<'_>, command: RunsCommand, output: &Output) -> Result<Exit> {
+    match command {
+        RunsCommand::List => output.result(&app.list()?, history::list),
+        RunsCommand::Show { run: RunName { run }, call } => {
+            output.result(&app.show(&run, call.as_deref())?, if call.is_some() { history::calls } else { history::run })
+        }
+        RunsCommand::Resume { run: RunName { run }, report, limits } => {
+            output.finish(&app.resume(&run, &|pinned| limits.apply(pinned), report.fail_on).await?)
+        }
+        RunsCommand::Replay { run: RunName { run }, report } => output.finish(&app.replay(&run, report.fail_on)?),
+        RunsCommand::Pending(RunName { run }) => {
+            let waiting = app.pending(&run)?;
+            output.result(&waiting, terminal::waiting)?;
+            Ok(if waiting.status == ReportStatus::Waiting { Exit::Waiting } else { Exit::Done })
+        }
+        RunsCommand::Answer { run: RunName { run }, call, failed } => {
+            let submission =
+                failed.map_or_else(|| read_answer().map(Submission::Answer), |why| Ok(Submission::Failed(why)))?;
+            output.result(&app.answer(&run, &call, submission)?, |receipt| {
+                format!("Recorded the {} {}.\n", if receipt.failed { "failure of" } else { "answer to" }, receipt.call)
+            })
+        }
+        RunsCommand::Test { run: RunName { run }, call, tests } => output
+            .result(&app.test(&run, &call, &tests)?, |tested| {
+                tested.results.lines().map(|line| text::escape_controls_in_code(line) + "\n").collect()
+            }),
+        RunsCommand::Prune { older_than, dry_run } => {
+            output.result(&app.prune(older_than.duration(), dry_run)?, history::pruned)
+        }
+    }
+}
+
+/// Missing or oversized input is a slip of the shell, and does not use up one of the call's two tries.
+fn read_answer() -> Result<String> {
+    let mut bytes = Vec::new();
+    if !std::io::stdin().is_terminal() {
+        std::io::stdin()
+            .take(MAX_ANSWER_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)
+            .map_err(Error::io("read", "standard input".as_ref()))?;
+    }
+    match text::decode(&bytes) {
+        _ if bytes.len() > MAX_ANSWER_BYTES => {
+            Err(Error::new(Code::AnswerInvalid, "The answer is over 1 MiB. Hand in a shorter one."))
+        }
+        answer if answer.trim().is_empty() => {
+            Err(Error::new(Code::Usage, "No answer came on standard input. Pipe the JSON in, or pass --failed."))
+        }
+        answer => Ok(answer.into_owned()),
+    }
+}

@@ -1,0 +1,109 @@
+//! `bugjury schema`.
+
+use schemars::schema_for;
+use serde_json::Value;
+
+use crate::app::backlog::{ItemList, ItemWithBody};
+use crate::app::bug::status::BugList;
+use crate::app::doctor::Diagnosis;
+use crate::app::eval::WaitingEvaluation;
+use crate::app::history::{RunDetail, RunList};
+use crate::app::init::InitReport;
+use crate::app::prune::PruneReport;
+use crate::app::relay::{AnswerReceipt, TestOutput, WaitingRun};
+use crate::bug::attest::Audit;
+use crate::bug::report::BugReport;
+use crate::capture::SweepReport;
+use crate::eval::Evaluation;
+use crate::event::Event;
+use crate::hunt::HuntDryRun;
+use crate::hunt::report::HuntReport;
+use crate::install::InstallReport;
+use crate::recon::report::{ReconDryRun, ReconReport};
+use crate::render::json::{ErrorResponse, Versioned};
+use crate::store::{ImportReport, SyncReport};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum SchemaName {
+    /// The report of `hunt`, `runs resume` and `runs replay`
+    Hunt,
+    /// `hunt --dry-run`
+    DryRun,
+    /// `recon`, and its `runs resume` and `runs replay`
+    Recon,
+    /// `recon --dry-run`
+    ReconDryRun,
+    /// A run that waits, and `runs pending`
+    Pending,
+    /// `runs answer`
+    Answer,
+    /// `runs list`
+    Runs,
+    /// `runs show`
+    Run,
+    /// `runs prune`
+    Prune,
+    /// `runs test`
+    Test,
+    /// `bug` and `task`, and a bug's `runs resume` and `runs replay`
+    Bug,
+    /// `status`
+    Status,
+    /// `attest verify`
+    Attest,
+    /// `capture`
+    Capture,
+    /// `backlog list` and `review`
+    Backlog,
+    /// `backlog new`, `show`, `done`, `drop`, `accept` and `reject`
+    Item,
+    /// `backlog import`
+    Import,
+    /// `backlog sync`
+    Sync,
+    /// `eval`
+    Eval,
+    /// `eval`, while it waits
+    EvalPending,
+    /// `init`
+    Init,
+    /// `doctor`
+    Doctor,
+    /// `install`, `uninstall` and `workflow`
+    Install,
+    /// A line of `--events`, other than the last
+    Event,
+    /// Any command's error
+    Error,
+}
+
+pub fn of(name: SchemaName) -> Value {
+    let schema = match name {
+        SchemaName::Hunt => schema_for!(Versioned<HuntReport>),
+        SchemaName::DryRun => schema_for!(Versioned<HuntDryRun>),
+        SchemaName::Recon => schema_for!(Versioned<ReconReport>),
+        SchemaName::ReconDryRun => schema_for!(Versioned<ReconDryRun>),
+        SchemaName::Pending => schema_for!(Versioned<WaitingRun>),
+        SchemaName::Answer => schema_for!(Versioned<AnswerReceipt>),
+        SchemaName::Runs => schema_for!(Versioned<RunList>),
+        SchemaName::Run => schema_for!(Versioned<RunDetail>),
+        SchemaName::Prune => schema_for!(Versioned<PruneReport>),
+        SchemaName::Test => schema_for!(Versioned<TestOutput>),
+        SchemaName::Bug => schema_for!(Versioned<BugReport>),
+        SchemaName::Status => schema_for!(Versioned<BugList>),
+        SchemaName::Attest => schema_for!(Versioned<Audit>),
+        SchemaName::Capture => schema_for!(Versioned<SweepReport>),
+        SchemaName::Backlog => schema_for!(Versioned<ItemList>),
+        SchemaName::Item => schema_for!(Versioned<ItemWithBody>),
+        SchemaName::Import => schema_for!(Versioned<ImportReport>),
+        SchemaName::Sync => schema_for!(Versioned<SyncReport>),
+        SchemaName::Eval => schema_for!(Versioned<Evaluation>),
+        SchemaName::EvalPending => schema_for!(Versioned<WaitingEvaluation>),
+        SchemaName::Init => schema_for!(Versioned<InitReport>),
+        SchemaName::Doctor => schema_for!(Versioned<Diagnosis>),
+        SchemaName::Install => schema_for!(Versioned<InstallReport>),
+        SchemaName::Event => schema_for!(Versioned<Event>),
+        SchemaName::Error => schema_for!(Versioned<ErrorResponse>),
+    };
+    schema.to_value()
+}

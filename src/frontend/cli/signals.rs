@@ -1,0 +1,25 @@
+//! What Ctrl-C and SIGTERM do.
+//!
+//! Either cancels a token. The driver then starts no call, cancels those under way, stops running tests, and leaves
+//! the run suspended. Every answer so far is in the journal, so `runs resume` continues, and the exit status is 4.
+
+use tokio_util::sync::CancellationToken;
+
+/// Once a run is under way, a signal ends it in good order. Until then there is nothing to lose,
+/// and a signal ends the process as usual.
+pub fn catch_signals(interrupt: &CancellationToken) {
+    #[cfg(unix)]
+    let signals = {
+        use tokio::signal::unix::{SignalKind, signal};
+        [SignalKind::interrupt(), SignalKind::terminate()].map(signal)
+    };
+    #[cfg(windows)]
+    let signals = [tokio::signal::windows::ctrl_c()];
+    for mut signal in signals.into_iter().flatten() {
+        let interrupt = interrupt.clone();
+        tokio::spawn(async move {
+            signal.recv().await;
+            interrupt.cancel();
+        });
+    }
+}

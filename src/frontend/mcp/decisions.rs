@@ -1,0 +1,101 @@
+//! Decisions that are the person's. They are asked through the client, which no argument of a tool can answer for.
+
+use rmcp::model::{CallToolResponse, ContentBlock, InputRequiredResult};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::request::{McpRequest, command_result, result};
+use crate::app::OutsideGit;
+use crate::bug::BugOutcome;
+use crate::bug::report::BugReport;
+use crate::error::{Code, Error, Result};
+use crate::render::bug;
+use crate::text;
+
+/// From this revision on, a server does not ask the client. It answers with its question, and is called again.
+const ASKS_BY_ANSWERING: &str = "2026-07-28";
+
+#[derive(Clone, Copy)]
+pub enum DecisionKind {
+    Confirm,
+    Rule,
+    Keep,
+    Land,
+}
+
+impl DecisionKind {
+    /// The outcome in which it is due, the question, and what a reason is for.
+    fn parts(self) -> (BugOutcome, &'static str, &'static str) {
+        match self {
+            Self::Confirm => {
+                (BugOutcome::AwaitingConfirmation, "Do these tests show the bug that you meant?", "If not, why not")
+            }
+            Self::Rule => (BugOutcome::AwaitingRuling, "Do you vouch that these tests are right?", "Your reason"),
+            Self::Keep => (BugOutcome::AlreadySatisfied, "Keep these tests as a guard?", "Your reason"),
+            Self::Land => (BugOutcome::Fixed, "Bring this fix onto the current branch?", ""),
+        }
+    }
+}
+
+pub async fn decide(request: &McpRequest<'_>, bug: String, decision: DecisionKind) -> Result<CallToolResponse> {
+    let report: BugReport = request.work(OutsideGit::Refuse, async move |app, _| app.show_bug(&bug)).await?;
+    let (due, question, reason_is_for) = decision.parts();
+    if report.outcome != due {
+        return Err(Error::new(
+            Code::BugState,
+            format!("{} is {}, so there is no such decision to make.", report.bug, report.outcome),
+        ));
+    }
+    let mut fields = json!({"yes": {"type": "boolean", "title": question}});
+    if !reason_is_for.is_empty() {
+        fields["reason"] = json!({"type": "string", "title": reason_is_for});
+    }
+    let message = format!("{}\n{question}", bug::report(&report));
+    let form = json!({"mode": "form", "message": message, "requestedSchema": {"type": "object", "properties": fields, "required": ["yes"]}});
+    // An answer counts only for what was shown.
+    let key = text::digest(&message);
+    let context = request.context;
+    let reply = match (context.client_capabilities().and_then(|can| can.elicitation), &request.params.input_responses) {
+        (None, _) => Value::Null,
+        (_, Some(replies)) => replies.get(&key).cloned().unwrap_or_default(),
+        _ if context.protocol_version().is_some_and(|version| version.as_str() >= ASKS_BY_ANSWERING) => {
+            let asked = json!({"resultType": "input_required", "inputRequests": {key: {"method": "elicitation/create", "params": form}}});
+            return Ok(typed::<InputRequiredResult>(asked)?.into());
+        }
+        _ => json!(
+            context.ct.run_until_cancelled(context.peer.create_elicitation(typed(form)?)).await.and_then(Result::ok)
+        ),
+    };
+    let said = if reply["action"] == "accept" { &reply["content"] } else { &Value::Null };
+    let reason = said["reason"].as_str().unwrap_or_default().trim().to_owned();
+    let is_yes = match (said["yes"].as_bool(), decision) {
+        (Some(true), _) => true,
+        (Some(false), DecisionKind::Confirm) if !reason.is_empty() => false,
+        _ => {
+            let mut unchanged = result(&report);
+            let note =
+                "The user has not decided. Do not decide for them: give them the command in `next`, to run themselves.";
+            unchanged.content.push(ContentBlock::text(note));
+            return Ok(unchanged.into());
+        }
+    };
+    let decided = request.work(OutsideGit::Refuse, async move |app, settings| {
+        let bug = &report.bug;
+        let options = &settings.options(None);
+        match decision {
+            DecisionKind::Confirm if is_yes => {
+                app.confirm(bug, report.digest.as_deref().unwrap_or_default(), options).await
+            }
+            DecisionKind::Confirm => app.reject(bug, &reason, options).await,
+            DecisionKind::Rule => app.rule(bug, &reason, options).await,
+            DecisionKind::Keep => app.keep(bug, &reason, options).await,
+            DecisionKind::Land => app.land(bug, options).await,
+        }
+    });
+    Ok(command_result(&decided.await?).into())
+}
+
+fn typed<T: DeserializeOwned>(message: Value) -> Result<T> {
+    serde_json::from_value(message)
+        .map_err(|cause| Error::new(Code::Io, format!("The question could not be put: {cause}.")))
+}

@@ -1,0 +1,278 @@
+//! The tools, each named after its command.
+
+use std::sync::Arc;
+
+use rmcp::model::{CallToolResponse, JsonObject, Tool, ToolAnnotations};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::decisions::{self, DecisionKind};
+use super::request::{McpRequest, command_result, result};
+use crate::app::OutsideGit;
+use crate::app::backlog::{BacklogCommands, ItemFilter, ItemList, ItemWithBody};
+use crate::app::bug::status::BugList;
+use crate::app::dispatch::run_blocking;
+use crate::app::history::RunList;
+use crate::app::relay::{AnswerReceipt, Submission, TestOutput, WaitingRun};
+use crate::app::requests::{BugParams, HuntParams, ReconParams};
+use crate::bug::report::BugReport;
+use crate::error::{Code, Error, Result};
+use crate::finding::Severity;
+use crate::hunt::report::HuntReport;
+use crate::recon::report::ReconReport;
+use crate::render::json::Versioned;
+use crate::store::{ItemDraft, ItemStatus, Priority, Provenance};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Nothing {}
+
+#[derive(Deserialize, JsonSchema)]
+struct BugCall {
+    #[serde(default)]
+    action: BugAction,
+    /// Its id or slug, for every action but record and check
+    bug: Option<String>,
+    /// For check: PATH::NAME, one for each expected statement
+    #[serde(default)]
+    tests: Vec<String>,
+    #[serde(flatten)]
+    ask: BugParams,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum BugAction {
+    #[default]
+    Record,
+    Check,
+    Show,
+    Run,
+    Confirm,
+    Rule,
+    Keep,
+    Land,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct BacklogCall {
+    #[serde(default)]
+    action: BacklogAction,
+    /// An item's id, or a part of one
+    id: Option<String>,
+    /// For new
+    title: Option<String>,
+    /// For new and accept
+    severity: Option<Severity>,
+    /// For done, drop and reject
+    reason: Option<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum BacklogAction {
+    #[default]
+    List,
+    Review,
+    Show,
+    New,
+    Done,
+    Drop,
+    Accept,
+    Reject,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RunsCall {
+    #[serde(default)]
+    action: RunsAction,
+    /// An id, a prefix of one, or last
+    run: Option<String>,
+    /// For answer and test
+    call: Option<String>,
+    /// For answer: the JSON that the call's prompt file asks for
+    answer: Option<serde_json::Map<String, serde_json::Value>>,
+    /// For answer: why the call failed
+    failed: Option<String>,
+    /// For test: PATH::NAME or PATH
+    #[serde(default)]
+    tests: Vec<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum RunsAction {
+    #[default]
+    List,
+    Pending,
+    Answer,
+    Test,
+    Resume,
+    Replay,
+}
+
+#[derive(JsonSchema)]
+#[serde(untagged)]
+#[schemars(inline)]
+#[expect(dead_code, reason = "it only has a schema")]
+enum Either<A, B> {
+    One(A),
+    Other(B),
+}
+
+type AnyReport = Either<HuntReport, Either<ReconReport, BugReport>>;
+
+fn schema<T: JsonSchema>() -> JsonObject {
+    let mut schema = schemars::schema_for!(T).as_object().cloned().unwrap_or_default();
+    schema.entry("properties").or_insert_with(|| JsonObject::new().into());
+    schema
+}
+
+fn tool<In: JsonSchema, Out: JsonSchema>(name: &'static str, is_read_only: bool, description: &'static str) -> Tool {
+    let hints = ToolAnnotations::new().read_only(is_read_only).destructive(false);
+    Tool::new(name, description, schema::<In>())
+        .with_raw_output_schema(Arc::new(schema::<Versioned<Out>>()))
+        .with_annotations(hints)
+}
+
+pub fn all() -> Vec<Tool> {
+    vec![
+        tool::<HuntParams, Either<HuntReport, WaitingRun>>(
+            "hunt",
+            false,
+            "Hunt for real bugs in a branch, commit, pull request, uncommitted work or files. A jury tries to disprove each \
+             finding, and those that survive go to the backlog. It takes minutes, and dozens of model calls.",
+        ),
+        tool::<ReconParams, Either<ReconReport, WaitingRun>>(
+            "recon",
+            true,
+            "Answer a question about a codebase that is too big to read, with checked citations. Use it only when the user \
+             asks for a recon.",
+        ),
+        tool::<BugCall, Either<BugReport, WaitingRun>>(
+            "bug",
+            false,
+            "Take a bug from the user's words to a verified fix. `record` starts one, `run` takes it further, and `check` only \
+             judges a patch by tests. `confirm`, `rule`, `keep` and `land` put that decision to the user. You cannot make it: \
+             if they cannot be asked here, give them the command in `next`.",
+        ),
+        tool::<Nothing, BugList>("status", true, "List the bugs that wait for the user, and what they must type."),
+        tool::<BacklogCall, Either<ItemList, ItemWithBody>>(
+            "backlog",
+            false,
+            "List, show, add or close findings. `review` lists proposals, for `accept` or `reject`. Drop or reject only what \
+             the user tells you to.",
+        ),
+        tool::<RunsCall, Either<Either<RunList, WaitingRun>, Either<AnyReport, Either<AnswerReceipt, TestOutput>>>>(
+            "runs",
+            false,
+            "List runs, continue one with `resume`, or get its report with `replay`. With the model `host`, `pending` lists \
+             the calls that wait, and a sub-agent uses `answer` and `test`.",
+        ),
+    ]
+}
+
+fn needed<T>(value: Option<T>, name: &str) -> Result<T> {
+    value.ok_or_else(|| Error::new(Code::Usage, format!("This action needs `{name}`.")))
+}
+
+/// `None` if there is no such tool.
+pub async fn call(request: &McpRequest<'_>) -> Result<Option<CallToolResponse>> {
+    Ok(Some(match &*request.params.name {
+        "hunt" => {
+            let ask: HuntParams = request.arguments()?;
+            command_result(&request.work(OutsideGit::Refuse, async |app, settings| ask.run(app, settings).await).await?)
+                .into()
+        }
+        "recon" => {
+            let ask: ReconParams = request.arguments()?;
+            command_result(&request.work(OutsideGit::Create, async |app, settings| ask.run(app, settings).await).await?)
+                .into()
+        }
+        "status" => result(&request.work(OutsideGit::Refuse, async |app, _| app.status()).await?).into(),
+        "bug" => bug(request, request.arguments()?).await?,
+        "backlog" => {
+            let call = request.arguments()?;
+            let folder = request.settings.folder.clone();
+            run_blocking(move || backlog(&BacklogCommands::open(&folder)?, call)).await?
+        }
+        "runs" => runs(request, request.arguments()?).await?,
+        _ => return Ok(None),
+    }))
+}
+
+async fn bug(request: &McpRequest<'_>, BugCall { action, bug, tests, ask }: BugCall) -> Result<CallToolResponse> {
+    if !tests.is_empty() && !matches!(action, BugAction::Check) {
+        return Err(Error::new(
+            Code::Usage,
+            "`tests` is for check alone. To name a bug's own tests, the user runs `bugjury bug --test`.",
+        ));
+    }
+    let bug = needed(bug, "bug");
+    let outside = OutsideGit::Refuse;
+    let result = match action {
+        BugAction::Record => request.work(outside, async |app, settings| ask.record(app, settings).await).await,
+        BugAction::Check => request.work(outside, async |app, settings| ask.check(tests, app, settings).await).await,
+        BugAction::Run => request.work(outside, async |app, settings| ask.go_on(&bug?, app, settings).await).await,
+        BugAction::Show => return Ok(result(&request.work(outside, async |app, _| app.show_bug(&bug?)).await?).into()),
+        BugAction::Confirm => return decisions::decide(request, bug?, DecisionKind::Confirm).await,
+        BugAction::Rule => return decisions::decide(request, bug?, DecisionKind::Rule).await,
+        BugAction::Keep => return decisions::decide(request, bug?, DecisionKind::Keep).await,
+        BugAction::Land => return decisions::decide(request, bug?, DecisionKind::Land).await,
+    };
+    Ok(command_result(&result?).into())
+}
+
+fn backlog(
+    desk: &BacklogCommands,
+    BacklogCall { action, id, title, severity, reason }: BacklogCall,
+) -> Result<CallToolResponse> {
+    let id = needed(id, "id");
+    let shown = match action {
+        BacklogAction::List => return Ok(result(&desk.list(&ItemFilter::default())?).into()),
+        BacklogAction::Review => {
+            return Ok(result(
+                &desk.list(&ItemFilter { statuses: vec![ItemStatus::Proposed], ..ItemFilter::default() })?,
+            )
+            .into());
+        }
+        BacklogAction::Show => desk.show(&id?),
+        BacklogAction::New => desk.add(&ItemDraft {
+            title: needed(title, "title")?,
+            priority: Some(severity.map_or(Priority::P2, Into::into)),
+            kind: "fix".into(),
+            area: "general".into(),
+            provenance: Provenance { source: Some("mcp".into()), reference: None },
+            ..ItemDraft::default()
+        }),
+        BacklogAction::Done => desk.close(&id?, ItemStatus::Done, reason.as_deref()),
+        BacklogAction::Drop => desk.close(&id?, ItemStatus::Dropped, reason.as_deref()),
+        BacklogAction::Reject => desk.close(&id?, ItemStatus::Rejected, reason.as_deref()),
+        BacklogAction::Accept => desk.accept(&id?, needed(severity, "severity")?),
+    };
+    Ok(result(&shown?).into())
+}
+
+async fn runs(
+    request: &McpRequest<'_>,
+    RunsCall { action, run, call, answer, failed, tests }: RunsCall,
+) -> Result<CallToolResponse> {
+    let run = needed(run, "run");
+    let call = needed(call, "call");
+    let done = request.work(OutsideGit::UseExisting, async move |app, settings| {
+        Ok(match action {
+            RunsAction::List => result(&app.list()?),
+            RunsAction::Pending => result(&app.pending(&run?)?),
+            RunsAction::Answer => {
+                let answer = answer.map(|answer| Submission::Answer(serde_json::Value::from(answer).to_string()));
+                result(&app.answer(&run?, &call?, needed(failed.map(Submission::Failed).or(answer), "answer")?)?)
+            }
+            RunsAction::Test => result(&app.test(&run?, &call?, &tests)?),
+            RunsAction::Resume => command_result(&app.resume(&run?, &*settings.limits, None).await?),
+            RunsAction::Replay => command_result(&app.replay(&run?, None)?),
+        })
+    });
+    Ok(done.await?.into())
+}

@@ -1,0 +1,81 @@
+//! The backlog, the review queue, and one item.
+
+use axum::Form;
+use axum::extract::{Path, Query, State};
+use axum::http::Uri;
+use axum::response::{IntoResponse, Redirect, Response};
+
+use super::fields::FormFields;
+use super::state::SharedState;
+use crate::app::backlog::ItemFilter;
+use crate::app::backlog_cache::BacklogCache;
+use crate::error::Result;
+use crate::render::html::pages::{self, BacklogSearch};
+use crate::render::html::{HtmlPage, segment};
+use crate::store::ItemStatus;
+
+const PAGE_SIZE: usize = 50;
+
+pub async fn list(State(state): SharedState, Query(fields): Query<FormFields>) -> Response {
+    let page = state.backlog(move |backlog| {
+        let search =
+            BacklogSearch { words: fields.text("q"), status: fields.text("status"), priority: fields.text("priority") };
+        let all = search.status == "all";
+        let filter = ItemFilter {
+            all,
+            statuses: Vec::from_iter((fields.has("status") && !all).then(|| fields.one_of("status")).transpose()?),
+            priorities: Vec::from_iter(fields.has("priority").then(|| fields.one_of("priority")).transpose()?),
+            areas: Vec::new(),
+        };
+        listed(backlog, &filter, Some(&search), &fields)
+    });
+    state.show(page).await
+}
+
+pub async fn review(State(state): SharedState, Query(fields): Query<FormFields>) -> Response {
+    let filter = ItemFilter { statuses: vec![ItemStatus::Proposed], ..ItemFilter::default() };
+    state.show(state.backlog(move |backlog| listed(backlog, &filter, None, &fields))).await
+}
+
+fn listed(
+    backlog: &BacklogCache,
+    filter: &ItemFilter,
+    search: Option<&BacklogSearch>,
+    fields: &FormFields,
+) -> Result<HtmlPage> {
+    let all = backlog.all()?;
+    let found = all.search(filter, search.map_or("", |search| &search.words));
+    let paging = fields.paging(PAGE_SIZE, found.len());
+    let changed = fields.given("changed").and_then(|id| all.items.iter().find(|item| item.id == id));
+    Ok(pages::backlog(&all, found.chunks(PAGE_SIZE).nth(paging.page - 1).unwrap_or_default(), search, paging, changed))
+}
+
+pub async fn show(State(state): SharedState, Path(id): Path<String>) -> Response {
+    state.show(state.backlog(move |backlog| Ok(pages::item(&backlog.show(&id)?)))).await
+}
+
+/// It leads back to the page that was posted to.
+pub async fn change(State(state): SharedState, uri: Uri, Form(fields): Form<FormFields>) -> Response {
+    let typed = fields.typed();
+    let changed = state.backlog(move |backlog| {
+        let desk = backlog.desk()?;
+        let id = fields.text("id");
+        let reason = fields.given("reason");
+        match &*fields.text("action") {
+            "accept" => desk.accept(&id, fields.one_of("severity")?),
+            "reject" => desk.close(&id, ItemStatus::Rejected, reason.as_deref()),
+            "drop" => desk.close(&id, ItemStatus::Dropped, reason.as_deref()),
+            "done" => desk.close(&id, ItemStatus::Done, reason.as_deref()),
+            _ => Err(fields.unknown("action")),
+        }
+    });
+    match changed.await {
+        Ok(shown) => {
+            let kept = uri.query().into_iter().flat_map(|query| query.split('&'));
+            let kept = kept.filter(|pair| !pair.starts_with("changed=") && !pair.starts_with("token="));
+            let query: String = kept.map(|pair| format!("{pair}&")).collect();
+            Redirect::to(&format!("{}?{query}changed={}", uri.path(), segment(&shown.item.id))).into_response()
+        }
+        Err(error) => state.refuse(&error, &typed).await,
+    }
+}

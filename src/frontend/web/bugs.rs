@@ -1,0 +1,102 @@
+//! Bugs: recording one, its sheet, and the decisions that are made there.
+
+use axum::Form;
+use axum::extract::{Path, Query, State};
+use axum::response::Response;
+
+use super::fields::FormFields;
+use super::jobs;
+use super::state::SharedState;
+use crate::app::bug::bug_detail::BugDecision;
+use crate::app::bug::{BugOptions, NewBug, Rewording};
+use crate::app::jobs::BackgroundJob;
+use crate::app::requests::BugParams;
+use crate::app::{App, OutsideGit};
+use crate::error::Result;
+use crate::render::html::pages;
+
+pub async fn list(State(state): SharedState) -> Response {
+    state.show(state.read(|app| Ok(pages::bugs(&app.status()?, &app.closed_bugs()?)))).await
+}
+
+pub async fn form(State(state): SharedState, Query(fields): Query<FormFields>) -> Response {
+    let background =
+        move |app: &App| fields.given("from").map(|id| app.finding(&id).map(|(_, text)| (id, text))).transpose();
+    state.show(state.read(move |app| Ok(pages::record(background(app)?)))).await
+}
+
+pub async fn show(State(state): SharedState, Path(bug): Path<String>) -> Response {
+    let jobs = state.jobs.all();
+    let page = state.read(move |app| {
+        let detail = app.sheet(&bug)?;
+        let is_its = |job: &&BackgroundJob| {
+            job.bug.as_ref() == Some(&detail.report.bug) || (job.run.is_some() && job.run == detail.report.run)
+        };
+        // One that a later run has overtaken is old news.
+        let is_current =
+            |job: &&BackgroundJob| job.ending.is_none() || job.run.is_none() || job.run == detail.report.run;
+        Ok(pages::bug(&detail, jobs.iter().find(is_its).filter(is_current)))
+    });
+    state.show(page).await
+}
+
+fn ask(fields: &FormFields) -> BugParams {
+    BugParams {
+        symptom: fields.given("symptom"),
+        expected: fields.lines("expected"),
+        unchanged: fields.lines("unchanged"),
+        from: fields.given("from"),
+        candidate: fields.given("candidate"),
+        model: fields.given("model"),
+    }
+}
+
+pub async fn record(State(state): SharedState, Form(fields): Form<FormFields>) -> Response {
+    let job = BackgroundJob { title: "Recording a bug".into(), typed: fields.typed(), ..BackgroundJob::default() };
+    jobs::start(&state, job, OutsideGit::Refuse, async move |app, settings| {
+        let ask = ask(&fields);
+        let triad = ask.triad()?;
+        let brought = ask.brought(app, fields.lines("tests"))?;
+        let new = NewBug { triad, slug: None, is_plain: fields.has("plain"), issue: None, from: ask.from, brought };
+        app.record_bug(new, &BugOptions { no_run: fields.has("no_run"), ..settings.options(ask.model) }).await
+    })
+    .await
+}
+
+pub async fn decide(State(state): SharedState, Path(name): Path<String>, Form(fields): Form<FormFields>) -> Response {
+    let bug = match state.read(move |app| app.show_bug(&name)).await {
+        Ok(report) => report.bug,
+        Err(error) => return state.refuse(&error, &fields.typed()).await,
+    };
+    let job = BackgroundJob {
+        title: format!("Work on {bug}"),
+        typed: fields.typed(),
+        bug: Some(bug.clone()),
+        ..BackgroundJob::default()
+    };
+    jobs::start(&state, job, OutsideGit::Refuse, async move |app, settings| {
+        app.decide(&bug, &fields.text("stamp"), decision(app, &fields)?, &settings.options(fields.given("model"))).await
+    })
+    .await
+}
+
+fn decision(app: &App, fields: &FormFields) -> Result<BugDecision> {
+    let reason = fields.text("reason");
+    Ok(match &*fields.text("action") {
+        "confirm" => BugDecision::Confirm { digest: fields.text("digest") },
+        "reject" => BugDecision::Reject { reason },
+        "keep" => BugDecision::Keep { reason },
+        "rule" => BugDecision::Rule { reason },
+        "skip" => BugDecision::Skip,
+        "land" => BugDecision::Land,
+        "run" => {
+            BugDecision::Run { brought: ask(fields).brought(app, fields.lines("tests"))?, again: fields.has("again") }
+        }
+        "reword" => BugDecision::Reword(Rewording {
+            current: Some(fields.text("symptom")),
+            expected: Some(fields.lines("expected")),
+            unchanged: Some(fields.lines("unchanged")),
+        }),
+        _ => return Err(fields.unknown("action")),
+    })
+}

@@ -1,0 +1,70 @@
+//! Starting work that outlasts its request, following it, and stopping it.
+
+use std::time::Duration;
+
+use axum::extract::{Path, State};
+use axum::response::{IntoResponse, Redirect, Response};
+
+use super::state::{SharedState, WebState};
+use crate::app::dispatch::ServerSettings;
+use crate::app::jobs::BackgroundJob;
+use crate::app::runs::CommandResult;
+use crate::app::{App, OutsideGit};
+use crate::error::Result;
+use crate::render::html::{pages, segment};
+
+/// Most refusals come within this time, and are then the answer to the form.
+const FIRST_WORD: Duration = Duration::from_secs(3);
+
+pub async fn start(
+    state: &WebState,
+    job: BackgroundJob,
+    outside: OutsideGit,
+    work: impl AsyncFnOnce(&App<'_>, &ServerSettings) -> Result<CommandResult> + Send + 'static,
+) -> Response {
+    let mut followed = state.jobs.start(job, outside, work);
+    drop(tokio::time::timeout(FIRST_WORD, followed.wait_for(|it| it.ending.is_some() || it.run.is_some())).await);
+    let job = followed.borrow().clone();
+    if let Some(Err(error)) = job.ending.as_ref().filter(|_| job.run.is_none()) {
+        state.jobs.forget(job.number);
+        return state.refuse(error, &job.typed).await;
+    }
+    Redirect::to(&home_of(&job)).into_response()
+}
+
+/// The page on which it is best followed.
+fn home_of(job: &BackgroundJob) -> String {
+    match (&job.bug, &job.run) {
+        (Some(bug), _) => format!("/bugs/{}", segment(bug)),
+        (_, Some(run)) => format!("/runs/{run}"),
+        _ => format!("/work/{}", job.number),
+    }
+}
+
+async fn with(state: &WebState, number: &str, act: impl AsyncFnOnce(BackgroundJob) -> Response) -> Response {
+    match state.jobs.all().into_iter().find(|job| job.number.to_string() == number) {
+        Some(job) => act(job).await,
+        None => state.not_found("That request is no longer remembered. What it did is under Runs.".into()).await,
+    }
+}
+
+pub async fn show(State(state): SharedState, Path(number): Path<String>) -> Response {
+    let show = async |job: BackgroundJob| match (&job.ending, job.bug.is_some() || job.run.is_some()) {
+        (Some(Err(_)), _) | (_, false) => state.show(async { Ok(pages::job(&job)) }).await,
+        _ => Redirect::to(&home_of(&job)).into_response(),
+    };
+    with(&state, &number, show).await
+}
+
+pub async fn stop(State(state): SharedState, Path(number): Path<String>) -> Response {
+    let stop = async |job: BackgroundJob| {
+        job.stop.cancel();
+        Redirect::to(&home_of(&job)).into_response()
+    };
+    with(&state, &number, stop).await
+}
+
+pub async fn dismiss(State(state): SharedState, Path(number): Path<String>) -> Response {
+    number.parse().into_iter().for_each(|number| state.jobs.forget(number));
+    Redirect::to("/").into_response()
+}

@@ -1,0 +1,105 @@
+//! What every handler shares: the way to the application, and the way from a page or an error to a response.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::{StatusCode, Uri};
+use axum::response::{Html, IntoResponse, Response};
+use tokio_util::sync::CancellationToken;
+
+use crate::app::backlog_cache::BacklogCache;
+use crate::app::bug::status::BugList;
+use crate::app::dispatch::{ServerSettings, run_blocking};
+use crate::app::jobs::BackgroundJobs;
+use crate::app::{App, OutsideGit};
+use crate::error::{Code, Error, Result};
+use crate::render::html::{HtmlPage, PageFrame, pages};
+use crate::text;
+
+const RECENT_RUNS: usize = 6;
+
+pub type SharedState = State<Arc<WebState>>;
+
+pub struct WebState {
+    settings: ServerSettings,
+    backlog_cache: Arc<BacklogCache>,
+    pub jobs: BackgroundJobs,
+}
+
+impl WebState {
+    pub fn new(settings: ServerSettings, interrupt: &CancellationToken) -> Result<Self> {
+        let backlog_cache = Arc::new(BacklogCache::open(&settings.folder)?);
+        Ok(Self { jobs: BackgroundJobs::new(settings.clone(), interrupt.clone()), settings, backlog_cache })
+    }
+
+    pub async fn read<T: Send + 'static>(&self, read: impl FnOnce(&App) -> Result<T> + Send + 'static) -> Result<T> {
+        self.settings
+            .on_own_thread(OutsideGit::UseExisting, &CancellationToken::new(), drop, async |app, _| read(app))
+            .await
+    }
+
+    /// The backlog needs no git.
+    pub async fn backlog<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&BacklogCache) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let backlog_cache = self.backlog_cache.clone();
+        run_blocking(move || work(&backlog_cache)).await
+    }
+
+    pub async fn show(&self, page: impl Future<Output = Result<HtmlPage>>) -> Response {
+        let (page, frame) = tokio::join!(page, self.frame());
+        match page {
+            Ok(page) => respond(StatusCode::OK, page, frame).await,
+            Err(error) => respond(status_of(&error), pages::failure(&error, &[]), frame).await,
+        }
+    }
+
+    pub async fn refuse(&self, error: &Error, typed: &[(String, String)]) -> Response {
+        respond(status_of(error), pages::failure(error, typed), self.frame().await).await
+    }
+
+    pub async fn not_found(&self, message: String) -> Response {
+        respond(StatusCode::NOT_FOUND, pages::failure(&Error::new(Code::Usage, message), &[]), self.frame().await).await
+    }
+
+    async fn frame(&self) -> PageFrame {
+        let project = self.backlog_cache.root().file_name().unwrap_or_default().to_string_lossy().into_owned();
+        PageFrame { project, needs_you: self.read(|app| Ok(app.status()?.needs_you.len())).await.unwrap_or(0) }
+    }
+}
+
+async fn respond(status: StatusCode, page: HtmlPage, frame: PageFrame) -> Response {
+    match run_blocking(move || page.within(&frame)).await {
+        Ok(html) => (status, Html(html)).into_response(),
+        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.message).into_response(),
+    }
+}
+
+fn status_of(error: &Error) -> StatusCode {
+    match error.code {
+        Code::RunUnknown | Code::CallUnknown | Code::ItemUnknown | Code::BugUnknown => StatusCode::NOT_FOUND,
+        Code::RunBusy | Code::BugBusy | Code::BacklogBusy | Code::BugState | Code::BugDigest => StatusCode::CONFLICT,
+        Code::Io | Code::Git | Code::Journal => StatusCode::INTERNAL_SERVER_ERROR,
+        _ => StatusCode::UNPROCESSABLE_ENTITY,
+    }
+}
+
+pub async fn home(State(state): SharedState) -> Response {
+    let page = async {
+        let work = state.read(|app| Ok((app.status()?, app.some_runs(0, RECENT_RUNS)?.0)));
+        let (work, backlog) = tokio::join!(work, state.backlog(BacklogCache::all));
+        let (overview, runs) = match work {
+            Err(error) if error.code == Code::NotARepository && !state.backlog_cache.root().join(".git").exists() => {
+                (BugList { needs_you: Vec::new(), in_progress: Vec::new() }, Vec::new())
+            }
+            work => work?,
+        };
+        Ok(pages::home(&overview, &runs, &*backlog?, &state.jobs.all()))
+    };
+    state.show(page).await
+}
+
+pub async fn nowhere(State(state): SharedState, uri: Uri) -> Response {
+    state.not_found(format!("There is no page {}.", text::clip(uri.path(), 200))).await
+}

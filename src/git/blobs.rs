@@ -1,0 +1,89 @@
+//! Reading many files' contents through one git process.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::ops::ControlFlow;
+use std::process::Stdio;
+
+use super::repo::Repo;
+use crate::error::{Code, Error, Result};
+use crate::{process, text};
+
+/// The largest file that is read.
+pub const MAX_FILE_BYTES: u64 = 2 << 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum BlobContent {
+    /// Decoded, but with its secrets still in it.
+    Text(String),
+    Binary,
+    TooLarge,
+}
+
+impl Repo {
+    /// The size of each blob.
+    pub fn sizes(&self, blobs: &[&str]) -> Result<Vec<u64>> {
+        let output = self.git(["cat-file", "--batch-check"]).input(blobs.join("\n")).text()?;
+        output.lines().map(|header| size_in(header).map_err(unreadable)).collect()
+    }
+
+    /// Hands each blob to `visit` with its position, until that breaks off.
+    pub fn read_each(
+        &self,
+        blobs: &[&str],
+        mut visit: impl FnMut(usize, BlobContent) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let mut git = self.git(["cat-file", "--batch", "--buffer"]);
+        git.command.stderr(Stdio::null());
+        let read = process::converse(&mut git.command, blobs.join("\n").as_bytes(), |mut child| {
+            let mut stream = BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
+            let mut read_all = || {
+                for position in 0..blobs.len() {
+                    if visit(position, next_blob(&mut stream)?).is_break() {
+                        break;
+                    }
+                }
+                Ok(())
+            };
+            let result = read_all();
+            drop(stream);
+            child.wait()?;
+            result
+        });
+        read.map_err(unreadable)
+    }
+
+    pub fn read_all(&self, blobs: &[&str]) -> Result<Vec<BlobContent>> {
+        let mut contents = Vec::new();
+        self.read_each(blobs, |_, content| {
+            contents.push(content);
+            ControlFlow::Continue(())
+        })?;
+        Ok(contents)
+    }
+}
+
+fn next_blob(stream: &mut impl BufRead) -> io::Result<BlobContent> {
+    let mut header = String::new();
+    stream.read_line(&mut header)?;
+    let size = size_in(&header)?;
+    let kept = if size > MAX_FILE_BYTES { 8000 } else { size };
+    let mut bytes = vec![0; kept as usize];
+    stream.read_exact(&mut bytes)?;
+    io::copy(&mut stream.by_ref().take(size - kept + 1), &mut io::sink())?;
+    Ok(if text::is_binary(&bytes) {
+        BlobContent::Binary
+    } else if kept < size {
+        BlobContent::TooLarge
+    } else {
+        BlobContent::Text(text::decode(&bytes).into_owned())
+    })
+}
+
+fn size_in(header: &str) -> io::Result<u64> {
+    let size = header.split_whitespace().nth(2).and_then(|size| size.parse().ok());
+    size.ok_or_else(|| io::Error::other(format!("git answered `{}`", header.trim())))
+}
+
+fn unreadable(cause: io::Error) -> Error {
+    Error::new(Code::Git, format!("Could not read a file from git: {cause}. Check the repository with `git fsck`."))
+}

@@ -1,0 +1,220 @@
+//! Makes a folder hold exactly one tree, and touches only the files that differ, so that builds stay warm.
+//!
+//! Whatever ran in the folder may have changed anything. So nothing there is trusted but a file whose
+//! change time is still the one that we noted, and no link in it is ever followed.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::command;
+use super::edits::{Edits, FileContents};
+use super::repo::Repo;
+use super::snapshot::{EntryKind, TreeEntry};
+use super::tree::Tree;
+use crate::error::{Error, Result};
+use crate::files;
+use crate::paths::ancestor_folders;
+
+/// What we last put into a folder. It is kept where a test cannot write.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct CheckoutManifest(BTreeMap<String, WrittenFile>);
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct WrittenFile {
+    content: String,
+    stamp: String,
+}
+
+enum FileSource<'a> {
+    Edit(&'a FileContents),
+    /// From the tree at this position in `Checkout::trees`.
+    Commit(usize, TreeEntry),
+}
+
+impl FileSource<'_> {
+    fn content(&self) -> String {
+        match self {
+            Self::Edit(file) => file.fingerprint(),
+            Self::Commit(_, entry) => format!("{}{:?}", entry.blob, entry.kind),
+        }
+    }
+}
+
+pub struct Checkout<'a> {
+    folder: &'a Path,
+    /// The tree, then its submodules, each with its folder.
+    trees: Vec<(PathBuf, Tree)>,
+    files: BTreeMap<PathBuf, FileSource<'a>>,
+    folders: HashSet<PathBuf>,
+}
+
+/// How a folder differs from its tree.
+#[derive(Default)]
+struct Difference {
+    /// The topmost paths that the tree does not have.
+    strays: Vec<PathBuf>,
+    intact: HashSet<PathBuf>,
+}
+
+impl<'a> Checkout<'a> {
+    pub fn of(tree: &'a Tree, folder: &'a Path) -> Result<Self> {
+        let mut checkout = Self { folder, trees: Vec::new(), files: BTreeMap::new(), folders: HashSet::new() };
+        checkout.add(PathBuf::new(), tree.clone())?;
+        for (path, edit) in &tree.edits {
+            match edit {
+                Some(file) => checkout.files.insert(path.into(), FileSource::Edit(file)),
+                None => checkout.files.remove(Path::new(path)),
+            };
+        }
+        checkout.folders =
+            checkout.files.keys().flat_map(|path| path.ancestors().skip(1)).map(Path::to_owned).collect();
+        Ok(checkout)
+    }
+
+    /// A submodule that the user has not checked out stays absent.
+    fn add(&mut self, prefix: PathBuf, tree: Tree) -> Result<()> {
+        let position = self.trees.len();
+        self.trees.push((prefix.clone(), tree.clone()));
+        for entry in tree.entries.values() {
+            let path = prefix.join(&entry.os_path);
+            let inner = tree.repo.root.join(&entry.os_path);
+            if entry.kind != EntryKind::Submodule {
+                self.files.insert(path, FileSource::Commit(position, entry.clone()));
+            } else if inner.join(".git").exists() {
+                self.add(path, Tree::open(&Repo::discover(&inner)?, &entry.blob)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Spares the strays that `is_kept` names. Returns the paths that it wrote or removed.
+    pub fn write(&self, manifest: &mut CheckoutManifest, is_kept: impl Fn(&str) -> bool) -> Result<Vec<String>> {
+        std::fs::create_dir_all(self.folder).map_err(Error::io("create", self.folder))?;
+        let Difference { strays, intact } = self.compare(manifest)?;
+        let mut changed = Vec::new();
+        for stray in strays {
+            let is_in_the_way = self.folders.contains(&stray) || self.files.contains_key(&stray);
+            if is_in_the_way || manifest.0.contains_key(&name(&stray)) || !is_kept(&name(&stray)) {
+                files::remove(&self.folder.join(&stray))?;
+                changed.push(name(&stray));
+            }
+        }
+        let stale: Vec<_> = self.files.iter().filter(|(path, _)| !intact.contains(*path)).collect();
+        let mut from_git = vec![Vec::new(); self.trees.len()];
+        for (path, source) in &stale {
+            let target = self.folder.join(path);
+            files::remove(&target)?;
+            if let FileSource::Commit(tree, entry) = source {
+                from_git[*tree].extend([entry.os_path.as_os_str().as_encoded_bytes(), b"\0"].concat());
+            }
+        }
+        // Before any link exists that a file system blind to case could take for one of their folders.
+        for (path, source) in &stale {
+            let target = self.folder.join(path);
+            match source {
+                FileSource::Edit(_) if !files::is_inside(self.folder, &target) => {
+                    Err(std::io::ErrorKind::InvalidInput.into())
+                }
+                FileSource::Edit(file) => file.create(&target),
+                FileSource::Commit(..) => Ok(()),
+            }
+            .map_err(Error::io("write", &target))?;
+        }
+        for ((prefix, tree), paths) in self.trees.iter().zip(from_git).filter(|(_, paths)| !paths.is_empty()) {
+            tree.check_out(&self.folder.join(prefix), paths)?;
+        }
+        manifest.0.retain(|path, _| intact.contains(Path::new(path)));
+        for (path, source) in stale {
+            manifest
+                .0
+                .insert(name(path), WrittenFile { content: source.content(), stamp: stamp(&self.folder.join(path)) });
+            changed.push(name(path));
+        }
+        Ok(changed)
+    }
+
+    pub fn strays(&self, manifest: &CheckoutManifest) -> Result<Vec<String>> {
+        Ok(self.compare(manifest)?.strays.iter().map(|path| name(path)).collect())
+    }
+
+    /// What was done to the folder since it was written, less the new files that git ignores or `is_litter` names.
+    pub fn harvest(&self, manifest: &CheckoutManifest, is_litter: impl Fn(&str) -> bool) -> Result<Edits> {
+        let Difference { mut strays, intact } = self.compare(manifest)?;
+        let tree = &self.trees[0].1;
+        let mut added = BTreeSet::new();
+        while let Some(stray) = strays.pop() {
+            match self.folder.join(&stray) {
+                _ if is_litter(&name(&stray)) => {}
+                path if path.is_dir() && !path.is_symlink() => {
+                    strays
+                        .extend(files::entries(&path)?.iter().filter_map(|entry| Some(stray.join(entry.file_name()?))));
+                }
+                _ => drop(added.insert(name(&stray))),
+            }
+        }
+        let ignored = tree.repo.ignored_among(&added)?;
+        let touched = self.files.keys().filter(|path| !intact.contains(*path)).map(|path| name(path));
+        let mut edits = Edits::new();
+        for path in touched.chain(added.difference(&ignored).cloned()) {
+            let is_reachable = ancestor_folders(&path).all(|folder| !self.folder.join(folder).is_symlink());
+            let file = if is_reachable { FileContents::read(&self.folder.join(&path))? } else { None };
+            if file != tree.file(&path)? {
+                edits.insert(path, file);
+            }
+        }
+        Ok(edits)
+    }
+
+    fn compare(&self, manifest: &CheckoutManifest) -> Result<Difference> {
+        let mut difference = Difference::default();
+        let mut queue = vec![PathBuf::new()];
+        while let Some(folder) = queue.pop() {
+            files::unlock(&self.folder.join(&folder));
+            for found in files::entries(&self.folder.join(&folder))? {
+                let path = folder.join(found.file_name().unwrap_or_default());
+                let is_folder = found.symlink_metadata().is_ok_and(|its| its.is_dir());
+                match self.files.get(&path).filter(|_| !is_folder) {
+                    None if is_folder && self.folders.contains(&path) => queue.push(path),
+                    None => difference.strays.push(path),
+                    Some(source) => {
+                        if manifest.0.get(&name(&path))
+                            == Some(&WrittenFile { content: source.content(), stamp: stamp(&found) })
+                        {
+                            difference.intact.insert(path);
+                        }
+                    }
+                }
+            }
+        }
+        Ok(difference)
+    }
+}
+
+impl Tree {
+    /// Through git, so that line ends and large-file filters are as in the user's own checkout.
+    pub(super) fn check_out(&self, folder: &Path, paths: Vec<u8>) -> Result<()> {
+        let scratch = files::scratch()?;
+        let git =
+            |args: &[&str]| self.repo.git(args.iter().copied()).env("GIT_INDEX_FILE", scratch.path().join("index"));
+        git(&["read-tree", "--no-sparse-checkout", &self.commit]).run()?;
+        let check_out = git(&["checkout-index", "--force", "-z", "--stdin", "--prefix"]);
+        check_out.arg(folder.join("")).input(paths).run().map(drop)
+    }
+}
+
+fn name(path: &Path) -> String {
+    command::path_name(path.as_os_str().as_encoded_bytes())
+}
+
+fn stamp(path: &Path) -> String {
+    let Ok(found) = path.symlink_metadata() else { return String::new() };
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        format!("{}.{} {} {}", found.ctime(), found.ctime_nsec(), found.len(), found.ino())
+    }
+    #[cfg(not(unix))]
+    format!("{:?} {}", found.modified().ok(), found.len())
+}

@@ -1,0 +1,44 @@
+//! Uncommitted changes that a snapshot of the working tree does not hold, and that `git status` may not show.
+
+use super::command;
+use super::repo::Repo;
+use crate::error::Result;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HiddenChange {
+    /// A submodule has uncommitted changes of its own.
+    InSubmodule,
+    /// Git has been told to assume that the file is unchanged, or to skip it. People do that to keep local settings
+    /// private, so its contents stay out of the snapshot.
+    Ignored,
+}
+
+impl Repo {
+    pub fn unseen_changes(&self) -> Result<Vec<(String, HiddenChange)>> {
+        let listing = self.git(["ls-files", "-z", "--stage", "-v"]).env("GIT_INDEX_FILE", self.index_file()?).run()?;
+        let mut found = Vec::new();
+        for record in command::fields(&listing) {
+            let Some(tab) = record.iter().position(|byte| *byte == b'\t') else { continue };
+            let about = String::from_utf8_lossy(&record[..tab]);
+            let [tag, mode, blob, _] = about.split(' ').collect::<Vec<_>>()[..] else { continue };
+            let is_ignored = tag == "S" || tag.starts_with(char::is_lowercase);
+            if mode != "160000" && !is_ignored {
+                continue;
+            }
+            let name = command::path_name(&record[tab + 1..]);
+            let path = self.root.join(command::path_from(&record[tab + 1..]));
+            if mode == "160000" && path.join(".git").exists() {
+                let inner = Repo { root: path, ..self.clone() };
+                let has_changes = inner.dirty_paths(false).map(|paths| !paths.is_empty());
+                // One that git cannot read may hold anything.
+                if has_changes.unwrap_or(true) {
+                    found.push((name, HiddenChange::InSubmodule));
+                }
+            } else if path.is_file() && !path.is_symlink() && self.git(["hash-object", "--"]).arg(&path).text()? != blob
+            {
+                found.push((name, HiddenChange::Ignored));
+            }
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,25 @@
+//! The backlog and its review queue: a Markdown file for each item. Nothing else writes them.
+//!
+//! An item's `status` is the truth, and its folder follows from it. So a change is an edit and then a
+//! move, and whatever is left between the two, by a crash or by a person, `sync` puts right.
+
+mod duplicates;
+mod filing;
+mod follow_code;
+mod front_matter;
+mod identity;
+mod import;
+mod item;
+mod lookup;
+mod read;
+mod sync;
+mod working_code;
+mod writer;
+
+pub use filing::FilingResult;
+pub use identity::{build_loop_hash, finding_hash, hunt_reference, id_key, normalise};
+pub use import::ImportReport;
+pub use item::{Item, ItemDraft, ItemStatus, Priority, Provenance};
+pub use read::{Backlog, UnreadableFile, items_in};
+pub use sync::SyncReport;
+pub use writer::BacklogWriter;
