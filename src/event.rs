@@ -23,7 +23,8 @@ pub enum Event {
         relayed: bool,
         /// `bug` or `recon`, or absent for a hunt.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        kind: Option<String>,
+        #[schemars(with = "Option<String>")]
+        kind: Option<RunKind>,
     },
     /// Of a local model, in bytes.
     Downloading {
@@ -181,7 +182,17 @@ pub enum ReportStatus {
     Waiting,
 }
 
-crate::display_as_in_json!(ReportStatus);
+/// The workflow that a run carries out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RunKind {
+    Hunt,
+    Recon,
+    /// One stage of a bug.
+    Bug,
+}
+
+crate::display_as_in_json!(ReportStatus, RunKind);
 
 /// What the journal knows of a run, and the workflow does not.
 #[derive(Debug, Default)]

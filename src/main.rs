@@ -2,21 +2,22 @@
 
 mod app;
 mod bug;
+mod call;
 mod capture;
 mod config;
+mod context;
 mod dirs;
 mod error;
 mod eval;
 mod event;
 mod files;
 mod finding;
+mod forge;
 mod frontend;
 mod git;
-mod github;
 mod http;
 mod hunt;
 pub mod index;
-mod install;
 mod journal;
 mod lock;
 mod macros;
@@ -29,9 +30,12 @@ mod render;
 mod reproduce;
 mod run;
 mod secret;
+mod setup;
 mod store;
 mod testrun;
 mod text;
+mod tools;
+mod views;
 
 use self::frontend::cli;
 use self::process::sandbox::reaper;

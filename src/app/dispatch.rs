@@ -6,12 +6,11 @@ use std::sync::Arc;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use super::{App, Caller, OutsideGit, block_on};
 use crate::config::Limits;
+use crate::context::{Caller, CommandContext, OutsideGit};
 use crate::error::{Code, Error, Result};
 use crate::event::Event;
-use crate::model::Consent;
-use crate::model::selection::ModelChoice;
+use crate::model::{Consent, ModelChoice};
 
 /// What the person chose when they started the door. A request cannot raise these limits.
 #[derive(Clone)]
@@ -29,7 +28,7 @@ impl ServerSettings {
         outside: OutsideGit,
         interrupt: &CancellationToken,
         mut tell: impl FnMut(Event),
-        work: impl AsyncFnOnce(&App<'_>, &ServerSettings) -> Result<T> + Send + 'static,
+        work: impl AsyncFnOnce(&CommandContext<'_>, &ServerSettings) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (events, mut told) = mpsc::unbounded_channel();
         let (done, result) = oneshot::channel();
@@ -39,8 +38,8 @@ impl ServerSettings {
         std::thread::spawn(move || {
             let sink = |event: &Event| drop(events.send(event.clone()));
             let consent = if settings.may_download { Consent::Given } else { Consent::Withheld };
-            let opened = App::open(&settings.folder, outside, Caller { consent, sink: &sink, interrupt });
-            done.send(opened.and_then(|app| block_on(work(&app, &settings)))).ok();
+            let opened = CommandContext::open(&settings.folder, outside, Caller { consent, sink: &sink, interrupt });
+            done.send(opened.and_then(|context| block_on(work(&context, &settings)))).ok();
         });
         while let Some(event) = told.recv().await {
             tell(event);
@@ -51,9 +50,19 @@ impl ServerSettings {
     }
 }
 
-/// For work that blocks and needs no `App`.
+/// For work that blocks and needs no `CommandContext`.
 pub async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work)
         .await
         .map_err(|cause| Error::new(Code::Io, format!("The request crashed: {cause}.")))?
+}
+
+/// Runs a request to its end on this thread.
+pub fn block_on<T>(request: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.map_err(|cause| Error::new(Code::Io, format!("Could not start: {cause}.")))?;
+    let result = runtime.block_on(request);
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result
 }

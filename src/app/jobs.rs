@@ -6,8 +6,8 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::dispatch::ServerSettings;
-use super::runs::CommandResult;
-use super::{App, OutsideGit};
+use super::result::CommandResult;
+use crate::context::{CommandContext, OutsideGit};
 use crate::error::Result;
 use crate::event::Event;
 use crate::process;
@@ -54,7 +54,7 @@ impl BackgroundJob {
         match &ending {
             Ok(CommandResult::Bug(report)) => self.bug = Some(report.bug.clone()),
             Ok(CommandResult::Waiting(waiting)) => self.run = Some(waiting.run.clone()),
-            Ok(CommandResult::Report { .. } | CommandResult::Recon(_)) | Err(_) => {}
+            Ok(CommandResult::Hunt(_) | CommandResult::Recon(_)) | Err(_) => {}
         }
         self.ending = Some(ending.map(Arc::new));
     }
@@ -70,7 +70,7 @@ impl BackgroundJobs {
         &self,
         job: BackgroundJob,
         outside: OutsideGit,
-        work: impl AsyncFnOnce(&App<'_>, &ServerSettings) -> Result<CommandResult> + Send + 'static,
+        work: impl AsyncFnOnce(&CommandContext<'_>, &ServerSettings) -> Result<CommandResult> + Send + 'static,
     ) -> watch::Receiver<BackgroundJob> {
         let settings = self.settings.clone();
         let stop = self.interrupt.child_token();

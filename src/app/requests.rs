@@ -5,19 +5,18 @@ use std::io::Read;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::App;
-use super::bug::{BugOptions, NewBug, UserInput, UserPatch};
+use super::bug_origin::{Background, record_bug};
 use super::dispatch::ServerSettings;
-use super::hunt::HuntRequest;
-use super::recon::ReconRequest;
-use super::runs::CommandResult;
-use crate::bug::Triad;
+use super::result::CommandResult;
 use crate::bug::frozen_tests::MAX_PATCH_BYTES;
+use crate::bug::{self, BugDecision, BugOptions, NewBug, Triad, UserInput, UserPatch};
+use crate::context::CommandContext;
 use crate::error::{Code, Error, Result};
 use crate::hunt::scope::ScopeRequest;
-use crate::model::selection::ModelChoice;
+use crate::hunt::{self, HuntRequest};
+use crate::model::ModelChoice;
 use crate::paths::file_name;
-use crate::recon::{Question, ReconMode};
+use crate::recon::{self, Question, ReconMode, ReconRequest};
 
 #[derive(Deserialize, JsonSchema, clap::Args)]
 #[serde(deny_unknown_fields)]
@@ -105,7 +104,7 @@ impl ServerSettings {
 }
 
 impl HuntParams {
-    pub async fn run(self, app: &App<'_>, settings: &ServerSettings) -> Result<CommandResult> {
+    pub async fn run(self, context: &CommandContext<'_>, settings: &ServerSettings) -> Result<CommandResult> {
         let Self { scope, base, staged, uncommitted, with_uncommitted, prove, fresh, model } = self;
         let scope = match (staged, uncommitted, scope.is_empty(), base.is_some() || with_uncommitted) {
             (true, false, true, false) => ScopeRequest::Staged,
@@ -119,40 +118,57 @@ impl HuntParams {
                 ));
             }
         };
-        app.hunt(&HuntRequest {
+        let request = HuntRequest {
             model: settings.choice(model),
             prove,
             fresh,
             ..HuntRequest::of(scope, &|_| {}, &*settings.limits)
-        })
-        .await
+        };
+        Ok(hunt::start(context, &request).await?.into())
     }
 }
 
 impl ReconParams {
-    pub async fn run(self, app: &App<'_>, settings: &ServerSettings) -> Result<CommandResult> {
+    pub async fn run(self, context: &CommandContext<'_>, settings: &ServerSettings) -> Result<CommandResult> {
         let question = Question::new(&self.question, self.mode)?;
         let model = settings.choice(self.model);
-        app.recon(&ReconRequest { question, paths: &self.paths, out: None, model, limits: &*settings.limits }).await
+        Ok(recon::start(
+            context,
+            &ReconRequest { question, paths: &self.paths, out: None, model, limits: &*settings.limits },
+        )
+        .await?
+        .into())
     }
 }
 
 impl BugParams {
-    pub async fn record(self, app: &App<'_>, settings: &ServerSettings) -> Result<CommandResult> {
-        let triad = self.triad()?;
-        let brought = self.brought(app, Vec::new())?;
-        let new = NewBug { triad, slug: None, is_plain: false, issue: None, from: self.from, brought };
-        app.record_bug(new, &settings.options(self.model)).await
+    pub async fn record(self, context: &CommandContext<'_>, settings: &ServerSettings) -> Result<CommandResult> {
+        let new =
+            NewBug { triad: self.triad()?, slug: None, is_plain: false, input: self.user_input(context, Vec::new())? };
+        record_bug(context, new, Background { issue: None, from: self.from }, &settings.options(self.model)).await
     }
 
-    pub async fn go_on(self, bug: &str, app: &App<'_>, settings: &ServerSettings) -> Result<CommandResult> {
-        app.run_bug(bug, &self.brought(app, Vec::new())?, false, &settings.options(self.model)).await
+    pub async fn continue_bug(
+        self,
+        bug: &str,
+        context: &CommandContext<'_>,
+        settings: &ServerSettings,
+    ) -> Result<CommandResult> {
+        let decision = BugDecision::Run { input: self.user_input(context, Vec::new())?, again: false };
+        Ok(bug::decide(context, bug, decision, &settings.options(self.model)).await?.into())
     }
 
     /// Only here may tests be named, since nothing is recorded: on a bug, naming a test is the person's yes to it.
-    pub async fn check(self, tests: Vec<String>, app: &App<'_>, settings: &ServerSettings) -> Result<CommandResult> {
+    pub async fn check(
+        self,
+        tests: Vec<String>,
+        context: &CommandContext<'_>,
+        settings: &ServerSettings,
+    ) -> Result<CommandResult> {
         Ok(CommandResult::Bug(
-            app.check(self.triad()?, &self.brought(app, tests)?, &settings.options(None)).await?.into(),
+            bug::check_only(context, self.triad()?, &self.user_input(context, tests)?, &settings.options(None))
+                .await?
+                .into(),
         ))
     }
 
@@ -161,7 +177,7 @@ impl BugParams {
     }
 
     /// `tests` are the person's own to name.
-    pub fn brought(&self, app: &App, tests: Vec<String>) -> Result<UserInput> {
+    pub fn user_input(&self, context: &CommandContext, tests: Vec<String>) -> Result<UserInput> {
         let read = |name: &String| {
             if let Some(number) = name.strip_prefix("pr:").and_then(|number| number.parse().ok()) {
                 return Ok(UserPatch::Pull(number));
@@ -172,12 +188,12 @@ impl BugParams {
                     format!("{name} is no file inside the project. Save the patch there."),
                 )
             };
-            let path = app
+            let path = context
                 .folder
                 .join(name)
                 .canonicalize()
                 .ok()
-                .filter(|path| path.starts_with(&app.repo.root) && path.is_file());
+                .filter(|path| path.starts_with(&context.repo.root) && path.is_file());
             let path = path.ok_or_else(refused)?;
             let mut bytes = Vec::new();
             let read = std::fs::File::open(&path)

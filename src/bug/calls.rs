@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 
 use super::home;
 use super::judge::JudgeChecks;
-use super::record::{Bug, FixAttempt, Suite, TryStatus};
+use super::record::{FixAttempt, Suite, TryStatus};
 use super::stage_settings::StageSettings;
+use super::transitions::Bug;
+use crate::call::{Call, EditScope, Prompt, Tier, render, schema_of};
 use crate::event::Role;
-use crate::model::{Call, EditScope, Prompt, Tier, render, schema_of};
 use crate::reproduce::{self, AuthoredTests, Claim, Reproduction, Variants};
 
 #[derive(Deserialize, JsonSchema)]

@@ -11,10 +11,10 @@ use super::judge::{Judge, Sham};
 use super::record::Suite;
 use crate::error::{Code, Error, Result};
 use crate::git::Edits;
-use crate::model::EditTools;
 use crate::reproduce::{self, Claim};
 use crate::run::Worker;
 use crate::testrun::{TestId, Visibility};
+use crate::tools::EditTools;
 
 /// Work is named as it is in the vault.
 #[derive(Serialize, Deserialize)]

@@ -58,8 +58,9 @@ pub enum Phase {
     Fix,
 }
 
+/// The fields of a `Bug`. Only `transitions` changes them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Bug {
+pub struct BugRecord {
     /// `UNIT/TASK`.
     pub id: String,
     pub slug: String,
@@ -217,8 +218,8 @@ impl ReproductionTry {
     }
 }
 
-impl Bug {
-    pub fn new(id: String, slug: String, home: Home, triad: Triad) -> Self {
+impl BugRecord {
+    pub(super) fn new(id: String, slug: String, home: Home, triad: Triad, origin: BugOrigin) -> Self {
         Self {
             id,
             slug,
@@ -226,7 +227,7 @@ impl Bug {
             triad,
             is_filed: false,
             assessment: None,
-            origin: BugOrigin::default(),
+            origin,
             model: None,
             base: None,
             left_out: Vec::new(),
@@ -250,25 +251,18 @@ impl Bug {
         }
     }
 
-    /// Drops the tests, the yes to them and whatever was judged by them. The history of tries stays.
-    pub fn start_over(&mut self) {
-        self.suite = None;
-        self.acceptance = None;
-        self.base = None;
-        self.spent_tries = self.tries.len();
-        self.fix_again();
-    }
-
-    pub fn fix_again(&mut self) {
-        self.ruling = None;
-        self.commit = None;
-        self.outcome = BugOutcome::Recorded;
-        self.spent_attempts = self.attempts.len();
-    }
-
     /// The attempt that the outcome rests on.
     pub fn attempt(&self) -> Option<&FixAttempt> {
         self.attempts[self.spent_attempts..].last()
+    }
+
+    /// Whether a fix that had a verdict has been moved onto newer code, and is yet to be judged there.
+    pub fn awaits_judging_after_rebase(&self) -> bool {
+        self.attempt().is_some_and(|attempt| attempt.is_rebased && attempt.awaits_judging())
+    }
+
+    pub fn has_fix_to_judge(&self) -> bool {
+        self.attempt().is_some_and(FixAttempt::awaits_judging)
     }
 
     pub fn evidence(&self) -> Option<&Evidence> {
@@ -306,7 +300,11 @@ impl Bug {
         !self.is_landed && self.outcome != BugOutcome::Skipped
     }
 
-    /// A command that only some outcomes allow.
+    pub fn require_rewordable(&self) -> Result<()> {
+        self.require(!self.is_landed, "its words are part of a verdict; record a new bug")
+    }
+
+    /// Refuses a command that the bug's state does not allow. `what` completes the sentence "The bug is STATE, and".
     pub fn require(&self, is_allowed: bool, what: &str) -> Result<()> {
         if is_allowed {
             return Ok(());

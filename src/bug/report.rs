@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::judge::{CheckStatus, JudgeChecks};
-use super::record::{Acceptance, Bug, BugOutcome, FixAttempt, Home, ReproductionTry};
+use super::record::{Acceptance, BugOutcome, FixAttempt, Home, ReproductionTry};
+use super::transitions::Bug;
 use super::triad::Triad;
 use crate::error::{Code, Result};
 use crate::journal::Vault;

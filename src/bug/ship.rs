@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::home;
 use super::judge::FixVerdict;
-use super::record::{Acceptance, Bug};
+use super::record::Acceptance;
+use super::transitions::Bug;
 use crate::error::{Code, Error, Result};
 use crate::git::{Edits, FileContents, Repo, Tree, merge_edits};
 use crate::journal::Vault;

@@ -6,13 +6,15 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::calls::{BugCalls, FixSummary};
+use super::event::BugEvent;
 use super::jobs::{BugJob, JudgeStep};
 use super::judge::{CheckStatus, Evidence, JudgeChecks, Sham, ShamResult};
-use super::record::{Bug, BugOutcome, FixAttempt, Phase, ReproductionTry, Suite, TryStatus};
+use super::record::{FixAttempt, Phase, ReproductionTry, Suite, TryStatus};
 use super::stage_settings::StageSettings;
+use super::transitions::Bug;
+use crate::call::{Call, CallResult};
 use crate::error::Result;
 use crate::event::Event;
-use crate::model::{Call, CallResult};
 use crate::reproduce::{CheckedTests, Claim, Reproduction};
 use crate::run::{Procedure, ProcedureContext, Resumable};
 use crate::testrun::{TestClass, Visibility};
@@ -58,8 +60,13 @@ impl StageRun<'_> {
         BugCalls { pinned: self.pinned, bug: &self.bug }
     }
 
+    fn apply(&mut self, event: BugEvent) {
+        self.bug = self.bug.after(event).expect("only a person's decision can be refused");
+    }
+
     fn assess(&mut self) -> Resumable<()> {
-        self.bug.assessment = work_of(&self.steps.call(self.calls().assess())?).ok();
+        let result = self.steps.call(self.calls().assess())?;
+        self.apply(BugEvent::Assessed(work_of(&result).ok()));
         Ok(())
     }
 
@@ -67,22 +74,19 @@ impl StageRun<'_> {
         while self.bug.suite.is_none() && self.bug.tries.len() - self.bug.spent_tries < self.pinned.reproduce_tries {
             self.try_once()?;
         }
-        let Some(mut suite) = self.bug.suite.clone() else {
-            self.bug.outcome = not_reproduced(&self.bug.tries[self.bug.spent_tries..]);
-            return Ok(());
-        };
-        let tries = if self.pinned.held_out { self.pinned.reproduce_tries } else { 0 };
-        self.seal(&mut suite, self.bug.triad.claims(), tries, None)?;
-        self.bug.suite = Some(suite);
-        self.bug.outcome =
-            if self.bug.acceptance.is_some() { BugOutcome::Recorded } else { BugOutcome::AwaitingConfirmation };
+        if let Some(mut suite) = self.bug.suite.clone() {
+            let tries = if self.pinned.held_out { self.pinned.reproduce_tries } else { 0 };
+            self.seal(&mut suite, self.bug.triad.claims(), tries, None)?;
+            self.apply(BugEvent::VariantsSealed(suite));
+        }
+        self.apply(BugEvent::ReproducingEnded);
         Ok(())
     }
 
     fn try_once(&mut self) -> Resumable<()> {
         let call = self.calls().reproduce();
         let claims = self.bug.triad.claims();
-        let (id, (work, examined)) = match self.bug.origin.proof.take() {
+        let (id, (work, examined)) = match self.bug.origin.proof.clone() {
             Some(work) => {
                 let task = BugJob::Examine {
                     beneath: None,
@@ -98,10 +102,8 @@ impl StageRun<'_> {
         examined.reproductions.iter().for_each(|test| self.steps.emit(test.event()));
         let reason = shortfall(&examined);
         self.steps.emit(Event::BugTried { call: id.clone(), shortfall: reason.clone() });
-        self.bug.suite =
-            work.clone().filter(|_| reason.is_none()).map(|work| Suite::of(work, examined.reproductions.clone()));
         let status = if reason.is_none() { TryStatus::Demonstrated } else { TryStatus::NotDemonstrated };
-        self.bug.tries.push(ReproductionTry { call: id, status, reason, tests: examined.reproductions, work });
+        self.apply(BugEvent::Tried(ReproductionTry { call: id, status, reason, tests: examined.reproductions, work }));
         Ok(())
     }
 
@@ -146,7 +148,7 @@ impl StageRun<'_> {
                 break;
             }
             let call = self.calls().variant(suite, &claims, why.as_deref());
-            self.bug.variant_calls += 1;
+            self.apply(BugEvent::VariantAsked);
             let (work, examined) = self.author(call, &claims, &suite.reproductions)?;
             claims.retain(|claim| {
                 let is_done = examined.shown.contains(&claim.label) && !examined.too_alike.contains_key(&claim.label);
@@ -171,9 +173,9 @@ impl StageRun<'_> {
 
     /// A fix that was handed in gets a single attempt. Otherwise the implementer has its tries.
     fn fix(&mut self) -> Resumable<()> {
-        let is_brought = self.bug.attempt().is_some_and(FixAttempt::awaits_judging);
-        for _ in 0..if is_brought { 1 } else { self.pinned.fix_tries } {
-            if !is_brought {
+        let was_given = self.bug.has_fix_to_judge();
+        for _ in 0..if was_given { 1 } else { self.pinned.fix_tries } {
+            if !was_given {
                 self.implement()?;
             }
             self.judge()?;
@@ -181,11 +183,7 @@ impl StageRun<'_> {
                 break;
             }
         }
-        self.bug.outcome = match (self.bug.verdict(), self.bug.checks().hold()) {
-            (Some(_), _) => BugOutcome::Fixed,
-            (None, true) => BugOutcome::AwaitingRuling,
-            (None, false) => BugOutcome::Failed,
-        };
+        self.apply(BugEvent::FixingEnded);
         Ok(())
     }
 
@@ -198,12 +196,18 @@ impl StageRun<'_> {
             .ok()
             .map(|(FixSummary { summary }, _)| text::clip(&text::collapse_whitespace(&summary), 2000).into_owned());
         let (work, refusal) = work_of(&ending).map_or_else(|why| (None, Some(why)), |work| (Some(work), None));
-        self.bug.attempts.push(FixAttempt { summary, work, refusal, ..FixAttempt::of(source, String::new()) });
+        self.apply(BugEvent::FixProposed(FixAttempt {
+            summary,
+            work,
+            refusal,
+            ..FixAttempt::of(source, String::new())
+        }));
         Ok(())
     }
 
     fn judge(&mut self) -> Resumable<()> {
-        let (number, Some(mut attempt)) = (self.bug.attempts.len(), self.bug.attempts.last().cloned()) else {
+        let number = self.bug.attempts.len();
+        let Some(mut attempt) = self.bug.attempts.last().cloned() else {
             return Ok(());
         };
         if let Some(fix) = &attempt.work {
@@ -213,7 +217,7 @@ impl StageRun<'_> {
         if let Some(fix) = attempt.work.as_ref().filter(|_| attempt.refusal.is_none()) {
             attempt.evidence = Some(self.gather(fix)?);
         }
-        self.bug.attempts[number - 1] = attempt;
+        self.apply(BugEvent::FixJudged(attempt));
         Ok(())
     }
 
@@ -278,7 +282,7 @@ impl StageRun<'_> {
         if !fooled.is_empty() {
             let why = "A fix that handles only the visible test's input passed it. Use inputs that differ more.";
             let fresh = self.seal(&mut suite, fooled, 1, Some(why.into()))?;
-            self.bug.suite = Some(suite);
+            self.apply(BugEvent::VariantsSealed(suite));
             for (sham, work) in shams.iter_mut().filter(|(sham, _)| fresh.contains(&sham.statement)) {
                 *sham =
                     self.ask(&format!("sham-again-{}", sham.statement), work, JudgeStep::Sham(sham.statement.clone()))?;
@@ -310,24 +314,4 @@ impl StageRun<'_> {
 
 fn shortfall(examined: &CheckedTests) -> Option<String> {
     examined.refusal.clone().or_else(|| (!examined.shortfalls.is_empty()).then(|| examined.shortfalls.join("\n")))
-}
-
-/// When no try is left.
-fn not_reproduced(tries: &[ReproductionTry]) -> BugOutcome {
-    let classes = |tries: &'_ [ReproductionTry], letter: char| -> Vec<TestClass> {
-        tries
-            .iter()
-            .flat_map(|it| &it.tests)
-            .filter(|test| test.statement.starts_with(letter))
-            .map(|test| test.trial.class)
-            .collect()
-    };
-    let last = tries.iter().rposition(|it| !it.tests.is_empty()).map_or(&[][..], |at| &tries[at..=at]);
-    match classes(tries, 'E') {
-        _ if classes(last, 'U').contains(&TestClass::Assertion) => BugOutcome::UnchangedNotHolding,
-        expected if !expected.is_empty() && expected.iter().all(|class| *class == TestClass::Passed) => {
-            BugOutcome::AlreadySatisfied
-        }
-        _ => BugOutcome::CannotReproduce,
-    }
 }

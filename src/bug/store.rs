@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::record::Bug;
+use super::transitions::Bug;
 use crate::error::{Code, Error, Result};
 use crate::files;
 use crate::lock::Lock;

@@ -9,7 +9,7 @@ use crate::{dirs, secret, text};
 const MAX_BYTES: u64 = 256 << 10;
 
 /// If the log itself cannot be written, there is nothing more to be done.
-pub fn record(problem: &Error) {
+pub fn log_problem(problem: &Error) {
     let append = || {
         let folder = dirs::state().ok()?;
         let path = folder.join("capture.log");

@@ -3,6 +3,7 @@
 //! A sweep reads a source for candidates and files them. It never fails: what goes wrong is a problem in
 //! its result and in the log, and what it could not finish stays due for the next sweep.
 
+mod commands;
 mod cursor;
 mod detect;
 mod filing;
@@ -15,6 +16,5 @@ mod sweep;
 mod transcript;
 mod words;
 
+pub use commands::{sweep_file, sweep_for_hook, sweep_in_background};
 pub use filing::SweepReport;
-pub use hook::HookPayload;
-pub use sweep::{SweepRequest, SweepSource, sweep};

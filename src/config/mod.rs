@@ -33,7 +33,8 @@ pub struct Config {
     pub bug: BugSettings,
     pub acceptance: AcceptanceSettings,
     pub limits: Limits,
-    pub endpoints: Endpoints,
+    /// The URL of each provider whose server is not the official one, by the provider's name.
+    pub endpoints: BTreeMap<String, String>,
     pub backlog: BacklogSettings,
     pub sandbox: SandboxSettings,
     /// By a model's name, such as `openai:qwen3`.
@@ -127,13 +128,6 @@ pub struct ModelSettings {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Endpoints {
-    pub anthropic: Option<String>,
-    pub openai: Option<String>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
 pub struct BacklogSettings {
     pub mirror: Option<PathBuf>,
 }
@@ -186,6 +180,11 @@ impl Config {
         };
         let user = read_if_present(&path)?;
         Self::merge(user.as_deref().map(|bytes| (path.as_path(), bytes)), project)
+    }
+
+    /// As `load`, with the file that the working tree at `root` has.
+    pub fn of_project(root: &Path) -> Result<Self> {
+        Self::load(read_if_present(&root.join(PROJECT_FILE))?.as_deref())
     }
 
     fn merge(user: Option<(&Path, &[u8])>, project: Option<&[u8]>) -> Result<Self> {
@@ -258,6 +257,14 @@ fn parse(path: &Path, bytes: &[u8]) -> Result<Table> {
     Ok(table)
 }
 
+/// Whether the variable `CI` says that nobody is at the terminal.
+pub fn is_ci() -> bool {
+    std::env::var("CI").is_ok_and(|value| !matches!(value.to_lowercase().as_str(), "" | "0" | "false"))
+}
+
+/// What a request changes in settings that were read from elsewhere.
+pub type Overrides<'a, T> = &'a dyn Fn(&mut T);
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -276,7 +283,10 @@ mod tests {
     fn a_project_cannot_set_an_endpoint_or_raise_a_limit() {
         let config =
             load("[limits]\nmax_cost = 5", "[endpoints]\nopenai = 'http://x'\n[limits]\nmax_cost = 900").unwrap();
-        assert_eq!((config.endpoints.openai, config.limits.max_cost, config.warnings.len()), (None, 5.0, 2));
+        assert_eq!(
+            (config.endpoints.get("openai").map(String::as_str), config.limits.max_cost, config.warnings.len()),
+            (None, 5.0, 2)
+        );
     }
 
     #[test]

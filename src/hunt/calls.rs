@@ -14,10 +14,10 @@ use super::report::ConfirmedBug;
 use super::scope::ScopeKind;
 use super::shard::Shard;
 use super::synthesis::Synthesis;
+use crate::call::{AnswerCheck, Call, Prompt, Tier, render, schema_of};
 use crate::event::Role;
 use crate::finding::place;
 use crate::git::DiffSide;
-use crate::model::{AnswerCheck, Call, Prompt, Tier, render, schema_of};
 use crate::text::{self, lines_that_fit};
 
 pub const SYNTHESIS: &str = "synthesis";

@@ -14,13 +14,13 @@ const MOST_BYTES: u64 = 64 << 20;
 
 pub struct ScopeDiffs {
     pub scope: Scope,
-    pub diffs: Vec<FileDiff>,
+    pub files: Vec<FileDiff>,
     pub uncovered: Vec<UncoveredCode>,
 }
 
 impl ScopeDiffs {
     pub fn take(target: &ResolvedScope, change: &Change, settings: &HuntSettings) -> Result<Self> {
-        let mut survey = Self { scope: bare_scope(target, change)?, diffs: Vec::new(), uncovered: Vec::new() };
+        let mut survey = Self { scope: bare_scope(target, change)?, files: Vec::new(), uncovered: Vec::new() };
         let changed: Vec<_> =
             change.files.iter().filter(|file| target.includes(file.path()) && !origin::is_ours(file.path())).collect();
         let skips = SkipRules::of(change, &changed, &settings.exclude)?;
@@ -84,7 +84,7 @@ impl ScopeDiffs {
             return self.skip(file.path(), SkipReason::Generated);
         }
         self.scope.files.push(file.path().to_owned());
-        self.diffs.push(FileDiff::new(file, &old, &new));
+        self.files.push(FileDiff::new(file, &old, &new));
     }
 
     fn note_untracked(&mut self, target: &ResolvedScope, skips: &SkipRules) {

@@ -7,7 +7,7 @@ use super::fleet;
 use super::plan::{self, HuntPlan};
 use super::report::{Scope, UncoveredCode};
 use super::shard::{Shard, ShardPart};
-use crate::model::selection::{BYTES_PER_TOKEN, Model, Models};
+use crate::model::models::{BYTES_PER_TOKEN, Model, Models};
 
 // Assumed, not measured: a call takes four turns, and each adds this much tool output and reply.
 const TURNS: u64 = 4;

@@ -3,6 +3,7 @@
 //! `scope`, `survey` and `plan` read the repository once and pin what they find in a `Plan`.
 //! From there on, `Hunt` is a state machine with no I/O.
 
+mod backlog_findings;
 mod build_report;
 mod calibration;
 mod calls;
@@ -12,17 +13,20 @@ mod conventions;
 mod diffs;
 mod estimate;
 mod fleet;
+mod history;
 mod incremental;
+mod inputs;
 mod jury;
 mod known_findings;
 mod plan;
 mod proof;
 mod prover;
+mod publish;
 pub mod report;
-mod review;
 pub mod scope;
 mod shard;
 mod skip;
+mod start;
 mod surroundings;
 mod synthesis;
 #[cfg(test)]
@@ -31,11 +35,9 @@ mod verdicts;
 mod workflow;
 
 pub use calibration::Calibration;
-pub use diffs::ScopeDiffs;
 pub use estimate::HuntDryRun;
-pub use incremental::EarlierHunt;
-pub use known_findings::KnownFinding;
-pub use plan::HuntPlan;
+pub use history::latest_hunt;
+pub use inputs::HuntInputs;
 pub use proof::ProofStatus;
-pub use prover::{ProjectSummary, Prover};
-pub use workflow::Hunt;
+pub use publish::HuntResult;
+pub use start::{HuntRequest, dry_run, recipe_of, resume, start};

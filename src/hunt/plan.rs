@@ -13,12 +13,12 @@ use super::report::{ConfirmedBug, DropReason, Scope, UncoveredCode};
 use super::scope::ScopeKind;
 use super::shard::{self, Shard};
 use super::{conventions, surroundings};
+use crate::call::render;
 use crate::config::HuntSettings;
 use crate::error::{Code, Error, Result};
 use crate::event::{Event, EventSink};
 use crate::git::Change;
-use crate::model::render;
-use crate::model::selection::BYTES_PER_TOKEN;
+use crate::model::models::BYTES_PER_TOKEN;
 use crate::text::{self, lines_that_fit};
 
 /// Attention thins out long before a million-token context is full, and every call pays for the shard.
@@ -78,8 +78,8 @@ impl HuntPlan {
         let header = header(&survey, earlier.as_ref(), change, budget, sink)?;
         let room =
             budget.checked_sub(INSTRUCTIONS.len() + header.len()).filter(|room| *room >= 800).ok_or_else(too_small)?;
-        let (mut shards, beyond) = shard::cut(&survey.diffs, room);
-        surroundings::add(&mut shards, &survey.diffs, change, room)?;
+        let (mut shards, beyond) = shard::cut(&survey.files, room);
+        surroundings::add(&mut shards, &survey.files, change, room)?;
         if earlier.is_some() {
             // A small push needs few finders.
             let parts = shards.iter().map(|shard| shard.parts.len()).sum::<usize>().max(1);
@@ -152,7 +152,7 @@ fn header(
     sink: EventSink,
 ) -> Result<String> {
     let scope = &survey.scope;
-    let hunted = survey.diffs.iter().map(|diff| format!("{} ({})", text::escape_controls(&diff.path), diff.summary));
+    let hunted = survey.files.iter().map(|diff| format!("{} ({})", text::escape_controls(&diff.path), diff.summary));
     let skipped = scope
         .skipped
         .iter()

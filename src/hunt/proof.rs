@@ -9,6 +9,7 @@ use serde_json::json;
 use super::prover::LABEL;
 use crate::git::FileContents;
 use crate::journal::AuthoredFiles;
+use crate::markdown::code;
 use crate::testrun::{TestClass, TestRun};
 use crate::text;
 
@@ -64,3 +65,30 @@ impl Proof {
 }
 
 crate::display_as_in_json!(ProofStatus);
+
+impl Proof {
+    pub fn headline(&self) -> &'static str {
+        match self.status {
+            ProofStatus::Proven => "Proven",
+            ProofStatus::PreExisting => "Not new",
+            ProofStatus::NotDemonstrated => "Not demonstrated",
+        }
+    }
+
+    /// As Markdown: the verdict, the test, its command and its failure.
+    pub fn blocks(&self, prose: fn(&str) -> String) -> Vec<String> {
+        let fenced = |lines: &str, most| {
+            text::fenced(
+                &text::clip(lines, most)
+                    .lines()
+                    .map(|line| text::escape_controls_in_code(line) + "\n")
+                    .collect::<String>(),
+            )
+        };
+        let mut blocks = vec![format!("**{}.** {}", self.headline(), prose(&self.reason))];
+        blocks
+            .extend(self.files.iter().take(3).map(|(path, text)| format!("{}:\n\n{}", code(path), fenced(text, 6000))));
+        blocks.extend(self.head.iter().map(|trial| fenced(&format!("$ {}\n{}", trial.command, trial.excerpt), 4000)));
+        blocks
+    }
+}

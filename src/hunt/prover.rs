@@ -7,14 +7,15 @@ use serde_json::{Value, json};
 
 use super::proof::{Proof, ProofStatus};
 use super::report::ConfirmedBug;
+use crate::call::{Call, EditScope, Prompt, Tier, render, schema_of};
 use crate::error::{Code, Error, Result};
 use crate::event::Role;
 use crate::finding::place;
-use crate::model::{Call, EditScope, EditTools, Prompt, Tier, render, schema_of};
 use crate::reproduce::{self, AuthoredTests, Claim, Reproduction};
 use crate::run::{Job, Worker};
 use crate::testrun::{TestClass, TestExecutor, Visibility};
 use crate::text;
+use crate::tools::EditTools;
 
 pub const LABEL: &str = "E1";
 

@@ -7,8 +7,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Code, Error, Result};
+use crate::forge::PullRequest;
 use crate::git::{Repo, Revisions, Uncommitted};
-use crate::github::PullSides;
 
 const DEFAULT_BASES: [&str; 4] = ["origin/main", "main", "origin/master", "master"];
 
@@ -81,28 +81,22 @@ impl ScopeRequest {
 }
 
 /// Its commits are fetched if they are not here.
-pub fn pull(repo: &Repo, number: u64, PullSides { base, head }: &PullSides) -> Result<ResolvedScope> {
-    for (end, name) in [(head, format!("refs/pull/{number}/head")), (base, base.sha.clone())] {
-        for wanted in [&name, &end.sha] {
-            if repo.commit(&end.sha)?.is_none() {
+pub fn pull(repo: &Repo, number: u64, pull: &PullRequest) -> Result<ResolvedScope> {
+    for (commit, name) in [(&pull.head_commit, &pull.head_ref), (&pull.base_commit, &pull.base_commit)] {
+        for wanted in [name, commit] {
+            if repo.commit(commit)?.is_none() {
                 repo.fetch(wanted)?;
             }
         }
-        if repo.commit(&end.sha)?.is_none() {
-            let message = format!(
-                "Commit {:.10} of pull request {number} is not here. Fetch it: git fetch REMOTE {name}",
-                end.sha
-            );
+        if repo.commit(commit)?.is_none() {
+            let message =
+                format!("Commit {commit:.10} of pull request {number} is not here. Fetch it: git fetch REMOTE {name}");
             return Err(Error::new(Code::UnknownRevision, message));
         }
     }
-    let range = range(repo, &base.sha, "...", &head.sha)?;
-    Ok(ResolvedScope {
-        kind: ScopeKind::PullRequest,
-        label: format!("pr:{number}"),
-        base_ref: base.name.clone(),
-        ..range
-    })
+    let range = range(repo, &pull.base_commit, "...", &pull.head_commit)?;
+    let base_ref = pull.base_branch.clone();
+    Ok(ResolvedScope { kind: ScopeKind::PullRequest, label: format!("pr:{number}"), base_ref, ..range })
 }
 
 pub fn resolve(repo: &Repo, folder: &Path, request: &ScopeRequest) -> Result<ResolvedScope> {

@@ -9,9 +9,10 @@ use fastrand::Rng;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
+use crate::call::{Answer, Call, CallResult, Outcome};
 use crate::config::{HuntSettings, JuryMode};
 use crate::error::Code;
-use crate::event::{Event, ReportStatus, Role, RunTotals};
+use crate::event::{Event, ReportStatus, Role, RunKind, RunTotals};
 use crate::finding::JuryVerdict;
 use crate::git::{DiffSide, Excerpt, Location};
 use crate::hunt::candidate::Candidate;
@@ -21,7 +22,6 @@ use crate::hunt::scope::ScopeKind;
 use crate::hunt::shard::{Shard, ShardPart};
 use crate::hunt::workflow::Hunt;
 use crate::journal::{Journal, NewRun, RunLog};
-use crate::model::{Answer, Call, CallResult, Outcome};
 use crate::run::{Effect, JournaledWorkflow, Workflow};
 
 const SEVERITIES: [&str; 5] = ["critical", "high", "medium", "low", "nit"];
@@ -61,9 +61,9 @@ fn plan(settings: HuntSettings, shards: usize) -> HuntPlan {
 }
 
 fn new_record(journal: &Journal) -> RunLog<'_> {
-    let record = journal.record("run");
-    record.create(&NewRun { kind: "hunt", title: "", branch: None, worktree: "".as_ref() }).unwrap();
-    record
+    let log = journal.log("run");
+    log.create(&NewRun { kind: RunKind::Hunt, title: "", branch: None, worktree: "".as_ref() }).unwrap();
+    log
 }
 
 fn report_of(hunt: &Hunt) -> HuntReport {
@@ -286,8 +286,8 @@ proptest! {
         let mut rng = Rng::with_seed(seed);
 let mut referee = Referee::default();
 let journal = Journal::in_memory().unwrap();
-        let record = new_record(&journal);
-        let rebuild = || JournaledWorkflow::rebuild(Hunt::new(plan(settings.clone(), shards)), record).unwrap();
+        let log = new_record(&journal);
+        let rebuild = || JournaledWorkflow::rebuild(Hunt::new(plan(settings.clone(), shards)), log).unwrap();
         let mut course = rebuild();
         course.advance(&|_| ()).unwrap();
         while !course.open_calls().is_empty() {
@@ -297,12 +297,12 @@ let journal = Journal::in_memory().unwrap();
             arrived.truncate([1, 1, 3, 9][rng.usize(..4)]);
             let endings: Vec<_> = arrived.iter().map(|call| random_ending(call, &mut rng, failure_rate)).collect();
             for (call, ending) in arrived.iter().zip(&endings) {
-                record.add_to_inbox(&call.id, &Outcome { call: call.id.clone(), ending: ending.clone() }).unwrap();
+                log.add_to_inbox(&call.id, &Outcome { call: call.id.clone(), ending: ending.clone() }).unwrap();
             }
             // Now and then the process dies here: with the answers in the inbox, or numbered but not acted on.
             if rng.usize(..25) == 0 {
                 if rng.bool() {
-                    record.take_inbox::<Outcome>(record.row().unwrap().steps).unwrap();
+                    log.take_inbox::<Outcome>(log.row().unwrap().steps).unwrap();
                 }
                 course = rebuild();
             }
@@ -443,10 +443,10 @@ fn an_id_follows_the_code_and_not_the_line_or_the_wording() {
 #[test]
 fn a_run_is_stale_if_it_would_ask_something_else_but_not_if_only_its_wording_changed() {
     let journal = Journal::in_memory().unwrap();
-    let record = new_record(&journal);
+    let log = new_record(&journal);
     let original = plan(HuntSettings::default(), 1);
-    JournaledWorkflow::rebuild(Hunt::new(original.clone()), record).unwrap().advance(&|_| ()).unwrap();
-    let refusal = |plan| JournaledWorkflow::rebuild(Hunt::new(plan), record).err().map(|error| error.code);
+    JournaledWorkflow::rebuild(Hunt::new(original.clone()), log).unwrap().advance(&|_| ()).unwrap();
+    let refusal = |plan| JournaledWorkflow::rebuild(Hunt::new(plan), log).err().map(|error| error.code);
     assert_eq!(refusal(HuntPlan { header: "Reworded".into(), ..original }), None);
     assert_eq!(refusal(plan(HuntSettings { fleet: 4, ..HuntSettings::default() }, 1)), Some(Code::RunStale));
     assert_eq!(refusal(plan(HuntSettings::default(), 2)), Some(Code::RunStale));

@@ -13,9 +13,9 @@ use super::proof::Proof;
 use super::prover;
 use super::report::{CallFailure, ConfirmedBug, DropReason};
 use super::synthesis::Synthesis;
+use crate::call::{Answer, CallResult, Outcome};
 use crate::event::{Event, Role};
 use crate::git::Location;
-use crate::model::{Answer, CallResult, Outcome};
 use crate::run::{Effect, Step, Workflow};
 
 pub struct Hunt {

@@ -71,7 +71,7 @@ impl Journal {
         Ok(Self { db, folder })
     }
 
-    pub fn record<'a>(&'a self, run: &'a str) -> RunLog<'a> {
+    pub fn log<'a>(&'a self, run: &'a str) -> RunLog<'a> {
         RunLog { journal: self, run }
     }
 

@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{Journal, RunLog, decode, encode, now};
 use crate::error::{Code, Error, Result};
+use crate::event::RunKind;
 use crate::lock::Lock;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,7 +23,7 @@ pub enum RunState {
 }
 
 pub struct NewRun<'a> {
-    pub kind: &'a str,
+    pub kind: RunKind,
     pub title: &'a str,
     pub branch: Option<&'a str>,
     pub worktree: &'a Path,
@@ -30,7 +32,7 @@ pub struct NewRun<'a> {
 #[derive(Clone, Debug)]
 pub struct RunRow {
     pub id: String,
-    pub kind: String,
+    pub kind: RunKind,
     pub title: String,
     pub branch: Option<String>,
     pub worktree: String,
@@ -45,7 +47,7 @@ const SELECT: &str = "SELECT id, kind, title, branch, worktree, created_at, stat
 fn read(row: &rusqlite::Row) -> Result<RunRow> {
     Ok(RunRow {
         id: row.get(0)?,
-        kind: row.get(1)?,
+        kind: decode(Value::String(row.get(1)?).to_string())?,
         title: row.get(2)?,
         branch: row.get(3)?,
         worktree: row.get(4)?,
@@ -95,7 +97,7 @@ impl RunLog<'_> {
             "INSERT INTO runs (id, kind, title, branch, worktree, created_at, state) VALUES (?, ?, ?, ?, ?, ?, ?)",
             (
                 self.run,
-                run.kind,
+                run.kind.to_string(),
                 run.title,
                 run.branch,
                 run.worktree.to_string_lossy(),

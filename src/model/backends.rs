@@ -6,10 +6,13 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use super::api::{self, HttpClient};
+use super::choice::{self, ModelChoice};
 use super::cli::CodingCli;
-use super::context::{Backend, Clients};
+use super::clients::{Backend, Clients};
+use super::endpoint::{Endpoint, has_key};
 use super::local::{self, Consent, LlamaServer, LocalSetup};
-use super::selection::{self, Endpoint, Model, ModelChoice, Models, Program, Vendor};
+use super::models::{Model, Models, Program};
+use super::protocol::{Provider, provider_named};
 use crate::config::{Config, Limits, ModelSettings};
 use crate::dirs;
 use crate::error::{Code, Error, Result};
@@ -30,7 +33,7 @@ impl<'a> Backends<'a> {
 
     /// The models, and why these. If nothing else is there, the user may be asked for a download.
     pub fn choose(&self, explicit: Option<&ModelChoice>, settings: &ModelSettings) -> Result<(Models, String)> {
-        selection::choose(explicit, settings, || self.unasked(true))
+        choice::choose(explicit, settings, || self.unasked(true))
     }
 
     /// As `choose`, for work that can do without a model.
@@ -39,11 +42,11 @@ impl<'a> Backends<'a> {
         explicit: Option<&ModelChoice>,
         settings: &ModelSettings,
     ) -> Result<(Models, String)> {
-        selection::choose(explicit, settings, || self.unasked(false))
+        choice::choose(explicit, settings, || self.unasked(false))
     }
 
     fn unasked(&self, may_ask: bool) -> Result<(ModelChoice, String)> {
-        if let Some(chosen) = selection::by_key(Vendor::has_key) {
+        if let Some(chosen) = choice::by_key(has_key) {
             return Ok(chosen);
         }
         let taken = |program: Program, reason| {
@@ -91,8 +94,8 @@ impl<'a> Backends<'a> {
     fn identify(&self, model: &mut Model, config: &Config) -> Result<()> {
         if model.program == Some(Program::Local) {
             model.id = self.setup.pinned(&model.id)?;
-        } else if let Some(vendor) = model.vendor {
-            model.base_url = Some(Endpoint::find(vendor, &config.endpoints, None)?.shown());
+        } else if let Some(provider) = provider_of(model)? {
+            model.base_url = Some(Endpoint::find(provider, &config.endpoints, None)?.shown());
         }
         Ok(())
     }
@@ -103,9 +106,9 @@ impl<'a> Backends<'a> {
         if model.program == Some(Program::Local) {
             let context = api::probe(self.server(model).await?.endpoint(), model).await?;
             model.context = context.map_or(model.context, |report_success| report_success.min(model.context));
-        } else if let Some(vendor) = model.vendor {
-            let endpoint = Endpoint::find(vendor, &config.endpoints, None)?;
-            if model.price.is_none() && vendor == Vendor::OpenAi && !endpoint.is_official() {
+        } else if let Some(provider) = provider_of(model)? {
+            let endpoint = Endpoint::find(provider, &config.endpoints, None)?;
+            if model.price.is_none() && provider.may_be_self_hosted && !endpoint.is_official() {
                 let context = api::probe(endpoint, model).await?;
                 model.context = config.models.context.or(context).unwrap_or(model.context);
             }
@@ -129,13 +132,13 @@ impl<'a> Backends<'a> {
             if limits.is_cost_chosen && model.lacks_a_price() {
                 return Err(unpriced(model));
             }
-            let native = |endpoint| HttpClient::new(model.clone(), endpoint, limits.concurrency).map(Box::new);
-            let backend = match (model.program, model.vendor) {
+            let over_http = |endpoint| HttpClient::new(model.clone(), endpoint, limits.concurrency).map(Box::new);
+            let backend = match (model.program, provider_of(model)?) {
                 _ if clients.contains_key(&model.to_string()) => continue,
-                (Some(Program::Local), _) => Backend::Native(native(self.server(model).await?.endpoint())?),
-                (Some(cli), _) => Backend::Driven(CodingCli::find(cli, model.clone())?.into()),
-                (None, Some(vendor)) => {
-                    Backend::Native(native(Endpoint::find(vendor, &config.endpoints, model.base_url.as_deref())?)?)
+                (Some(Program::Local), _) => Backend::Api(over_http(self.server(model).await?.endpoint())?),
+                (Some(cli), _) => Backend::Cli(CodingCli::find(cli, model.clone())?.into()),
+                (None, Some(provider)) => {
+                    Backend::Api(over_http(Endpoint::find(provider, &config.endpoints, model.base_url.as_deref())?)?)
                 }
                 (None, None) => continue,
             };
@@ -162,4 +165,11 @@ fn unpriced(model: &Model) -> Error {
         file.display()
     );
     Error::new(Code::ModelUnpriced, message)
+}
+
+/// A run that a newer version began may name a provider that this one lacks.
+fn provider_of(model: &Model) -> Result<Option<&'static Provider>> {
+    let unknown =
+        || Error::new(Code::ModelInvalid, format!("This version has no provider for {model}. Upgrade bugjury."));
+    model.provider.as_deref().map(|name| provider_named(name).ok_or_else(unknown)).transpose()
 }

@@ -1,19 +1,14 @@
-//! All that the calls of one run share, and the way from a call to its back end.
-
-use std::collections::HashMap;
-use std::sync::Arc;
+//! What the calls of one run share: their tools, their limits and the way back to the driver.
 
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
-use super::answer::CallEnvironment;
-use super::api::{Conversation, HttpClient};
-use super::call::{Call, CallResult, Turn};
-use super::cli::{CliCall, CodingCli};
-use super::throttle::{Budget, Reservation};
+use super::budget::{Budget, Reservation};
+use crate::call::{Call, Turn};
 use crate::config::Limits;
 use crate::error::{Code, Error, Result};
 use crate::event::Event;
+use crate::tools::CallEnvironment;
 
 /// What a call tells its driver while it runs.
 pub enum CallUpdate {
@@ -30,42 +25,23 @@ pub enum Suspension {
     Fatal(Error),
 }
 
-pub(super) enum Backend {
-    Native(Box<HttpClient>),
-    Driven(Box<CodingCli>),
-}
-
-/// A back end for each model of a run, by its name.
-pub struct Clients(pub(super) HashMap<String, Backend>);
-
 pub struct CallContext {
-    clients: Clients,
     pub(super) environment: CallEnvironment,
     pub(super) limits: Limits,
     budget: Budget,
-    notes: UnboundedSender<CallUpdate>,
+    updates: UnboundedSender<CallUpdate>,
     pub(super) cancel: CancellationToken,
 }
 
 impl CallContext {
     pub fn new(
-        clients: Clients,
         environment: CallEnvironment,
         limits: Limits,
         spent: f64,
-        notes: UnboundedSender<CallUpdate>,
+        updates: UnboundedSender<CallUpdate>,
         cancel: CancellationToken,
     ) -> Self {
-        Self { clients, environment, budget: Budget::new(limits.max_cost, spent), limits, notes, cancel }
-    }
-
-    /// `model` is one of those that the clients were connected for.
-    pub async fn ask(self: Arc<Self>, model: String, call: Arc<Call>) -> Result<CallResult, Suspension> {
-        let ending = match &self.clients.0[&model] {
-            Backend::Native(client) => Conversation::new(&self, client, call.clone()).run_to_end().await,
-            Backend::Driven(cli) => CliCall::new(&self, cli, call.clone()).run_to_end().await,
-        };
-        Ok(ending?.redacted_for(&call))
+        Self { environment, budget: Budget::new(limits.max_cost, spent), limits, updates, cancel }
     }
 
     /// Sets aside what a request may cost. One with no known price needs nothing.
@@ -82,8 +58,8 @@ impl CallContext {
         self.tell(CallUpdate::Turn { call: call.id.clone(), turn: turn.redacted_for(call) });
     }
 
-    pub(super) fn tell(&self, note: CallUpdate) {
+    pub(super) fn tell(&self, update: CallUpdate) {
         // The driver outlives every call, unless it has already failed.
-        self.notes.send(note).ok();
+        self.updates.send(update).ok();
     }
 }

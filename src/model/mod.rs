@@ -1,25 +1,29 @@
-//! One call to a model: a prompt and a schema in, a checked answer out.
+//! Chooses models and asks them.
+//!
+//! A provider is where a model is served and with what key, and a protocol is the wire format that it speaks. A coding
+//! CLI, a local server and the host relay are the other back ends.
 
-mod answer;
 mod api;
 mod backends;
-mod call;
+mod budget;
+mod calibration_score;
+mod catalogue;
+mod choice;
 mod cli;
+mod clients;
 mod context;
+mod endpoint;
+mod fair_queue;
 mod local;
-mod prompt;
+pub mod models;
+mod protocol;
 pub mod relay;
-pub mod selection;
-mod symbols;
 mod throttle;
-mod toolbox;
-mod tools;
-mod workshop;
 
-pub use answer::{CallEnvironment, MOST_BAD_ANSWERS};
 pub use backends::Backends;
-pub use call::{Answer, AnswerCheck, Call, CallResult, EditScope, Outcome, Prompt, Tier, ToolUse, Turn, schema_of};
-pub use context::{CallContext, CallUpdate, Clients, Suspension};
+pub use calibration_score::CalibrationScore;
+pub use catalogue::Price;
+pub use choice::{ModelChoice, estimate_defaults};
+pub use clients::Clients;
+pub use context::{CallContext, CallUpdate, Suspension};
 pub use local::Consent;
-pub use prompt::render;
-pub use workshop::EditTools;

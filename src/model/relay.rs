@@ -6,14 +6,13 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::json;
 
-use super::answer::CallEnvironment;
-use super::call::{Call, Tier};
-use super::prompt::render;
+use crate::call::{Call, Tier, render};
 use crate::error::{Code, Error, Result};
 use crate::event::Role;
 use crate::git::{Checkout, CheckoutManifest, Edits, Snapshot, Tree, TreeEntry};
 use crate::lock::Lock;
 use crate::paths::file_name;
+use crate::tools::{CallEnvironment, ToolSet};
 use crate::{dirs, files};
 
 /// A call that waits for the host agent.
@@ -61,7 +60,7 @@ impl<'a> RelayFolder<'a> {
             let variables = json!({
                 "instructions": call.prompt.instructions, "context": call.prompt.context, "task": call.prompt.task,
                 "schema": call.schema.to_string(), "workdir": workdir, "base": base,
-                "is_change": call.reads_a_change(), "is_part": call.region.is_some(),
+                "is_change": ToolSet::of(call.role).contains(&ToolSet::Change), "is_part": call.region.is_some(),
                 "command": command("answer"), "test_command": command("test"),
             });
             let file = self.folder.join("prompts").join(format!("{}.md", call.id));
@@ -97,7 +96,7 @@ impl<'a> RelayFolder<'a> {
     }
 
     /// What has been done to a writing call's checkout.
-    pub fn harvest(&self, call: &str, tree: &Tree) -> Result<Edits> {
+    pub fn collect_edits(&self, call: &str, tree: &Tree) -> Result<Edits> {
         const LITTER: [&str; 6] = ["__pycache__", ".pytest_cache", "node_modules", "target", ".venv", ".DS_Store"];
         let noted = std::fs::read(self.edit_scope(call).join("manifest.json")).ok();
         let manifest = noted.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(|| {
@@ -131,8 +130,10 @@ impl<'a> RelayFolder<'a> {
     }
 
     /// A folder that will not go is only a stale cache.
-    pub fn clear(&self) {
-        files::remove(&self.folder).ok();
+    pub fn clear_for(run: &str) {
+        if let Ok(relay) = RelayFolder::of(run) {
+            files::remove(&relay.folder).ok();
+        }
     }
 }
 

@@ -1,31 +1,6 @@
-//! What a request must pass before it is sent: the server's rate limit, and the run's money.
+//! Keeps the requests in flight within what a server will take.
 
-use tokio::sync::{Mutex, watch};
-
-/// Lets requests through in the order that they came, so that a narrow gate starves no call.
-struct FairQueue<S> {
-    state: watch::Sender<S>,
-    queue: Mutex<()>,
-}
-
-impl<S> FairQueue<S> {
-    fn new(state: S) -> Self {
-        Self { state: watch::Sender::new(state), queue: Mutex::new(()) }
-    }
-
-    /// Waits until `admit` accepts the state, which it may change in the same step.
-    async fn pass(&self, mut admit: impl FnMut(&mut S) -> bool) {
-        let _first_in_line = self.queue.lock().await;
-        let mut changes = self.state.subscribe();
-        while !self.state.send_if_modified(&mut admit) {
-            changes.changed().await.ok();
-        }
-    }
-
-    fn change(&self, change: impl FnOnce(&mut S)) {
-        self.state.send_modify(change);
-    }
-}
+use super::fair_queue::FairQueue;
 
 /// Limits requests in flight. It halves at a rate limit, and widens by one after a round of successes.
 pub struct Throttle(FairQueue<ThrottleState>);
@@ -93,67 +68,12 @@ impl Drop for Permit<'_> {
     }
 }
 
-/// Holds a run to its cost. Requests in flight reserve the most that they can cost; when that no
-/// longer fits they go one at a time, so the limit is passed by one request at the most.
-pub struct Budget {
-    limit: f64,
-    state: FairQueue<BudgetState>,
-}
-
-struct BudgetState {
-    spent: f64,
-    reserved: f64,
-    in_flight: usize,
-}
-
-pub struct Reservation<'a> {
-    budget: &'a Budget,
-    amount: f64,
-}
-
-impl Budget {
-    pub fn new(limit: f64, spent: f64) -> Self {
-        Self { limit, state: FairQueue::new(BudgetState { spent, reserved: 0.0, in_flight: 0 }) }
-    }
-
-    /// `None` once the limit is reached.
-    pub async fn reserve(&self, amount: f64) -> Option<Reservation<'_>> {
-        let mut granted = false;
-        self.state
-            .pass(|state| {
-                let is_empty = state.spent >= self.limit;
-                granted = !is_empty && (state.in_flight == 0 || state.spent + state.reserved + amount <= self.limit);
-                if granted {
-                    state.reserved += amount;
-                    state.in_flight += 1;
-                }
-                granted || is_empty
-            })
-            .await;
-        granted.then(|| Reservation { budget: self, amount })
-    }
-}
-
-impl Reservation<'_> {
-    pub fn settle(self, cost: f64) {
-        self.budget.state.change(|state| state.spent += cost);
-    }
-}
-
-impl Drop for Reservation<'_> {
-    fn drop(&mut self) {
-        self.budget.state.change(|state| {
-            state.reserved -= self.amount;
-            state.in_flight -= 1;
-        });
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use std::task::{Context, Poll, Waker};
 
     use super::*;
+    use crate::model::budget::Budget;
 
     fn at_once<T>(future: impl Future<Output = T>) -> Option<T> {
         match std::pin::pin!(future).poll(&mut Context::from_waker(Waker::noop())) {

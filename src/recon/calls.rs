@@ -11,9 +11,9 @@ use super::partition::Territory;
 use super::plan::ReconPlan;
 use super::report::VerifierVerdict;
 use super::survey::Survey;
+use crate::call::{AnswerCheck, Call, Prompt, Tier, render, schema_of};
 use crate::event::Role;
 use crate::finding::Confidence;
-use crate::model::{AnswerCheck, Call, Prompt, Tier, render, schema_of};
 use crate::text::{self, lines_that_fit};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

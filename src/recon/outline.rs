@@ -9,11 +9,11 @@ use super::indexed_project::IndexedProject;
 use super::needle::{Needle, NeedleMatch};
 use super::partition::Territory;
 use super::question::ReconMode;
+use crate::call::render;
 use crate::error::Result;
 use crate::git::origin;
 use crate::index::terms::TermCache;
 use crate::index::{Symbol, SymbolKind};
-use crate::model::render;
 use crate::paths::{self, parent_folder};
 use crate::text::{self, count, escape_controls, lines_that_fit};
 

@@ -12,7 +12,7 @@ use super::partition::Partition;
 use super::question::{Question, ReconMode};
 use super::survey::Survey;
 use crate::error::{Code, Error, Result};
-use crate::model::selection::BYTES_PER_TOKEN;
+use crate::model::models::BYTES_PER_TOKEN;
 
 const LEAST_CONTEXT: usize = 4096;
 const MOST_OUTLINE_TOKENS: usize = 6000;

@@ -3,9 +3,9 @@
 use super::calls::{self, ScoutAnswer, ScoutResult, VerifierAnswer};
 use super::citations::Citations;
 use super::plan::ReconPlan;
+use crate::call::CallResult;
 use crate::error::Result;
 use crate::event::Event;
-use crate::model::CallResult;
 use crate::run::{Procedure, ProcedureContext, Resumable};
 
 /// As far as the run has come.

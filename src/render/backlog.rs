@@ -3,10 +3,9 @@
 use console::Style;
 
 use super::terminal::{TerminalPage, table};
-use crate::app::backlog::{ItemList, ItemWithBody};
 use crate::capture::SweepReport;
 use crate::finding::place;
-use crate::store::{ImportReport, Item, SyncReport};
+use crate::store::{ImportReport, Item, ItemList, ItemWithBody, SyncReport};
 use crate::text::{count, escape_controls};
 
 fn priority(item: &Item) -> String {

@@ -3,7 +3,6 @@
 use console::{Style, style};
 
 use super::terminal::{TerminalPage, table};
-use crate::app::bug::status::{BugList, BugListEntry, BugListState};
 use crate::bug::attest::{Audit, AuditStatus};
 use crate::bug::judge::{CheckStatus, JudgeCheck};
 use crate::bug::report::BugReport;
@@ -12,6 +11,7 @@ use crate::finding::place;
 use crate::reproduce::Reproduction;
 use crate::testrun::NotGreenCause;
 use crate::text::{count, escape_controls, escape_controls_in_code};
+use crate::views::{BugList, BugListEntry, BugListState};
 
 const MOST_FAILURES: usize = 5;
 const MOST_NOT_COUNTED: usize = 20;

@@ -4,7 +4,7 @@ use console::{Style, style};
 
 use super::phrases;
 use super::terminal::TerminalPage;
-use crate::app::doctor::{Diagnosis, ModelDiagnosis};
+use crate::setup::{Diagnosis, ModelDiagnosis};
 
 pub fn diagnosis(found: &Diagnosis) -> String {
     let mut page = TerminalPage::new();

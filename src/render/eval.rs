@@ -4,8 +4,7 @@ use console::Style;
 
 use super::phrases;
 use super::terminal::{TerminalPage, table};
-use crate::app::eval::WaitingEvaluation;
-use crate::eval::{Evaluation, Figures, ScoredCase, ScoredFinding};
+use crate::eval::{Evaluation, Figures, ScoredCase, ScoredFinding, WaitingEvaluation};
 use crate::event::ReportStatus;
 use crate::finding::place;
 use crate::text::{count, escape_controls};

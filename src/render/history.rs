@@ -4,9 +4,9 @@ use console::Style;
 
 use super::terminal::{self, TerminalPage, table};
 use super::{bug, phrases, recon};
-use crate::app::history::{CallDetail, RunDetail, RunList, RunSummary};
 use crate::app::prune::PruneReport;
 use crate::text::count;
+use crate::views::{CallDetail, RunDetail, RunList, RunSummary};
 
 const NONE: &str = "-";
 

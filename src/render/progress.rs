@@ -8,7 +8,7 @@ use console::Style;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::phrases;
-use crate::event::{Event, Role, Spend};
+use crate::event::{Event, Role, RunKind, Spend};
 use crate::finding::{JuryVerdict, place};
 use crate::text::{collapse_whitespace, count, escape_controls, size};
 
@@ -86,8 +86,9 @@ impl Progress {
         match event {
             Event::RunStarted { relayed, kind, .. } => {
                 self.board.take().iter().for_each(ProgressBar::finish_and_clear);
-                self.between_calls =
-                    kind.as_ref().map(|kind| if kind == "bug" { "running tests" } else { "checking citations" });
+                self.between_calls = kind
+                    .as_ref()
+                    .map(|kind| if *kind == RunKind::Bug { "running tests" } else { "checking citations" });
                 let is_live = !self.is_remote && console::Term::stderr().is_term();
                 self.is_discreet = *relayed && !is_live;
                 self.board = is_live.then(|| {

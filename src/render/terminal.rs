@@ -3,11 +3,11 @@
 use console::{Style, style};
 
 use super::phrases;
-use crate::app::relay::WaitingRun;
 use crate::event::ReportStatus;
 use crate::finding::{Severity, place};
 use crate::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding};
 use crate::hunt::{HuntDryRun, ProofStatus};
+use crate::run::WaitingRun;
 use crate::text::{collapse_whitespace, count, escape_controls, escape_controls_in_code};
 
 /// Lines of output, wrapped to the terminal.

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use crate::call::render;
 use crate::git::Tree;
-use crate::model::render;
 use crate::paths::parent_folder;
 use crate::{secret, text};
 

@@ -10,13 +10,15 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::journaled::JournaledWorkflow;
-use super::{Job, Worker, Workflow};
+use super::workflow::{Job, Worker, Workflow};
+use crate::call::{Call, CallResult, Outcome};
 use crate::config::Limits;
 use crate::error::{Code, Error, Result};
 use crate::event::{Event, EventSink, Spend};
 use crate::journal::RunLog;
-use crate::model::selection::Models;
-use crate::model::{Call, CallContext, CallEnvironment, CallResult, CallUpdate, Clients, Outcome, Suspension};
+use crate::model::models::Models;
+use crate::model::{CallContext, CallUpdate, Clients, Suspension};
+use crate::tools::CallEnvironment;
 
 /// Why a driver returned.
 #[derive(Debug)]
@@ -29,7 +31,7 @@ pub enum Halt {
 }
 
 pub struct Driver<'a> {
-    pub record: RunLog<'a>,
+    pub log: RunLog<'a>,
     pub models: &'a Models,
     pub limits: &'a Limits,
     pub sink: EventSink<'a>,
@@ -42,6 +44,7 @@ pub struct Driver<'a> {
 /// The state of one sitting: a run from its start or resumption until it halts.
 struct DriverLoop<'a> {
     driver: &'a Driver<'a>,
+    clients: Arc<Clients>,
     context: Arc<CallContext>,
     tasks: JoinSet<(String, Result<CallResult, Suspension>)>,
     /// Every call that has ever started. One that is asked again does not count against the limit twice.
@@ -63,12 +66,12 @@ impl Driver<'_> {
         environment: CallEnvironment,
     ) -> Result<Halt> {
         let (sender, mut notes) = mpsc::unbounded_channel();
-        let spend = self.record.spend()?;
+        let spend = self.log.spend()?;
         let cancel = self.interrupt.child_token();
         let mut driving = DriverLoop {
             driver: self,
+            clients: Arc::new(clients),
             context: Arc::new(CallContext::new(
-                clients,
                 environment,
                 self.limits.clone(),
                 spend.cost_usd.unwrap_or(0.0),
@@ -76,13 +79,13 @@ impl Driver<'_> {
                 cancel.clone(),
             )),
             tasks: JoinSet::new(),
-            started: self.record.calls()?.into_iter().filter(|call| call.model.is_some()).map(|call| call.id).collect(),
+            started: self.log.calls()?.into_iter().filter(|call| call.model.is_some()).map(|call| call.id).collect(),
             taken_up: HashSet::new(),
             spend,
             stop: None,
             cancel,
             began: Instant::now(),
-            earlier: Duration::from_millis(self.record.row()?.wall_ms),
+            earlier: Duration::from_millis(self.log.row()?.wall_ms),
         };
         let deadline = driving.began + self.limits.timeout.duration().saturating_sub(driving.earlier);
         loop {
@@ -100,7 +103,7 @@ impl Driver<'_> {
             }
             driving.start_calls(journaled.open_calls())?;
             driving.start_job(journaled.next_job());
-            self.record.set_wall(driving.earlier + driving.began.elapsed())?;
+            self.log.set_wall(driving.earlier + driving.began.elapsed())?;
             if driving.tasks.is_empty() {
                 return driving.halt(journaled.open_calls(), journaled.next_job());
             }
@@ -120,7 +123,7 @@ impl Driver<'_> {
     }
 
     pub fn emit(&self, event: &Event) -> Result<()> {
-        self.record.add_event(event)?;
+        self.log.add_event(event)?;
         (self.sink)(event);
         Ok(())
     }
@@ -128,7 +131,7 @@ impl Driver<'_> {
 
 impl DriverLoop<'_> {
     fn start_calls(&mut self, open: &[Arc<Call>]) -> Result<()> {
-        let Driver { record, models, limits, .. } = self.driver;
+        let Driver { log, models, limits, .. } = self.driver;
         let mut queue: Vec<_> =
             open.iter().filter(|call| self.stop.is_none() && !self.taken_up.contains(&call.id)).collect();
         queue.sort_by_key(|call| !call.urgent);
@@ -139,7 +142,7 @@ impl DriverLoop<'_> {
             if !has_place || (is_new && self.started.len() >= limits.max_calls) {
                 continue;
             }
-            record.start_call(&call.id, &model.to_string())?;
+            log.start_call(&call.id, &model.to_string())?;
             self.started.insert(call.id.clone());
             self.taken_up.insert(call.id.clone());
             self.driver.emit(&Event::CallStarted {
@@ -148,9 +151,11 @@ impl DriverLoop<'_> {
                 model: model.to_string(),
             })?;
             if !model.is_host() {
-                let id = call.id.clone();
-                let asking = self.context.clone().ask(model.to_string(), call.clone());
-                self.tasks.spawn(async move { (id, asking.await) });
+                let clients = self.clients.clone();
+                let context = self.context.clone();
+                let model = model.to_string();
+                let call = call.clone();
+                self.tasks.spawn(async move { (call.id.clone(), clients.ask(&context, &model, call).await) });
             }
         }
         Ok(())
@@ -168,7 +173,7 @@ impl DriverLoop<'_> {
     fn note(&mut self, note: CallUpdate) -> Result<()> {
         match note {
             CallUpdate::Turn { call, turn } => {
-                self.driver.record.add_turn(&call, &turn.spend, &turn)?;
+                self.driver.log.add_turn(&call, &turn.spend, &turn)?;
                 self.spend += turn.spend;
                 self.driver.emit(&Event::Spent { spend: self.spend })
             }
@@ -178,7 +183,7 @@ impl DriverLoop<'_> {
 
     fn end_call(&mut self, (call, ending): (String, Result<CallResult, Suspension>)) -> Result<()> {
         match ending {
-            Ok(ending) => return self.driver.record.add_to_inbox(&call.clone(), &Outcome { call, ending }),
+            Ok(ending) => return self.driver.log.add_to_inbox(&call.clone(), &Outcome { call, ending }),
             Err(Suspension::Fatal(cause)) => self.abort(cause),
             Err(Suspension::Paused(cause)) => self.stop = self.stop.take().or(Some(cause)),
             Err(Suspension::Cancelled) => {}

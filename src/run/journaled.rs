@@ -6,15 +6,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::{Effect, Job, Step, Workflow, stored_call};
+use super::stored_call;
+use super::workflow::{Effect, Job, Step, Workflow};
+use crate::call::{Call, CallResult, Outcome};
 use crate::error::{Code, Error, Result};
 use crate::event::{Event, EventSink};
 use crate::journal::RunLog;
-use crate::model::{Call, CallResult, Outcome};
 
 pub struct JournaledWorkflow<'a, W> {
     pub workflow: W,
-    record: RunLog<'a>,
+    log: RunLog<'a>,
     /// Calls with no outcome yet, oldest first.
     open: Vec<Arc<Call>>,
     jobs: Vec<Job>,
@@ -26,15 +27,15 @@ pub struct JournaledWorkflow<'a, W> {
 
 impl<'a, W: Workflow> JournaledWorkflow<'a, W> {
     /// Brings a new workflow up to date with the record, performing and writing nothing.
-    pub fn rebuild(workflow: W, record: RunLog<'a>) -> Result<Self> {
+    pub fn rebuild(workflow: W, log: RunLog<'a>) -> Result<Self> {
         // Read in this order, a driver at work in another process can only add steps that go unchecked.
-        let recorded_steps = record.row()?.steps;
-        let asked = record.calls()?;
+        let recorded_steps = log.row()?.steps;
+        let asked = log.calls()?;
         let mut steps = BTreeMap::from([(0, Vec::new())]);
-        for (step, outcome) in record.history::<Outcome>()? {
+        for (step, outcome) in log.history::<Outcome>()? {
             steps.entry(step).or_default().push(outcome);
         }
-        let mut journaled = Self { workflow, record, open: Vec::new(), jobs: Vec::new(), step: 0, unrecorded: None };
+        let mut journaled = Self { workflow, log, open: Vec::new(), jobs: Vec::new(), step: 0, unrecorded: None };
         for (step, outcomes) in steps {
             let taken = journaled.take(step, &outcomes)?;
             if step >= recorded_steps {
@@ -65,7 +66,7 @@ impl<'a, W: Workflow> JournaledWorkflow<'a, W> {
                 self.store(&step)?;
                 step.events.iter().for_each(sink);
             }
-            let outcomes = self.record.take_inbox::<Outcome>(self.step + 1)?;
+            let outcomes = self.log.take_inbox::<Outcome>(self.step + 1)?;
             if outcomes.is_empty() {
                 return Ok(());
             }
@@ -97,15 +98,15 @@ impl<'a, W: Workflow> JournaledWorkflow<'a, W> {
     }
 
     fn store(&self, step: &Step) -> Result<()> {
-        self.record.atomically(|| {
-            step.effects.iter().try_for_each(|effect| stored_call::save(self.record, self.step, effect))?;
-            step.events.iter().try_for_each(|event| self.record.add_event(event))?;
-            self.record.set_steps(self.step + 1)
+        self.log.atomically(|| {
+            step.effects.iter().try_for_each(|effect| stored_call::save(self.log, self.step, effect))?;
+            step.events.iter().try_for_each(|event| self.log.add_event(event))?;
+            self.log.set_steps(self.step + 1)
         })
     }
 
     pub fn stale(&self) -> Error {
-        let run = self.record.run;
+        let run = self.log.run;
         let message = format!(
             "This bugjury would not ask what run {run} asked. `bugjury runs show {run}` still shows it; start a new run to go on."
         );

@@ -9,10 +9,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
-use super::{Effect, Job, Step, Workflow};
+use super::workflow::{Effect, Job, Step, Workflow};
+use crate::call::{Call, CallResult, Outcome};
 use crate::error::Result;
 use crate::event::Event;
-use crate::model::{Call, CallResult, Outcome};
 
 /// An effect has no outcome yet.
 #[derive(Debug)]

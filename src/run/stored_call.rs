@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Effect;
+use super::workflow::Effect;
+use crate::call::{Call, Prompt};
 use crate::error::Result;
 use crate::journal::RunLog;
-use crate::model::{Call, Prompt};
 use crate::text;
 
 #[derive(Serialize, Deserialize)]
@@ -15,36 +15,36 @@ struct StoredCall {
     prompt: [String; 3],
 }
 
-pub(super) fn save(record: RunLog, step: u32, effect: &Effect) -> Result<()> {
+pub(super) fn save(log: RunLog, step: u32, effect: &Effect) -> Result<()> {
     if let Effect::Call(call) = effect {
-        save_call(record, call)?;
+        save_call(log, call)?;
     }
-    record.add_call(effect.id(), step, &effect.digest())
+    log.add_call(effect.id(), step, &effect.digest())
 }
 
 /// As against a job, which shares the journal's list of calls.
-pub fn is_call(record: RunLog, id: &str) -> Result<bool> {
-    record.has(&format!("call/{id}"))
+pub fn is_call(log: RunLog, id: &str) -> Result<bool> {
+    log.has(&format!("call/{id}"))
 }
 
-fn save_call(record: RunLog, call: &Call) -> Result<()> {
+fn save_call(log: RunLog, call: &Call) -> Result<()> {
     let parts = [&call.prompt.instructions, &call.prompt.context, &call.prompt.task];
     let prompt = parts.map(|part| format!("text/{}", text::digest(part)));
     for (name, part) in prompt.iter().zip(parts) {
-        if !record.has(name)? {
-            record.put(name, part)?;
+        if !log.has(name)? {
+            log.put(name, part)?;
         }
     }
-    record.put(&format!("call/{}", call.id), &StoredCall { call: call.clone(), prompt })
+    log.put(&format!("call/{}", call.id), &StoredCall { call: call.clone(), prompt })
 }
 
-pub fn load_call(record: RunLog, id: &str) -> Result<Call> {
-    let StoredCall { call, prompt: [instructions, context, task] } = record.require(&format!("call/{id}"))?;
+pub fn load_call(log: RunLog, id: &str) -> Result<Call> {
+    let StoredCall { call, prompt: [instructions, context, task] } = log.require(&format!("call/{id}"))?;
     Ok(Call {
         prompt: Prompt {
-            instructions: record.require(&instructions)?,
-            context: record.require(&context)?,
-            task: record.require(&task)?,
+            instructions: log.require(&instructions)?,
+            context: log.require(&context)?,
+            task: log.require(&task)?,
         },
         ..call
     })

@@ -3,6 +3,7 @@
 //! An item's `status` is the truth, and its folder follows from it. So a change is an edit and then a
 //! move, and whatever is left between the two, by a crash or by a person, `sync` puts right.
 
+mod commands;
 mod duplicates;
 mod filing;
 mod follow_code;
@@ -16,6 +17,7 @@ mod sync;
 mod working_code;
 mod writer;
 
+pub use commands::{BacklogCommands, ItemFilter, ItemList, ItemWithBody};
 pub use filing::FilingResult;
 pub use identity::{build_loop_hash, finding_hash, hunt_reference, id_key, normalise};
 pub use import::ImportReport;

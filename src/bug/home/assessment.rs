@@ -2,7 +2,8 @@
 
 use super::filed::{FiledBug, own_task};
 use super::section::{Section, span};
-use crate::bug::record::{Bug, HomeKind};
+use crate::bug::record::HomeKind;
+use crate::bug::transitions::Bug;
 use crate::bug::triad::Triad;
 use crate::error::{Code, Error, Result};
 use crate::git::{Edits, Texts};

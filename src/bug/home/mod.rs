@@ -8,7 +8,8 @@ mod plain;
 mod section;
 mod speckit;
 
-use super::record::{Bug, HomeKind};
+use super::record::HomeKind;
+use super::transitions::Bug;
 use super::triad;
 use crate::error::{Code, Error, Result};
 use crate::git::{Edits, FileContents, Repo, Texts, Tree};
@@ -155,7 +156,7 @@ mod tests {
                     for (number, triad) in &triads {
                         let slug = ["a", "a-2", "b"][*number];
                         let (id, path) = homes.place(kind, slug, &[]);
-                        let bug = bugs.entry(slug).or_insert(Bug::new(id, slug.into(), Home { kind, path, reason: String::new() }, triad.clone()));
+                        let bug = bugs.entry(slug).or_insert(Bug::new(id, slug.into(), Home { kind, path, reason: String::new() }, triad.clone(), Default::default()));
                         bug.triad = triad.clone();
                         let sections = match kind {
                             HomeKind::Plain => plain::sections(bug),

@@ -2,7 +2,8 @@
 
 use super::filed::{FiledBug, highest};
 use super::section::{Section, headed};
-use crate::bug::record::{Bug, HomeKind};
+use crate::bug::record::HomeKind;
+use crate::bug::transitions::Bug;
 use crate::bug::triad::Triad;
 use crate::git::Texts;
 use crate::markdown::prose;

@@ -12,15 +12,16 @@ use tokio_util::sync::CancellationToken;
 use super::commands::{self, EditorCommand};
 use crate::app::dispatch::ServerSettings;
 use crate::app::requests::BugParams;
-use crate::app::runs::CommandResult;
-use crate::app::{App, OutsideGit};
-use crate::bug::BugOutcome;
+use crate::app::{CommandResult, runs};
 use crate::bug::report::BugReport;
+use crate::bug::{BugDecision, BugOutcome};
+use crate::context::{CommandContext, OutsideGit};
 use crate::error::Result;
 use crate::markdown::prose;
 use crate::render::progress::Progress;
 use crate::render::{bug, markdown, terminal};
 use crate::text::fenced;
+use crate::views;
 
 const YES: &str = "confirm";
 
@@ -47,34 +48,37 @@ impl PromptTurn {
         let inside = OutsideGit::Refuse;
         let mut result = match command {
             EditorCommand::Hunt(ask) => {
-                self.work("Hunt", inside, async |app, settings| ask.run(app, settings).await).await
+                self.work("Hunt", inside, async |context, settings| ask.run(context, settings).await).await
             }
             EditorCommand::Recon(ask) => {
-                self.work("Recon", OutsideGit::Create, async |app, settings| ask.run(app, settings).await).await
+                self.work("Recon", OutsideGit::Create, async |context, settings| ask.run(context, settings).await).await
             }
             EditorCommand::Bug(ask) => {
-                self.work("Reproduce", inside, async |app, settings| ask.record(app, settings).await).await
+                self.work("Reproduce", inside, async |context, settings| ask.record(context, settings).await).await
             }
             EditorCommand::Continue { bug } => {
-                self.work("Continue", inside, async move |app, settings| {
-                    BugParams::default().go_on(&bug, app, settings).await
+                self.work("Continue", inside, async move |context, settings| {
+                    BugParams::default().continue_bug(&bug, context, settings).await
                 })
                 .await
             }
             EditorCommand::Resume { run } => {
-                self.work("Resume", OutsideGit::UseExisting, async move |app, settings| {
-                    app.resume(&run, &*settings.limits, None).await
+                self.work("Resume", OutsideGit::UseExisting, async move |context, settings| {
+                    runs::resume(context, &run, &*settings.limits, None).await
                 })
                 .await
             }
             EditorCommand::Status => {
-                let overview = self.settings.on_own_thread(inside, &self.stop, drop, async |app, _| app.status()).await;
+                let overview = self
+                    .settings
+                    .on_own_thread(inside, &self.stop, drop, async |context, _| views::list_bugs(context))
+                    .await;
                 return overview.map(|overview| self.say(fenced(&bug::status(&overview))));
             }
         }?;
         loop {
             self.say(match &result {
-                CommandResult::Report { report, .. } => markdown::report(report),
+                CommandResult::Hunt(hunt) => markdown::report(&hunt.report),
                 CommandResult::Recon(report) => report.markdown(),
                 CommandResult::Bug(report) => fenced(&bug::report(report)),
                 CommandResult::Waiting(waiting) => fenced(&terminal::waiting(waiting)),
@@ -85,8 +89,15 @@ impl PromptTurn {
             }
             let digest = report.digest.clone().unwrap_or_default();
             result = self
-                .work("Fix", inside, async move |app, settings| {
-                    app.confirm(&report.bug, &digest, &settings.options(None)).await
+                .work("Fix", inside, async move |context, settings| {
+                    Ok(crate::bug::decide(
+                        context,
+                        &report.bug,
+                        BugDecision::Confirm { digest },
+                        &settings.options(None),
+                    )
+                    .await?
+                    .into())
                 })
                 .await?;
         }
@@ -113,7 +124,7 @@ impl PromptTurn {
         &self,
         title: &str,
         outside: OutsideGit,
-        work: impl AsyncFnOnce(&App<'_>, &ServerSettings) -> Result<CommandResult> + Send + 'static,
+        work: impl AsyncFnOnce(&CommandContext<'_>, &ServerSettings) -> Result<CommandResult> + Send + 'static,
     ) -> Result<CommandResult> {
         let id = format!("work-{:08x}", fastrand::u32(..));
         let mut progress = Progress::remote();

@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::output::Output;
-use crate::app::backlog::{BacklogCommands, ItemFilter};
 use crate::error::{Exit, Result};
 use crate::finding::Severity;
 use crate::render::backlog as render;
-use crate::store::{ItemDraft, ItemStatus, Priority, Provenance, UnreadableFile};
+use crate::store::{BacklogCommands, ItemDraft, ItemFilter, ItemStatus, Priority, Provenance, UnreadableFile};
 
 #[derive(clap::Args)]
 pub struct ItemIdArg {

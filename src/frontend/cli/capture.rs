@@ -4,8 +4,7 @@ use std::io::{IsTerminal, stdin};
 use std::path::{Path, PathBuf};
 
 use super::output::Output;
-use crate::app::capture;
-use crate::capture::log;
+use crate::capture::{self, log};
 use crate::error::{Code, Error, Exit, Result};
 use crate::render::backlog;
 
@@ -42,7 +41,7 @@ pub fn run(folder: Option<&Path>, args: &CaptureArgs, output: &Output) -> Exit {
 
 pub fn end(error: Option<&Error>, is_hook: bool, output: &Output) -> Exit {
     if let Some(error) = error {
-        log::record(error);
+        log::log_problem(error);
         if is_hook || output.is_json() {
             output.warn(error);
         }
@@ -57,7 +56,7 @@ pub fn end(error: Option<&Error>, is_hook: bool, output: &Output) -> Exit {
 }
 
 fn by_hand(folder: &Path, transcript: &Path, from_start: bool, output: &Output) -> Result<()> {
-    let swept = capture::sweep(folder, transcript, from_start)?;
+    let swept = capture::sweep_file(folder, transcript, from_start)?;
     let is_off = swept.is_none();
     let swept = swept.unwrap_or_default();
     swept.problems.iter().for_each(|problem| output.warn(problem));

@@ -1,8 +1,8 @@
 //! `bugjury doctor`.
 
 use super::options::{LimitOptions, model_choice};
-use crate::app::doctor::DoctorRequest;
 use crate::config::Limits;
+use crate::setup::DoctorRequest;
 
 #[derive(clap::Args)]
 #[group(skip)]

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::hunt::HuntMethodArgs;
 use super::output::Output;
-use crate::app::Caller;
-use crate::app::eval::{EvalResult, evaluate};
+use crate::context::Caller;
 use crate::error::{Exit, Result};
+use crate::eval::{EvalResult, evaluate};
 use crate::hunt::scope::ScopeRequest;
 use crate::render::eval;
 

@@ -2,11 +2,11 @@
 
 use super::options::{LimitOptions, ReportOptions, model_choice};
 use super::output::Output;
-use crate::app::App;
-use crate::app::hunt::HuntRequest;
 use crate::config::{HuntSettings, JuryMode, Limits};
+use crate::context::CommandContext;
 use crate::error::{Exit, Result};
 use crate::hunt::scope::ScopeRequest;
+use crate::hunt::{self, HuntRequest};
 use crate::render::terminal;
 
 #[derive(clap::Args)]
@@ -107,7 +107,7 @@ impl SearchOptions {
     }
 }
 
-pub async fn run(app: &App<'_>, args: &HuntArgs, output: &Output) -> Result<Exit> {
+pub async fn run(context: &CommandContext<'_>, args: &HuntArgs, output: &Output) -> Result<Exit> {
     let scope = match args {
         HuntArgs { staged: true, .. } => ScopeRequest::Staged,
         HuntArgs { uncommitted: true, .. } => ScopeRequest::Uncommitted,
@@ -121,7 +121,7 @@ pub async fn run(app: &App<'_>, args: &HuntArgs, output: &Output) -> Result<Exit
     let request =
         HuntRequest { fail_on, capture: !args.no_capture, post: args.post, ..args.method.request(scope, &tuning) };
     if args.dry_run {
-        return output.result(&app.dry_run(&request).await?, terminal::dry_run);
+        return output.result(&hunt::dry_run(context, &request).await?, terminal::dry_run);
     }
-    output.finish(&app.hunt(&request).await?)
+    output.finish(&hunt::start(context, &request).await?.into())
 }

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use super::doctor::DoctorArgs;
 use super::output::Output;
-use crate::app::Caller;
-use crate::app::init::{self, InitReport};
+use crate::context::Caller;
 use crate::dirs;
 use crate::error::{Exit, Result};
-use crate::install::{self, CodingAgent, InstallLocation, InstallReport};
 use crate::render::doctor;
+use crate::setup::init::{self, InitReport};
+use crate::setup::install::{self, CodingAgent, InstallLocation, InstallReport};
 use crate::text::escape_controls;
 
 #[derive(clap::Subcommand)]

@@ -37,11 +37,11 @@ use self::schema::SchemaName;
 use self::servers::{ServeArgs, ServerArgs};
 use self::signals::catch_signals;
 use super::{acp, mcp};
-use crate::app::{self, App, Caller, OutsideGit};
+use crate::context::{Caller, CommandContext, OutsideGit};
 use crate::error::{Code, Error, Exit, Result};
 use crate::event::Event;
 use crate::model::Consent;
-use crate::text;
+use crate::{app, setup, text, views};
 
 /// Finds bugs in a change, puts each before a jury, and judges fixes by running tests.
 #[derive(Parser)]
@@ -163,19 +163,17 @@ async fn dispatch(cli: Cli, output: &Output) -> Result<Exit> {
         false => Consent::Withheld,
     };
     let caller = Caller { consent, sink: &sink, interrupt: interrupt.clone() };
-    let open = || App::open(folder, outside, caller.clone());
+    let open = || CommandContext::open(folder, outside, caller.clone());
     match cli.command {
         TopCommand::Hunt(args) => hunt::run(&open()?, &args, output).await,
         TopCommand::Bug(args) => bug::run(&open()?, folder, *args, &prompter, output).await,
         TopCommand::Recon(args) => recon::run(open, &args, &prompter, output).await,
         TopCommand::Doctor(args) => {
-            let found =
-                crate::app::doctor::diagnose(folder, &args.request(&|limits| args.limits.apply(limits)), caller)
-                    .await?;
+            let found = setup::diagnose(folder, &args.request(&|limits| args.limits.apply(limits)), caller).await?;
             output.result(&found, crate::render::doctor::diagnosis).map(|_| found.exit())
         }
         TopCommand::Eval(args) => eval::run(folder, &args, caller, output).await,
-        TopCommand::Status => output.result(&open()?.status()?, crate::render::bug::status),
+        TopCommand::Status => output.result(&views::list_bugs(&open()?)?, crate::render::bug::status),
         TopCommand::Task(command) => bug::task(&open()?, command, output).await,
         TopCommand::Attest(command) => bug::attest(&open()?, command, output).await,
         TopCommand::Workflow(command) => install::workflow(folder, command, output),

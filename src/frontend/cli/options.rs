@@ -3,7 +3,7 @@
 use super::output::Format;
 use crate::config::{Limits, Seconds};
 use crate::finding::Severity;
-use crate::model::selection::ModelChoice;
+use crate::model::ModelChoice;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Report")]

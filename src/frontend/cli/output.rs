@@ -6,9 +6,10 @@ use std::io::{ErrorKind, Write};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::app::runs::CommandResult;
+use crate::app::CommandResult;
 use crate::error::{Error, Exit, Result};
 use crate::event::Event;
+use crate::hunt::HuntResult;
 use crate::render::html::{HtmlPage, pages};
 use crate::render::json::{ErrorResponse, Versioned, printable};
 use crate::render::progress::Progress;
@@ -59,13 +60,14 @@ impl Output {
 
     pub fn finish(&self, result: &CommandResult) -> Result<Exit> {
         match result {
-            CommandResult::Report { report, unposted, .. } => {
+            CommandResult::Hunt(hunt) => {
+                let HuntResult { report, unposted, .. } = &**hunt;
                 let shown = match self.format {
-                    Format::Markdown => self.result(&**report, markdown::report),
+                    Format::Markdown => self.result(report, markdown::report),
                     Format::Html => self.page(&pages::report(report)),
-                    Format::Sarif => self.result(&**report, interchange::sarif),
-                    Format::Rdjson => self.result(&**report, interchange::rdjson),
-                    Format::Terminal | Format::Json => self.result(&**report, terminal::report),
+                    Format::Sarif => self.result(report, interchange::sarif),
+                    Format::Rdjson => self.result(report, interchange::rdjson),
+                    Format::Terminal | Format::Json => self.result(report, terminal::report),
                 };
                 unposted.iter().for_each(|error| self.warn(error));
                 shown

@@ -5,8 +5,8 @@ use std::io::{IsTerminal, Write};
 use tokio_util::sync::CancellationToken;
 
 use super::output::Output;
-use crate::app;
 use crate::bug::Triad;
+use crate::config;
 use crate::error::Result;
 use crate::text::escape_controls_in_code;
 
@@ -24,7 +24,7 @@ pub fn agrees(question: &str) -> bool {
 
 impl Prompter<'_> {
     pub fn can_ask(&self) -> bool {
-        std::io::stdin().is_terminal() && std::io::stdout().is_terminal() && !self.output.is_json() && !app::is_ci()
+        std::io::stdin().is_terminal() && std::io::stdout().is_terminal() && !self.output.is_json() && !config::is_ci()
     }
 
     /// `None` for an empty line, the end of input or Ctrl-C.

@@ -7,10 +7,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use super::options::{LimitOptions, model_choice};
 use super::output::{Format, Output};
 use super::prompt::Prompter;
-use crate::app::App;
-use crate::app::recon::ReconRequest;
+use crate::context::CommandContext;
 use crate::error::{Code, Exit, Result};
-use crate::recon::{Question, ReconMode};
+use crate::recon::{Question, ReconMode, ReconRequest, dry_run};
 use crate::render::recon;
 
 #[derive(clap::Args)]
@@ -50,7 +49,7 @@ fn plain_format() -> impl TypedValueParser<Value = Format> {
 
 /// The project is opened only for a question that can be asked.
 pub async fn run<'a>(
-    open: impl Fn() -> Result<App<'a>>,
+    open: impl Fn() -> Result<CommandContext<'a>>,
     args: &ReconArgs,
     prompter: &Prompter<'_>,
     output: &Output,
@@ -74,7 +73,7 @@ pub async fn run<'a>(
         limits: &|limits| args.limits.apply(limits),
     };
     if args.dry_run {
-        return output.result(&open()?.recon_dry_run(&request)?, recon::dry_run);
+        return output.result(&dry_run(&open()?, &request)?, recon::dry_run);
     }
-    output.finish(&open()?.recon(&request).await?)
+    output.finish(&crate::recon::start(&open()?, &request).await?.into())
 }

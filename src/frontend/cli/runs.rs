@@ -4,13 +4,14 @@ use std::io::{IsTerminal, Read};
 
 use super::options::{LimitOptions, ReportOptions};
 use super::output::{Format, Output};
-use crate::app::App;
-use crate::app::relay::{MAX_ANSWER_BYTES, Submission};
+use crate::app::{prune, runs};
 use crate::config::Seconds;
+use crate::context::CommandContext;
 use crate::error::{Code, Error, Exit, Result};
 use crate::event::ReportStatus;
 use crate::render::{history, terminal};
-use crate::text;
+use crate::run::{MAX_ANSWER_BYTES, Submission};
+use crate::{text, views};
 
 #[derive(clap::Args)]
 pub struct RunName {
@@ -86,34 +87,37 @@ impl RunsCommand {
     }
 }
 
-pub async fn run(app: &App<'_>, command: RunsCommand, output: &Output) -> Result<Exit> {
+pub async fn run(context: &CommandContext<'_>, command: RunsCommand, output: &Output) -> Result<Exit> {
     match command {
-        RunsCommand::List => output.result(&app.list()?, history::list),
-        RunsCommand::Show { run: RunName { run }, call } => {
-            output.result(&app.show(&run, call.as_deref())?, if call.is_some() { history::calls } else { history::run })
-        }
+        RunsCommand::List => output.result(&views::run_list(context)?, history::list),
+        RunsCommand::Show { run: RunName { run }, call } => output.result(
+            &views::run_detail(context, &run, call.as_deref())?,
+            if call.is_some() { history::calls } else { history::run },
+        ),
         RunsCommand::Resume { run: RunName { run }, report, limits } => {
-            output.finish(&app.resume(&run, &|pinned| limits.apply(pinned), report.fail_on).await?)
+            output.finish(&runs::resume(context, &run, &|pinned| limits.apply(pinned), report.fail_on).await?)
         }
-        RunsCommand::Replay { run: RunName { run }, report } => output.finish(&app.replay(&run, report.fail_on)?),
+        RunsCommand::Replay { run: RunName { run }, report } => {
+            output.finish(&runs::replay(context, &run, report.fail_on)?)
+        }
         RunsCommand::Pending(RunName { run }) => {
-            let waiting = app.pending(&run)?;
+            let waiting = runs::pending(context, &run)?;
             output.result(&waiting, terminal::waiting)?;
             Ok(if waiting.status == ReportStatus::Waiting { Exit::Waiting } else { Exit::Done })
         }
         RunsCommand::Answer { run: RunName { run }, call, failed } => {
             let submission =
                 failed.map_or_else(|| read_answer().map(Submission::Answer), |why| Ok(Submission::Failed(why)))?;
-            output.result(&app.answer(&run, &call, submission)?, |receipt| {
+            output.result(&runs::answer(context, &run, &call, submission)?, |receipt| {
                 format!("Recorded the {} {}.\n", if receipt.failed { "failure of" } else { "answer to" }, receipt.call)
             })
         }
         RunsCommand::Test { run: RunName { run }, call, tests } => output
-            .result(&app.test(&run, &call, &tests)?, |tested| {
+            .result(&runs::test(context, &run, &call, &tests)?, |tested| {
                 tested.results.lines().map(|line| text::escape_controls_in_code(line) + "\n").collect()
             }),
         RunsCommand::Prune { older_than, dry_run } => {
-            output.result(&app.prune(older_than.duration(), dry_run)?, history::pruned)
+            output.result(&prune::prune(context, older_than.duration(), dry_run)?, history::pruned)
         }
     }
 }

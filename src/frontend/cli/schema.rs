@@ -3,25 +3,22 @@
 use schemars::schema_for;
 use serde_json::Value;
 
-use crate::app::backlog::{ItemList, ItemWithBody};
-use crate::app::bug::status::BugList;
-use crate::app::doctor::Diagnosis;
-use crate::app::eval::WaitingEvaluation;
-use crate::app::history::{RunDetail, RunList};
-use crate::app::init::InitReport;
 use crate::app::prune::PruneReport;
-use crate::app::relay::{AnswerReceipt, TestOutput, WaitingRun};
 use crate::bug::attest::Audit;
 use crate::bug::report::BugReport;
 use crate::capture::SweepReport;
-use crate::eval::Evaluation;
+use crate::eval::{Evaluation, WaitingEvaluation};
 use crate::event::Event;
 use crate::hunt::HuntDryRun;
 use crate::hunt::report::HuntReport;
-use crate::install::InstallReport;
 use crate::recon::report::{ReconDryRun, ReconReport};
 use crate::render::json::{ErrorResponse, Versioned};
-use crate::store::{ImportReport, SyncReport};
+use crate::run::{AnswerReceipt, TestOutput, WaitingRun};
+use crate::setup::Diagnosis;
+use crate::setup::init::InitReport;
+use crate::setup::install::InstallReport;
+use crate::store::{ImportReport, ItemList, ItemWithBody, SyncReport};
+use crate::views::{BugList, RunDetail, RunList};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum SchemaName {

@@ -5,12 +5,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::request::{McpRequest, command_result, result};
-use crate::app::OutsideGit;
-use crate::bug::BugOutcome;
 use crate::bug::report::BugReport;
+use crate::bug::{BugDecision, BugOutcome};
+use crate::context::OutsideGit;
 use crate::error::{Code, Error, Result};
 use crate::render::bug;
-use crate::text;
+use crate::{text, views};
 
 /// From this revision on, a server does not ask the client. It answers with its question, and is called again.
 const ASKS_BY_ANSWERING: &str = "2026-07-28";
@@ -38,7 +38,8 @@ impl DecisionKind {
 }
 
 pub async fn decide(request: &McpRequest<'_>, bug: String, decision: DecisionKind) -> Result<CallToolResponse> {
-    let report: BugReport = request.work(OutsideGit::Refuse, async move |app, _| app.show_bug(&bug)).await?;
+    let report: BugReport =
+        request.work(OutsideGit::Refuse, async move |context, _| views::bug_report(context, &bug)).await?;
     let (due, question, reason_is_for) = decision.parts();
     if report.outcome != due {
         return Err(Error::new(
@@ -79,18 +80,15 @@ pub async fn decide(request: &McpRequest<'_>, bug: String, decision: DecisionKin
             return Ok(unchanged.into());
         }
     };
-    let decided = request.work(OutsideGit::Refuse, async move |app, settings| {
-        let bug = &report.bug;
-        let options = &settings.options(None);
-        match decision {
-            DecisionKind::Confirm if is_yes => {
-                app.confirm(bug, report.digest.as_deref().unwrap_or_default(), options).await
-            }
-            DecisionKind::Confirm => app.reject(bug, &reason, options).await,
-            DecisionKind::Rule => app.rule(bug, &reason, options).await,
-            DecisionKind::Keep => app.keep(bug, &reason, options).await,
-            DecisionKind::Land => app.land(bug, options).await,
-        }
+    let decided = request.work(OutsideGit::Refuse, async move |context, settings| {
+        let decision = match decision {
+            DecisionKind::Confirm if is_yes => BugDecision::Confirm { digest: report.digest.unwrap_or_default() },
+            DecisionKind::Confirm => BugDecision::Reject { reason },
+            DecisionKind::Rule => BugDecision::Rule { reason },
+            DecisionKind::Keep => BugDecision::Keep { reason },
+            DecisionKind::Land => BugDecision::Land,
+        };
+        Ok(crate::bug::decide(context, &report.bug, decision, &settings.options(None)).await?.into())
     });
     Ok(command_result(&decided.await?).into())
 }

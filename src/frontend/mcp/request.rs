@@ -7,9 +7,9 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
+use crate::app::CommandResult;
 use crate::app::dispatch::ServerSettings;
-use crate::app::runs::CommandResult;
-use crate::app::{App, OutsideGit};
+use crate::context::{CommandContext, OutsideGit};
 use crate::error::{Code, Error, Result};
 use crate::render::json::Versioned;
 use crate::render::progress::Progress;
@@ -31,7 +31,7 @@ impl McpRequest<'_> {
     pub async fn work<T: Send + 'static>(
         &self,
         outside: OutsideGit,
-        work: impl AsyncFnOnce(&App<'_>, &ServerSettings) -> Result<T> + Send + 'static,
+        work: impl AsyncFnOnce(&CommandContext<'_>, &ServerSettings) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (lines, mut said) = mpsc::unbounded_channel();
         let mut progress = Progress::remote();
@@ -59,7 +59,7 @@ pub fn result(body: &impl Serialize) -> CallToolResult {
 
 pub fn command_result(outcome: &CommandResult) -> CallToolResult {
     match outcome {
-        CommandResult::Report { report, .. } => result(report),
+        CommandResult::Hunt(hunt) => result(&hunt.report),
         CommandResult::Bug(report) => result(report),
         CommandResult::Recon(report) => result(report),
         CommandResult::Waiting(waiting) => result(waiting),

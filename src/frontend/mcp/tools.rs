@@ -8,20 +8,19 @@ use serde::Deserialize;
 
 use super::decisions::{self, DecisionKind};
 use super::request::{McpRequest, command_result, result};
-use crate::app::OutsideGit;
-use crate::app::backlog::{BacklogCommands, ItemFilter, ItemList, ItemWithBody};
-use crate::app::bug::status::BugList;
 use crate::app::dispatch::run_blocking;
-use crate::app::history::RunList;
-use crate::app::relay::{AnswerReceipt, Submission, TestOutput, WaitingRun};
 use crate::app::requests::{BugParams, HuntParams, ReconParams};
+use crate::app::runs;
 use crate::bug::report::BugReport;
+use crate::context::OutsideGit;
 use crate::error::{Code, Error, Result};
 use crate::finding::Severity;
 use crate::hunt::report::HuntReport;
 use crate::recon::report::ReconReport;
 use crate::render::json::Versioned;
-use crate::store::{ItemDraft, ItemStatus, Priority, Provenance};
+use crate::run::{AnswerReceipt, Submission, TestOutput, WaitingRun};
+use crate::store::{BacklogCommands, ItemDraft, ItemFilter, ItemList, ItemStatus, ItemWithBody, Priority, Provenance};
+use crate::views::{self, BugList, RunList};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -183,15 +182,21 @@ pub async fn call(request: &McpRequest<'_>) -> Result<Option<CallToolResponse>> 
     Ok(Some(match &*request.params.name {
         "hunt" => {
             let ask: HuntParams = request.arguments()?;
-            command_result(&request.work(OutsideGit::Refuse, async |app, settings| ask.run(app, settings).await).await?)
-                .into()
+            command_result(
+                &request.work(OutsideGit::Refuse, async |context, settings| ask.run(context, settings).await).await?,
+            )
+            .into()
         }
         "recon" => {
             let ask: ReconParams = request.arguments()?;
-            command_result(&request.work(OutsideGit::Create, async |app, settings| ask.run(app, settings).await).await?)
-                .into()
+            command_result(
+                &request.work(OutsideGit::Create, async |context, settings| ask.run(context, settings).await).await?,
+            )
+            .into()
         }
-        "status" => result(&request.work(OutsideGit::Refuse, async |app, _| app.status()).await?).into(),
+        "status" => {
+            result(&request.work(OutsideGit::Refuse, async |context, _| views::list_bugs(context)).await?).into()
+        }
         "bug" => bug(request, request.arguments()?).await?,
         "backlog" => {
             let call = request.arguments()?;
@@ -213,10 +218,18 @@ async fn bug(request: &McpRequest<'_>, BugCall { action, bug, tests, ask }: BugC
     let bug = needed(bug, "bug");
     let outside = OutsideGit::Refuse;
     let result = match action {
-        BugAction::Record => request.work(outside, async |app, settings| ask.record(app, settings).await).await,
-        BugAction::Check => request.work(outside, async |app, settings| ask.check(tests, app, settings).await).await,
-        BugAction::Run => request.work(outside, async |app, settings| ask.go_on(&bug?, app, settings).await).await,
-        BugAction::Show => return Ok(result(&request.work(outside, async |app, _| app.show_bug(&bug?)).await?).into()),
+        BugAction::Record => request.work(outside, async |context, settings| ask.record(context, settings).await).await,
+        BugAction::Check => {
+            request.work(outside, async |context, settings| ask.check(tests, context, settings).await).await
+        }
+        BugAction::Run => {
+            request.work(outside, async |context, settings| ask.continue_bug(&bug?, context, settings).await).await
+        }
+        BugAction::Show => {
+            return Ok(
+                result(&request.work(outside, async |context, _| views::bug_report(context, &bug?)).await?).into()
+            );
+        }
         BugAction::Confirm => return decisions::decide(request, bug?, DecisionKind::Confirm).await,
         BugAction::Rule => return decisions::decide(request, bug?, DecisionKind::Rule).await,
         BugAction::Keep => return decisions::decide(request, bug?, DecisionKind::Keep).await,
@@ -261,17 +274,22 @@ async fn runs(
 ) -> Result<CallToolResponse> {
     let run = needed(run, "run");
     let call = needed(call, "call");
-    let done = request.work(OutsideGit::UseExisting, async move |app, settings| {
+    let done = request.work(OutsideGit::UseExisting, async move |context, settings| {
         Ok(match action {
-            RunsAction::List => result(&app.list()?),
-            RunsAction::Pending => result(&app.pending(&run?)?),
+            RunsAction::List => result(&views::run_list(context)?),
+            RunsAction::Pending => result(&runs::pending(context, &run?)?),
             RunsAction::Answer => {
                 let answer = answer.map(|answer| Submission::Answer(serde_json::Value::from(answer).to_string()));
-                result(&app.answer(&run?, &call?, needed(failed.map(Submission::Failed).or(answer), "answer")?)?)
+                result(&runs::answer(
+                    context,
+                    &run?,
+                    &call?,
+                    needed(failed.map(Submission::Failed).or(answer), "answer")?,
+                )?)
             }
-            RunsAction::Test => result(&app.test(&run?, &call?, &tests)?),
-            RunsAction::Resume => command_result(&app.resume(&run?, &*settings.limits, None).await?),
-            RunsAction::Replay => command_result(&app.replay(&run?, None)?),
+            RunsAction::Test => result(&runs::test(context, &run?, &call?, &tests)?),
+            RunsAction::Resume => command_result(&runs::resume(context, &run?, &*settings.limits, None).await?),
+            RunsAction::Replay => command_result(&runs::replay(context, &run?, None)?),
         })
     });
     Ok(done.await?.into())

@@ -7,12 +7,11 @@ use axum::response::{IntoResponse, Redirect, Response};
 
 use super::fields::FormFields;
 use super::state::SharedState;
-use crate::app::backlog::ItemFilter;
-use crate::app::backlog_cache::BacklogCache;
 use crate::error::Result;
 use crate::render::html::pages::{self, BacklogSearch};
 use crate::render::html::{HtmlPage, segment};
-use crate::store::ItemStatus;
+use crate::store::{ItemFilter, ItemStatus};
+use crate::views::BacklogCache;
 
 const PAGE_SIZE: usize = 50;
 

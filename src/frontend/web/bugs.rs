@@ -7,28 +7,30 @@ use axum::response::Response;
 use super::fields::FormFields;
 use super::jobs;
 use super::state::SharedState;
-use crate::app::bug::bug_detail::BugDecision;
-use crate::app::bug::{BugOptions, NewBug, Rewording};
 use crate::app::jobs::BackgroundJob;
 use crate::app::requests::BugParams;
-use crate::app::{App, OutsideGit};
+use crate::app::{self, Background, record_bug};
+use crate::bug::{self, BugDecision, BugOptions, NewBug, Rewording};
+use crate::context::{CommandContext, OutsideGit};
 use crate::error::Result;
 use crate::render::html::pages;
+use crate::views::{self, bug_detail};
 
 pub async fn list(State(state): SharedState) -> Response {
-    state.show(state.read(|app| Ok(pages::bugs(&app.status()?, &app.closed_bugs()?)))).await
+    state.show(state.read(|context| Ok(pages::bugs(&views::list_bugs(context)?, &views::closed_bugs(context)?)))).await
 }
 
 pub async fn form(State(state): SharedState, Query(fields): Query<FormFields>) -> Response {
-    let background =
-        move |app: &App| fields.given("from").map(|id| app.finding(&id).map(|(_, text)| (id, text))).transpose();
-    state.show(state.read(move |app| Ok(pages::record(background(app)?)))).await
+    let background = move |context: &CommandContext| {
+        fields.given("from").map(|id| app::finding_text(context, &id).map(|(_, text)| (id, text))).transpose()
+    };
+    state.show(state.read(move |context| Ok(pages::record(background(context)?)))).await
 }
 
 pub async fn show(State(state): SharedState, Path(bug): Path<String>) -> Response {
     let jobs = state.jobs.all();
-    let page = state.read(move |app| {
-        let detail = app.sheet(&bug)?;
+    let page = state.read(move |context| {
+        let detail = views::load_bug_detail(context, &bug)?;
         let is_its = |job: &&BackgroundJob| {
             job.bug.as_ref() == Some(&detail.report.bug) || (job.run.is_some() && job.run == detail.report.run)
         };
@@ -53,18 +55,24 @@ fn ask(fields: &FormFields) -> BugParams {
 
 pub async fn record(State(state): SharedState, Form(fields): Form<FormFields>) -> Response {
     let job = BackgroundJob { title: "Recording a bug".into(), typed: fields.typed(), ..BackgroundJob::default() };
-    jobs::start(&state, job, OutsideGit::Refuse, async move |app, settings| {
+    jobs::start(&state, job, OutsideGit::Refuse, async move |context, settings| {
         let ask = ask(&fields);
         let triad = ask.triad()?;
-        let brought = ask.brought(app, fields.lines("tests"))?;
-        let new = NewBug { triad, slug: None, is_plain: fields.has("plain"), issue: None, from: ask.from, brought };
-        app.record_bug(new, &BugOptions { no_run: fields.has("no_run"), ..settings.options(ask.model) }).await
+        let input = ask.user_input(context, fields.lines("tests"))?;
+        let new = NewBug { triad, slug: None, is_plain: fields.has("plain"), input };
+        record_bug(
+            context,
+            new,
+            Background { issue: None, from: ask.from },
+            &BugOptions { no_run: fields.has("no_run"), ..settings.options(ask.model) },
+        )
+        .await
     })
     .await
 }
 
 pub async fn decide(State(state): SharedState, Path(name): Path<String>, Form(fields): Form<FormFields>) -> Response {
-    let bug = match state.read(move |app| app.show_bug(&name)).await {
+    let bug = match state.read(move |context| views::bug_report(context, &name)).await {
         Ok(report) => report.bug,
         Err(error) => return state.refuse(&error, &fields.typed()).await,
     };
@@ -74,13 +82,18 @@ pub async fn decide(State(state): SharedState, Path(name): Path<String>, Form(fi
         bug: Some(bug.clone()),
         ..BackgroundJob::default()
     };
-    jobs::start(&state, job, OutsideGit::Refuse, async move |app, settings| {
-        app.decide(&bug, &fields.text("stamp"), decision(app, &fields)?, &settings.options(fields.given("model"))).await
+    jobs::start(&state, job, OutsideGit::Refuse, async move |context, settings| {
+        let decision = decision(context, &fields)?;
+        // A confirmation carries the digest of what was read.
+        if !matches!(decision, BugDecision::Confirm { .. }) {
+            bug_detail::require_unchanged(context, &bug, &fields.text("stamp"))?;
+        }
+        Ok(bug::decide(context, &bug, decision, &settings.options(fields.given("model"))).await?.into())
     })
     .await
 }
 
-fn decision(app: &App, fields: &FormFields) -> Result<BugDecision> {
+fn decision(context: &CommandContext, fields: &FormFields) -> Result<BugDecision> {
     let reason = fields.text("reason");
     Ok(match &*fields.text("action") {
         "confirm" => BugDecision::Confirm { digest: fields.text("digest") },
@@ -89,9 +102,10 @@ fn decision(app: &App, fields: &FormFields) -> Result<BugDecision> {
         "rule" => BugDecision::Rule { reason },
         "skip" => BugDecision::Skip,
         "land" => BugDecision::Land,
-        "run" => {
-            BugDecision::Run { brought: ask(fields).brought(app, fields.lines("tests"))?, again: fields.has("again") }
-        }
+        "run" => BugDecision::Run {
+            input: ask(fields).user_input(context, fields.lines("tests"))?,
+            again: fields.has("again"),
+        },
         "reword" => BugDecision::Reword(Rewording {
             current: Some(fields.text("symptom")),
             expected: Some(fields.lines("expected")),

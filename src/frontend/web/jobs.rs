@@ -6,10 +6,10 @@ use axum::extract::{Path, State};
 use axum::response::{IntoResponse, Redirect, Response};
 
 use super::state::{SharedState, WebState};
+use crate::app::CommandResult;
 use crate::app::dispatch::ServerSettings;
 use crate::app::jobs::BackgroundJob;
-use crate::app::runs::CommandResult;
-use crate::app::{App, OutsideGit};
+use crate::context::{CommandContext, OutsideGit};
 use crate::error::Result;
 use crate::render::html::{pages, segment};
 
@@ -20,7 +20,7 @@ pub async fn start(
     state: &WebState,
     job: BackgroundJob,
     outside: OutsideGit,
-    work: impl AsyncFnOnce(&App<'_>, &ServerSettings) -> Result<CommandResult> + Send + 'static,
+    work: impl AsyncFnOnce(&CommandContext<'_>, &ServerSettings) -> Result<CommandResult> + Send + 'static,
 ) -> Response {
     let mut followed = state.jobs.start(job, outside, work);
     drop(tokio::time::timeout(FIRST_WORD, followed.wait_for(|it| it.ending.is_some() || it.run.is_some())).await);

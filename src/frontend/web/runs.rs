@@ -8,12 +8,14 @@ use axum::response::{Html, IntoResponse, Response};
 use super::fields::FormFields;
 use super::jobs;
 use super::state::SharedState;
-use crate::app::OutsideGit;
 use crate::app::jobs::BackgroundJob;
 use crate::app::requests::{HuntParams, ReconParams};
+use crate::app::runs;
+use crate::context::OutsideGit;
 use crate::error::{Code, Error};
 use crate::recon::ReconMode;
 use crate::render::html::pages;
+use crate::views;
 
 const PAGE_SIZE: usize = 30;
 
@@ -38,7 +40,7 @@ pub async fn hunt(State(state): SharedState, Form(fields): Form<FormFields>) -> 
         model: fields.given("model"),
     };
     let job = BackgroundJob { title: "A hunt".into(), typed: fields.typed(), ..BackgroundJob::default() };
-    jobs::start(&state, job, OutsideGit::Refuse, async |app, settings| ask.run(app, settings).await).await
+    jobs::start(&state, job, OutsideGit::Refuse, async |context, settings| ask.run(context, settings).await).await
 }
 
 pub async fn recon(State(state): SharedState, Form(fields): Form<FormFields>) -> Response {
@@ -49,47 +51,47 @@ pub async fn recon(State(state): SharedState, Form(fields): Form<FormFields>) ->
         model: if fields.has("index") { Some("none".into()) } else { fields.given("model") },
     };
     let job = BackgroundJob { title: "A recon".into(), typed: fields.typed(), ..BackgroundJob::default() };
-    jobs::start(&state, job, OutsideGit::Create, async |app, settings| ask.run(app, settings).await).await
+    jobs::start(&state, job, OutsideGit::Create, async |context, settings| ask.run(context, settings).await).await
 }
 
 pub async fn resume(State(state): SharedState, Path(run): Path<String>) -> Response {
-    let overview = match state.read(move |app| app.trace(&run)).await {
+    let overview = match state.read(move |context| views::load_run_overview(context, &run)).await {
         Ok(overview) => overview,
         Err(error) => return state.refuse(&error, &[]).await,
     };
     let run = overview.summary.run;
     let bug = overview.bug;
     let job = BackgroundJob { title: format!("Resuming run {run}"), bug, ..BackgroundJob::default() };
-    jobs::start(&state, job, OutsideGit::UseExisting, async move |app, settings| {
-        app.resume(&run, &*settings.limits, None).await
+    jobs::start(&state, job, OutsideGit::UseExisting, async move |context, settings| {
+        runs::resume(context, &run, &*settings.limits, None).await
     })
     .await
 }
 
 pub async fn list(State(state): SharedState, Query(fields): Query<FormFields>) -> Response {
-    let page = state.read(move |app| {
-        let paging = fields.paging(PAGE_SIZE, app.some_runs(0, 0)?.1);
-        Ok(pages::runs(&app.some_runs((paging.page - 1) * PAGE_SIZE, PAGE_SIZE)?.0, paging))
+    let page = state.read(move |context| {
+        let paging = fields.paging(PAGE_SIZE, views::runs_page(context, 0, 0)?.1);
+        Ok(pages::runs(&views::runs_page(context, (paging.page - 1) * PAGE_SIZE, PAGE_SIZE)?.0, paging))
     });
     state.show(page).await
 }
 
 pub async fn show(State(state): SharedState, Path(run): Path<String>) -> Response {
     let jobs = state.jobs.all();
-    let page = state.read(move |app| {
-        let overview = app.trace(&run)?;
+    let page = state.read(move |context| {
+        let overview = views::load_run_overview(context, &run)?;
         Ok(pages::run(&overview, jobs.iter().find(|job| job.run.as_ref() == Some(&overview.summary.run))))
     });
     state.show(page).await
 }
 
 pub async fn call(State(state): SharedState, Path((run, call)): Path<(String, String)>) -> Response {
-    state.show(state.read(move |app| Ok(pages::call(&app.show(&run, Some(&call))?)))).await
+    state.show(state.read(move |context| Ok(pages::call(&views::run_detail(context, &run, Some(&call))?)))).await
 }
 
 pub async fn finding(State(state): SharedState, Path((run, key)): Path<(String, String)>) -> Response {
     let page = async {
-        let detail = state.read(move |app| app.hearing(&run, &key)).await?;
+        let detail = state.read(move |context| views::load_finding_detail(context, &run, &key)).await?;
         state
             .backlog(move |backlog| {
                 let item = detail.bug.as_ref().and_then(|bug| backlog.all().ok()?.holder_of(&bug.id).cloned());
@@ -101,8 +103,8 @@ pub async fn finding(State(state): SharedState, Path((run, key)): Path<(String, 
 }
 
 pub async fn report(State(state): SharedState, Path(run): Path<String>) -> Response {
-    let made = state.read(move |app| {
-        let overview = app.trace(&run)?;
+    let made = state.read(move |context| {
+        let overview = views::load_run_overview(context, &run)?;
         let page = overview.report.as_ref().map(pages::report).or(overview.recon.as_ref().map(pages::recon));
         let page = page.ok_or_else(|| Error::new(Code::RunUnknown, format!("Run {run} has no report to save.")))?;
         Ok((format!("attachment; filename=bugjury-{}.html", overview.summary.run), page.alone()?))

@@ -7,14 +7,13 @@ use axum::http::{StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Response};
 use tokio_util::sync::CancellationToken;
 
-use crate::app::backlog_cache::BacklogCache;
-use crate::app::bug::status::BugList;
 use crate::app::dispatch::{ServerSettings, run_blocking};
 use crate::app::jobs::BackgroundJobs;
-use crate::app::{App, OutsideGit};
+use crate::context::{CommandContext, OutsideGit};
 use crate::error::{Code, Error, Result};
 use crate::render::html::{HtmlPage, PageFrame, pages};
 use crate::text;
+use crate::views::{self, BacklogCache, BugList};
 
 const RECENT_RUNS: usize = 6;
 
@@ -32,9 +31,12 @@ impl WebState {
         Ok(Self { jobs: BackgroundJobs::new(settings.clone(), interrupt.clone()), settings, backlog_cache })
     }
 
-    pub async fn read<T: Send + 'static>(&self, read: impl FnOnce(&App) -> Result<T> + Send + 'static) -> Result<T> {
+    pub async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&CommandContext) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
         self.settings
-            .on_own_thread(OutsideGit::UseExisting, &CancellationToken::new(), drop, async |app, _| read(app))
+            .on_own_thread(OutsideGit::UseExisting, &CancellationToken::new(), drop, async |context, _| read(context))
             .await
     }
 
@@ -65,7 +67,10 @@ impl WebState {
 
     async fn frame(&self) -> PageFrame {
         let project = self.backlog_cache.root().file_name().unwrap_or_default().to_string_lossy().into_owned();
-        PageFrame { project, needs_you: self.read(|app| Ok(app.status()?.needs_you.len())).await.unwrap_or(0) }
+        PageFrame {
+            project,
+            needs_you: self.read(|context| Ok(views::list_bugs(context)?.needs_you.len())).await.unwrap_or(0),
+        }
     }
 }
 
@@ -87,7 +92,7 @@ fn status_of(error: &Error) -> StatusCode {
 
 pub async fn home(State(state): SharedState) -> Response {
     let page = async {
-        let work = state.read(|app| Ok((app.status()?, app.some_runs(0, RECENT_RUNS)?.0)));
+        let work = state.read(|context| Ok((views::list_bugs(context)?, views::runs_page(context, 0, RECENT_RUNS)?.0)));
         let (work, backlog) = tokio::join!(work, state.backlog(BacklogCache::all));
         let (overview, runs) = match work {
             Err(error) if error.code == Code::NotARepository && !state.backlog_cache.root().join(".git").exists() => {

@@ -8,12 +8,12 @@ use super::diffs::ScopeDiffs;
 use super::jury::{JuryReason, Vote};
 use super::plan::HuntPlan;
 use super::scope::{self, ResolvedScope, ScopeRequest};
+use crate::call::CallResult;
 use crate::config::HuntSettings;
 use crate::error::Result;
 use crate::finding::{Category, Severity, Wording};
 use crate::git::{Change, Location, Repo};
-use crate::model::CallResult;
-use crate::model::selection::CalibrationScore;
+use crate::model::CalibrationScore;
 use crate::run::{Procedure, ProcedureContext, Resumable};
 
 const FILE: &str = "loans.py";

@@ -206,7 +206,7 @@ impl EarlierHunt {
                 self.pushed += &pushed.to_string();
             }
         }
-        for diff in &survey.diffs {
+        for diff in &survey.files {
             let mut lines = focus.get(&*diff.path).cloned().unwrap_or_default();
             let mut kept = diff.clone();
             if !then.files.contains(&diff.path) {
@@ -236,7 +236,7 @@ impl EarlierHunt {
         }
         // A push that only takes changes back shows in no hunk, and may break any of the rest.
         if !narrowed.is_empty() || (!is_pushed && self.retrials.is_empty()) {
-            survey.diffs = narrowed;
+            survey.files = narrowed;
         }
         Ok(())
     }

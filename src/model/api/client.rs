@@ -7,13 +7,13 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::failure::{self, FailureKind, Feature};
-use super::wire::{Dialect, ModelReply, ModelRequest, Usage};
-use super::{anthropic, openai, probe};
 use crate::error::{Code, Error, Result};
 use crate::event::Event;
 use crate::http;
 use crate::model::context::{CallContext, CallUpdate, Suspension};
-use crate::model::selection::{BYTES_PER_TOKEN, Endpoint, Model, Vendor};
+use crate::model::endpoint::Endpoint;
+use crate::model::models::{BYTES_PER_TOKEN, Model};
+use crate::model::protocol::{Dialect, ModelReply, ModelRequest, Usage};
 use crate::model::throttle::Throttle;
 
 const MAX_REPLY_BYTES: usize = 8 << 20;
@@ -64,13 +64,7 @@ impl HttpClient {
 
     pub fn open(&self, method: Method, url: Url, call: &str) -> RequestBuilder {
         let request = self.http.request(method, url).header("X-Bugjury-Call", call);
-        match (self.endpoint.vendor, &self.endpoint.key) {
-            (Vendor::Anthropic, key) => request
-                .header("anthropic-version", anthropic::VERSION)
-                .header("x-api-key", key.as_deref().unwrap_or_default()),
-            (Vendor::OpenAi, Some(key)) => request.bearer_auth(key),
-            (Vendor::OpenAi, None) => request,
-        }
+        self.endpoint.provider.protocol.add_headers(request, self.endpoint.key.as_deref())
     }
 
     /// `time_left` is the call's own time. Waiting for a lane, for money or for a retry does not use it up.
@@ -80,14 +74,13 @@ impl HttpClient {
         request: &ModelRequest<'_>,
         time_left: &mut Duration,
     ) -> Result<ModelReply, NoReply> {
-        let body = match self.endpoint.vendor {
-            Vendor::Anthropic => anthropic::body(request),
-            Vendor::OpenAi => openai::body(request),
-        };
-        let body = body.to_string();
+        let body = self.endpoint.provider.protocol.body(request).to_string();
         let input = (body.len() / BYTES_PER_TOKEN) as u64;
-        let worst = Usage { written: input, output: self.model.max_output_tokens() as u64, ..Usage::default() }
-            .priced(&self.model);
+        let worst = self.model.spend(Usage {
+            written: input,
+            output: self.model.max_output_tokens() as u64,
+            ..Usage::default()
+        });
         let mut retries = 0;
         loop {
             let permit = self.throttle.enter().await;
@@ -105,7 +98,7 @@ impl HttpClient {
                         let output = reply.said.as_ref().map_or(0, |said| said.to_string().len() / BYTES_PER_TOKEN);
                         reply.usage = Usage { fresh: input, output: output as u64, ..Usage::default() };
                     }
-                    if let Some((reservation, cost)) = reservation.zip(reply.usage.priced(&self.model).cost_usd) {
+                    if let Some((reservation, cost)) = reservation.zip(self.model.spend(reply.usage).cost_usd) {
                         reservation.settle(cost);
                     }
                     permit.report_success();
@@ -159,17 +152,14 @@ impl HttpClient {
     }
 
     async fn post(&self, call: &str, body: String) -> Result<ModelReply, RequestFailure> {
-        let (url, read): (_, fn(&Value) -> Option<ModelReply>) = match self.endpoint.vendor {
-            Vendor::Anthropic => (self.endpoint.unversioned_url("v1/messages"), anthropic::reply),
-            Vendor::OpenAi => (self.endpoint.url("chat/completions"), openai::reply),
-        };
+        tracing::debug!(call, server = self.endpoint.shown(), bytes = body.len(), "sending a request");
         let broken = |cause: reqwest::Error| RequestFailure {
             fault: if cause.is_connect() { FailureKind::Unreachable } else { FailureKind::Transient },
             cause: format!("the connection failed: {}", http::root_cause(&cause.without_url())),
             retry_after: None,
         };
         let response = self
-            .open(Method::POST, url, call)
+            .open(Method::POST, self.endpoint.request_url(), call)
             .header("content-type", "application/json")
             .body(body)
             .send()
@@ -178,6 +168,7 @@ impl HttpClient {
         let status = response.status();
         let retry_after = failure::retry_after(response.headers());
         let body = read_body(response).await.map_err(broken)?;
+        tracing::debug!(call, %status, bytes = body.len(), "got a reply");
         let parsed: Value = match serde_json::from_str(&body) {
             Err(cut) if cut.is_eof() && status.is_success() && body.len() < MAX_REPLY_BYTES => {
                 return Err(RequestFailure {
@@ -188,7 +179,7 @@ impl HttpClient {
             }
             parsed => parsed.unwrap_or_default(),
         };
-        if let Some(reply) = read(&parsed).filter(|_| status.is_success()) {
+        if let Some(reply) = self.endpoint.provider.protocol.reply(&parsed).filter(|_| status.is_success()) {
             return Ok(reply);
         }
         // Some gateways send an error with status 200, and the real status inside.
@@ -216,14 +207,14 @@ impl HttpClient {
         used: Dialect,
         RequestFailure { fault, cause, .. }: RequestFailure,
     ) -> NoReply {
-        let vendor = self.endpoint.vendor;
+        let provider = self.endpoint.provider;
         let server = self.endpoint.shown();
         let model = &self.model;
         let fatal = |code, message| NoReply::Suspended(Suspension::Fatal(Error::new(code, message)));
         let paused = |code, message| NoReply::Suspended(Suspension::Paused(Error::new(code, message)));
         match fault {
             FailureKind::KeyRefused => {
-                fatal(Code::KeyRefused, format!("{server} refused the key ({cause}). Check {}.", vendor.key_variable()))
+                fatal(Code::KeyRefused, format!("{server} refused the key ({cause}). Check {}.", provider.key_variable))
             }
             FailureKind::CreditExhausted => fatal(
                 Code::CreditExhausted,
@@ -233,9 +224,7 @@ impl HttpClient {
                 Code::ModelUnknown,
                 format!(
                     "{server} does not know the model `{}`, chosen by {} ({cause}). Check the name, and {}.",
-                    model.id,
-                    model.setting,
-                    vendor.url_variable()
+                    model.id, model.setting, provider.url_variable
                 ),
             ),
             FailureKind::Unreachable if model.program.is_some() => {
@@ -245,7 +234,7 @@ impl HttpClient {
                 Code::ModelUnreachable,
                 format!(
                     "Could not reach {server} ({cause}). Check the server, the network and {}.",
-                    vendor.url_variable()
+                    provider.url_variable
                 ),
             ),
             FailureKind::RateLimited => paused(
@@ -297,7 +286,7 @@ fn without(dialect: Dialect, feature: Feature) -> Dialect {
 /// What the user loses with a feature, if anything.
 fn loss(feature: Feature) -> Option<&'static str> {
     match feature {
-        Feature::Tools => Some(probe::NO_TOOLS),
+        Feature::Tools => Some(NO_TOOLS),
         Feature::ToolsWithReasoning => Some("takes tools on this API only with reasoning switched off, so it is off"),
         Feature::ResponseFormat | Feature::MaxTokens | Feature::CacheHints => None,
     }
@@ -313,3 +302,5 @@ pub async fn read_body(mut response: reqwest::Response) -> reqwest::Result<Strin
     }
     Ok(String::from_utf8_lossy(&body).into_owned())
 }
+
+pub const NO_TOOLS: &str = "cannot call tools, so it sees only the code in its prompt";

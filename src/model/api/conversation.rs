@@ -6,16 +6,14 @@ use serde_json::Value;
 
 use super::client::{HttpClient, NoReply};
 use super::truncation::TruncationCheck;
-use super::wire::{Dialect, Exchange, FinishReason, ModelReply, ModelRequest, ToolCall, ToolResult};
+use crate::call::answer::{self, MOST_BAD_ANSWERS};
+use crate::call::{Call, CallResult, ToolUse, Turn, render};
 use crate::error::Result;
-use crate::model::answer::{self, MOST_BAD_ANSWERS};
-use crate::model::call::{Call, CallResult, ToolUse, Turn};
 use crate::model::context::{CallContext, Suspension};
-use crate::model::prompt::render;
-use crate::model::selection::BYTES_PER_TOKEN;
-use crate::model::toolbox::{MAX_TOOL_BYTES, Toolbox};
-use crate::model::tools;
+use crate::model::models::BYTES_PER_TOKEN;
+use crate::model::protocol::{Dialect, Exchange, FinishReason, ModelReply, ModelRequest, ToolCall, ToolResult};
 use crate::text;
+use crate::tools::{MAX_TOOL_BYTES, SUBMIT, Toolbox};
 
 const MOST_TOOLS_A_TURN: usize = 12;
 const WRAP_UP: &str = include_str!("../prompts/wrap_up.md");
@@ -56,19 +54,25 @@ impl<'a> Conversation<'a> {
         loop {
             let dialect = self.client.dialect();
             let dialect = Dialect { tools: dialect.tools && !self.ignores_tools, ..dialect };
-            let request = ModelRequest { model: &self.client.model, call: &self.call, history: &self.history, dialect };
+            let request = ModelRequest {
+                model: &self.client.model.id,
+                max_output_tokens: self.client.model.max_output_tokens(),
+                call: &self.call,
+                history: &self.history,
+                dialect,
+            };
             // Only the wait is cancelled. A reply that has arrived is paid for, and is seen through.
             let sent =
                 self.context.cancel.run_until_cancelled(self.client.send(self.context, &request, &mut time_left)).await;
             let ending = match sent.ok_or(Suspension::Cancelled)? {
                 Ok(reply) => {
-                    // The vendors' own servers refuse a prompt that is too long.
-                    if let Err(cut) = self.truncation.check(&request, reply.usage)
+                    // The providers' official servers refuse a prompt that is too long.
+                    if let Err(cut) = self.truncation.check(&self.client.model, &request, reply.usage)
                         && !self.client.endpoint.is_official()
                     {
                         self.context.record(
                             &self.call,
-                            Turn { spend: reply.usage.priced(&self.client.model), ..Turn::default() },
+                            Turn { spend: self.client.model.spend(reply.usage), ..Turn::default() },
                         );
                         return Err(Suspension::Fatal(cut));
                     }
@@ -88,7 +92,7 @@ impl<'a> Conversation<'a> {
     /// Acts on a reply, and records it as a turn whatever comes of that.
     async fn consider(&mut self, reply: ModelReply) -> Result<Option<CallResult>> {
         let text = text::clip(&self.client.endpoint.redact(&reply.text), MAX_TOOL_BYTES).into_owned();
-        let mut turn = Turn { text, spend: reply.usage.priced(&self.client.model), ..Turn::default() };
+        let mut turn = Turn { text, spend: self.client.model.spend(reply.usage), ..Turn::default() };
         let ending = match reply.stop {
             FinishReason::Refused => Ok(Some(CallResult::Failed(format!(
                 "the model refused: {}",
@@ -101,7 +105,7 @@ impl<'a> Conversation<'a> {
                 &mut turn,
             )),
             FinishReason::Finished
-                if reply.tool_calls.is_empty() || reply.tool_calls.iter().any(|call| call.name == tools::SUBMIT) =>
+                if reply.tool_calls.is_empty() || reply.tool_calls.iter().any(|call| call.name == SUBMIT) =>
             {
                 self.take_answer(reply, &mut turn).await
             }
@@ -112,14 +116,14 @@ impl<'a> Conversation<'a> {
     }
 
     async fn take_answer(&mut self, reply: ModelReply, turn: &mut Turn) -> Result<Option<CallResult>> {
-        let submitted = reply.tool_calls.iter().rfind(|call| call.name == tools::SUBMIT);
+        let submitted = reply.tool_calls.iter().rfind(|call| call.name == SUBMIT);
         turn.tools.extend(submitted.map(|call| self.logged(call, "")));
         let given = submitted.map_or(Value::String(reply.text.clone()), |call| answer::unwrapped(call.input.clone()));
         // Files may be written in the very turn that submits.
         for call in reply
             .tool_calls
             .iter()
-            .filter(|call| call.name != tools::SUBMIT && self.call.edit_scope.is_some())
+            .filter(|call| call.name != SUBMIT && self.call.edit_scope.is_some())
             .collect::<Vec<_>>()
         {
             let (Ok(output) | Err(output)) = self.toolbox.use_tool(&call.name, &call.input, MAX_TOOL_BYTES).await?;

@@ -7,9 +7,8 @@ use serde_json::Value;
 
 use super::client::{HttpClient, read_body};
 use crate::error::Result;
-use crate::model::selection::{Endpoint, Model};
-
-pub const NO_TOOLS: &str = "cannot call tools, so it sees only the code in its prompt";
+use crate::model::endpoint::Endpoint;
+use crate::model::models::Model;
 
 /// Notes tools and slots in the model, and returns its context size. Silence is an answer too.
 pub async fn probe(endpoint: Endpoint, model: &mut Model) -> Result<Option<usize>> {

@@ -1,7 +1,8 @@
 //! Notices a server that cuts a prompt and says nothing, as Ollama does. Its only sign is the count of tokens read.
 
-use super::wire::{ModelRequest, Usage};
 use crate::error::{Code, Error, Result};
+use crate::model::models::Model;
+use crate::model::protocol::{ModelRequest, Usage};
 
 /// No server's context is smaller, so a lower count is a made-up one and tells nothing.
 const LEAST_CONTEXT: u64 = 1024;
@@ -13,7 +14,7 @@ pub struct TruncationCheck {
 }
 
 impl TruncationCheck {
-    pub fn check(&mut self, request: &ModelRequest, usage: Usage) -> Result<()> {
+    pub fn check(&mut self, model: &Model, request: &ModelRequest, usage: Usage) -> Result<()> {
         let read = usage.fresh + usage.written + usage.read;
         let prompt = &request.call.prompt;
         let outputs =
@@ -30,9 +31,9 @@ impl TruncationCheck {
             "The server of {} read only {read} tokens of a prompt that has at least {}, so its answer does not count. Give \
              the server a context of {} tokens (for Ollama, set OLLAMA_CONTEXT_LENGTH), or set [models] context to its \
              real size and start again.",
-            request.model,
+            model,
             sent.max(first),
-            request.model.context,
+            model.context,
         );
         Err(Error::new(Code::ContextTooSmall, message))
     }

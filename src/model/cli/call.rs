@@ -7,20 +7,19 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::coding_cli::CodingCli;
+use super::launch::{CliFailure, CliLaunch, CliOutput};
 use super::tool_server::{ToolRequest, ToolServer};
-use super::{CliFailure, CliLaunch, CliOutput, CodingCli};
+use crate::call::answer::{self, MOST_BAD_ANSWERS};
+use crate::call::{Call, CallResult, ToolUse, Turn, render};
 use crate::error::{Code, Error, Result};
 use crate::event::Event;
-use crate::model::answer::{self, MOST_BAD_ANSWERS};
 use crate::model::api::{FailureKind, NO_TOOLS, classify};
-use crate::model::call::{Call, CallResult, ToolUse, Turn};
 use crate::model::context::{CallContext, CallUpdate, Suspension};
-use crate::model::prompt::render;
-use crate::model::selection::Program;
-use crate::model::toolbox::{MAX_TOOL_BYTES, Toolbox};
-use crate::model::tools::{self, ToolOutput};
+use crate::model::models::Program;
 use crate::process::ProcessOutput;
 use crate::process::sandbox::reaper;
+use crate::tools::{self, MAX_TOOL_BYTES, SUBMIT, ToolOutput, Toolbox};
 use crate::{files, secret, text};
 
 /// We see tool uses and not turns, so the limit on turns counts this many for each.
@@ -139,7 +138,7 @@ impl<'a> CliCall<'a> {
         self.uses += 1;
         let said = if self.ending.is_some() {
             return Ok(Err(OVER.into()));
-        } else if name == tools::SUBMIT {
+        } else if name == SUBMIT {
             self.take_answer(answer::unwrapped(input.clone()), &mut turn).await?;
             let again = render(include_str!("../prompts/rejected.md"), &json!({"reason": turn.rejected}));
             if self.ending.is_some() { Ok(OVER.into()) } else { Err(again) }
@@ -151,7 +150,7 @@ impl<'a> CliCall<'a> {
             self.toolbox.use_tool(&name, &input, MAX_TOOL_BYTES).await?
         };
         let (Ok(output) | Err(output)) = said.clone();
-        let output = if name == tools::SUBMIT { String::new() } else { output };
+        let output = if name == SUBMIT { String::new() } else { output };
         let masked = secret::mask(&input.to_string());
         turn.tools.push(ToolUse { name, input: serde_json::from_str(&masked).unwrap_or(masked.into()), output });
         self.context.record(&self.call, turn);

@@ -4,11 +4,11 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{CliFailure, CliLaunch, CliOutput, SERVER, TOKEN};
+use super::launch::{CliFailure, CliLaunch, CliOutput, SERVER, TOKEN};
 use crate::error::{Error, Result};
 use crate::event::Spend;
-use crate::model::api::{string, tokens};
-use crate::model::selection::Model;
+use crate::model::models::Model;
+use crate::model::protocol::{string, tokens};
 
 /// `--restricted` drops every settings file, and with them hooks and CLAUDE.md. `--bare` would drop the login too,
 /// and `--safe-mode` our own MCP server.

@@ -5,12 +5,12 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{CliFailure, CliLaunch, CliOutput, SERVER, TOKEN, inquire};
+use super::launch::{CliFailure, CliLaunch, CliOutput, SERVER, TOKEN, inquire};
+use crate::call::render;
 use crate::error::{Code, Error, Result};
-use crate::model::api::{Usage, string, tokens};
-use crate::model::prompt::render;
-use crate::model::selection::{Model, Program};
-use crate::model::tools::{self, ToolDefinition};
+use crate::model::models::{Model, Program};
+use crate::model::protocol::{Usage, string, tokens};
+use crate::tools::{self, ToolDefinition};
 use crate::{config, dirs, text};
 
 /// Without the user's config, no project is trusted and none of the user's MCP servers starts.
@@ -89,7 +89,7 @@ pub fn read(printed: &str, model: &Model) -> Option<CliOutput> {
     let [input, read, written, output] =
         ["input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"]
             .map(|key| tokens(&end["usage"][key]));
-    let spend = Usage { fresh: input.saturating_sub(read + written), written, read, output }.priced(model);
+    let spend = model.spend(Usage { fresh: input.saturating_sub(read + written), written, read, output });
     let message = events.iter().rfind(|event| event["item"]["type"] == "agent_message");
     let said = if end["type"] == "turn.failed" {
         let cause = string(&end["error"]["message"]);

@@ -20,7 +20,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use crate::error::Result;
-use crate::model::tools::{ToolDefinition, ToolOutput};
+use crate::tools::{ToolDefinition, ToolOutput};
 use crate::{http, secret};
 
 pub struct ToolRequest {

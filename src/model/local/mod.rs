@@ -9,16 +9,14 @@ use std::path::{Path, PathBuf};
 
 use self::hub::{HubModel, HubName};
 use self::installer::Installer;
-use super::selection::Model;
+use super::catalogue::DEFAULT_LOCAL_MODEL;
+use super::models::Model;
 use crate::error::{Code, Error, Result};
 use crate::event::{Event, EventSink};
 use crate::{dirs, text};
 
 pub use server::LlamaServer;
 
-/// 21 billion weights of which 3.6 billion are active, so it fits in 16 GB and is bearable on a processor alone.
-/// It calls tools, and is under the Apache licence.
-pub const DEFAULT_MODEL: &str = "ggml-org/gpt-oss-20b-GGUF";
 const DEFAULT_SIZE: &str = "12 GB";
 
 /// Whether things may be downloaded and installed.
@@ -46,7 +44,8 @@ impl<'a> LocalSetup<'a> {
     /// Whether the default model is there, or may be fetched. If not, what the user can do about it.
     pub fn offer_default(&self, may_ask: bool) -> Result<(), String> {
         let installer = if installer::find().is_some() { None } else { Some(Installer::find()?) };
-        let download = hub::stored(DEFAULT_MODEL).is_none().then(|| format!("{DEFAULT_MODEL} ({DEFAULT_SIZE})"));
+        let download =
+            hub::stored(DEFAULT_LOCAL_MODEL).is_none().then(|| format!("{DEFAULT_LOCAL_MODEL} ({DEFAULT_SIZE})"));
         self.agree(installer.as_ref(), download, may_ask)
     }
 

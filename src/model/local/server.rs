@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 
 use crate::error::{Code, Error, Result};
-use crate::model::selection::Endpoint;
+use crate::model::endpoint::Endpoint;
 use crate::process::ProcessOutput;
 use crate::process::sandbox::reaper;
 use crate::{http, secret, text};

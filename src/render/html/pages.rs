@@ -6,24 +6,20 @@ use serde_json::{Value, json};
 use super::diagram::Diagram;
 use super::timeline::Timeline;
 use super::{HtmlPage, text};
-use crate::app::backlog::{ItemList, ItemWithBody};
-use crate::app::bug::bug_detail::BugDetail;
-use crate::app::bug::status::{BugList, BugListEntry};
-use crate::app::finding_detail::FindingDetail;
-use crate::app::history::{RunDetail, RunSummary};
+use crate::app::CommandResult;
 use crate::app::jobs::BackgroundJob;
-use crate::app::run_overview::RunOverview;
-use crate::app::runs::CommandResult;
+use crate::call::ToolUse;
 use crate::error::Error;
 use crate::event::Event;
 use crate::git::diff::{DiffLine, FileDiff, LineKind};
 use crate::hunt::report::HuntReport;
-use crate::model::ToolUse;
 use crate::recon::report::ReconReport;
 use crate::recon::{self, AnswerBlock};
 use crate::render::phrases;
 use crate::render::progress::Progress;
-use crate::store::{Item, ItemStatus};
+use crate::store::{Item, ItemList, ItemStatus, ItemWithBody};
+use crate::views::bug_detail::BugDetail;
+use crate::views::{BugList, BugListEntry, FindingDetail, RunDetail, RunOverview, RunSummary};
 
 const MOST_LOG_LINES: usize = 200;
 
@@ -171,7 +167,7 @@ pub fn recon_form() -> HtmlPage {
 /// One that has ended with no run to show has its result here.
 pub fn job(job: &BackgroundJob) -> HtmlPage {
     match job.ending.as_ref().and_then(|ending| ending.as_deref().ok()) {
-        Some(CommandResult::Report { report: hunted, .. }) => report(hunted),
+        Some(CommandResult::Hunt(hunt)) => report(&hunt.report),
         Some(CommandResult::Recon(report)) => recon(report),
         _ => HtmlPage { template: "job.html", variables: json!({"job": told(job)}) },
     }

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::app::run_overview::{CallSpan, JurySummary, RunProgress};
 use crate::event::{Role, Spend};
+use crate::views::{CallSpan, JurySummary, RunProgress};
 
 /// The style sheet draws as many columns.
 const COLUMNS: u64 = 5;
@@ -120,7 +120,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::app::run_overview::CallState;
+    use crate::views::CallState;
 
     proptest! {
         #![proptest_config(crate::seeded!(300))]

@@ -9,16 +9,15 @@ use self::args::{BugCommand, BugName, BugRunArgs, StatementArgs, UserInputArgs};
 use super::options::model_choice;
 use super::output::Output;
 use super::prompt::Prompter;
-use crate::app::App;
-use crate::app::bug::{BugOptions, NewBug, Rewording, UserInput, UserPatch};
-use crate::app::runs::CommandResult;
+use crate::app::{self, Background, CommandResult, record_bug};
 use crate::bug::attest::AuditStatus;
 use crate::bug::frozen_tests::MAX_PATCH_BYTES;
-use crate::bug::{BugOutcome, Triad, check_slug};
+use crate::bug::{BugDecision, BugOptions, BugOutcome, NewBug, Rewording, Triad, UserInput, UserPatch, check_slug};
 use crate::config::{BugSettings, Limits};
+use crate::context::CommandContext;
 use crate::error::{Code, Error, Exit, Result};
-use crate::paths;
 use crate::render::bug;
+use crate::{paths, views};
 
 pub use args::{AttestCommand, BugArgs, TaskCommand};
 
@@ -39,10 +38,20 @@ impl BugRunArgs {
         .await
     }
 
+    async fn decide(
+        &self,
+        context: &CommandContext<'_>,
+        bug: &str,
+        decision: BugDecision,
+        no_run: bool,
+    ) -> Result<CommandResult> {
+        self.with(no_run, async |options| Ok(crate::bug::decide(context, bug, decision, options).await?.into())).await
+    }
+
     /// Shows the result and, if it waits for a yes and somebody is there, asks.
     async fn conclude(
         &self,
-        app: &App<'_>,
+        context: &CommandContext<'_>,
         mut result: CommandResult,
         prompter: &Prompter<'_>,
         output: &Output,
@@ -55,21 +64,16 @@ impl BugRunArgs {
             }) else {
                 return Ok(exit);
             };
-            result = match prompter
-                .line("\nyes, no, or Enter to decide later: ")
-                .await
-                .map(|answer| answer.to_lowercase())
-                .as_deref()
-            {
-                Some("y" | "yes") => {
-                    self.with(false, async |options| app.confirm(&report.bug, digest, options).await).await?
-                }
-                Some("n" | "no") => match prompter.line("What is wrong with them? ").await {
-                    Some(why) => self.with(false, async |options| app.reject(&report.bug, &why, options).await).await?,
+            let answer = prompter.line("\nyes, no, or Enter to decide later: ").await.unwrap_or_default();
+            let decision = match answer.to_lowercase().as_str() {
+                "y" | "yes" => BugDecision::Confirm { digest: digest.clone() },
+                "n" | "no" => match prompter.line("What is wrong with them? ").await {
+                    Some(reason) => BugDecision::Reject { reason },
                     None => return Ok(exit),
                 },
                 _ => return Ok(exit),
             };
+            result = self.decide(context, &report.bug, decision, false).await?;
         }
     }
 }
@@ -103,30 +107,28 @@ impl UserInputArgs {
 }
 
 pub async fn run(
-    app: &App<'_>,
+    context: &CommandContext<'_>,
     folder: &Path,
     args: BugArgs,
     prompter: &Prompter<'_>,
     output: &Output,
 ) -> Result<Exit> {
     let given = |list: Vec<String>| Some(list).filter(|list| !list.is_empty());
-    let (how, result) = match args.command {
-        None => return record(app, folder, args, prompter, output).await,
-        Some(BugCommand::Show(BugName { bug })) => return output.result(&app.show_bug(&bug)?, bug::report),
+    let (name, decision, no_run, how) = match args.command {
+        None => return record(context, folder, args, prompter, output).await,
+        Some(BugCommand::Show(BugName { bug })) => {
+            return output.result(&views::bug_report(context, &bug)?, bug::report);
+        }
         Some(BugCommand::Confirm { named, digest, reason, no_run, how, .. }) => {
-            let decide = async |options: &BugOptions<'_>| match &digest {
-                Some(digest) => app.confirm(&named.bug, digest, options).await,
-                None => app.reject(&named.bug, &reason.unwrap_or_default(), options).await,
+            let decision = match digest {
+                Some(digest) => BugDecision::Confirm { digest },
+                None => BugDecision::Reject { reason: reason.unwrap_or_default() },
             };
-            let result = how.with(no_run, decide).await?;
-            (how, result)
+            (named.bug, decision, no_run, how)
         }
         Some(BugCommand::Run { task, slug, own, again, how }) => {
             slug.as_deref().map_or(Ok(()), check_slug)?;
-            let name = task.or(slug).unwrap_or_default();
-            let brought = own.read(folder)?;
-            let result = how.with(false, async |options| app.run_bug(&name, &brought, again, options).await).await?;
-            (how, result)
+            (task.or(slug).unwrap_or_default(), BugDecision::Run { input: own.read(folder)?, again }, false, how)
         }
         Some(BugCommand::Reword { named, symptom, words, no_unchanged, no_run, how }) => {
             let words = Rewording {
@@ -134,24 +136,26 @@ pub async fn run(
                 expected: given(words.expected),
                 unchanged: given(words.unchanged).or(no_unchanged.then(Vec::new)),
             };
-            let result = how.with(no_run, async |options| app.reword(&named.bug, words, options).await).await?;
-            (how, result)
+            (named.bug, BugDecision::Reword(words), no_run, how)
         }
-        Some(BugCommand::Keep { named, reason }) => (
-            BugRunArgs::default(),
-            BugRunArgs::default().with(false, async |options| app.keep(&named.bug, &reason, options).await).await?,
-        ),
-        Some(BugCommand::Land { named, testing }) => (
-            BugRunArgs::default(),
-            BugRunArgs { testing, ..BugRunArgs::default() }
-                .with(false, async |options| app.land(&named.bug, options).await)
-                .await?,
-        ),
+        Some(BugCommand::Keep { named, reason }) => {
+            (named.bug, BugDecision::Keep { reason }, false, BugRunArgs::default())
+        }
+        Some(BugCommand::Land { named, testing }) => {
+            (named.bug, BugDecision::Land, false, BugRunArgs { testing, ..BugRunArgs::default() })
+        }
     };
-    how.conclude(app, result, prompter, output).await
+    let result = how.decide(context, &name, decision, no_run).await?;
+    how.conclude(context, result, prompter, output).await
 }
 
-async fn record(app: &App<'_>, folder: &Path, args: BugArgs, prompter: &Prompter<'_>, output: &Output) -> Result<Exit> {
+async fn record(
+    context: &CommandContext<'_>,
+    folder: &Path,
+    args: BugArgs,
+    prompter: &Prompter<'_>,
+    output: &Output,
+) -> Result<Exit> {
     let BugArgs {
         symptom,
         words: StatementArgs { expected, unchanged },
@@ -169,7 +173,7 @@ async fn record(app: &App<'_>, folder: &Path, args: BugArgs, prompter: &Prompter
     let triad = match (symptom, &from) {
         (Some(symptom), _) => Some(Triad::new(&symptom, &expected, &unchanged)?),
         (None, Some(id)) if prompter.can_ask() && !how.no_prompt => {
-            Some(prompter.triad(&app.finding(id)?.1, expected, unchanged).await?)
+            Some(prompter.triad(&app::finding_text(context, id)?.1, expected, unchanged).await?)
         }
         (None, None) if expected.is_empty() && unchanged.is_empty() => None,
         (None, _) => {
@@ -179,32 +183,42 @@ async fn record(app: &App<'_>, folder: &Path, args: BugArgs, prompter: &Prompter
             ));
         }
     };
-    let brought = own.read(folder)?;
+    let input = own.read(folder)?;
     let start = async |options: &BugOptions<'_>| match triad {
-        Some(triad) if check => Ok(CommandResult::Bug(app.check(triad, &brought, options).await?.into())),
-        Some(triad) => {
-            app.record_bug(NewBug { triad, slug, is_plain: home.is_some(), issue, from, brought }, options).await
+        Some(triad) if check => {
+            Ok(CommandResult::Bug(crate::bug::check_only(context, triad, &input, options).await?.into()))
         }
-        None => app.run_bug(&slug.unwrap_or_default(), &brought, false, options).await,
+        Some(triad) => {
+            let new = NewBug { triad, slug, is_plain: home.is_some(), input };
+            record_bug(context, new, Background { issue, from }, options).await
+        }
+        None => {
+            let decision = BugDecision::Run { input, again: false };
+            Ok(crate::bug::decide(context, &slug.unwrap_or_default(), decision, options).await?.into())
+        }
     };
-    how.conclude(app, how.with(no_run, start).await?, prompter, output).await
+    how.conclude(context, how.with(no_run, start).await?, prompter, output).await
 }
 
-pub async fn task(app: &App<'_>, command: TaskCommand, output: &Output) -> Result<Exit> {
-    let decide = async |options: &BugOptions<'_>| match command {
-        TaskCommand::Rule { named, reason, .. } => app.rule(&named.bug, &reason, options).await,
-        TaskCommand::Skip(BugName { bug }) => app.skip(&bug, options),
+pub async fn task(context: &CommandContext<'_>, command: TaskCommand, output: &Output) -> Result<Exit> {
+    let (name, decision) = match command {
+        TaskCommand::Rule { named, reason, .. } => (named.bug, BugDecision::Rule { reason }),
+        TaskCommand::Skip(BugName { bug }) => (bug, BugDecision::Skip),
     };
-    output.finish(&BugRunArgs::default().with(false, decide).await?)
+    output.finish(&BugRunArgs::default().decide(context, &name, decision, false).await?)
 }
 
 pub async fn attest(
-    app: &App<'_>,
+    context: &CommandContext<'_>,
     AttestCommand::Verify { branch, rerun, testing }: AttestCommand,
     output: &Output,
 ) -> Result<Exit> {
     let how = BugRunArgs { testing, ..BugRunArgs::default() };
-    let audit = how.with(false, async |options| app.audit(branch.as_deref().unwrap_or("HEAD"), rerun, options)).await?;
+    let audit = how
+        .with(false, async |options| {
+            crate::bug::audit_branch(context, branch.as_deref().unwrap_or("HEAD"), rerun, options)
+        })
+        .await?;
     output.result(&audit, bug::audit)?;
     Ok(if audit.fixes.iter().all(|fix| fix.status == AuditStatus::Valid) { Exit::Done } else { Exit::Negative })
 }

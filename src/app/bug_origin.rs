@@ -1,0 +1,98 @@
+//! Records a bug together with its background: an issue on the forge, a hunt's finding, or a backlog item.
+
+use super::result::CommandResult;
+use crate::bug::{self, BugOptions, BugOrigin, NewBug};
+use crate::context::CommandContext;
+use crate::error::Result;
+use crate::finding::place;
+use crate::hunt::HuntInputs;
+use crate::journal::AuthoredFiles;
+use crate::run::stored_report;
+use crate::store::{Backlog, hunt_reference};
+use crate::{forge, secret, text};
+
+const MAX_BACKGROUND_BYTES: usize = 40_000;
+
+/// Where a bug's background is to come from.
+#[derive(Default)]
+pub struct Background {
+    pub issue: Option<u64>,
+    /// A finding's id, or a backlog item's.
+    pub from: Option<String>,
+}
+
+pub async fn record_bug(
+    context: &CommandContext<'_>,
+    new: NewBug,
+    background: Background,
+    options: &BugOptions<'_>,
+) -> Result<CommandResult> {
+    let origin = async || origin(context, background.issue, background.from.as_deref()).await;
+    Ok(bug::record_new(context, new, origin, options).await?.into())
+}
+
+async fn origin(context: &CommandContext<'_>, issue: Option<u64>, from: Option<&str>) -> Result<BugOrigin> {
+    let (item, finding) = from.map(|id| finding_text(context, id)).transpose()?.unzip();
+    let posted = match issue {
+        Some(number) => Some(forge::of(&context.repo)?.issue_text(number).await?),
+        None => None,
+    };
+    let background = [finding, posted].into_iter().flatten().reduce(|one, other| format!("{one}\n\n{other}"));
+    let item = item.flatten();
+    let vault = context.vault();
+    let proof = from.map(|id| proof_of(context, id, item.as_deref())).transpose()?.flatten();
+    Ok(BugOrigin {
+        issue,
+        item,
+        proof: proof.map(|work| vault.put(&work)).transpose()?,
+        background: background.map(|text| text::clip(&secret::mask(&text), MAX_BACKGROUND_BYTES).into_owned()),
+    })
+}
+
+/// The newest test that a hunt has shown to be red for this finding, or for the one that this item holds.
+fn proof_of(context: &CommandContext, id: &str, item: Option<&str>) -> Result<Option<AuthoredFiles>> {
+    let items = Backlog { root: context.repo.root.clone() }.read()?.items;
+    let reference = items.iter().find(|its| Some(&*its.id) == item).and_then(|its| its.provenance.reference.clone());
+    let journal = context.journal()?;
+    for row in journal.runs()? {
+        let mut bugs = stored_report::<HuntInputs>(journal.log(&row.id))?
+            .into_iter()
+            .flat_map(|report| [report.bugs, report.pre_existing].concat());
+        let bug = bugs.find(|bug| bug.id == id || Some(hunt_reference(&bug.id)) == reference);
+        if let Some(work) = bug.and_then(|bug| bug.proof?.work()) {
+            return Ok(Some(work));
+        }
+    }
+    Ok(None)
+}
+
+/// The backlog item that holds it, if one does, and its text.
+pub fn finding_text(context: &CommandContext, id: &str) -> Result<(Option<String>, String)> {
+    let contents = Backlog { root: context.repo.root.clone() }.read()?;
+    let reference = hunt_reference(id);
+    let filed = contents
+        .items
+        .iter()
+        .position(|item| item.provenance.reference.as_ref() == Some(&reference) || item.aliases.contains(&reference));
+    let unknown = match filed.map_or_else(|| contents.find(id), Ok) {
+        Ok(at) => {
+            let item = &contents.items[at];
+            let at = item.file.as_ref().map(|file| format!(" ({})", place(file, item.line))).unwrap_or_default();
+            return Ok((Some(item.id.clone()), format!("{}{at}\n\n{}", item.title, item.body()?)));
+        }
+        Err(error) => error,
+    };
+    let journal = context.journal()?;
+    for row in journal.runs()? {
+        let bugs = stored_report::<HuntInputs>(journal.log(&row.id))?
+            .map(|report| [report.bugs, report.pre_existing].concat())
+            .unwrap_or_default();
+        if let Some(bug) = bugs.iter().find(|bug| bug.id == id) {
+            return Ok((
+                None,
+                format!("{} ({})\n\n{}\n\n{}", bug.title, place(&bug.file, bug.line), bug.description, bug.evidence),
+            ));
+        }
+    }
+    Err(unknown)
+}

@@ -1,0 +1,87 @@
+//! Hunting a list of changes, and scoring the hunts. The same command again goes on, and asks nothing twice.
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::cases::{EvalCase, read};
+use super::score::{Evaluation, ScoredCase};
+use crate::context::{Caller, CommandContext, OutsideGit};
+use crate::error::{Error, Exit, Result};
+use crate::event::{Event, ReportStatus};
+use crate::git::Revisions;
+use crate::hunt::scope::ScopeRequest;
+use crate::hunt::{self, HuntRequest, HuntResult, latest_hunt};
+use crate::run::{RunEnd, WaitingRun};
+
+pub enum EvalResult {
+    Scored(Box<Evaluation>),
+    Waiting(WaitingEvaluation),
+}
+
+/// The hunts that wait for a host agent.
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct WaitingEvaluation {
+    pub status: ReportStatus,
+    pub runs: Vec<WaitingRun>,
+}
+
+impl EvalResult {
+    pub fn exit(&self) -> Exit {
+        match self {
+            Self::Scored(evaluation) if evaluation.status == ReportStatus::Complete => Exit::Done,
+            Self::Scored(_) => Exit::Incomplete,
+            Self::Waiting(_) => Exit::Waiting,
+        }
+    }
+}
+
+/// The scope of `request` is not used. With `fresh`, earlier runs of the cases are not either.
+pub async fn evaluate(list: &Path, request: &HuntRequest<'_>, caller: Caller<'_>) -> Result<EvalResult> {
+    let cases = read(list)?;
+    let mut ready = Vec::new();
+    let in_case = |case: &EvalCase, error: Error| error.with_advice(format_args!("That is in the case `{}`.", case.id));
+    // A slip in the last case must not show only once the others are paid for.
+    for case in &cases {
+        let context = CommandContext::open(&case.repo, OutsideGit::Refuse, caller.clone())
+            .map_err(|error| in_case(case, error))?;
+        let request = HuntRequest {
+            scope: ScopeRequest::Words(vec![case.scope.clone()]),
+            capture: false,
+            is_trial: true,
+            ..request.clone()
+        };
+        let recipe = hunt::recipe_of(&context, &request).await.map_err(|error| in_case(case, error))?;
+        ready.push((case, context, request, recipe));
+    }
+    let mut scored = Vec::new();
+    let mut runs = Vec::new();
+    for (case, context, request, (revisions, recipe)) in ready {
+        if caller.interrupt.is_cancelled() {
+            return Err(Error::interrupted().with_advice("The same command goes on from there.").after_changes());
+        }
+        (caller.sink)(&Event::notice(format!("Case {}.", case.id)));
+        let concluded = match earlier_trial(&context, &revisions, &recipe)?.filter(|_| !request.fresh) {
+            Some(run) => hunt::resume(&context, &run, request.limits, None).await,
+            None => hunt::start(&context, &request).await,
+        };
+        match concluded.map_err(|error| in_case(case, error))? {
+            RunEnd::Reported(HuntResult { report, .. }) => scored.push(ScoredCase::of(case, &report)),
+            RunEnd::Waiting(waiting) => runs.push(waiting),
+        }
+    }
+    Ok(if runs.is_empty() {
+        EvalResult::Scored(Evaluation::of(scored).into())
+    } else {
+        EvalResult::Waiting(WaitingEvaluation { status: ReportStatus::Waiting, runs })
+    })
+}
+
+/// The latest hunt that `eval` made of these commits in this way.
+fn earlier_trial(context: &CommandContext, revisions: &Revisions, recipe: &str) -> Result<Option<String>> {
+    let found = latest_hunt(context, |_, inputs| {
+        Ok(inputs.is_trial && inputs.revisions == *revisions && inputs.recipe == recipe)
+    });
+    Ok(found?.map(|(run, _)| run))
+}

@@ -1,0 +1,184 @@
+//! What would be used on this machine, and whether it works. It needs no repository.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use crate::call::CallResult;
+use crate::config::{Config, Limits, Overrides};
+use crate::context::Caller;
+use crate::error::{Code, Error, Exit, Result};
+use crate::event::{Event, EventSink, RunKind, Spend};
+use crate::hunt::Calibration;
+use crate::journal::{Journal, NewRun};
+use crate::model::models::{self, Model, Models};
+use crate::model::{Backends, CalibrationScore, ModelChoice, Price};
+use crate::process::sandbox::Sandbox;
+use crate::run::{Driver, Halt, JournaledWorkflow, ProcedureWorkflow};
+use crate::tools::CallEnvironment;
+use crate::{dirs, files, git};
+
+pub struct DoctorRequest<'a> {
+    pub model: Option<ModelChoice>,
+    pub calibrate: bool,
+    pub limits: Overrides<'a, Limits>,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct Diagnosis {
+    /// Whether a hunt would work, with a jury that has not failed its calibration.
+    pub ok: bool,
+    /// Its version.
+    pub git: Option<String>,
+    /// Null if there is none. Only running tests needs it.
+    pub sandbox: Option<Sandbox>,
+    /// Why these models.
+    pub reason: Option<String>,
+    pub models: Vec<ModelDiagnosis>,
+    pub problems: Vec<Error>,
+    #[serde(flatten)]
+    pub spend: Spend,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct ModelDiagnosis {
+    pub model: String,
+    /// Of `fast`, `deep` and `jury`.
+    pub roles: Vec<&'static str>,
+    /// In tokens.
+    pub context: usize,
+    pub tools: bool,
+    pub price: Option<Price>,
+    /// Whether it gave a usable vote. Null for a host agent, which cannot be tried from here.
+    pub answers: Option<bool>,
+    pub failure: Option<String>,
+    pub calibration: Option<CalibrationScore>,
+}
+
+impl Diagnosis {
+    pub fn exit(&self) -> Exit {
+        if self.ok { Exit::Done } else { Exit::Negative }
+    }
+}
+
+struct Doctor<'a> {
+    backends: Backends<'a>,
+    sink: EventSink<'a>,
+    interrupt: CancellationToken,
+    config: Config,
+}
+
+pub async fn diagnose(
+    folder: &Path,
+    request: &DoctorRequest<'_>,
+    Caller { consent, sink, interrupt }: Caller<'_>,
+) -> Result<Diagnosis> {
+    let mut config = Config::of_project(&dirs::project(folder)?)?;
+    config.warnings.iter().for_each(|warning| sink(&Event::notice(warning)));
+    (request.limits)(&mut config.limits);
+    config.limits.check()?;
+    let doctor = Doctor { backends: Backends::new(folder.to_owned(), consent, sink), sink, interrupt, config };
+    let git = git::git_version();
+    let sandbox = Sandbox::choose(false).ok();
+    let mut found = Diagnosis {
+        ok: false,
+        git: git.clone().ok(),
+        sandbox,
+        reason: None,
+        models: Vec::new(),
+        problems: Vec::from_iter(git.err()),
+        spend: Spend::default(),
+    };
+    if found.problems.is_empty() {
+        let problem = doctor.examine_all(request, &mut found).await.err();
+        found.problems.extend(problem);
+    }
+    let is_sound = |model: &ModelDiagnosis| {
+        let has_failed = model.roles.contains(&"jury") && model.calibration.as_ref().is_some_and(|score| !score.passed);
+        model.answers != Some(false) && !has_failed
+    };
+    Ok(Diagnosis { ok: found.problems.is_empty() && found.models.iter().all(is_sound), ..found })
+}
+
+impl Doctor<'_> {
+    async fn examine_all(&self, request: &DoctorRequest<'_>, found: &mut Diagnosis) -> Result<()> {
+        let (mut models, reason) = self.backends.choose(request.model.as_ref(), &self.config.models)?;
+        found.reason = Some(reason);
+        if request.calibrate && models.jurors().iter().any(|model| model.is_host()) {
+            return Err(Error::new(
+                Code::ModelInvalid,
+                "A host agent cannot be calibrated. Name a model with --model.",
+            ));
+        }
+        self.backends.inspect(&mut models, &self.config).await?;
+        for model in models::distinct(models.all()) {
+            let is = |other: &Model| other.to_string() == model.to_string();
+            let roles =
+                [("fast", is(&models.fast)), ("deep", is(&models.deep)), ("jury", models.jurors().into_iter().any(is))];
+            let mut examined = ModelDiagnosis {
+                model: model.to_string(),
+                roles: roles.iter().filter(|(_, plays)| *plays).map(|(role, _)| *role).collect(),
+                context: model.context,
+                tools: model.has_tools,
+                price: model.price,
+                answers: None,
+                failure: None,
+                calibration: model.score()?,
+            };
+            if !model.is_host() {
+                let is_whole = request.calibrate && examined.roles.contains(&"jury");
+                let problem = self.examine(model, is_whole, &mut examined, &mut found.spend).await.err();
+                found.problems.extend(problem);
+            }
+            found.models.push(examined);
+        }
+        Ok(())
+    }
+
+    async fn examine(
+        &self,
+        model: &Model,
+        is_whole: bool,
+        examined: &mut ModelDiagnosis,
+        spend: &mut Spend,
+    ) -> Result<()> {
+        examined.answers = Some(false);
+        (self.sink)(&Event::notice(format!("{} {model}.", if is_whole { "Calibrating" } else { "Trying" })));
+        let votes = self.collect_votes(model, is_whole, spend).await?;
+        let mut failures = votes.iter().filter_map(|vote| vote.parse::<serde_json::Value>().err());
+        examined.failure = failures.next();
+        examined.answers = Some(votes.iter().any(|vote| matches!(vote, CallResult::Answered(_))));
+        if is_whole {
+            model.store_score(examined.calibration.insert(Calibration::score(&votes)))?;
+        }
+        Ok(())
+    }
+
+    /// Puts the claims to the model, in a repository and a journal that are then thrown away.
+    async fn collect_votes(&self, model: &Model, is_whole: bool, spend: &mut Spend) -> Result<Vec<CallResult>> {
+        let scratch = files::scratch()?;
+        let limits = &self.config.limits;
+        let models = Models { fast: model.clone(), deep: model.clone(), jury: Vec::new() };
+        let clients = self.backends.connect(&models, &self.config, limits).await?;
+        let change = Calibration::stage(scratch.path())?;
+        let journal = Journal::open(&change.repo.common_dir)?;
+        let log = journal.log("doctor");
+        log.create(&NewRun { kind: RunKind::Hunt, title: "", branch: None, worktree: scratch.path() })?;
+        let mut journaled = JournaledWorkflow::rebuild(
+            ProcedureWorkflow::new(Calibration::new(&change, model.context, is_whole)?),
+            log,
+        )?;
+        let driver = Driver { log, models: &models, limits, sink: self.sink, worker: None, interrupt: &self.interrupt };
+        let halt = driver
+            .drive(&mut journaled, clients, CallEnvironment { change: Arc::new(change), edit_tools: None })
+            .await?;
+        *spend += log.spend()?;
+        match halt {
+            Halt::Stopped(cause) => Err(cause),
+            Halt::Finished | Halt::Waiting => Ok(journaled.workflow.end.unwrap_or_default()),
+        }
+    }
+}

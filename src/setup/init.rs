@@ -1,0 +1,36 @@
+//! Setting a project up in one step: the skill, the hook, and a look at the machine.
+
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::doctor::{self, Diagnosis, DoctorRequest};
+use super::install::{self, CodingAgent, InstallLocation, InstallReport};
+use crate::context::Caller;
+use crate::dirs;
+use crate::error::Result;
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct InitReport {
+    pub skill: InstallReport,
+    pub hook: InstallReport,
+    pub doctor: Diagnosis,
+}
+
+pub async fn init(
+    folder: &Path,
+    agent: Option<CodingAgent>,
+    request: &DoctorRequest<'_>,
+    caller: Caller<'_>,
+) -> Result<InitReport> {
+    let place = InstallLocation::Project(dirs::project(folder)?);
+    let skill = install::skill(&place, agent, false)?;
+    let hook = install::add_hook(&place, agent)
+        .map_err(|error| error.with_advice("The skill is installed.").after_changes())?;
+    Ok(InitReport {
+        skill,
+        hook,
+        doctor: doctor::diagnose(folder, request, caller).await.map_err(|error| error.after_changes())?,
+    })
+}

@@ -1,0 +1,88 @@
+//! The backlog for a door that stays open. Its files are parsed again only when one of them has changed.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use clap::ValueEnum;
+
+use crate::error::Result;
+use crate::store::{Backlog, BacklogCommands, Item, ItemFilter, ItemList, ItemStatus, ItemWithBody, hunt_reference};
+use crate::{dirs, process};
+
+pub struct BacklogCache {
+    root: PathBuf,
+    /// With the stamp that the files had just before they were read.
+    known: Mutex<Option<(u64, Arc<ItemList>)>>,
+}
+
+impl BacklogCache {
+    pub fn open(folder: &Path) -> Result<Self> {
+        Ok(Self { root: dirs::project(folder)?, known: Mutex::default() })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn desk(&self) -> Result<BacklogCommands> {
+        BacklogCommands::open(&self.root)
+    }
+
+    /// Items and proposals of every status.
+    pub fn all(&self) -> Result<Arc<ItemList>> {
+        let mut known = process::locked(&self.known);
+        let folders = Backlog { root: self.root.clone() }.folders();
+        let now = folders.iter().map(|(folder, _)| stamp(folder)).fold(0, u64::wrapping_add);
+        if let Some((_, listing)) = known.as_ref().filter(|(then, _)| *then == now) {
+            return Ok(listing.clone());
+        }
+        let everything = ItemFilter { statuses: ItemStatus::value_variants().to_vec(), ..ItemFilter::default() };
+        Ok(known.insert((now, Arc::new(self.desk()?.list(&everything)?))).1.clone())
+    }
+
+    pub fn show(&self, id: &str) -> Result<ItemWithBody> {
+        match self.all()?.items.iter().filter(|item| item.id == id).collect::<Vec<_>>()[..] {
+            [item] => Ok(ItemWithBody { body: item.body()?, item: item.clone() }),
+            _ => self.desk()?.show(id),
+        }
+    }
+}
+
+impl ItemList {
+    /// The item in which a hunt's bug was filed.
+    pub fn holder_of(&self, bug: &str) -> Option<&Item> {
+        let reference = hunt_reference(bug);
+        self.items
+            .iter()
+            .find(|item| item.provenance.reference.iter().chain(&item.aliases).any(|its| *its == reference))
+    }
+
+    /// Those that pass the filter, and have each of the words in their title, file, area or id.
+    pub fn search(&self, filter: &ItemFilter, words: &str) -> Vec<&Item> {
+        let words: Vec<_> = words.split_whitespace().map(str::to_lowercase).collect();
+        let has_words = |item: &Item| {
+            let all = [&item.title, item.file.as_deref().unwrap_or_default(), &item.area, &item.id];
+            let all = all.join(" ").to_lowercase();
+            words.iter().all(|word| all.contains(word))
+        };
+        self.items.iter().filter(|item| filter.admits(item) && (words.is_empty() || has_words(item))).collect()
+    }
+}
+
+/// It changes with the name, the size or the time of any file in the folder, in whatever order they are listed.
+fn stamp(folder: &Path) -> u64 {
+    let of_file = |entry: std::fs::DirEntry| {
+        let mut hasher = DefaultHasher::new();
+        let found = entry.metadata().ok();
+        (folder.as_os_str(), entry.file_name(), found.as_ref().map(|it| (it.len(), it.modified().ok())))
+            .hash(&mut hasher);
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::MetadataExt;
+            found.map(|it| (it.ino(), it.ctime(), it.ctime_nsec())).hash(&mut hasher);
+        }
+        hasher.finish()
+    };
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(of_file).fold(0, u64::wrapping_add)
+}

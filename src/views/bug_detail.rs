@@ -1,0 +1,89 @@
+//! All that a person reads of one bug before deciding on it.
+
+use serde::Serialize;
+
+use super::run_overview::RunOverview;
+use crate::bug::report::{BugReport, TestFile};
+use crate::bug::{self, Bug, BugOrigin};
+use crate::context::CommandContext;
+use crate::error::{Code, Error, Result};
+use crate::git::diff::FileDiff;
+use crate::git::{ChangedFile, Edits, EntryKind, FileContents, Tree, TreeEntry};
+use crate::{secret, text};
+
+#[derive(Serialize)]
+pub struct BugDetail {
+    /// Its `test_files` are there at every stage.
+    #[serde(flatten)]
+    pub report: BugReport,
+    /// It changes with anything that a decision rests on.
+    pub stamp: String,
+    pub origin: BugOrigin,
+    pub ruling: Option<String>,
+    pub branch: String,
+    pub is_accepted: bool,
+    /// The last attempt, against the untouched code with the tests.
+    #[serde(skip)]
+    pub diffs: Vec<FileDiff>,
+    /// The run whose result is still to come.
+    #[serde(skip)]
+    pub under_way: Option<RunOverview>,
+}
+
+pub fn load_bug_detail(context: &CommandContext, name: &str) -> Result<BugDetail> {
+    let bug = bug::find(context, name)?;
+    let vault = context.vault();
+    let edits = |work: Option<&String>| work.map_or(Ok(Edits::new()), |work| vault.edits(work));
+    let tests = edits(bug.suite.as_ref().map(|suite| &suite.work))?;
+    let fix = edits(bug.attempt().and_then(|attempt| attempt.work.as_ref()))?;
+    let diffs = match bug.base.as_ref().filter(|_| !fix.is_empty()) {
+        Some(base) => {
+            let before = Tree::open(&context.repo, base)?.with(&tests);
+            fix.into_iter().map(|(path, new)| Ok(diff(&path, before.file(&path)?, new))).collect::<Result<_>>()?
+        }
+        None => Vec::new(),
+    };
+    let shown = |(file, it): (String, Option<FileContents>)| Some(TestFile { file, text: secret::mask(&it?.text()) });
+    let journal = context.journal()?;
+    Ok(BugDetail {
+        report: BugReport { test_files: tests.into_iter().filter_map(shown).collect(), ..BugReport::of(&bug, &vault)? },
+        stamp: stamp(&bug),
+        branch: bug.branch(),
+        is_accepted: bug.acceptance.is_some(),
+        diffs,
+        under_way: bug.run.as_ref().filter(|_| bug.is_running).and_then(|run| RunOverview::of(journal.log(run)).ok()),
+        origin: bug.origin.clone(),
+        ruling: bug.ruling.clone(),
+    })
+}
+
+/// Refuses a decision that was made on a page which is out of date. `seen` is that page's stamp.
+pub fn require_unchanged(context: &CommandContext, name: &str, seen: &str) -> Result<()> {
+    let bug = bug::find(context, name)?;
+    if stamp(&bug) == seen {
+        return Ok(());
+    }
+    Err(Error::new(Code::BugState, format!("{} has changed since you read it. Read it again.", bug.id)))
+}
+
+fn stamp(bug: &Bug) -> String {
+    let fix = bug.attempt().map(|attempt| &attempt.work);
+    text::digest(&serde_json::json!([bug.triad, bug.outcome, bug.digest(), bug.tries.len(), fix]).to_string())
+}
+
+fn diff(path: &str, old: Option<FileContents>, new: Option<FileContents>) -> FileDiff {
+    let entry = |file: &FileContents| TreeEntry {
+        path: path.to_owned(),
+        os_path: path.into(),
+        kind: if file.executable { EntryKind::Executable } else { EntryKind::File },
+        blob: String::new(),
+    };
+    let changed = ChangedFile { old: old.as_ref().map(entry), new: new.as_ref().map(entry) };
+    if secret::is_env_file(path) || old.iter().chain(&new).any(|file| text::is_binary(&file.bytes)) {
+        return FileDiff { summary: "binary or secret, so not shown".into(), ..FileDiff::new(&changed, "", "") };
+    }
+    FileDiff {
+        path: path.to_owned(),
+        ..FileDiff::new(&changed, &old.unwrap_or_default().text(), &new.unwrap_or_default().text())
+    }
+}

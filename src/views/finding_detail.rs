@@ -1,0 +1,160 @@
+//! One finding in full: the claim, the code around it, and what each juror said.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::run_overview::{CallState, JurySummary, RunOverview};
+use crate::call::{CallResult, Outcome};
+use crate::context::CommandContext;
+use crate::error::{Code, Error, Result};
+use crate::event::Role;
+use crate::git::{DiffSide, Excerpt, Location, Revisions};
+use crate::hunt::report::ConfirmedBug;
+use crate::journal::RunLog;
+use crate::run::{pinned_revisions, stored_call};
+use crate::{secret, text};
+
+/// What a candidate's number follows, where a bug's id could stand.
+pub const CANDIDATE: &str = "candidate-";
+
+#[derive(Serialize)]
+pub struct FindingDetail {
+    pub run: String,
+    /// The run in which the jury sat, which may be an earlier one.
+    pub tried_in: String,
+    pub is_under_way: bool,
+    /// Null if that run has been pruned.
+    pub jury: Option<JurySummary>,
+    pub jurors: Vec<JurorDetail>,
+    /// As the report has it, if it does.
+    pub bug: Option<ConfirmedBug>,
+    pub description: String,
+    pub spot: Option<Location>,
+    /// The whole file, masked.
+    #[serde(skip)]
+    pub source: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct JurorDetail {
+    pub call: String,
+    pub seat: usize,
+    pub model: String,
+    pub state: CallState,
+    pub answer: Option<Value>,
+    pub failure: Option<String>,
+}
+
+/// `key` is a bug's id, or `candidate-N`.
+pub fn load_finding_detail(context: &CommandContext, name: &str, key: &str) -> Result<FindingDetail> {
+    let (journal, run) = context.find_run(name)?;
+    let log = journal.log(&run);
+    let mut overview = RunOverview::of(journal.log(&run))?;
+    let number = key.strip_prefix(CANDIDATE).and_then(|number| number.parse().ok());
+    let numbered = overview.progress.juries.iter().find(|jury| Some(jury.candidate) == number).cloned();
+    let is_meant =
+        |bug: &&ConfirmedBug| bug.id == key || overview.jury_of(bug).is_some_and(|jury| Some(jury.candidate) == number);
+    let bug = overview.report.iter().flat_map(|report| report.all_bugs()).find(is_meant).cloned();
+    if bug.is_none() && numbered.is_none() {
+        let message = format!("Run {run} has no finding `{}`. See `bugjury runs show {run}`.", text::clip(key, 80));
+        return Err(Error::new(Code::ItemUnknown, message));
+    }
+    let is_under_way = overview.summary.resumable;
+    let own = numbered.or_else(|| jury_of(&overview, key));
+    let found = own.as_ref().map(|jury| spot_of(log, &overview, jury)).transpose()?.flatten();
+    let mut spot = found.or_else(|| {
+        let ConfirmedBug { file, line, side, excerpt, .. } = bug.clone()?;
+        Some(Location { file, line, side, excerpt })
+    });
+    let source = spot.as_mut().map(|spot| source_of(context, log, spot)).transpose()?.flatten();
+
+    let mut jury = own;
+    while jury.is_none()
+        && let Some(since) = overview.report.as_ref().and_then(|report| report.since.clone())
+        && let Ok(earlier) = RunOverview::of(journal.log(&since))
+    {
+        jury = jury_of(&earlier, key);
+        overview = earlier;
+    }
+    let tried = journal.log(&overview.summary.run);
+    let description = match (&bug, &jury) {
+        (Some(bug), _) => bug.description.clone(),
+        (None, jury) => {
+            let first = jury.iter().map(|jury| stored_call::load_call(tried, &format!("vote-{}-0", jury.candidate)));
+            first
+                .map(|call| Ok(call?.subject["description"].as_str().unwrap_or_default().to_owned()))
+                .collect::<Result<_>>()?
+        }
+    };
+    let jurors = jury.as_ref().map_or(Ok(Vec::new()), |jury| jurors(tried, &overview, jury))?;
+    Ok(FindingDetail {
+        tried_in: tried.run.to_owned(),
+        run,
+        is_under_way,
+        jury,
+        jurors,
+        bug,
+        description,
+        spot,
+        source,
+    })
+}
+
+/// It also widens the excerpt, where the report kept only a few lines.
+fn source_of(context: &CommandContext, log: RunLog, spot: &mut Location) -> Result<Option<String>> {
+    const REACH: usize = 8;
+    let Revisions { base, head } = pinned_revisions(log)?;
+    let commit = if spot.side == DiffSide::Base { base } else { Some(head) };
+    let bytes = commit.and_then(|commit| context.repo.file_at(&commit, &spot.file).ok().flatten());
+    let source = bytes.map(|bytes| secret::mask(&text::decode(&bytes))).filter(|_| !spot.excerpt.lines.is_empty());
+    let whole =
+        source.as_ref().zip(spot.line).map(|(source, line)| Excerpt::around((1..).zip(source.lines()), line, REACH));
+    let marked =
+        |excerpt: &Excerpt| excerpt.numbered().find(|(at, _)| Some(*at) == spot.line).map(|it| it.1.to_owned());
+    Ok(match whole.filter(|whole| marked(whole) == marked(&spot.excerpt)) {
+        Some(whole) => {
+            spot.excerpt = whole;
+            source
+        }
+        None => None,
+    })
+}
+
+fn jury_of(overview: &RunOverview, id: &str) -> Option<JurySummary> {
+    overview.jury_of(overview.report.as_ref()?.all_bugs().find(|bug| bug.id == id)?).cloned()
+}
+
+/// The place as its finder's answer was checked. A retrial has no finder.
+fn spot_of(log: RunLog, overview: &RunOverview, jury: &JurySummary) -> Result<Option<Location>> {
+    for finder in overview.progress.calls.iter().filter(|span| matches!(span.role, Role::Rapid | Role::Deep)) {
+        if let Some(Outcome { ending: CallResult::Answered(answer), .. }) = log.outcome(&finder.call)?
+            && let Some(spot) =
+                answer.spots.into_iter().flatten().find(|it| it.file == jury.file && it.line == jury.line)
+        {
+            return Ok(Some(spot));
+        }
+    }
+    Ok(None)
+}
+
+fn jurors(log: RunLog, overview: &RunOverview, jury: &JurySummary) -> Result<Vec<JurorDetail>> {
+    let mut jurors = Vec::new();
+    for span in &overview.progress.calls {
+        let Some((_, seat)) = span.seat().filter(|(candidate, _)| *candidate == jury.candidate) else { continue };
+        let (answer, failure) = match log.outcome::<Outcome>(&span.call)?.map(|outcome| outcome.ending) {
+            Some(CallResult::Answered(answer)) => (Some(answer.value), None),
+            Some(CallResult::Failed(cause)) => (None, Some(cause)),
+            None => (None, None),
+        };
+        jurors.push(JurorDetail {
+            call: span.call.clone(),
+            seat,
+            model: span.model.clone(),
+            state: span.state,
+            answer,
+            failure,
+        });
+    }
+    jurors.sort_by_key(|juror| juror.seat);
+    Ok(jurors)
+}
