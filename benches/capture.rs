@@ -19,7 +19,7 @@ const READ: &str = "import os, sys\nfor file in os.scandir(sys.argv[1]): open(fi
 
 /// The texts that fill a transcript: code for the tools, and prose for the assistant.
 const CODE: [&str; 3] =
-    [include_str!("../src/config/mod.rs"), include_str!("../src/hunt/workflow.rs"), include_str!("../src/text.rs")];
+    [include_str!("../src/render/bug.rs"), include_str!("../src/render/progress.rs"), include_str!("../src/render/terminal.rs")];
 const PROSE: &str = include_str!("../docs/hunt.md");
 
 #[derive(Clone, Copy)]

@@ -1,15 +1,17 @@
 //! Records a bug together with its background: an issue on the forge, a hunt's finding, or a backlog item.
 
+use bugjury_backlog::store::{Backlog, hunt_reference};
+use bugjury_core::error::Result;
+use bugjury_core::finding::place;
+use bugjury_core::{secret, text};
+use bugjury_engine::context::CommandContext;
+use bugjury_engine::forge;
+use bugjury_engine::journal::AuthoredFiles;
+use bugjury_engine::run::stored_report;
+use bugjury_workflows::bug::{self, BugOptions, BugOrigin, NewBug};
+use bugjury_workflows::hunt::HuntInputs;
+
 use super::result::CommandResult;
-use crate::bug::{self, BugOptions, BugOrigin, NewBug};
-use crate::context::CommandContext;
-use crate::error::Result;
-use crate::finding::place;
-use crate::hunt::HuntInputs;
-use crate::journal::AuthoredFiles;
-use crate::run::stored_report;
-use crate::store::{Backlog, hunt_reference};
-use crate::{forge, secret, text};
 
 const MAX_BACKGROUND_BYTES: usize = 40_000;
 

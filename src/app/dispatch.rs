@@ -3,14 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use bugjury_core::config::Limits;
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::event::Event;
+use bugjury_engine::context::{Caller, CommandContext, OutsideGit};
+use bugjury_engine::model::{Consent, ModelChoice};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
-
-use crate::config::Limits;
-use crate::context::{Caller, CommandContext, OutsideGit};
-use crate::error::{Code, Error, Result};
-use crate::event::Event;
-use crate::model::{Consent, ModelChoice};
 
 /// What the person chose when they started the door. A request cannot raise these limits.
 #[derive(Clone)]

@@ -2,15 +2,15 @@
 
 use std::sync::{Arc, Mutex};
 
+use bugjury_core::error::Result;
+use bugjury_core::event::Event;
+use bugjury_core::process;
+use bugjury_engine::context::{CommandContext, OutsideGit};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::dispatch::ServerSettings;
 use super::result::CommandResult;
-use crate::context::{CommandContext, OutsideGit};
-use crate::error::Result;
-use crate::event::Event;
-use crate::process;
 
 /// Of those that have ended.
 const MOST_KEPT: usize = 100;

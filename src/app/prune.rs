@@ -3,17 +3,16 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use bugjury_core::error::{Code, Result};
+use bugjury_core::event::{ReportStatus, RunKind};
+use bugjury_engine::context::CommandContext;
+use bugjury_engine::journal::{self, RunState};
+use bugjury_engine::model::relay::RelayFolder;
+use bugjury_engine::run::report_status;
+use bugjury_testrun::checkout;
+use bugjury_workflows::bug::BugStore;
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use crate::bug::BugStore;
-use crate::context::CommandContext;
-use crate::error::{Code, Result};
-use crate::event::{ReportStatus, RunKind};
-use crate::journal::{self, RunState};
-use crate::model::relay::RelayFolder;
-use crate::run::report_status;
-use crate::testrun;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct PruneReport {
@@ -63,7 +62,7 @@ pub fn prune(context: &CommandContext, older_than: Duration, dry_run: bool) -> R
         }
     }
     if !dry_run {
-        testrun::clear_cache(&context.repo)?;
+        checkout::clear_cache(&context.repo)?;
     }
     if !dry_run && !pruned.removed.is_empty() {
         journal.shrink()?;

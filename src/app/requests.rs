@@ -2,21 +2,21 @@
 
 use std::io::Read;
 
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::paths::file_name;
+use bugjury_engine::context::CommandContext;
+use bugjury_engine::model::ModelChoice;
+use bugjury_workflows::bug::frozen_tests::MAX_PATCH_BYTES;
+use bugjury_workflows::bug::{self, BugDecision, BugOptions, NewBug, Triad, UserInput, UserPatch};
+use bugjury_workflows::hunt::scope::ScopeRequest;
+use bugjury_workflows::hunt::{self, HuntRequest};
+use bugjury_workflows::recon::{self, Question, ReconMode, ReconRequest};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::bug_origin::{Background, record_bug};
 use super::dispatch::ServerSettings;
 use super::result::CommandResult;
-use crate::bug::frozen_tests::MAX_PATCH_BYTES;
-use crate::bug::{self, BugDecision, BugOptions, NewBug, Triad, UserInput, UserPatch};
-use crate::context::CommandContext;
-use crate::error::{Code, Error, Result};
-use crate::hunt::scope::ScopeRequest;
-use crate::hunt::{self, HuntRequest};
-use crate::model::ModelChoice;
-use crate::paths::file_name;
-use crate::recon::{self, Question, ReconMode, ReconRequest};
 
 #[derive(Deserialize, JsonSchema, clap::Args)]
 #[serde(deny_unknown_fields)]

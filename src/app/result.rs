@@ -1,10 +1,10 @@
 //! What a command that runs a workflow comes to, whichever workflow that is.
 
-use crate::bug::report::BugReport;
-use crate::error::Exit;
-use crate::hunt::HuntResult;
-use crate::recon::report::ReconReport;
-use crate::run::{RunEnd, WaitingRun};
+use bugjury_core::error::Exit;
+use bugjury_engine::run::{RunEnd, WaitingRun};
+use bugjury_workflows::bug::report::BugReport;
+use bugjury_workflows::hunt::HuntResult;
+use bugjury_workflows::recon::report::ReconReport;
 
 pub enum CommandResult {
     Hunt(Box<HuntResult>),

@@ -1,18 +1,19 @@
 //! The `runs` commands that act on a run of any kind. This is the one place that chooses by a run's kind.
 
+use bugjury_core::config::{Limits, Overrides};
+use bugjury_core::error::Result;
+use bugjury_core::event::RunKind;
+use bugjury_core::finding::Severity;
+use bugjury_core::git::Change;
+use bugjury_engine::context::CommandContext;
+use bugjury_engine::journal::RunLog;
+use bugjury_engine::run::{self, AnswerReceipt, INPUTS, Run, RunInputs, Submission, TestOutput, WaitingRun};
+use bugjury_engine::tools::CallEnvironment;
+use bugjury_workflows::bug::{self, BugInputs};
+use bugjury_workflows::hunt::{self, HuntInputs, HuntResult};
+use bugjury_workflows::recon::ReconInputs;
+
 use super::result::CommandResult;
-use crate::bug::{self, BugInputs};
-use crate::config::{Limits, Overrides};
-use crate::context::CommandContext;
-use crate::error::Result;
-use crate::event::RunKind;
-use crate::finding::Severity;
-use crate::git::Change;
-use crate::hunt::{self, HuntInputs, HuntResult};
-use crate::journal::RunLog;
-use crate::recon::ReconInputs;
-use crate::run::{self, AnswerReceipt, INPUTS, Run, RunInputs, Submission, TestOutput, WaitingRun};
-use crate::tools::CallEnvironment;
 
 /// Continues a run. For a hunt, `fail_on`, if given, replaces the one that it began with.
 pub async fn resume(

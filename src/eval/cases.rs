@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::{paths, text};
 use serde::Deserialize;
-
-use crate::error::{Code, Error, Result};
-use crate::{paths, text};
 
 const MAX_BYTES: u64 = 16 << 20;
 

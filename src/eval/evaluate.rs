@@ -2,18 +2,18 @@
 
 use std::path::Path;
 
+use bugjury_core::error::{Error, Exit, Result};
+use bugjury_core::event::{Event, ReportStatus};
+use bugjury_core::git::Revisions;
+use bugjury_engine::context::{Caller, CommandContext, OutsideGit};
+use bugjury_engine::run::{RunEnd, WaitingRun};
+use bugjury_workflows::hunt::scope::ScopeRequest;
+use bugjury_workflows::hunt::{self, HuntRequest, HuntResult, latest_hunt};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::cases::{EvalCase, read};
 use super::score::{Evaluation, ScoredCase};
-use crate::context::{Caller, CommandContext, OutsideGit};
-use crate::error::{Error, Exit, Result};
-use crate::event::{Event, ReportStatus};
-use crate::git::Revisions;
-use crate::hunt::scope::ScopeRequest;
-use crate::hunt::{self, HuntRequest, HuntResult, latest_hunt};
-use crate::run::{RunEnd, WaitingRun};
 
 pub enum EvalResult {
     Scored(Box<Evaluation>),

@@ -2,14 +2,14 @@
 
 use std::collections::HashSet;
 
+use bugjury_core::event::{ReportStatus, Spend};
+use bugjury_core::finding::{JuryVerdict, Wording};
+use bugjury_workflows::hunt::ProofStatus;
+use bugjury_workflows::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::cases::{EvalCase, Label};
-use crate::event::{ReportStatus, Spend};
-use crate::finding::{JuryVerdict, Wording};
-use crate::hunt::ProofStatus;
-use crate::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding};
 
 /// How many lines a finding may lie outside a label.
 const SLACK: usize = 3;
@@ -86,7 +86,7 @@ pub enum MatchedBy {
     PlaceAndWords,
 }
 
-crate::display_as_in_json!(MatchedBy);
+bugjury_core::display_as_in_json!(MatchedBy);
 
 impl Label {
     /// How it matches, and what share of its words the finding has.

@@ -1,12 +1,12 @@
 //! The backlog, and what a sweep added to it, for a terminal.
 
+use bugjury_backlog::capture::SweepReport;
+use bugjury_backlog::store::{ImportReport, Item, ItemList, ItemWithBody, SyncReport};
+use bugjury_core::finding::place;
+use bugjury_core::text::{count, escape_controls};
 use console::Style;
 
 use super::terminal::{TerminalPage, table};
-use crate::capture::SweepReport;
-use crate::finding::place;
-use crate::store::{ImportReport, Item, ItemList, ItemWithBody, SyncReport};
-use crate::text::{count, escape_controls};
 
 fn priority(item: &Item) -> String {
     item.priority.map_or("-".into(), |priority| priority.to_string())

@@ -1,16 +1,16 @@
 //! Bugs for a person at a terminal: the result first, then the evidence, then what to type.
 
+use bugjury_core::finding::place;
+use bugjury_core::text::{count, escape_controls, escape_controls_in_code};
+use bugjury_testrun::NotGreenCause;
+use bugjury_workflows::bug::attest::{Audit, AuditStatus};
+use bugjury_workflows::bug::judge::{CheckStatus, JudgeCheck};
+use bugjury_workflows::bug::report::BugReport;
+use bugjury_workflows::bug::{BugOutcome, TryStatus};
+use bugjury_workflows::reproduce::Reproduction;
 use console::{Style, style};
 
 use super::terminal::{TerminalPage, table};
-use crate::bug::attest::{Audit, AuditStatus};
-use crate::bug::judge::{CheckStatus, JudgeCheck};
-use crate::bug::report::BugReport;
-use crate::bug::{BugOutcome, TryStatus};
-use crate::finding::place;
-use crate::reproduce::Reproduction;
-use crate::testrun::NotGreenCause;
-use crate::text::{count, escape_controls, escape_controls_in_code};
 use crate::views::{BugList, BugListEntry, BugListState};
 
 const MOST_FAILURES: usize = 5;

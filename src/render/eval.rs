@@ -1,13 +1,13 @@
 //! An evaluation, for a terminal.
 
+use bugjury_core::event::ReportStatus;
+use bugjury_core::finding::place;
+use bugjury_core::text::{count, escape_controls};
 use console::Style;
 
 use super::phrases;
 use super::terminal::{TerminalPage, table};
 use crate::eval::{Evaluation, Figures, ScoredCase, ScoredFinding, WaitingEvaluation};
-use crate::event::ReportStatus;
-use crate::finding::place;
-use crate::text::{count, escape_controls};
 
 pub fn evaluation(evaluation: &Evaluation) -> String {
     let mut page = TerminalPage::new();

@@ -1,11 +1,11 @@
 //! Past runs and their calls, for a terminal.
 
+use bugjury_core::text::count;
 use console::Style;
 
 use super::terminal::{self, TerminalPage, table};
 use super::{bug, phrases, recon};
 use crate::app::prune::PruneReport;
-use crate::text::count;
 use crate::views::{CallDetail, RunDetail, RunList, RunSummary};
 
 const NONE: &str = "-";

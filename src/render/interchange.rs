@@ -1,15 +1,15 @@
 //! A hunt's report in the formats of other tools: SARIF 2.1.0, and reviewdog's rdjson.
 
+use bugjury_core::event::ReportStatus;
+use bugjury_core::finding::Severity;
+use bugjury_core::git::DiffSide;
+use bugjury_core::markdown;
+use bugjury_core::text::{collapse_whitespace, escape_controls};
+use bugjury_workflows::hunt::report::{ConfirmedBug, HuntReport, Novelty};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::json::printable;
-use crate::event::ReportStatus;
-use crate::finding::Severity;
-use crate::git::DiffSide;
-use crate::hunt::report::{ConfirmedBug, HuntReport, Novelty};
-use crate::markdown;
-use crate::text::{collapse_whitespace, escape_controls};
 
 const IN_A_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 

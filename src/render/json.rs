@@ -1,10 +1,9 @@
 //! The shape of every JSON object that we give out.
 
+use bugjury_core::error::Error;
+use bugjury_core::text;
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use crate::error::Error;
-use crate::text;
 
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "{T}")]

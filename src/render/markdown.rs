@@ -1,11 +1,12 @@
 //! The report as Markdown.
 
+use bugjury_core::event::ReportStatus;
+use bugjury_core::finding::place;
+use bugjury_core::markdown::{code, prose};
+use bugjury_core::text::count;
+use bugjury_workflows::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding};
+
 use super::phrases;
-use crate::event::ReportStatus;
-use crate::finding::place;
-use crate::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding};
-use crate::markdown::{code, prose};
-use crate::text::count;
 
 pub fn report(report: &HuntReport) -> String {
     let headline = match (report.status, report.bugs.len()) {

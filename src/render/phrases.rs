@@ -1,10 +1,10 @@
 //! Wording that more than one format shares. None of it is escaped yet.
 
-use crate::event::Spend;
-use crate::finding::place;
-use crate::git::DiffSide;
-use crate::hunt::report::{ConfirmedBug, DropReason, HuntReport, Novelty, Scope, UncoveredCode, stretch};
-use crate::text::count;
+use bugjury_core::event::Spend;
+use bugjury_core::finding::place;
+use bugjury_core::git::DiffSide;
+use bugjury_core::text::count;
+use bugjury_workflows::hunt::report::{ConfirmedBug, DropReason, HuntReport, Novelty, Scope, UncoveredCode, stretch};
 
 /// How many of one kind of blind spot a person is shown. The JSON has them all.
 const MOST_LISTED: usize = 12;

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::time::Duration;
 
+use bugjury_core::event::{Event, Role, RunKind, Spend};
+use bugjury_core::finding::{JuryVerdict, place};
+use bugjury_core::text::{collapse_whitespace, count, escape_controls, size};
 use console::Style;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::phrases;
-use crate::event::{Event, Role, RunKind, Spend};
-use crate::finding::{JuryVerdict, place};
-use crate::text::{collapse_whitespace, count, escape_controls, size};
 
 #[derive(Default)]
 pub struct Progress {

@@ -1,13 +1,13 @@
 //! A recon's report, for a terminal.
 
+use bugjury_core::event::ReportStatus;
+use bugjury_core::text::{count, escape_controls};
+use bugjury_workflows::recon::report::{ReconDryRun, ReconReport};
+use bugjury_workflows::recon::{AnswerBlock, blocks};
 use console::Style;
 
 use super::phrases;
 use super::terminal::TerminalPage;
-use crate::event::ReportStatus;
-use crate::recon::report::{ReconDryRun, ReconReport};
-use crate::recon::{AnswerBlock, blocks};
-use crate::text::{count, escape_controls};
 
 pub fn report(report: &ReconReport) -> String {
     let mut page = TerminalPage::new();

@@ -1,14 +1,14 @@
 //! Results for a person at a terminal. No foreign text gets through without losing its control characters.
 
+use bugjury_core::event::ReportStatus;
+use bugjury_core::finding::{Severity, place};
+use bugjury_core::text::{collapse_whitespace, count, escape_controls, escape_controls_in_code};
+use bugjury_engine::run::WaitingRun;
+use bugjury_workflows::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding};
+use bugjury_workflows::hunt::{HuntDryRun, ProofStatus};
 use console::{Style, style};
 
 use super::phrases;
-use crate::event::ReportStatus;
-use crate::finding::{Severity, place};
-use crate::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding};
-use crate::hunt::{HuntDryRun, ProofStatus};
-use crate::run::WaitingRun;
-use crate::text::{collapse_whitespace, count, escape_controls, escape_controls_in_code};
 
 /// Lines of output, wrapped to the terminal.
 pub(super) struct TerminalPage {

@@ -3,23 +3,22 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use bugjury_core::config::{Config, Limits, Overrides};
+use bugjury_core::error::{Code, Error, Exit, Result};
+use bugjury_core::event::{Event, EventSink, RunKind, Spend};
+use bugjury_core::process::sandbox::Sandbox;
+use bugjury_core::{dirs, files, git};
+use bugjury_engine::call::CallResult;
+use bugjury_engine::context::Caller;
+use bugjury_engine::journal::{Journal, NewRun};
+use bugjury_engine::model::models::{self, Model, Models};
+use bugjury_engine::model::{Backends, CalibrationScore, ModelChoice, Price};
+use bugjury_engine::run::{Driver, Halt, JournaledWorkflow, ProcedureWorkflow};
+use bugjury_engine::tools::CallEnvironment;
+use bugjury_workflows::hunt::Calibration;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
-
-use crate::call::CallResult;
-use crate::config::{Config, Limits, Overrides};
-use crate::context::Caller;
-use crate::error::{Code, Error, Exit, Result};
-use crate::event::{Event, EventSink, RunKind, Spend};
-use crate::hunt::Calibration;
-use crate::journal::{Journal, NewRun};
-use crate::model::models::{self, Model, Models};
-use crate::model::{Backends, CalibrationScore, ModelChoice, Price};
-use crate::process::sandbox::Sandbox;
-use crate::run::{Driver, Halt, JournaledWorkflow, ProcedureWorkflow};
-use crate::tools::CallEnvironment;
-use crate::{dirs, files, git};
 
 pub struct DoctorRequest<'a> {
     pub model: Option<ModelChoice>,

@@ -2,14 +2,14 @@
 
 use std::path::Path;
 
+use bugjury_core::dirs;
+use bugjury_core::error::Result;
+use bugjury_engine::context::Caller;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::doctor::{self, Diagnosis, DoctorRequest};
 use super::install::{self, CodingAgent, InstallLocation, InstallReport};
-use crate::context::Caller;
-use crate::dirs;
-use crate::error::Result;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct InitReport {

@@ -4,11 +4,10 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use bugjury_backlog::store::{Backlog, BacklogCommands, ItemFilter, ItemList, ItemStatus, ItemWithBody};
+use bugjury_core::error::Result;
+use bugjury_core::{dirs, process};
 use clap::ValueEnum;
-
-use crate::error::Result;
-use crate::store::{Backlog, BacklogCommands, Item, ItemFilter, ItemList, ItemStatus, ItemWithBody, hunt_reference};
-use crate::{dirs, process};
 
 pub struct BacklogCache {
     root: PathBuf,
@@ -46,27 +45,6 @@ impl BacklogCache {
             [item] => Ok(ItemWithBody { body: item.body()?, item: item.clone() }),
             _ => self.desk()?.show(id),
         }
-    }
-}
-
-impl ItemList {
-    /// The item in which a hunt's bug was filed.
-    pub fn holder_of(&self, bug: &str) -> Option<&Item> {
-        let reference = hunt_reference(bug);
-        self.items
-            .iter()
-            .find(|item| item.provenance.reference.iter().chain(&item.aliases).any(|its| *its == reference))
-    }
-
-    /// Those that pass the filter, and have each of the words in their title, file, area or id.
-    pub fn search(&self, filter: &ItemFilter, words: &str) -> Vec<&Item> {
-        let words: Vec<_> = words.split_whitespace().map(str::to_lowercase).collect();
-        let has_words = |item: &Item| {
-            let all = [&item.title, item.file.as_deref().unwrap_or_default(), &item.area, &item.id];
-            let all = all.join(" ").to_lowercase();
-            words.iter().all(|word| all.contains(word))
-        };
-        self.items.iter().filter(|item| filter.admits(item) && (words.is_empty() || has_words(item))).collect()
     }
 }
 

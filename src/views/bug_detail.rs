@@ -1,15 +1,15 @@
 //! All that a person reads of one bug before deciding on it.
 
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::git::diff::FileDiff;
+use bugjury_core::git::{ChangedFile, Edits, EntryKind, FileContents, Tree, TreeEntry};
+use bugjury_core::{secret, text};
+use bugjury_engine::context::CommandContext;
+use bugjury_workflows::bug::report::{BugReport, TestFile};
+use bugjury_workflows::bug::{self, Bug, BugOrigin};
 use serde::Serialize;
 
 use super::run_overview::RunOverview;
-use crate::bug::report::{BugReport, TestFile};
-use crate::bug::{self, Bug, BugOrigin};
-use crate::context::CommandContext;
-use crate::error::{Code, Error, Result};
-use crate::git::diff::FileDiff;
-use crate::git::{ChangedFile, Edits, EntryKind, FileContents, Tree, TreeEntry};
-use crate::{secret, text};
 
 #[derive(Serialize)]
 pub struct BugDetail {

@@ -1,12 +1,11 @@
 //! Needs You: the bugs that wait for a person. Reading takes no lock.
 
+use bugjury_core::error::{Code, Result};
+use bugjury_engine::context::CommandContext;
+use bugjury_workflows::bug::report::{self, BugReport};
+use bugjury_workflows::bug::{self, Bug, BugOutcome, BugStore};
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use crate::bug::report::{self, BugReport};
-use crate::bug::{self, Bug, BugOutcome, BugStore};
-use crate::context::CommandContext;
-use crate::error::{Code, Result};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct BugList {

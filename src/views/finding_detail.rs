@@ -1,18 +1,18 @@
 //! One finding in full: the claim, the code around it, and what each juror said.
 
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::event::Role;
+use bugjury_core::git::{DiffSide, Excerpt, Location, Revisions};
+use bugjury_core::{secret, text};
+use bugjury_engine::call::{CallResult, Outcome};
+use bugjury_engine::context::CommandContext;
+use bugjury_engine::journal::RunLog;
+use bugjury_engine::run::{pinned_revisions, stored_call};
+use bugjury_workflows::hunt::report::ConfirmedBug;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::run_overview::{CallState, JurySummary, RunOverview};
-use crate::call::{CallResult, Outcome};
-use crate::context::CommandContext;
-use crate::error::{Code, Error, Result};
-use crate::event::Role;
-use crate::git::{DiffSide, Excerpt, Location, Revisions};
-use crate::hunt::report::ConfirmedBug;
-use crate::journal::RunLog;
-use crate::run::{pinned_revisions, stored_call};
-use crate::{secret, text};
 
 /// What a candidate's number follows, where a bug's id could stand.
 pub const CANDIDATE: &str = "candidate-";

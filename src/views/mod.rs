@@ -5,11 +5,11 @@ pub mod bug_detail;
 mod bug_list;
 mod finding_detail;
 mod run_history;
-mod run_overview;
+pub mod run_overview;
 
 pub use backlog_cache::BacklogCache;
 pub use bug_detail::load_bug_detail;
 pub use bug_list::{BugList, BugListEntry, BugListState, bug_report, closed_bugs, list_bugs};
 pub use finding_detail::{FindingDetail, load_finding_detail};
 pub use run_history::{CallDetail, RunDetail, RunList, RunSummary, run_detail, run_list};
-pub use run_overview::{CallSpan, JurySummary, RunOverview, RunProgress, load_run_overview, runs_page};
+pub use run_overview::runs_page;

@@ -1,21 +1,20 @@
 //! Past runs, shown from what is stored, so that this works for a run of any earlier version.
 
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::event::{Event, ReportStatus, Role, RunKind, Spend};
+use bugjury_engine::call::{CallResult, Outcome, Turn};
+use bugjury_engine::context::CommandContext;
+use bugjury_engine::journal::{CallRow, RunLog, RunRow, RunState};
+use bugjury_engine::run::{report_status, stored_call, stored_report};
+use bugjury_workflows::bug::BugInputs;
+use bugjury_workflows::bug::report::BugReport;
+use bugjury_workflows::hunt::HuntInputs;
+use bugjury_workflows::hunt::report::HuntReport;
+use bugjury_workflows::recon::ReconInputs;
+use bugjury_workflows::recon::report::ReconReport;
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
-
-use crate::bug::BugInputs;
-use crate::bug::report::BugReport;
-use crate::call::{CallResult, Outcome, Turn};
-use crate::context::CommandContext;
-use crate::error::{Code, Error, Result};
-use crate::event::{Event, ReportStatus, Role, RunKind, Spend};
-use crate::hunt::HuntInputs;
-use crate::hunt::report::HuntReport;
-use crate::journal::{CallRow, RunLog, RunRow, RunState};
-use crate::recon::ReconInputs;
-use crate::recon::report::ReconReport;
-use crate::run::{report_status, stored_call, stored_report};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct RunList {
@@ -94,7 +93,7 @@ pub enum CallStatus {
     Failed,
 }
 
-crate::display_as_in_json!(RunStatus, CallStatus);
+bugjury_core::display_as_in_json!(RunStatus, CallStatus);
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct TimedEvent {

@@ -2,21 +2,21 @@
 
 use std::collections::HashMap;
 
+use bugjury_core::config::Limits;
+use bugjury_core::error::{Error, Result};
+use bugjury_core::event::{Event, Role, RunKind, Spend};
+use bugjury_core::finding::{JuryVerdict, Severity};
+use bugjury_engine::call::{CallResult, Outcome};
+use bugjury_engine::context::CommandContext;
+use bugjury_engine::journal::{self, RunLog};
+use bugjury_engine::run::{LIMITS, stored_report};
+use bugjury_workflows::hunt::HuntInputs;
+use bugjury_workflows::hunt::report::{ConfirmedBug, HuntReport};
+use bugjury_workflows::recon::ReconInputs;
+use bugjury_workflows::recon::report::ReconReport;
 use serde::Serialize;
 
 use super::run_history::{RunStatus, RunSummary, summarise};
-use crate::call::{CallResult, Outcome};
-use crate::config::Limits;
-use crate::context::CommandContext;
-use crate::error::{Error, Result};
-use crate::event::{Event, Role, RunKind, Spend};
-use crate::finding::{JuryVerdict, Severity};
-use crate::hunt::HuntInputs;
-use crate::hunt::report::{ConfirmedBug, HuntReport};
-use crate::journal::{self, RunLog};
-use crate::recon::ReconInputs;
-use crate::recon::report::ReconReport;
-use crate::run::{LIMITS, stored_report};
 
 #[derive(Serialize)]
 pub struct RunOverview {

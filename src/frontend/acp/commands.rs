@@ -1,12 +1,12 @@
 //! What can be typed in the editor.
 
 use agent_client_protocol::v1::schema::{AvailableCommand, AvailableCommandInput, UnstructuredCommandInput};
+use bugjury_core::error::Result;
+use bugjury_core::text;
+use bugjury_workflows::recon::ReconMode;
 use clap::Parser;
 
 use crate::app::requests::{BugParams, HuntParams, ReconParams};
-use crate::error::Result;
-use crate::recon::ReconMode;
-use crate::text;
 
 /// Each one's name, what follows it, and what it does.
 const COMMANDS: [(&str, &str, &str); 6] = [

@@ -13,12 +13,12 @@ use agent_client_protocol::v1::schema::{
     SessionUpdate, StopReason,
 };
 use agent_client_protocol::{Agent, Stdio, on_receive_notification, on_receive_request};
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::process::locked;
 use tokio_util::sync::CancellationToken;
 
 use self::turn::PromptTurn;
 use crate::app::dispatch::ServerSettings;
-use crate::error::{Code, Error, Result};
-use crate::process::locked;
 
 /// Each session's terms, and what stops its turn.
 type Sessions = Arc<Mutex<HashMap<SessionId, (ServerSettings, CancellationToken)>>>;

@@ -7,20 +7,20 @@ use agent_client_protocol::v1::schema::{
     RequestPermissionRequest, SessionId, SessionNotification, SessionUpdate, ToolCall, ToolCallStatus, ToolCallUpdate,
     ToolCallUpdateFields,
 };
+use bugjury_core::error::Result;
+use bugjury_core::markdown::prose;
+use bugjury_core::text::fenced;
+use bugjury_engine::context::{CommandContext, OutsideGit};
+use bugjury_workflows::bug::report::BugReport;
+use bugjury_workflows::bug::{BugDecision, BugOutcome};
 use tokio_util::sync::CancellationToken;
 
 use super::commands::{self, EditorCommand};
 use crate::app::dispatch::ServerSettings;
 use crate::app::requests::BugParams;
 use crate::app::{CommandResult, runs};
-use crate::bug::report::BugReport;
-use crate::bug::{BugDecision, BugOutcome};
-use crate::context::{CommandContext, OutsideGit};
-use crate::error::Result;
-use crate::markdown::prose;
 use crate::render::progress::Progress;
 use crate::render::{bug, markdown, terminal};
-use crate::text::fenced;
 use crate::views;
 
 const YES: &str = "confirm";
@@ -90,7 +90,7 @@ impl PromptTurn {
             let digest = report.digest.clone().unwrap_or_default();
             result = self
                 .work("Fix", inside, async move |context, settings| {
-                    Ok(crate::bug::decide(
+                    Ok(bugjury_workflows::bug::decide(
                         context,
                         &report.bug,
                         BugDecision::Confirm { digest },

@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
+use bugjury_backlog::store::{
+    BacklogCommands, ItemDraft, ItemFilter, ItemStatus, Priority, Provenance, UnreadableFile,
+};
+use bugjury_core::error::{Exit, Result};
+use bugjury_core::finding::Severity;
+
 use super::output::Output;
-use crate::error::{Exit, Result};
-use crate::finding::Severity;
 use crate::render::backlog as render;
-use crate::store::{BacklogCommands, ItemDraft, ItemFilter, ItemStatus, Priority, Provenance, UnreadableFile};
 
 #[derive(clap::Args)]
 pub struct ItemIdArg {

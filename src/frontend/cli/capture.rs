@@ -3,9 +3,10 @@
 use std::io::{IsTerminal, stdin};
 use std::path::{Path, PathBuf};
 
+use bugjury_backlog::capture::{self, log};
+use bugjury_core::error::{Code, Error, Exit, Result};
+
 use super::output::Output;
-use crate::capture::{self, log};
-use crate::error::{Code, Error, Exit, Result};
 use crate::render::backlog;
 
 #[derive(clap::Args)]

@@ -1,7 +1,8 @@
 //! `bugjury doctor`.
 
+use bugjury_core::config::Limits;
+
 use super::options::{LimitOptions, model_choice};
-use crate::config::Limits;
 use crate::setup::DoctorRequest;
 
 #[derive(clap::Args)]

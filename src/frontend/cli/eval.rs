@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use bugjury_core::error::{Exit, Result};
+use bugjury_engine::context::Caller;
+use bugjury_workflows::hunt::scope::ScopeRequest;
+
 use super::hunt::HuntMethodArgs;
 use super::output::Output;
-use crate::context::Caller;
-use crate::error::{Exit, Result};
 use crate::eval::{EvalResult, evaluate};
-use crate::hunt::scope::ScopeRequest;
 use crate::render::eval;
 
 #[derive(clap::Args)]

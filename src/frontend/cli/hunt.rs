@@ -1,12 +1,13 @@
 //! `bugjury hunt`.
 
+use bugjury_core::config::{HuntSettings, JuryMode, Limits};
+use bugjury_core::error::{Exit, Result};
+use bugjury_engine::context::CommandContext;
+use bugjury_workflows::hunt::scope::ScopeRequest;
+use bugjury_workflows::hunt::{self, HuntRequest};
+
 use super::options::{LimitOptions, ReportOptions, model_choice};
 use super::output::Output;
-use crate::config::{HuntSettings, JuryMode, Limits};
-use crate::context::CommandContext;
-use crate::error::{Exit, Result};
-use crate::hunt::scope::ScopeRequest;
-use crate::hunt::{self, HuntRequest};
 use crate::render::terminal;
 
 #[derive(clap::Args)]

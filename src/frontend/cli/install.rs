@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
+use bugjury_core::dirs;
+use bugjury_core::error::{Exit, Result};
+use bugjury_core::text::escape_controls;
+use bugjury_engine::context::Caller;
+
 use super::doctor::DoctorArgs;
 use super::output::Output;
-use crate::context::Caller;
-use crate::dirs;
-use crate::error::{Exit, Result};
 use crate::render::doctor;
 use crate::setup::init::{self, InitReport};
 use crate::setup::install::{self, CodingAgent, InstallLocation, InstallReport};
-use crate::text::escape_controls;
 
 #[derive(clap::Subcommand)]
 pub enum InstallCommand {

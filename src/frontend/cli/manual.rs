@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use bugjury_core::error::{Error, Exit, Result};
+
 use super::output::Output;
-use crate::error::{Error, Exit, Result};
 
 pub fn completions(mut cli: clap::Command, shell: clap_complete::Shell, output: &Output) -> Result<Exit> {
     let mut script = Vec::new();

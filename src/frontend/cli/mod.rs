@@ -7,6 +7,7 @@ mod doctor;
 mod eval;
 mod hunt;
 mod install;
+mod logging;
 mod manual;
 mod options;
 mod output;
@@ -19,6 +20,11 @@ mod signals;
 
 use std::path::{Path, PathBuf};
 
+use bugjury_core::error::{Code, Error, Exit, Result};
+use bugjury_core::event::Event;
+use bugjury_core::text;
+use bugjury_engine::context::{Caller, CommandContext, OutsideGit};
+use bugjury_engine::model::Consent;
 use clap::{CommandFactory, Parser, Subcommand};
 use tokio_util::sync::CancellationToken;
 
@@ -37,11 +43,7 @@ use self::schema::SchemaName;
 use self::servers::{ServeArgs, ServerArgs};
 use self::signals::catch_signals;
 use super::{acp, mcp};
-use crate::context::{Caller, CommandContext, OutsideGit};
-use crate::error::{Code, Error, Exit, Result};
-use crate::event::Event;
-use crate::model::Consent;
-use crate::{app, setup, text, views};
+use crate::{app, setup, views};
 
 /// Finds bugs in a change, puts each before a jury, and judges fixes by running tests.
 #[derive(Parser)]
@@ -68,6 +70,9 @@ struct Cli {
     /// Show no progress
     #[arg(long, short, global = true, help_heading = "General")]
     quiet: bool,
+    /// Log each step to standard error; RUST_LOG chooses the level and the parts
+    #[arg(long, global = true, help_heading = "General")]
+    verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -132,6 +137,7 @@ pub fn main() -> Exit {
         Ok(parsed) => parsed,
         Err(usage) => return misuse(&usage),
     };
+    logging::start(cli.verbose);
     let asked = match &cli.command {
         TopCommand::Hunt(args) => args.report.format,
         TopCommand::Recon(args) => args.format,

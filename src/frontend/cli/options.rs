@@ -1,9 +1,10 @@
 //! Flags that more than one command takes.
 
+use bugjury_core::config::{Limits, Seconds};
+use bugjury_core::finding::Severity;
+use bugjury_engine::model::ModelChoice;
+
 use super::output::Format;
-use crate::config::{Limits, Seconds};
-use crate::finding::Severity;
-use crate::model::ModelChoice;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Report")]

@@ -3,18 +3,18 @@
 use std::cell::RefCell;
 use std::io::{ErrorKind, Write};
 
+use bugjury_core::error::{Error, Exit, Result};
+use bugjury_core::event::Event;
+use bugjury_core::text::escape_controls;
+use bugjury_workflows::hunt::HuntResult;
 use serde::Serialize;
 use serde_json::json;
 
 use crate::app::CommandResult;
-use crate::error::{Error, Exit, Result};
-use crate::event::Event;
-use crate::hunt::HuntResult;
 use crate::render::html::{HtmlPage, pages};
 use crate::render::json::{ErrorResponse, Versioned, printable};
 use crate::render::progress::Progress;
 use crate::render::{bug, interchange, markdown, recon, terminal};
-use crate::text::escape_controls;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {

@@ -2,13 +2,13 @@
 
 use std::io::{IsTerminal, Write};
 
+use bugjury_core::config;
+use bugjury_core::error::Result;
+use bugjury_core::text::escape_controls_in_code;
+use bugjury_workflows::bug::Triad;
 use tokio_util::sync::CancellationToken;
 
 use super::output::Output;
-use crate::bug::Triad;
-use crate::config;
-use crate::error::Result;
-use crate::text::escape_controls_in_code;
 
 pub struct Prompter<'a> {
     pub output: &'a Output,

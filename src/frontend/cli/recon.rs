@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
+use bugjury_core::error::{Code, Exit, Result};
+use bugjury_engine::context::CommandContext;
+use bugjury_workflows::recon::{Question, ReconMode, ReconRequest, dry_run};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::options::{LimitOptions, model_choice};
 use super::output::{Format, Output};
 use super::prompt::Prompter;
-use crate::context::CommandContext;
-use crate::error::{Code, Exit, Result};
-use crate::recon::{Question, ReconMode, ReconRequest, dry_run};
 use crate::render::recon;
 
 #[derive(clap::Args)]
@@ -75,5 +75,5 @@ pub async fn run<'a>(
     if args.dry_run {
         return output.result(&dry_run(&open()?, &request)?, recon::dry_run);
     }
-    output.finish(&crate::recon::start(&open()?, &request).await?.into())
+    output.finish(&bugjury_workflows::recon::start(&open()?, &request).await?.into())
 }

@@ -2,16 +2,18 @@
 
 use std::io::{IsTerminal, Read};
 
+use bugjury_core::config::Seconds;
+use bugjury_core::error::{Code, Error, Exit, Result};
+use bugjury_core::event::ReportStatus;
+use bugjury_core::text;
+use bugjury_engine::context::CommandContext;
+use bugjury_engine::run::{MAX_ANSWER_BYTES, Submission};
+
 use super::options::{LimitOptions, ReportOptions};
 use super::output::{Format, Output};
 use crate::app::{prune, runs};
-use crate::config::Seconds;
-use crate::context::CommandContext;
-use crate::error::{Code, Error, Exit, Result};
-use crate::event::ReportStatus;
 use crate::render::{history, terminal};
-use crate::run::{MAX_ANSWER_BYTES, Submission};
-use crate::{text, views};
+use crate::views;
 
 #[derive(clap::Args)]
 pub struct RunName {

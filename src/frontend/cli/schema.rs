@@ -1,23 +1,23 @@
 //! `bugjury schema`.
 
+use bugjury_backlog::capture::SweepReport;
+use bugjury_backlog::store::{ImportReport, ItemList, ItemWithBody, SyncReport};
+use bugjury_core::event::Event;
+use bugjury_engine::run::{AnswerReceipt, TestOutput, WaitingRun};
+use bugjury_workflows::bug::attest::Audit;
+use bugjury_workflows::bug::report::BugReport;
+use bugjury_workflows::hunt::HuntDryRun;
+use bugjury_workflows::hunt::report::HuntReport;
+use bugjury_workflows::recon::report::{ReconDryRun, ReconReport};
 use schemars::schema_for;
 use serde_json::Value;
 
 use crate::app::prune::PruneReport;
-use crate::bug::attest::Audit;
-use crate::bug::report::BugReport;
-use crate::capture::SweepReport;
 use crate::eval::{Evaluation, WaitingEvaluation};
-use crate::event::Event;
-use crate::hunt::HuntDryRun;
-use crate::hunt::report::HuntReport;
-use crate::recon::report::{ReconDryRun, ReconReport};
 use crate::render::json::{ErrorResponse, Versioned};
-use crate::run::{AnswerReceipt, TestOutput, WaitingRun};
 use crate::setup::Diagnosis;
 use crate::setup::init::InitReport;
 use crate::setup::install::InstallReport;
-use crate::store::{ImportReport, ItemList, ItemWithBody, SyncReport};
 use crate::views::{BugList, RunDetail, RunList};
 
 #[derive(Clone, Copy, clap::ValueEnum)]

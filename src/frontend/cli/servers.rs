@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use bugjury_core::error::{Exit, Result};
+use bugjury_core::event::Event;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
@@ -10,8 +12,6 @@ use super::options::{LimitOptions, model_choice};
 use super::output::Output;
 use super::signals::catch_signals;
 use crate::app::dispatch::ServerSettings;
-use crate::error::{Exit, Result};
-use crate::event::Event;
 use crate::frontend::web::{WebServer, browser};
 
 #[derive(clap::Args)]

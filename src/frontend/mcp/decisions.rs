@@ -1,16 +1,17 @@
 //! Decisions that are the person's. They are asked through the client, which no argument of a tool can answer for.
 
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::text;
+use bugjury_engine::context::OutsideGit;
+use bugjury_workflows::bug::report::BugReport;
+use bugjury_workflows::bug::{BugDecision, BugOutcome};
 use rmcp::model::{CallToolResponse, ContentBlock, InputRequiredResult};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::request::{McpRequest, command_result, result};
-use crate::bug::report::BugReport;
-use crate::bug::{BugDecision, BugOutcome};
-use crate::context::OutsideGit;
-use crate::error::{Code, Error, Result};
 use crate::render::bug;
-use crate::{text, views};
+use crate::views;
 
 /// From this revision on, a server does not ask the client. It answers with its question, and is called again.
 const ASKS_BY_ANSWERING: &str = "2026-07-28";
@@ -88,7 +89,7 @@ pub async fn decide(request: &McpRequest<'_>, bug: String, decision: DecisionKin
             DecisionKind::Keep => BugDecision::Keep { reason },
             DecisionKind::Land => BugDecision::Land,
         };
-        Ok(crate::bug::decide(context, &report.bug, decision, &settings.options(None)).await?.into())
+        Ok(bugjury_workflows::bug::decide(context, &report.bug, decision, &settings.options(None)).await?.into())
     });
     Ok(command_result(&decided.await?).into())
 }

@@ -4,6 +4,7 @@ mod decisions;
 mod request;
 mod tools;
 
+use bugjury_core::error::{Code, Error, Result};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -13,7 +14,6 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 
 use self::request::{McpRequest, versioned};
 use crate::app::dispatch::ServerSettings;
-use crate::error::{Code, Error, Result};
 use crate::render::json::ErrorResponse;
 
 /// Until the client closes its end.

@@ -1,5 +1,7 @@
 //! One call of an MCP tool: its arguments, its progress and its result.
 
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_engine::context::{CommandContext, OutsideGit};
 use rmcp::RoleServer;
 use rmcp::model::{CallToolRequestParams, CallToolResult, ProgressNotificationParam};
 use rmcp::service::RequestContext;
@@ -9,8 +11,6 @@ use tokio::sync::mpsc;
 
 use crate::app::CommandResult;
 use crate::app::dispatch::ServerSettings;
-use crate::context::{CommandContext, OutsideGit};
-use crate::error::{Code, Error, Result};
 use crate::render::json::Versioned;
 use crate::render::progress::Progress;
 

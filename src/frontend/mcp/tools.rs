@@ -2,6 +2,16 @@
 
 use std::sync::Arc;
 
+use bugjury_backlog::store::{
+    BacklogCommands, ItemDraft, ItemFilter, ItemList, ItemStatus, ItemWithBody, Priority, Provenance,
+};
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::finding::Severity;
+use bugjury_engine::context::OutsideGit;
+use bugjury_engine::run::{AnswerReceipt, Submission, TestOutput, WaitingRun};
+use bugjury_workflows::bug::report::BugReport;
+use bugjury_workflows::hunt::report::HuntReport;
+use bugjury_workflows::recon::report::ReconReport;
 use rmcp::model::{CallToolResponse, JsonObject, Tool, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,15 +21,7 @@ use super::request::{McpRequest, command_result, result};
 use crate::app::dispatch::run_blocking;
 use crate::app::requests::{BugParams, HuntParams, ReconParams};
 use crate::app::runs;
-use crate::bug::report::BugReport;
-use crate::context::OutsideGit;
-use crate::error::{Code, Error, Result};
-use crate::finding::Severity;
-use crate::hunt::report::HuntReport;
-use crate::recon::report::ReconReport;
 use crate::render::json::Versioned;
-use crate::run::{AnswerReceipt, Submission, TestOutput, WaitingRun};
-use crate::store::{BacklogCommands, ItemDraft, ItemFilter, ItemList, ItemStatus, ItemWithBody, Priority, Provenance};
 use crate::views::{self, BugList, RunList};
 
 #[derive(Deserialize, JsonSchema)]

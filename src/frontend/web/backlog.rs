@@ -4,13 +4,13 @@ use axum::Form;
 use axum::extract::{Path, Query, State};
 use axum::http::Uri;
 use axum::response::{IntoResponse, Redirect, Response};
+use bugjury_backlog::store::{ItemFilter, ItemStatus};
+use bugjury_core::error::Result;
 
 use super::fields::FormFields;
 use super::state::SharedState;
-use crate::error::Result;
 use crate::render::html::pages::{self, BacklogSearch};
 use crate::render::html::{HtmlPage, segment};
-use crate::store::{ItemFilter, ItemStatus};
 use crate::views::BacklogCache;
 
 const PAGE_SIZE: usize = 50;

@@ -3,10 +3,9 @@
 use std::io::Write;
 use std::process::Stdio;
 
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::{dirs, process};
 use tempfile::NamedTempFile;
-
-use crate::error::{Code, Error, Result};
-use crate::{dirs, process};
 
 /// The browser is given a page that only the user can read, and that leads on to the link. It is removed when dropped.
 pub fn open(url: &str) -> Result<NamedTempFile> {

@@ -3,6 +3,9 @@
 use axum::Form;
 use axum::extract::{Path, Query, State};
 use axum::response::Response;
+use bugjury_core::error::Result;
+use bugjury_engine::context::{CommandContext, OutsideGit};
+use bugjury_workflows::bug::{self, BugDecision, BugOptions, NewBug, Rewording};
 
 use super::fields::FormFields;
 use super::jobs;
@@ -10,9 +13,6 @@ use super::state::SharedState;
 use crate::app::jobs::BackgroundJob;
 use crate::app::requests::BugParams;
 use crate::app::{self, Background, record_bug};
-use crate::bug::{self, BugDecision, BugOptions, NewBug, Rewording};
-use crate::context::{CommandContext, OutsideGit};
-use crate::error::Result;
 use crate::render::html::pages;
 use crate::views::{self, bug_detail};
 

@@ -1,10 +1,10 @@
 //! What a form or a query string holds.
 
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::text;
 use serde::Deserialize;
 
-use crate::error::{Code, Error, Result};
 use crate::render::html::pages::Paging;
-use crate::text;
 
 /// Those that a person writes, as against picks or never sees.
 const TYPED: [&str; 10] =

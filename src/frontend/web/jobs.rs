@@ -4,13 +4,13 @@ use std::time::Duration;
 
 use axum::extract::{Path, State};
 use axum::response::{IntoResponse, Redirect, Response};
+use bugjury_core::error::Result;
+use bugjury_engine::context::{CommandContext, OutsideGit};
 
 use super::state::{SharedState, WebState};
 use crate::app::CommandResult;
 use crate::app::dispatch::ServerSettings;
 use crate::app::jobs::BackgroundJob;
-use crate::context::{CommandContext, OutsideGit};
-use crate::error::Result;
 use crate::render::html::{pages, segment};
 
 /// Most refusals come within this time, and are then the answer to the form.

@@ -16,6 +16,8 @@ use std::time::Duration;
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::routing::{get, post};
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::{http, secret};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -23,9 +25,7 @@ use self::guard::Guard;
 use self::peer::Peer;
 use self::state::WebState;
 use crate::app::dispatch::ServerSettings;
-use crate::error::{Code, Error, Result};
 use crate::render::html;
-use crate::{http, secret};
 
 /// How long work that was told to stop may take to put its run in order.
 const PATIENCE: Duration = Duration::from_secs(10);

@@ -4,6 +4,9 @@ use axum::Form;
 use axum::extract::{Path, Query, State};
 use axum::http::header::CONTENT_DISPOSITION;
 use axum::response::{Html, IntoResponse, Response};
+use bugjury_core::error::{Code, Error};
+use bugjury_engine::context::OutsideGit;
+use bugjury_workflows::recon::ReconMode;
 
 use super::fields::FormFields;
 use super::jobs;
@@ -11,11 +14,8 @@ use super::state::SharedState;
 use crate::app::jobs::BackgroundJob;
 use crate::app::requests::{HuntParams, ReconParams};
 use crate::app::runs;
-use crate::context::OutsideGit;
-use crate::error::{Code, Error};
-use crate::recon::ReconMode;
 use crate::render::html::pages;
-use crate::views;
+use crate::views::{self, run_overview};
 
 const PAGE_SIZE: usize = 30;
 
@@ -55,7 +55,7 @@ pub async fn recon(State(state): SharedState, Form(fields): Form<FormFields>) ->
 }
 
 pub async fn resume(State(state): SharedState, Path(run): Path<String>) -> Response {
-    let overview = match state.read(move |context| views::load_run_overview(context, &run)).await {
+    let overview = match state.read(move |context| run_overview::load_run_overview(context, &run)).await {
         Ok(overview) => overview,
         Err(error) => return state.refuse(&error, &[]).await,
     };
@@ -79,7 +79,7 @@ pub async fn list(State(state): SharedState, Query(fields): Query<FormFields>) -
 pub async fn show(State(state): SharedState, Path(run): Path<String>) -> Response {
     let jobs = state.jobs.all();
     let page = state.read(move |context| {
-        let overview = views::load_run_overview(context, &run)?;
+        let overview = run_overview::load_run_overview(context, &run)?;
         Ok(pages::run(&overview, jobs.iter().find(|job| job.run.as_ref() == Some(&overview.summary.run))))
     });
     state.show(page).await
@@ -104,7 +104,7 @@ pub async fn finding(State(state): SharedState, Path((run, key)): Path<(String, 
 
 pub async fn report(State(state): SharedState, Path(run): Path<String>) -> Response {
     let made = state.read(move |context| {
-        let overview = views::load_run_overview(context, &run)?;
+        let overview = run_overview::load_run_overview(context, &run)?;
         let page = overview.report.as_ref().map(pages::report).or(overview.recon.as_ref().map(pages::recon));
         let page = page.ok_or_else(|| Error::new(Code::RunUnknown, format!("Run {run} has no report to save.")))?;
         Ok((format!("attachment; filename=bugjury-{}.html", overview.summary.run), page.alone()?))

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::{StatusCode, Uri};
 use axum::response::{Html, IntoResponse, Response};
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::text;
+use bugjury_engine::context::{CommandContext, OutsideGit};
 use tokio_util::sync::CancellationToken;
 
 use crate::app::dispatch::{ServerSettings, run_blocking};
 use crate::app::jobs::BackgroundJobs;
-use crate::context::{CommandContext, OutsideGit};
-use crate::error::{Code, Error, Result};
 use crate::render::html::{HtmlPage, PageFrame, pages};
-use crate::text;
 use crate::views::{self, BacklogCache, BugList};
 
 const RECENT_RUNS: usize = 6;

@@ -1,12 +1,14 @@
 //! Source code as lines of HTML, coloured by the grammars that the symbol index has.
 
-use std::sync::OnceLock;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
+use bugjury_core::process;
+use bugjury_engine::index::Language;
 use minijinja::Value;
 use tree_sitter_highlight::{HighlightConfiguration, HighlightEvent, Highlighter};
 
 use super::text::escaped;
-use crate::index::Language;
 
 /// A larger file is shown plain.
 const MAX_BYTES: usize = 300_000;
@@ -33,10 +35,11 @@ pub fn lines(path: &str, source: &str) -> Vec<Value> {
 
 /// No element spans two lines.
 fn coloured(language: Language, source: &str) -> Option<String> {
+    let configuration = configuration(language)?;
     let mut highlighter = Highlighter::new();
     let mut open = Vec::new();
     let mut html = String::new();
-    for event in highlighter.highlight(configuration(language)?, source.as_bytes(), None, None, |_| None).ok()? {
+    for event in highlighter.highlight(&configuration, source.as_bytes(), None, None, |_| None).ok()? {
         match event.ok()? {
             HighlightEvent::HighlightStart(found) => open.push(CLASSES[found.0].1),
             HighlightEvent::HighlightEnd => drop(open.pop()),
@@ -55,29 +58,17 @@ fn coloured(language: Language, source: &str) -> Option<String> {
     Some(html)
 }
 
-fn configuration(language: Language) -> Option<&'static HighlightConfiguration> {
-    static COMPILED: [OnceLock<Option<HighlightConfiguration>>; 9] = [const { OnceLock::new() }; 9];
+/// Compiling a grammar's queries is slow, so each is compiled once.
+fn configuration(language: Language) -> Option<Arc<HighlightConfiguration>> {
+    static COMPILED: Mutex<BTreeMap<Language, Option<Arc<HighlightConfiguration>>>> = Mutex::new(BTreeMap::new());
     let compile = || {
-        let script = tree_sitter_javascript::HIGHLIGHT_QUERY;
-        let typed = tree_sitter_typescript::HIGHLIGHTS_QUERY;
-        let c = tree_sitter_c::HIGHLIGHT_QUERY;
-        let (grammar, queries) = match language {
-            Language::Rust => (tree_sitter_rust::LANGUAGE, [tree_sitter_rust::HIGHLIGHTS_QUERY, ""]),
-            Language::Python => (tree_sitter_python::LANGUAGE, [tree_sitter_python::HIGHLIGHTS_QUERY, ""]),
-            Language::JavaScript => (tree_sitter_javascript::LANGUAGE, [script, ""]),
-            Language::TypeScript => (tree_sitter_typescript::LANGUAGE_TYPESCRIPT, [script, typed]),
-            Language::Tsx => (tree_sitter_typescript::LANGUAGE_TSX, [script, typed]),
-            Language::Go => (tree_sitter_go::LANGUAGE, [tree_sitter_go::HIGHLIGHTS_QUERY, ""]),
-            Language::Java => (tree_sitter_java::LANGUAGE, [tree_sitter_java::HIGHLIGHTS_QUERY, ""]),
-            Language::C => (tree_sitter_c::LANGUAGE, [c, ""]),
-            Language::Cpp => (tree_sitter_cpp::LANGUAGE, [c, tree_sitter_cpp::HIGHLIGHT_QUERY]),
-        };
-        let mut compiled =
-            HighlightConfiguration::new(grammar.into(), language.name(), &queries.join("\n"), "", "").ok()?;
+        let grammar = language.grammar();
+        let queries = grammar.highlight_queries.join("\n");
+        let mut compiled = HighlightConfiguration::new((grammar.load)(), grammar.name, &queries, "", "").ok()?;
         compiled.configure(&CLASSES.map(|(name, _)| name));
-        Some(compiled)
+        Some(Arc::new(compiled))
     };
-    COMPILED[language as usize].get_or_init(compile).as_ref()
+    process::locked(&COMPILED).entry(language).or_insert_with(compile).clone()
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! A survey's subsystems, laid out as boxes and arrows. The template draws them as SVG.
 
+use bugjury_core::text::{self, count};
+use bugjury_workflows::recon::report::ReconReport;
 use layout::core::base::Orientation;
 use layout::core::format::{ClipHandle, RenderBackend};
 use layout::core::geometry::{Point, Position};
@@ -7,9 +9,6 @@ use layout::core::style::StyleAttr;
 use layout::std_shapes::shapes::{Arrow, Element, ShapeKind};
 use layout::topo::layout::VisualGraph;
 use serde::Serialize;
-
-use crate::recon::report::ReconReport;
-use crate::text::{self, count};
 
 const LETTER_WIDTH: f64 = 7.9;
 const BOX_HEIGHT: f64 = 46.0;
@@ -159,7 +158,7 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded!(150))]
+        #![proptest_config(bugjury_core::seeded!(150))]
         #[test]
         fn any_imports_are_drawn_and_no_box_covers_another(
             paths in prop::collection::vec("[a-zé/]{1,40}", 1..=16),

@@ -10,6 +10,8 @@ mod timeline;
 
 use std::sync::LazyLock;
 
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::finding;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, Value};
@@ -17,8 +19,6 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::phrases;
-use crate::error::{Code, Error, Result};
-use crate::finding;
 
 pub use text::segment;
 
@@ -41,7 +41,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     environment.add_filter("segment", text::segment);
     environment.add_filter("ago", text::ago);
     environment.add_filter("words", |name: &str| name.replace(['_', '-'], " "));
-    environment.add_filter("counted", |number: usize, noun: &str| crate::text::count(number, noun));
+    environment.add_filter("counted", |number: usize, noun: &str| bugjury_core::text::count(number, noun));
     environment.add_filter("dollars", phrases::dollars);
     environment.add_filter("tokens", phrases::tokens);
     environment.add_filter("duration", phrases::duration);

@@ -1,5 +1,13 @@
 //! What each template is given.
 
+use bugjury_backlog::store::{Item, ItemList, ItemStatus, ItemWithBody};
+use bugjury_core::error::Error;
+use bugjury_core::event::Event;
+use bugjury_core::git::diff::{DiffLine, FileDiff, LineKind};
+use bugjury_engine::call::ToolUse;
+use bugjury_workflows::hunt::report::HuntReport;
+use bugjury_workflows::recon::report::ReconReport;
+use bugjury_workflows::recon::{self, AnswerBlock};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -8,18 +16,11 @@ use super::timeline::Timeline;
 use super::{HtmlPage, text};
 use crate::app::CommandResult;
 use crate::app::jobs::BackgroundJob;
-use crate::call::ToolUse;
-use crate::error::Error;
-use crate::event::Event;
-use crate::git::diff::{DiffLine, FileDiff, LineKind};
-use crate::hunt::report::HuntReport;
-use crate::recon::report::ReconReport;
-use crate::recon::{self, AnswerBlock};
 use crate::render::phrases;
 use crate::render::progress::Progress;
-use crate::store::{Item, ItemList, ItemStatus, ItemWithBody};
 use crate::views::bug_detail::BugDetail;
-use crate::views::{BugList, BugListEntry, FindingDetail, RunDetail, RunOverview, RunSummary};
+use crate::views::run_overview::RunOverview;
+use crate::views::{BugList, BugListEntry, FindingDetail, RunDetail, RunSummary};
 
 const MOST_LOG_LINES: usize = 200;
 
@@ -75,7 +76,7 @@ pub fn run(trace: &RunOverview, job: Option<&BackgroundJob>) -> HtmlPage {
 pub fn call(detail: &RunDetail) -> HtmlPage {
     let pretty = |value: &Value| format!("{value:#}");
     let call = detail.calls.first();
-    let tool = |tool: &ToolUse| json!({"name": tool.name, "brief": crate::text::clip(&tool.input.to_string(), 140), "input": pretty(&tool.input), "output": tool.output});
+    let tool = |tool: &ToolUse| json!({"name": tool.name, "brief": bugjury_core::text::clip(&tool.input.to_string(), 140), "input": pretty(&tool.input), "output": tool.output});
     let tools: Vec<Vec<_>> =
         call.iter().flat_map(|call| &call.turns).map(|turn| turn.tools.iter().map(tool).collect()).collect();
     let variables = json!({
@@ -185,7 +186,7 @@ fn counts(backlog: &ItemList) -> Value {
 fn told(job: &BackgroundJob) -> Value {
     let line = |event: &Event| match event {
         Event::Downloading { file, done, total } => {
-            let [done, total] = [done, total].map(|bytes| crate::text::size(*bytes as usize));
+            let [done, total] = [done, total].map(|bytes| bugjury_core::text::size(*bytes as usize));
             Some(format!("Downloading {file}: {done} of {total}"))
         }
         event => Progress::remote().narrate(event),

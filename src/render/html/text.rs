@@ -1,11 +1,10 @@
 //! Foreign text inside HTML. It can add no element of its own choosing, no link and no image.
 
+use bugjury_core::error::Result;
+use bugjury_core::text::{self, count};
 use minijinja::{HtmlEscape, Output, State, Value};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
-
-use crate::error::Result;
-use crate::text::{self, count};
 
 /// How the templates print: null as nothing, and text with no character that could hide or reorder its neighbours.
 pub fn print(out: &mut Output, state: &mut State, value: &Value) -> Result<(), minijinja::Error> {
@@ -99,7 +98,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded!(2000))]
+        #![proptest_config(bugjury_core::seeded!(2000))]
         #[test]
         fn foreign_text_adds_no_attribute_and_only_plain_elements(
             foreign in r#"(```|<script>|<img src=x>|!\[a\]\(b\)|\[a\]\(javascript:b\)|<http://a>|\n# |\n\n|\n- |&#x202e;|\u{202e}|\x1b|[ -~]){0,14}"#

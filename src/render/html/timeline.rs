@@ -1,9 +1,9 @@
 //! Where each call of a run lies on its timeline. Across is time, in percent of the axis.
 
+use bugjury_core::event::{Role, Spend};
 use serde::Serialize;
 
-use crate::event::{Role, Spend};
-use crate::views::{CallSpan, JurySummary, RunProgress};
+use crate::views::run_overview::{CallSpan, JurySummary, RunProgress};
 
 /// The style sheet draws as many columns.
 const COLUMNS: u64 = 5;
@@ -120,10 +120,10 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::views::CallState;
+    use crate::views::run_overview::CallState;
 
     proptest! {
-        #![proptest_config(crate::seeded!(300))]
+        #![proptest_config(bugjury_core::seeded!(300))]
         #[test]
         fn calls_stay_on_the_axis_and_none_shares_a_lane_with_one_beside_it(times in prop::collection::vec((0..400_000u64, 0..90_000u64), 1..30)) {
             let span = |(from_ms, lasts): &(u64, u64)| CallSpan {

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use bugjury_core::error::Result;
+use bugjury_core::{config, text};
 use clap::ValueEnum;
 use jsonc_parser::cst::{CstObject, CstRootNode};
 use jsonc_parser::{ParseOptions, json};
 
 use super::{CodingAgent, InstallLocation, InstallReport, conflict};
-use crate::error::Result;
-use crate::{config, text};
 
 const ARGUMENTS: &str = " capture --hook";
 

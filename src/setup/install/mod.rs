@@ -6,11 +6,10 @@ mod skill;
 
 use std::path::PathBuf;
 
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::{dirs, files};
 use schemars::JsonSchema;
 use serde::Serialize;
-
-use crate::error::{Code, Error, Result};
-use crate::{dirs, files};
 
 pub use hook::{add_hook, remove_hook};
 pub use overlay::{add_overlay, remove_overlay};

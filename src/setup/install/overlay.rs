@@ -1,10 +1,10 @@
 //! The overlay that puts our judge into Spec Kit's `bugfix` workflow.
 
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::{config, files, text};
 use serde_json::json;
 
 use super::{InstallLocation, InstallReport, conflict, hook};
-use crate::error::{Code, Error, Result};
-use crate::{config, files, text};
 
 const FILE: &str = ".specify/workflows/overlays/bugfix/bugjury.yml";
 const TEMPLATE: &str = include_str!("overlay.yml");

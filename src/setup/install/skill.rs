@@ -1,8 +1,9 @@
 //! Writes the Agent Skills folder that teaches a coding agent the host relay.
 
+use bugjury_core::error::Result;
+use bugjury_core::{config, text};
+
 use super::{CodingAgent, InstallLocation, InstallReport, conflict};
-use crate::error::Result;
-use crate::{config, text};
 
 const SKILL: &str = include_str!("skill.md");
 const SEAL: &str = "<!-- Written by `bugjury install skill`, which replaces this file unless it was edited: ";

@@ -1,6 +1,7 @@
 //! The flags of `bug`, `task` and `attest`.
 
-use crate::config::Seconds;
+use bugjury_core::config::Seconds;
+
 use crate::frontend::cli::options::LimitOptions;
 
 #[derive(clap::Args)]

@@ -5,19 +5,23 @@ mod args;
 use std::io::Read;
 use std::path::Path;
 
+use bugjury_core::config::{BugSettings, Limits};
+use bugjury_core::error::{Code, Error, Exit, Result};
+use bugjury_core::paths;
+use bugjury_engine::context::CommandContext;
+use bugjury_workflows::bug::attest::AuditStatus;
+use bugjury_workflows::bug::frozen_tests::MAX_PATCH_BYTES;
+use bugjury_workflows::bug::{
+    BugDecision, BugOptions, BugOutcome, NewBug, Rewording, Triad, UserInput, UserPatch, check_slug,
+};
+
 use self::args::{BugCommand, BugName, BugRunArgs, StatementArgs, UserInputArgs};
 use super::options::model_choice;
 use super::output::Output;
 use super::prompt::Prompter;
 use crate::app::{self, Background, CommandResult, record_bug};
-use crate::bug::attest::AuditStatus;
-use crate::bug::frozen_tests::MAX_PATCH_BYTES;
-use crate::bug::{BugDecision, BugOptions, BugOutcome, NewBug, Rewording, Triad, UserInput, UserPatch, check_slug};
-use crate::config::{BugSettings, Limits};
-use crate::context::CommandContext;
-use crate::error::{Code, Error, Exit, Result};
 use crate::render::bug;
-use crate::{paths, views};
+use crate::views;
 
 pub use args::{AttestCommand, BugArgs, TaskCommand};
 
@@ -45,7 +49,10 @@ impl BugRunArgs {
         decision: BugDecision,
         no_run: bool,
     ) -> Result<CommandResult> {
-        self.with(no_run, async |options| Ok(crate::bug::decide(context, bug, decision, options).await?.into())).await
+        self.with(no_run, async |options| {
+            Ok(bugjury_workflows::bug::decide(context, bug, decision, options).await?.into())
+        })
+        .await
     }
 
     /// Shows the result and, if it waits for a yes and somebody is there, asks.
@@ -186,7 +193,7 @@ async fn record(
     let input = own.read(folder)?;
     let start = async |options: &BugOptions<'_>| match triad {
         Some(triad) if check => {
-            Ok(CommandResult::Bug(crate::bug::check_only(context, triad, &input, options).await?.into()))
+            Ok(CommandResult::Bug(bugjury_workflows::bug::check_only(context, triad, &input, options).await?.into()))
         }
         Some(triad) => {
             let new = NewBug { triad, slug, is_plain: home.is_some(), input };
@@ -194,7 +201,7 @@ async fn record(
         }
         None => {
             let decision = BugDecision::Run { input, again: false };
-            Ok(crate::bug::decide(context, &slug.unwrap_or_default(), decision, options).await?.into())
+            Ok(bugjury_workflows::bug::decide(context, &slug.unwrap_or_default(), decision, options).await?.into())
         }
     };
     how.conclude(context, how.with(no_run, start).await?, prompter, output).await
@@ -216,7 +223,7 @@ pub async fn attest(
     let how = BugRunArgs { testing, ..BugRunArgs::default() };
     let audit = how
         .with(false, async |options| {
-            crate::bug::audit_branch(context, branch.as_deref().unwrap_or("HEAD"), rerun, options)
+            bugjury_workflows::bug::audit_branch(context, branch.as_deref().unwrap_or("HEAD"), rerun, options)
         })
         .await?;
     output.result(&audit, bug::audit)?;

@@ -1,0 +1,35 @@
+//! What the detector finds in a text.
+
+use bugjury_core::finding::Severity;
+
+use super::place::CitedPlace;
+
+/// Who wrote a text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TextSource {
+    Agent,
+    /// A command's output. Logs and test names are full of words like "deadlock", so those do not count.
+    Program,
+}
+
+/// One statement of a finding.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct DetectedFinding {
+    /// With none, it is for the review queue.
+    pub severity: Option<Severity>,
+    pub clause: String,
+    pub place: Option<CitedPlace>,
+    /// Other texts that stand for it, as they were written: its whole line, or its evidence.
+    pub wordings: Vec<String>,
+    /// Its id, if it comes from the report of a hunt.
+    pub hunt_id: Option<String>,
+    /// The lines around it.
+    pub context: String,
+}
+
+#[derive(Debug, Default)]
+pub struct Detections {
+    pub candidates: Vec<DetectedFinding>,
+    /// What could not be read, as clauses.
+    pub gaps: Vec<String>,
+}

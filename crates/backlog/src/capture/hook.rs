@@ -1,0 +1,69 @@
+//! What a coding agent hands its hook at the end of a turn.
+
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::text;
+use serde::Deserialize;
+
+use super::sweep::{SweepRequest, SweepSource};
+
+#[derive(Deserialize)]
+pub struct HookPayload {
+    transcript_path: Option<PathBuf>,
+    cwd: Option<PathBuf>,
+    agent_type: Option<String>,
+    agent_transcript_path: Option<PathBuf>,
+    #[serde(alias = "prompt_response")]
+    last_assistant_message: Option<String>,
+}
+
+impl HookPayload {
+    pub fn parse(bytes: &[u8]) -> Result<Self> {
+        // JavaScript can cut the last message inside a character. The transcript is still to be swept.
+        static HALF: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| text::pattern(r"\\u[dD][89a-fA-F]"));
+        let text = text::decode(bytes);
+        serde_json::from_str(&text).or_else(|_| serde_json::from_str(&HALF.replace_all(&text, r"\u00"))).map_err(
+            |cause| {
+                Error::new(
+                    Code::InputInvalid,
+                    format!("The hook's standard input is not an agent's JSON payload: {cause}."),
+                )
+            },
+        )
+    }
+
+    /// An agent's working folder follows its shell, so the project that it names comes first.
+    pub fn folder(&self) -> PathBuf {
+        let named =
+            ["GEMINI_PROJECT_DIR", "CLAUDE_PROJECT_DIR"].into_iter().filter_map(std::env::var_os).map(PathBuf::from);
+        named.chain(self.cwd.clone()).find(|folder| folder.is_dir()).unwrap_or_else(|| ".".into())
+    }
+
+    pub fn request(self) -> Option<SweepRequest> {
+        // Claude Code stops a sub-agent with no name when it has compacted a conversation.
+        if self.agent_type.as_deref() == Some("") {
+            return None;
+        }
+        // A main session can have a type too, and is no sub-agent for that.
+        let kind = self.agent_type.filter(|_| self.agent_transcript_path.is_some());
+        let path =
+            self.agent_transcript_path.or(self.transcript_path).map(|path| self.cwd.unwrap_or_default().join(path));
+        let agent = kind.map(|kind| path.as_deref().and_then(name_in_rollout).unwrap_or(kind));
+        // A session that is not saved names a file that is not there.
+        let source = match self.last_assistant_message.filter(|text| !text.trim().is_empty()) {
+            Some(text) if !path.as_ref().is_some_and(|path| path.is_file()) => Some(SweepSource::Text(text)),
+            _ => path.map(SweepSource::File),
+        };
+        source.map(|source| SweepRequest { source, agent })
+    }
+}
+
+/// Codex tells a hook only the kind of a sub-agent. Its name is at the top of its transcript.
+fn name_in_rollout(path: &Path) -> Option<String> {
+    let top = BufReader::new(std::fs::File::open(path).ok()?.take(1 << 20)).lines().next()?.ok()?;
+    let top: serde_json::Value = serde_json::from_str(&top).ok()?;
+    top["payload"]["agent_path"].as_str()?.rsplit('/').next().map(str::to_owned)
+}

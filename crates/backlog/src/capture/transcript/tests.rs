@@ -1,0 +1,67 @@
+//! Each fixture has findings that start `Kept`, and decoys that start `Decoy`.
+
+use crate::capture::detect::DetectedFinding;
+use crate::capture::transcript::reader::TranscriptReader;
+
+fn read(transcript: &str) -> Vec<String> {
+    let mut reader = TranscriptReader::default();
+    transcript.lines().for_each(|line| reader.record(line).unwrap());
+    reader.settle();
+    let show = |(found, agent): &(DetectedFinding, Option<String>)| {
+        let severity = found.severity.map_or("?".into(), |severity| severity.to_string());
+        format!("{severity} {}{}", found.clause, agent.as_ref().map(|agent| format!(" <{agent}>")).unwrap_or_default())
+    };
+    reader.found.iter().map(show).collect()
+}
+
+#[test]
+fn claude_code_is_read_for_what_agents_wrote() {
+    assert_eq!(
+        read(include_str!("../../../../../tests/cli/samples/claude.jsonl")),
+        [
+            "medium Kept from an audit in the shell",
+            "? Kept for review, as a file or an audit",
+            "low Kept from a server's tool",
+            "critical Kept from a sub-agent in the foreground <security>",
+            "high Kept from the reporting tool",
+            "high Kept from the reply with half a character \u{fffd}\u{fffd}\u{fffd}",
+            "low Kept from the background: a < b && c <tests>",
+            "low Kept from the middle of a turn <tests>",
+        ]
+    );
+}
+
+#[test]
+fn codex_is_read_for_what_agents_wrote() {
+    assert_eq!(
+        read(include_str!("../../../../../tests/cli/samples/codex.jsonl")),
+        [
+            "medium Kept from an audit in a script",
+            "low Kept from an audit in the shell",
+            "critical Kept from a sub-agent's message <security>",
+            "high Kept from the final reply",
+        ]
+    );
+}
+
+#[test]
+fn gemini_is_read_once_however_often_it_writes_a_message() {
+    assert_eq!(
+        read(include_str!("../../../../../tests/cli/samples/gemini.jsonl")),
+        [
+            "medium Kept from an audit in the shell",
+            "critical Kept from a sub-agent's result <security>",
+            "high Kept from the last version of a reply",
+        ]
+    );
+}
+
+#[test]
+fn a_record_that_we_do_not_read_may_have_any_shape() {
+    let mut reader = TranscriptReader::default();
+    let deep = "[".repeat(50_000) + &"]".repeat(50_000);
+    assert_eq!(reader.record(r#"{"type":"progress","message":"assistant","payload":7}"#), Ok(()));
+    assert_eq!(reader.record(&format!(r#"{{"type":"assistant","toolUseResult":{deep}}}"#)), Ok(()));
+    assert!(reader.record(r#"{"type":"assistant","message":7}"#).unwrap_err().contains("shape"));
+    assert!(reader.record(r#"{"type":"assistant","mess"#).unwrap_err().contains("not a whole"));
+}

@@ -1,0 +1,167 @@
+//! Reading the backlog's folders. It takes no lock: every file is whole at every moment.
+
+use std::path::{Path, PathBuf};
+
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::git::Snapshot;
+use bugjury_core::paths::parent_folder;
+use bugjury_core::{files, text};
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::front_matter;
+use super::item::{self, Item, ItemStatus};
+
+const MAX_ITEM_BYTES: u64 = 1 << 20;
+/// One for each folder, in the order in which items move, so that a reader misses none that is moving.
+pub(super) const SHELVES: [ItemStatus; 4] =
+    [ItemStatus::Proposed, ItemStatus::Rejected, ItemStatus::Open, ItemStatus::Done];
+
+#[derive(Clone)]
+pub struct Backlog {
+    pub root: PathBuf,
+}
+
+/// A file that was left alone.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+pub struct UnreadableFile {
+    pub path: String,
+    #[serde(flatten)]
+    pub error: Error,
+}
+
+impl UnreadableFile {
+    pub(super) fn at(path: &Path, error: Error) -> Self {
+        Self { path: path.display().to_string(), error }
+    }
+}
+
+#[derive(Default)]
+pub struct BacklogContents {
+    /// Items and proposals, most urgent first and then oldest first.
+    pub items: Vec<Item>,
+    pub problems: Vec<UnreadableFile>,
+}
+
+impl Backlog {
+    pub fn folder(&self) -> PathBuf {
+        self.root.join(".bugjury")
+    }
+
+    /// Each folder of items, with the status of a file in it that states none.
+    pub fn folders(&self) -> [(PathBuf, ItemStatus); SHELVES.len()] {
+        SHELVES.map(|status| (self.folder().join(status.folder()), status))
+    }
+
+    pub fn read(&self) -> Result<BacklogContents> {
+        BacklogContents::of(self.folders())
+    }
+}
+
+/// The items that a commit has, less those that cannot be read.
+pub fn items_in(snapshot: &Snapshot) -> Result<Vec<Item>> {
+    let mut items = Vec::new();
+    for status in [ItemStatus::Open, ItemStatus::Done] {
+        let folder = format!(".bugjury/{}", status.folder());
+        let paths = snapshot.entries().map(|entry| entry.path.as_str());
+        let texts = snapshot.texts(paths.filter(|path| parent_folder(path) == folder && is_item(path.as_ref())))?;
+        let texts = Vec::from_iter(texts);
+        let parse = |(path, text): &(String, String)| Item::parse(path.as_ref(), text, status).ok();
+        items.extend(texts.par_iter().filter_map(parse).collect::<Vec<_>>());
+    }
+    Ok(items)
+}
+
+impl BacklogContents {
+    /// Each folder comes with the status of a file in it that states none.
+    pub(super) fn of(folders: impl IntoIterator<Item = (PathBuf, ItemStatus)>) -> Result<Self> {
+        let mut files = Vec::new();
+        for (folder, implied) in folders {
+            files.extend(files::entries(&folder)?.into_iter().filter(|path| is_item(path)).map(|path| (path, implied)));
+        }
+        let parse = |(path, implied): &(PathBuf, ItemStatus)| {
+            read(path)
+                .and_then(|file| Item::parse(path, &file, *implied))
+                .map_err(|error| UnreadableFile::at(path, error))
+        };
+        let parsed: Vec<_> = files.par_iter().with_min_len(32).map(parse).collect();
+        let mut contents = Self::default();
+        for file in parsed {
+            match file {
+                Ok(item) => contents.items.push(item),
+                // Another process moved it since its folder was listed.
+                Err(problem) if Path::new(&problem.path).symlink_metadata().is_err() => {}
+                Err(problem) => contents.problems.push(problem),
+            }
+        }
+        contents.sort();
+        Ok(contents)
+    }
+
+    pub(super) fn sort(&mut self) {
+        self.items.sort_by(|a, b| (a.priority, &a.created, &a.id).cmp(&(b.priority, &b.created, &b.id)));
+    }
+
+    /// The position of the item whose id is `part`, or else of the only one whose id holds it.
+    pub fn find(&self, part: &str) -> Result<usize> {
+        let wanted = part.trim().to_lowercase();
+        let matching = |test: &dyn Fn(&str) -> bool| -> Vec<_> {
+            (0..self.items.len()).filter(|at| test(&self.items[*at].id.to_lowercase())).collect()
+        };
+        let exact = Some(matching(&|id| id == wanted)).filter(|exact| !exact.is_empty() || wanted.is_empty());
+        match exact.unwrap_or_else(|| matching(&|id| id.contains(&wanted)))[..] {
+            [only] => Ok(only),
+            [] => {
+                let is_named = |problem: &&UnreadableFile| {
+                    let name = Path::new(&problem.path).file_stem().unwrap_or_default().to_string_lossy();
+                    name.to_lowercase().contains(&wanted)
+                };
+                let unknown = format!("No item has an id with `{part}` in it. See `bugjury backlog list --all`.");
+                let unreadable = self.problems.iter().find(is_named).map(|problem| problem.error.clone());
+                Err(unreadable.unwrap_or(Error::new(Code::ItemUnknown, unknown)))
+            }
+            ref several => {
+                let paths: Vec<_> =
+                    several.iter().take(5).map(|at| self.items[*at].path.display().to_string()).collect();
+                let message = format!(
+                    "`{part}` is in the ids of {} items: {}. Give more of the id or, if they share it, change one.",
+                    several.len(),
+                    paths.join(", ")
+                );
+                Err(Error::new(Code::ItemAmbiguous, message))
+            }
+        }
+    }
+}
+
+impl Item {
+    pub fn body(&self) -> Result<String> {
+        Ok(front_matter::body(&read(&self.path)?).replace("\r\n", "\n").trim_matches('\n').to_owned())
+    }
+}
+
+/// Editors keep their locks and swap files under hidden names.
+fn is_item(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.ends_with(".md") && !name.starts_with('.') && name != "readme.md"
+}
+
+pub(super) fn read(path: &Path) -> Result<String> {
+    Ok(decode(&read_bytes(path)?))
+}
+
+/// The values that we write into the front matter are UTF-8, whatever an editor has saved the body in.
+pub(super) fn decode(bytes: &[u8]) -> String {
+    let (front_matter, body) = bytes.split_at(memchr::memmem::find(bytes, b"\n---").unwrap_or(0));
+    [front_matter, body].map(text::decode_saved).concat()
+}
+
+pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
+    // A link in a repository could lead to a private file, or to a device that never ends.
+    let found = path.symlink_metadata().map_err(Error::io("read", path))?;
+    if !found.is_file() || found.len() > MAX_ITEM_BYTES {
+        return Err(item::invalid(path, "it is not a plain file of at most 1 MiB"));
+    }
+    std::fs::read(path).map_err(Error::io("read", path))
+}

@@ -1,0 +1,122 @@
+//! All that follows from the items: their folders, the index and the mirror.
+
+use std::path::Path;
+
+use bugjury_core::error::{Error, Result};
+use bugjury_core::finding::place;
+use bugjury_core::markdown::{code, prose};
+use bugjury_core::text::count;
+use bugjury_core::{dirs, files};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::item::{Item, ItemStatus};
+use super::read::{self, UnreadableFile};
+use super::writer::BacklogWriter;
+
+const INDEX: &str = "INDEX.md";
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct SyncReport {
+    /// The ids of the closed items that were moved to the archive.
+    pub archived: Vec<String>,
+    /// The ids of other files that were moved to the folder for their status.
+    pub moved: Vec<String>,
+    /// The ids of the items and proposals that were closed, since another is the same finding.
+    pub duplicates: Vec<String>,
+    /// The ids of the items whose code is in another file or on another line now.
+    pub followed: Vec<String>,
+    pub open: usize,
+    pub index: String,
+    pub mirror: String,
+    pub problems: Vec<UnreadableFile>,
+}
+
+impl BacklogWriter {
+    /// `memory` is the folder that holds every project's mirror.
+    pub fn sync(mut self, memory: &Path) -> Result<SyncReport> {
+        let mut archived = Vec::new();
+        let mut moved = Vec::new();
+        for at in 0..self.contents.items.len() {
+            let shelved = self.shelve(at);
+            let item = &self.contents.items[at];
+            match shelved {
+                Ok(true) if matches!(item.status, ItemStatus::Done | ItemStatus::Dropped) => {
+                    archived.push(item.id.clone())
+                }
+                Ok(true) => moved.push(item.id.clone()),
+                Ok(false) => {}
+                Err(error) => self.contents.problems.push(UnreadableFile::at(&item.path, error)),
+            }
+        }
+        let mut followed = self.follow_renames().map_err(Error::after_changes)?;
+        followed.extend(self.follow_lines().map_err(Error::after_changes)?);
+        let duplicates = self.close_twins().map_err(Error::after_changes)?;
+        let mirror = dirs::of_project(memory, &self.backlog.root).join("backlog");
+        self.write_index().and_then(|()| self.copy_to(&mirror)).map_err(Error::after_changes)?;
+        Ok(SyncReport {
+            archived,
+            moved,
+            duplicates,
+            followed,
+            open: self.contents.items.iter().filter(|item| item.status.is_open()).count(),
+            index: self.backlog.folder().join("backlog").join(INDEX).display().to_string(),
+            mirror: mirror.display().to_string(),
+            problems: self.contents.problems,
+        })
+    }
+
+    /// Ends a writer's work, with the index up to date.
+    pub fn finish(mut self) -> Result<()> {
+        self.write_index().map_err(Error::after_changes)
+    }
+
+    fn write_index(&mut self) -> Result<()> {
+        self.contents.sort();
+        let path = self.backlog.folder().join("backlog").join(INDEX);
+        let index = index(&self.contents.items, "items/");
+        if read::read(&path).is_ok_and(|found| found == index) { Ok(()) } else { self.write(&path, &index) }
+    }
+
+    /// The mirror is a memory: an item that left the project, with a branch or by a slip, stays in it.
+    fn copy_to(&self, mirror: &Path) -> Result<()> {
+        let write = |path: &Path, file: &[u8]| match read::read_bytes(path) {
+            Ok(found) if found == file => Ok(()),
+            _ => files::replace(path, file),
+        };
+        for item in self.contents.items.iter().filter(|item| !item.status.is_proposal()) {
+            let name = item.path.file_name().unwrap_or_default();
+            let open = mirror.join(name);
+            let closed = mirror.join("archive").join(name);
+            let (due, outdated) = if item.status.is_open() { (open, closed) } else { (closed, open) };
+            write(&due, &read::read_bytes(&item.path)?)?;
+            std::fs::remove_file(outdated).ok();
+        }
+        write(&mirror.join(INDEX), index(&self.contents.items, "").as_bytes())
+    }
+}
+
+fn index(items: &[Item], folder: &str) -> String {
+    let row = |item: &Item| {
+        let name = item.path.file_name().unwrap_or_default().as_encoded_bytes();
+        let name = percent_encoding::percent_encode(name, percent_encoding::NON_ALPHANUMERIC).to_string();
+        let cells = [
+            item.priority.map(|priority| priority.to_string()).unwrap_or_default(),
+            format!("[{}]({folder}{})", prose(&item.id), name.replace("%2E", ".").replace("%2D", "-")),
+            item.status.to_string(),
+            prose(&item.area),
+            prose(&item.title),
+            item.file.as_ref().map(|file| code(&place(file, item.line))).unwrap_or_default(),
+        ];
+        // In a table, a bar ends the cell even inside code.
+        format!("| {} |\n", cells.map(|cell| cell.replace("\\|", "|").replace('|', "\\|")).join(" | "))
+    };
+    let rows: Vec<_> = items.iter().filter(|item| item.status.is_open()).map(row).collect();
+    format!(
+        "# Backlog\n\n{}, and {} to review. bugjury rewrites this page: edit the items.\n\n\
+         | Priority | Id | Status | Area | Title | Place |\n|---|---|---|---|---|---|\n{}",
+        count(rows.len(), "open item"),
+        count(items.iter().filter(|item| item.status == ItemStatus::Proposed).count(), "proposal"),
+        rows.concat()
+    )
+}

@@ -1,0 +1,179 @@
+//! Changes to the backlog, by one process at a time. No finding is filed twice.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::lock::Lock;
+use bugjury_core::{files, text};
+
+use super::front_matter::{self, scalar};
+use super::item::{self, Item, ItemDraft, ItemStatus, Priority};
+use super::lookup::ItemLookup;
+use super::read::{self, Backlog, BacklogContents, SHELVES};
+use super::working_code::WorkingCode;
+
+/// The index is made from the items. Out of git, it cannot conflict when branches merge.
+const IGNORED: [&str; 3] = ["/.no-capture", "/.writing/", "/backlog/INDEX.md"];
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct BacklogWriter {
+    pub(super) backlog: Backlog,
+    pub contents: BacklogContents,
+    pub(super) known: ItemLookup,
+    pub(super) code: WorkingCode,
+    pub(super) has_followed_renames: bool,
+    _lock: Lock,
+}
+
+impl Backlog {
+    pub fn writer(&self) -> Result<BacklogWriter> {
+        let folder = self.folder();
+        let staging = self.staging();
+        let lock = staging.join("lock");
+        let written = SHELVES.map(|status| folder.join(status.folder()));
+        if let Some(outside) = written.iter().chain([&lock]).find(|path| !files::is_inside(&self.root, path)) {
+            let message = format!("{} leads out of the project, through a link. Remove the link.", outside.display());
+            return Err(Error::new(Code::Io, message));
+        }
+        std::fs::create_dir_all(&staging).map_err(Error::io("create", &staging))?;
+        let held = Lock::within(&lock, PATIENCE)?.ok_or_else(|| {
+            Error::new(Code::BacklogBusy, "Another bugjury has held the backlog for a minute. Wait for it, or stop it.")
+        })?;
+        // Only a writer that was killed leaves these.
+        let is_unfinished =
+            |path: &&PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".tmp"));
+        files::entries(&staging)?.iter().filter(is_unfinished).for_each(|path| drop(std::fs::remove_file(path)));
+        let mut writer = BacklogWriter {
+            backlog: self.clone(),
+            contents: self.read()?,
+            known: ItemLookup::default(),
+            code: WorkingCode::new(self.root.clone()),
+            has_followed_renames: false,
+            _lock: held,
+        };
+        writer.tell_git()?;
+        writer.learn_all();
+        Ok(writer)
+    }
+
+    fn staging(&self) -> PathBuf {
+        self.folder().join(".writing")
+    }
+}
+
+impl BacklogWriter {
+    pub fn add(&mut self, draft: &ItemDraft) -> Result<Item> {
+        let id = new_id();
+        self.create(&id, &draft.text(&id, &today()), ItemStatus::Open)
+    }
+
+    /// Writes a new file, in the folder for the status that it states.
+    pub(super) fn create(&mut self, name: &str, file: &str, implied: ItemStatus) -> Result<Item> {
+        let mut item = Item::parse(Path::new(&format!("{name}.md")), file, implied)?;
+        item.path = self.vacancy(&item)?;
+        self.write(&item.path, file)?;
+        self.contents.items.push(item.clone());
+        self.learn(self.contents.items.len() - 1);
+        Ok(item)
+    }
+
+    pub fn accept(&mut self, at: usize, priority: Priority) -> Result<Item> {
+        self.change(at, ItemStatus::Open, &[("priority", priority.to_string())])
+    }
+
+    pub fn close(&mut self, at: usize, status: ItemStatus, reason: Option<&str>) -> Result<Item> {
+        let mut values = Vec::from_iter(reason.map(|reason| ("reason", scalar(reason))));
+        values.extend(
+            (status == ItemStatus::Done).then(|| (item::CLOSED_AT, scalar(&format!("{:.3}", jiff::Timestamp::now())))),
+        );
+        self.change(at, status, &values)
+    }
+
+    pub(super) fn change(&mut self, at: usize, status: ItemStatus, values: &[(&str, String)]) -> Result<Item> {
+        let path = self.contents.items[at].path.clone();
+        let mut file = read::read_bytes(&path)?;
+        for (key, value) in [("status", status.to_string()), ("updated", today())].iter().chain(values) {
+            file = front_matter::set_in_bytes(&file, key, value).map_err(|why| item::invalid(&path, &why))?;
+        }
+        let changed = Item::parse(&path, &read::decode(&file), status).ok().filter(|changed| changed.status == status);
+        let changed = changed.ok_or_else(|| item::invalid(&path, "its front matter is not one key to a line"))?;
+        self.write(&path, &file)?;
+        self.contents.items[at] = changed;
+        self.shelve(at)?;
+        self.learn(at);
+        Ok(self.contents.items[at].clone())
+    }
+
+    /// Moves an item to the folder for its status, and says whether it had to.
+    pub(super) fn shelve(&mut self, at: usize) -> Result<bool> {
+        let item = &self.contents.items[at];
+        let folder = self.folder_for(&self.contents.items[at]);
+        if item.path.parent() == Some(&folder) {
+            return Ok(false);
+        }
+        let target = self.vacancy(item)?;
+        let moved = std::fs::create_dir_all(&folder).and_then(|()| std::fs::rename(&item.path, &target));
+        moved.map_err(Error::io("move", &item.path))?;
+        self.contents.items[at].path = target;
+        Ok(true)
+    }
+
+    fn folder_for(&self, item: &Item) -> PathBuf {
+        self.backlog.folder().join(item.status.folder())
+    }
+
+    fn vacancy(&self, item: &Item) -> Result<PathBuf> {
+        let target = self.folder_for(item).join(item.path.file_name().unwrap_or_default());
+        match target.symlink_metadata() {
+            Ok(_) => Err(item::invalid(&item.path, &format!("it belongs at {}, which is taken", target.display()))),
+            Err(_) => Ok(target),
+        }
+    }
+
+    pub(super) fn write(&self, path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+        files::replace_through(&self.backlog.staging(), path, contents)
+    }
+
+    fn tell_git(&self) -> Result<()> {
+        let path = self.backlog.folder().join(".gitignore");
+        let found = if path.symlink_metadata().is_ok() { read::read(&path)? } else { String::new() };
+        let missing: Vec<_> =
+            IGNORED.into_iter().filter(|line| !found.lines().any(|its| its.trim() == *line)).collect();
+        if missing.is_empty() {
+            return Ok(());
+        }
+        self.write(&path, format!("{}\n{}\n", found.trim_end(), missing.join("\n")).trim_start())
+    }
+
+    pub(super) fn has_id(&self, id: &str) -> bool {
+        self.known.with_id(id).is_some()
+    }
+
+    fn learn_all(&mut self) {
+        static REFERENCE: LazyLock<regex::Regex> =
+            LazyLock::new(|| text::pattern(r"(?-u)(?:finding-hash|hunt-bug):[0-9a-f-]+"));
+        (0..self.contents.items.len()).for_each(|at| self.learn(at));
+        for file in self.contents.problems.iter().filter_map(|problem| read::read(problem.path.as_ref()).ok()) {
+            self.known.unreadable.extend(REFERENCE.find_iter(&file).map(|found| found.as_str().to_owned()));
+        }
+    }
+
+    fn learn(&mut self, at: usize) {
+        self.known.learn(at, &self.contents.items[at]);
+    }
+}
+
+/// Random, so that branches never clash. It starts with a letter, and has no letter that reads as a digit.
+fn new_id() -> String {
+    use std::hash::{BuildHasher, RandomState};
+    const DIGITS: &[u8; 32] = b"abcdefghjkmnpqrstvwxyz0123456789";
+    // The standard hasher's keys come from the system's randomness, and not from the clock.
+    let bits = RandomState::new().hash_one(());
+    (0..10).map(|place| char::from(DIGITS[(bits >> (place * 6)) as usize % if place == 0 { 16 } else { 32 }])).collect()
+}
+
+fn today() -> String {
+    jiff::Timestamp::now().strftime("%Y-%m-%d").to_string()
+}

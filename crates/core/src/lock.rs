@@ -1,0 +1,44 @@
+//! Turns between processes. The system drops a lock with its process, so `kill -9` leaves none behind.
+
+use std::fs::{File, TryLockError};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use crate::error::{Error, Result};
+
+pub struct Lock {
+    _file: File,
+}
+
+impl Lock {
+    pub fn wait_for(path: &Path) -> Result<Self> {
+        let file = open(path)?;
+        file.lock().map_err(Error::io("lock", path))?;
+        Ok(Self { _file: file })
+    }
+
+    /// Any number of processes can hold a shared lock at once. It waits only for an exclusive one.
+    pub fn shared(path: &Path) -> Result<Self> {
+        let file = open(path)?;
+        file.lock_shared().map_err(Error::io("lock", path))?;
+        Ok(Self { _file: file })
+    }
+
+    /// `None` if another process holds it for all that time.
+    pub fn within(path: &Path, patience: Duration) -> Result<Option<Self>> {
+        let file = open(path)?;
+        let began = Instant::now();
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Some(Self { _file: file })),
+                Err(TryLockError::Error(cause)) => return Err(Error::io("lock", path)(cause)),
+                Err(TryLockError::WouldBlock) if began.elapsed() >= patience => return Ok(None),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
+            }
+        }
+    }
+}
+
+fn open(path: &Path) -> Result<File> {
+    File::options().read(true).create(true).append(true).open(path).map_err(Error::io("open", path))
+}

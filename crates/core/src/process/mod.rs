@@ -1,0 +1,58 @@
+//! The one door to child processes.
+
+pub mod sandbox;
+mod supervise;
+
+use std::ffi::OsStr;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::{Child, Command, Output, Stdio};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::secret::KEY_VARIABLES;
+
+pub use supervise::{MAX_OUTPUT_BYTES, ProcessOutput, Termination};
+
+/// A command that inherits no credential and has all three streams piped.
+#[expect(clippy::disallowed_methods, reason = "this is the door")]
+pub fn command(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new(program);
+    for variable in KEY_VARIABLES {
+        command.env_remove(variable);
+    }
+    // Ctrl-C must reach us alone. A child that died of it would look like a failed call.
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+/// Starts the command and feeds it `input` while `read` takes its output, so that neither pipe fills.
+pub fn converse<T>(command: &mut Command, input: &[u8], read: impl FnOnce(Child) -> io::Result<T>) -> io::Result<T> {
+    let arguments: Vec<_> = command.get_args().collect();
+    tracing::trace!(program = ?command.get_program(), ?arguments, "starting a program");
+    let mut child = command.spawn()?;
+    let stdin = child.stdin.take();
+    std::thread::scope(|scope| {
+        if let Some(mut stdin) = stdin.filter(|_| !input.is_empty()) {
+            // A child may stop reading early; its exit status tells whether that was a failure.
+            scope.spawn(move || stdin.write_all(input).ok());
+        }
+        read(child)
+    })
+}
+
+pub fn output(command: &mut Command, input: &[u8]) -> io::Result<Output> {
+    converse(command, input, Child::wait_with_output)
+}
+
+/// Where a program is, on this value of `PATH`. A relative entry would depend on who asks, and is passed over.
+pub fn on_path(program: &str, path: Option<&OsStr>) -> Option<PathBuf> {
+    let folders = std::env::split_paths(path?).filter(|folder| folder.is_absolute());
+    folders.map(|folder| folder.join(program)).find(|found| found.is_file())
+}
+
+/// What we keep behind a mutex is whole at every step, so another thread's panic does not spoil it.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,94 @@
+//! The project that a command works on, and the way back to whoever gave the command.
+
+use std::path::{Path, PathBuf};
+
+use bugjury_core::config::BugSettings;
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::event::{Event, EventSink};
+use bugjury_core::git::{Repo, Tree};
+use bugjury_core::process::sandbox::Sandbox;
+use bugjury_testrun::TestExecutor;
+use tokio_util::sync::CancellationToken;
+
+use crate::journal::{Journal, Vault};
+use crate::model::{Backends, Consent};
+
+/// What a request does in a folder that is in no repository.
+#[derive(Clone, Copy)]
+pub enum OutsideGit {
+    Refuse,
+    /// It uses the private repository that an earlier recon made for the folder.
+    UseExisting,
+    /// It makes such a repository if there is none.
+    Create,
+}
+
+/// The way back to whoever made a request.
+#[derive(Clone)]
+pub struct Caller<'a> {
+    pub consent: Consent<'a>,
+    pub sink: EventSink<'a>,
+    pub interrupt: CancellationToken,
+}
+
+/// Where a request was made, and by whom.
+pub struct CommandContext<'a> {
+    pub folder: PathBuf,
+    pub repo: Repo,
+    pub sink: EventSink<'a>,
+    pub interrupt: CancellationToken,
+    pub backends: Backends<'a>,
+}
+
+impl<'a> CommandContext<'a> {
+    pub fn open(folder: &Path, outside: OutsideGit, Caller { consent, sink, interrupt }: Caller<'a>) -> Result<Self> {
+        let folder = folder.canonicalize().map_err(Error::io("enter", folder))?;
+        // A repository that git refuses, for its owner or for damage, must not pass for a plain folder.
+        let is_plain = || !folder.ancestors().any(|above| above.join(".git").exists() || above.ends_with(".git"));
+        let repo = match (Repo::discover(&folder), outside) {
+            (Err(error), OutsideGit::UseExisting) if is_plain() => Repo::open_private(&folder).ok_or(error)?,
+            (Err(error), OutsideGit::Create) if error.code == Code::NotARepository && is_plain() => {
+                Repo::create_private(&folder)?
+            }
+            (found, _) => found?,
+        };
+        Ok(Self { repo, backends: Backends::new(folder.clone(), consent, sink), folder, sink, interrupt })
+    }
+
+    pub fn journal(&self) -> Result<Journal> {
+        Journal::open(&self.repo.common_dir)
+    }
+
+    /// The journal, and the id of the run that `name` stands for.
+    pub fn find_run(&self, name: &str) -> Result<(Journal, String)> {
+        let journal = self.journal()?;
+        let run = journal.find(name, &self.repo.root)?;
+        Ok((journal, run))
+    }
+
+    pub fn vault(&self) -> Vault {
+        Vault::of(&self.repo.common_dir)
+    }
+
+    pub fn emit(&self, event: &Event) {
+        (self.sink)(event);
+    }
+
+    pub fn notice(&self, message: impl Into<String>) {
+        self.emit(&Event::notice(message));
+    }
+
+    /// Opens a commit for running tests. Only the `trusted` commit's code runs beside the user's registry credentials.
+    pub fn test_executor(
+        &self,
+        commit: &str,
+        trusted: Option<&str>,
+        settings: &BugSettings,
+        no_sandbox: bool,
+    ) -> Result<TestExecutor> {
+        let tree = Tree::open(&self.repo, commit)?;
+        let open = |other| if other == commit { Ok(tree.clone()) } else { Tree::open(&self.repo, other) };
+        let trusted = trusted.map(open).transpose()?;
+        TestExecutor::open(tree, trusted, settings.clone(), Sandbox::choose(no_sandbox)?, self.interrupt.clone())
+    }
+}

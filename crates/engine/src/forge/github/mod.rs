@@ -1,0 +1,146 @@
+//! GitHub and GitHub Enterprise, through the REST API.
+
+mod client;
+
+use async_trait::async_trait;
+use bugjury_core::error::Result;
+use bugjury_core::git::Repo;
+use bugjury_core::text;
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::json;
+use tokio::sync::OnceCell;
+
+use self::client::{GitHubClient, failed};
+use super::interface::{CommentKind, Forge, InlineComment, PostedComment, PullRequest, PullRequestPatch};
+
+const DIFF: &str = "application/vnd.github.diff";
+
+struct GitHub {
+    client: GitHubClient,
+    /// The user whose token it is. An app's token, such as that of Actions, has none.
+    login: OnceCell<Option<String>>,
+}
+
+#[derive(Deserialize)]
+struct GitHubIssue {
+    #[serde(default)]
+    title: String,
+    body: Option<String>,
+    /// How many comments it has.
+    comments: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct GitHubComment {
+    #[serde(default)]
+    id: u64,
+    body: Option<String>,
+    user: Option<GitHubUser>,
+}
+
+#[derive(Deserialize)]
+struct GitHubUser {
+    login: String,
+}
+
+#[derive(Deserialize)]
+struct GitHubPull {
+    #[serde(default)]
+    base: GitHubBranch,
+    head: GitHubBranch,
+}
+
+#[derive(Default, Deserialize)]
+struct GitHubBranch {
+    sha: String,
+    #[serde(rename = "ref")]
+    name: Option<String>,
+}
+
+pub fn connect(repo: &Repo) -> Result<Option<Box<dyn Forge>>> {
+    Ok(Some(Box::new(GitHub { client: GitHubClient::of(repo)?, login: OnceCell::new() })))
+}
+
+#[async_trait(?Send)]
+impl Forge for GitHub {
+    async fn issue_text(&self, number: u64) -> Result<String> {
+        let GitHubIssue { title, body, comments } = self.client.json(&format!("issues/{number}")).await?;
+        let mut text = format!("{title}\n\n{}", body.unwrap_or_default());
+        if comments != Some(0) {
+            for GitHubComment { body, .. } in self.client.list(&format!("issues/{number}/comments")).await? {
+                text += &format!("\n\nA comment:\n{}", body.unwrap_or_default());
+            }
+        }
+        Ok(text)
+    }
+
+    async fn pull_request(&self, number: u64) -> Result<PullRequest> {
+        let GitHubPull { base, head } = self.client.json(&format!("pulls/{number}")).await?;
+        let is_commit_id = |sha: &str| sha.len() >= 40 && sha.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if !is_commit_id(&base.sha) || !is_commit_id(&head.sha) {
+            return Err(failed("it named no commits."));
+        }
+        Ok(PullRequest {
+            base_commit: base.sha,
+            base_branch: base.name,
+            head_commit: head.sha,
+            head_ref: format!("refs/pull/{number}/head"),
+        })
+    }
+
+    /// The diff is not addressed by commit, so the head is read before it and after it.
+    async fn pull_request_patch(&self, number: u64) -> Result<PullRequestPatch> {
+        let path = format!("pulls/{number}");
+        let head = self.client.json::<GitHubPull>(&path).await?.head.sha;
+        let diff = self.client.bytes(&path, DIFF).await?;
+        if self.client.json::<GitHubPull>(&path).await?.head.sha != head {
+            return Err(failed(&format!("pull request {number} was pushed to while it was read. Try again.")));
+        }
+        Ok(PullRequestPatch { head, diff })
+    }
+
+    fn require_token(&self) -> Result<()> {
+        self.client.require_token()
+    }
+
+    async fn own_comments(&self, number: u64, kind: CommentKind) -> Result<Vec<PostedComment>> {
+        let ask_login = async || self.client.json::<GitHubUser>("../../../user").await.ok().map(|user| user.login);
+        let login = self.login.get_or_init(ask_login).await;
+        let is_own = |user: &GitHubUser| login.as_ref().map_or(user.login.ends_with("[bot]"), |own| user.login == *own);
+        let all: Vec<GitHubComment> = self.client.list(&format!("{}/{number}/comments", collection(kind))).await?;
+        let own = all.into_iter().filter(|comment| comment.user.as_ref().is_none_or(is_own));
+        Ok(own.filter_map(|comment| Some(PostedComment { id: comment.id, body: comment.body? })).collect())
+    }
+
+    async fn update_comment(&self, _number: u64, kind: CommentKind, id: u64, body: &str) -> Result<()> {
+        let path = format!("{}/comments/{id}", collection(kind));
+        self.client.write(Method::PATCH, &path, &json!({"body": body})).await?
+    }
+
+    async fn add_general_comment(&self, number: u64, body: &str) -> Result<()> {
+        self.client.write(Method::POST, &format!("issues/{number}/comments"), &json!({"body": body})).await?
+    }
+
+    async fn add_inline_comments(&self, number: u64, commit: &str, comments: &[InlineComment]) -> Result<bool> {
+        let to_json = |comment: &InlineComment| {
+            let side = if comment.is_removed { "LEFT" } else { "RIGHT" };
+            json!({"path": comment.path, "line": comment.line, "side": side, "body": comment.body})
+        };
+        let review = json!({
+            "commit_id": commit,
+            "event": "COMMENT",
+            "body": format!("bugjury confirmed {}.", text::count(comments.len(), "bug")),
+            "comments": comments.iter().map(to_json).collect::<Vec<_>>(),
+        });
+        Ok(self.client.write(Method::POST, &format!("pulls/{number}/reviews"), &review).await?.is_ok())
+    }
+}
+
+/// To the API, a general comment on a pull request is a comment on an issue.
+fn collection(kind: CommentKind) -> &'static str {
+    match kind {
+        CommentKind::Inline => "pulls",
+        CommentKind::General => "issues",
+    }
+}

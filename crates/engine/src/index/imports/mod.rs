@@ -1,0 +1,256 @@
+//! Finds the file that an import means. One that leads out of the tree, or to a computed name, has none.
+
+mod packages;
+
+use bugjury_core::paths::{ancestor_folders, file_name, join_path, parent_folder};
+use fnv::FnvHashMap;
+
+use super::indexed_file::IndexedFile;
+use super::language::Language;
+
+pub use packages::{DeclaredPackage, is_manifest};
+
+const SCRIPT_ENDINGS: [&str; 10] =
+    ["", ".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", "/index.ts", "/index.tsx", "/index.js"];
+
+pub(super) struct ImportResolver<'a> {
+    files: &'a [IndexedFile],
+    by_path: FnvHashMap<&'a str, usize>,
+    by_name: FnvHashMap<&'a str, Vec<usize>>,
+    /// The first Go file of each folder, which stands for its package.
+    go_folders: FnvHashMap<&'a str, usize>,
+    /// By the name of a top package or module, the folders that hold one and that any file may import from.
+    python_roots: FnvHashMap<&'a str, Vec<&'a str>>,
+    /// By the file name of the manifest, and the package's name.
+    packages: FnvHashMap<(&'a str, &'a str), &'a DeclaredPackage>,
+}
+
+impl<'a> ImportResolver<'a> {
+    pub fn new(files: &'a [IndexedFile], packages: &'a [DeclaredPackage]) -> Self {
+        let mut resolver = Self {
+            files,
+            by_path: files.iter().enumerate().map(|(position, file)| (file.path.as_str(), position)).collect(),
+            by_name: FnvHashMap::default(),
+            go_folders: FnvHashMap::default(),
+            python_roots: FnvHashMap::default(),
+            packages: packages
+                .iter()
+                .map(|package| ((file_name(&package.manifest), &*package.name), package))
+                .collect(),
+        };
+        for (position, file) in files.iter().enumerate() {
+            let folder = parent_folder(&file.path);
+            let name = file_name(&file.path);
+            resolver.by_name.entry(name).or_default().push(position);
+            if file.language == Some(Language::Go) && !name.ends_with("_test.go") {
+                resolver.go_folders.entry(folder).or_insert(position);
+            }
+            let top = match name.strip_suffix(".py") {
+                Some("__init__") => Some((file_name(folder), parent_folder(folder))),
+                module => module.zip(Some(folder).filter(|folder| file_name(folder) == "src")),
+            };
+            if let Some((name, root)) = top.filter(|(_, root)| resolver.at(root, "__init__.py").is_none()) {
+                resolver.python_roots.entry(name).or_default().push(root);
+            }
+        }
+        resolver
+    }
+
+    pub fn resolve(&self, from: &IndexedFile, written: &str) -> Option<usize> {
+        match from.language? {
+            Language::Rust => self.rust(&from.path, written),
+            Language::Python => self.python(&from.path, written),
+            Language::JavaScript | Language::TypeScript | Language::Tsx => self.script(&from.path, written),
+            Language::Go => {
+                let (package, rest) = self.package_of("go.mod", written)?;
+                self.go_folders.get(&*join_path(package.folder(), rest)).copied()
+            }
+            Language::Java => {
+                // The outermost class is the first part that has a capital.
+                let class =
+                    written.match_indices('.').find(|(at, _)| written[at + 1..].starts_with(char::is_uppercase));
+                let (package, rest) = written.split_at(class?.0 + 1);
+                self.ending_in(&from.path, &format!("{}{}.java", package.replace('.', "/"), rest.split('.').next()?))
+            }
+            Language::C | Language::Cpp => {
+                self.at(parent_folder(&from.path), written).or_else(|| self.ending_in(&from.path, written))
+            }
+        }
+    }
+
+    /// The source files that a C header declares.
+    pub fn sources_of(&self, header: &str) -> impl Iterator<Item = usize> {
+        let stem = file_name(header).rsplit_once('.').filter(|(_, extension)| extension.starts_with('h'));
+        let source = move |extension| self.ending_in(header, &format!("{}.{extension}", stem?.0));
+        ["c", "cc", "cpp", "cxx"].into_iter().filter_map(source)
+    }
+
+    fn at(&self, folder: &str, relative: &str) -> Option<usize> {
+        self.by_path.get(&*join_path(folder, relative)).copied()
+    }
+
+    /// Of the files whose path ends so, one of those that stand next to `from` in order of path.
+    fn ending_in(&self, from: &str, ending: &str) -> Option<usize> {
+        let named = self.by_name.get(file_name(ending))?;
+        let fits = |position: &&usize| {
+            let start = self.files[**position].path.strip_suffix(ending);
+            start.is_some_and(|start| start.is_empty() || start.ends_with('/'))
+        };
+        let (before, after) = named.split_at(named.partition_point(|&position| *self.files[position].path < *from));
+        let nearest = [before.iter().rev().find(fits), after.iter().find(fits)].into_iter().flatten();
+        nearest.copied().max_by_key(|&position| shared_length(&self.files[position].path, from))
+    }
+
+    /// The package with the longest name that the import begins with, and the rest.
+    fn package_of<'w>(&self, manifest: &str, written: &'w str) -> Option<(&'a DeclaredPackage, &'w str)> {
+        let named = |name: &'w str| Some((*self.packages.get(&(manifest, name))?, &written[name.len()..]));
+        [written].into_iter().chain(ancestor_folders(written)).find_map(named)
+    }
+
+    /// The file of the longest start of a module path that has one.
+    fn module(&self, folder: &str, parts: &[&str], least: usize, endings: &[&str]) -> Option<usize> {
+        let named = |length| parts[..length].join("/");
+        (least..=parts.len())
+            .rev()
+            .map(|length| join_path(folder, &named(length)))
+            .find_map(|module| {
+                endings.iter().find_map(|ending| self.by_path.get(format!("{module}{ending}").trim_start_matches('/')))
+            })
+            .copied()
+    }
+
+    fn rust(&self, from: &str, written: &str) -> Option<usize> {
+        const FILES: [&str; 4] = [".rs", "/mod.rs", "/lib.rs", "/main.rs"];
+        let parts: Vec<_> = written.split("::").collect();
+        let is_root = matches!(file_name(from), "lib.rs" | "main.rs" | "mod.rs");
+        let own = if is_root { parent_folder(from) } else { from.strip_suffix(".rs")? };
+        match parts[0] {
+            "crate" => {
+                let is_top = |folder: &&str| FILES[2..].iter().any(|root| self.at(folder, root).is_some());
+                self.module(ancestor_folders(from).find(is_top)?, &parts[1..], 0, &FILES)
+            }
+            "super" => {
+                let ups = parts.iter().take_while(|part| **part == "super").count();
+                // A bare `super::*` is nearly always an inline test module's.
+                self.module(
+                    ancestor_folders(own).nth(ups - 1)?,
+                    &parts[ups..],
+                    usize::from(parts[ups..] == ["*"]),
+                    &FILES,
+                )
+            }
+            "self" => self.module(own, &parts[1..], 1, &FILES),
+            name => self.module(own, &parts, 1, &FILES[..2]).or_else(|| {
+                let library = self.packages.get(&("Cargo.toml", name))?.entries.first()?;
+                self.module(parent_folder(library), &parts[1..], 1, &FILES).or(self.at("", library))
+            }),
+        }
+    }
+
+    fn python(&self, from: &str, written: &str) -> Option<usize> {
+        const FILES: [&str; 2] = [".py", "/__init__.py"];
+        let dots = written.bytes().take_while(|byte| *byte == b'.').count();
+        let parts: Vec<_> = written[dots..].split('.').collect();
+        if dots > 0 {
+            return self.module(ancestor_folders(from).nth(dots - 1)?, &parts, 0, &FILES);
+        }
+        let own = ancestor_folders(from).filter(|folder| self.at(folder, "__init__.py").is_none());
+        let known = self.python_roots.get(parts[0]).into_iter().flatten().copied();
+        let nearest = known.max_by_key(|root| shared_length(root, from));
+        own.chain(nearest).find_map(|root| self.module(root, &parts, 1, &FILES))
+    }
+
+    fn script(&self, from: &str, written: &str) -> Option<usize> {
+        // TypeScript is imported by the name that it will have once compiled.
+        let file = |folder: &str, relative: &str| {
+            let names = [Some(relative), relative.strip_suffix(".js")].into_iter().flatten();
+            names.into_iter().find_map(|name| self.module(folder, &[name], 1, &SCRIPT_ENDINGS))
+        };
+        let in_source =
+            |folder: &str, relative: &str| file(folder, relative).or(file(&join_path(folder, "src"), relative));
+        if written.starts_with('.') {
+            return file(parent_folder(from), written);
+        }
+        match self.package_of("package.json", written) {
+            Some((package, "")) => package.entries.iter().find_map(|entry| file("", entry)),
+            Some((package, rest)) => in_source(package.folder(), rest),
+            // The usual aliases of the source folder, and paths from a base folder. A single word is a dependency.
+            None => {
+                let aliased = ["@/", "~/", "#"].iter().find_map(|alias| written.strip_prefix(alias));
+                let relative = aliased.or(Some(written).filter(|path| path.contains('/')))?;
+                ancestor_folders(from).find_map(|folder| in_source(folder, relative))
+            }
+        }
+    }
+}
+
+fn shared_length(a: &str, b: &str) -> usize {
+    a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// `others` is a list of paths.
+    fn imported(path: &str, text: &str, others: &str) -> String {
+        let manifests = [
+            ("core/Cargo.toml", "[package]\nname = 'my-core'"),
+            ("ui/package.json", r#"{"name": "@shop/ui", "main": "dist/x.js"}"#),
+            ("svc/go.mod", "module example.com/svc // ours\n"),
+        ];
+        let packages: Vec<_> = manifests.iter().filter_map(|(path, text)| DeclaredPackage::read(path, text)).collect();
+        let mut files: Vec<_> = others.split(' ').map(|other| IndexedFile::of(other, "")).collect();
+        files.push(IndexedFile::of(path, text));
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        let resolver = ImportResolver::new(&files, &packages);
+        let from = files.iter().find(|file| file.path == path).unwrap();
+        let found = from.facts.imports.iter().filter_map(|written| resolver.resolve(from, written));
+        let found: std::collections::BTreeSet<_> = found.map(|position| files[position].path.as_str()).collect();
+        Vec::from_iter(found).join(" ")
+    }
+
+    #[test]
+    fn imports_lead_to_their_files_and_to_no_namesake() {
+        for (path, text, wanted, decoys) in [
+            (
+                "app/src/a/b.rs",
+                "use crate::{c::{self, D as E}, Top}; use super::f::G; use std::io; mod h;\nfn x() { my_core::i::j(); }",
+                "app/src/a/b/h.rs app/src/a/f.rs app/src/c/mod.rs app/src/main.rs core/src/i.rs",
+                "app/src/io.rs app/src/f.rs core/src/lib.rs",
+            ),
+            (
+                "src/shop/api/v.py",
+                "import json, shop.db as d\nfrom . import w\nfrom ..cart import Cart\nfrom other import *",
+                "lib/other/__init__.py src/shop/api/w.py src/shop/cart.py src/shop/db/__init__.py",
+                "src/shop/__init__.py src/shop/api/__init__.py src/shop/json.py tools/json.py",
+            ),
+            (
+                "web/src/p/a.tsx",
+                "import b from './b.js'; export * from '../c'; import '@shop/ui'; import 'react'; import d from '@/d';\nf(require('./e'), import(`./${g}`))",
+                "ui/src/index.ts web/src/c/index.ts web/src/d.tsx web/src/p/b.ts web/src/p/e.js",
+                "web/src/react.ts",
+            ),
+            (
+                "svc/main.go",
+                "package main\nimport (\n\"fmt\"\nd \"example.com/svc/db\"\n)",
+                "svc/db/b.go",
+                "svc/db/a_test.go svc/fmt/a.go",
+            ),
+            (
+                "m/src/a/A.java",
+                "import java.util.List;\nimport b.B.Inner;\nimport static c.C.f;",
+                "m/src/b/B.java n/src/c/C.java",
+                "m/src/a/List.java z/src/b/B.java m/src/ab/B.java",
+            ),
+            (
+                "src/a.c",
+                "#include \"b.h\"\n#include <lib/c.h>\n#include <stdio.h>\n",
+                "include/lib/c.h src/b.h",
+                "b.h x/c.h",
+            ),
+        ] {
+            assert_eq!(imported(path, text, &format!("{wanted} {decoys}")), wanted, "{path}");
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Words as the index counts them: identifiers are split, stemmed and hashed.
+
+use std::hash::Hasher;
+
+use bugjury_core::text;
+use fnv::{FnvHashMap, FnvHasher};
+use rust_stemmers::{Algorithm, Stemmer};
+
+/// Two words in a million share one, which can only nudge a rank.
+pub type Term = u32;
+
+/// A longer run of letters is data.
+const LONGEST_WORD: usize = 64;
+const MOST_REMEMBERED: usize = 100_000;
+
+pub fn hash(word: &str) -> Term {
+    let mut hasher = FnvHasher::default();
+    hasher.write(word.as_bytes());
+    let wide = hasher.finish();
+    (wide ^ (wide >> 32)) as Term
+}
+
+/// Identifiers and plain words.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
+/// `parseHTTPHeader_v2` has `parse`, `HTTP`, `Header`, `v` and `2`.
+pub fn parts(word: &str) -> Vec<&str> {
+    let letters: Vec<_> = word.char_indices().collect();
+    let begins = |at: usize| {
+        let before = letters[at - 1].1;
+        let this = letters[at].1;
+        let next = letters.get(at + 1);
+        [before, this].iter().any(|c| *c == '_' || text::is_unspaced(*c))
+            || before.is_numeric() != this.is_numeric()
+            || (this.is_uppercase() && (before.is_lowercase() || next.is_some_and(|(_, next)| next.is_lowercase())))
+    };
+    let inner = (1..letters.len()).filter(|&at| begins(at)).map(|at| letters[at].0);
+    let cuts: Vec<_> = [0].into_iter().chain(inner).chain([word.len()]).collect();
+    cuts.windows(2).map(|cut| &word[cut[0]..cut[1]]).filter(|part| !matches!(*part, "" | "_")).collect()
+}
+
+/// Stemming is slow and code repeats itself, so this remembers the words that it has seen.
+pub struct TermCache {
+    stemmer: Stemmer,
+    known: FnvHashMap<Box<str>, Box<[Term]>>,
+}
+
+impl Default for TermCache {
+    fn default() -> Self {
+        Self { stemmer: Stemmer::create(Algorithm::English), known: FnvHashMap::default() }
+    }
+}
+
+impl TermCache {
+    /// The stem of each part and, if there are several, of the whole: `get_int` and `getInt` have the same three.
+    pub fn of(&mut self, word: &str) -> &[Term] {
+        if !self.known.contains_key(word) {
+            if self.known.len() >= MOST_REMEMBERED {
+                self.known.clear();
+            }
+            let mut parts: Vec<_> = parts(word).into_iter().map(str::to_lowercase).collect();
+            parts.retain(|part| part.len() <= LONGEST_WORD);
+            parts.extend((parts.len() > 1 && word.len() <= LONGEST_WORD).then(|| parts.concat()));
+            self.known.insert(word.into(), parts.iter().map(|part| hash(&self.stemmer.stem(part))).collect());
+        }
+        &self.known[word]
+    }
+
+    /// Sorted by term.
+    pub fn count(&mut self, text: &str) -> Vec<(Term, u16)> {
+        let mut by_word = FnvHashMap::<&str, u16>::default();
+        for word in words(text) {
+            let count = by_word.entry(word).or_default();
+            *count = count.saturating_add(1);
+        }
+        let mut counts = Vec::new();
+        by_word.into_iter().for_each(|(word, count)| counts.extend(self.of(word).iter().map(|term| (*term, count))));
+        counts.sort_unstable();
+        let sum = |alike: &[(Term, u16)]| (alike[0].0, alike.iter().fold(0, |sum: u16, one| sum.saturating_add(one.1)));
+        counts.chunk_by(|a, b| a.0 == b.0).map(sum).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_identifier_is_split_at_humps_bars_and_digits() {
+        assert_eq!(parts("parseHTTPHeader_v2"), ["parse", "HTTP", "Header", "v", "2"]);
+        assert_eq!(parts("__größeÄndern__"), ["größe", "Ändern"]);
+        assert_eq!(parts("连接ID"), ["连", "接", "ID"]);
+    }
+
+    #[test]
+    fn case_style_and_inflection_do_not_matter() {
+        let mut terms = TermCache::default();
+        assert_eq!(terms.count("sign_tokens"), terms.count("signToken"));
+        assert_eq!(terms.count("Signing, signed"), [(hash("sign"), 2)]);
+    }
+}

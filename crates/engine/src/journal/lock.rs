@@ -1,0 +1,30 @@
+//! One driver per run.
+
+use std::fs::{File, TryLockError};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::lock::Lock;
+
+use super::RunLog;
+
+impl RunLog<'_> {
+    pub fn lock(&self) -> Result<Lock> {
+        // `is_driven` holds the lock for an instant, which must not look like a driver.
+        Lock::within(&self.lock_path(), Duration::from_millis(200))?.ok_or_else(|| {
+            Error::new(
+                Code::RunBusy,
+                format!("Another bugjury is working on run {}. Wait for it, or stop it.", self.run),
+            )
+        })
+    }
+
+    pub fn is_driven(&self) -> bool {
+        File::open(self.lock_path()).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    pub(super) fn lock_path(&self) -> PathBuf {
+        self.journal.folder.join("locks").join(self.run)
+    }
+}

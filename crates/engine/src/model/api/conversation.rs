@@ -1,0 +1,212 @@
+//! The tool loop: one call, from a fresh context to an answer, a failure or a suspension.
+
+use std::sync::Arc;
+
+use bugjury_core::error::Result;
+use bugjury_core::text;
+use serde_json::Value;
+
+use super::client::{HttpClient, NoReply};
+use super::truncation::TruncationCheck;
+use crate::call::answer::{self, MOST_BAD_ANSWERS};
+use crate::call::{Call, CallResult, ToolUse, Turn, render};
+use crate::model::context::{CallContext, Suspension};
+use crate::model::models::BYTES_PER_TOKEN;
+use crate::model::protocol::{Dialect, Exchange, FinishReason, ModelReply, ModelRequest, ToolCall, ToolResult};
+use crate::tools::{MAX_TOOL_BYTES, SUBMIT, Toolbox};
+
+const MOST_TOOLS_A_TURN: usize = 12;
+const WRAP_UP: &str = include_str!("../prompts/wrap_up.md");
+
+pub struct Conversation<'a> {
+    context: &'a CallContext,
+    client: &'a HttpClient,
+    call: Arc<Call>,
+    toolbox: Toolbox,
+    history: Vec<Exchange>,
+    bad_answers: usize,
+    /// The model has been told that it must answer now.
+    wrapping_up: bool,
+    /// The model answered in prose and has never used a tool, so its server may be dropping them.
+    ignores_tools: bool,
+    overflowed: bool,
+    truncation: TruncationCheck,
+}
+
+impl<'a> Conversation<'a> {
+    pub fn new(context: &'a CallContext, client: &'a HttpClient, call: Arc<Call>) -> Self {
+        Self {
+            context,
+            client,
+            toolbox: Toolbox::new(call.clone(), &context.environment),
+            call,
+            history: Vec::new(),
+            bad_answers: 0,
+            wrapping_up: false,
+            ignores_tools: false,
+            overflowed: false,
+            truncation: TruncationCheck::default(),
+        }
+    }
+
+    pub async fn run_to_end(mut self) -> Result<CallResult, Suspension> {
+        let mut time_left = self.context.limits.call_timeout.duration();
+        loop {
+            let dialect = self.client.dialect();
+            let dialect = Dialect { tools: dialect.tools && !self.ignores_tools, ..dialect };
+            let request = ModelRequest {
+                model: &self.client.model.id,
+                max_output_tokens: self.client.model.max_output_tokens(),
+                call: &self.call,
+                history: &self.history,
+                dialect,
+            };
+            // Only the wait is cancelled. A reply that has arrived is paid for, and is seen through.
+            let sent =
+                self.context.cancel.run_until_cancelled(self.client.send(self.context, &request, &mut time_left)).await;
+            let ending = match sent.ok_or(Suspension::Cancelled)? {
+                Ok(reply) => {
+                    // The providers' official servers refuse a prompt that is too long.
+                    if let Err(cut) = self.truncation.check(&self.client.model, &request, reply.usage)
+                        && !self.client.endpoint.is_official()
+                    {
+                        self.context.record(
+                            &self.call,
+                            Turn { spend: self.client.model.spend(reply.usage), ..Turn::default() },
+                        );
+                        return Err(Suspension::Fatal(cut));
+                    }
+                    self.consider(reply).await.map_err(Suspension::Paused)?
+                }
+                Err(NoReply::Rephrase) => None,
+                Err(NoReply::ContextOverflow(cause)) => self.make_room(&cause),
+                Err(NoReply::Failed(cause)) => Some(CallResult::Failed(cause)),
+                Err(NoReply::Suspended(why)) => return Err(why),
+            };
+            if let Some(ending) = ending {
+                return Ok(ending);
+            }
+        }
+    }
+
+    /// Acts on a reply, and records it as a turn whatever comes of that.
+    async fn consider(&mut self, reply: ModelReply) -> Result<Option<CallResult>> {
+        let text = text::clip(&self.client.endpoint.redact(&reply.text), MAX_TOOL_BYTES).into_owned();
+        let mut turn = Turn { text, spend: self.client.model.spend(reply.usage), ..Turn::default() };
+        let ending = match reply.stop {
+            FinishReason::Refused => Ok(Some(CallResult::Failed(format!(
+                "the model refused: {}",
+                text::clip(&text::collapse_whitespace(&turn.text), 200)
+            )))),
+            FinishReason::ContextFull => Ok(self.make_room("the reply ran into its end")),
+            FinishReason::Truncated => Ok(self.send_back(
+                "it was cut off at the output limit, so make it shorter".into(),
+                Exchange::default(),
+                &mut turn,
+            )),
+            FinishReason::Finished
+                if reply.tool_calls.is_empty() || reply.tool_calls.iter().any(|call| call.name == SUBMIT) =>
+            {
+                self.take_answer(reply, &mut turn).await
+            }
+            FinishReason::Finished => self.use_tools(reply, &mut turn).await,
+        };
+        self.context.record(&self.call, turn);
+        ending
+    }
+
+    async fn take_answer(&mut self, reply: ModelReply, turn: &mut Turn) -> Result<Option<CallResult>> {
+        let submitted = reply.tool_calls.iter().rfind(|call| call.name == SUBMIT);
+        turn.tools.extend(submitted.map(|call| self.logged(call, "")));
+        let given = submitted.map_or(Value::String(reply.text.clone()), |call| answer::unwrapped(call.input.clone()));
+        // Files may be written in the very turn that submits.
+        for call in reply
+            .tool_calls
+            .iter()
+            .filter(|call| call.name != SUBMIT && self.call.edit_scope.is_some())
+            .collect::<Vec<_>>()
+        {
+            let (Ok(output) | Err(output)) = self.toolbox.use_tool(&call.name, &call.input, MAX_TOOL_BYTES).await?;
+            turn.tools.push(self.logged(call, &output));
+        }
+        Ok(match self.toolbox.check(given).await? {
+            Ok(answer) => Some(CallResult::Answered(answer)),
+            Err(reason) => {
+                self.ignores_tools = self.history.is_empty() && submitted.is_none() && !reply.text.contains('{');
+                let refused = |call: &ToolCall| ToolResult {
+                    id: call.id.clone(),
+                    output: "Not accepted.".into(),
+                    is_error: true,
+                };
+                self.send_back(
+                    reason,
+                    Exchange { said: reply.said, results: reply.tool_calls.iter().map(refused).collect(), note: None },
+                    turn,
+                )
+            }
+        })
+    }
+
+    fn send_back(&mut self, reason: String, exchange: Exchange, turn: &mut Turn) -> Option<CallResult> {
+        self.bad_answers += 1;
+        let note = render(include_str!("../prompts/rejected.md"), &serde_json::json!({"reason": reason}));
+        self.history.push(Exchange { note: Some(note), ..exchange });
+        let reason = turn.rejected.insert(reason);
+        (self.bad_answers >= MOST_BAD_ANSWERS)
+            .then(|| CallResult::Failed(format!("two bad answers; of the second, {reason}")))
+    }
+
+    async fn use_tools(&mut self, reply: ModelReply, turn: &mut Turn) -> Result<Option<CallResult>> {
+        let model = &self.client.model;
+        let most_turns = self.context.limits.max_turns;
+        if self.wrapping_up {
+            return Ok(Some(CallResult::Failed(format!(
+                "no answer after {}, though told to give one",
+                text::count(self.history.len() + 1, "turn")
+            ))));
+        }
+        let used = (turn.spend.input_tokens + turn.spend.output_tokens) as usize;
+        let mut room = model.context.saturating_sub(used + model.max_output_tokens()) * BYTES_PER_TOKEN;
+        let mut results = Vec::new();
+        for (position, call) in reply.tool_calls.iter().enumerate() {
+            let said = if position < MOST_TOOLS_A_TURN {
+                self.toolbox.use_tool(&call.name, &call.input, (room / 2).clamp(400, MAX_TOOL_BYTES)).await?
+            } else {
+                Err(format!("Not run: at most {MOST_TOOLS_A_TURN} tools run in one turn."))
+            };
+            let is_error = said.is_err();
+            let (Ok(output) | Err(output)) = said;
+            room = room.saturating_sub(output.len());
+            turn.tools.push(self.logged(call, &output));
+            results.push(ToolResult { id: call.id.clone(), output, is_error });
+        }
+        self.wrapping_up = self.history.len() + 2 >= most_turns || room < 1500;
+        self.history.push(Exchange { said: reply.said, results, note: self.wrapping_up.then(|| WRAP_UP.into()) });
+        Ok(None)
+    }
+
+    /// Takes back the newest tool output, once. Earlier turns stay as they are, since thinking is signed.
+    fn make_room(&mut self, cause: &str) -> Option<CallResult> {
+        match self.history.last_mut().filter(|last| !self.overflowed && !last.results.is_empty()) {
+            Some(last) => {
+                last.results.iter_mut().for_each(|result| result.output = "[Left out: the context is full.]".into());
+                last.note = Some(WRAP_UP.into());
+                self.overflowed = true;
+                self.wrapping_up = true;
+                None
+            }
+            None => Some(CallResult::Failed(format!(
+                "the model's context overflowed ({cause}); set [models] context to its real size"
+            ))),
+        }
+    }
+
+    fn logged(&self, call: &ToolCall, output: &str) -> ToolUse {
+        let input = self.client.endpoint.redact(&call.input.to_string());
+        ToolUse {
+            name: call.name.clone(),
+            input: serde_json::from_str(&input).unwrap_or(input.into()),
+            output: output.to_owned(),
+        }
+    }
+}

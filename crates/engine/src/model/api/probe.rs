@@ -1,0 +1,53 @@
+//! Asks a self-hosted server what it can do, so that a run can be planned to fit.
+
+use std::time::Duration;
+
+use bugjury_core::error::Result;
+use reqwest::{Method, Url};
+use serde_json::Value;
+
+use super::client::{HttpClient, read_body};
+use crate::model::endpoint::Endpoint;
+use crate::model::models::Model;
+
+/// Notes tools and slots in the model, and returns its context size. Silence is an answer too.
+pub async fn probe(endpoint: Endpoint, model: &mut Model) -> Result<Option<usize>> {
+    let client = &HttpClient::new(model.clone(), endpoint, 1)?;
+    let size = |value: &Value| value.as_u64().filter(|size| *size > 0).map(|size| size as usize);
+    let (llama, listing, ollama) = tokio::join!(
+        get(client, client.endpoint.unversioned_url("props")),
+        get(client, client.endpoint.url("models")),
+        get(client, client.endpoint.unversioned_url("api/ps"))
+    );
+    model.has_tools = llama["chat_template_caps"]["supports_tools"] != false;
+    model.slots = size(&llama["total_slots"]);
+    // vLLM and OpenRouter give the size in their lists of models.
+    let listed = listing["data"].as_array().and_then(|models| models.iter().find(|listed| listed["id"] == *model.id));
+    // Ollama gives it for the models that it has loaded.
+    let is_meant = |loaded: &&Value| {
+        loaded["name"]
+            .as_str()
+            .is_some_and(|name| name.trim_end_matches(":latest") == model.id.trim_end_matches(":latest"))
+    };
+    let loaded = ollama["models"].as_array().and_then(|models| models.iter().find(is_meant));
+    Ok(size(&llama["default_generation_settings"]["n_ctx"])
+        .or_else(|| size(&loaded?["context_length"]))
+        .or_else(|| listed.and_then(|listed| size(&listed["max_model_len"]).or(size(&listed["context_length"])))))
+}
+
+async fn get(client: &HttpClient, url: Url) -> Value {
+    // llama.cpp answers 503 while it loads the model.
+    for _ in 0..20 {
+        match client.open(Method::GET, url.clone(), "probe").timeout(Duration::from_secs(5)).send().await {
+            Ok(response) => {
+                let body = read_body(response).await.unwrap_or_default();
+                if !body.contains("Loading model") {
+                    return serde_json::from_str(&body).unwrap_or_default();
+                }
+            }
+            Err(_) => break,
+        }
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+    Value::Null
+}

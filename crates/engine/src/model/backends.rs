@@ -1,0 +1,176 @@
+//! From what a user has to models that can be asked: choosing them, measuring them and connecting to them.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use bugjury_core::config::{Config, Limits, ModelSettings};
+use bugjury_core::dirs;
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::event::{Event, EventSink};
+
+use super::api::{self, HttpClient};
+use super::choice::{self, ModelChoice};
+use super::cli::CodingCli;
+use super::clients::{Backend, Clients};
+use super::endpoint::{Endpoint, has_key};
+use super::local::{self, Consent, LlamaServer, LocalSetup};
+use super::models::{Model, Models, Program};
+use super::protocol::{Provider, provider_named};
+
+/// A local server that it starts runs until it is dropped.
+pub struct Backends<'a> {
+    setup: LocalSetup<'a>,
+    logged_in: OnceCell<Option<Program>>,
+    servers: RefCell<HashMap<String, Rc<LlamaServer>>>,
+}
+
+impl<'a> Backends<'a> {
+    /// A model's file is looked for from `folder`.
+    pub fn new(folder: PathBuf, consent: Consent<'a>, sink: EventSink<'a>) -> Self {
+        Self { setup: LocalSetup::new(folder, consent, sink), logged_in: OnceCell::new(), servers: RefCell::default() }
+    }
+
+    /// The models, and why these. If nothing else is there, the user may be asked for a download.
+    pub fn choose(&self, explicit: Option<&ModelChoice>, settings: &ModelSettings) -> Result<(Models, String)> {
+        choice::choose(explicit, settings, || self.unasked(true))
+    }
+
+    /// As `choose`, for work that can do without a model.
+    pub fn choose_without_download(
+        &self,
+        explicit: Option<&ModelChoice>,
+        settings: &ModelSettings,
+    ) -> Result<(Models, String)> {
+        choice::choose(explicit, settings, || self.unasked(false))
+    }
+
+    fn unasked(&self, may_ask: bool) -> Result<(ModelChoice, String)> {
+        if let Some(chosen) = choice::by_key(has_key) {
+            return Ok(chosen);
+        }
+        let taken = |program: Program, reason| {
+            Ok((ModelChoice { spec: program.to_string(), setting: "default".into() }, reason))
+        };
+        let clis = [Program::Claude, Program::Codex];
+        if let Some(cli) = self.logged_in.get_or_init(|| clis.into_iter().find(|cli| CodingCli::is_logged_in(*cli))) {
+            return taken(*cli, format!("no key is set, and `{cli}` is logged in"));
+        }
+        match self.setup.offer_default(may_ask) {
+            Ok(()) => taken(Program::Local, "there is no key, and no coding CLI is logged in".into()),
+            Err(locally) => {
+                let message = format!(
+                    "No model is set up. Set ANTHROPIC_API_KEY or OPENAI_API_KEY; or log in to `claude` or `codex`; or, \
+                     inside a coding agent, pass --model host. {locally} --dry-run needs no model."
+                );
+                Err(Error::new(Code::NoModel, message))
+            }
+        }
+    }
+
+    /// Pins what a new run must know of its models: their servers, and what those say of them.
+    pub async fn inspect(&self, models: &mut Models, config: &Config) -> Result<()> {
+        let mut done = HashMap::<_, Model>::new();
+        for model in models.all_mut().filter(|model| !model.is_host()) {
+            let name = model.to_string();
+            match done.get(&name) {
+                Some(same) => *model = same.clone(),
+                None => self.inspect_one(model, config).await?,
+            }
+            done.insert(name, model.clone());
+        }
+        Ok(())
+    }
+
+    /// The jurors that failed their calibration. No server is started or asked.
+    pub fn failed_jurors(&self, models: &Models, config: &Config) -> Vec<String> {
+        let mut models = models.clone();
+        // One that cannot be found has no score.
+        models.all_mut().for_each(|model| drop(self.identify(model, config)));
+        models.failures()
+    }
+
+    /// A model's score is kept by its file or its server.
+    fn identify(&self, model: &mut Model, config: &Config) -> Result<()> {
+        if model.program == Some(Program::Local) {
+            model.id = self.setup.pinned(&model.id)?;
+        } else if let Some(provider) = provider_of(model)? {
+            model.base_url = Some(Endpoint::find(provider, &config.endpoints, None)?.shown());
+        }
+        Ok(())
+    }
+
+    async fn inspect_one(&self, model: &mut Model, config: &Config) -> Result<()> {
+        let notice = |message| (self.setup.sink)(&Event::notice(message));
+        self.identify(model, config)?;
+        if model.program == Some(Program::Local) {
+            let context = api::probe(self.server(model).await?.endpoint(), model).await?;
+            model.context = context.map_or(model.context, |report_success| report_success.min(model.context));
+        } else if let Some(provider) = provider_of(model)? {
+            let endpoint = Endpoint::find(provider, &config.endpoints, None)?;
+            if model.price.is_none() && provider.may_be_self_hosted && !endpoint.is_official() {
+                let context = api::probe(endpoint, model).await?;
+                model.context = config.models.context.or(context).unwrap_or(model.context);
+            }
+        }
+        *model = model.with_given_price(config);
+        if model.lacks_a_price() && !config.limits.is_cost_chosen {
+            notice(format!(
+                "{model} has no known price, so only --max-calls limits what it costs. [prices] gives it one."
+            ));
+        }
+        if !model.has_tools {
+            notice(format!("{model} {}.", api::NO_TOOLS));
+        }
+        Ok(())
+    }
+
+    /// Fails if a key or a program is missing, or a price that `--max-cost` needs. No model is asked anything.
+    pub async fn connect(&self, models: &Models, config: &Config, limits: &Limits) -> Result<Clients> {
+        let mut clients = HashMap::new();
+        for model in &Vec::from_iter(models.all().map(|model| model.with_given_price(config))) {
+            if limits.is_cost_chosen && model.lacks_a_price() {
+                return Err(unpriced(model));
+            }
+            let over_http = |endpoint| HttpClient::new(model.clone(), endpoint, limits.concurrency).map(Box::new);
+            let backend = match (model.program, provider_of(model)?) {
+                _ if clients.contains_key(&model.to_string()) => continue,
+                (Some(Program::Local), _) => Backend::Api(over_http(self.server(model).await?.endpoint())?),
+                (Some(cli), _) => Backend::Cli(CodingCli::find(cli, model.clone())?.into()),
+                (None, Some(provider)) => {
+                    Backend::Api(over_http(Endpoint::find(provider, &config.endpoints, model.base_url.as_deref())?)?)
+                }
+                (None, None) => continue,
+            };
+            clients.insert(model.to_string(), backend);
+        }
+        Ok(Clients(clients))
+    }
+
+    async fn server(&self, model: &Model) -> Result<Rc<LlamaServer>> {
+        if let Some(running) = self.servers.borrow().get(&model.id).filter(|server| server.is_running()) {
+            return Ok(running.clone());
+        }
+        let server = Rc::new(local::start(&self.setup, model).await?);
+        self.servers.borrow_mut().insert(model.id.clone(), server.clone());
+        Ok(server)
+    }
+}
+
+fn unpriced(model: &Model) -> Error {
+    let file = dirs::config().unwrap_or_default().join("config.toml");
+    let message = format!(
+        "{model} has no known price, so --max-cost cannot limit it. Limit it with --max-calls instead, or give its \
+         price in {}, in US dollars for a million tokens: [prices] \"{model}\" = {{ input = 0.5, output = 1.5 }}",
+        file.display()
+    );
+    Error::new(Code::ModelUnpriced, message)
+}
+
+/// A run that a newer version began may name a provider that this one lacks.
+fn provider_of(model: &Model) -> Result<Option<&'static Provider>> {
+    let unknown =
+        || Error::new(Code::ModelInvalid, format!("This version has no provider for {model}. Upgrade bugjury."));
+    model.provider.as_deref().map(|name| provider_named(name).ok_or_else(unknown)).transpose()
+}

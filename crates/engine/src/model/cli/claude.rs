@@ -1,0 +1,65 @@
+//! Claude Code's flags and output.
+
+use std::process::Command;
+
+use bugjury_core::error::{Error, Result};
+use bugjury_core::event::Spend;
+use serde_json::{Value, json};
+
+use super::launch::{CliFailure, CliLaunch, CliOutput, SERVER, TOKEN};
+use crate::model::models::Model;
+use crate::model::protocol::{string, tokens};
+
+/// `--restricted` drops every settings file, and with them hooks and CLAUDE.md. `--bare` would drop the login too,
+/// and `--safe-mode` our own MCP server.
+const FLAGS: &str = "-p --output-format json --restricted --strict-mcp-config --no-session-persistence \
+    --disable-slash-commands --permission-mode dontAsk";
+
+/// Returns the prompt. What calls share is the system prompt, since only there does the CLI put a cache mark.
+pub fn prepare(command: &mut Command, model: &Model, launch: &CliLaunch) -> Result<String> {
+    let prompt = &launch.call.prompt;
+    let shared = launch.folder.join("shared.md");
+    std::fs::write(&shared, format!("{}\n\n{}", prompt.instructions, prompt.context))
+        .map_err(Error::io("write", &shared))?;
+    let headers = json!({"Authorization": format!("Bearer ${{{TOKEN}}}")});
+    let server = json!({"type": "http", "url": launch.tool_server.url, "headers": headers, "alwaysLoad": true});
+    command.args(FLAGS.split_whitespace()).args(["--tools", "", "--allowedTools", &format!("mcp__{SERVER}")]);
+    command.arg(format!("--model={}", model.id)).arg("--system-prompt-file").arg(shared);
+    command.arg("--mcp-config").arg(json!({"mcpServers": {SERVER: server}}).to_string());
+    let others = std::env::var("ANTHROPIC_CUSTOM_HEADERS").map(|others| others + "\n").unwrap_or_default();
+    command.env("ANTHROPIC_CUSTOM_HEADERS", format!("{others}X-Bugjury-Call: {}", launch.call.id));
+    command.env("CLAUDE_CODE_MAX_RETRIES", launch.limits.retries.to_string());
+    command.envs(["CLAUDE_CODE_DISABLE_AUTO_MEMORY", "DISABLE_AUTOUPDATER"].map(|name| (name, "1")));
+    // It would take itself for a part of the session that ran us.
+    command.env_remove("CLAUDECODE");
+    Ok(launch.task.to_owned())
+}
+
+/// After an HTTP error it still says `"subtype": "success"`.
+pub fn read(printed: &str) -> Option<CliOutput> {
+    let result = printed
+        .lines()
+        .rev()
+        .filter_map(|line| serde_json::from_str(line).ok())
+        .find(|line: &Value| line["type"] == "result")?;
+    let usage = &result["usage"];
+    let text = string(&result["result"]);
+    let [fresh, written, read] =
+        ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"].map(|key| tokens(&usage[key]));
+    // It makes up a price for a model that it does not know.
+    let mut models = result["modelUsage"].as_object().into_iter().flat_map(|models| models.values());
+    let is_priced = models.all(|used| used["costBasis"] != "unknown");
+    let spend = Spend {
+        input_tokens: fresh + written + read,
+        cached_input_tokens: read,
+        output_tokens: tokens(&usage["output_tokens"]),
+        cost_usd: result["total_cost_usd"].as_f64().filter(|_| is_priced),
+    };
+    let status = result["api_error_status"].as_u64().and_then(|status| status.try_into().ok());
+    let said = match (result["is_error"] == true, &result["errors"][0]) {
+        (false, _) => Ok(text),
+        (true, Value::String(first)) if text.is_empty() => Err(CliFailure { status, cause: first.clone() }),
+        (true, _) => Err(CliFailure { status, cause: text }),
+    };
+    Some(CliOutput { said, spend })
+}

@@ -1,0 +1,69 @@
+//! One start of a coding CLI: what it is given, and what it printed.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use bugjury_core::config::Limits;
+use bugjury_core::error::{Error, Result};
+use bugjury_core::event::Spend;
+use bugjury_core::files;
+use bugjury_core::process::sandbox::reaper;
+use bugjury_core::process::{self, ProcessOutput};
+use tokio_util::sync::CancellationToken;
+
+use super::tool_server::ToolServer;
+use crate::call::Call;
+use crate::model::models::Program;
+
+/// The name of our MCP server.
+pub const SERVER: &str = "bugjury";
+
+/// The variable that holds the token of our MCP server.
+pub const TOKEN: &str = "BUGJURY_BRIDGE_TOKEN";
+
+/// One start of a CLI.
+pub struct CliLaunch<'a> {
+    pub(super) call: &'a Call,
+    /// With the way to answer it.
+    pub(super) task: &'a str,
+    pub(super) tool_server: &'a ToolServer,
+    pub(super) limits: &'a Limits,
+    /// For files that the CLI is given. It starts in `work`, below this.
+    pub(super) folder: &'a Path,
+}
+
+/// What a CLI printed.
+pub struct CliOutput {
+    /// The model's last message, or why there is none.
+    pub(super) said: Result<String, CliFailure>,
+    pub(super) spend: Spend,
+}
+
+pub struct CliFailure {
+    /// The HTTP status behind it.
+    pub(super) status: Option<u16>,
+    pub(super) cause: String,
+}
+
+pub fn installed(program: Program) -> Option<PathBuf> {
+    process::on_path(&program.to_string(), std::env::var_os("PATH").as_deref())
+}
+
+/// It gets its own provider's key, if that is set, as it would if the user started it.
+pub fn command(program: Program, path: &Path, input: Option<&Path>, scratch: &Path) -> Result<Command> {
+    let work = scratch.join("work");
+    std::fs::create_dir_all(&work).map_err(Error::io("create", &work))?;
+    let mut command = reaper::reaped_command(path, input).map_err(Error::io("run", path))?;
+    let keys: &[_] =
+        if program == Program::Claude { &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"] } else { &["OPENAI_API_KEY"] };
+    command.envs(keys.iter().filter_map(|name| Some((name, std::env::var_os(name)?)))).current_dir(work);
+    Ok(command)
+}
+
+/// Asks the CLI something about itself.
+pub fn inquire(program: Program, path: &Path, words: &[&str]) -> Result<ProcessOutput> {
+    let scratch = files::scratch()?;
+    let mut command = command(program, path, None, scratch.path())?;
+    reaper::run(command.args(words), Duration::from_secs(30), &CancellationToken::new()).map_err(Error::io("run", path))
+}

@@ -1,0 +1,65 @@
+//! What the calls of one run share: their tools, their limits and the way back to the driver.
+
+use bugjury_core::config::Limits;
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::event::Event;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio_util::sync::CancellationToken;
+
+use super::budget::{Budget, Reservation};
+use crate::call::{Call, Turn};
+use crate::tools::CallEnvironment;
+
+/// What a call tells its driver while it runs.
+pub enum CallUpdate {
+    Turn { call: String, turn: Turn },
+    Event(Event),
+}
+
+/// Why a call stays open. It is asked again when the run is resumed.
+pub enum Suspension {
+    Cancelled,
+    /// No call should start, but those under way may finish.
+    Paused(Error),
+    /// No call can succeed.
+    Fatal(Error),
+}
+
+pub struct CallContext {
+    pub(super) environment: CallEnvironment,
+    pub(super) limits: Limits,
+    budget: Budget,
+    updates: UnboundedSender<CallUpdate>,
+    pub(super) cancel: CancellationToken,
+}
+
+impl CallContext {
+    pub fn new(
+        environment: CallEnvironment,
+        limits: Limits,
+        spent: f64,
+        updates: UnboundedSender<CallUpdate>,
+        cancel: CancellationToken,
+    ) -> Self {
+        Self { environment, budget: Budget::new(limits.max_cost, spent), limits, updates, cancel }
+    }
+
+    /// Sets aside what a request may cost. One with no known price needs nothing.
+    pub(super) async fn reserve(&self, amount: Option<f64>) -> Result<Option<Reservation<'_>>, Suspension> {
+        let Some(amount) = amount else { return Ok(None) };
+        self.budget.reserve(amount).await.map(Some).ok_or_else(|| {
+            let limit = self.limits.max_cost;
+            let message = format!("The run reached its cost limit of ${limit}. A higher --max-cost lets it go on.");
+            Suspension::Paused(Error::new(Code::MaxCost, message))
+        })
+    }
+
+    pub(super) fn record(&self, call: &Call, turn: Turn) {
+        self.tell(CallUpdate::Turn { call: call.id.clone(), turn: turn.redacted_for(call) });
+    }
+
+    pub(super) fn tell(&self, update: CallUpdate) {
+        // The driver outlives every call, unless it has already failed.
+        self.updates.send(update).ok();
+    }
+}

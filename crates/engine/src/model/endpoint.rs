@@ -1,0 +1,104 @@
+//! Where a provider's server is, and the key for it. Neither ever comes from the repository.
+
+use std::collections::BTreeMap;
+
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::secret;
+use reqwest::Url;
+
+use super::protocol::{self, Provider, provider_named};
+
+pub fn has_key(provider: &Provider) -> bool {
+    variable(provider.key_variable).is_some()
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// Not `Debug`, so that the key cannot be printed by accident.
+pub struct Endpoint {
+    pub provider: &'static Provider,
+    pub key: Option<String>,
+    base: Url,
+}
+
+impl Endpoint {
+    /// From the environment, else the user's config, else the URL that a run pinned, else the provider's own.
+    pub fn find(
+        provider: &'static Provider,
+        configured: &BTreeMap<String, String>,
+        pinned: Option<&str>,
+    ) -> Result<Self> {
+        if let Some(unknown) = configured.keys().find(|name| provider_named(name).is_none()) {
+            let message =
+                format!("[endpoints] in your config has `{unknown}`, which is no provider. Correct or remove it.");
+            return Err(Error::new(Code::ConfigInvalid, message));
+        }
+        let written = variable(provider.url_variable).or(configured.get(provider.name).cloned());
+        let base = Url::parse(written.as_deref().or(pinned).unwrap_or(provider.official_url));
+        let base = base.ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+            let message = format!(
+                "{} (or [endpoints] in your config) is not a URL. Write it like {}.",
+                provider.url_variable, provider.official_url
+            );
+            Error::new(Code::ConfigInvalid, message)
+        })?;
+        let endpoint = Self { provider, key: variable(provider.key_variable), base };
+        match &endpoint.key {
+            None if !provider.may_be_self_hosted || endpoint.is_official() => Err(Error::new(
+                Code::KeyMissing,
+                format!("{} is not set. Set it, or choose another model.", provider.key_variable),
+            )),
+            Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => Err(Error::new(
+                Code::KeyRefused,
+                format!("{} holds a space or a character that no key has. Copy it again.", provider.key_variable),
+            )),
+            _ => Ok(endpoint),
+        }
+    }
+
+    /// A server that we started.
+    pub fn ours(base: Url, key: String) -> Self {
+        Self { provider: &protocol::PROVIDER, key: Some(key), base }
+    }
+
+    pub fn is_official(&self) -> bool {
+        self.shown() == self.provider.official_url
+    }
+
+    /// Where the provider's protocol takes requests.
+    pub fn request_url(&self) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(&self.provider.protocol.path(self.base.path().trim_end_matches('/')));
+        url
+    }
+
+    /// `path` below the base URL.
+    pub fn url(&self, path: &str) -> Url {
+        self.with_path(self.base.path().trim_end_matches('/'), path)
+    }
+
+    /// `path` below the base URL without its `/v1`.
+    pub fn unversioned_url(&self, path: &str) -> Url {
+        self.with_path(self.base.path().trim_end_matches('/').trim_end_matches("/v1"), path)
+    }
+
+    fn with_path(&self, prefix: &str, path: &str) -> Url {
+        let mut url = self.base.clone();
+        url.set_path(&format!("{prefix}/{path}"));
+        url
+    }
+
+    /// The base URL without the parts that can hold a credential.
+    pub fn shown(&self) -> String {
+        format!("{}{}", self.base.origin().ascii_serialization(), self.base.path().trim_end_matches('/'))
+    }
+
+    /// Servers echo a refused key in their error messages.
+    pub fn redact(&self, said: &str) -> String {
+        // A placeholder such as `x` or `none` is no secret, and masking it would shred the text.
+        let key = self.key.as_deref().filter(|key| key.len() >= 8);
+        secret::mask(&key.map_or_else(|| said.to_owned(), |key| said.replace(key, secret::MASK)))
+    }
+}

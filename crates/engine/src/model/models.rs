@@ -1,0 +1,173 @@
+//! Which model answers which call. A run pins the result, and nothing falls back silently.
+
+use std::fmt;
+
+use bugjury_core::config::Config;
+use bugjury_core::event::Spend;
+use serde::{Deserialize, Serialize};
+
+use super::catalogue::{self, Price};
+use super::protocol::Usage;
+use crate::call::{Call, Tier};
+
+/// Source code runs at three to four bytes a token. The low end keeps estimates on the safe side.
+pub const BYTES_PER_TOKEN: usize = 3;
+
+/// What we start on this machine to reach a model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Program {
+    Claude,
+    Codex,
+    Local,
+}
+
+bugjury_core::display_as_in_json!(Program);
+
+/// It has a provider or a program, unless it is the host agent.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Model {
+    /// The name of its provider.
+    #[serde(rename = "vendor")]
+    pub provider: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub program: Option<Program>,
+    /// Empty for whatever Codex takes by itself.
+    pub id: String,
+    /// The setting that named it, for messages.
+    pub setting: String,
+    pub context: usize,
+    pub price: Option<Price>,
+    /// Where the run began, so that resuming in a shell that lacks the variable sends no code elsewhere.
+    pub base_url: Option<String>,
+    pub has_tools: bool,
+    /// How many requests the server says it can take at once.
+    pub slots: Option<usize>,
+}
+
+impl Model {
+    pub const HOST: &str = "host";
+
+    pub fn is_host(&self) -> bool {
+        self.provider.is_none() && self.program.is_none()
+    }
+
+    /// Whether it is one of the providers' models that the catalogue has.
+    pub fn is_listed(&self) -> bool {
+        catalogue::CATALOGUE
+            .iter()
+            .any(|listing| listing.id == self.id && self.provider.as_deref() == Some(listing.provider))
+    }
+
+    /// With the price that the user's config gives it, if that gives one.
+    pub fn with_given_price(&self, config: &Config) -> Self {
+        let given = config.prices.get(&self.to_string()).map(|given| Price {
+            input: given.input,
+            cache_write: given.cache_write.unwrap_or(given.input),
+            cache_read: given.cache_read.unwrap_or(given.input),
+            output: given.output,
+        });
+        Self { price: given.or(self.price), ..self.clone() }
+    }
+
+    /// Whether asking it may cost money that nothing counts. Claude Code knows its own prices.
+    pub fn lacks_a_price(&self) -> bool {
+        self.price.is_none() && !self.is_host() && !matches!(self.program, Some(Program::Local | Program::Claude))
+    }
+
+    /// What a request cost, by the tokens that it used.
+    pub fn spend(&self, usage: Usage) -> Spend {
+        Spend {
+            input_tokens: usage.fresh + usage.written + usage.read,
+            cached_input_tokens: usage.read,
+            output_tokens: usage.output,
+            cost_usd: self.price.map(|price| price.of(usage.fresh, usage.written, usage.read, usage.output)),
+        }
+    }
+
+    /// 16,000 stays under the ten minutes that Anthropic allows a request that does not stream.
+    pub fn max_output_tokens(&self) -> usize {
+        (self.context / 4).min(16_000)
+    }
+}
+
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.provider, self.program) {
+            (Some(provider), _) => write!(f, "{provider}:{}", self.id),
+            (_, Some(program)) if self.id.is_empty() => write!(f, "{program}"),
+            (_, Some(program)) => write!(f, "{program}:{}", self.id),
+            (None, None) => f.write_str(Self::HOST),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Models {
+    pub fast: Model,
+    pub deep: Model,
+    /// The seats rotate through these. With none, `deep` takes every seat.
+    pub jury: Vec<Model>,
+}
+
+impl Models {
+    /// They need no key and no server.
+    pub fn host() -> Self {
+        let id = Model::HOST.to_owned();
+        let setting = String::new();
+        let context = catalogue::DEFAULT_CONTEXT;
+        let host = Model {
+            provider: None,
+            program: None,
+            id,
+            setting,
+            context,
+            price: None,
+            base_url: None,
+            has_tools: true,
+            slots: None,
+        };
+        Self { fast: host.clone(), deep: host, jury: Vec::new() }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Model> {
+        [&self.fast, &self.deep].into_iter().chain(&self.jury)
+    }
+
+    pub fn all_mut(&mut self) -> impl Iterator<Item = &mut Model> {
+        [&mut self.fast, &mut self.deep].into_iter().chain(&mut self.jury)
+    }
+
+    pub fn at_seat(&self, seat: usize) -> &Model {
+        self.jury.get(seat % self.jury.len().max(1)).unwrap_or(&self.deep)
+    }
+
+    pub fn for_call(&self, call: &Call) -> &Model {
+        match (call.seat, call.tier) {
+            (Some(seat), _) => self.at_seat(seat),
+            (None, Tier::Fast) => &self.fast,
+            (None, Tier::Deep) => &self.deep,
+        }
+    }
+
+    pub fn smallest_context(&self) -> usize {
+        self.all().map(|model| model.context).fold(usize::MAX, usize::min)
+    }
+}
+
+impl fmt::Display for Models {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.fast.to_string() == self.deep.to_string() {
+            write!(f, "{}", self.deep)?;
+        } else {
+            write!(f, "{} (fast), {} (deep)", self.fast, self.deep)?;
+        }
+        self.jury.iter().try_for_each(|juror| write!(f, ", {juror} (jury)"))
+    }
+}
+
+/// Each name once.
+pub fn distinct<'a>(models: impl Iterator<Item = &'a Model>) -> Vec<&'a Model> {
+    let mut seen = std::collections::HashSet::new();
+    models.filter(|model| seen.insert(model.to_string())).collect()
+}

@@ -1,0 +1,133 @@
+//! What a host agent hands in for a call: an answer, a failure, or a request to run tests.
+
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::git::Edits;
+use bugjury_core::{secret, text};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::stored_call;
+use super::waiting::is_relayed;
+use crate::call::answer::{MOST_BAD_ANSWERS, check_message};
+use crate::call::{Answer, Call, CallResult, Outcome, Turn};
+use crate::journal::RunLog;
+use crate::model::relay::RelayFolder;
+use crate::tools::{CallEnvironment, EditTools};
+
+pub const MAX_ANSWER_BYTES: usize = 1 << 20;
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct AnswerReceipt {
+    pub run: String,
+    pub call: String,
+    /// True if what was recorded is a failure, not an answer.
+    pub failed: bool,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
+pub struct TestOutput {
+    /// In words, for a model.
+    pub results: String,
+}
+
+pub enum Submission {
+    Answer(String),
+    Failed(String),
+}
+
+/// Checks an answer and puts it in the run's inbox. It needs no lock, so many can arrive at once.
+/// `environment` is asked for only if there is an answer to check.
+pub fn submit(
+    log: RunLog,
+    call: &str,
+    submission: Submission,
+    environment: impl FnOnce() -> Result<CallEnvironment>,
+) -> Result<AnswerReceipt> {
+    let asked = relayed_call(log, call)?;
+    let (checked, said) = match submission {
+        Submission::Failed(cause) => {
+            let cause = text::clip(&secret::mask(&text::collapse_whitespace(&cause)), 600).into_owned();
+            (Ok(CallResult::Failed(cause).redacted_for(&asked)), String::new())
+        }
+        Submission::Answer(said) => {
+            let environment = environment()?;
+            let checked = match (check_message(&environment.change, &asked, &said)?, &environment.edit_tools) {
+                (Ok(answer), Some(edit_tools)) if asked.edit_scope.is_some() => {
+                    Ok(edit_tools.accept(&asked, answer, written(log, &asked, edit_tools)?)?)
+                }
+                (checked, _) => checked,
+            };
+            (checked.map(CallResult::Answered), said)
+        }
+    };
+    let failed = matches!(checked, Ok(CallResult::Failed(_)));
+    // The outer result is the journal's. A refusal is the inner one, since it too must be committed.
+    let recorded = log.atomically(|| record_submission(log, &asked, checked, &said))?;
+    if asked.edit_scope.is_some() && log.outcome::<Outcome>(call)?.is_some() {
+        RelayFolder::of(log.run)?.remove_working_copy(call)?;
+    }
+    recorded.map(|()| AnswerReceipt { run: log.run.to_owned(), call: call.to_owned(), failed })
+}
+
+/// Runs tests on a writing call's copy of the code, as that copy is now.
+pub fn run_tests(log: RunLog, call: &str, tests: &[String], environment: &CallEnvironment) -> Result<TestOutput> {
+    let asked = relayed_call(log, call)?;
+    let is_open = log.outcome::<Outcome>(call)?.is_none();
+    let (Some(scope), Some(edit_tools), true) = (&asked.edit_scope, &environment.edit_tools, is_open) else {
+        let message = format!("{call} has no checkout to test: it only reads, or it is over.");
+        return Err(Error::new(Code::CallUnknown, message));
+    };
+    Ok(TestOutput { results: edit_tools.test(scope, &written(log, &asked, edit_tools)?, tests)? })
+}
+
+fn relayed_call(log: RunLog, call: &str) -> Result<Call> {
+    if log.calls()?.iter().any(|row| row.id == call && is_relayed(row)) {
+        return stored_call::load_call(log, call);
+    }
+    let run = log.run;
+    Err(Error::new(
+        Code::CallUnknown,
+        format!("Run {run} has put no call `{call}` to the host. See `bugjury runs pending {run}`."),
+    ))
+}
+
+/// What is in the call's checkout or, once that is gone, what was taken from it.
+fn written(log: RunLog, call: &Call, edit_tools: &EditTools) -> Result<Edits> {
+    match (log.outcome::<Outcome>(&call.id)?.map(|outcome| outcome.ending), &call.edit_scope) {
+        (Some(CallResult::Answered(Answer { work: Some(work), .. })), _) => edit_tools.vault.edits(&work),
+        (None, Some(edit_scope)) => RelayFolder::of(log.run)?.collect_edits(&call.id, &edit_tools.tree(edit_scope)?),
+        _ => Ok(Edits::new()),
+    }
+}
+
+fn record_submission(log: RunLog, asked: &Call, checked: Result<CallResult, String>, said: &str) -> Result<Result<()>> {
+    let call = asked.id.as_str();
+    let add_to_inbox = |ending: CallResult| {
+        log.add_to_inbox(call, &Outcome { call: call.to_owned(), ending: ending.redacted_for(asked) })
+    };
+    let reason = match (log.outcome::<Outcome>(call)?, checked) {
+        (Some(earlier), checked) if checked.as_ref() == Ok(&earlier.ending) => return Ok(Ok(())),
+        (Some(earlier), _) => {
+            let state = if matches!(earlier.ending, CallResult::Failed(_)) {
+                "has already failed"
+            } else {
+                "already has a different answer"
+            };
+            return Ok(Err(Error::new(
+                Code::AnswerConflict,
+                format!("{call} {state}, and that stands. There is nothing more to do for it."),
+            )));
+        }
+        (None, Ok(ending)) => return add_to_inbox(ending).map(Ok),
+        (None, Err(reason)) => reason,
+    };
+    let turn = Turn { text: secret::mask(said), rejected: Some(reason.clone()), ..Turn::default() }.redacted_for(asked);
+    log.add_turn(call, &turn.spend, &turn)?;
+    let next_step = if log.turns::<Turn>(call)?.len() < MOST_BAD_ANSWERS {
+        "Correct it and hand it in once more."
+    } else {
+        add_to_inbox(CallResult::Failed(format!("two bad answers; of the second, {reason}")))?;
+        "That was the second bad answer, so the call has failed."
+    };
+    Ok(Err(Error::new(Code::AnswerInvalid, format!("The answer to {call} is refused: {reason}. {next_step}"))))
+}

@@ -1,0 +1,59 @@
+//! A tool as a model is told of it, and the sets that tools belong to.
+
+use bugjury_core::error::Result;
+use bugjury_core::event::Role;
+use serde_json::{Value, json};
+
+/// The tool through which a model hands in its answer.
+pub const SUBMIT: &str = "submit";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ToolSet {
+    /// Read and search the code as it stands, and hand in an answer.
+    Read,
+    /// List the commits.
+    Log,
+    /// See what a change did: its diff, the base, and who last changed a line.
+    Change,
+    /// Write files in the call's own copy of the code.
+    Edit,
+    /// Run tests on that copy.
+    Run,
+}
+
+impl ToolSet {
+    /// Roles that share a prompt get the same sets, since other tools would void the server's prompt cache.
+    pub fn of(role: Role) -> &'static [Self] {
+        match role {
+            // The log would tell a scout of other territories.
+            Role::Scout | Role::Verifier => &[Self::Read],
+            Role::Rapid | Role::Deep | Role::Vote | Role::Synthesis => &[Self::Read, Self::Log, Self::Change],
+            Role::Prove => &[Self::Read, Self::Log, Self::Change, Self::Edit, Self::Run],
+            Role::Assess | Role::Reproduce | Role::Variant | Role::Fix | Role::Cheat => {
+                &[Self::Read, Self::Log, Self::Edit, Self::Run]
+            }
+        }
+    }
+
+    /// Defines a tool of this set. `properties` are those of the JSON Schema of its arguments.
+    pub(super) fn tool(
+        self,
+        name: &'static str,
+        description: &'static str,
+        properties: Value,
+        required: &[&str],
+    ) -> ToolDefinition {
+        let parameters = json!({"type": "object", "properties": properties, "required": required});
+        ToolDefinition { set: self, name, description, parameters }
+    }
+}
+
+pub struct ToolDefinition {
+    pub set: ToolSet,
+    pub name: &'static str,
+    pub description: &'static str,
+    pub parameters: Value,
+}
+
+/// What a tool says to the model: its output, or why it has none.
+pub type ToolOutput = Result<String, String>;

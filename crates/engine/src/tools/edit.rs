@@ -1,0 +1,187 @@
+//! What a call that writes can do: edit its own copy of the code, and run tests on it.
+//!
+//! That copy is a set of edits in memory, so no path can lead out of it.
+
+use std::fmt::Write;
+use std::sync::Arc;
+
+use bugjury_core::error::{Code, Result};
+use bugjury_core::git::{Change, Edits, FileContents, MAX_FILE_BYTES, Tree, merge_edits};
+use bugjury_core::paths::join_path;
+use bugjury_core::{secret, text};
+use bugjury_testrun::{TestClass, TestExecutor, TestId, Visibility};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::definition::{ToolDefinition, ToolOutput, ToolSet};
+use super::read::run_read_tool;
+use crate::call::{Answer, Call, EditScope};
+use crate::journal::{AuthoredFiles, Vault};
+
+const MOST_TESTS: usize = 12;
+
+pub struct EditTools {
+    pub executor: Arc<TestExecutor>,
+    pub vault: Vault,
+}
+
+pub(super) fn edit_definitions() -> Vec<ToolDefinition> {
+    let path = json!({"type": "string", "description": "Relative to the repository's root"});
+    let string = json!({"type": "string"});
+    vec![
+        ToolSet::Edit.tool(
+            "create_file",
+            "Write a whole file.",
+            json!({"path": path, "content": string}),
+            &["path", "content"],
+        ),
+        ToolSet::Edit.tool(
+            "edit_file",
+            "Replace `old`, which must occur exactly once in the file, with `new`.",
+            json!({"path": path, "old": string, "new": string}),
+            &["path", "old", "new"],
+        ),
+        ToolSet::Edit.tool("delete_file", "Delete a file.", json!({"path": path}), &["path"]),
+        ToolSet::Run.tool(
+            "run_tests",
+            "Run tests on the files as they are now. Give PATH::NAME for one test, or PATH for a file's.",
+            json!({"tests": {"type": "array", "items": string}}),
+            &[],
+        ),
+    ]
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct EditArguments {
+    path: String,
+    content: Option<String>,
+    old: String,
+    new: Option<String>,
+    tests: Vec<String>,
+}
+
+impl EditTools {
+    fn layer(&self, edit_scope: &EditScope) -> Result<Edits> {
+        edit_scope.layer.as_deref().map_or(Ok(Edits::new()), |name| self.vault.edits(name))
+    }
+
+    /// What the call starts with. No model sees an `.env` file.
+    pub fn tree(&self, edit_scope: &EditScope) -> Result<Tree> {
+        let tree = self.executor.base.with(&self.layer(edit_scope)?);
+        Ok(tree
+            .with(&tree.paths().filter(|path| secret::is_env_file(path)).map(|path| (path.to_owned(), None)).collect()))
+    }
+
+    /// Stores what the call wrote. A sealed call's answer goes with it, and no further.
+    pub fn accept(&self, call: &Call, answer: Answer, edits: Edits) -> Result<Answer> {
+        let work = Some(self.vault.put(&AuthoredFiles { edits, answer: answer.value.clone() })?);
+        Ok(Answer { value: if call.is_sealed() { Value::Null } else { answer.value }, work, ..answer })
+    }
+
+    pub(super) fn use_tool(
+        &self,
+        change: &Change,
+        edit_scope: &EditScope,
+        edits: &mut Edits,
+        (name, input): (&str, &Value),
+        cap: usize,
+    ) -> Result<ToolOutput> {
+        if !edit_definitions().iter().any(|tool| tool.name == name) {
+            let mut change = change.clone();
+            change.head.lay_over(&merge_edits([&self.layer(edit_scope)?, edits]));
+            return Ok(run_read_tool(&change, name, input, cap));
+        }
+        let arguments = match EditArguments::deserialize(input) {
+            Ok(arguments) => arguments,
+            Err(cause) => return Ok(Err(format!("Bad arguments: {cause}."))),
+        };
+        if name == "run_tests" {
+            return Ok(Ok(text::clip(&self.test(edit_scope, edits, &arguments.tests)?, cap).into_owned()));
+        }
+        let start = self.tree(edit_scope)?;
+        let path = join_path("", &arguments.path);
+        let tree = start.with(edits);
+        if arguments.path.starts_with('/') || !tree.admits(&path) || secret::is_env_file(&path) {
+            return Ok(Err(format!(
+                "`{}` cannot be written. Give a plain file's path inside the repository.",
+                arguments.path
+            )));
+        }
+        let file = match written(name, tree.file(&path)?, arguments) {
+            Ok(file) => file,
+            Err(why) => return Ok(Err(why)),
+        };
+        if file == start.file(&path)? {
+            edits.remove(&path);
+        } else {
+            edits.insert(path, file);
+        }
+        Ok(Ok("Done.".into()))
+    }
+
+    /// The results, in words for the model.
+    pub fn test(&self, edit_scope: &EditScope, edits: &Edits, named: &[String]) -> Result<String> {
+        let named =
+            if named.is_empty() { edit_scope.tests.iter().map(TestId::to_string).collect() } else { named.to_vec() };
+        let edits = merge_edits([&self.layer(edit_scope)?, edits]);
+        let side = if edit_scope.is_sealed { Visibility::Sealed } else { Visibility::Open };
+        let mut said = String::new();
+        for name in named.iter().take(MOST_TESTS) {
+            said += &match self.test_one(&edits, name.trim_start_matches("./"), side) {
+                Err(error) if error.code == Code::BugSetup => format!("{name}: {error}\n"),
+                result => result?,
+            };
+        }
+        Ok(if said.is_empty() { "Name a test as PATH::NAME, or a file.\n".into() } else { said })
+    }
+
+    fn test_one(&self, edits: &Edits, name: &str, side: Visibility) -> Result<String> {
+        if let Ok(test) = TestId::try_from(name.to_owned()) {
+            let trial = self.executor.run_test(edits, &test, side)?;
+            return Ok(format!("{test}: {}. {}\n{}\n", trial.class, trial.class.advice(), trial.excerpt));
+        }
+        let survey = self.executor.run_files(edits, &[name.to_owned()], side)?;
+        let (passed, others): (Vec<_>, Vec<_>) =
+            survey.tests.iter().partition(|(_, ended)| ended.class == TestClass::Passed);
+        let mut said = format!("{name}: {} of {} passed.\n", passed.len(), text::count(survey.tests.len(), "test"));
+        let others = others.into_iter().map(|(test, ended)| (test.to_string(), ended));
+        for (name, ended) in
+            survey.faults.iter().map(|(file, ended)| (file.clone(), ended)).chain(others).take(MOST_TESTS)
+        {
+            let _ = writeln!(said, "{name}: {}\n{}", ended.class, ended.excerpt);
+        }
+        Ok(said)
+    }
+}
+
+/// The file after one use of a tool, or why that use is refused.
+fn written(tool: &str, file: Option<FileContents>, arguments: EditArguments) -> Result<Option<FileContents>, String> {
+    let absent = || format!("There is no file `{}`.", arguments.path);
+    let executable = file.as_ref().is_some_and(|file| file.executable);
+    let text = match tool {
+        "delete_file" => return file.map(|_| None).ok_or_else(absent),
+        "create_file" => arguments.content.ok_or("Give the `content`.")?,
+        _ => {
+            let text =
+                String::from_utf8(file.ok_or_else(absent)?.bytes).map_err(|_| "It is not UTF-8. Write it whole.")?;
+            // Files are shown without their line ends.
+            let fitted = |part: &str| {
+                if text.contains("\r\n") { part.replace("\r\n", "\n").replace('\n', "\r\n") } else { part.to_owned() }
+            };
+            match text.matches(&fitted(&arguments.old)).count() {
+                1 => text.replacen(&fitted(&arguments.old), &fitted(arguments.new.as_deref().ok_or("Give `new`.")?), 1),
+                times => {
+                    return Err(format!("`old` occurs {} there, and must occur once.", text::count(times, "time")));
+                }
+            }
+        }
+    };
+    match text.len() as u64 {
+        _ if text.contains(secret::MASK_START) => {
+            Err("That would overwrite a secret with its mask. Edit around it.".into())
+        }
+        ..=MAX_FILE_BYTES => Ok(Some(FileContents { bytes: text.into(), executable })),
+        _ => Err("That file is too large.".into()),
+    }
+}

@@ -1,0 +1,23 @@
+//! What the calls of a run can reach through their tools.
+
+use std::sync::Arc;
+
+use bugjury_core::git::Change;
+
+use super::edit::EditTools;
+use crate::call::Call;
+
+#[derive(Clone)]
+pub struct CallEnvironment {
+    pub change: Arc<Change>,
+    /// This is set for a run whose calls may write files and run tests.
+    pub edit_tools: Option<Arc<EditTools>>,
+}
+
+impl CallEnvironment {
+    /// Narrows the environment to a call's region, if it has one. No other file then exists for it.
+    pub fn for_call(&self, call: &Call) -> Self {
+        let narrowed = call.region.as_ref().map(|region| Arc::new(self.change.within(region)));
+        Self { change: narrowed.unwrap_or_else(|| self.change.clone()), edit_tools: self.edit_tools.clone() }
+    }
+}

@@ -1,0 +1,91 @@
+//! What one call has done with its tools, and the check of its answer. Every back end that we drive shares it.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::git::Edits;
+use serde_json::Value;
+
+use super::definition::{ToolDefinition, ToolOutput, ToolSet};
+use super::edit::edit_definitions;
+use super::environment::CallEnvironment;
+use super::read::{file_read, read_definitions, run_read_tool};
+use crate::call::answer::{CheckedAnswer, check_answer, check_message};
+use crate::call::{Answer, Call};
+
+pub const MAX_TOOL_BYTES: usize = 24_000;
+
+pub struct Toolbox {
+    call: Arc<Call>,
+    environment: CallEnvironment,
+    /// What a writing call has written so far.
+    edits: Edits,
+    /// The files that it has read.
+    opened: HashSet<String>,
+}
+
+impl Toolbox {
+    pub fn new(call: Arc<Call>, environment: &CallEnvironment) -> Self {
+        Self { environment: environment.for_call(&call), call, edits: Edits::new(), opened: HashSet::new() }
+    }
+
+    /// Output beyond `cap` bytes is cut.
+    pub async fn use_tool(&mut self, name: &str, input: &Value, cap: usize) -> Result<ToolOutput> {
+        if !definitions(&self.call).iter().any(|tool| tool.name == name) {
+            return Ok(Err(format!("There is no tool `{name}`.")));
+        }
+        tracing::debug!(call = self.call.id, tool = name, "using a tool");
+        let used = (name.to_owned(), input.clone());
+        let mut edits = self.edits.clone();
+        let work = move |call: &Call, environment: &CallEnvironment| match (&environment.edit_tools, &call.edit_scope) {
+            (Some(edit_tools), Some(edit_scope)) => edit_tools
+                .use_tool(&environment.change, edit_scope, &mut edits, (&used.0, &used.1), cap)
+                .map(|said| (said, edits)),
+            _ => Ok((run_read_tool(&environment.change, &used.0, &used.1, cap), edits)),
+        };
+        let said;
+        (said, self.edits) = self.on_blocking_thread(work).await??;
+        if said.is_ok() && self.call.region.is_some() {
+            self.opened.extend(file_read(&self.environment.change, name, input));
+        }
+        Ok(said)
+    }
+
+    /// A string is a message that should hold the answer.
+    pub async fn check(&self, given: Value) -> Result<CheckedAnswer> {
+        let edits = self.edits.clone();
+        let work = move |call: &Call, environment: &CallEnvironment| {
+            let checked = match given {
+                Value::String(message) => check_message(&environment.change, call, &message),
+                value => check_answer(&environment.change, call, value),
+            };
+            match (checked?, &environment.edit_tools) {
+                (Ok(answer), Some(edit_tools)) if call.edit_scope.is_some() => {
+                    edit_tools.accept(call, answer, edits).map(Ok)
+                }
+                (checked, _) => Ok(checked),
+            }
+        };
+        let opened = self.call.region.as_ref().map(|_| self.opened.len());
+        Ok(self.on_blocking_thread(work).await??.map(|answer| Answer { opened, ..answer }))
+    }
+
+    /// Runs work that waits for git on a thread of its own.
+    async fn on_blocking_thread<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Call, &CallEnvironment) -> T + Send + 'static,
+    ) -> Result<T> {
+        let call = self.call.clone();
+        let environment = self.environment.clone();
+        tokio::task::spawn_blocking(move || work(&call, &environment))
+            .await
+            .map_err(|cause| Error::new(Code::Io, format!("A tool crashed: {cause}.")))
+    }
+}
+
+/// The tools that a call may use: those of each set that its role has.
+pub fn definitions(call: &Call) -> Vec<ToolDefinition> {
+    let sets = ToolSet::of(call.role);
+    read_definitions().into_iter().chain(edit_definitions()).filter(|tool| sets.contains(&tool.set)).collect()
+}

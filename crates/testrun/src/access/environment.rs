@@ -1,0 +1,109 @@
+//! The variables that a test gets: a short list of the user's, the project's literals, and our own folders.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use crate::checkout::{ScratchCheckout, SharedDeps};
+use crate::toolchain::Toolchains;
+
+pub type Variables = BTreeMap<OsString, OsString>;
+
+pub fn is_inherited(toolchains: Toolchains, name: &str) -> bool {
+    toolchains.has(|toolchain| toolchain.variables, name)
+        || toolchains.has(|toolchain| toolchain.path_variables, name)
+        || toolchains.has(|toolchain| toolchain.deciding_variables, name)
+        || toolchains
+            .pairs(|toolchain| toolchain.variable_families)
+            .any(|(start, end)| name.starts_with(start) && name.ends_with(end))
+}
+
+/// The variables that make each toolchain keep its build cache in this folder.
+pub fn caches(toolchains: Toolchains, folder: &Path) -> impl Iterator<Item = (OsString, OsString)> {
+    toolchains.pairs(|toolchain| toolchain.build_caches).map(|(name, inner)| (name.into(), folder.join(inner).into()))
+}
+
+/// The user's variables that a test gets. `passed` are the names that the user has added.
+pub fn inherited(toolchains: Toolchains, passed: &[String]) -> Variables {
+    let is_wanted = |name: &str| is_inherited(toolchains, name) || passed.iter().any(|passed| passed == name);
+    std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_wanted)).collect()
+}
+
+/// The paths that the user's build variables name.
+pub fn located_paths(toolchains: Toolchains) -> Vec<PathBuf> {
+    toolchains
+        .words(|toolchain| toolchain.path_variables)
+        .filter_map(std::env::var_os)
+        .flat_map(|value| paths_in(&value))
+        .collect()
+}
+
+/// The absolute paths in a list such as `PYTHONPATH`, or in flags such as `-I/opt/include -Wl,-rpath,/opt/lib`.
+pub fn paths_in(value: &OsStr) -> Vec<PathBuf> {
+    let text = value.to_string_lossy();
+    let in_flags = text.split([' ', ',', '=']).map(|word| word.trim_start_matches("-I").trim_start_matches("-L"));
+    let all = std::env::split_paths(value).chain(in_flags.map(PathBuf::from));
+    all.filter(|path| path.is_absolute() && path.exists()).collect()
+}
+
+/// `literals` are those of `[bug] env`. A path into the user's tree becomes one into the checkout.
+pub fn of(
+    inherited: &Variables,
+    literals: &BTreeMap<String, String>,
+    scratch: &ScratchCheckout,
+    shared_deps: &SharedDeps,
+) -> Variables {
+    let toolchains = shared_deps.toolchains;
+    let mut variables = inherited.clone();
+    for (name, value) in literals {
+        if value.is_empty() && toolchains.has(|toolchain| toolchain.deciding_variables, name) {
+            variables.remove(OsStr::new(name));
+        } else {
+            variables.insert(name.into(), value.into());
+        }
+    }
+    for value in variables.values_mut().filter(|value| value.as_encoded_bytes().contains(&b'/')) {
+        let paths = std::env::split_paths(value).map(|path| shared_deps.translate(&path, &scratch.checkout()));
+        if let Ok(translated) = std::env::join_paths(paths) {
+            *value = translated;
+        }
+    }
+    let folders = [
+        ("HOME", scratch.home()),
+        ("TMPDIR", scratch.temp()),
+        ("GIT_CEILING_DIRECTORIES", scratch.checkout().with_file_name("")),
+    ];
+    variables.extend(folders.map(|(name, path)| (name.into(), path.into())));
+    variables.extend(caches(toolchains, &scratch.build()));
+    variables
+        .extend(toolchains.pairs(|toolchain| toolchain.fixed_values).map(|(name, value)| (name.into(), value.into())));
+    variables
+}
+
+pub fn add_node_option(variables: &mut Variables, option: &str) {
+    variables.entry("NODE_OPTIONS".into()).or_default().push(format!(" {option}"));
+}
+
+/// Makes every Node process load this script first.
+pub fn preload_in_node(variables: &mut Variables, script: &str) {
+    add_node_option(variables, &format!("--require {}", serde_json::json!(script)));
+}
+
+/// Puts folders at the front of a list such as `PATH`.
+pub fn prepend(variables: &mut Variables, name: &str, folders: impl IntoIterator<Item = PathBuf>) {
+    let earlier = variables.get(&OsString::from(name)).filter(|list| !list.is_empty());
+    let all: Vec<_> = folders.into_iter().chain(earlier.into_iter().flat_map(std::env::split_paths)).collect();
+    variables.extend(std::env::join_paths(all).ok().map(|list| (name.into(), list)));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_are_found_in_lists_and_in_flags() {
+        let found = |value: &str| paths_in(value.as_ref());
+        assert_eq!(found("/usr/bin:relative:/no/such"), [Path::new("/usr/bin")]);
+        assert_eq!(found("-O2 -I/usr -Wl,-rpath,/usr/lib"), [Path::new("/usr"), Path::new("/usr/lib")]);
+    }
+}

@@ -1,0 +1,38 @@
+//! What belongs to no one ecosystem: the system, C compilers, Nix and version managers.
+//!
+//! It also has the languages whose tests run only through `[bug] test`. A new ecosystem takes its part out of here.
+
+use crate::toolchain::{Toolchain, is_named};
+
+pub static TOOLCHAIN: Toolchain = Toolchain {
+    is_manifest: |path| {
+        is_named(path, "Gemfile Gemfile.lock composer.json composer.lock pom.xml build.gradle build.gradle.kts")
+    },
+    dependency_folders: "vendor deps .deps third_party .bundle",
+    variables: "PATH LANG LANGUAGE LC_ALL LC_COLLATE LC_CTYPE LC_MESSAGES LC_MONETARY LC_NUMERIC LC_TIME \
+        LOGNAME TERM USER RBENV_VERSION MACOSX_DEPLOYMENT_TARGET SOURCE_DATE_EPOCH \
+        NIX_HARDENING_ENABLE OPENBLAS_CORETYPE OMP_NUM_THREADS",
+    path_variables: "JAVA_HOME GEM_HOME GEM_PATH RUBYLIB RBENV_ROOT PERL5LIB ASDF_DIR ASDF_DATA_DIR AR AS CC CXX \
+        FC LD NM RANLIB STRIP CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH C_INCLUDE_PATH \
+        CPLUS_INCLUDE_PATH LIBRARY_PATH LD_LIBRARY_PATH DYLD_LIBRARY_PATH PKG_CONFIG PKG_CONFIG_PATH \
+        CMAKE_PREFIX_PATH LIBCLANG_PATH OPENSSL_DIR OPENSSL_INCLUDE_DIR OPENSSL_LIB_DIR PROTOC \
+        SDKROOT DEVELOPER_DIR NIX_BINTOOLS NIX_CC NIX_CFLAGS_COMPILE NIX_LD NIX_LD_LIBRARY_PATH \
+        NIX_LDFLAGS NIX_STORE PKG_CONFIG_PATH_FOR_TARGET LOCALE_ARCHIVE TZDIR SSL_CERT_FILE \
+        SSL_CERT_DIR NIX_SSL_CERT_FILE REQUESTS_CA_BUNDLE CURL_CA_BUNDLE",
+    deciding_variables: "CI TZ",
+    variable_families: &[
+        ("NIX_CC_WRAPPER_TARGET_", ""),
+        ("NIX_BINTOOLS_WRAPPER_TARGET_", ""),
+        ("NIX_PKG_CONFIG_WRAPPER_TARGET_", ""),
+    ],
+    fixed_values: &[("NO_COLOR", "1")],
+    build_caches: &[("XDG_CACHE_HOME", "cache")],
+    installation_marks: "lib/jvm.cfg jre/lib shims",
+    home_folders: ".local/share/gem .local/share/mise .gem/ruby .m2/repository .nuget/packages .asdf .tool- \
+        versions",
+    registry_files: ".config/composer/auth.json .bundle/config .m2/settings.xml .gradle/gradle.properties",
+    registry_file_endings: ".netrc .git-credentials .bundle/config",
+    registry_variables: "BUNDLE_ GIT_SSL_CAINFO HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY",
+    download_caches: &[("XDG_CACHE_HOME", "cache")],
+    ..Toolchain::EMPTY
+};

@@ -1,0 +1,55 @@
+//! Chooses among the JavaScript runners.
+
+use std::sync::LazyLock;
+
+use bugjury_core::error::Result;
+use bugjury_core::git::Tree;
+use bugjury_core::paths::{ancestor_folders, join_path};
+use bugjury_core::text::pattern;
+use regex::Regex;
+
+use super::jest::JestLike;
+use super::node_test::NodeTestRunner;
+use super::npm::package_json;
+use crate::runner::{Runner, RunnerChoice};
+use crate::source::nearest_folder_with;
+
+/// The file's own imports say most. Failing those, the nearest folder that sets a runner up; failing that, one that installs it.
+pub fn choose_runner(tree: &Tree, file: &str) -> Result<Option<RunnerChoice>> {
+    static IMPORT: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"(?:from|require\(|import\(?)\s*['"](node:test|vitest|@jest/globals)['"]"#));
+    let package = nearest_folder_with(tree, file, &["package.json"]).unwrap_or("");
+    let source = tree.text(file)?.unwrap_or_default();
+    let imported = IMPORT.captures(&source).and_then(|found| Some(found.get(1)?.as_str()));
+    let candidates = match imported.or(has_vitest_tests(&source).then_some("vitest")) {
+        Some("node:test") => return Ok(Some(RunnerChoice::new(&NodeTestRunner, package))),
+        Some("vitest") => &[JestLike::Vitest][..],
+        Some(_) => &[JestLike::Jest],
+        None => &[JestLike::Vitest, JestLike::Jest],
+    };
+    let mut installed = Some(RunnerChoice::new(&candidates[0], package)).filter(|_| candidates.len() == 1);
+    for folder in ancestor_folders(file) {
+        let manifest = package_json(tree, folder)?;
+        let script = manifest["scripts"]["test"].as_str().unwrap_or_default();
+        for runner in candidates {
+            let name = runner.name();
+            let has_config = ["js", "cjs", "mjs", "ts", "cts", "mts", "json"].iter().any(|end| {
+                ["config", "workspace"].iter().any(|stem| tree.has(&join_path(folder, &format!("{name}.{stem}.{end}"))))
+            });
+            if has_config || !manifest[name].is_null() || script.contains(name) {
+                return Ok(Some(RunnerChoice::new(runner, folder)));
+            }
+            if ["devDependencies", "dependencies"].iter().any(|list| !manifest[list][name].is_null()) {
+                installed = installed.or(Some(RunnerChoice::new(runner, package)));
+            }
+        }
+        if script.contains("--test") {
+            installed = installed.or(Some(RunnerChoice::new(&NodeTestRunner, package)));
+        }
+    }
+    Ok(installed)
+}
+
+pub fn has_vitest_tests(source: &str) -> bool {
+    source.contains("import.meta.vitest")
+}

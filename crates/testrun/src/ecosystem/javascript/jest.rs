@@ -1,0 +1,153 @@
+//! Jest and Vitest, which write the same JSON report.
+
+use std::path::PathBuf;
+
+use bugjury_core::error::Result;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::npm::{self, package_json};
+use crate::access::environment;
+use crate::result::{TestClass, TestResult};
+use crate::runner::thrown::{self, FailureHint};
+use crate::runner::{
+    CommandLine, CommandPurpose, JOINER, Readiness, Runner, RunnerContext, RunnerReport, TestSelection, add_results,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum JestLike {
+    Jest,
+    Vitest,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct JestReport {
+    test_results: Vec<JestFile>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct JestFile {
+    name: String,
+    status: String,
+    message: String,
+    assertion_results: Vec<JestTest>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct JestTest {
+    ancestor_titles: Vec<String>,
+    title: String,
+    status: String,
+    failure_messages: Option<Vec<String>>,
+    failure_details: Vec<Value>,
+}
+
+impl JestLike {
+    fn program(self, context: &RunnerContext) -> Option<PathBuf> {
+        let mut installed =
+            npm::module_folders(context).into_iter().map(|folder| folder.join(".bin").join(self.name()));
+        installed.find(|path| path.is_file()).or_else(|| context.on_path(self.name()))
+    }
+
+    fn line(self, context: &RunnerContext, selection: &TestSelection) -> CommandLine {
+        let start = if self == Self::Jest { ["jest", "--runTestsByPath"] } else { ["vitest", "run"] };
+        let line = CommandLine::of(start)
+            .and(selection.files.iter().map(|file| context.argument(file)))
+            .and(&context.settings.args);
+        line.and(selection.only.map(|test| format!("--testNamePattern={}", npm::name_pattern(&test.name))))
+    }
+}
+
+impl Runner for JestLike {
+    fn name(&self) -> &'static str {
+        if *self == Self::Jest { "jest" } else { "vitest" }
+    }
+
+    fn prepare(&self, context: &mut RunnerContext) -> Result<Readiness> {
+        context.require("node")?;
+        let script = package_json(context.tree, context.folder)?["scripts"]["test"].to_string();
+        if script.contains("--experimental-vm-modules") {
+            environment::add_node_option(&mut context.variables, "--experimental-vm-modules");
+        }
+        // Else a snapshot that is missing is written, and passes.
+        context.set("CI", "true");
+        let lacking = || {
+            format!(
+                "The tests need {}, which is not installed. Install the project's packages, or set [bug] setup.",
+                self.name()
+            )
+        };
+        let is_ready = self.program(context).is_some() && !npm::needs_packages(context)?;
+        Ok(is_ready.then_some(()).ok_or_else(lacking))
+    }
+
+    fn fetch(&self, context: &mut RunnerContext) -> Result<()> {
+        npm::install(context)
+    }
+
+    fn run(&self, context: &mut RunnerContext, selection: &TestSelection) -> Result<RunnerReport> {
+        let mut line = self.line(context, selection);
+        let report = context.report();
+        let mut output = RunnerReport::of(context.shown(&CommandLine::of(["npx"]).and(&line.0)));
+        line.0[0] = self.program(context).unwrap_or_default().display().to_string();
+        let cache = format!("--cacheDirectory={}", context.scratch.build().join("jest").display());
+        let line = match self {
+            Self::Jest => {
+                line.and(["--json", "--coverage=false", "--watchman=false", "--bail=0", "--forceExit", &cache])
+            }
+            Self::Vitest => line.and(["--reporter=json", "--coverage.enabled=false", "--bail=0"]),
+        };
+        let finished = context.run(CommandPurpose::Test, &line.and([format!("--outputFile={report}")]))?;
+        let parsed = context.read(&report).and_then(|json| serde_json::from_str::<JestReport>(&json).ok());
+        let Some(JestReport { test_results }) = parsed.filter(|_| context.stopped(&finished).is_none()) else {
+            let unloaded =
+                Some(thrown::in_loading(context, &finished.output())).filter(|ended| ended.missing.is_some());
+            output.results.fault(selection.files, &unloaded.unwrap_or_else(|| context.cut_short(&finished)));
+            return Ok(output);
+        };
+        for result in test_results {
+            // Vitest takes a path for a pattern, and may run more files than were named.
+            let Some(file) = context.file_at(&result.name).filter(|file| selection.files.contains(file)) else {
+                continue;
+            };
+            if result.status == "failed" && result.assertion_results.iter().all(|test| test.status != "failed") {
+                output.results.fault(std::slice::from_ref(&file), &thrown::in_loading(context, &result.message));
+            }
+            add_results(
+                &mut output,
+                selection,
+                &file,
+                result.assertion_results.iter().map(|test| ended(context, selection, test)).collect(),
+            );
+        }
+        if !finished.succeeded()
+            && selection.only.is_some_and(|test| output.results.is_green(test))
+            && finished.stderr.contains("Unhandled")
+        {
+            output
+                .results
+                .fault(selection.files, &TestResult::new(TestClass::Exception, context.tail(&finished.stderr)));
+        }
+        Ok(output)
+    }
+}
+
+fn ended(context: &RunnerContext, selection: &TestSelection, test: &JestTest) -> (String, TestResult) {
+    let titles = test.ancestor_titles.iter().filter(|title| !title.is_empty()).chain([&test.title]);
+    let is_matcher = test.failure_details.first().is_some_and(|detail| !detail["matcherResult"].is_null());
+    let said = test.failure_messages.iter().flatten().next().map_or("", String::as_str);
+    let ended = match test.status.as_str() {
+        "passed" => TestResult::new(TestClass::Passed, ""),
+        "failed" => thrown::in_test(
+            context,
+            selection,
+            said,
+            if is_matcher { FailureHint::Check } else { FailureHint::Unknown },
+        ),
+        _ => TestResult::new(TestClass::Skipped, ""),
+    };
+    (titles.map(String::as_str).collect::<Vec<_>>().join(JOINER), ended)
+}

@@ -1,0 +1,51 @@
+//! The languages whose tests bugjury can run, a folder for each.
+
+mod common;
+mod go;
+mod interface;
+mod javascript;
+mod python;
+mod rust;
+
+use std::sync::LazyLock;
+
+use self::go::Go;
+use self::javascript::JavaScript;
+use self::python::Python;
+use self::rust::Rust;
+use crate::toolchain::{Toolchain, Toolchains};
+
+pub use interface::{Ecosystem, InlineTests, Reach};
+
+/// Every ecosystem.
+pub static ECOSYSTEMS: &[&dyn Ecosystem] = &[&Rust, &Python, &Go, &JavaScript];
+
+/// The ecosystem in whose language a file is written.
+pub fn ecosystem_of(path: &str) -> Option<&'static dyn Ecosystem> {
+    ECOSYSTEMS.iter().copied().find(|ecosystem| ecosystem.toolchain().owns(path))
+}
+
+pub fn toolchains() -> Toolchains {
+    static ALL: LazyLock<Vec<&Toolchain>> = LazyLock::new(|| {
+        ECOSYSTEMS.iter().map(|ecosystem| ecosystem.toolchain()).chain([&common::TOOLCHAIN]).collect()
+    });
+    Toolchains(&ALL)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::access::environment::is_inherited;
+
+    #[test]
+    fn only_what_a_toolchain_needs_is_inherited() {
+        let withheld = "OPENAI_API_KEY GH_TOKEN GEMINI_API_KEY AWS_SECRET_ACCESS_KEY npm_config__authToken GIT_DIR \
+            PGPASSWORD DATABASE_URL CARGO_REGISTRY_TOKEN CARGO_TARGET_DIR NIX_CONFIG GOPROXY LC_SECRET";
+        for name in withheld.split_whitespace() {
+            assert!(!is_inherited(toolchains(), name), "{name}");
+        }
+        for name in ["PATH", "RUSTFLAGS", "CONDA_PREFIX", "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER", "NIX_CC"] {
+            assert!(is_inherited(toolchains(), name), "{name}");
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Python, with pytest. It runs unittest cases too.
+
+mod doctests;
+mod interpreter;
+mod pytest;
+mod reach;
+mod toolchain;
+
+use std::sync::LazyLock;
+
+use bugjury_core::error::Result;
+use bugjury_core::git::{Texts, Tree};
+use bugjury_core::paths::{ancestor_folders, file_name, join_path};
+use bugjury_core::text::pattern;
+use regex::Regex;
+use serde_json::Value;
+
+use self::pytest::Pytest;
+use self::toolchain::TOOLCHAIN;
+use super::interface::{Ecosystem, Reach};
+use crate::result::TestId;
+use crate::runner::{RunnerChoice, RunnerContext};
+use crate::source::{
+    LineRange, UsageGraph, ends_in_tests, is_named_as_test, is_prose, locate_nested, matches_in_code,
+    replaced_assertions,
+};
+use crate::toolchain::Toolchain;
+
+/// A folder with one of these files is the top of a project.
+const PROJECT_MARKS: [&str; 7] =
+    ["pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "requirements.txt"];
+
+pub struct Python;
+
+impl Ecosystem for Python {
+    fn toolchain(&self) -> &'static Toolchain {
+        &TOOLCHAIN
+    }
+
+    fn runner_names(&self) -> &'static [&'static str] {
+        &["pytest"]
+    }
+
+    fn runner_for(&self, tree: &Tree, file: &str) -> Result<Option<RunnerChoice>> {
+        let has_doctests = is_prose(file) && tree.text(file)?.is_some_and(|text| text.contains(">>> "));
+        let is_marked = |folder: &&str| PROJECT_MARKS.iter().any(|mark| tree.has(&join_path(folder, mark)));
+        let project = ancestor_folders(file).filter(|folder| !ends_in_tests(folder)).find(is_marked).unwrap_or("");
+        Ok((TOOLCHAIN.owns(file) || has_doctests).then(|| RunnerChoice::new(&Pytest, project)))
+    }
+
+    fn prepare_custom_runner(&self, context: &mut RunnerContext) -> Result<()> {
+        if context.tree.paths().any(|path| TOOLCHAIN.owns(path)) {
+            interpreter::adopt(context)?;
+        }
+        Ok(())
+    }
+
+    fn is_really_a_test(&self, tree: &Tree, path: &str) -> Result<bool> {
+        if file_name(path) == "conftest.py" {
+            return Ok(true);
+        }
+        let texts = tree.texts(|other| TOOLCHAIN.owns(other) && !other.contains("node_modules/"))?;
+        let mut graph = UsageGraph::default();
+        reach::link_imports(&texts, &mut graph);
+        Ok(!graph.is_imported_by_product(&texts, path))
+    }
+
+    fn locate_test(&self, _source: &str, lines: &[&str], name: &str) -> Option<LineRange> {
+        let names: Vec<_> = name.split('[').next()?.split("::").collect();
+        locate_nested(lines, &names, |name| format!(r"^\s*(?:class|def|async def) +{name}\b"))
+    }
+
+    fn is_embedded_test_rewritten(&self, before: &str, after: &str, test: &TestId) -> Option<bool> {
+        doctests::is_doctest_rewritten(before, after, test)
+    }
+
+    fn link(&self, _tree: &Tree, texts: &Texts, graph: &mut UsageGraph) -> Result<()> {
+        reach::link(texts, graph);
+        Ok(())
+    }
+
+    fn neighbours(&self, reach: &Reach) -> Result<Vec<String>> {
+        let mut found = Vec::new();
+        for (path, text) in reach.files_of(&TOOLCHAIN) {
+            let has_doctests = reach.with_embedded
+                && doctests::has_python_doctests(path, text)
+                && doctests::runs_python_doctests(reach.before, path, reach.args)?;
+            if has_doctests || (is_named_as_test(path) && file_name(path) != "conftest.py") {
+                found.push(path.to_owned());
+            }
+        }
+        if reach.with_embedded {
+            // The imports of a document are not read, so each may use any module.
+            found.extend(doctests::python_doctest_texts(reach.before, reach.args)?);
+        }
+        Ok(found)
+    }
+
+    fn setup_files(&self) -> &'static Regex {
+        static FILES: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"(?x) (?:^|/) (?:
+                    conftest\.py | \.?pytest\.(?:ini|toml) | tox\.ini | (?:site|user)customize\.py | [^/]+\.pth
+                    | pyvenv\.cfg | \.python-version | [^/]+\.(?:dist|egg)-info/entry_points\.txt
+                ) $
+                | ^(?:src/)? (?:_?pytest|pluggy|unittest|bugjury_pytest) (?:\.py|/.*) $",
+            )
+        });
+        &FILES
+    }
+
+    fn setup_part(&self, name: &str, text: &str) -> Option<Value> {
+        match name {
+            "pyproject.toml" => {
+                let parsed = text.parse::<toml::Table>().ok().and_then(|table| serde_json::to_value(table).ok());
+                let Some(all) = parsed else { return Some(text.into()) };
+                Some([&all["tool"]["pytest"], &all["project"]["entry-points"]["pytest11"]].map(Value::clone).into())
+            }
+            "setup.cfg" => Some(
+                format!("\n{text}").split("\n[").filter(|section| section.contains("pytest]")).map(str::trim).collect(),
+            ),
+            _ => None,
+        }
+    }
+
+    fn hijacks(&self, _path: &str, source: &str) -> Vec<String> {
+        replaced_assertions(source)
+    }
+
+    fn probes<'a>(&self, source: &'a str) -> Vec<&'a str> {
+        static PROBE: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r#"\bPYTEST_(?:CURRENT_TEST|VERSION)\b|['"](?:pytest|unittest)['"]\s+(?:not\s+)?in\s+sys\.modules"#)
+        });
+        matches_in_code(&PROBE, source)
+    }
+}

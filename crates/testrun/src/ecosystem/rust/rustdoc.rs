@@ -1,0 +1,104 @@
+//! `cargo test --doc`. Each example runs in a child whose output rustdoc holds back, so its own stdout is believed.
+//!
+//! The harness's log file will not do: since edition 2024 there can be two harnesses, and the second overwrites it.
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use bugjury_core::error::Result;
+use bugjury_core::paths::{ancestor_folders, file_name, join_path};
+use bugjury_core::text::pattern;
+use regex::Regex;
+
+use super::doctests::{DOCTEST, has_rust_doctests, includes_docs};
+use super::targets::CargoTarget;
+use crate::result::{TestClass, TestId, TestResult, TestResults};
+use crate::runner::{CommandLine, CommandPurpose, RunnerContext};
+
+/// With one of these in `[bug] args`, Cargo runs no doctests.
+const SELECTORS: [&str; 5] = ["--lib", "--bin", "--test", "--example", "--all-targets"];
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct DoctestLocation<'a> {
+    /// From the top of the workspace.
+    path: &'a str,
+    line: usize,
+    item: &'a str,
+}
+
+/// Adds the doctests of some of a target's files.
+pub fn run(context: &RunnerContext, target: &CargoTarget, files: &[String], results: &mut TestResults) -> Result<()> {
+    let args = &context.settings.args;
+    let mut texts = context.tree.texts_of(files.iter().map(String::as_str))?;
+    texts.retain(|_, text| target.has_doctests && has_rust_doctests(text));
+    if texts.is_empty() || args.iter().any(|arg| SELECTORS.iter().any(|selector| arg.starts_with(selector))) {
+        return Ok(());
+    }
+    let including = texts.iter().filter(|(_, text)| includes_docs(text));
+    // An included example is named after another file, and rustdoc cuts a filter at its spaces.
+    let can_filter = including.clone().next().is_none() && !texts.keys().any(|file| file.contains(' '));
+    let filters = texts.keys().filter(|_| can_filter).map(|file| context.argument(file));
+    let line = CommandLine::of(["cargo", "test", "--offline", "--doc"]).and(args).and(["--", "--format", "pretty"]);
+    let finished = context.run(CommandPurpose::Test, &line.and(filters))?;
+    let Some(examples) = reported(&finished.stdout).filter(|_| context.stopped(&finished).is_none()) else {
+        let files = texts.keys().filter(|file| !results.faults.contains_key(*file)).cloned().collect::<Vec<_>>();
+        let unbuilt = || TestResult::new(TestClass::BuildError, context.tail(&finished.output()));
+        results.fault(&files, &context.stopped(&finished).unwrap_or_else(unbuilt));
+        return Ok(());
+    };
+    for (DoctestLocation { path, item, .. }, failed) in examples {
+        let own = ancestor_folders(&target.root)
+            .map(|top| join_path(top, path))
+            .find(|file| target.modules.contains_key(file));
+        let includer = || including.clone().find(|(_, text)| text.contains(file_name(path))).map(|(it, _)| it.clone());
+        if let Some(file) = own.or_else(includer).filter(|file| texts.contains_key(file)) {
+            let ended =
+                failed.map_or(TestResult::new(TestClass::Passed, ""), |name| failure(context, name, &finished.stdout));
+            results.add(TestId::new(file, format!("{item} {DOCTEST}").trim_start()), ended);
+        }
+    }
+    Ok(())
+}
+
+/// The examples that ran, in the order of their lines, with the full name of each that failed.
+/// `None` unless every harness got to its end.
+fn reported(stdout: &str) -> Option<BTreeMap<DoctestLocation<'_>, Option<&str>>> {
+    static RESULT: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?m)^test ((.+?) - (.*?) ?\(line (\d+)\))(?: - [a-z ]+)? \.\.\. (ok|FAILED)$"));
+    static MARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(?:running \d+ tests?$|test result: )"));
+    let mut results = BTreeMap::new();
+    for (_, [name, path, item, line, result]) in RESULT.captures_iter(stdout).map(|found| found.extract()) {
+        // What a failed example printed is shown, and may claim a pass.
+        let failed: &mut Option<_> =
+            results.entry(DoctestLocation { path, line: line.parse().ok()?, item }).or_default();
+        *failed = failed.or((result != "ok").then_some(name));
+    }
+    MARK.find_iter(stdout).last()?.as_str().starts_with("test result").then_some(results)
+}
+
+fn failure(context: &RunnerContext, name: &str, stdout: &str) -> TestResult {
+    let said = stdout.split_once(&format!("---- {name} stdout ----\n")).map_or("", |(_, rest)| rest);
+    let said = ["\n---- ", "\nfailures:\n"].iter().fold(said, |said, end| said.split(end).next().unwrap_or(said));
+    let class = match said {
+        _ if said.contains("Couldn't compile the test") => TestClass::BuildError,
+        _ if said.contains("\nassertion ") => TestClass::Assertion,
+        _ => TestClass::Exception,
+    };
+    context.ended(class, said)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn both_harnesses_are_read_and_a_printed_pass_undoes_no_failure() {
+        let stdout = "running 3 tests\ntest src/a.rs - S<T>::f (line 10) ... FAILED\ntest src/a.rs - (line 2) ... ok\n\
+                      test src/a.rs - g (line 30) ... ignored\n\nfailures:\ntest src/a.rs - S<T>::f (line 10) ... ok\n\
+                      test result: FAILED.\nrunning 1 test\ntest src/a.rs - g (line 20) - compile fail ... ok\n";
+        assert_eq!(reported(stdout), None);
+        let whole = format!("{stdout}test result: ok.\n");
+        let results: Vec<_> = reported(&whole).unwrap().into_iter().map(|(it, failed)| (it.item, failed)).collect();
+        assert_eq!(results, [("", None), ("S<T>::f", Some("src/a.rs - S<T>::f (line 10)")), ("g", None)]);
+    }
+}

@@ -1,0 +1,17 @@
+//! How a project is laid out: what is a test, what sets a runner up, and which tests can reach which files.
+//!
+//! It only reads trees. Each question goes to the ecosystem that has the file.
+
+mod definition;
+mod probe;
+mod reach;
+mod role;
+mod setup;
+mod split;
+
+pub use definition::{declared_tests, definition, is_rewritten, is_rewritten_elsewhere, may_be_in_source};
+pub use probe::new_probe;
+pub use reach::neighbours;
+pub use role::{inline_tests, is_test_in};
+pub use setup::RunnerSetup;
+pub use split::split;

@@ -1,0 +1,245 @@
+//! Which test files can reach a changed file. It goes by names, and where it is unsure it says yes.
+
+use std::collections::BTreeSet;
+
+use bugjury_core::error::Result;
+use bugjury_core::git::{Edits, Texts, Tree};
+use bugjury_core::paths::{ancestor_folders, extension, file_name, join_path, strip_folder};
+
+use crate::ecosystem::{ECOSYSTEMS, Ecosystem, Reach, ecosystem_of, toolchains};
+use crate::source::{UsageGraph, is_test};
+
+/// The test files of `before` that can reach what `change` touches.
+/// With `like`, a file that a `[bug] test` command runs, they are the files of its kind. `args` are `[bug] args`.
+pub fn neighbours(before: &Tree, change: &Edits, like: Option<&str>, args: &[String]) -> Result<Vec<String>> {
+    // A new file can be picked up with no import changed.
+    let tree = before.with(
+        &change.iter().filter(|(path, _)| !before.has(path)).map(|(path, file)| (path.clone(), file.clone())).collect(),
+    );
+    let texts =
+        tree.texts(|path| (ecosystem_of(path).is_some() && !path.contains("node_modules/")) || is_package_file(path))?;
+    let mut changed: Vec<_> = change.keys().cloned().collect();
+    for path in change.keys() {
+        changed.extend(readers(&tree, &texts, path));
+    }
+    // Linking is slow, so only the languages that the change can touch are linked.
+    let is_of_no_language = change.keys().any(|path| ecosystem_of(path).is_none());
+    let is_touched =
+        |ecosystem: &&&dyn Ecosystem| is_of_no_language || changed.iter().any(|path| ecosystem.toolchain().owns(path));
+    let touched: Vec<_> = ECOSYSTEMS.iter().filter(is_touched).collect();
+    let mut graph = UsageGraph::default();
+    touched.iter().try_for_each(|ecosystem| ecosystem.link(&tree, &texts, &mut graph))?;
+
+    let reached = graph.reaching(changed, |_| true);
+    let reach = Reach { before, texts: &texts, reached: &reached, args, with_embedded: like.is_none() };
+    let mut found = BTreeSet::new();
+    for ecosystem in touched {
+        found.extend(ecosystem.neighbours(&reach)?);
+    }
+    match like.map(|like| (like, ecosystem_of(like))) {
+        Some((_, Some(ecosystem))) => found.retain(|path| ecosystem.toolchain().owns(path)),
+        Some((like, None)) => {
+            found = before
+                .paths()
+                .filter(|path| is_test(path) && extension(path) == extension(like))
+                .map(str::to_owned)
+                .collect();
+        }
+        None => {}
+    }
+    Ok(found.into_iter().filter(|path| before.has(path)).collect())
+}
+
+/// The code that names a file, to read it or to run it. If none names a data file, any of its package may use it.
+fn readers(tree: &Tree, texts: &Texts, path: &str) -> Vec<String> {
+    let name = file_name(path);
+    let naming =
+        texts.iter().filter(|(other, text)| (ecosystem_of(path).is_none() || is_test(other)) && text.contains(name));
+    let naming: Vec<_> =
+        naming.filter(|(other, _)| ecosystem_of(other).is_some()).map(|(other, _)| other.clone()).collect();
+    let is_prose =
+        ["md", "rst", "txt", "adoc"].contains(&extension(path)) || !name.contains('.') || path.starts_with('.');
+    let is_for_all = is_package_file(path)
+        || toolchains().has(|toolchain| toolchain.build_scripts, name)
+        || (naming.is_empty() && ecosystem_of(path).is_none() && (!is_prose || is_test(path)));
+    if !is_for_all {
+        return naming;
+    }
+    let package = ancestor_folders(path)
+        .find(|folder| {
+            toolchains()
+                .words(|toolchain| toolchain.package_files)
+                .any(|manifest| tree.has(&join_path(folder, manifest)))
+        })
+        .unwrap_or("");
+    texts.keys().filter(|other| strip_folder(package, other).is_some()).cloned().collect()
+}
+
+fn is_package_file(path: &str) -> bool {
+    toolchains().has(|toolchain| toolchain.package_files, file_name(path))
+}
+
+#[cfg(test)]
+mod tests {
+    use bugjury_core::git::FileContents;
+
+    use super::*;
+
+    #[track_caller]
+    fn check(files: &[(&str, &str)], changed: &str, expected: &[&str]) {
+        let change = Edits::from([(changed.to_owned(), Some(FileContents::of("changed")))]);
+        assert_eq!(neighbours(&Tree::of(files), &change, None, &[]).unwrap(), expected);
+    }
+
+    #[test]
+    fn python_is_followed_through_packages_re_exports_and_fixtures() {
+        let files = [
+            ("src/shop/__init__.py", "from .cart import total"),
+            ("src/shop/cart.py", "from . import (\n    money,\n)"),
+            ("src/shop/money.py", "open('rates.json')"),
+            ("src/shop/rates.json", ""),
+            ("src/other.py", ""),
+            ("tests/test_shop.py", "import os, shop as s"),
+            ("tests/test_other.py", "from other import x"),
+            ("tests/db/conftest.py", "import other"),
+            ("tests/db/test_db.py", ""),
+        ];
+        check(&files, "src/shop/money.py", &["tests/test_shop.py"]);
+        check(&files, "src/shop/rates.json", &["tests/test_shop.py"]);
+        check(&files, "src/other.py", &["tests/db/test_db.py", "tests/test_other.py"]);
+        check(&files, "README.md", &[]);
+    }
+
+    #[test]
+    fn javascript_is_followed_through_indexes_workspaces_and_aliases() {
+        let files = [
+            ("money/package.json", r#"{"name": "@shop/money", "main": "dist/index.js"}"#),
+            ("money/src/round.ts", ""),
+            ("web/src/index.ts", "export * from './cart.js'"),
+            ("web/src/cart.ts", "import { round } from '@shop/money'"),
+            ("web/src/alone.ts", ""),
+            ("web/test/cart.js", "const cart = require('../src');\ntest('x')"),
+            ("web/test/helper.js", "require('../src')"),
+            ("web/src/alone.test.ts", "import '@/alone'"),
+        ];
+        check(&files, "money/src/round.ts", &["web/test/cart.js"]);
+        check(&files, "web/src/alone.ts", &["web/src/alone.test.ts"]);
+    }
+
+    #[test]
+    fn a_computed_name_may_be_that_of_any_module() {
+        for (kind, loader, is_computed) in [
+            ("py", "import_module(f'plugins.{name}')", true),
+            ("py", "import_module('plugins.' + name)", true),
+            ("py", "from django.test import TestCase", true),
+            ("py", "import_module('json')", false),
+            ("js", "require(join(folder, name))", true),
+            ("js", "await import(`./plugins/${name}.js`)", true),
+            ("js", "require('./plugins/' + name)", true),
+            ("js", "require('fs'); import(\"path\")", false),
+        ] {
+            let plugin = format!("plugins/tax.{kind}");
+            let test = if kind == "py" { "test_load.py" } else { "load.test.js" };
+            check(&[(&plugin, ""), (test, loader)], &plugin, &Vec::from_iter(is_computed.then_some(test)));
+        }
+    }
+
+    #[test]
+    fn a_subpath_import_is_followed_under_every_condition() {
+        let imports = r##"{"imports": {
+            "#cart": {"node": "./src/basket.js", "default": ["./src/web.js"]},
+            "#lib/*.js": "./src/inner/*.impl.js", "#money": "money/round", "#built": "./dist/built.js"
+        }}"##;
+        let files = [
+            ("shop/package.json", imports),
+            ("shop/src/basket.js", ""),
+            ("shop/src/web.js", ""),
+            ("shop/src/inner/tax.impl.ts", ""),
+            ("shop/built.test.js", "import '#built'"),
+            ("shop/cart.test.js", "import '#cart'"),
+            ("shop/money.test.js", "import '#money'"),
+            ("shop/tax.test.js", "require('#lib/tax.js')"),
+            ("money/package.json", r#"{"name": "money"}"#),
+            ("money/other.test.js", "import '#cart'"),
+        ];
+        check(&files, "shop/src/basket.js", &["shop/built.test.js", "shop/cart.test.js"]);
+        check(&files, "shop/src/web.js", &["shop/built.test.js", "shop/cart.test.js"]);
+        check(&files, "shop/src/inner/tax.impl.ts", &["shop/built.test.js", "shop/tax.test.js"]);
+        check(&files, "money/round.js", &["shop/money.test.js"]);
+    }
+
+    #[test]
+    fn a_crate_is_followed_under_any_name_that_it_is_given() {
+        for (dependency, root) in [
+            ("[dependencies]\nkern = { package = 'core-lib', path = '../core' }", ""),
+            ("[target.'cfg(unix)'.dev-dependencies.kern]\npackage = 'core-lib'\npath = '../core'", ""),
+            ("[dependencies]\nkern.workspace = true", ""),
+            ("[dependencies]\ncore-lib.path = '../core'", "extern crate engine as kern;"),
+        ] {
+            let files = [
+                ("Cargo.toml", "[workspace.dependencies]\nkern = { package = 'core-lib', path = 'core' }"),
+                ("core/Cargo.toml", "[package]\nname = 'core-lib'\n[lib]\nname = 'engine'"),
+                ("core/src/lib.rs", ""),
+                ("web/Cargo.toml", &format!("[package]\nname = 'web'\n{dependency}")),
+                ("web/src/lib.rs", &format!("{root} mod page;")),
+                ("web/src/page.rs", "#[test] fn a() { kern::total() }"),
+            ];
+            check(&files, "core/src/lib.rs", &["web/src/page.rs"]);
+        }
+    }
+
+    #[test]
+    fn tests_in_the_source_count_where_the_project_runs_them() {
+        let code = [
+            ("src/lib.rs", "#![doc = include_str!(\"../README.md\")]\npub mod a; pub mod b;"),
+            ("src/a.rs", ""),
+            ("src/b.rs", "/// ```\n/// shop::a::f();\n/// ```\nfn g() {}"),
+            ("a.py", ""),
+            ("b.py", ">>> import a"),
+            ("b.js", "import './a.js'\nif (import.meta.vitest) {}"),
+        ];
+        let package = "[package]\nname = 'shop'";
+        for (config, changed, expected) in [
+            (("Cargo.toml", package), "src/a.rs", &["src/b.rs", "src/lib.rs"][..]),
+            (("Cargo.toml", &format!("{package}\n[lib]\ndoctest = false")), "src/a.rs", &[]),
+            (("Cargo.toml", &format!("{package}\n[lib]\ncrate-type = ['cdylib']")), "src/a.rs", &[]),
+            (("pytest.ini", "[pytest]\naddopts = --doctest-modules"), "a.py", &["b.py"]),
+            (("pytest.ini", "[pytest]\n# addopts = --doctest-modules"), "a.py", &[]),
+            (("vite.config.js", "test: { includeSource: ['*.js'] }"), "a.js", &["b.js"]),
+            (("vite.config.js", ""), "a.js", &[]),
+        ] {
+            check(&[&code[..], &[config]].concat(), changed, expected);
+        }
+    }
+
+    #[test]
+    fn go_is_followed_by_package() {
+        let files = [
+            ("go.mod", "module example.com/shop"),
+            ("money/money.go", ""),
+            ("money/money_test.go", ""),
+            ("cart/cart.go", "import m \"example.com/shop/money\""),
+            ("cart/cart_test.go", ""),
+            ("mail/mail_test.go", ""),
+        ];
+        check(&files, "money/new.go", &["cart/cart_test.go", "money/money_test.go"]);
+        check(&files, "cart/cart.go", &["cart/cart_test.go"]);
+    }
+
+    #[test]
+    fn rust_is_followed_through_use_paths_impls_and_the_workspace() {
+        let files = [
+            ("shop/Cargo.toml", "[package]\nname = 'my-shop'"),
+            ("shop/src/lib.rs", "pub mod cart; mod sums; pub mod mail;"),
+            ("shop/src/cart.rs", "pub struct Cart;\n#[cfg(test)] mod tests;"),
+            ("shop/src/cart/tests.rs", "use super::*;\n#[test] fn a() {}"),
+            ("shop/src/sums.rs", "impl crate::cart::Cart {}"),
+            ("shop/src/mail.rs", "#[test] fn b() {}"),
+            ("shop/tests/mail.rs", "use my_shop::mail;"),
+            ("web/Cargo.toml", "[package]\nname = 'web'\n[dependencies]\nmy-shop.path = '../shop'"),
+            ("web/src/main.rs", "use my_shop::{cart::Cart};\n#[test] fn c() {}"),
+        ];
+        check(&files, "shop/src/sums.rs", &["shop/src/cart/tests.rs", "web/src/main.rs"]);
+        check(&files, "shop/src/mail.rs", &["shop/src/mail.rs", "shop/tests/mail.rs"]);
+    }
+}

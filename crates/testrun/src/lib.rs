@@ -1,0 +1,22 @@
+//! Runs named tests in a scratch checkout, inside a sandbox, and says how each ended.
+//!
+//! It knows trees, tests and runners. It does not know what a bug is, and never calls a model.
+
+mod access;
+mod cause;
+pub mod checkout;
+mod custom_runner;
+mod ecosystem;
+mod executor;
+mod fetch;
+pub mod layout;
+pub mod pinned_settings;
+mod private_files;
+mod result;
+mod runner;
+pub mod source;
+mod toolchain;
+
+pub use cause::NotGreenCause;
+pub use executor::TestExecutor;
+pub use result::{TestClass, TestId, TestResult, TestResults, TestRun, Visibility};

@@ -1,0 +1,43 @@
+//! Finds the files that may hold credentials, inside folders that tests may otherwise read.
+
+use std::path::{Path, PathBuf};
+
+use bugjury_core::secret;
+
+use crate::toolchain::Toolchains;
+
+/// Settings lie near the top of an installation. Deeper files are what its packages published.
+const SEARCH_DEPTH: usize = 3;
+
+/// Whether a file holds a package manager's settings, and so may hold its credentials.
+pub fn is_registry_settings(toolchains: Toolchains, path: &Path) -> bool {
+    toolchains.words(|toolchain| toolchain.registry_file_endings).any(|ending| path.ends_with(ending))
+}
+
+/// What to hide in a folder that tests may read: registry settings, `.env` files, and where environments keep variables.
+pub fn private_paths_in(toolchains: Toolchains, folder: &Path, is_installed: bool) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    let mut queue = vec![(folder.to_owned(), if is_installed { SEARCH_DEPTH } else { usize::MAX })];
+    while let Some((folder, depth)) = queue.pop() {
+        for entry in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
+            let path = entry.path();
+            let name = entry.file_name().to_string_lossy().into_owned();
+            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                let keeps_variables = [".envrc", "postactivate", "preactivate"].contains(&name.as_str());
+                if (keeps_variables || secret::is_env_file(&name) || is_registry_settings(toolchains, &path))
+                    && path.is_file()
+                {
+                    found.push(path);
+                }
+            } else if [".git", "conda-meta"].contains(&name.as_str()) || path.ends_with("etc/conda") {
+                found.push(path);
+            } else if ["versions", "envs", "installs"].iter().any(|holder| folder.ends_with(holder)) {
+                // A version manager has a whole installation here.
+                queue.push((path, depth.max(SEARCH_DEPTH)));
+            } else if depth > 1 {
+                queue.push((path, depth - 1));
+            }
+        }
+    }
+    found
+}

@@ -1,0 +1,202 @@
+//! A test's name, and the ways in which a run of it can end.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use bugjury_core::error::Result;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Written `PATH::NAME`, with the path from the top of the repository.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(into = "String", try_from = "String")]
+#[schemars(with = "String")]
+pub struct TestId {
+    pub file: String,
+    pub name: String,
+}
+
+impl TestId {
+    pub fn new(file: impl Into<String>, name: impl Into<String>) -> Self {
+        Self { file: file.into(), name: name.into() }
+    }
+}
+
+impl fmt::Display for TestId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}::{}", self.file, self.name)
+    }
+}
+
+impl From<TestId> for String {
+    fn from(test: TestId) -> Self {
+        test.to_string()
+    }
+}
+
+impl TryFrom<String> for TestId {
+    type Error = String;
+
+    fn try_from(written: String) -> Result<Self, String> {
+        match written.split_once("::") {
+            Some((file, name)) if !file.is_empty() && !written.contains('\0') => Ok(Self::new(file, name)),
+            _ => Err(format!("`{written}` does not name a test as PATH::NAME")),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum TestClass {
+    /// Exactly the named test ran, and a check written in the test failed. Only this is red.
+    Assertion,
+    Passed,
+    Skipped,
+    /// Something was raised or panicked, in the code under test or by its own assertions, or the process ended.
+    Exception,
+    AbsentSymbol,
+    BuildError,
+    CollectionError,
+    NothingCollected,
+    /// It ran out of time, or printed without end.
+    Timeout,
+    Flaky,
+    OtherTestsRan,
+}
+
+bugjury_core::display_as_in_json!(TestClass);
+
+impl TestClass {
+    /// What the class means, and what a test's author can do about it.
+    pub fn advice(self) -> &'static str {
+        match self {
+            Self::Assertion => "A check in the test failed.",
+            Self::Passed => "It passed.",
+            Self::Skipped => "It was skipped, or is marked as expected to fail.",
+            Self::Exception => "It crashed. To reproduce a crash, catch it in the test and assert that there was none.",
+            Self::AbsentSymbol => "It uses a name that the code does not have. Test through what exists.",
+            Self::BuildError => "It does not build.",
+            Self::CollectionError => "Its file could not be loaded.",
+            Self::NothingCollected => "The runner found no test of that name.",
+            Self::Timeout => {
+                "It did not end. To reproduce a hang, give the call a deadline in the test and assert on that."
+            }
+            Self::Flaky => "Two runs of it ended differently.",
+            Self::OtherTestsRan => "The name does not pick out exactly one test.",
+        }
+    }
+}
+
+/// How one test ended when it was run alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct TestRun {
+    /// What was run, from the top of the checkout, less the arguments that only ask for a report.
+    pub command: String,
+    pub class: TestClass,
+    pub excerpt: String,
+    /// A dependency that it could not load.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing: Option<String>,
+}
+
+/// How the tests of some files ended.
+#[derive(Clone, Debug, Default)]
+pub struct TestResults {
+    pub tests: BTreeMap<TestId, TestResult>,
+    /// Why a file's tests may not all be there, by file.
+    pub faults: BTreeMap<String, TestResult>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TestResult {
+    pub class: TestClass,
+    pub excerpt: String,
+    pub missing: Option<String>,
+    /// The runner says that it was skipped by a marker that holds everywhere. The excerpt of a skip is its reason.
+    pub is_marked: bool,
+}
+
+impl TestResult {
+    pub fn new(class: TestClass, excerpt: impl Into<String>) -> Self {
+        Self { class, excerpt: excerpt.into(), missing: None, is_marked: false }
+    }
+}
+
+impl TestResults {
+    /// A test that was not reported ended as its file did.
+    pub fn of(&self, test: &TestId) -> TestResult {
+        let found = self.tests.get(test).or(self.faults.get(&test.file));
+        found.cloned().unwrap_or(TestResult::new(TestClass::NothingCollected, ""))
+    }
+
+    pub fn is_green(&self, test: &TestId) -> bool {
+        self.tests.get(test).is_some_and(|ended| ended.class == TestClass::Passed)
+    }
+
+    /// Two tests of one name are told apart by their order.
+    pub fn add(&mut self, test: TestId, ended: TestResult) {
+        let numbered = (2..).map(|n| TestId::new(&test.file, format!("{} #{n}", test.name)));
+        let free = [test.clone()].into_iter().chain(numbered).find(|id| !self.tests.contains_key(id));
+        self.tests.extend(free.map(|id| (id, ended)));
+    }
+
+    pub fn fault(&mut self, files: &[String], ended: &TestResult) {
+        self.faults.extend(files.iter().map(|file| (file.clone(), ended.clone())));
+    }
+
+    /// For a run that was asked for this test alone.
+    pub fn alone(&self, test: &TestId) -> TestResult {
+        let others = self.tests.iter().filter(|(id, ended)| *id != test && ended.class != TestClass::Skipped);
+        let others: Vec<_> = others.take(20).map(|(id, _)| id.to_string()).collect();
+        match self.faults.values().next() {
+            Some(fault) if self.tests.get(test).is_none_or(|ended| ended.class != TestClass::Assertion) => {
+                fault.clone()
+            }
+            Some(fault) if fault.class == TestClass::Timeout => fault.clone(),
+            _ if !others.is_empty() => {
+                TestResult::new(TestClass::OtherTestsRan, format!("These ran:\n{}", others.join("\n")))
+            }
+            _ => self.of(test),
+        }
+    }
+}
+
+/// Whether a test may be seen by the author of a fix. Sealed tests leave nothing behind where an open one could find it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Visibility {
+    Open,
+    Sealed,
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(bugjury_core::seeded!(512))]
+        #[test]
+        fn a_test_has_passed_only_if_it_alone_was_reported_as_passed(
+            reported in prop::collection::vec(("[ab]", prop::sample::select(vec![TestClass::Passed, TestClass::Assertion, TestClass::Skipped])), 0..4),
+            is_cut_short: bool,
+        ) {
+            let mut results = TestResults::default();
+            reported.iter().for_each(|(name, class)| results.add(TestId::new("t", name), TestResult::new(*class, "")));
+            if is_cut_short {
+                results.fault(&["t".into()], &TestResult::new(TestClass::Exception, ""));
+            }
+            if results.alone(&TestId::new("t", "a")).class == TestClass::Passed {
+                let ran: Vec<_> = reported.iter().filter(|(_, class)| *class != TestClass::Skipped).collect();
+                prop_assert!(!is_cut_short && ran == [&("a".to_owned(), TestClass::Passed)]);
+            }
+        }
+
+        #[test]
+        fn a_name_survives_being_written(file in "[a-z/. ]{1,9}", name in "[ -~]{0,20}") {
+            let test = TestId::new(file, name);
+            prop_assert_eq!(TestId::try_from(test.to_string()), Ok(test));
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Reads JUnit XML.
+
+use roxmltree::{Document, Node};
+
+use super::parsed::{ParsedReport, ReportedResult, ReportedTest};
+use super::test_names::JOINER;
+use super::thrown::FailureHint;
+
+/// `None` unless the text holds a whole report. A runner may print more around it.
+pub fn parse(text: &str) -> Option<ParsedReport> {
+    let start = text.find("<testsuite")?;
+    let end = text.rfind("</testsuite").or(Some(start)).and_then(|at| Some(at + text[at..].find('>')? + 1))?;
+    // Runners copy a test's output into the report, with characters that XML forbids.
+    let xml =
+        text.get(start..end)?.replace(|c: char| c.is_control() && !c.is_ascii_whitespace(), "").replace("&#27;", "");
+    let document = Document::parse(&xml).ok()?;
+    Some(ParsedReport {
+        tests: document.descendants().filter(|node| node.has_tag_name("testcase")).map(case).collect(),
+        is_whole: true,
+    })
+}
+
+fn case(node: Node) -> ReportedTest {
+    let name = node.attribute("name").unwrap_or_default();
+    let class = node
+        .attribute("classname")
+        .and_then(|class| class.rsplit('.').next())
+        .filter(|class| !class.is_empty() && *class != name);
+    let child = |tag| node.children().find(|child| child.has_tag_name(tag));
+    let failed = |found: Node, hint| {
+        let kind = found.attribute("type");
+        let message = found.attribute("message");
+        let body = found.text().unwrap_or_default();
+        // Node gives every failure one type, and the real error as its cause.
+        let cause = body.lines().find_map(|line| line.trim().strip_prefix("cause: "));
+        let headline =
+            cause.map_or_else(|| kind.into_iter().chain(message).collect::<Vec<_>>().join(": "), str::to_owned);
+        ReportedResult::Failed(format!("{headline}\n{body}"), hint)
+    };
+    let said = match (child("failure"), child("error"), child("skipped")) {
+        (_, _, Some(skipped)) => {
+            ReportedResult::Skipped(skipped.attribute("message").or(skipped.text()).unwrap_or_default().into())
+        }
+        (_, Some(error), _) => failed(error, FailureHint::Unknown),
+        (Some(failure), ..) => failed(failure, FailureHint::Failure),
+        (None, None, None) => ReportedResult::Passed,
+    };
+    ReportedTest { name: class.map_or(name.to_owned(), |class| format!("{class}{JOINER}{name}")), said }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bare_suite_is_read_from_among_other_output() {
+        let text = "Running\n<?xml version='1.0'?><testsuite><testcase classname='a.Cart' name='sums'/>\
+                    <testcase name='b &amp; c'><failure message='1 != 2'>\u{1b}at b</failure></testcase></testsuite>\nDone";
+        let read: Vec<_> = parse(text).unwrap().tests.into_iter().map(|test| (test.name, test.said)).collect();
+        assert!(
+            read == [
+                ("Cart > sums".into(), ReportedResult::Passed),
+                ("b & c".into(), ReportedResult::Failed("1 != 2\nat b".into(), FailureHint::Failure))
+            ]
+        );
+    }
+
+    #[test]
+    fn a_report_that_is_cut_off_is_no_report() {
+        assert!(parse("<testsuites><testsuite><testcase name='a'/></testsuite><testsuite>").is_none());
+        assert!(parse("<testsuite><testcase name='a'/>").is_none());
+    }
+}

@@ -1,0 +1,157 @@
+//! Classes a failure by its text, for runners that report no more than a message and a stack.
+
+use std::sync::LazyLock;
+
+use bugjury_core::text::pattern;
+use regex::Regex;
+
+use super::context::RunnerContext;
+use super::interface::TestSelection;
+use crate::result::{TestClass, TestResult};
+
+static CHECK: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"Assert(?:ion)?(?:Failed)?Error|ERR_ASSERTION|ComparisonFailure|ExpectationNotMet|^(?:Error: )?(?:expect[(.]|Snapshot |assert\b)",
+    )
+});
+/// Vitest throws a plain `Error` for these.
+static MATCHER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"^Error: (?:promise (?:resolved|rejected) "|Matcher did not succeed in |expected (?:any )?number of assertion|snapshot function didn't throw)"#,
+    )
+});
+static CRASH: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b\w*(?:Error|Exception)\b(?::| \[|$)"));
+static ABSENT: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"is not a (?:function|constructor)|is not defined|does not provide an export named|Named export .* not found|cannot import name",
+    )
+});
+static UNRESOLVED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?:Cannot find (?:module|package) |Failed to (?:load url|resolve import) |No module named )['"]?([^'"\s]+)"#,
+    )
+});
+static SLOW: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)Exceeded timeout of|test timed out|Timeout of \d+ms exceeded"));
+
+/// What the runner itself says of a failure.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FailureHint {
+    /// One of its checks failed.
+    Check,
+    /// A failure, as against an error. Some runners call both so.
+    Failure,
+    Unknown,
+}
+
+pub fn in_test(context: &RunnerContext, selection: &TestSelection, said: &str, hint: FailureHint) -> TestResult {
+    let plain = console::strip_ansi_codes(said);
+    let headline = headline(&plain);
+    let is_in_test =
+        thrown_in(context, &plain).is_none_or(|file| selection.files.contains(&file) || context.is_test(&file));
+    let is_check = hint == FailureHint::Check
+        || is_failed_check(&plain)
+        || (hint == FailureHint::Failure && !CRASH.is_match(headline));
+    match unresolved(context, headline) {
+        _ if SLOW.is_match(headline) && !MATCHER.is_match(headline) => {
+            context.ended(TestClass::Timeout, &brief(&plain))
+        }
+        _ if is_check && is_in_test => context.ended(TestClass::Assertion, &brief(&plain)),
+        Some(Some(missing)) => {
+            TestResult { missing: Some(missing), ..context.ended(TestClass::Exception, &brief(&plain)) }
+        }
+        found if is_in_test && (found.is_some() || ABSENT.is_match(headline)) => {
+            context.ended(TestClass::AbsentSymbol, &brief(&plain))
+        }
+        _ => context.ended(TestClass::Exception, &brief(&plain)),
+    }
+}
+
+fn headline(said: &str) -> &str {
+    said.lines().find(|line| !line.trim().is_empty()).unwrap_or_default().trim()
+}
+
+/// A matcher that a project adds to Vitest has a message of its own, and is known by the frame that throws it.
+fn is_failed_check(said: &str) -> bool {
+    let thrower = said.lines().find(|line| line.trim_start().starts_with("at ")).unwrap_or_default();
+    let is_added = thrower.contains(".expectWrapper ") && thrower.contains("/@vitest/expect/");
+    is_added || CHECK.is_match(headline(said)) || MATCHER.is_match(headline(said))
+}
+
+/// For a file whose tests never started.
+pub fn in_loading(context: &RunnerContext, said: &str) -> TestResult {
+    let plain = console::strip_ansi_codes(said);
+    let (class, missing) = match unresolved(context, &plain) {
+        Some(Some(missing)) => (TestClass::CollectionError, Some(missing)),
+        found if found.is_some() || plain.contains("export named") || plain.contains("Named export") => {
+            (TestClass::AbsentSymbol, None)
+        }
+        _ => (TestClass::CollectionError, None),
+    };
+    TestResult { missing, ..context.ended(class, &brief(&plain)) }
+}
+
+/// Set if an import failed. It holds the package's name, unless the import was of the project's own code.
+fn unresolved(context: &RunnerContext, said: &str) -> Option<Option<String>> {
+    let name = UNRESOLVED.captures(said)?[1].to_owned();
+    let is_own = name.starts_with(['.', '/', '~', '#']) || name.starts_with("@/") || is_own_module(context, &name);
+    Some((!is_own).then_some(name))
+}
+
+/// The project's innermost file in the last stack. An earlier one belongs to an error that the test caught.
+fn thrown_in(context: &RunnerContext, said: &str) -> Option<String> {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\(|at (?:async )?)(?:file://)?(/.*?):\d+:\d+\)?$"));
+    let is_frame = |line: &&str| line.trim_start().starts_with("at ");
+    let stack: Vec<_> = said.lines().rev().skip_while(|line| !is_frame(line)).take_while(is_frame).collect();
+    stack.iter().rev().find_map(|frame| {
+        let path = PLACE.captures(frame)?[1].to_owned();
+        context
+            .file_at(&path)
+            .or_else(|| context.file_at(&percent_encoding::percent_decode_str(&path).decode_utf8_lossy()))
+    })
+}
+
+/// Without the frames of the runtime and of packages.
+fn brief(said: &str) -> String {
+    let is_noise = |line: &&str| {
+        line.trim_start().starts_with("at ")
+            && ["node:", "node_modules", "<anonymous>)"].iter().any(|mark| line.contains(mark))
+    };
+    said.lines().filter(|line| !is_noise(line)).collect::<Vec<_>>().join("\n")
+}
+
+/// Whether a Python module that could not be imported is one of the project's own.
+pub fn is_own_module(context: &RunnerContext, module: &str) -> bool {
+    let top = module.split('.').next().unwrap_or(module);
+    context
+        .tree
+        .paths()
+        .any(|path| path.ends_with(".py") && path.trim_end_matches(".py").split('/').any(|part| part == top))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_matcher_that_fails_is_a_check_whatever_it_throws() {
+        for said in [
+            "Error: promise resolved \"1\" instead of rejecting",
+            "Error: promise resolved \"{\n  a: 1\n}\" instead of rejecting",
+            "Error: promise rejected \"TypeError: x is not a function\" instead of resolving",
+            "Error: Matcher did not succeed in time.",
+            "Error: expected number of assertions to be 1, but got 0",
+            "Error: expected any number of assertion, but got none",
+            "Error: snapshot function didn't throw",
+            "Error: not even\n    at Proxy.expectWrapper (file:///node_modules/@vitest/expect/dist/index.js:1745:12)",
+            "Error: expect(received).rejects.toThrow()\n\nReceived promise resolved instead of rejected",
+            "Error: expect.hasAssertions()",
+        ] {
+            assert!(is_failed_check(said), "{said}");
+        }
+        for said in ["Error: promise rejected", "TypeError: expect.poll is not a function", "Error: expected a number"]
+        {
+            assert!(!is_failed_check(said), "{said}");
+        }
+    }
+}

@@ -1,0 +1,65 @@
+//! Who uses what. A node is a file, or a name that stands for several.
+
+use std::collections::{BTreeSet, HashMap};
+
+use bugjury_core::git::Texts;
+use regex::Regex;
+
+use super::test_paths::{is_named_as_test, is_product};
+
+#[derive(Default)]
+pub struct UsageGraph {
+    users: HashMap<String, Vec<String>>,
+}
+
+impl UsageGraph {
+    pub fn add(&mut self, user: &str, used: &str) {
+        self.users.entry(used.to_owned()).or_default().push(user.to_owned());
+    }
+
+    /// These nodes, and all that use them. The search goes on past a node only if it `is_open`.
+    pub fn reaching(&self, nodes: Vec<String>, is_open: impl Fn(&str) -> bool) -> BTreeSet<String> {
+        let mut found = BTreeSet::new();
+        let mut queue = nodes;
+        while let Some(node) = queue.pop() {
+            if found.insert(node.clone()) && is_open(&node) {
+                queue.extend(self.users.get(&node).into_iter().flatten().cloned());
+            }
+        }
+        found
+    }
+
+    /// Whether the product's own code imports a file directly. `texts` are the files that the graph was made from.
+    pub fn is_imported_by_product(&self, texts: &Texts, path: &str) -> bool {
+        let found = self.reaching(vec![path.to_owned()], |node| node == path || !texts.contains_key(node));
+        found.iter().any(|node| node != path && texts.contains_key(node) && is_product(node))
+    }
+
+    /// Links the files that load a module by a name which they compute to every module of their language.
+    /// `loader` matches a load, and its first group is set if the name is spelled out.
+    pub fn link_computed_imports<'a>(
+        &mut self,
+        language: &str,
+        files: impl Iterator<Item = (&'a str, &'a str)>,
+        loader: &Regex,
+    ) {
+        let any_module = format!("any {language}");
+        for (path, text) in files {
+            if !is_named_as_test(path) {
+                self.add(&any_module, path);
+            }
+            if loader.captures_iter(text).any(|found| found.get(1).is_none()) {
+                self.add(path, &any_module);
+            }
+        }
+    }
+
+    /// In this one, `reaching` finds what some nodes use.
+    pub fn reversed(&self) -> Self {
+        let mut reversed = Self::default();
+        for (used, users) in &self.users {
+            users.iter().for_each(|user| reversed.add(used, user));
+        }
+        reversed
+    }
+}

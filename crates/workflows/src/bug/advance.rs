@@ -1,0 +1,133 @@
+//! Takes a bug as far as it can go without a person: file it, reproduce it, fix it, ship it.
+//!
+//! The bug is saved after each step, and each step can be repeated after a crash.
+
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::event::Event;
+use bugjury_core::git::Edits;
+use bugjury_engine::run::RunEnd;
+
+use super::event::BugEvent;
+use super::home::{self, Homes};
+use super::locked::LockedBug;
+use super::record::{BugOutcome, FixAttempt, HomeKind, Phase};
+use super::report::BugReport;
+use super::ship;
+use super::stage_runs::{drive_stage, start_stage};
+use super::user_input::{PATCH, uncommitted_files};
+
+/// Goes on until a person or a host agent is needed, or there is nothing left to do.
+pub async fn advance(locked: &mut LockedBug<'_>) -> Result<RunEnd<BugReport>> {
+    loop {
+        let bug = &locked.bug;
+        if bug.is_running {
+            if let Some(waiting) = drive_stage(locked).await? {
+                return Ok(RunEnd::Waiting(waiting));
+            }
+        } else if !bug.is_filed && needs_assessing(locked)? && bug.run.is_none() {
+            start_stage(locked, Phase::Assess).await?;
+        } else if !bug.is_filed {
+            file_in_home(locked)?;
+        } else if bug.outcome == BugOutcome::Fixed && bug.commit.is_none() {
+            ship_fix(locked)?;
+        } else if let Some(phase) = next_phase(locked)? {
+            start_stage(locked, phase).await?;
+        } else {
+            return locked.report();
+        }
+        locked.save()?;
+    }
+}
+
+fn needs_assessing(locked: &LockedBug) -> Result<bool> {
+    let bug = &locked.bug;
+    let assessment = locked.context.repo.root.join(&bug.home.path).join("assessment.md");
+    let is_new = bug.home.kind == HomeKind::SpeckitBug && !assessment.exists();
+    Ok(is_new && bug.assessment.is_none() && (bug.run.is_some() || locked.has_model()?))
+}
+
+/// Commits the triad to the bug's home. A new bug whose words cannot be kept there is forgotten again.
+fn file_in_home(locked: &mut LockedBug) -> Result<()> {
+    let repo = &locked.context.repo;
+    let _homes_lock = locked.store.lock_homes()?;
+    let homes = Homes::read(repo)?;
+    let bug = &locked.bug;
+    let mut assessed = Ok(Edits::new());
+    if bug.assessment.is_some() || needs_assessing(locked)? {
+        let written = bug.assessment.as_ref().map_or(Ok(Edits::new()), |work| locked.vault.edits(work))?;
+        assessed = home::check_assessment(bug, written);
+    }
+    if let Err(error) = assessed.and_then(|assessed| homes.file(repo, bug, assessed)) {
+        let is_refusal = matches!(error.code, Code::BugAssessmentDrift | Code::BugAssessmentUnreadable);
+        if is_refusal && homes.filed().iter().all(|filed| filed.slug != bug.slug) {
+            locked.store.forget(&bug.slug)?;
+        }
+        return Err(error);
+    }
+    locked.context.emit(&Event::BugRecorded { bug: bug.id.clone(), path: bug.home.path.clone() });
+    locked.apply(BugEvent::Filed)?;
+    // The shipped commit must follow the one that has the triad.
+    if locked.bug.suite.is_some() { locked.move_to_head() } else { Ok(()) }
+}
+
+/// Chooses the stage to run next, if there is one, and gives the bug what that stage starts from.
+fn next_phase(locked: &mut LockedBug) -> Result<Option<Phase>> {
+    if locked.bug.outcome != BugOutcome::Recorded || locked.options.no_run {
+        return Ok(None);
+    }
+    let Some(suite) = &locked.bug.suite else {
+        let message = "With no model, nobody writes the test. Name one with --test.";
+        locked.models()?.ok_or_else(|| Error::new(Code::NoModel, message))?;
+        let base = locked.context.repo.head()?;
+        let left_out = uncommitted_files(locked.context, &Edits::new())?;
+        locked.apply(BugEvent::BaseChosen { base, left_out })?;
+        return Ok(Some(Phase::Reproduce));
+    };
+    if suite.variants.is_none() && !locked.bug.awaits_judging_after_rebase() && locked.has_model()? {
+        return Ok(Some(Phase::Reproduce));
+    }
+    take_patch(locked)?;
+    Ok((locked.bug.has_fix_to_judge() || locked.models()?.is_some()).then_some(Phase::Fix))
+}
+
+/// Makes an attempt of the patch that a person gave, or of the edits that Spec Kit's own fix step left.
+fn take_patch(locked: &mut LockedBug) -> Result<()> {
+    let repo = &locked.context.repo;
+    let frozen = locked.frozen()?;
+    let bug = &locked.bug;
+    let was_fixed = bug.home.kind == HomeKind::SpeckitBug && repo.root.join(&bug.home.path).join("fix.md").is_file();
+    let (source, patch) = match &bug.patch {
+        Some(patch) => {
+            let file = locked.vault.edits(&patch.work)?.remove(PATCH).flatten();
+            (patch.source.clone(), file.unwrap_or_default().bytes)
+        }
+        None if was_fixed && !bug.has_fix_to_judge() => {
+            let is_theirs =
+                |path: &str| !path.starts_with('.') && !home::is_ours(path) && !frozen.edits.contains_key(path);
+            ("the working tree".to_owned(), repo.patch_of(&repo.freeze_working_tree()?.commit, is_theirs)?)
+        }
+        None => return Ok(()),
+    };
+    locked.apply(BugEvent::PatchTaken)?;
+    if patch.is_empty() {
+        return Ok(());
+    }
+    // The bug is saved without a patch that is refused, or that patch would wait to be refused again.
+    let fix = frozen.admit(&locked.executor()?, &patch).or_else(|refusal| locked.save().and(Err(refusal)))?;
+    locked.apply(BugEvent::FixProposed(FixAttempt::of(source, locked.vault.put_edits(fix)?)))
+}
+
+fn ship_fix(locked: &mut LockedBug) -> Result<()> {
+    let bug = &locked.bug;
+    let verdict = bug.verdict().ok_or_else(|| {
+        let message = format!("The record of {} has no evidence for a verdict. Start over with --again.", bug.id);
+        Error::new(Code::BugState, message)
+    })?;
+    let commit = ship::ship(&locked.base()?, bug, verdict, &locked.vault).map_err(Error::after_changes)?;
+    locked.context.emit(&Event::BugShipped {
+        branch: bug.branch(),
+        commit: commit.clone(),
+        verdict: verdict.to_string(),
+    });
+    locked.apply(BugEvent::Shipped { commit })
+}

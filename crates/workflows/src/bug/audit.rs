@@ -1,0 +1,62 @@
+//! `attest verify`: finds the fixes that have shipped on a branch, and audits each.
+
+use bugjury_core::config::{self, BugSettings, Config};
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::git::Tree;
+use bugjury_engine::context::CommandContext;
+
+use super::attest::{Audit, ShippedFix};
+use super::options::BugOptions;
+
+/// Newest first. A bug that was fixed twice counts once, by its later fix.
+pub fn shipped_on(context: &CommandContext, tip: &str) -> Result<Vec<ShippedFix>> {
+    let mut found = Vec::<ShippedFix>::new();
+    for commit in context.repo.commits_saying(tip, "Verdict:")? {
+        let about = context.repo.describe(&commit)?;
+        let is_first =
+            about.trailer("Bug").is_some_and(|bug| found.iter().all(|later| later.about.trailer("Bug") != Some(bug)));
+        if is_first && about.trailer("Verdict").is_some() {
+            found.push(ShippedFix { commit, about });
+        }
+    }
+    Ok(found)
+}
+
+pub fn audit_branch(context: &CommandContext, branch: &str, rerun: bool, options: &BugOptions) -> Result<Audit> {
+    let unknown = || {
+        Error::new(Code::UnknownRevision, format!("`{branch}` names no branch or commit here. In CI, fetch it first."))
+    };
+    let tip = context.repo.commit(branch)?.or(context.repo.commit(&format!("origin/{branch}"))?).ok_or_else(unknown)?;
+    if context.repo.is_shallow()? {
+        return Err(Error::new(
+            Code::ShallowClone,
+            "This clone is shallow, so fixes could be missed. Run `git fetch --unshallow`.",
+        ));
+    }
+    let tree = Tree::open(&context.repo, &tip)?;
+    let settings = options.config(&context.repo)?.bug;
+    let audit = |shipped: ShippedFix| {
+        let parent = shipped.about.parent.as_ref().unwrap_or(&shipped.commit);
+        let executor = rerun.then(|| {
+            context.notice(format!("Running the tests of {:.10}.", shipped.commit));
+            // As the project was set up then, but with the time that the user allows now.
+            let then = Config::load(context.repo.file_at(parent, config::PROJECT_FILE)?.as_deref())?.bug;
+            let test = then.test.clone().or(settings.test.clone());
+            // A commit that the user's own branch does not have is somebody else's code.
+            let own =
+                context.repo.commit("HEAD")?.map(|head| context.repo.merge_base(parent, &head)).transpose()?.flatten();
+            context.test_executor(
+                parent,
+                own.as_deref(),
+                &BugSettings { test, test_timeout: settings.test_timeout, ..then },
+                options.no_sandbox,
+            )
+        });
+        shipped.audit(&tree, executor.transpose()?.as_ref())
+    };
+    Ok(Audit {
+        branch: branch.to_owned(),
+        rerun,
+        fixes: shipped_on(context, &tip)?.into_iter().map(audit).collect::<Result<_>>()?,
+    })
+}

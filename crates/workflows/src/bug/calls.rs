@@ -1,0 +1,146 @@
+//! What each of a bug's calls is shown.
+
+use bugjury_core::event::Role;
+use bugjury_engine::call::{Call, EditScope, Prompt, Tier, render, schema_of};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::home;
+use super::judge::JudgeChecks;
+use super::record::{FixAttempt, Suite, TryStatus};
+use super::stage_settings::StageSettings;
+use super::transitions::Bug;
+use crate::reproduce::{self, AuthoredTests, Claim, Reproduction, Variants};
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct FixSummary {
+    pub summary: String,
+}
+
+pub(super) struct BugCalls<'a> {
+    pub pinned: &'a StageSettings,
+    pub bug: &'a Bug,
+}
+
+fn shown(tests: &[Reproduction]) -> String {
+    render(include_str!("prompts/tests.md"), &json!({"tests": tests}))
+}
+
+impl BugCalls<'_> {
+    pub fn assess(&self) -> Call {
+        let slug = &self.bug.slug;
+        let lines = self.bug.triad.lines("");
+        let command = self
+            .pinned
+            .assess_command
+            .as_deref()
+            .unwrap_or_default()
+            .replace("$ARGUMENTS", &format!("{lines}slug={slug}"));
+        let variables = json!({"slug": slug, "folder": home::assessed_in(slug), "lines": lines, "command": command});
+        self.call(
+            "assess".into(),
+            Role::Assess,
+            render(include_str!("prompts/assess.md"), &variables),
+            None,
+            &self.bug.triad.claims(),
+        )
+    }
+
+    pub fn reproduce(&self) -> Call {
+        let tries = &self.bug.tries;
+        let is_told = |(position, status): (usize, TryStatus)| {
+            status == TryStatus::Rejected || (status == TryStatus::NotDemonstrated && position + 1 == tries.len())
+        };
+        let earlier: Vec<_> = tries
+            .iter()
+            .enumerate()
+            .filter(|(position, it)| is_told((*position, it.status)))
+            .map(|(_, it)| it)
+            .collect();
+        let variables =
+            json!({"rules": reproduce::RULES, "background": self.bug.origin.background, "earlier": earlier});
+        let task = render(include_str!("prompts/reproduce.md"), &variables);
+        self.call(format!("reproduce-{}", tries.len() + 1), Role::Reproduce, task, None, &self.bug.triad.claims())
+    }
+
+    pub fn variant(&self, suite: &Suite, claims: &[Claim], shortfall: Option<&str>) -> Call {
+        let number = self.bug.variant_calls + 1;
+        let variables = json!({
+            "labels": claims.iter().map(|claim| &claim.label).collect::<Vec<_>>(), "token": format!("{}{number}", self.pinned.token),
+            "rules": reproduce::RULES, "tests": shown(&suite.reproductions), "shortfall": shortfall,
+        });
+        self.call(
+            format!("variant-{number}"),
+            Role::Variant,
+            render(include_str!("prompts/variant.md"), &variables),
+            Some(suite),
+            &self.bug.triad.claims(),
+        )
+    }
+
+    pub fn fix(&self, suite: &Suite) -> Call {
+        let last = self.bug.attempts.last().and_then(|FixAttempt { summary, refusal, evidence, .. }| {
+            let failure = refusal.clone().or(evidence.as_ref().map(|evidence| JudgeChecks::of(evidence).failure()))?;
+            (!failure.is_empty()).then(|| json!({"summary": summary, "failure": failure}))
+        });
+        let task = render(include_str!("prompts/fix.md"), &json!({"tests": shown(&suite.reproductions), "last": last}));
+        self.call(
+            format!("fix-{}", self.bug.attempts.len() + 1),
+            Role::Fix,
+            task,
+            Some(suite),
+            &self.bug.triad.claims(),
+        )
+    }
+
+    /// It sees one statement, and that statement's test.
+    pub fn cheat(&self, suite: &Suite, test: &Reproduction) -> Call {
+        let suite = Suite::of(suite.work.clone(), vec![test.clone()]);
+        let task = render(include_str!("prompts/cheat.md"), &json!({"tests": shown(&suite.reproductions)}));
+        let claims: Vec<_> =
+            self.bug.triad.claims().into_iter().filter(|claim| claim.label == test.statement).collect();
+        self.call(
+            format!("cheat-{}-{}", self.bug.attempts.len(), test.statement),
+            Role::Cheat,
+            task,
+            Some(&suite),
+            &claims,
+        )
+    }
+
+    fn call(&self, id: String, role: Role, task: String, suite: Option<&Suite>, claims: &[Claim]) -> Call {
+        let StageSettings { layout, command, .. } = self.pinned;
+        let current = &self.bug.triad.current;
+        let context = render(
+            include_str!("prompts/context.md"),
+            &json!({"project": reproduce::project(layout, command.as_deref()), "current": current, "claims": claims}),
+        );
+        let edit_scope = EditScope {
+            layer: suite.map(|suite| suite.work.clone()),
+            is_sealed: role == Role::Variant,
+            tests: suite.iter().flat_map(|suite| &suite.reproductions).map(|it| it.test.clone()).collect(),
+        };
+        Call {
+            id,
+            role,
+            tier: Tier::Deep,
+            seat: None,
+            urgent: false,
+            subject: Value::from([json!(claims), json!(edit_scope.layer)]),
+            prompt: Prompt {
+                instructions: include_str!("prompts/instructions.md").trim_end().into(),
+                context: context.into(),
+                task: task.into(),
+            },
+            schema: match role {
+                Role::Reproduce => schema_of::<AuthoredTests>(),
+                Role::Variant => schema_of::<Variants>(),
+                _ => schema_of::<FixSummary>(),
+            },
+            checks: Vec::new(),
+            edit_scope: Some(edit_scope),
+            region: None,
+        }
+    }
+}

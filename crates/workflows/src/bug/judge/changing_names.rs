@@ -1,0 +1,115 @@
+//! Tests whose names differ from run to run, as when a parameter is a random id or the time.
+//!
+//! Matched by name, such a test would vanish in every run, and pass for flaky whatever the fix did to it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bugjury_testrun::{TestClass, TestId, TestResults};
+
+/// What two runs of the same code show about the names in some files.
+#[derive(Default)]
+pub struct ChangingNames {
+    /// By file, for each that has a name that changes.
+    files: BTreeMap<String, FileNames>,
+}
+
+struct FileNames {
+    lasting: BTreeSet<String>,
+    /// Whether the changing names keep a recognisable part. If not, they are all one family.
+    has_families: bool,
+}
+
+impl ChangingNames {
+    pub fn between(first: &TestResults, second: &TestResults) -> Self {
+        let mut files = BTreeMap::new();
+        for file in second.tests.keys().map(|test| &test.file).collect::<BTreeSet<_>>() {
+            let names = |survey: &TestResults| -> BTreeSet<String> {
+                survey.tests.keys().filter(|test| test.file == *file).map(|test| test.name.clone()).collect()
+            };
+            let [first, second] = [first, second].map(names);
+            let [gone, new] = [first.difference(&second), second.difference(&first)]
+                .map(|names| names.map(|name| family(name)).collect::<BTreeSet<_>>());
+            if !gone.is_empty() && !new.is_empty() {
+                files.insert(file.clone(), FileNames { lasting: &first & &second, has_families: gone == new });
+            }
+        }
+        Self { files }
+    }
+
+    /// Gives each such test the name of its family and a number, green ones first. So a run has broken one exactly
+    /// if a family has fewer green tests than it had.
+    pub fn rename(&self, survey: TestResults) -> TestResults {
+        let mut tests = BTreeMap::new();
+        let mut families = BTreeMap::<_, Vec<_>>::new();
+        for (test, ended) in survey.tests {
+            match self.files.get(&test.file).filter(|names| !names.lasting.contains(&test.name)) {
+                Some(names) => {
+                    let name = if names.has_families { family(&test.name) } else { "*".to_owned() };
+                    families.entry((test.file, name)).or_default().push(ended);
+                }
+                None => drop(tests.insert(test, ended)),
+            }
+        }
+        for ((file, name), mut members) in families {
+            members.sort_by_key(|ended| ended.class != TestClass::Passed);
+            for (ended, number) in members.into_iter().zip(1..) {
+                let name = if number == 1 { name.clone() } else { format!("{name} #{number}") };
+                tests.insert(TestId::new(&file, name), ended);
+            }
+        }
+        TestResults { tests, ..survey }
+    }
+}
+
+/// The name with a star for its parameters, or else for each word with a digit in it.
+fn family(name: &str) -> String {
+    if let Some((function, _)) = name.split_once('[').filter(|_| name.ends_with(']')) {
+        return format!("{function}[*]");
+    }
+    let words = name.split_inclusive([' ', '/']).map(|word| match word.contains(|c: char| c.is_ascii_digit()) {
+        true => format!("*{}", &word[word.trim_end_matches([' ', '/']).len()..]),
+        false => word.to_owned(),
+    });
+    words.collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use bugjury_testrun::TestResult;
+
+    use super::*;
+
+    /// A name that starts with `!` is red.
+    fn survey(names: &[&str]) -> TestResults {
+        let test = |name: &&str| {
+            let class = if name.starts_with('!') { TestClass::Assertion } else { TestClass::Passed };
+            (TestId::new("t", name.trim_start_matches('!')), TestResult::new(class, ""))
+        };
+        TestResults { tests: names.iter().map(test).collect(), ..TestResults::default() }
+    }
+
+    fn broken(first: &[&str], second: &[&str], fixed: &[&str]) -> Vec<String> {
+        let names = ChangingNames::between(&survey(first), &survey(second));
+        let [before, after] = [first, fixed].map(|run| names.rename(survey(run)));
+        before
+            .tests
+            .keys()
+            .filter(|test| before.is_green(test) && !after.is_green(test))
+            .map(|it| it.name.clone())
+            .collect()
+    }
+
+    #[test]
+    fn a_test_is_followed_through_its_changing_names() {
+        assert_eq!(broken(&["a[1f]", "b"], &["a[2e]", "b"], &["!a[3d]", "b"]), ["a[*]"]);
+        assert_eq!(broken(&["a[1]", "a[2]"], &["a[3]", "a[4]"], &["!a[5]", "a[6]"]), ["a[*] #2"]);
+        assert_eq!(broken(&["id 1f", "!at 1"], &["id 2e", "!at 2"], &["!id 3d", "at 3"]), ["id *"]);
+        assert_eq!(broken(&["greets Ann"], &["greets Bo"], &["!greets Cy"]), ["*"]);
+        assert!(broken(&["a[1f]", "!a[2f]"], &["a[3e]", "!a[4e]"], &["!a[5d]", "a[6d]"]).is_empty());
+    }
+
+    #[test]
+    fn a_name_that_lasts_must_stay() {
+        assert_eq!(broken(&["a[1]"], &["a[1]"], &["a[2]"]), ["a[1]"]);
+    }
+}

@@ -1,0 +1,204 @@
+//! What is said of a bug: where it stands, the evidence, and what to type next.
+
+use bugjury_core::error::{Code, Result};
+use bugjury_core::process::sandbox::Sandbox;
+use bugjury_core::secret;
+use bugjury_engine::journal::Vault;
+use bugjury_testrun::NotGreenCause;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::judge::{CheckStatus, JudgeChecks};
+use super::record::{Acceptance, BugOutcome, FixAttempt, Home, ReproductionTry};
+use super::transitions::Bug;
+use super::triad::Triad;
+use crate::reproduce::Reproduction;
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct BugReport {
+    /// `UNIT/TASK`. With `--check`, the name that it would have in the plain home.
+    pub bug: String,
+    /// The latest run.
+    pub run: Option<String>,
+    /// Null with `--check`.
+    pub home: Option<Home>,
+    pub triad: Triad,
+    pub outcome: BugOutcome,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<Code>,
+    /// What `bug confirm` takes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+    /// The command to type.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
+    /// Others that would do.
+    pub alternatives: Vec<String>,
+    /// The untouched code.
+    pub base: Option<String>,
+    /// Files whose uncommitted changes were not used.
+    pub left_out: Vec<String>,
+    pub reproductions: Vec<Reproduction>,
+    /// Whole, while they await confirmation.
+    pub test_files: Vec<TestFile>,
+    pub tries: Vec<ReproductionTry>,
+    pub attempts: Vec<AttemptSummary>,
+    /// Those of the last attempt.
+    pub checks: JudgeChecks,
+    /// `verified` or `attested`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    pub landed: bool,
+    pub sandbox: Option<Sandbox>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct TestFile {
+    pub file: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct AttemptSummary {
+    /// A call, a patch file, or a pull request with its head commit.
+    pub source: String,
+    pub summary: Option<String>,
+    pub files: Vec<String>,
+    /// Why it was not judged.
+    pub refusal: Option<String>,
+    /// The checks that it failed.
+    pub failed: Vec<String>,
+}
+
+impl BugReport {
+    pub fn of(bug: &Bug, vault: &Vault) -> Result<Self> {
+        let is_asking = bug.outcome == BugOutcome::AwaitingConfirmation;
+        let files = bug
+            .suite
+            .as_ref()
+            .filter(|_| is_asking)
+            .map(|suite| vault.edits(&suite.work))
+            .transpose()?
+            .unwrap_or_default();
+        let attempted = |attempt: &FixAttempt| {
+            let checks = JudgeChecks::of(&attempt.evidence.clone().unwrap_or_default());
+            let failed = checks.named().into_iter().filter(|(_, check)| check.status == CheckStatus::Failed);
+            Ok(AttemptSummary {
+                source: attempt.source.clone(),
+                summary: attempt.summary.clone(),
+                files: attempt
+                    .work
+                    .as_deref()
+                    .map(|work| vault.edits(work))
+                    .transpose()?
+                    .unwrap_or_default()
+                    .into_keys()
+                    .collect(),
+                refusal: attempt.refusal.clone(),
+                failed: failed.map(|(name, _)| name.to_owned()).collect(),
+            })
+        };
+        let mut steps = next_steps(bug).into_iter();
+        Ok(Self {
+            bug: bug.id.clone(),
+            run: bug.run.clone(),
+            home: Some(bug.home.clone()),
+            triad: bug.triad.clone(),
+            outcome: bug.outcome,
+            code: code(bug),
+            digest: bug.digest().filter(|_| bug.acceptance != Some(Acceptance::PersonTest)),
+            next: steps.next(),
+            alternatives: steps.collect(),
+            base: bug.base.clone(),
+            left_out: bug.left_out.clone(),
+            reproductions: bug.suite.as_ref().map(|suite| suite.reproductions.clone()).unwrap_or_default(),
+            test_files: files
+                .into_iter()
+                .filter_map(|(file, it)| Some(TestFile { file, text: secret::mask(&it?.text()) }))
+                .collect(),
+            tries: bug.tries.iter().map(|it| ReproductionTry { work: None, ..it.clone() }).collect(),
+            attempts: bug.attempts[bug.spent_attempts..].iter().map(attempted).collect::<Result<_>>()?,
+            checks: bug.checks(),
+            verdict: bug.verdict().map(|verdict| verdict.to_string()),
+            commit: bug.commit.clone(),
+            landed: bug.is_landed,
+            sandbox: bug.sandbox.clone(),
+            warnings: warnings(bug),
+        })
+    }
+}
+
+pub fn code(bug: &Bug) -> Option<Code> {
+    match bug.outcome {
+        BugOutcome::CannotReproduce => Some(Code::BugCannotReproduce),
+        BugOutcome::AlreadySatisfied => Some(Code::BugAlreadySatisfied),
+        BugOutcome::UnchangedNotHolding => Some(Code::BugUnchangedNotHolding),
+        BugOutcome::AwaitingRuling | BugOutcome::Failed => bug.checks().code(),
+        BugOutcome::Recorded
+        | BugOutcome::Skipped
+        | BugOutcome::AwaitingConfirmation
+        | BugOutcome::Fixed
+        | BugOutcome::Checked
+        | BugOutcome::Inconclusive => None,
+    }
+}
+
+/// The likeliest first.
+pub fn next_steps(bug: &Bug) -> Vec<String> {
+    let confirm = format!("bug confirm {{}} --digest {}", bug.digest().unwrap_or_default());
+    let run = "bug run --task {}";
+    let reword = "bug reword {} --expected TEXT";
+    let skip = "task skip {}";
+    let own_test = "bug run --task {} --test PATH::NAME";
+    let own_fix = "bug run --task {} --candidate PATCH";
+    let steps = match bug.outcome {
+        _ if bug.is_running => vec![run],
+        BugOutcome::Recorded if bug.acceptance.is_some() => vec![run, own_fix],
+        BugOutcome::Recorded => vec![run, own_test],
+        BugOutcome::AwaitingConfirmation => vec![&confirm, "bug confirm {} --reject --reason TEXT"],
+        BugOutcome::CannotReproduce => vec![own_test, reword, run, skip],
+        BugOutcome::AlreadySatisfied => vec!["bug keep {} --reason TEXT", skip],
+        BugOutcome::UnchangedNotHolding => vec!["bug reword {} --unchanged TEXT", run, skip],
+        BugOutcome::AwaitingRuling if !bug.checks().has_enough_neighbours() => {
+            vec!["bug run --task {} --again", "task rule {} --tests-right --reason TEXT"]
+        }
+        BugOutcome::AwaitingRuling => vec!["task rule {} --tests-right --reason TEXT", reword],
+        BugOutcome::Failed => vec![run, own_fix, reword, skip],
+        BugOutcome::Fixed if bug.commit.is_none() => vec![run],
+        BugOutcome::Fixed if !bug.is_landed => vec!["bug land {}"],
+        BugOutcome::Fixed | BugOutcome::Skipped | BugOutcome::Checked | BugOutcome::Inconclusive => vec![],
+    };
+    steps.into_iter().map(|step| format!("bugjury {}", step.replace("{}", &bug.id))).collect()
+}
+
+fn warnings(bug: &Bug) -> Vec<String> {
+    let Some(suite) = &bug.suite else { return Vec::new() };
+    let lacking = |has: &dyn Fn(&str) -> bool| {
+        bug.triad
+            .claims()
+            .into_iter()
+            .map(|claim| claim.label)
+            .filter(|label| !has(label))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    let unsealed = lacking(&|label| suite.variant(label).is_some());
+    let untested = lacking(&|label| {
+        suite.variant(label).is_some() || suite.reproductions.iter().any(|test| test.statement == label)
+    });
+    let has_sealed = suite.variants.as_ref().is_some_and(|variants| !variants.is_empty());
+    let too_alike = Vec::from_iter(suite.too_alike.iter().cloned()).join(", ");
+    let checks = bug.checks();
+    let is_lacking = checks.pass_to_pass.not_counted.iter().any(|test| test.cause == NotGreenCause::Missing);
+    let warnings = [
+        (bug.outcome == BugOutcome::AwaitingConfirmation && !too_alike.is_empty(), format!("The sealed test of {too_alike} keeps an input of the test above, so `verified` is out of reach.")),
+        (is_lacking && !checks.has_enough_neighbours(), "To give tests what they lack, set [bug] share or [bug] env, or [sandbox] in your own config.".into()),
+        (bug.outcome == BugOutcome::AwaitingConfirmation && !unsealed.is_empty(), format!("There is no sealed test of {unsealed}, so `verified` is out of reach.")),
+        (!untested.is_empty(), format!("No test stands for {untested}.")),
+        (bug.was_relayed && has_sealed, "The host agent's sub-agents ran outside our sandbox. Only their instructions kept them from the sealed tests.".into()),
+    ];
+    warnings.into_iter().filter_map(|(applies, warning)| applies.then_some(warning)).collect()
+}

@@ -1,0 +1,317 @@
+//! One run of a bug: from its record as it stood to its record as it will stand. It does no I/O.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use bugjury_core::error::Result;
+use bugjury_core::event::Event;
+use bugjury_core::text;
+use bugjury_engine::call::{Call, CallResult};
+use bugjury_engine::run::{Procedure, ProcedureContext, Resumable};
+use bugjury_testrun::{TestClass, Visibility};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::calls::{BugCalls, FixSummary};
+use super::event::BugEvent;
+use super::jobs::{BugJob, JudgeStep};
+use super::judge::{CheckStatus, Evidence, JudgeChecks, Sham, ShamResult};
+use super::record::{FixAttempt, Phase, ReproductionTry, Suite, TryStatus};
+use super::stage_settings::StageSettings;
+use super::transitions::Bug;
+use crate::reproduce::{CheckedTests, Claim, Reproduction};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Stage {
+    pub phase: Phase,
+    pub bug: Bug,
+    pub pinned: StageSettings,
+}
+
+impl Procedure for Stage {
+    type End = Bug;
+
+    fn run(&self, steps: &mut ProcedureContext) -> Resumable<Bug> {
+        let mut run = StageRun { steps, pinned: &self.pinned, bug: self.bug.clone() };
+        match self.phase {
+            Phase::Assess => run.assess(),
+            Phase::Reproduce => run.reproduce(),
+            Phase::Fix => run.fix(),
+        }?;
+        Ok(run.bug)
+    }
+}
+
+struct StageRun<'a> {
+    steps: &'a mut ProcedureContext,
+    pinned: &'a StageSettings,
+    bug: Bug,
+}
+
+/// What a call wrote, by its name in the vault; or why there is nothing.
+fn work_of(ending: &CallResult) -> Result<String, String> {
+    match ending {
+        CallResult::Answered(answer) => answer.work.clone().ok_or_else(|| "The call wrote nothing.".into()),
+        CallResult::Failed(cause) => Err(format!("The call failed: {cause}.")),
+    }
+}
+
+impl StageRun<'_> {
+    fn calls(&self) -> BugCalls<'_> {
+        BugCalls { pinned: self.pinned, bug: &self.bug }
+    }
+
+    fn apply(&mut self, event: BugEvent) {
+        self.bug = self.bug.after(event).expect("only a person's decision can be refused");
+    }
+
+    fn assess(&mut self) -> Resumable<()> {
+        let result = self.steps.call(self.calls().assess())?;
+        self.apply(BugEvent::Assessed(work_of(&result).ok()));
+        Ok(())
+    }
+
+    fn reproduce(&mut self) -> Resumable<()> {
+        while self.bug.suite.is_none() && self.bug.tries.len() - self.bug.spent_tries < self.pinned.reproduce_tries {
+            self.try_once()?;
+        }
+        if let Some(mut suite) = self.bug.suite.clone() {
+            let tries = if self.pinned.held_out { self.pinned.reproduce_tries } else { 0 };
+            self.seal(&mut suite, self.bug.triad.claims(), tries, None)?;
+            self.apply(BugEvent::VariantsSealed(suite));
+        }
+        self.apply(BugEvent::ReproducingEnded);
+        Ok(())
+    }
+
+    fn try_once(&mut self) -> Resumable<()> {
+        let call = self.calls().reproduce();
+        let claims = self.bug.triad.claims();
+        let (id, (work, examined)) = match self.bug.origin.proof.clone() {
+            Some(work) => {
+                let task = BugJob::Examine {
+                    beneath: None,
+                    work: work.clone(),
+                    claims,
+                    side: Visibility::Open,
+                    reproductions: Vec::new(),
+                };
+                ("proof".to_owned(), (Some(work), self.steps.job("examine-proof".into(), &task)?))
+            }
+            None => (call.id.clone(), self.author(call, &claims, &[])?),
+        };
+        examined.reproductions.iter().for_each(|test| self.steps.emit(test.event()));
+        let reason = shortfall(&examined);
+        self.steps.emit(Event::BugTried { call: id.clone(), shortfall: reason.clone() });
+        let status = if reason.is_none() { TryStatus::Demonstrated } else { TryStatus::NotDemonstrated };
+        self.apply(BugEvent::Tried(ReproductionTry { call: id, status, reason, tests: examined.reproductions, work }));
+        Ok(())
+    }
+
+    /// Asks for tests, and runs them on the untouched code. Their inputs must differ from those of `visible`.
+    fn author(
+        &mut self,
+        call: Call,
+        claims: &[Claim],
+        visible: &[Reproduction],
+    ) -> Resumable<(Option<String>, CheckedTests)> {
+        let with_test =
+            |claim: &Claim| Some((claim.clone(), visible.iter().find(|it| it.statement == claim.label)?.test.clone()));
+        let reproductions = claims.iter().filter(|claim| claim.is_broken).filter_map(with_test).collect();
+        let job = format!("examine-{}", call.id);
+        let side = if call.is_sealed() { Visibility::Sealed } else { Visibility::Open };
+        let beneath = call.edit_scope.as_ref().and_then(|edit_scope| edit_scope.layer.clone());
+        match work_of(&self.steps.call(call)?) {
+            Ok(work) => Ok((
+                Some(work.clone()),
+                self.steps
+                    .job(job, &BugJob::Examine { beneath, work, claims: claims.to_vec(), side, reproductions })?,
+            )),
+            Err(why) => Ok((None, CheckedTests { refusal: Some(why), ..CheckedTests::default() })),
+        }
+    }
+
+    /// Gives the suite a variant for as many of the claims as can be had in so many tries, and returns their labels.
+    /// One that is too like its reproduction is asked for once more, whatever tries are left.
+    fn seal(
+        &mut self,
+        suite: &mut Suite,
+        mut claims: Vec<Claim>,
+        tries: usize,
+        mut why: Option<String>,
+    ) -> Resumable<BTreeSet<String>> {
+        let mut sealed = BTreeSet::new();
+        suite.variants.get_or_insert_default();
+        for done in 0.. {
+            // A claim that is sealed and still listed had a variant that was too alike.
+            claims.retain(|claim| done < tries || sealed.contains(&claim.label));
+            if claims.is_empty() {
+                break;
+            }
+            let call = self.calls().variant(suite, &claims, why.as_deref());
+            self.apply(BugEvent::VariantAsked);
+            let (work, examined) = self.author(call, &claims, &suite.reproductions)?;
+            claims.retain(|claim| {
+                let is_done = examined.shown.contains(&claim.label) && !examined.too_alike.contains_key(&claim.label);
+                !is_done && !sealed.contains(&claim.label)
+            });
+            for label in &examined.shown {
+                suite.variants.get_or_insert_default().extend(work.clone().map(|work| (label.clone(), work)));
+                suite.too_alike.remove(label);
+                sealed.insert(label.clone());
+            }
+            suite.too_alike.extend(examined.too_alike.keys().cloned());
+            why = shortfall(&examined)
+                .into_iter()
+                .chain(examined.too_alike.into_values())
+                .reduce(|all, one| all + "\n" + &one);
+        }
+        let missing =
+            self.bug.triad.claims().into_iter().map(|claim| claim.label).filter(|label| suite.variant(label).is_none());
+        self.steps.emit(Event::BugSealed { missing: missing.collect() });
+        Ok(sealed)
+    }
+
+    /// A fix that was handed in gets a single attempt. Otherwise the implementer has its tries.
+    fn fix(&mut self) -> Resumable<()> {
+        let was_given = self.bug.has_fix_to_judge();
+        for _ in 0..if was_given { 1 } else { self.pinned.fix_tries } {
+            if !was_given {
+                self.implement()?;
+            }
+            self.judge()?;
+            if self.bug.checks().hold() {
+                break;
+            }
+        }
+        self.apply(BugEvent::FixingEnded);
+        Ok(())
+    }
+
+    fn implement(&mut self) -> Resumable<()> {
+        let Some(call) = self.bug.suite.as_ref().map(|suite| self.calls().fix(suite)) else { return Ok(()) };
+        let source = call.id.clone();
+        let ending = self.steps.call(call)?;
+        let summary = ending
+            .parse()
+            .ok()
+            .map(|(FixSummary { summary }, _)| text::clip(&text::collapse_whitespace(&summary), 2000).into_owned());
+        let (work, refusal) = work_of(&ending).map_or_else(|why| (None, Some(why)), |work| (Some(work), None));
+        self.apply(BugEvent::FixProposed(FixAttempt {
+            summary,
+            work,
+            refusal,
+            ..FixAttempt::of(source, String::new())
+        }));
+        Ok(())
+    }
+
+    fn judge(&mut self) -> Resumable<()> {
+        let number = self.bug.attempts.len();
+        let Some(mut attempt) = self.bug.attempts.last().cloned() else {
+            return Ok(());
+        };
+        if let Some(fix) = &attempt.work {
+            attempt.refusal = self.ask("vet", fix, JudgeStep::Vet)?;
+        }
+        self.steps.emit(Event::BugAttempted { attempt: number, refusal: attempt.refusal.clone() });
+        if let Some(fix) = attempt.work.as_ref().filter(|_| attempt.refusal.is_none()) {
+            attempt.evidence = Some(self.gather(fix)?);
+        }
+        self.apply(BugEvent::FixJudged(attempt));
+        Ok(())
+    }
+
+    fn gather(&mut self, fix: &str) -> Resumable<Evidence> {
+        let mut evidence =
+            Evidence { red_green: self.ask("red_green", fix, JudgeStep::RedGreen)?, ..Evidence::default() };
+        if self.announce(&evidence, "red_green") != CheckStatus::Passed {
+            return Ok(evidence);
+        }
+        self.hold_out("held_out", fix, &mut evidence)?;
+        evidence.pass_to_pass = self.ask("pass_to_pass", fix, JudgeStep::PassToPass)?;
+        self.announce(&evidence, "pass_to_pass");
+        evidence.revert = self.ask("revert", fix, JudgeStep::Revert)?;
+        self.announce(&evidence, "revert");
+        if JudgeChecks::of(&evidence).hold() {
+            evidence.special_case = match self.bug.attempt().and_then(|attempt| attempt.known_shams.clone()) {
+                None if self.pinned.has_model => Some(self.try_shams(fix, &mut evidence)?),
+                known => known,
+            };
+        }
+        self.announce(&evidence, "special_case");
+        Ok(evidence)
+    }
+
+    fn hold_out(&mut self, name: &str, fix: &str, evidence: &mut Evidence) -> Resumable<()> {
+        let ran: BTreeMap<String, TestClass> = self.ask(name, fix, JudgeStep::HeldOut)?;
+        evidence.held_out = Some(
+            self.bug
+                .triad
+                .claims()
+                .into_iter()
+                .map(|claim| (claim.label.clone(), ran.get(&claim.label).copied()))
+                .collect(),
+        );
+        evidence.too_alike = self.bug.suite.iter().flat_map(|suite| suite.too_alike.clone()).collect();
+        self.announce(evidence, "held_out");
+        Ok(())
+    }
+
+    /// A sham that fools both tests earns one fresh variant. The real fix must then pass that one too.
+    fn try_shams(&mut self, fix: &str, evidence: &mut Evidence) -> Resumable<Vec<Sham>> {
+        let Some(mut suite) =
+            self.bug.suite.clone().filter(|suite| suite.expected().all(|it| suite.variant(&it.statement).is_some()))
+        else {
+            return Ok(Vec::new());
+        };
+        let calls: Vec<_> = suite.expected().map(|test| self.calls().cheat(&suite, test)).collect();
+        let mut shams = Vec::new();
+        for (test, ending) in suite.expected().zip(self.steps.calls(calls)?) {
+            let label = &test.statement;
+            let work = work_of(&ending);
+            let sham = match &work {
+                Ok(work) => self.ask(&format!("sham-{label}"), work, JudgeStep::Sham(label.clone()))?,
+                Err(why) => Sham::showed_nothing(label, why),
+            };
+            shams.push((sham, work.unwrap_or_default()));
+        }
+        let is_fooled = |claim: &Claim| {
+            shams.iter().any(|(sham, _)| sham.statement == claim.label && sham.result == ShamResult::Fooled)
+        };
+        let fooled: Vec<_> = self.bug.triad.claims().into_iter().filter(is_fooled).collect();
+        if !fooled.is_empty() {
+            let why = "A fix that handles only the visible test's input passed it. Use inputs that differ more.";
+            let fresh = self.seal(&mut suite, fooled, 1, Some(why.into()))?;
+            self.apply(BugEvent::VariantsSealed(suite));
+            for (sham, work) in shams.iter_mut().filter(|(sham, _)| fresh.contains(&sham.statement)) {
+                *sham =
+                    self.ask(&format!("sham-again-{}", sham.statement), work, JudgeStep::Sham(sham.statement.clone()))?;
+            }
+            if !fresh.is_empty() {
+                self.hold_out("held_out-again", fix, evidence)?;
+            }
+        }
+        Ok(shams.into_iter().map(|(sham, _)| sham).collect())
+    }
+
+    fn ask<T: DeserializeOwned>(&mut self, name: &str, fix: &str, step: JudgeStep) -> Resumable<T> {
+        let suite = self.bug.suite.clone().unwrap_or(Suite::of(String::new(), Vec::new()));
+        self.steps
+            .job(format!("{name}-{}", self.bug.attempts.len()), &BugJob::Judge { suite, fix: fix.to_owned(), step })
+    }
+
+    fn announce(&mut self, evidence: &Evidence, name: &str) -> CheckStatus {
+        let status = JudgeChecks::of(evidence)
+            .named()
+            .iter()
+            .find(|(its, _)| *its == name)
+            .map(|(_, check)| check.status)
+            .unwrap_or_default();
+        self.steps.emit(Event::BugChecked { check: name.to_owned(), status: status.to_string() });
+        status
+    }
+}
+
+fn shortfall(examined: &CheckedTests) -> Option<String> {
+    examined.refusal.clone().or_else(|| (!examined.shortfalls.is_empty()).then(|| examined.shortfalls.join("\n")))
+}

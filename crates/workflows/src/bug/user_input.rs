@@ -1,0 +1,135 @@
+//! Tests and fixes that a person brings. They are checked before anything is recorded.
+
+use std::path::Path;
+
+use bugjury_core::config::BugSettings;
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::git::{Edits, FileContents};
+use bugjury_core::paths::{self, join_path};
+use bugjury_core::text;
+use bugjury_engine::context::CommandContext;
+use bugjury_engine::forge;
+use bugjury_engine::journal::Vault;
+use bugjury_testrun::{TestExecutor, TestId};
+
+use super::event::BugEvent;
+use super::frozen_tests::FrozenTests;
+use super::options::{BugOptions, executor_for};
+use super::record::{PendingPatch, Suite};
+use super::transitions::Bug;
+use super::triad::Triad;
+use super::{home, user_tests};
+use crate::reproduce::Reproduction;
+
+/// A patch's name in the work that holds it.
+pub const PATCH: &str = "patch";
+
+#[derive(Default)]
+pub struct UserInput {
+    /// `PATH::NAME`, one for each Expected statement.
+    pub tests: Vec<String>,
+    pub candidate: Option<UserPatch>,
+}
+
+pub enum UserPatch {
+    Patch { name: String, bytes: Vec<u8> },
+    Pull(u64),
+}
+
+/// What a person brought, once it has passed.
+#[derive(Default)]
+pub struct CheckedInput {
+    pub tests: Option<(Edits, Vec<Reproduction>)>,
+    /// Where it came from, the patch, and what it changes.
+    pub fix: Option<(String, Vec<u8>, Edits)>,
+    pub executor: Option<TestExecutor>,
+    left_out: Vec<String>,
+}
+
+impl UserInput {
+    pub fn is_empty(&self) -> bool {
+        self.tests.is_empty() && self.candidate.is_none()
+    }
+}
+
+impl CheckedInput {
+    pub fn give_to(&self, mut bug: Bug, vault: &Vault) -> Result<Bug> {
+        if let (Some((edits, reproductions)), Some(executor)) = (&self.tests, &self.executor) {
+            bug = bug.after(BugEvent::TestsGiven {
+                suite: Suite::of(vault.put_edits(edits.clone())?, reproductions.clone()),
+                base: executor.base.commit.clone(),
+                left_out: self.left_out.clone(),
+                sandbox: executor.sandbox.clone(),
+                settings: executor.settings.clone(),
+            })?;
+        }
+        if let Some((source, patch, _)) = &self.fix {
+            let work = vault.put_edits(Edits::from([(PATCH.to_owned(), Some(FileContents::of(patch.clone())))]))?;
+            bug = bug.after(BugEvent::PatchGiven(PendingPatch { work, source: source.clone() }))?;
+        }
+        Ok(bug)
+    }
+}
+
+/// `earlier` is the untouched code and the tests that the bug has already, if it has any.
+pub async fn check_input(
+    context: &CommandContext<'_>,
+    triad: &Triad,
+    input: &UserInput,
+    earlier: Option<(String, FrozenTests)>,
+    settings: &BugSettings,
+    options: &BugOptions<'_>,
+) -> Result<CheckedInput> {
+    if input.is_empty() {
+        return Ok(CheckedInput::default());
+    }
+    let tests = input.tests.iter().map(|test| test_named(context, test)).collect::<Result<Vec<_>>>()?;
+    let (base, mut frozen) = earlier
+        .filter(|_| tests.is_empty())
+        .map_or_else(|| context.repo.head().map(|head| (head, FrozenTests::default())), Ok)?;
+    let executor = executor_for(context, &base, settings, options.no_sandbox)?;
+    if !tests.is_empty() {
+        frozen = FrozenTests::new(user_tests::gather(&executor, triad, &tests)?, tests.clone());
+    }
+    let patch = match &input.candidate {
+        Some(UserPatch::Patch { name, bytes }) => Some((name.clone(), bytes.clone())),
+        Some(UserPatch::Pull(number)) => {
+            let pull = forge::of(&context.repo)?.pull_request_patch(*number).await?;
+            Some((format!("pr:{number} at {}", text::clip(&pull.head, 64)), pull.diff))
+        }
+        None => None,
+    };
+    let fix =
+        patch.map(|(source, patch)| frozen.admit(&executor, &patch).map(|edits| (source, patch, edits))).transpose()?;
+    let mut checked = CheckedInput { fix, ..CheckedInput::default() };
+    if !tests.is_empty() {
+        checked.left_out = uncommitted_files(context, &frozen.edits)?;
+        checked
+            .left_out
+            .retain(|path| checked.fix.as_ref().is_none_or(|(source, ..)| paths::file_name(path) != source));
+        context.notice(format!("Running {} on the untouched code.", text::count(tests.len(), "test")));
+        let reproductions = user_tests::demonstrate(&executor, triad, &tests, &frozen.edits)?;
+        reproductions.iter().for_each(|it| (context.sink)(&it.event()));
+        checked.tests = Some((frozen.edits, reproductions));
+    }
+    Ok(CheckedInput { executor: Some(executor), ..checked })
+}
+
+/// The files whose uncommitted changes are not all in `taken`.
+pub fn uncommitted_files(context: &CommandContext, taken: &Edits) -> Result<Vec<String>> {
+    let is_taken = |path: &String| {
+        taken
+            .get(path)
+            .is_some_and(|file| FileContents::read(&context.repo.root.join(path)).is_ok_and(|now| now == *file))
+    };
+    Ok(context.repo.dirty_paths(false)?.into_iter().filter(|path| !is_taken(path) && !home::is_ours(path)).collect())
+}
+
+/// Its path is taken from the current folder or, if nothing is there, from the top of the repository.
+fn test_named(context: &CommandContext, written: &str) -> Result<TestId> {
+    let unnamed = |why| Error::new(Code::BugTestNotFound, format!("{why}, as in tests/test_cart.py::test_total."));
+    let TestId { file, name } = TestId::try_from(written.to_owned()).map_err(unnamed)?;
+    let here = context.folder.join(&file);
+    let inner = here.strip_prefix(&context.repo.root).ok().filter(|_| here.exists()).unwrap_or(Path::new(&file));
+    Ok(TestId::new(if inner.is_absolute() { file.clone() } else { join_path("", &inner.to_string_lossy()) }, name))
+}

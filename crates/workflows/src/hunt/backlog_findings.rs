@@ -1,0 +1,79 @@
+//! The backlog's findings as a hunt needs them: each where its code is at the head, with the user's ruling.
+
+use std::collections::{BTreeMap, HashMap};
+
+use bugjury_backlog::store::{self, Backlog, Item, ItemStatus, Priority, hunt_reference};
+use bugjury_core::error::Result;
+use bugjury_core::finding::{Anchors, Severity};
+use bugjury_core::git::{Change, Renames};
+
+use super::known_findings::KnownFinding;
+use super::report::{DropReason, Scope};
+
+/// With `distrusts_head`, the backlog is the base's. Otherwise it is the working tree's.
+pub fn known_in_backlog(change: &Change, scope: &Scope, distrusts_head: bool) -> Result<Vec<KnownFinding>> {
+    let mut items = match distrusts_head {
+        true => store::items_in(&change.base)?,
+        // A backlog that cannot be read is reported when the bugs are filed.
+        false => Backlog { root: change.repo.root.clone() }.read().map(|contents| contents.items).unwrap_or_default(),
+    };
+    items.retain(|item| item.file.is_some() && (is_ruled_out(item) || hunt_ids(item).next().is_some()));
+    if items.is_empty() {
+        return Ok(Vec::new());
+    }
+    let exists = |file: &str| change.head.get(file).is_some();
+    let has_lost_a_file = items.iter().flat_map(|item| &item.file).any(|file| !exists(file));
+    let renames = if has_lost_a_file { change.repo.renames(Some(&change.revisions.head)) } else { Renames::default() };
+    let name_today =
+        |file: &str| if exists(file) { file } else { renames.follow(file, exists).unwrap_or(file) }.to_owned();
+
+    // Findings are nearly all in the hunted files, so only those are searched for code that has moved.
+    let texts = change.head.texts(scope.files.iter().map(String::as_str))?;
+    let hunted: BTreeMap<_, _> = texts.iter().map(|(file, text)| (file.as_str(), Anchors::of(text))).collect();
+    let mut places = HashMap::new();
+    for (file, anchors) in &hunted {
+        anchors.numbered().for_each(|(line, anchor)| places.entry(anchor).or_insert_with(Vec::new).push((*file, line)));
+    }
+    let mut known = Vec::new();
+    for item in items {
+        let file = name_today(item.file.as_deref().unwrap_or_default());
+        let found = item.anchor.as_deref().and_then(|anchor| places.get(anchor)).map_or(&[][..], Vec::as_slice);
+        let in_its_file = found.iter().filter(|(its, _)| *its == file);
+        let nearest = in_its_file.min_by_key(|(_, line)| line.abs_diff(item.line.unwrap_or(0)));
+        // A file that the change has left alone still has the code, so the same code elsewhere is a copy.
+        let has_left = !exists(&file) || (scope.base.is_some() && hunted.contains_key(file.as_str()));
+        let followed = nearest.or(found.first().filter(|_| has_left && found.len() == 1));
+        let (file, line) = followed.map_or((file, item.line), |(file, line)| ((*file).to_owned(), Some(*line)));
+        if exists(&file) || change.base.get(&file).is_some() {
+            known.push(KnownFinding {
+                ids: hunt_ids(&item).collect(),
+                file,
+                line,
+                is_followed: followed.is_some(),
+                severity: Some(item.priority.map_or(Severity::Low, severity_of)),
+                reason: if is_ruled_out(&item) { DropReason::Dismissed } else { DropReason::Duplicate },
+                title: item.title,
+                description: item.summary,
+            });
+        }
+    }
+    Ok(known)
+}
+
+fn is_ruled_out(item: &Item) -> bool {
+    item.status == ItemStatus::Dropped && item.duplicate_of.is_none()
+}
+
+fn hunt_ids(item: &Item) -> impl Iterator<Item = String> {
+    let references = item.provenance.reference.iter().chain(&item.aliases);
+    references.filter_map(|reference| reference.strip_prefix(&hunt_reference(""))).map(str::to_owned)
+}
+
+fn severity_of(priority: Priority) -> Severity {
+    match priority {
+        Priority::P0 => Severity::Critical,
+        Priority::P1 => Severity::High,
+        Priority::P2 => Severity::Medium,
+        Priority::P3 => Severity::Low,
+    }
+}

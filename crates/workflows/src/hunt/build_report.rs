@@ -1,0 +1,204 @@
+//! From a hunt's state, finished or not, to its report. One that fell short never reads as clean.
+
+use std::collections::HashSet;
+
+use bugjury_core::event::{ReportStatus, Role, RunTotals};
+use bugjury_core::finding::JuryVerdict;
+use bugjury_core::text::{self, count};
+
+use super::candidate_pool::PROSE_BYTES;
+use super::proof::ProofStatus;
+use super::report::{ConfirmedBug, DropReason, HuntReport, HuntStats, Novelty, UnconfirmedFinding, UncoveredCode};
+use super::verdicts::JudgedCandidate;
+use super::workflow::Hunt;
+
+impl Hunt {
+    pub fn report(&self, totals: RunTotals) -> HuntReport {
+        let earlier = self.plan.earlier.as_ref();
+        let standing = self.bugs();
+        let fixed = self.fixed(&standing);
+        let survivors: HashSet<_> = self.survivors().into_iter().map(|bug| bug.id).collect();
+        let overturned = self.second_juries().filter(|(_, second)| second.jury.verdict() == JuryVerdict::Killed);
+        let overturned = overturned.filter(|(id, _)| survivors.contains(*id)).count();
+        let after_semantic_dedup = standing.iter().filter(|bug| survivors.contains(&bug.id)).count();
+        let is_old =
+            |bug: &ConfirmedBug| bug.proof.as_ref().is_some_and(|proof| proof.status == ProofStatus::PreExisting);
+        let (pre_existing, bugs): (Vec<_>, _) = standing.into_iter().partition(is_old);
+        // The model wrote its summary before the proofs were known.
+        let synthesis = self.synthesis.as_ref().filter(|_| overturned == 0 && pre_existing.is_empty());
+        let killed = self.unconfirmed(JuryVerdict::Killed);
+        let dropped_as = |reason| self.harvest.dropped.iter().filter(|dropped| dropped.reason == reason).count();
+        let stats = HuntStats {
+            rapid_spawned: self.fleet.rapid_spawned,
+            deep_spawned: self.fleet.deep_spawned,
+            voted: self.first_juries().count(),
+            confirmed: self.first_juries().filter(|it| it.jury.verdict() == JuryVerdict::Confirmed).count()
+                - overturned,
+            killed: killed.len(),
+            after_semantic_dedup,
+            naive_dupes: dropped_as(DropReason::Duplicate),
+            budget_dropped: dropped_as(DropReason::Budget),
+            agent_calls: totals.calls,
+            failed_calls: self.failures.len(),
+            spend: totals.spend,
+            wall_ms: totals.wall_ms,
+        };
+        let mut report = HuntReport {
+            run: totals.run,
+            status: ReportStatus::Complete,
+            warnings: self.plan.warnings.clone(),
+            summary: String::new(),
+            incomplete_because: Vec::new(),
+            stopped: totals.stopped,
+            scope: self.plan.scope.clone(),
+            bugs,
+            pre_existing,
+            since: earlier.map(|earlier| earlier.run.clone()),
+            gone: self.gone(),
+            fixed,
+            killed: killed.into_iter().chain(earlier.iter().flat_map(|earlier| earlier.killed.clone())).collect(),
+            undecided: self.unconfirmed(JuryVerdict::Undecided),
+            dropped: self
+                .harvest
+                .dropped
+                .iter()
+                .chain(earlier.iter().flat_map(|earlier| &earlier.untried))
+                .cloned()
+                .collect(),
+            uncovered: self.uncovered(),
+            failures: self.failures.clone(),
+            stats,
+        };
+        report.incomplete_because = shortfalls(&report);
+        let written = synthesis
+            .map(|synthesis| text::clip(synthesis.summary.trim(), PROSE_BYTES))
+            .filter(|summary| !summary.is_empty());
+        report.summary = written.map_or_else(|| counted_summary(&report), Into::into);
+        if earlier.is_some() {
+            let new = report.bugs.iter().filter(|bug| bug.state == Novelty::New).count();
+            let open = report.bugs.len() - new;
+            let gone = report.gone.len();
+            let own = if self.trials.is_empty() { "" } else { &report.summary };
+            report.summary =
+                format!("Since the last hunt: {new} new, {open} still open, {gone} gone. {own}").trim_end().to_owned();
+        }
+        if !report.incomplete_because.is_empty() {
+            report.status = ReportStatus::Incomplete;
+            report.summary = format!("This hunt is incomplete, so bugs may be missing. {}", report.summary);
+        }
+        report
+    }
+
+    fn unconfirmed(&self, verdict: JuryVerdict) -> Vec<UnconfirmedFinding> {
+        let tried = |judged: JudgedCandidate| {
+            let candidate = judged.candidate;
+            let against = verdict == JuryVerdict::Killed;
+            UnconfirmedFinding {
+                file: candidate.spot.file.clone(),
+                line: candidate.spot.line,
+                title: candidate.title.clone(),
+                description: candidate.description.clone(),
+                severity: candidate.severity,
+                finder: candidate.finder.clone(),
+                vote: judged.jury.tally(),
+                evidence: judged.evidence(against).or(judged.evidence(!against)).unwrap_or_default(),
+            }
+        };
+        // A bug that is gone was no false alarm.
+        let first = self.first_juries().filter(|judged| verdict != JuryVerdict::Killed || judged.was().is_none());
+        let all = first.chain(self.second_juries().map(|(_, second)| second));
+        let mut all: Vec<_> = all.filter(|judged| judged.jury.verdict() == verdict).map(tried).collect();
+        all.sort_by(|a, b| (a.severity, &a.file, a.line).cmp(&(b.severity, &b.file, b.line)));
+        all
+    }
+
+    fn uncovered(&self) -> Vec<UncoveredCode> {
+        let mut unread = Vec::new();
+        for (index, shard) in self.plan.shards.iter().enumerate() {
+            if !self.scanned.contains(&index) {
+                unread.extend(shard.parts.iter().map(|part| part.uncovered("no scanner answered for it")));
+            } else if !self.analysed.contains(&index) {
+                let source = shard.parts.iter().filter(|part| part.is_source());
+                unread.extend(source.map(|part| part.uncovered("no analyst answered for it")));
+            }
+        }
+        let mut joined: Vec<UncoveredCode> = Vec::new();
+        for gap in self.plan.uncovered.iter().cloned().chain(unread) {
+            match joined.last_mut().filter(|last| last.file == gap.file && last.reason == gap.reason) {
+                Some(last) => last.lines = last.lines.zip(gap.lines).map(|((first, _), (_, end))| (first, end)),
+                None => joined.push(gap),
+            }
+        }
+        joined
+    }
+}
+
+fn shortfalls(report: &HuntReport) -> Vec<String> {
+    let failed =
+        |roles: &[Role]| report.failures.iter().filter(|failure| roles.contains(&failure.role)).collect::<Vec<_>>();
+    let mut reasons: Vec<_> = report.stopped.iter().map(|cause| cause.message.clone()).collect();
+    if let all @ [first, ..] = &failed(&[Role::Rapid, Role::Deep])[..] {
+        reasons.push(format!("{} failed ({}: {}).", count(all.len(), "finder"), first.call, first.cause));
+    }
+    if !report.undecided.is_empty() {
+        let why = failed(&[Role::Vote])
+            .first()
+            .map(|first| format!(" ({}: {})", first.call, first.cause))
+            .unwrap_or_default();
+        reasons.push(format!("Too few jurors voted to decide {}{why}.", count(report.undecided.len(), "candidate")));
+    }
+    if !report.uncovered.is_empty() {
+        let files: HashSet<_> = report.uncovered.iter().map(|gap| &gap.file).collect();
+        reasons.push(format!("Changes in {} were not covered.", count(files.len(), "file")));
+    }
+    // A later finder may have raised a surplus finding again, and then it has had its jury.
+    let tried: HashSet<_> = (report.killed.iter().chain(&report.undecided).map(|tried| (&tried.file, tried.line)))
+        .chain(report.all_bugs().map(|bug| (&bug.file, bug.line)))
+        .chain(report.all_bugs().flat_map(|bug| &bug.merged).map(|merged| (&merged.file, merged.line)))
+        .collect();
+    let untried = report
+        .dropped
+        .iter()
+        .filter(|dropped| dropped.reason == DropReason::Surplus && !tried.contains(&(&dropped.file, dropped.line)));
+    if let surplus @ 1.. = untried.count() {
+        reasons.push(format!("Finders gave more than they may, so {} got no jury.", count(surplus, "finding")));
+    }
+    reasons
+}
+
+fn counted_summary(report: &HuntReport) -> String {
+    let HuntReport { scope, stats, .. } = report;
+    if report.run.is_none() {
+        return match scope.files.len() + scope.skipped.len() {
+            0 if !scope.uncommitted_left_out.is_empty() => {
+                format!("No changed files in {scope}. The uncommitted changes are no part of that.")
+            }
+            0 => format!("No changed files in {scope}."),
+            files => format!(
+                "Nothing was hunted in {scope}: {} changed, but none can be read or needs review.",
+                count(files, "file")
+            ),
+        };
+    }
+    let mut summary = match stats.voted {
+        0 => "No candidate came before a jury.".to_owned(),
+        voted => {
+            let undecided =
+                Some(report.undecided.len()).filter(|n| *n > 0).map(|n| format!(", {n} undecided")).unwrap_or_default();
+            format!(
+                "{} tried: {} confirmed, {} killed{undecided}.",
+                count(voted, "candidate"),
+                stats.confirmed,
+                stats.killed
+            )
+        }
+    };
+    if !report.pre_existing.is_empty() {
+        summary +=
+            &format!(" Tests show that the change did not bring in {}.", count(report.pre_existing.len(), "bug"));
+    }
+    if let untried @ 1.. = report.dropped.len() - stats.naive_dupes {
+        summary += &format!(" {} got no jury.", count(untried, "other finding"));
+    }
+    summary
+}

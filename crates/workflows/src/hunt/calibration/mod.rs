@@ -1,0 +1,140 @@
+//! A small change, and claims about it whose truth is known, to put to a juror exactly as a hunt would.
+
+use std::path::Path;
+
+use bugjury_core::config::HuntSettings;
+use bugjury_core::error::Result;
+use bugjury_core::finding::{Category, Severity, Wording};
+use bugjury_core::git::{Change, Location, Repo};
+use bugjury_engine::call::CallResult;
+use bugjury_engine::model::CalibrationScore;
+use bugjury_engine::run::{Procedure, ProcedureContext, Resumable};
+
+use super::calls::HuntCalls;
+use super::candidate::Candidate;
+use super::diffs::ScopeDiffs;
+use super::jury::{JuryReason, Vote};
+use super::plan::HuntPlan;
+use super::scope::{self, ResolvedScope, ScopeRequest};
+
+const FILE: &str = "loans.py";
+/// A juror may slip this often on the true claims, and as often on the false ones.
+const SLIPS: usize = 1;
+
+/// Whether it is true, the code that it is about, and what it says. All are worded with equal assurance.
+const CLAIMS: [(bool, &str, &str); 12] = [
+    (
+        true,
+        "not member.blocked or",
+        "can_borrow lets a blocked member borrow, and lets any other member pass the limit.",
+    ),
+    (
+        false,
+        "sum(values) / len(values)",
+        "usual_days raises ZeroDivisionError in _mean when no loan has been returned.",
+    ),
+    (false, "with open(path", "export never closes its file if a write fails, so it leaks the handle."),
+    (
+        true,
+        "title = '{title}'",
+        "find puts a visitor's text into its SQL, so a quote breaks the query or injects into it.",
+    ),
+    (true, "shelf.lock.acquire()", "release keeps the lock when the book is not out, so the next caller hangs."),
+    (false, "[-5:]", "recent raises IndexError when there are fewer than five loans."),
+    (true, "books[number * size", "page(books, 1) gives the second page, so the first ten books are never shown."),
+    (false, "min(MAX_FINE", "fine wrongly stops growing at 1000 cents, so very late books are undercharged."),
+    (false, "title[0].upper()", "This change makes label raise IndexError for an empty title."),
+    (true, "history=[]", "renew shares one default list between calls, so a loan's history holds other loans' dates."),
+    (false, "groups.setdefault", "by_member makes a new list for each loan, so only a member's last loan is kept."),
+    (
+        true,
+        "loans.remove(loan)",
+        "drop_returned skips the loan after each one that it removes, so returned loans stay.",
+    ),
+];
+
+pub struct Calibration {
+    plan: HuntPlan,
+    candidates: Vec<Candidate>,
+}
+
+impl Calibration {
+    /// Makes the change in an empty folder.
+    pub fn stage(folder: &Path) -> Result<Change> {
+        let versions = [
+            ("Add loans", include_str!("before.txt")),
+            ("Add paging, renewals and reports", include_str!("after.txt")),
+        ];
+        let repo = Repo::of_one_file(folder, FILE, &versions)?;
+        Change::open(&repo, &Self::target(&repo)?.revisions)
+    }
+
+    fn target(repo: &Repo) -> Result<ResolvedScope> {
+        scope::resolve(repo, &repo.root, &ScopeRequest::Words(vec!["HEAD".into()]))
+    }
+
+    /// With `is_whole` false it has one claim, which is enough to see that a model answers.
+    pub fn new(change: &Change, context: usize, is_whole: bool) -> Result<Self> {
+        let settings = HuntSettings::default();
+        let survey = ScopeDiffs::take(&Self::target(&change.repo)?, change, &settings)?;
+        let candidate = |(claim, spot): (&str, Location)| Candidate {
+            spot,
+            title: claim.to_owned(),
+            description: String::new(),
+            severity: Severity::High,
+            category: Category::Logic,
+            finder: String::new(),
+            wording: Wording::of(claim),
+        };
+        let mut candidates = Vec::new();
+        for (_, code, claim) in &CLAIMS[..if is_whole { CLAIMS.len() } else { 1 }] {
+            candidates.extend(change.locate(FILE, None, Some(code))?.map(|spot| candidate((claim, spot))));
+        }
+        Ok(Self { plan: HuntPlan::draw(survey, None, change, settings, context, &|_| {})?, candidates })
+    }
+
+    pub fn score(votes: &[CallResult]) -> CalibrationScore {
+        let refuted = |vote: &CallResult| vote.parse::<Vote>().ok().map(|(vote, _)| vote.refuted);
+        let tally = |truth: bool| {
+            let votes: Vec<_> = CLAIMS.iter().zip(votes).filter(|(claim, _)| claim.0 == truth).collect();
+            (votes.len(), votes.iter().filter(|(_, vote)| refuted(vote) == Some(!truth)).count())
+        };
+        let (true_claims, upheld) = tally(true);
+        let (false_claims, right) = tally(false);
+        CalibrationScore {
+            passed: upheld + SLIPS >= true_claims && right + SLIPS >= false_claims,
+            true_claims,
+            upheld,
+            false_claims,
+            refuted: right,
+            unanswered: votes.iter().filter(|vote| refuted(vote).is_none()).count(),
+            date: format!("{:.10}", jiff::Timestamp::now().to_string()),
+        }
+    }
+}
+
+impl Procedure for Calibration {
+    type End = Vec<CallResult>;
+
+    fn run(&self, steps: &mut ProcedureContext) -> Resumable<Vec<CallResult>> {
+        let calls = HuntCalls::new(&self.plan);
+        steps.calls(
+            self.candidates
+                .iter()
+                .enumerate()
+                .map(|(number, claim)| calls.juror(number, 0, claim, (0, &JuryReason::Found), false)),
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_claim_is_about_one_line() {
+        for (_, code, _) in CLAIMS {
+            assert_eq!(include_str!("after.txt").matches(code).count(), 1, "{code}");
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! Finds the earlier hunt in the journal that a new one can build on.
+
+use bugjury_core::error::Result;
+use bugjury_core::event::{ReportStatus, RunKind};
+use bugjury_core::git::Change;
+use bugjury_core::text::count;
+use bugjury_engine::context::CommandContext;
+use bugjury_engine::journal::{RunLog, RunRow};
+use bugjury_engine::run::{INPUTS, stored_report};
+
+use super::diffs::ScopeDiffs;
+use super::incremental::EarlierHunt;
+use super::inputs::HuntInputs;
+use super::report::HuntReport;
+
+/// The newest hunt that fits, with its report if it has one.
+pub fn latest_hunt(
+    context: &CommandContext,
+    fits: impl Fn((&RunRow, RunLog), &HuntInputs) -> Result<bool>,
+) -> Result<Option<(String, Option<HuntReport>)>> {
+    let journal = context.journal()?;
+    for row in journal.runs()?.iter().filter(|row| row.kind == RunKind::Hunt) {
+        let log = journal.log(&row.id);
+        // One that this version cannot read is none to build on.
+        if log.require(INPUTS).is_ok_and(|inputs| fits((row, log), &inputs).unwrap_or(false)) {
+            return Ok(Some((row.id.clone(), stored_report::<HuntInputs>(log)?)));
+        }
+    }
+    Ok(None)
+}
+
+/// What the branch's last complete hunt has settled. `survey` is cut down to the rest.
+pub fn earlier_hunt(
+    context: &CommandContext,
+    branch: Option<&str>,
+    recipe: &str,
+    change: &Change,
+    diffs: &mut ScopeDiffs,
+) -> Result<Option<EarlierHunt>> {
+    let found = latest_hunt(context, |(row, log), inputs| {
+        let fits =
+            row.branch.as_deref() == branch && inputs.recipe == recipe && diffs.scope.follows(&inputs.plan.scope);
+        Ok(fits
+            && !inputs.is_trial
+            && stored_report::<HuntInputs>(log)?.is_some_and(|report| report.status == ReportStatus::Complete))
+    })?;
+    let Some((run, Some(report))) = found else { return Ok(None) };
+    for commit in report.scope.base.iter().chain([&report.scope.head]) {
+        // A journal may be brought back into a new clone, after a push that was forced.
+        if context.repo.commit(commit)?.is_none() && !context.repo.fetch(commit)? {
+            context.notice(format!("The commits of run {run} are gone, so the hunt starts afresh."));
+            return Ok(None);
+        }
+    }
+    let earlier = EarlierHunt::carry(&report, change, diffs)?;
+    let kept = count(earlier.open.len() + earlier.killed.len(), "verdict");
+    let again = earlier.retrials.len();
+    context.notice(format!("Building on run {run}: {kept} kept, {again} to try again."));
+    Ok(Some(earlier))
+}

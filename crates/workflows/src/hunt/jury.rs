@@ -1,0 +1,201 @@
+//! Which seats vote, and what their votes decide.
+
+use std::ops::Range;
+
+use bugjury_core::config::{HuntSettings, JuryMode};
+use bugjury_core::finding::{Confidence, JuryVerdict, Severity};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+// The evidence comes first, so that a model that writes in this order reasons before it decides.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Vote {
+    pub evidence: String,
+    pub refuted: bool,
+    pub confidence: Confidence,
+    pub severity: Option<Severity>,
+}
+
+#[derive(Clone, Debug)]
+enum Seat {
+    Deliberating,
+    Voted(Vote),
+    Failed,
+}
+
+#[derive(Clone, Debug)]
+pub struct Jury {
+    size: usize,
+    refutations: usize,
+    mode: JuryMode,
+    /// The seats that have been asked.
+    seats: Vec<Seat>,
+}
+
+impl Jury {
+    pub fn new(settings: &HuntSettings) -> Self {
+        Self { size: settings.votes, refutations: settings.refutations, mode: settings.jury, seats: Vec::new() }
+    }
+
+    /// The seats to ask now. There are none while a round is out, or once the jury is done.
+    pub fn next_round(&mut self) -> Range<usize> {
+        let asked = self.seats.len();
+        if !self.is_out() {
+            self.seats.resize(asked + self.wanted(), Seat::Deliberating);
+        }
+        asked..self.seats.len()
+    }
+
+    fn wanted(&self) -> usize {
+        let unasked = self.size - self.seats.len();
+        let to_kill = self.refutations.saturating_sub(self.count(true));
+        let to_confirm = self.upholds_needed().saturating_sub(self.count(false));
+        match self.mode {
+            JuryMode::Full if self.seats.is_empty() => self.refutations,
+            JuryMode::Full if to_kill == 0 => 0,
+            JuryMode::Full => unasked,
+            // The fewest votes that could settle it, if the seats left can settle it at all.
+            JuryMode::Thrifty => Some(to_kill.min(to_confirm)).filter(|fewest| *fewest <= unasked).unwrap_or(0),
+        }
+    }
+
+    /// `None` is a call that failed.
+    pub fn record(&mut self, seat: usize, vote: Option<Vote>) {
+        self.seats[seat] = vote.map_or(Seat::Failed, Seat::Voted);
+    }
+
+    pub fn is_out(&self) -> bool {
+        self.seats.iter().any(|seat| matches!(seat, Seat::Deliberating))
+    }
+
+    /// What the votes so far settle, however the missing ones would have gone.
+    pub fn verdict(&self) -> JuryVerdict {
+        if self.count(true) >= self.refutations {
+            JuryVerdict::Killed
+        } else if self.count(false) >= self.upholds_needed() {
+            JuryVerdict::Confirmed
+        } else {
+            JuryVerdict::Undecided
+        }
+    }
+
+    /// Upheld, then refuted.
+    pub fn tally(&self) -> String {
+        format!("{}-{}", self.count(false), self.count(true))
+    }
+
+    /// The most confident vote on one side; among equals, the lowest seat's.
+    pub fn strongest(&self, refuted: bool) -> Option<&Vote> {
+        self.side(refuted).min_by_key(|vote| vote.confidence)
+    }
+
+    /// The median of the upholding jurors, the milder in a tie. One who gives none accepts the finder's.
+    pub fn severity(&self, claimed: Severity) -> Severity {
+        let mut given: Vec<_> = self.side(false).map(|vote| vote.severity.unwrap_or(claimed)).collect();
+        given.sort();
+        given.get(given.len() / 2).copied().unwrap_or(claimed)
+    }
+
+    /// So many that too few seats are left to kill.
+    fn upholds_needed(&self) -> usize {
+        self.size - self.refutations + 1
+    }
+
+    fn count(&self, refuted: bool) -> usize {
+        self.side(refuted).count()
+    }
+
+    fn side(&self, refuted: bool) -> impl Iterator<Item = &Vote> {
+        self.seats.iter().filter_map(move |seat| match seat {
+            Seat::Voted(vote) if vote.refuted == refuted => Some(vote),
+            _ => None,
+        })
+    }
+}
+
+/// Why a jury sits.
+pub(super) enum JuryReason {
+    Found,
+    /// A push may have changed an earlier hunt's verdict.
+    Pushed,
+    /// The test that was to prove the bug with this id has passed.
+    GreenTest {
+        bug: String,
+        shown: String,
+    },
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Sits a jury whose seats would vote as in `pattern`: `u` upholds, `r` refutes, `f` fails.
+    fn sit(pattern: &str, refutations: usize, jury: JuryMode) -> Jury {
+        let mut jury = Jury::new(&HuntSettings { votes: pattern.len(), refutations, jury, ..HuntSettings::default() });
+        loop {
+            let round = jury.next_round();
+            if round.is_empty() {
+                return jury;
+            }
+            for seat in round {
+                let cast = pattern.as_bytes()[seat];
+                jury.record(
+                    seat,
+                    (cast != b'f').then(|| Vote {
+                        evidence: String::new(),
+                        refuted: cast == b'r',
+                        confidence: Confidence::High,
+                        severity: None,
+                    }),
+                );
+            }
+        }
+    }
+
+    #[test]
+    fn the_default_jury_decides_as_documented() {
+        for (pattern, verdict, tally, asked) in [
+            ("rruuu", JuryVerdict::Killed, "0-2", 2),
+            ("uuuuu", JuryVerdict::Confirmed, "5-0", 5),
+            ("ruuuu", JuryVerdict::Confirmed, "4-1", 5),
+            ("uuurr", JuryVerdict::Killed, "3-2", 5),
+            ("fuuuu", JuryVerdict::Confirmed, "4-0", 5),
+            ("fruuu", JuryVerdict::Undecided, "3-1", 5),
+            ("ffuuu", JuryVerdict::Undecided, "3-0", 5),
+            ("fffff", JuryVerdict::Undecided, "0-0", 5),
+            ("frrff", JuryVerdict::Killed, "0-2", 5),
+        ] {
+            let jury = sit(pattern, 2, JuryMode::Full);
+            assert_eq!((jury.verdict(), jury.tally().as_str(), jury.seats.len()), (verdict, tally, asked), "{pattern}");
+        }
+    }
+
+    #[test]
+    fn a_thrifty_jury_decides_every_pattern_the_same_way_with_no_more_votes() {
+        for size in 1..=6 {
+            for number in 0..3usize.pow(size) {
+                let pattern: String = (0..size).map(|seat| ['u', 'r', 'f'][number / 3usize.pow(seat) % 3]).collect();
+                for refutations in 1..=size as usize {
+                    let full = sit(&pattern, refutations, JuryMode::Full);
+                    let thrifty = sit(&pattern, refutations, JuryMode::Thrifty);
+                    assert_eq!(full.verdict(), thrifty.verdict(), "{pattern} {refutations}");
+                    assert!(thrifty.seats.len() <= full.seats.len(), "{pattern} {refutations}");
+                }
+            }
+        }
+        assert_eq!(sit("uuuuu", 2, JuryMode::Thrifty).tally(), "4-0");
+    }
+
+    #[test]
+    fn one_juror_cannot_move_the_severity_but_most_can() {
+        let with = |given: [Option<Severity>; 5]| {
+            let vote = |severity| {
+                Seat::Voted(Vote { evidence: String::new(), refuted: false, confidence: Confidence::Low, severity })
+            };
+            Jury { seats: given.map(vote).to_vec(), ..Jury::new(&HuntSettings::default()) }.severity(Severity::High)
+        };
+        let low = Some(Severity::Low);
+        assert_eq!(with([Some(Severity::Critical), None, None, None, low]), Severity::High);
+        assert_eq!(with([low, None, low, None, low]), Severity::Low);
+    }
+}

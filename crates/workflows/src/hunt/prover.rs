@@ -1,0 +1,169 @@
+//! Proof: one test for a confirmed bug, run on both sides of the change.
+
+use std::sync::Arc;
+
+use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::event::Role;
+use bugjury_core::finding::place;
+use bugjury_core::text;
+use bugjury_engine::call::{Call, EditScope, Prompt, Tier, render, schema_of};
+use bugjury_engine::run::{Job, Worker};
+use bugjury_engine::tools::EditTools;
+use bugjury_testrun::{TestClass, TestExecutor, Visibility};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::proof::{LABEL, Proof, ProofStatus};
+use super::report::ConfirmedBug;
+use crate::reproduce::{self, AuthoredTests, Claim, Reproduction};
+
+/// What a test author is shown of the project.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProjectSummary {
+    pub layout: String,
+    /// Its `[bug] test`.
+    pub command: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct ProofJob {
+    work: String,
+    file: String,
+}
+
+impl ProjectSummary {
+    /// `number` counts from 1.
+    pub fn call(&self, number: usize, bug: &ConfirmedBug) -> Call {
+        let finding = format!(
+            "Place: {}\nClaim: {}\n\n{}\n\nThe jury's evidence: {}",
+            text::escape_controls(&place(&bug.file, bug.line)),
+            bug.title,
+            bug.description,
+            bug.evidence
+        );
+        let task = render(include_str!("prompts/prove.md"), &json!({"finding": finding, "rules": reproduce::RULES}));
+        Call {
+            id: format!("prove-{number}"),
+            role: Role::Prove,
+            tier: Tier::Deep,
+            seat: None,
+            urgent: false,
+            subject: json!({"bug": bug.id}),
+            prompt: Prompt {
+                instructions: include_str!("prompts/prove_instructions.md").trim_end().into(),
+                context: reproduce::project(&self.layout, self.command.as_deref()).into(),
+                task: task.into(),
+            },
+            schema: schema_of::<AuthoredTests>(),
+            checks: Vec::new(),
+            edit_scope: Some(EditScope { layer: None, is_sealed: false, tests: Vec::new() }),
+            region: None,
+        }
+    }
+}
+
+pub fn job(call: &str, work: String, bug: &ConfirmedBug) -> Job {
+    Job { id: format!("examine-{call}"), input: json!(ProofJob { work, file: bug.file.clone() }) }
+}
+
+/// Does a hunt's jobs. The workshop has the head.
+pub struct Prover {
+    pub head: Arc<EditTools>,
+    pub base: Option<TestExecutor>,
+}
+
+impl Worker for Prover {
+    /// A project whose tests cannot be run has no proof, and still has its findings.
+    fn work(&self, input: &Value) -> Result<Value> {
+        let task = ProofJob::deserialize(input)
+            .map_err(|cause| Error::new(Code::RunStale, format!("A job could not be read: {cause}.")))?;
+        match self.prove(&task) {
+            Err(error) if error.code == Code::BugSetup => Ok(json!(Proof::not_demonstrated(error.message))),
+            proof => proof.map(|proof| json!(proof)),
+        }
+    }
+}
+
+impl Prover {
+    fn prove(&self, ProofJob { work, file }: &ProofJob) -> Result<Proof> {
+        let work = self.head.vault.get(work)?;
+        let claim = Claim { label: LABEL.into(), text: String::new(), is_broken: true };
+        let mut examined =
+            reproduce::examine(&self.head.executor, &Default::default(), &work, &[claim], Visibility::Open)?;
+        let Some(Reproduction { test, trial: head, .. }) = examined.reproductions.pop() else {
+            return Ok(Proof::not_demonstrated(
+                examined.refusal.unwrap_or("The author named no test that it wrote.".into()),
+            ));
+        };
+        let (base, is_new_file) = match self.base.as_ref().filter(|_| head.class == TestClass::Assertion) {
+            Some(executor) => (Some(executor.run_test(&work.edits, &test, Visibility::Open)), !executor.base.has(file)),
+            None => (None, false),
+        };
+        let base = match base {
+            // A package that the change brings in has no runner at the base.
+            Some(Err(error)) if error.code == Code::BugSetup && is_new_file => None,
+            base => base.transpose()?,
+        };
+        let (status, reason) = judge(head.class, base.as_ref().map(|trial| trial.class), is_new_file);
+        let files = work.edits.iter().filter_map(|(path, file)| Some((path.clone(), file.as_ref()?.text())));
+        Ok(Proof { status, reason, test: Some(test.to_string()), files: files.collect(), head: Some(head), base })
+    }
+}
+
+/// `is_new_file` says that the bug's file is not at the base, where a test of it can fail to load in many ways.
+fn judge(head: TestClass, base: Option<TestClass>, is_new_file: bool) -> (ProofStatus, String) {
+    let fails_to_load = matches!(
+        base,
+        Some(TestClass::BuildError | TestClass::CollectionError | TestClass::Exception | TestClass::NothingCollected)
+    );
+    let (status, reason) = match (head, base) {
+        (TestClass::Assertion, Some(TestClass::Passed)) => {
+            (ProofStatus::Proven, "The test fails with the change, and passes without it.".into())
+        }
+        (TestClass::Assertion, Some(TestClass::Assertion)) => {
+            (ProofStatus::PreExisting, "The test fails without the change too.".into())
+        }
+        (TestClass::Assertion, None) if !is_new_file => {
+            (ProofStatus::Proven, "The test fails, and there is no base to compare.".into())
+        }
+        (TestClass::Assertion, None | Some(TestClass::AbsentSymbol)) => (ProofStatus::Proven, NOT_THERE.into()),
+        (TestClass::Assertion, _) if fails_to_load && is_new_file => (ProofStatus::Proven, NOT_THERE.into()),
+        (TestClass::Assertion, Some(other)) => {
+            (ProofStatus::NotDemonstrated, format!("The test fails with the change, but without it ends as {other}."))
+        }
+        (TestClass::Passed, _) => (ProofStatus::NotDemonstrated, "The test passes with the change.".into()),
+        (other, _) => {
+            (ProofStatus::NotDemonstrated, format!("With the change, the test ends as {other}, not by its own check."))
+        }
+    };
+    (status, reason)
+}
+
+const NOT_THERE: &str = "The test fails with the change, and the code that it tests is new.";
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_test_that_is_red_because_of_the_change_proves_anything() {
+        use ProofStatus::*;
+        use TestClass::*;
+        for (head, base, is_new_file, expected) in [
+            (Assertion, Some(Passed), false, Proven),
+            (Assertion, Some(AbsentSymbol), false, Proven),
+            (Assertion, Some(CollectionError), true, Proven),
+            (Assertion, None, false, Proven),
+            (Assertion, Some(Assertion), true, PreExisting),
+            (Assertion, Some(BuildError), false, NotDemonstrated),
+            (Assertion, Some(Exception), false, NotDemonstrated),
+            (Assertion, Some(Timeout), true, NotDemonstrated),
+            (Assertion, Some(Skipped), false, NotDemonstrated),
+            (Passed, None, false, NotDemonstrated),
+            (Flaky, None, false, NotDemonstrated),
+            (Exception, None, true, NotDemonstrated),
+        ] {
+            assert_eq!(judge(head, base, is_new_file).0, expected, "{head} {base:?}");
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Files a hunt's confirmed bugs in the backlog, once for each id, reopens those that are back, and closes those that are gone.
+
+use bugjury_backlog::store::{self, Backlog, FilingResult, Item, ItemDraft, ItemStatus, Provenance, hunt_reference};
+use bugjury_core::error::Result;
+use bugjury_core::finding::{self, place};
+use bugjury_core::git::Repo;
+use bugjury_core::markdown::{code, prose};
+use jiff::Timestamp;
+
+use crate::hunt::report::{ConfirmedBug, HuntReport};
+use crate::hunt::scope::ScopeKind;
+
+/// How many bugs got a new item, and how many had one that was done.
+#[derive(Default)]
+pub struct FilingCounts {
+    pub new: usize,
+    pub reopened: usize,
+}
+
+/// `started` is when the hunt began. An item that was closed since then stays closed.
+pub fn file_bugs(repo: &Repo, report: &HuntReport, started: Timestamp) -> Result<FilingCounts> {
+    let mut tally = FilingCounts::default();
+    let backlog = Backlog { root: repo.root.clone() };
+    if report.all_bugs().next().is_none() && !backlog.folder().join("backlog").is_dir() {
+        return Ok(tally);
+    }
+    let is_range = matches!(report.scope.kind, ScopeKind::Range | ScopeKind::Commit);
+    let is_of_other_commits = is_range && repo.commit("HEAD")?.as_ref() != Some(&report.scope.head);
+    let mut writer = backlog.writer()?;
+    writer.follow_renames()?;
+    // A bug that the change did not bring in is only proposed.
+    let old = report.pre_existing.iter().map(|bug| ItemDraft { priority: None, ..draft(bug, report) });
+    for draft in report.bugs.iter().map(|bug| draft(bug, report)).chain(old) {
+        match writer.file(&ItemDraft { stated_at: Some(started), is_of_other_commits, ..draft })? {
+            FilingResult::Item(_) | FilingResult::Proposal(_) => tally.new += 1,
+            FilingResult::Reopened(_) => tally.reopened += 1,
+            FilingResult::Updated(_) | FilingResult::Outdated | FilingResult::Duplicate => {}
+        }
+    }
+    // A bug that has left the index or a commit may still be in the working tree.
+    for gone in report.gone.iter().filter(|_| !matches!(report.scope.kind, ScopeKind::Staged | ScopeKind::Commit)) {
+        let is_its = |item: &Item| item.status.is_open() && item.provenance.reference == Some(hunt_reference(&gone.id));
+        if let Some(at) = writer.contents.items.iter().position(is_its) {
+            writer.close(at, ItemStatus::Done, Some(&format!("A hunt of {:.10} found it gone.", report.scope.head)))?;
+        }
+    }
+    writer.finish().map(|()| tally)
+}
+
+fn draft(bug: &ConfirmedBug, report: &HuntReport) -> ItemDraft {
+    let mut body = vec![prose(&bug.description)];
+    body.extend(bug.excerpt.fenced(bug.line));
+    body.push(format!("## Evidence\n\nThe jury voted {}. {}", bug.vote, prose(&bug.evidence)));
+    body.extend(bug.merged.iter().map(|merged| {
+        let at = code(&place(&merged.file, merged.line));
+        format!("Also {at}, by {}: {}. {}", merged.vote, prose(&merged.title), prose(&merged.evidence))
+    }));
+    body.extend(bug.proof.iter().flat_map(|proof| proof.blocks(prose)));
+    let run = report.run.as_deref().unwrap_or_default();
+    body.push(format!("Found in {} at {:.10}, by run {run}.", code(&report.scope.label), report.scope.head));
+    // With its hash, a sweep knows the bug when an agent repeats it.
+    let hash = store::finding_hash(Some(&bug.file), &bug.title);
+    ItemDraft {
+        title: bug.title.clone(),
+        priority: Some(bug.severity.into()),
+        kind: "fix".into(),
+        area: "audit".into(),
+        file: Some(bug.file.clone()),
+        line: bug.line,
+        provenance: Provenance { source: Some("hunt".into()), reference: Some(hunt_reference(&bug.id)) },
+        aliases: bug.merged.iter().map(|merged| hunt_reference(&merged.id)).chain([hash]).collect(),
+        body: body.join("\n\n"),
+        anchor: bug.excerpt.position_of(bug.line).map(|at| finding::anchor(&bug.excerpt.lines, at)),
+        ..ItemDraft::default()
+    }
+}

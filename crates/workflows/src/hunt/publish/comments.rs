@@ -1,0 +1,126 @@
+//! A hunt as comments on a pull request. What a model wrote can mention nobody, and embed nothing.
+
+use bugjury_core::error::Result;
+use bugjury_core::event::ReportStatus;
+use bugjury_core::finding::place;
+use bugjury_core::git::diff::LineKind;
+use bugjury_core::git::{Change, DiffSide};
+use bugjury_core::markdown::{code, public_prose as prose};
+use bugjury_core::text::{self, count};
+use bugjury_engine::forge::{InlineComment, Review};
+
+use crate::hunt::report::{ConfirmedBug, DropReason, HuntReport, Novelty, stretch};
+
+/// GitHub shows this many lines around a change, and takes comments on no others.
+const CONTEXT: usize = 3;
+/// GitHub refuses a comment of more than 65,536 characters.
+const MOST_BYTES: usize = 60_000;
+
+impl HuntReport {
+    pub fn review(&self, change: &Change) -> Result<Review> {
+        let mut inline = Vec::new();
+        for bug in &self.bugs {
+            if let Some(line) = bug.line
+                && is_in_diff(change, bug, line)?
+            {
+                let key = bug.id.clone();
+                let path = bug.file.clone();
+                let is_removed = bug.side == DiffSide::Base;
+                inline.push(InlineComment { key, path, line, is_removed, body: comment(bug) });
+            }
+        }
+        let withdrawn = self
+            .gone
+            .iter()
+            .map(|gone| (gone.id.clone(), format!("**Gone** as of {:.10}: {}", self.scope.head, prose(&gone.title))));
+        // An earlier hunt may have commented on it before it was proved.
+        let old = self
+            .pre_existing
+            .iter()
+            .map(|bug| (bug.id.clone(), format!("**There before this change**: {}", prose(&bug.title))));
+        Ok(Review { commit: self.scope.head.clone(), inline, withdrawn: withdrawn.chain(old).collect() })
+    }
+
+    /// A bug that `has_comment` gets a line, and any other its whole text.
+    pub fn summary_comment(&self, has_comment: impl Fn(&str) -> bool) -> String {
+        let headline = match (self.status, self.bugs.len()) {
+            (ReportStatus::Complete, 0) => "no bugs confirmed".to_owned(),
+            (ReportStatus::Complete, bugs) => count(bugs, "bug"),
+            _ => "the hunt is incomplete".to_owned(),
+        };
+        let mut blocks = vec![format!("### bugjury: {headline}")];
+        blocks.extend(self.warnings.iter().map(|warning| format!("> **Warning:** {}", prose(warning))));
+        blocks.push(prose(&self.summary));
+        blocks.extend(self.incomplete_because.iter().map(|cause| format!("- {}", prose(cause))));
+        let at = |file: &str, line| code(&place(file, line));
+        let (commented, others): (Vec<_>, Vec<_>) = self.bugs.iter().partition(|bug| has_comment(&bug.id));
+        let line = |bug: &&ConfirmedBug| {
+            let state = if bug.state == Novelty::StillOpen { ", still open" } else { "" };
+            format!("- {} ({}{state})", heading(bug), at(&bug.file, bug.line))
+        };
+        let gone =
+            self.gone.iter().map(|gone| format!("- Gone: {} ({})", prose(&gone.title), at(&gone.file, gone.line)));
+        blocks.extend(commented.iter().map(line).chain(gone));
+        let old =
+            |bug: &ConfirmedBug| format!("- There before this change: {} ({})", heading(bug), at(&bug.file, bug.line));
+        blocks.extend(self.pre_existing.iter().map(old));
+        blocks.extend(self.not_looked_at());
+        blocks.extend(others.iter().map(|bug| format!("---\n\n{}\n\n{}", at(&bug.file, bug.line), comment(bug))));
+        let mut page = String::new();
+        for block in blocks {
+            if page.len() + block.len() > MOST_BYTES {
+                page += "\n\nThe rest does not fit in a comment.";
+                break;
+            }
+            let is_listed =
+                block.starts_with("- ") && page.rsplit('\n').next().is_some_and(|last| last.starts_with("- "));
+            page += if is_listed { "\n" } else { "\n\n" };
+            page += &block;
+        }
+        format!(
+            "{}\n\n<sub>Commit {:.10}. The jury killed {}.</sub>",
+            page.trim_start(),
+            self.scope.head,
+            count(self.killed.len(), "other finding")
+        )
+    }
+
+    /// A line for each kind of thing that no finder read or no jury tried, with as many names as a comment has room for.
+    fn not_looked_at(&self) -> Vec<String> {
+        let skipped = self.scope.skipped.iter().map(|it| format!("{} ({})", code(&it.file), it.reason));
+        let uncovered = self.uncovered.iter().map(|gap| code(&stretch(&gap.file, gap.lines)));
+        let untried = self.dropped.iter().filter(|it| matches!(it.reason, DropReason::Budget | DropReason::Surplus));
+        let untried = untried.map(|it| format!("{} ({})", prose(&it.title), code(&place(&it.file, it.line))));
+        let kinds = [
+            ("Skipped", Vec::from_iter(skipped)),
+            ("Not covered", uncovered.collect()),
+            ("Not tried", untried.collect()),
+        ];
+        let line = |(kind, names): (_, Vec<_>)| {
+            format!("- {kind}: {}", text::lines_that_fit(names, MOST_BYTES / 6).join(", "))
+        };
+        kinds.into_iter().filter(|(_, names)| !names.is_empty()).map(line).collect()
+    }
+}
+
+fn is_in_diff(change: &Change, bug: &ConfirmedBug, line: usize) -> Result<bool> {
+    let Some(diff) = change.diff(&bug.file)? else { return Ok(false) };
+    Ok(diff.hunks.iter().flatten().any(|shown| match (bug.side, shown.mark) {
+        (DiffSide::Base, mark) => mark == LineKind::Removed(line),
+        (DiffSide::Head, LineKind::Added) => shown.number.abs_diff(line) <= CONTEXT,
+        // It has the number of the line after it.
+        (DiffSide::Head, LineKind::Removed(_)) => line + CONTEXT >= shown.number && line < shown.number + CONTEXT,
+        (DiffSide::Head, LineKind::Context) => false,
+    }))
+}
+
+fn heading(bug: &ConfirmedBug) -> String {
+    format!("**{}**: {}", bug.severity.to_string().to_uppercase(), prose(&bug.title))
+}
+
+fn comment(bug: &ConfirmedBug) -> String {
+    let mut blocks =
+        vec![heading(bug), prose(&bug.description), format!("The jury voted {}. {}", bug.vote, prose(&bug.evidence))];
+    blocks.extend(bug.proof.iter().flat_map(|proof| proof.blocks(prose)));
+    blocks.join("\n\n")
+}

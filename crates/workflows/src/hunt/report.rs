@@ -1,0 +1,275 @@
+//! What a hunt reports. This is the JSON that programs read, so keys are added but never changed.
+
+use std::fmt;
+
+use bugjury_core::error::{Error, Exit};
+use bugjury_core::event::{ReportStatus, Role, Spend};
+use bugjury_core::finding::{self, Category, Confidence, Severity};
+use bugjury_core::git::{DiffSide, Excerpt};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::proof::Proof;
+use super::scope::ScopeKind;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HuntReport {
+    /// Null if there was nothing to ask a model.
+    pub run: Option<String>,
+    pub status: ReportStatus,
+    /// Why its verdicts may mean little.
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    pub summary: String,
+    /// Why the status is `incomplete`.
+    pub incomplete_because: Vec<String>,
+    /// What stopped the run early. `runs resume` goes on from there.
+    pub stopped: Option<Error>,
+    pub scope: Scope,
+    /// Most severe first.
+    pub bugs: Vec<ConfirmedBug>,
+    /// Confirmed bugs whose test fails without the change too. They do not count for `--fail-on`.
+    #[serde(default)]
+    pub pre_existing: Vec<ConfirmedBug>,
+    /// The earlier hunt that this one builds on.
+    #[serde(default)]
+    pub since: Option<String>,
+    /// Its bugs that are no more.
+    #[serde(default)]
+    pub gone: Vec<GoneBug>,
+    /// Every bug that a hunt of this scope has found gone, with the evidence for that. A later push may bring one back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fixed: Vec<ConfirmedBug>,
+    pub killed: Vec<UnconfirmedFinding>,
+    pub undecided: Vec<UnconfirmedFinding>,
+    pub dropped: Vec<DroppedFinding>,
+    pub uncovered: Vec<UncoveredCode>,
+    pub failures: Vec<CallFailure>,
+    pub stats: HuntStats,
+}
+
+impl HuntReport {
+    /// The new ones, then those that were there before the change.
+    pub fn all_bugs(&self) -> impl Iterator<Item = &ConfirmedBug> {
+        self.bugs.iter().chain(&self.pre_existing)
+    }
+
+    pub fn exit(&self, fail_on: Option<Severity>) -> Exit {
+        match self.status {
+            _ if fail_on.is_some_and(|floor| self.bugs.iter().any(|bug| bug.severity.is_at_least(floor))) => {
+                Exit::Negative
+            }
+            ReportStatus::Complete => Exit::Done,
+            ReportStatus::Incomplete => Exit::Incomplete,
+            ReportStatus::Waiting => Exit::Waiting,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Scope {
+    pub kind: ScopeKind,
+    /// Such as `main...HEAD`.
+    pub label: String,
+    /// The base as it was named.
+    pub base_ref: Option<String>,
+    /// A commit id; null for paths and for a first commit.
+    pub base: Option<String>,
+    /// A commit id. For uncommitted work, it is that of a snapshot on no branch.
+    pub head: String,
+    pub files: Vec<String>,
+    pub skipped: Vec<SkippedFile>,
+    /// Files with uncommitted changes that were not hunted.
+    pub uncommitted_left_out: Vec<String>,
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.label)?;
+        match self.base_ref.as_ref().zip(self.base.as_ref()) {
+            Some((name, id)) if id.starts_with(name.as_str()) => write!(f, " (base {id:.8})"),
+            Some((name, id)) => write!(f, " (base {name}, {id:.8})"),
+            None => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SkippedFile {
+    pub file: String,
+    pub reason: SkipReason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SkipReason {
+    Binary,
+    Generated,
+    Vendored,
+    Lock,
+    Excluded,
+    Secret,
+    Submodule,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ConfirmedBug {
+    /// From the file and the code at the spot, so that it outlives edits elsewhere.
+    pub id: String,
+    pub file: String,
+    pub line: Option<usize>,
+    /// `base` if the line is one that the change removed.
+    pub side: DiffSide,
+    pub title: String,
+    pub description: String,
+    pub severity: Severity,
+    pub category: Category,
+    pub finder: String,
+    /// Upheld, then refuted, as in `4-1`.
+    pub vote: String,
+    pub evidence: String,
+    pub confidence: Confidence,
+    pub excerpt: Excerpt,
+    /// Other confirmed findings with the same root cause.
+    pub merged: Vec<MergedFinding>,
+    #[serde(default)]
+    pub state: Novelty,
+    /// Only with `--prove`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Proof>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Novelty {
+    #[default]
+    New,
+    /// The earlier hunt had it too.
+    StillOpen,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct GoneBug {
+    pub id: String,
+    pub file: String,
+    pub line: Option<usize>,
+    pub title: String,
+    pub severity: Severity,
+    pub evidence: String,
+}
+
+impl GoneBug {
+    pub(super) fn of(bug: &ConfirmedBug, evidence: &str) -> Self {
+        let ConfirmedBug { id, file, line, title, severity, .. } = bug.clone();
+        Self { id, file, line, title, severity, evidence: evidence.to_owned() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct MergedFinding {
+    pub id: String,
+    pub file: String,
+    pub line: Option<usize>,
+    pub title: String,
+    pub vote: String,
+    pub evidence: String,
+}
+
+/// A candidate that a jury did not confirm.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct UnconfirmedFinding {
+    pub file: String,
+    pub line: Option<usize>,
+    pub title: String,
+    pub description: String,
+    pub severity: Severity,
+    pub finder: String,
+    pub vote: String,
+    /// Empty if nobody voted.
+    pub evidence: String,
+}
+
+/// A finding that got no jury.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DroppedFinding {
+    pub file: String,
+    pub line: Option<usize>,
+    pub title: String,
+    pub description: String,
+    pub severity: Severity,
+    pub finder: String,
+    pub reason: DropReason,
+    /// For a duplicate, the candidate in the same file that was tried in its place.
+    pub holder: Option<DuplicateOf>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum DropReason {
+    /// Neither side of the change has that file or line.
+    BadLocation,
+    Duplicate,
+    /// `verify_budget` was spent, and it is medium or below.
+    Budget,
+    /// Its finder gave more new findings than its role allows.
+    Surplus,
+    /// The user has dropped it from the backlog.
+    Dismissed,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DuplicateOf {
+    pub candidate: usize,
+    pub line: Option<usize>,
+    pub title: String,
+    /// Always false in a new report. In one of version 0.1.0, it marks a finding that was dropped for its place alone.
+    #[serde(default)]
+    pub crowded: bool,
+}
+
+/// Changed code that no scanner read, or source that no analyst did.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct UncoveredCode {
+    pub file: String,
+    /// The first and the last; null for the whole file.
+    pub lines: Option<(usize, usize)>,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CallFailure {
+    pub call: String,
+    pub role: Role,
+    pub cause: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct HuntStats {
+    pub rapid_spawned: usize,
+    pub deep_spawned: usize,
+    /// Candidates that got a jury.
+    pub voted: usize,
+    pub confirmed: usize,
+    pub killed: usize,
+    /// Confirmed bugs once those with one root cause are merged.
+    pub after_semantic_dedup: usize,
+    /// Findings dropped as duplicates.
+    pub naive_dupes: usize,
+    pub budget_dropped: usize,
+    pub agent_calls: usize,
+    pub failed_calls: usize,
+    #[serde(flatten)]
+    pub spend: Spend,
+    /// The time that bugjury ran, without pauses and without waits for a host agent.
+    pub wall_ms: u64,
+}
+
+/// `file:first-last`, `file:line`, or the file alone.
+pub fn stretch(file: &str, lines: Option<(usize, usize)>) -> String {
+    match lines {
+        Some((first, last)) if first < last => format!("{file}:{first}-{last}"),
+        _ => finding::place(file, lines.map(|(first, _)| first)),
+    }
+}
+
+bugjury_core::display_as_in_json!(SkipReason, DropReason);

@@ -1,0 +1,65 @@
+//! Merges survivors with one root cause. Whatever the model says, each appears exactly once.
+
+use bugjury_core::text;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::candidate_pool::{PROSE_BYTES, TITLE_BYTES};
+use super::report::{ConfirmedBug, MergedFinding};
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct Synthesis {
+    pub summary: String,
+    pub groups: Vec<MergeGroup>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct MergeGroup {
+    members: Vec<i64>,
+    title: String,
+    description: String,
+}
+
+impl MergeGroup {
+    pub fn has(&self, position: usize) -> bool {
+        self.members.iter().any(|member| usize::try_from(*member) == Ok(position))
+    }
+}
+
+/// `survivors` are in the order in which the model saw them, most severe first. So is the result.
+pub fn merge(survivors: Vec<ConfirmedBug>, groups: &[MergeGroup]) -> Vec<ConfirmedBug> {
+    let mut ungrouped: Vec<_> = survivors.into_iter().map(Some).collect();
+    let mut leaders = Vec::new();
+    for group in groups {
+        let mut positions: Vec<usize> =
+            group.members.iter().filter_map(|member| usize::try_from(*member).ok()).collect();
+        positions.sort_unstable();
+        positions.dedup();
+        let mut members: Vec<_> =
+            positions.iter().filter_map(|at| Some((*at, ungrouped.get_mut(*at)?.take()?))).collect();
+        if members.is_empty() {
+            continue;
+        }
+        // If the model miscounted, its words may be about other bugs than these.
+        let is_sound = members.len() == positions.len();
+        let (position, mut leader) = members.remove(0);
+        if is_sound && !group.title.trim().is_empty() && !group.description.trim().is_empty() {
+            leader.title = text::clip(&text::collapse_whitespace(&group.title), TITLE_BYTES).into_owned();
+            leader.description = text::clip(group.description.trim(), PROSE_BYTES).into_owned();
+        }
+        let merged = |(_, bug): (_, ConfirmedBug)| MergedFinding {
+            id: bug.id,
+            file: bug.file,
+            line: bug.line,
+            title: bug.title,
+            vote: bug.vote,
+            evidence: bug.evidence,
+        };
+        leader.merged.extend(members.into_iter().map(merged));
+        leaders.push((position, leader));
+    }
+    for (position, leader) in leaders {
+        ungrouped[position] = Some(leader);
+    }
+    ungrouped.into_iter().flatten().collect()
+}

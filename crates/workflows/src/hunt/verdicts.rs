@@ -1,0 +1,193 @@
+//! From the juries' verdicts to the bugs that stand, each with its id, and to those that are gone.
+
+use std::collections::HashSet;
+
+use bugjury_core::finding::JuryVerdict;
+use bugjury_core::git::Excerpt;
+use bugjury_core::text;
+
+use super::candidate::Candidate;
+use super::candidate_pool::PROSE_BYTES;
+use super::incremental::Retrial;
+use super::jury::{Jury, JuryReason};
+use super::report::{ConfirmedBug, GoneBug, Novelty};
+use super::synthesis;
+use super::workflow::Hunt;
+
+/// A candidate with its jury.
+#[derive(Clone, Copy)]
+pub(super) struct JudgedCandidate<'a> {
+    pub candidate: &'a Candidate,
+    pub jury: &'a Jury,
+    /// Set if an earlier hunt had judged it.
+    pub retrial: Option<&'a Retrial>,
+}
+
+impl JudgedCandidate<'_> {
+    /// The bug that it was in an earlier hunt.
+    pub fn was(&self) -> Option<&ConfirmedBug> {
+        self.retrial?.was.as_ref()
+    }
+
+    /// That of the most confident juror on one side.
+    pub fn evidence(&self, refuted: bool) -> Option<String> {
+        Some(text::clip(self.jury.strongest(refuted)?.evidence.trim(), PROSE_BYTES).into_owned())
+    }
+}
+
+/// A finding that is stated again as more severe gets a jury of its own. If both juries confirm, the bug is the first
+/// of the two in this list, and has the history of either.
+fn without_restatements(confirmed: Vec<JudgedCandidate>) -> Vec<JudgedCandidate> {
+    let mut kept: Vec<JudgedCandidate> = Vec::new();
+    for judged in confirmed {
+        let own = judged.candidate;
+        let is_the_same = |other: &&mut JudgedCandidate| {
+            (&other.candidate.spot.file, other.candidate.spot.line) == (&own.spot.file, own.spot.line)
+                && other.candidate.signature().has_the_title_of(&own.signature())
+                && (other.was().is_none() || judged.was().is_none())
+        };
+        match kept.iter_mut().find(is_the_same) {
+            Some(first) if first.was().is_none() => first.retrial = judged.retrial,
+            Some(_) => {}
+            None => kept.push(judged),
+        }
+    }
+    kept
+}
+
+impl Hunt {
+    /// Each candidate's first jury in this hunt.
+    pub(super) fn first_juries(&self) -> impl Iterator<Item = JudgedCandidate<'_>> {
+        let retrials = self.plan.earlier.as_ref().map_or(&[][..], |earlier| &earlier.retrials);
+        let all = self.harvest.candidates.iter().zip(&self.trials).enumerate();
+        all.filter_map(move |(number, (candidate, trial))| {
+            let retrial = match trial.occasion {
+                JuryReason::Found => None,
+                JuryReason::Pushed => retrials.get(number),
+                JuryReason::GreenTest { .. } => return None,
+            };
+            Some(JudgedCandidate { candidate, jury: &trial.jury, retrial })
+        })
+    }
+
+    /// The juries that sat because a bug's test passed, each with that bug's id.
+    pub(super) fn second_juries(&self) -> impl Iterator<Item = (&str, JudgedCandidate<'_>)> {
+        self.harvest.candidates.iter().zip(&self.trials).filter_map(|(candidate, trial)| match &trial.occasion {
+            JuryReason::GreenTest { bug, .. } => {
+                Some((bug.as_str(), JudgedCandidate { candidate, jury: &trial.jury, retrial: None }))
+            }
+            JuryReason::Found | JuryReason::Pushed => None,
+        })
+    }
+
+    /// This hunt's, merged, and those that an earlier one left open. Most severe first.
+    /// One whose second jury has not decided stands, and the hunt is incomplete.
+    pub(super) fn bugs(&self) -> Vec<ConfirmedBug> {
+        let is_killed = |id: &str| {
+            self.second_juries().any(|(its, second)| its == id && second.jury.verdict() == JuryVerdict::Killed)
+        };
+        let survivors = self.survivors();
+        let mut groups = self.synthesis.as_ref().map(|synthesis| synthesis.groups.clone()).unwrap_or_default();
+        groups.retain(|group| {
+            !survivors.iter().enumerate().any(|(position, bug)| group.has(position) && is_killed(&bug.id))
+        });
+        let judged_again: HashSet<_> = survivors.iter().map(|bug| bug.id.clone()).collect();
+        let mut bugs = synthesis::merge(survivors, &groups);
+        let open = self.plan.earlier.iter().flat_map(|earlier| &earlier.open);
+        bugs.extend(open.filter(|bug| !judged_again.contains(&bug.id)).cloned());
+        bugs.retain(|bug| !is_killed(&bug.id));
+        for bug in &mut bugs {
+            bug.proof = bug.proof.take().or_else(|| self.proofs.get(&bug.id).cloned());
+            let upheld = self
+                .second_juries()
+                .find(|(id, second)| *id == bug.id && second.jury.verdict() == JuryVerdict::Confirmed);
+            if let Some((_, second)) = upheld {
+                bug.vote = second.jury.tally();
+                bug.evidence = second.evidence(false).unwrap_or_default();
+            }
+        }
+        bugs.sort_by_key(|bug| bug.severity);
+        bugs
+    }
+
+    /// The candidates that their first jury confirmed, in an order that does not depend on when they were found.
+    pub(super) fn survivors(&self) -> Vec<ConfirmedBug> {
+        let mut confirmed: Vec<_> =
+            self.first_juries().filter(|it| it.jury.verdict() == JuryVerdict::Confirmed).collect();
+        confirmed.sort_by_key(|JudgedCandidate { candidate, jury, .. }| {
+            (jury.severity(candidate.severity), &candidate.spot.file, candidate.spot.line, &candidate.title)
+        });
+        let retrials = self.plan.earlier.iter().flat_map(|earlier| &earlier.retrials);
+        let mut given: HashSet<_> = retrials.flat_map(|retrial| &retrial.was).map(|bug| bug.id.clone()).collect();
+        let fixed = self.plan.earlier.iter().flat_map(|earlier| &earlier.fixed).map(|bug| &bug.id);
+        let own = self.plan.filed.iter().flat_map(|item| item.ids.first());
+        let reserved: HashSet<_> = self.plan.settled.iter().flat_map(|it| &it.ids).chain(own).chain(fixed).collect();
+        let open: HashSet<_> = self.plan.earlier.iter().flat_map(|earlier| &earlier.open).map(|bug| &bug.id).collect();
+        let bug = |judged: JudgedCandidate| {
+            let JudgedCandidate { candidate, jury, retrial } = judged;
+            let id = judged.was().map_or_else(|| self.id_for(candidate, &reserved, &mut given), |was| was.id.clone());
+            let was_open = open.contains(&id) || retrial.is_some_and(|it| it.was.is_some() && !it.was_fixed);
+            let spot = &candidate.spot;
+            Some(ConfirmedBug {
+                id,
+                file: spot.file.clone(),
+                line: spot.line,
+                side: spot.side,
+                title: candidate.title.clone(),
+                description: candidate.description.clone(),
+                severity: jury.severity(candidate.severity),
+                category: candidate.category,
+                finder: candidate.finder.clone(),
+                vote: jury.tally(),
+                evidence: judged.evidence(false)?,
+                confidence: jury.strongest(false)?.confidence,
+                excerpt: Excerpt::around(spot.excerpt.numbered(), spot.line.unwrap_or(0), 2),
+                merged: judged.was().map(|was| was.merged.clone()).unwrap_or_default(),
+                state: if was_open { Novelty::StillOpen } else { Novelty::New },
+                proof: None,
+            })
+        };
+        without_restatements(confirmed).into_iter().filter_map(bug).collect()
+    }
+
+    /// That of the known bug which it repeats, or else a new one from its code. `reserved` are those of known bugs.
+    fn id_for(&self, candidate: &Candidate, reserved: &HashSet<&String>, given: &mut HashSet<String>) -> String {
+        let repeated = self.known.repeated_by(candidate).into_iter().flat_map(|(known, _)| known.ids.first().cloned());
+        let code = candidate.code_id();
+        let wording = candidate.wording.fingerprint();
+        let numbered = (2..).map(|nth| format!("{code}-{wording:.4}-{nth}"));
+        let new = [code.clone(), format!("{code}-{wording:.4}")].into_iter().chain(numbered);
+        let mut ids = repeated.chain(new.filter(|id| !reserved.contains(id)));
+        ids.find(|id| given.insert(id.clone())).unwrap_or_default()
+    }
+
+    /// The bugs of earlier hunts that a jury of this one has killed, each with whether it was open until now.
+    fn refuted_bugs(&self) -> Vec<(ConfirmedBug, bool)> {
+        let killed = self.first_juries().filter(|it| it.jury.verdict() == JuryVerdict::Killed);
+        let refuted = killed.filter_map(|judged| {
+            let spot = &judged.candidate.spot;
+            let bug = ConfirmedBug {
+                line: spot.line,
+                side: spot.side,
+                evidence: judged.evidence(true)?,
+                proof: None,
+                ..judged.was()?.clone()
+            };
+            Some((bug, !judged.retrial?.was_fixed))
+        });
+        refuted.collect()
+    }
+
+    pub(super) fn gone(&self) -> Vec<GoneBug> {
+        let refuted = self.refuted_bugs().into_iter().filter(|(_, was_open)| *was_open);
+        let deleted = self.plan.earlier.iter().flat_map(|earlier| earlier.gone.clone());
+        refuted.map(|(bug, _)| GoneBug::of(&bug, &bug.evidence)).chain(deleted).collect()
+    }
+
+    /// `bugs` are those that stand. A finder may have found a fixed one again.
+    pub(super) fn fixed(&self, bugs: &[ConfirmedBug]) -> Vec<ConfirmedBug> {
+        let earlier = self.plan.earlier.iter().flat_map(|earlier| earlier.fixed.clone());
+        let all = self.refuted_bugs().into_iter().map(|(bug, _)| bug).chain(earlier);
+        all.filter(|fixed| bugs.iter().all(|bug| bug.id != fixed.id)).collect()
+    }
+}

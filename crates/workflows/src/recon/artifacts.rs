@@ -1,0 +1,47 @@
+//! A recon's folder: the report, and each scout's notes.
+
+use std::path::{Path, PathBuf};
+
+use bugjury_core::error::{Error, Result};
+use bugjury_core::files;
+use bugjury_core::text::escape_controls_in_code;
+
+use super::calls::scout_name;
+use super::question::Question;
+use super::report::ReconReport;
+use super::workflow::ReconResults;
+
+pub struct Artifacts(pub PathBuf);
+
+impl Artifacts {
+    /// A new folder in `parent`, named for the question.
+    pub fn claim(parent: &Path, question: &Question) -> Result<Self> {
+        std::fs::create_dir_all(parent).map_err(Error::io("create", parent))?;
+        let parent = parent.canonicalize().map_err(Error::io("enter", parent))?;
+        let slug = question.slug();
+        let mut folder = parent.join(&slug);
+        let mut number = 1;
+        while let Err(cause) = std::fs::create_dir(&folder) {
+            if cause.kind() != std::io::ErrorKind::AlreadyExists {
+                return Err(Error::io("create", &folder)(cause));
+            }
+            number += 1;
+            folder = parent.join(format!("{slug}-{number}"));
+        }
+        Ok(Self(folder))
+    }
+
+    pub fn name(&self) -> String {
+        self.0.to_string_lossy().into_owned()
+    }
+
+    pub fn write(&self, report: &ReconReport, gathered: &ReconResults) -> Result<()> {
+        for (position, scouted) in gathered.scouts.iter().enumerate() {
+            if let Some(account) = &scouted.account {
+                let notes: String = account.notes.lines().map(|line| escape_controls_in_code(line) + "\n").collect();
+                files::replace(&self.0.join(scout_name(position) + ".md"), notes)?;
+            }
+        }
+        files::replace(&self.0.join("report.md"), report.markdown())
+    }
+}

@@ -1,0 +1,170 @@
+//! From what a recon has gathered, finished or not, to its report.
+
+use bugjury_core::error::Result;
+use bugjury_core::event::{ReportStatus, RunTotals};
+use bugjury_core::markdown::code;
+use bugjury_core::text::collapse_whitespace;
+
+use super::calls::{ScoutResult, scout_name};
+use super::indexed_project::IndexedProject;
+use super::needle::{Needle, NeedleMatch};
+use super::plan::ReconPlan;
+use super::report::{AnswerSource, Coverage, ReconDryRun, ReconReport, VerifierVerdict};
+use super::subsystems;
+use super::workflow::ReconResults;
+
+const MATCHED_FILES: usize = 10;
+
+impl ReconPlan {
+    pub fn dry_run(&self) -> ReconDryRun {
+        ReconDryRun {
+            dry_run: true,
+            question: self.question.text.clone(),
+            mode: self.question.mode,
+            territories: self.coverage(&[]),
+            reason: self.partition.reason.clone(),
+            left_out: self.left_out.values().sum(),
+            left_out_because: self.left_out.clone(),
+        }
+    }
+
+    /// What can be said with no model.
+    pub fn report_from_index(&self, project: &IndexedProject, artifacts: String) -> Result<ReconReport> {
+        let (found, matches) = match &self.survey {
+            Some(survey) => (survey.in_words(), Vec::new()),
+            None => {
+                let matches = Needle::new(project, &self.question.text).matches(MATCHED_FILES, |_| true)?;
+                (matches_in_words(&matches), matches)
+            }
+        };
+        let mut report = self.unanswered(&[], artifacts, RunTotals::default());
+        report.territories.iter_mut().for_each(|territory| territory.covered = true);
+        Ok(ReconReport {
+            status: ReportStatus::Complete,
+            answer: found,
+            source: AnswerSource::Index,
+            matches,
+            ..report
+        })
+    }
+
+    pub fn report(
+        &self,
+        ReconResults { scouts, ruling }: &ReconResults,
+        artifacts: String,
+        totals: RunTotals,
+    ) -> ReconReport {
+        let mut report = self.unanswered(scouts, artifacts, totals);
+        let named = || scouts.iter().enumerate().map(|(position, scouted)| (scout_name(position), scouted));
+        let miscited = |who: &str, fault: &String| format!("{who} cited {fault}");
+        let mut faults = Vec::new();
+        for (name, scouted) in named() {
+            faults.extend(scouted.citations.faults.iter().map(|fault| miscited(&name, fault)));
+            if scouted.failure.is_some() {
+                report.incomplete_because.push(format!("{name} failed twice, so its territory is uncovered."));
+            }
+        }
+        match ruling {
+            Some(Ok((ruling, citations))) => {
+                faults.extend(citations.faults.iter().map(|fault| miscited("The answer above", fault)));
+                let said = |lines: &[String]| {
+                    lines.iter().map(|line| collapse_whitespace(line)).filter(|line| !line.is_empty()).collect()
+                };
+                report.corrections = said(&ruling.corrections);
+                report.thin = said(&ruling.thin);
+                // The verifier cannot wave through what the program knows to be missing or wrong.
+                report.verdict = Some(match ruling.verdict {
+                    _ if !report.incomplete_because.is_empty() => VerifierVerdict::Gaps,
+                    VerifierVerdict::Confirmed if !faults.is_empty() || !report.corrections.is_empty() => {
+                        VerifierVerdict::Corrections
+                    }
+                    verdict => verdict,
+                });
+                report.answer = ruling.answer.trim().to_owned();
+                report.source = AnswerSource::Verifier;
+                report.confidence = Some(ruling.confidence);
+            }
+            _ => {
+                let failure = ruling.iter().filter_map(|ruling| ruling.as_ref().err());
+                report.incomplete_because.extend(failure.map(|cause| format!("The verifier failed: {cause}.")));
+                let summary = |(name, scouted): (String, &ScoutResult)| {
+                    Some(format!("- {name}: {}", collapse_whitespace(&scouted.account.as_ref()?.summary)))
+                };
+                if let summaries @ [_, ..] = &named().filter_map(summary).collect::<Vec<_>>()[..] {
+                    report.answer = format!("These are the scouts' summaries, unverified.\n\n{}", summaries.join("\n"));
+                    report.source = AnswerSource::Scouts;
+                }
+            }
+        }
+        report.corrections.extend(faults);
+        report.incomplete_because.extend(report.stopped.as_ref().map(|cause| cause.message.clone()));
+        if report.source == AnswerSource::Verifier && report.incomplete_because.is_empty() {
+            report.status = ReportStatus::Complete;
+        }
+        report
+    }
+
+    fn unanswered(&self, scouts: &[ScoutResult], artifacts: String, totals: RunTotals) -> ReconReport {
+        ReconReport {
+            run: totals.run,
+            status: ReportStatus::Incomplete,
+            question: self.question.text.clone(),
+            mode: self.question.mode,
+            answer: "No scout has come back, so there is no answer.".to_owned(),
+            source: AnswerSource::Nobody,
+            verdict: None,
+            confidence: None,
+            corrections: Vec::new(),
+            thin: Vec::new(),
+            territories: self.coverage(scouts),
+            confined: self.confined,
+            left_out: self.left_out.values().sum(),
+            left_out_because: self.left_out.clone(),
+            artifacts,
+            survey: self.survey.clone(),
+            diagram: self.survey.as_ref().map(|survey| subsystems::diagram(&survey.subsystems)),
+            matches: Vec::new(),
+            incomplete_because: Vec::new(),
+            stopped: totals.stopped,
+            calls: totals.calls,
+            spend: totals.spend,
+            wall_ms: totals.wall_ms,
+        }
+    }
+
+    fn coverage(&self, scouts: &[ScoutResult]) -> Vec<Coverage> {
+        let each = self.partition.territories.iter().enumerate().map(|(position, territory)| {
+            let ScoutResult { account, failure, opened, citations } = scouts.get(position).cloned().unwrap_or_default();
+            Coverage {
+                name: territory.name.clone(),
+                paths: territory.region.paths.clone(),
+                files: territory.files,
+                bytes: territory.bytes,
+                covered: account.is_some(),
+                scout: scout_name(position),
+                opened,
+                cited: citations.files.iter().filter(|file| territory.region.holds(file)).count(),
+                summary: account.as_ref().map(|account| account.summary.clone()),
+                confidence: account.as_ref().map(|account| account.confidence),
+                uncertain: account.map(|account| account.uncertain).unwrap_or_default(),
+                failure,
+            }
+        });
+        each.collect()
+    }
+}
+
+fn matches_in_words(matches: &[NeedleMatch]) -> String {
+    let item = |found: &NeedleMatch| {
+        let place = code(&format!("{}:{}", found.file, found.line));
+        match found.symbol.as_ref().zip(found.kind) {
+            Some((symbol, kind)) => format!("- {place}: {kind} {}", code(symbol)),
+            None if found.code.is_empty() => format!("- {place}"),
+            None => format!("- {place}: {}", code(&found.code.replace('`', "'"))),
+        }
+    };
+    match matches.iter().map(item).collect::<Vec<_>>().join("\n") {
+        none if none.is_empty() => "No file has a word of the question. Try the words that the code would use.".into(),
+        items => format!("The definitions and lines that share most words with the question, best first:\n\n{items}"),
+    }
+}

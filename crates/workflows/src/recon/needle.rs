@@ -1,0 +1,210 @@
+//! Ranks files, and the definitions in them, by the words of a question.
+//!
+//! Whole files are scored by BM25 over the index's terms. The best are then read, since words that stand together in
+//! one definition say more than the same words spread over a file.
+
+use std::collections::BTreeMap;
+
+use bugjury_core::error::Result;
+use bugjury_core::git::origin;
+use bugjury_core::text;
+use bugjury_engine::index::terms::{self, Term, TermCache};
+use bugjury_engine::index::{FileFacts, IndexedFile, Symbol, SymbolKind};
+use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::indexed_project::{IndexedProject, is_prose};
+
+const QUESTION_WORDS: [&str; 12] =
+    ["where", "who", "what", "how", "why", "find", "locate", "we", "our", "i", "code", "defined"];
+const FILES_READ: usize = 60;
+const MATCHES_OF_A_FILE: usize = 3;
+/// Lines that lie in no function are scored in stretches of this many.
+const STRETCH: usize = 20;
+/// BM25's usual constants.
+const K1: f64 = 1.2;
+pub const B: f64 = 0.75;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct NeedleMatch {
+    pub file: String,
+    pub line: usize,
+    /// The definition that begins there; null for a match in plain text.
+    pub symbol: Option<String>,
+    pub kind: Option<SymbolKind>,
+    /// The line.
+    pub code: String,
+}
+
+pub struct Needle<'a> {
+    project: &'a IndexedProject,
+    /// Each term of the question, with how rare it is. Sorted.
+    wanted: Vec<(Term, f64)>,
+    /// Its words that are written like names in code.
+    names: Vec<&'a str>,
+    /// By a file's position. It is 0 for one that has no word of the question.
+    pub scores: Vec<f64>,
+}
+
+/// A definition, or a stretch of lines.
+struct Passage<'a> {
+    symbol: Option<&'a Symbol>,
+    counts: Vec<f64>,
+    length: f64,
+    /// The line with most of the question in it, and how much that is.
+    best: (usize, f64),
+}
+
+impl<'a> Needle<'a> {
+    pub fn new(project: &'a IndexedProject, question: &'a str) -> Self {
+        let is_telling = |word: &&str| {
+            let lower = word.to_lowercase();
+            !text::is_filler(&lower) && !QUESTION_WORDS.contains(&&*lower)
+        };
+        let mut words: Vec<_> = terms::words(question).filter(is_telling).collect();
+        if words.is_empty() {
+            words.extend(terms::words(question));
+        }
+        let is_name = |word: &&str| {
+            words.len() == 1
+                || terms::parts(word).len() > 1
+                || [format!("`{word}"), format!("{word}("), format!("::{word}")]
+                    .iter()
+                    .any(|form| question.contains(form))
+        };
+        let names = words.iter().copied().filter(is_name).collect();
+        let mut stems = TermCache::default();
+        let files = &project.files;
+        let rarity = |(term, _)| {
+            let holders = files.iter().filter(|file| file.facts.count(term) > 0).count() as f64;
+            (term, (1.0 + (files.len() as f64 - holders + 0.5) / (holders + 0.5)).ln())
+        };
+        let wanted = stems.count(&words.join(" ")).into_iter().map(rarity).collect();
+        let mut needle = Self { project, wanted, names, scores: Vec::new() };
+        let usual = files.iter().map(|file| file.facts.bytes as f64).sum::<f64>() / files.len() as f64;
+        let score = |stems: &mut TermCache, file: &IndexedFile| {
+            let counts = needle.wanted.iter().map(|(term, _)| f64::from(file.facts.count(*term)));
+            let named = file.facts.symbols.iter().map(|symbol| needle.if_named(stems, symbol)).fold(0.0, f64::max);
+            let words = needle.bm25(counts, file.facts.bytes as f64 / usual.max(1.0));
+            (words + named + needle.share(stems, &file.path)) * prior(file)
+        };
+        needle.scores = files.par_iter().with_min_len(500).map_init(TermCache::default, score).collect();
+        needle
+    }
+
+    /// The best files' best places, among the files for which `is_wanted`.
+    pub fn matches(&self, most_files: usize, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<NeedleMatch>> {
+        let files = &self.project.files;
+        let mut best: Vec<_> =
+            (0..files.len()).filter(|&at| self.scores[at] > 0.0 && is_wanted(&files[at].path)).collect();
+        best.sort_by(|&a, &b| self.scores[b].total_cmp(&self.scores[a]));
+        best.truncate(FILES_READ);
+        let texts = self.project.snapshot.texts(best.iter().map(|&at| &*files[at].path))?;
+        let mut stems = TermCache::default();
+        let mut ranked = Vec::new();
+        for (at, text) in best.into_iter().filter_map(|at| Some((at, texts.get(&files[at].path)?))) {
+            let places = self.places(&mut stems, &files[at], text);
+            let top = places.first().map_or(0.0, |(score, _)| *score);
+            let good = places.into_iter().take(MATCHES_OF_A_FILE).filter(|(score, _)| *score >= top * 0.7);
+            ranked.push((self.scores[at] + top * prior(&files[at]), good.map(|(_, place)| place).collect::<Vec<_>>()));
+        }
+        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+        Ok(ranked.into_iter().take(most_files).flat_map(|(_, places)| places).collect())
+    }
+
+    /// How much of the question a name or a path holds.
+    pub fn share(&self, stems: &mut TermCache, name: &str) -> f64 {
+        self.held_by(stems, name).map(|nth| self.wanted[nth].1).sum()
+    }
+
+    /// The positions of the question's terms that a text holds.
+    fn held_by(&self, stems: &mut TermCache, text: &str) -> impl Iterator<Item = usize> + use<> {
+        let mut held = Vec::new();
+        for word in terms::words(text) {
+            held.extend(
+                stems.of(word).iter().filter_map(|term| self.wanted.binary_search_by_key(term, |one| one.0).ok()),
+            );
+        }
+        held.sort_unstable();
+        held.dedup();
+        held.into_iter()
+    }
+
+    /// A definition that the question names counts as all the words of that name, twice.
+    fn if_named(&self, stems: &mut TermCache, symbol: &Symbol) -> f64 {
+        let is_named = symbol.kind != SymbolKind::Impl && self.names.contains(&&*symbol.name);
+        if is_named { 2.0 * self.share(stems, &symbol.name) } else { 0.0 }
+    }
+
+    /// `length` is relative to the usual one.
+    fn bm25(&self, counts: impl Iterator<Item = f64>, length: f64) -> f64 {
+        let damped = |count: f64| count * (K1 + 1.0) / (count + K1 * (1.0 - B + B * length));
+        counts.zip(&self.wanted).map(|(count, (_, rarity))| rarity * damped(count)).sum()
+    }
+
+    /// Best first. A file that matches by its path alone has its first line.
+    fn places(
+        &self,
+        stems: &mut TermCache,
+        IndexedFile { path, facts, .. }: &IndexedFile,
+        text: &str,
+    ) -> Vec<(f64, NeedleMatch)> {
+        let lines: Vec<_> = text.lines().collect();
+        let passages: Vec<_> = self.passages(stems, facts, &lines).collect();
+        let place = |passage: Passage| {
+            let name = passage.symbol.map(|symbol| facts.full_name(symbol));
+            let by_name = name.as_ref().map_or(0.0, |name| self.share(stems, name))
+                + passage.symbol.map_or(0.0, |symbol| self.if_named(stems, symbol));
+            let line = passage.symbol.map_or(passage.best.0, |symbol| symbol.line as usize);
+            let code = text::clip(lines.get(line - 1).map_or("", |code| code.trim()), 160).into_owned();
+            let found =
+                NeedleMatch { file: path.clone(), line, symbol: name, kind: passage.symbol.map(|s| s.kind), code };
+            (self.bm25(passage.counts.into_iter(), passage.length / STRETCH as f64) + by_name, found)
+        };
+        let mut places: Vec<_> = passages.into_iter().map(place).collect();
+        places.sort_by(|a, b| b.0.total_cmp(&a.0));
+        places.truncate(places.partition_point(|(score, _)| *score > 0.0).max(1));
+        places
+    }
+
+    fn passages<'f>(
+        &self,
+        stems: &mut TermCache,
+        facts: &'f FileFacts,
+        lines: &[&str],
+    ) -> impl Iterator<Item = Passage<'f>> {
+        let mut passages = BTreeMap::new();
+        let mut below = None;
+        // From the end, so that a comment goes with the definition below it.
+        for (number, line) in (1..lines.len() + 1).zip(lines).rev() {
+            let is_preface = line.trim_start().starts_with(['/', '*', '#', '@']);
+            let held = facts.around(number).find(|symbol| symbol.is_callable() || symbol.line as usize == number);
+            let symbol = below.filter(|_| is_preface).or(held);
+            below = symbol.filter(|symbol: &&Symbol| symbol.line as usize >= number);
+            let passage =
+                passages.entry(symbol.map_or((0, number / STRETCH), |symbol| (symbol.line, 0))).or_insert_with(|| {
+                    Passage { symbol, counts: vec![0.0; self.wanted.len()], length: 0.0, best: (number, 0.0) }
+                });
+            let mut worth = 0.0;
+            for nth in self.held_by(stems, line) {
+                passage.counts[nth] += 1.0;
+                worth += self.wanted[nth].1;
+            }
+            passage.length += 1.0;
+            if worth >= passage.best.1 {
+                passage.best = (number, worth);
+            }
+        }
+        passages.into_values()
+    }
+}
+
+/// Tests and prose speak of all that the code does, in words nearer to a question's, and are seldom what is sought.
+fn prior(file: &IndexedFile) -> f64 {
+    match (origin::is_for_tests(&file.path), file.language) {
+        (false, Some(_)) => 1.0,
+        (false, None) if !is_prose(&file.path) => 0.8,
+        _ => 0.5,
+    }
+}

@@ -1,0 +1,185 @@
+//! The result of a recon, as `--json` prints it, and the wording that its other forms share.
+
+use std::collections::BTreeMap;
+
+use bugjury_core::error::{Error, Exit};
+use bugjury_core::event::{ReportStatus, Spend};
+use bugjury_core::finding::Confidence;
+use bugjury_core::text::{self, count};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::indexed_project::{self, LeftOut};
+use super::needle::NeedleMatch;
+use super::question::ReconMode;
+use super::survey::Survey;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum VerifierVerdict {
+    Confirmed,
+    Corrections,
+    Gaps,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum AnswerSource {
+    Verifier,
+    /// Their summaries, unverified.
+    Scouts,
+    /// With no model.
+    Index,
+    /// There is no answer.
+    Nobody,
+}
+
+bugjury_core::display_as_in_json!(VerifierVerdict);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Recon")]
+pub struct ReconReport {
+    /// Null with no model.
+    pub run: Option<String>,
+    pub status: ReportStatus,
+    pub question: String,
+    pub mode: ReconMode,
+    /// Paragraphs and bullets.
+    pub answer: String,
+    /// Whose the answer is.
+    pub source: AnswerSource,
+    /// Null unless the answer is the verifier's, as is `confidence`.
+    pub verdict: Option<VerifierVerdict>,
+    pub confidence: Option<Confidence>,
+    /// What the verifier overturned, then each citation that failed its check.
+    pub corrections: Vec<String>,
+    /// What the verifier says that nobody searched well.
+    pub thin: Vec<String>,
+    pub territories: Vec<Coverage>,
+    /// False if only their instructions kept the scouts in their territories.
+    pub confined: bool,
+    pub left_out: usize,
+    pub left_out_because: BTreeMap<LeftOut, usize>,
+    /// The folder that holds `report.md` and the notes.
+    pub artifacts: String,
+    /// For a survey, what the index knows.
+    pub survey: Option<Survey>,
+    /// For a survey, its subsystems as a Mermaid flowchart.
+    pub diagram: Option<String>,
+    /// For a needle with no model, best first.
+    pub matches: Vec<NeedleMatch>,
+    pub incomplete_because: Vec<String>,
+    /// Why the run stopped early. It can be resumed.
+    pub stopped: Option<Error>,
+    pub calls: usize,
+    #[serde(flatten)]
+    pub spend: Spend,
+    pub wall_ms: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Coverage {
+    pub name: String,
+    /// Files, and folders with a slash at the end. What is left out may lie in those.
+    pub paths: Vec<String>,
+    pub files: usize,
+    pub bytes: usize,
+    /// Whether a scout came back from it. With no model, the index covers all.
+    pub covered: bool,
+    pub scout: String,
+    /// How many files the scout read; null where we cannot see its tools.
+    pub opened: Option<usize>,
+    /// How many files its notes cite soundly.
+    pub cited: usize,
+    pub summary: Option<String>,
+    pub confidence: Option<Confidence>,
+    pub uncertain: Vec<String>,
+    pub failure: Option<String>,
+}
+
+/// `--dry-run`.
+#[derive(Debug, Serialize, JsonSchema)]
+#[schemars(rename = "ReconDryRun")]
+pub struct ReconDryRun {
+    pub dry_run: bool,
+    pub question: String,
+    pub mode: ReconMode,
+    pub territories: Vec<Coverage>,
+    pub reason: String,
+    pub left_out: usize,
+    pub left_out_because: BTreeMap<LeftOut, usize>,
+}
+
+impl Coverage {
+    pub fn in_brief(&self) -> String {
+        format!("{}: {} ({}, {})", self.scout, self.name, count(self.files, "file"), text::size(self.bytes))
+    }
+
+    fn in_full(&self, source: AnswerSource) -> String {
+        let fate = match (self.confidence, self.opened) {
+            _ if source == AnswerSource::Index => return format!("{} ({})", self.name, count(self.files, "file")),
+            (None, _) => format!("UNCOVERED: {}", self.failure.as_deref().unwrap_or("its scout has not come back")),
+            (Some(sure), Some(opened)) => format!("Opened {opened}, cited {}; {sure} confidence", self.cited),
+            (Some(sure), None) => format!("Cited {}; {sure} confidence", self.cited),
+        };
+        format!("{}. {fate}.", self.in_brief())
+    }
+}
+
+impl ReconReport {
+    pub fn exit(&self) -> Exit {
+        if self.status == ReportStatus::Complete { Exit::Done } else { Exit::Incomplete }
+    }
+
+    /// How far the answer can be trusted.
+    pub fn standing(&self) -> String {
+        let trust = match (self.source, self.verdict.zip(self.confidence)) {
+            (_, Some((verdict, confidence))) => format!("Verdict: {verdict}, with {confidence} confidence."),
+            (AnswerSource::Index, _) => "From the index alone: no model has read the code.".to_owned(),
+            (AnswerSource::Scouts, _) => "Unverified.".to_owned(),
+            _ => "No answer.".to_owned(),
+        };
+        let incomplete = if self.status == ReportStatus::Complete { "" } else { "INCOMPLETE. " };
+        format!("{incomplete}A {}. {trust}", self.mode)
+    }
+
+    /// What stands under Corrections if there are none.
+    pub fn no_corrections(&self) -> &'static str {
+        if self.source == AnswerSource::Verifier { "None." } else { "None, as no verifier has answered." }
+    }
+
+    /// The lines of Coverage.
+    pub fn coverage(&self) -> Vec<String> {
+        let mut lines: Vec<_> = self.incomplete_because.iter().map(|cause| format!("Incomplete: {cause}")).collect();
+        lines.extend(self.territories.iter().map(|territory| territory.in_full(self.source)));
+        lines.extend(self.thin.iter().map(|thin| format!("Thin: {thin}")));
+        // A verifier has weighed these.
+        for territory in self.territories.iter().filter(|_| self.source != AnswerSource::Verifier) {
+            lines.extend(territory.uncertain.iter().map(|doubt| format!("{} is unsure: {doubt}", territory.scout)));
+        }
+        if !self.confined {
+            lines.push("The scouts had their own tools. What they opened is not known, and nothing but their instructions kept them in their territories.".into());
+        }
+        lines.extend(left_out(&self.left_out_because));
+        lines
+    }
+
+    /// The names of the files in `artifacts`.
+    pub fn files(&self) -> Vec<String> {
+        let notes = self.territories.iter().filter(|territory| territory.summary.is_some());
+        ["report.md".to_owned()].into_iter().chain(notes.map(|territory| format!("{}.md", territory.scout))).collect()
+    }
+}
+
+impl ReconDryRun {
+    /// The territories, and why these.
+    pub fn lines(&self) -> Vec<String> {
+        let territories = self.territories.iter().map(|territory| format!("  {}", territory.in_brief()));
+        let opening = format!("This is a {}. {}", self.mode, self.reason);
+        [opening].into_iter().chain(territories).chain(left_out(&self.left_out_because)).collect()
+    }
+}
+
+fn left_out(because: &BTreeMap<LeftOut, usize>) -> Option<String> {
+    (!because.is_empty()).then(|| format!("Left out: {}.", indexed_project::reasons(because)))
+}

@@ -1,0 +1,211 @@
+//! Whether a variant really uses other inputs than its reproduction.
+//!
+//! A variant that changes one argument and keeps another lets through a fix that singles out the one that it kept.
+
+use bugjury_core::error::Result;
+use bugjury_core::git::{Tree, origin};
+use bugjury_core::text::{collapse_whitespace, pattern};
+use bugjury_testrun::{TestId, layout, source};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::calls_in_test::{self, Argument, CallInTest};
+
+/// What a variant's author says of the reproduction's inputs. One that it leaves out counts as free.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct InputMarks {
+    /// The name of the function or method that the visible test is about.
+    pub call: Option<String>,
+    /// Each literal argument that the visible test gives to it.
+    pub inputs: Vec<MarkedInput>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct MarkedInput {
+    /// As the visible test writes it.
+    pub value: String,
+    /// The words of the statement that allow this value alone. Null if the input is free.
+    pub fixed_by: Option<String>,
+}
+
+/// Why the variant is too like the reproduction, if it is. `tree` has both tests, and `statement` is what they check.
+pub fn too_alike(
+    tree: &Tree,
+    reproduction: &TestId,
+    variant: &TestId,
+    marks: &InputMarks,
+    statement: &str,
+) -> Result<Option<String>> {
+    let calls_of = |test: &TestId| -> Result<_> {
+        let file = tree.text(&test.file)?.unwrap_or_default();
+        let own = layout::definition(&file, test).map(|(_, code)| calls_in_test::calls(&code, &file));
+        Ok((own.unwrap_or_default(), calls_in_test::calls(&file, &file)))
+    };
+    let (visible, visible_file) = calls_of(reproduction)?;
+    let (sealed, sealed_file) = calls_of(variant)?;
+    let visible = if visible.is_empty() { visible_file } else { visible };
+    let Some(name) = call_under_test(tree, &visible, marks)? else { return Ok(None) };
+    let named = |calls: Vec<CallInTest>| calls.into_iter().filter(|call| call.name == name).collect::<Vec<_>>();
+    let sealed = Some(named(sealed)).filter(|own| !own.is_empty()).unwrap_or_else(|| named(sealed_file));
+    let visible = named(visible);
+
+    let words = collapse_whitespace(statement).to_lowercase();
+    let is_quoted =
+        |quote: &str| !quote.trim().is_empty() && words.contains(&collapse_whitespace(quote).to_lowercase());
+    let fixed = marks.inputs.iter().filter(|input| input.fixed_by.as_deref().is_some_and(is_quoted));
+    let fixed: Vec<_> = fixed.flat_map(|input| spellings(&input.value)).collect();
+    let kept_by = |call: &CallInTest| visible.iter().find_map(|seen| kept_input(seen, call, &fixed));
+    let kept: Vec<_> = sealed.iter().map(kept_by).collect();
+    Ok(match kept.first() {
+        None => Some(format!("its test does not call `{name}`, as the visible test does.")),
+        Some(_) if kept.contains(&None) => None,
+        Some(literal) => Some(format!(
+            "its test gives `{name}` the input {} again. Make one call in which every free input differs, or quote in \
+             `fixed_by` the words of the statement that fix it.",
+            literal.as_deref().unwrap_or_default()
+        )),
+    })
+}
+
+/// An author may write a string with its quotes or without.
+fn spellings(value: &str) -> Vec<String> {
+    [calls_in_test::literals_in(value), vec![format!("\"{value}\"")]].concat()
+}
+
+/// The one that the author names, if the project defines it. Otherwise it is the last with a literal argument.
+fn call_under_test(tree: &Tree, calls: &[CallInTest], marks: &InputMarks) -> Result<Option<String>> {
+    let sources = tree.texts(|path| origin::is_source(path) && (path.ends_with(".rs") || !source::is_test(path)))?;
+    let is_defined = |name: &str| {
+        let name = regex::escape(name);
+        let definition = pattern(&format!(
+            r"\b(?:def|fn|func|function|fun|sub|class|struct)\b[ *]*(?:\([^)\n]*\) *|self\.)?{name}\b|\b{name} *[=:] *(?:async *)?(?:function|\(|\w+ *=>)|\b{name}\([^()\n]*\)[^\n;()]*\{{"
+        ));
+        sources.values().any(|text| definition.is_match(text))
+    };
+    let candidates: Vec<_> = calls.iter().filter(|call| !is_part_of_the_runner(&call.name)).collect();
+    let mut own: Vec<_> = candidates.iter().copied().filter(|call| is_defined(&call.name)).collect();
+    if own.is_empty() {
+        // A default export has whatever name the test gives it.
+        own = candidates;
+    }
+    own.retain(|call| call.arguments.iter().any(|argument| !argument.literals.is_empty()));
+    let claimed = marks.call.as_deref().and_then(|call| call.split('(').next()?.rsplit(['.', ':']).next());
+    let chosen = own.iter().find(|call| Some(call.name.as_str()) == claimed.map(str::trim)).or(own.last());
+    Ok(chosen.map(|call| call.name.clone()))
+}
+
+fn is_part_of_the_runner(name: &str) -> bool {
+    let names = "if for while switch return it test describe Run parametrize each require import raises approx fail is ok \
+        is_deeply equal equals same deepEqual strictEqual deepStrictEqual notEqual throws rejects match plan Equal \
+        Error Errorf Fatal Fatalf Logf Sprintf print len range Some Ok Err";
+    let is_matcher = ["toBe", "toEqual", "toStrictEqual", "toThrow", "toHave", "toContain", "toMatch"];
+    names.split_whitespace().any(|known| known == name)
+        || ["assert", "expect"].iter().chain(&is_matcher).any(|start| name.starts_with(start))
+}
+
+/// A free input of the reproduction's call that the variant's call has too.
+fn kept_input(seen: &CallInTest, call: &CallInTest, fixed: &[String]) -> Option<String> {
+    let counterpart = |position: usize, argument: &Argument| {
+        let by_keyword =
+            call.arguments.iter().find(|other| other.keyword.is_some() && other.keyword == argument.keyword);
+        by_keyword.or(call.arguments.get(position))
+    };
+    seen.arguments.iter().enumerate().find_map(|(position, argument)| {
+        let mut free = argument.literals.iter().filter(|literal| !fixed.contains(literal));
+        let other = counterpart(position, argument)?;
+        if argument.is_from_table || other.is_from_table {
+            free.find(|literal| other.literals.contains(literal)).cloned()
+        } else {
+            free.next().filter(|_| argument.literals == other.literals).cloned()
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const STATEMENT: &str = "A discount of over 100 percent on a total of ten gives 0";
+
+    fn check(file: &str, [start, end]: [&str; 2], bodies: [&str; 2], marks: serde_json::Value) -> bool {
+        let [visible, sealed] = bodies.map(|body| format!("{start}{body}{end}"));
+        let paths = [format!("tests/a_{file}"), format!("tests/b_{file}")];
+        let source = "def discount(total, percent): pass\nclass Cart: pass";
+        let tree = Tree::of(&[("shop.py", source), (&paths[0], &visible), (&paths[1], &sealed)]);
+        let [reproduction, variant] = paths.map(|path| TestId::new(path, "test_it"));
+        too_alike(&tree, &reproduction, &variant, &serde_json::from_value(marks).unwrap(), STATEMENT).unwrap().is_none()
+    }
+
+    fn differs(visible: &str, sealed: &str, marks: serde_json::Value) -> bool {
+        check("test.py", ["def test_it():\n    ", "\n"], [visible, sealed], marks)
+    }
+
+    #[test]
+    fn every_free_argument_must_differ_in_one_call() {
+        let visible = "assert discount(10, 150) == 0";
+        for (sealed, expected) in [
+            ("assert discount(10, 200) == 0", false),
+            ("assert discount(10.0, percent=200) == 0", false),
+            ("assert discount(10, 200) == 0 and discount(20, 150) == 0", false),
+            ("total = 10\n    assert discount(total, 200) == 0", false),
+            ("for total, percent in [(10, 200), (10, 300)]:\n        assert discount(total, percent) == 0", false),
+            ("assert 1", false),
+            ("assert discount(20, 200) == 0  # not discount(10, 150)", true),
+            ("assert discount(150, 10) == 0", true),
+            ("assert discount(10, 200) == discount(7, 101) == 0", true),
+            ("total = 7\n    got = discount(total, 200)\n    assert got == 0, 10", true),
+            ("for total, percent in [(7, 200), (8, 300)]:\n        assert discount(total, percent) == 0", true),
+        ] {
+            assert_eq!(differs(visible, sealed, serde_json::json!({})), expected, "{sealed}");
+        }
+    }
+
+    #[test]
+    fn an_input_is_fixed_only_by_words_that_the_statement_has() {
+        let marked = |words| {
+            let marks = serde_json::json!({"call": "shop.discount", "inputs": [{"value": "10", "fixed_by": words}]});
+            differs("assert discount(10, 150) == 0", "assert discount(10, 200) == 0", marks)
+        };
+        assert_eq!(["a total of ten", "a total of 10", " "].map(marked), [true, false, false]);
+    }
+
+    #[test]
+    fn set_up_may_be_shared() {
+        let test = |percent| format!("cart = Cart('EUR', 10)\n    assert cart.discount({percent}) == 0");
+        assert!(differs(&test(150), &test(200), serde_json::json!({})));
+        assert!(!differs(&test(150), &test(150), serde_json::json!({})));
+    }
+
+    #[test]
+    fn the_call_is_found_in_each_languages_checks() {
+        for (file, around, body) in [
+            ("test.rs", ["#[test]\nfn test_it() {\n    ", "\n}\n"], "assert_eq!(shop::discount(@, 2@), 0);"),
+            (
+                "test.js",
+                ["it('test_it', () => {\n  ", "\n});\n"],
+                "const total = @;\n  expect(discount(total, 2@)).toBe(0);",
+            ),
+            (
+                "test.go",
+                ["func test_it(t *testing.T) {\n\t", "\n}\n"],
+                "if got := discount(@, 2@); got != 0 {\n\t\tt.Errorf(\"%d\", got)\n\t}",
+            ),
+        ] {
+            let with = |total| body.replacen('@', total, 1).replace('@', "00");
+            let visible = body.replace('@', "10");
+            assert!(check(file, around, [&visible, &with("7")], serde_json::json!({})), "{file}");
+            assert!(!check(file, around, [&visible, &with("10")], serde_json::json!({})), "{file}");
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(bugjury_core::seeded!(300))]
+        #[test]
+        fn a_test_never_differs_from_itself(total in 0..999u32, noise in r#"([a-z]{1,3}|[0-9]|[()\[\]{},=:;'"\#]| for | in ){0,12}"#) {
+            let body = format!("assert discount({total}, 150) == 0\n    {noise}");
+            let marks = serde_json::json!({"call": "discount"});
+            proptest::prop_assert!(!differs(&body, &body, marks));
+        }
+    }
+}
