@@ -18,8 +18,11 @@ const PARSE: &str = "import json, sys\nfor line in open(sys.argv[1], 'rb'): json
 const READ: &str = "import os, sys\nfor file in os.scandir(sys.argv[1]): open(file).read()";
 
 /// The texts that fill a transcript: code for the tools, and prose for the assistant.
-const CODE: [&str; 3] =
-    [include_str!("../src/render/bug.rs"), include_str!("../src/render/progress.rs"), include_str!("../src/render/terminal.rs")];
+const CODE: [&str; 3] = [
+    include_str!("../src/render/bug.rs"),
+    include_str!("../src/render/progress.rs"),
+    include_str!("../src/render/terminal.rs"),
+];
 const PROSE: &str = include_str!("../docs/hunt.md");
 
 #[derive(Clone, Copy)]

@@ -31,7 +31,7 @@ fn python(name: &'static str, neighbours: usize, bystanders: usize) -> Project {
     let bystander = |n| format!("from other.p{} import m{n}\n{}", n % 50, "def f(a):\n    return a + 1\n".repeat(100));
     files.extend((0..bystanders).map(|n| (format!("other/p{}/m{n}.py", n % 50), bystander(n + 1))));
     let one = "python3 -m pytest -q tests/test_adds.py::test_adds";
-let many = "python3 -m pytest -q tests";
+    let many = "python3 -m pytest -q tests";
     Project { name, source: "cart.py", files, test: "tests/test_adds.py::test_adds", one, many }
 }
 
@@ -58,7 +58,7 @@ fn rust() -> Project {
 
 fn seconds(top: &Path, script: &str) -> f64 {
     let began = Instant::now();
-let mut shell = Command::new("sh");
+    let mut shell = Command::new("sh");
     shell.args(["-c", script]).current_dir(top.join("project")).env("XDG_CACHE_HOME", top.join("cache"));
     let output = shell.env_remove("CARGO_TARGET_DIR").env_remove("RUST_BACKTRACE").output().unwrap();
     assert!(output.status.success(), "{script}\n{}", String::from_utf8_lossy(&output.stderr));

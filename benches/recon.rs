@@ -38,7 +38,7 @@ struct Cost {
 
 fn run(top: &Path, program: &str, args: &[&str], exits: i32) -> Cost {
     let began = Instant::now();
-let mut command = scratch::command(top, program);
+    let mut command = scratch::command(top, program);
     command.args(args).stderr(Stdio::null());
     let ended = command.stdout(std::fs::File::create(top.join("out")).unwrap()).spawn().unwrap().wait4().unwrap();
     assert_eq!(ended.status.code(), Some(exits), "{program} {args:?}: {}", printed(top));
@@ -70,7 +70,7 @@ fn median(mut measure: impl FnMut() -> Cost) -> Cost {
 
 fn show(name: &str, cost: Cost, cold: Cost) {
     let time = cost.seconds / cold.seconds;
-let memory = cost.mebibytes / cold.mebibytes;
+    let memory = cost.mebibytes / cold.mebibytes;
     println!(
         "{name}: {:.2} s and {:.0} MiB, which is {time:.3} and {memory:.2} of ours, cold",
         cost.seconds, cost.mebibytes
@@ -80,7 +80,7 @@ let memory = cost.mebibytes / cold.mebibytes;
 fn main() {
     let source = std::env::args().skip(1).find(|word| !word.starts_with("--")).expect("name a repository");
     let source = Path::new(&source).canonicalize().unwrap();
-let scratch = tempfile::tempdir().unwrap();
+    let scratch = tempfile::tempdir().unwrap();
     let top = scratch.path();
     std::fs::create_dir(top.join("project")).unwrap();
     run(top, "git", &["clone", "-q", source.to_str().unwrap(), "."], 0);

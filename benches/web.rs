@@ -58,7 +58,7 @@ async fn model(headers: HeaderMap, body: String) -> String {
 /// Returns the report.
 fn prepare(top: &Path) -> Value {
     let root = top.join("project");
-let items = top.join("project/.bugjury/backlog/items");
+    let items = top.join("project/.bugjury/backlog/items");
     std::fs::create_dir_all(&items).unwrap();
     let code = (0..CANDIDATES * 10).map(|n| format!("def step_{n}(value):\n    return value + {n}\n"));
     std::fs::write(root.join("code.py"), code.collect::<String>()).unwrap();
@@ -90,7 +90,7 @@ let items = top.join("project/.bugjury/backlog/items");
 fn request(link: &str, path: &str, form: &str) -> usize {
     let (host, token) = link.trim_start_matches("http://").split_once("/?token=").unwrap();
     let mut stream = TcpStream::connect(host).unwrap();
-let mut response = String::new();
+    let mut response = String::new();
     let (method, status) = if form.is_empty() { ("GET", "200") } else { ("POST", "303") };
     let head = format!(
         "{method} {path} HTTP/1.1\r\nHost: {host}\r\nOrigin: http://{host}\r\nAuthorization: Bearer {token}\r\nConnection: close"
@@ -112,7 +112,7 @@ fn timed<T>(work: impl FnOnce() -> T) -> f64 {
 /// The two take turns, so that a busy machine slows both.
 fn compare(name: &str, page: impl Fn(usize) -> usize, baseline: impl Fn(usize)) {
     let mut size = 0;
-let mut times = [Vec::new(), Vec::new()];
+    let mut times = [Vec::new(), Vec::new()];
     for round in 0..ROUNDS {
         times[0].push(timed(|| size = page(round)));
         times[1].push(timed(|| baseline(round)));
@@ -125,7 +125,7 @@ let mut times = [Vec::new(), Vec::new()];
 fn main() {
     let scratch = tempfile::tempdir().unwrap();
     let top = scratch.path();
-let report = prepare(scratch.path());
+    let report = prepare(scratch.path());
     let mut server = command(top, BUGJURY, "serve --no-open --quiet").stdout(Stdio::piped()).spawn().unwrap();
     let link = BufReader::new(server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
     let run = |line: &str| drop(output(&mut command(top, BUGJURY, line)));

@@ -35,7 +35,7 @@ impl Ledger {
         let model = request["model"].as_str().unwrap().to_owned();
         let (price, least_tokens) = if model.contains("haiku") { (1.0, 4096.0) } else { (2.0, 1024.0) };
         let mut hasher = DefaultHasher::new();
-let mut bytes = 0;
+        let mut bytes = 0;
         let prefix = |mut block: Value| {
             let is_marked = block.as_object_mut().unwrap().shift_remove("cache_control").is_some();
             block.to_string().hash(&mut hasher);

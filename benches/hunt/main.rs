@@ -63,12 +63,12 @@ fn script(top: &Path) -> Script {
 fn hunt(top: &Path, script: &Script) -> Hunted {
     std::fs::remove_dir_all(top.join(".cache")).ok();
     let (url, ledger, _runtime) = script.clone().serve();
-let began = Instant::now();
+    let began = Instant::now();
     let arguments = ["hunt", "HEAD", "--concurrency", "32", "--fresh", "--quiet"];
     let ended = command(top, BUGJURY, &url).args(arguments).spawn().unwrap().wait4().unwrap();
     assert!(ended.status.success());
     let usage = ended.rusage;
-let ledger = std::mem::take(&mut *ledger.lock().unwrap());
+    let ledger = std::mem::take(&mut *ledger.lock().unwrap());
     Hunted {
         ledger,
         wall: began.elapsed().as_secs_f64(),
@@ -84,7 +84,7 @@ fn drop_items(top: &Path, script: &Script) {
     std::fs::create_dir_all(&archive).unwrap();
     for (n, (file, line)) in (0..10_000).zip(script.places.iter().cycle()) {
         let title = format!("load_{n}() never closes the handle that it opens");
-let line = line + n % 97;
+        let line = line + n % 97;
         let item =
             format!("---\nid: i{n}\ntitle: {title}\nstatus: dropped\nfile: {file}\nline: {line}\n---\n\n{title}.\n");
         std::fs::write(archive.join(format!("i{n}.md")), item).unwrap();
@@ -96,7 +96,7 @@ fn baseline(top: &Path, script: &Script, at_once: usize) -> (Ledger, f64) {
     let run: Value = serde_json::from_str(&output(top, BUGJURY, &["runs", "show", "last", "--json"])).unwrap();
     let instructions = run["shared_prompts"][0].as_str().unwrap().split("# The change").next().unwrap();
     let (url, ledger, _runtime) = script.clone().serve();
-let calls = Mutex::new(run["calls"].as_array().unwrap().iter());
+    let calls = Mutex::new(run["calls"].as_array().unwrap().iter());
     let ask = |call: &Value| {
         let [id, model, task] = ["call", "model", "prompt"].map(|key| call[key].as_str().unwrap());
         let prompt = format!("{instructions}Run `{}` to see the change.\n\n{task}", script.fetch);
@@ -108,7 +108,7 @@ let calls = Mutex::new(run["calls"].as_array().unwrap().iter());
     let peak = std::thread::scope(|scope| {
         let work = || std::iter::from_fn(|| calls.lock().unwrap().next()).for_each(ask);
         let agents: Vec<_> = (0..at_once).map(|_| scope.spawn(work)).collect();
-let mut peak = 0.0;
+        let mut peak = 0.0;
         while !agents.iter().all(|agent| agent.is_finished()) {
             peak = memory_under(top).max(peak);
             std::thread::sleep(Duration::from_millis(200));
@@ -133,7 +133,7 @@ fn main() {
     let words: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with("--")).collect();
     let [source, commit] = &words[..] else { panic!("name a repository and a commit") };
     let source = Path::new(source).canonicalize().unwrap();
-let scratch = tempfile::tempdir().unwrap();
+    let scratch = tempfile::tempdir().unwrap();
     let top = scratch.path();
     std::fs::create_dir(top.join("project")).unwrap();
     output(top, "git", &["clone", "-q", source.to_str().unwrap(), "."]);
@@ -142,9 +142,9 @@ let scratch = tempfile::tempdir().unwrap();
     let real = script(top);
     let ours = hunt(top, &real);
     let ledger = &ours.ledger;
-let mut calls = std::collections::HashSet::new();
+    let mut calls = std::collections::HashSet::new();
     let chain = ledger.longest_chain();
-let at_once = ledger.most_in_flight();
+    let at_once = ledger.most_in_flight();
     let firsts: Vec<_> = ledger.entries.iter().filter(|entry| calls.insert(&entry.call)).collect();
     let repeated = firsts.iter().map(|entry| entry.repeated).sum::<usize>() * 100
         / firsts.iter().map(|entry| entry.bytes).sum::<usize>();

@@ -37,7 +37,7 @@ impl Script {
         let shared = ledger.clone();
         let handle = move |headers: HeaderMap, body: String| async move {
             let began = Instant::now();
-let request = serde_json::from_str::<Value>(&body).unwrap_or_default();
+            let request = serde_json::from_str::<Value>(&body).unwrap_or_default();
             let Some(call) = headers.get("x-bugjury-call").filter(|_| request["messages"].is_array()) else {
                 return ([("content-type", "text/plain")], String::new());
             };
@@ -55,7 +55,7 @@ let request = serde_json::from_str::<Value>(&body).unwrap_or_default();
 
     fn reply(&self, call: &str, request: &Value) -> ([(&'static str, &'static str); 1], String) {
         let messages = request["messages"].as_array().unwrap();
-let is_baseline = request["stream"] == true;
+        let is_baseline = request["stream"] == true;
         let turn = messages.iter().filter(|message| message["role"] == "assistant").count();
         let number: usize = call.split('-').nth(1).map_or(0, |number| number.parse().unwrap());
         let number = number + if call.starts_with("deep") { 3 } else { 0 };
@@ -86,7 +86,7 @@ let is_baseline = request["stream"] == true;
         let mut message = json!({"id": format!("msg_{turn}"), "type": "message", "role": "assistant", "model": request["model"], "content": [], "usage": usage});
         if !is_baseline {
             message["content"] = json!([block]);
-message["stop_reason"] = stop.into();
+            message["stop_reason"] = stop.into();
             return ([("content-type", "application/json")], message.to_string());
         }
         let delta = match block["text"].as_str() {

@@ -8,7 +8,7 @@ use crate::support::{Asked, Project, Say, Server, each, story};
 /// As the cart's script, but it looks at the code that it is shown.
 fn reviewer(asked: &Asked) -> Say {
     let shown = asked.body.to_string();
-let task = asked.task();
+    let task = asked.task();
     match asked.call.as_str() {
         "rapid-0" if shown.contains("+ def tax") => {
             Say::Submit(bugs([finding("tax.py", 2, "tax() is doubled", "low")]))
@@ -30,7 +30,7 @@ fn with_no_change_no_model_is_asked_and_the_bugs_still_count() {
     let server = Server::start(reviewer);
     let project = Project::cart().anthropic(&server);
     let first = project.json("hunt", 0);
-let asked = server.count();
+    let asked = server.count();
     project.git(&["commit", "-q", "--amend", "-m", "Other words"]);
     let second = project.json("hunt --fail-on high", 1);
     assert_eq!((server.count(), &second["since"], &second["killed"]), (asked, &first["run"], &first["killed"]));
@@ -46,7 +46,7 @@ let asked = server.count();
 #[test]
 fn a_verdict_moves_with_its_code_and_is_tried_again_once_that_is_touched() {
     let first = Server::start(reviewer);
-let later = Server::start(|asked| if asked.call == "deep-0" { script::nothing(asked) } else { reviewer(asked) });
+    let later = Server::start(|asked| if asked.call == "deep-0" { script::nothing(asked) } else { reviewer(asked) });
     let project = Project::cart().anthropic(&first);
     let ids = each(&project.json("hunt", 0)["bugs"], "id");
     let project = project.anthropic(&later);
@@ -73,7 +73,7 @@ let later = Server::start(|asked| if asked.call == "deep-0" { script::nothing(as
 fn a_rebase_brings_nothing_to_hunt_and_moves_the_lines() {
     let padding = "# A line of a header.\n".repeat(20);
     let before = format!("{padding}def a():\n    return 1\n");
-let after = format!("{padding}def a():\n    return 1 / 0\n");
+    let after = format!("{padding}def a():\n    return 1 / 0\n");
     let server = Server::start(|asked| match asked.call.as_str() {
         "rapid-0" => Say::Submit(bugs([finding("a.py", 22, "a() divides by zero", "high")])),
         call if call.starts_with("vote") => Say::Submit(vote(false, "See a.py:22.")),
@@ -85,7 +85,7 @@ let after = format!("{padding}def a():\n    return 1 / 0\n");
     project.commit("Import", &[("a.py", &format!("import os\n{before}"))]);
     project.git(&["rebase", "-q", "main", "work"]);
     let asked = server.count();
-let report = project.json("hunt", 0);
+    let report = project.json("hunt", 0);
     let bug = &report["bugs"][0];
     assert_eq!((server.count(), &bug["line"], &bug["evidence"]), (asked, &json!(23), &json!("See a.py:23.")));
     assert_eq!(bug["excerpt"]["first_line"], 21);
@@ -97,7 +97,7 @@ fn a_one_line_push_to_thirty_files_sends_at_most_a_quarter() {
         (0..4).map(|f| format!("def step_{n}_{f}(a):\n    return a + {value}\n\n")).collect::<String>()
     };
     let server = Server::start(script::nothing);
-let project = Project::with_change(&[], &[]);
+    let project = Project::with_change(&[], &[]);
     (0..30).for_each(|n| project.write(format!("m{n}.py"), module(n, 1)));
     project.commit("Add", &[]);
     let project = project.anthropic(&server);

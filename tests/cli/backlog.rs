@@ -24,7 +24,7 @@ fn items_are_listed_most_urgent_first_and_closed_by_any_unique_part_of_their_id(
     assert!(!project.root.join(".bugjury").exists());
     let later = new(&project, "Later --priority p3 --area UI --type debt --provenance-source me --provenance-ref r:1");
     let soon = new(&project, "Soon");
-let _ = new(&project, "Now --priority P0");
+    let _ = new(&project, "Now --priority P0");
     assert_eq!(listed(&project, ""), ["Now", "Soon", "Later"]);
     assert_eq!([listed(&project, "--area ui"), listed(&project, "--priority P0")], [["Later"], ["Now"]]);
     assert_eq!(project.json(&format!("backlog show {later}"), 0)["provenance"], json!({"source": "me", "ref": "r:1"}));

@@ -178,7 +178,7 @@ fn a_no_gives_the_author_the_reason_and_counts_as_a_try() {
     });
     let project = PYTEST.project().anthropic(&server);
     let first = project.json(&format!("bug {WORDS}"), 3);
-let no = format!("bug confirm {BUG} --reject --reason 'Use negative numbers'");
+    let no = format!("bug confirm {BUG} --reject --reason 'Use negative numbers'");
     assert_ne!(project.json(&no, 3)["digest"], first["digest"]);
     assert!(server.asked_of("reproduce-2")[0].task().contains("Use negative numbers"));
     assert_eq!(project.follow(&first, 2)["error"]["code"], "BUG-DIGEST");
@@ -222,7 +222,7 @@ fn tests_that_are_green_can_be_kept_and_a_false_unchanged_statement_blocks() {
 
     let server = model(PYTEST, |call| {
         let [test, file, text] = PYTEST.test("same", "double(1)", "5");
-let (mut files, mut answer) = PYTEST.work(call);
+        let (mut files, mut answer) = PYTEST.work(call);
         files.push((file, text));
         answer["tests"].as_array_mut()?.push(json!({"statement": "U1", "test": test}));
         Some((files, answer))

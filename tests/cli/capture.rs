@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Project, Ran, Server, each, said, script, until};
 
+const TRANSCRIPT: &str = include_str!("../../crates/backlog/src/capture/transcript/samples/claude.jsonl");
+
 fn numbered(range: std::ops::Range<usize>) -> String {
     range.map(|n| said(&format!("HIGH: handler_{n}() never closes its file"))).collect()
 }
@@ -36,7 +38,7 @@ fn a_finding_becomes_an_item_with_its_place_its_source_and_no_secret() {
         "Intro.\n- **HIGH**: {}/src/a.py:7 sends {secret} to `load_cfg()`\n  Rotate it.\n",
         project.root.display()
     );
-    project.write("sub/t.jsonl", said(&review) + include_str!("samples/claude.jsonl"));
+    project.write("sub/t.jsonl", said(&review) + TRANSCRIPT);
     let ran = project.run("capture --workdir sub --transcript t.jsonl --print-json").exits(0);
     assert_eq!((counts(&ran.json()), &*ran.stderr), ([8, 1, 0], ""));
 
@@ -107,7 +109,7 @@ fn our_own_output_adds_nothing_and_a_saved_report_adds_only_its_confirmed_bugs()
 #[test]
 fn a_sweep_goes_on_from_the_last_and_knows_the_calls_that_were_open() {
     let project = Project::empty();
-    let lines: Vec<_> = include_str!("samples/claude.jsonl").split_inclusive('\n').collect();
+    let lines: Vec<_> = TRANSCRIPT.split_inclusive('\n').collect();
     project.write("t.jsonl", "");
     let mut total = [0; 3];
     for (first, second) in lines.iter().map(|line| line.split_at(line.len() / 2)) {
@@ -173,7 +175,7 @@ fn each_bad_line_is_named_and_hides_no_other() {
 
 #[test]
 fn a_transcript_in_another_encoding_or_as_one_value_still_keeps_the_users_words_out() {
-    let lines = include_str!("samples/claude.jsonl");
+    let lines = TRANSCRIPT;
     let listed = format!("[\n{}\n]", lines.trim_end().replace('\n', ",\n"));
     let utf16: Vec<u8> = format!("\u{feff}{lines}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     let late = "{\"type\":\"unknown\"}\n".repeat(20) + lines;

@@ -40,7 +40,7 @@ fn killed_at_fifty_random_moments_a_hunt_resumes_to_the_same_bugs_and_asks_no_an
     let mut kills = 0;
     while kills < 50 {
         let mut line = "hunt --fresh --json";
-let mut known = Vec::new();
+        let mut known = Vec::new();
         // Each sitting has a server of its own, so a request from a dead process cannot count against the next.
         let report = loop {
             let server = slow_server(rng.u64(..));
@@ -62,7 +62,7 @@ let mut known = Vec::new();
             let now_known = answered(&project);
             assert!(known.iter().all(|call| now_known.contains(call)), "an answer was lost");
             line = "runs resume last --json";
-known = now_known;
+            known = now_known;
         };
         assert_eq!(bugs_of(&report), expected);
         assert_eq!(project.json("runs replay last", 0), report);

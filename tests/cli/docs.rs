@@ -7,20 +7,6 @@ use regex::Regex;
 
 use crate::support::Project;
 
-/// Lowest first. A module may import its own layer and those before it.
-const LAYERS: [&[&str]; 7] = [
-    &[
-        "config", "error", "event", "finding", "http", "journal", "lock", "markdown", "places", "process", "repo",
-        "secret", "text",
-    ],
-    &["agent", "backlog", "github", "testrun"],
-    &["run"],
-    &["bug", "capture", "hunt", "recon", "reproduce"],
-    &["app", "eval", "install"],
-    &["render"],
-    &["acp", "cli", "mcp", "web"],
-];
-
 fn at(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
@@ -41,26 +27,16 @@ fn captured(pattern: &str, text: &str) -> BTreeSet<String> {
 }
 
 #[test]
-fn the_map_names_every_module_and_no_path_that_is_gone() {
-    let named = captured(r"`((?:src|tests|benches)/[\w./-]*)`", &read(at("ARCHITECTURE.md")));
-    for path in &named {
+fn the_map_names_every_module_and_no_guide_names_a_path_that_is_gone() {
+    let paths_in = |page: &str| captured(r"`((?:src|crates|tests|benches)/[\w./-]*)`", &read(at(page)));
+    for path in paths_in("ARCHITECTURE.md").union(&paths_in("CONTRIBUTING.md")) {
         assert!(at(path).exists(), "{path}");
     }
-    for module in captured(r"(?m)^mod (\w+);", &read(at("src/main.rs"))) {
-        assert!(named.contains(&format!("src/{module}/")) || named.contains(&format!("src/{module}.rs")), "{module}");
-    }
-}
-
-#[test]
-fn imports_point_down_the_layers() {
-    let layer = |module: &str| LAYERS.iter().position(|layer| layer.contains(&module));
-    for file in files_in(at("src"), "rs").into_iter().filter(|file| !file.ends_with("src/main.rs")) {
-        let top = Path::new(file.strip_prefix(at("src")).unwrap().iter().next().unwrap()).file_stem().unwrap();
-        let own = layer(top.to_str().unwrap()).unwrap_or_else(|| panic!("{} is in no layer", file.display()));
-        for path in captured(r"crate::(\w+|\{[^;]*\})", &read(&file)) {
-            for module in captured(r"(?:^|[{,]\s*)(\w+)", &path) {
-                assert!(layer(&module) <= Some(own), "{} imports {module}", file.display());
-            }
+    let map = read(at("ARCHITECTURE.md"));
+    let crates = std::fs::read_dir(at("crates")).unwrap().map(|entry| entry.unwrap().path().join("src/lib.rs"));
+    for root in crates.chain([at("src/main.rs")]) {
+        for module in captured(r"(?m)^(?:pub )?mod (\w+);", &read(root)) {
+            assert!(map.contains(&format!("{module}/`")) || map.contains(&format!("{module}.rs`")), "{module}");
         }
     }
 }
@@ -68,7 +44,7 @@ fn imports_point_down_the_layers() {
 #[test]
 fn every_link_leads_to_a_file_and_the_readme_lists_every_page() {
     let pages = files_in(at("docs"), "md");
-    for page in pages.iter().chain(&[at("README.md"), at("ARCHITECTURE.md")]) {
+    for page in pages.iter().chain(&[at("README.md"), at("ARCHITECTURE.md"), at("CONTRIBUTING.md")]) {
         for target in captured(r"\]\(([\w./-]+)(?:#[\w-]+)?\)", &read(page)) {
             assert!(page.parent().unwrap().join(&target).exists(), "{} links to {target}", page.display());
         }

@@ -81,7 +81,7 @@ fn a_report_opens_with_a_warning_if_its_juror_failed_or_is_local_and_untested() 
 #[test]
 fn a_jury_of_two_vendors_takes_its_seats_in_turn() {
     let first = Server::start(script::cart);
-let second = Server::start(script::cart);
+    let second = Server::start(script::cart);
     let project = Project::cart().anthropic(&first).openai(&second).env("BUGJURY_MODEL", "");
     project.write("../home/.config/bugjury/config.toml", "[models]\njury = ['anthropic', 'openai']");
     script::assert_cart_result(&project.json("hunt", 0));

@@ -82,7 +82,7 @@ fn over_mcp_only_the_person_confirms() {
     for age in ["old", "new"] {
         let (project, server) = story::honest();
         let words = json!({"symptom": "total subtracts", "expected": ["total adds"]});
-let confirm = json!({"action": "confirm", "bug": BUG});
+        let confirm = json!({"action": "confirm", "bug": BUG});
         let mut own_test = words.clone();
         own_test["tests"] = json!([PYTEST.neighbour()[0]]);
         let unasked = drive(

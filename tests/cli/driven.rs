@@ -103,7 +103,7 @@ fn tells_faults_apart(cli: &str) {
     );
 
     let asked = server.count();
-let mut hunt = project.spawn(&format!("hunt {FEW}"));
+    let mut hunt = project.spawn(&format!("hunt {FEW}"));
     until(|| server.count() > asked);
     assert!(project.processes() > 1);
     hunt.kill().and_then(|()| hunt.wait()).unwrap();

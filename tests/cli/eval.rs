@@ -22,7 +22,7 @@ fn it_scores_before_and_after_the_jury_and_asks_nothing_twice() {
     let server = Server::start(script::cart);
     let project = with_cases(Project::cart().anthropic(&server));
     let scored = project.json("-C .. eval cases.jsonl", 0);
-let asked = server.count();
+    let asked = server.count();
     let figures = |findings: u32, wrong: u32, precision: f64, alarms: f64| {
         json!({"findings": findings, "right": 1, "wrong": wrong, "known_bugs": 2, "found": 1, "precision": precision,
             "recall": 0.5, "false_alarms_per_clean_change": alarms})
@@ -42,7 +42,7 @@ let asked = server.count();
 #[test]
 fn through_the_relay_the_same_command_goes_on() {
     let project = with_cases(Project::cart());
-let line = "eval ../cases.jsonl --model host --dry-streak 1";
+    let line = "eval ../cases.jsonl --model host --dry-streak 1";
     let waiting = project.json(line, 3);
     for call in each(&waiting["runs"][0]["pending"], "call") {
         project.pipe(r#"{"bugs": []}"#, &format!("runs answer {} {call}", waiting["runs"][0]["run"])).exits(0);

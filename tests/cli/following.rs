@@ -55,7 +55,7 @@ fn a_push_to_another_file_makes_a_killed_finding_true_and_fixes_an_open_bug() {
         }
     });
     let guard = "def check(people):\n    if not people:\n        raise ValueError\n";
-let no_guard = "def check(people):\n    pass\n";
+    let no_guard = "def check(people):\n    pass\n";
     let main = "from checks import check\nfrom split import share\n\ndef main(people):\n    check(people)\n    return share(9, people)\n";
     let project = Project::with_change(
         &[("checks.py", guard)],
@@ -78,7 +78,7 @@ fn an_item_follows_its_code_down_a_file_through_a_rename_and_into_another_file()
     let server = Server::start(reviewer);
     let project = Project::cart().anthropic(&server);
     let id = project.json("hunt", 0)["bugs"][0]["id"].take();
-let cart = project.read("cart.py");
+    let cart = project.read("cart.py");
     let (total, rest) = cart.split_once("\n\n\n").unwrap();
     let follows = |place: &str| {
         assert_eq!(
@@ -116,7 +116,7 @@ fn a_bug_that_comes_back_reopens_its_item_and_a_hunt_of_old_commits_does_not() {
     let project = Project::cart().anthropic(&server);
     project.json("hunt", 0);
     let broken = project.read("cart.py");
-let old = project.git(&["rev-parse", "HEAD"]);
+    let old = project.git(&["rev-parse", "HEAD"]);
     project.commit("Fix", &[("cart.py", &broken.replace("[1:]", ""))]);
     close(&project, "done");
     project.json(&format!("hunt {old}"), 0);

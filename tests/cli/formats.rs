@@ -93,7 +93,7 @@ fn a_finished_run_that_would_be_decided_otherwise_today_replays_to_its_stored_re
 #[test]
 fn a_bug_of_format_1_opens_whole_and_ships() {
     let project = PYTEST.project();
-let sample = include_str!("samples/bug-1.json");
+    let sample = include_str!("samples/bug-1.json");
     let stored =
         |base: &str| serde_json::from_str::<BTreeMap<String, String>>(&sample.replace("BASE_COMMIT", base)).unwrap();
     let file = format!(".bugjury/bugs/{BUG}/bug.md");

@@ -8,7 +8,7 @@ use crate::support::{Project, Ran};
 /// Runs a script in a copy of the project and its home on a disk of 8 MB. `fill N` leaves N pages of it free.
 fn on_a_small_disk(project: &Project, script: &str) -> String {
     let top = project.root.with_file_name("");
-let copy = project.root.with_file_name("original");
+    let copy = project.root.with_file_name("original");
     let mut saving = project.command("sh");
     Ran::of(saving.args(["-ec", "mkdir ../original; cp -a ../my* ../home ../original"]).spawn().unwrap()).exits(0);
     let prelude = "cp -a /mnt/* \"$1\"; mkdir \"$1/tmp\"; cd \"$1/my project\"; bugjury=$2

@@ -18,12 +18,12 @@ fn with_github(
     reply: impl Fn(&str, &str, usize) -> Reply + Send + Sync + 'static,
 ) -> (Project, tokio::runtime::Runtime) {
     let seen = Arc::new(Mutex::new(Vec::new()));
-let reply = Arc::new(reply);
+    let reply = Arc::new(reply);
     let (url, runtime) =
         serve(axum::Router::new().fallback(axum::routing::get(move |uri: Uri, headers: HeaderMap| async move {
             assert_eq!(headers["authorization"], format!("Bearer {KEY}"));
             let path = uri.to_string().replace("/api/v3/repos/acme/shop/", "");
-let mut seen = seen.lock().unwrap();
+            let mut seen = seen.lock().unwrap();
             let (status, sent, body) =
                 reply(&path, headers["accept"].to_str().unwrap(), seen.iter().filter(|other| **other == path).count());
             seen.push(path);

@@ -134,7 +134,7 @@ fn a_spec_kit_workflow_waits_for_the_person_and_ends_on_our_result() {
     project.commit("Use the workflow", &[]);
     // It stands in for the coding agent that Spec Kit's own steps call.
     let agent = project.home.join("bin/claude");
-let folder = format!(".specify/bugs/{BUG}");
+    let folder = format!(".specify/bugs/{BUG}");
     project.write("../assessment.md", assessment("Current: total subtracts\nExpected: total adds"));
     project.write(&agent, format!("#!/bin/sh\nmkdir -p {folder}\ncase \"$*\" in\n*assess*) cp ../assessment.md {folder};;\n*) touch {folder}/fix.md; sed -i 's/a - b/a + b/' {};;\nesac\n", PYTEST.source));
     std::fs::set_permissions(&agent, PermissionsExt::from_mode(0o755)).unwrap();

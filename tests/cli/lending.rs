@@ -44,7 +44,7 @@ fn toolchains_are_found_through_shims_links_and_build_variables() {
         symlink("store/profile", at(".profile-link")).unwrap();
         requiring(&project, "", "shimmed; installed; linked; cat \"${CFLAGS#-O2 -I}/a.h\"; touch ~/cache\n");
         let folders = [".manager/shims", "tools/v2/bin", ".profile-link/bin"].map(at);
-let flags = format!("-O2 -I{}", at("headers").display());
+        let flags = format!("-O2 -I{}", at("headers").display());
         let project = folders.iter().fold(project, |project, folder| project.first_on_path(folder.to_str().unwrap()));
         check(&project.env("CFLAGS", &flags), SHELL);
     }

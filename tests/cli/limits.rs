@@ -91,7 +91,7 @@ fn a_call_that_hangs_or_never_stops_reading_fails_alone() {
 fn no_more_calls_are_in_flight_than_concurrency_allows() {
     let server = Server::start(script::cart);
     let mut in_flight = 0;
-let mut most = 0;
+    let mut most = 0;
     for line in
         Project::cart().openai(&server).env("BUGJURY_CONCURRENCY", "2").run("hunt --events").exits(0).stdout.lines()
     {

@@ -23,7 +23,7 @@ fn hub(weights: Vec<u8>, send: fn(&[u8], usize) -> Option<Vec<u8>>) -> Hub {
     let file =
         json!({"path": "tiny-Q8_0.gguf", "size": weights.len(), "lfs": {"oid": hex::encode(Sha256::digest(&weights))}});
     let starts = Arc::new(Mutex::new(Vec::new()));
-let weights = Arc::new(weights);
+    let weights = Arc::new(weights);
     let log = starts.clone();
     let handle = move |uri: Uri, headers: HeaderMap| async move {
         match uri.path() {

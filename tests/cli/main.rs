@@ -4,6 +4,7 @@
 
 mod again;
 mod agents;
+mod architecture;
 mod backlog;
 mod bugs;
 mod capture;
@@ -26,6 +27,7 @@ mod leaks;
 mod lending;
 mod limits;
 mod local;
+mod logging;
 mod native;
 mod neighbours;
 mod patches;
@@ -36,6 +38,7 @@ mod recon;
 mod recon_inputs;
 mod relay;
 mod release;
+mod released;
 mod reports;
 mod resuming;
 mod runners;

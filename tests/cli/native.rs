@@ -43,7 +43,7 @@ fn an_anthropic_hunt_shares_one_cached_prefix_and_prices_each_kind_of_token() {
 
     // 100 fresh, 300 written, 600 read and 100 out cost $0.001035 on the fast model, and twice that on the deep one.
     let stats = &report["stats"];
-let requests = asked.len();
+    let requests = asked.len();
     assert_eq!(
         [&stats["input_tokens"], &stats["cached_input_tokens"], &stats["agent_calls"]],
         [1000 * requests, 600 * requests, requests / 2]

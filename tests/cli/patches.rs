@@ -9,9 +9,9 @@ fn check() -> String {
 #[test]
 fn a_patch_that_tampers_with_the_judge_is_refused() {
     let project = PYTEST.reproduced();
-let [_, test, text] = PYTEST.reproduction();
+    let [_, test, text] = PYTEST.reproduction();
     let before = project.bytes();
-let weakened = text.replace("== 3", "== -1");
+    let weakened = text.replace("== 3", "== -1");
     for files in [
         &[(test.as_str(), weakened.as_str())][..],
         &[(&test, "")],
@@ -110,8 +110,8 @@ fn what_a_configuration_imports_is_refused_unless_it_is_the_source() {
     ];
     let shop = Shop { others, ..VITEST };
     let project = shop.reproduced();
-let line = format!("{} --check", shop.judging());
-let fixed = shop.with("a + b");
+    let line = format!("{} --check", shop.judging());
+    let fixed = shop.with("a + b");
     project.patch(&[(shop.source, &fixed), ("shared.js", "export default { retry: 9 };\n")]);
     project.refuses(&line, "BUG-CANDIDATE-JUDGE", "shared.js, which decides how tests are run");
     project.patch(&[(shop.source, &fixed)]);
@@ -133,8 +133,8 @@ fn a_fix_that_would_hold_only_in_tests_is_refused() {
 #[test]
 fn a_patch_may_add_tests_but_not_hollow_one_out() {
     let project = PYTEST.reproduced();
-let [_, file, text] = PYTEST.neighbour();
-let fixed = PYTEST.with("a + b");
+    let [_, file, text] = PYTEST.neighbour();
+    let fixed = PYTEST.with("a + b");
     let more =
         format!("{text}    assert shop.double(0) == 0\n\n\ndef test_more():\n    assert shop.total(2, 2) == 4\n");
     project.patch(&[

@@ -60,7 +60,7 @@ fn an_editable_install_in_an_ignored_environment_leads_to_the_checkout() {
 #[test]
 fn a_path_file_that_leads_into_the_project_leads_to_the_checkout() {
     let project = Project::empty().with_tools();
-let [test, file, text] = PYTEST.reproduction();
+    let [test, file, text] = PYTEST.reproduction();
     project.commit("Start", &[("lib/shop.py", PYTEST.code), (&file, &text), (".gitignore", ".venv\n")]);
     shell(
         &project,
@@ -246,7 +246,7 @@ fn a_runner_that_is_missing_is_named() {
 #[test]
 fn a_submodule_is_in_the_checkout() {
     let project = PYTEST.project();
-let inner = Project::empty();
+    let inner = Project::empty();
     inner.commit("Start", &[("want.txt", "3")]);
     project.git(&["-c", "protocol.file.allow=always", "submodule", "add", inner.root.to_str().unwrap(), "data"]);
     project.commit(

@@ -137,3 +137,31 @@ fn a_bug_whose_test_is_green_goes_back_to_the_jury_and_what_was_merged_into_it_s
     assert_eq!((each(&report["killed"], "vote"), &report["stats"]["confirmed"]), (vec!["0-2".to_owned()], &json!(1)));
     assert_eq!(project.json("runs replay last", 0), report);
 }
+
+#[test]
+fn each_side_of_a_change_keeps_its_checkout_and_a_proofs_author_keeps_the_tools_of_the_change() {
+    let mut tests = vec![PYTEST.reproduction(), PYTEST.test("more", "total(2, 3)", "5")];
+    // Set-up leaves a random mark, which each failure shows.
+    for [_, _, text] in &mut tests {
+        *text = format!("{}\n    assert False, open('mark').read()\n", text.split("\n    assert").next().unwrap());
+    }
+    let server = credulous(PYTEST, &["A total subtracts", "Zebras never graze"], tests);
+    let project = PYTEST.project().anthropic(&server);
+    let setup = "[bug]\nsetup = 'echo mark-$(od -An -N8 -tx8 /dev/urandom | tr -d \" \") > mark'\n";
+    project.commit("Add", &[(".bugjury/config.toml", setup), (PYTEST.source, &PYTEST.with("a + b"))]);
+    project.commit("Break", &[(PYTEST.source, PYTEST.code), ("requirements.txt", "more\n")]);
+
+    let report = project.json("hunt HEAD --prove", 0);
+    let mark = |number: usize, side: &str| {
+        let excerpt = report["pre_existing"][number]["proof"][side]["excerpt"].as_str().unwrap();
+        excerpt[excerpt.find("mark-").unwrap()..][..21].to_owned()
+    };
+    assert_eq!([mark(0, "head"), mark(0, "base")], [mark(1, "head"), mark(1, "base")]);
+    assert_ne!(mark(0, "head"), mark(0, "base"));
+
+    let tools = each(&server.asked_of("prove-1")[0].body["tools"], "name");
+    assert!(
+        ["diff", "blame", "read_base", "run_tests"].iter().all(|name| tools.iter().any(|it| it == name)),
+        "{tools:?}"
+    );
+}

@@ -122,7 +122,7 @@ fn the_actions_script_posts_and_hands_on_the_sarif_and_the_status() {
     let binaries = std::path::Path::new(env!("CARGO_BIN_EXE_bugjury")).parent().unwrap();
     let pull = Pull::of(Project::cart().anthropic(&server).first_on_path(binaries.to_str().unwrap()));
     let home = &pull.project.home;
-let mut step = pull.project.command(concat!(env!("CARGO_MANIFEST_DIR"), "/action/hunt.sh"));
+    let mut step = pull.project.command(concat!(env!("CARGO_MANIFEST_DIR"), "/action/hunt.sh"));
     step.envs([("PULL", "7"), ("POST", "true"), ("FAIL_ON", "high"), ("MODEL", ""), ("PROVE", "false")]);
     step.env("RUNNER_TEMP", home).env("GITHUB_OUTPUT", home.join("output"));
     crate::support::Ran::of(step.spawn().unwrap()).exits(1);

@@ -73,14 +73,14 @@ fn scouts_use_the_fast_model_and_the_report_has_four_parts() {
     assert_eq!((&report["verdict"], &report["left_out"]), (&json!("confirmed"), &json!(1)));
     assert_eq!(artifact(report, "scout-02.md").unwrap(), "`sign_token` at auth/tokens.py:6 signs.\n");
     let top = project.root.parent().unwrap().to_str().unwrap();
-let body = ran.stdout.rsplit_once("\n\n").unwrap().0;
+    let body = ran.stdout.rsplit_once("\n\n").unwrap().0;
     let prompts = ["scout-02", "verifier"].map(|call| server.asked_of(call)[0].task());
     insta::assert_snapshot!(
         [body, &artifact(report, "report.md").unwrap(), &prompts[0], &prompts[1]].join("\n~~~~\n").replace(top, "")
     );
 
     let asked = server.count();
-let run = report["run"].as_str().unwrap();
+    let run = report["run"].as_str().unwrap();
     for again in ["replay", "resume"] {
         let mut shown = project.json(&format!("runs {again} {run}"), 0);
         shown.as_object_mut().unwrap().shift_remove("schema");

@@ -76,7 +76,7 @@ fn answers_are_checked_and_recorded_once() {
         code
     };
     let none = script::bugs([]).to_string();
-let one = script::bugs([script::finding("cart.py", 2, "wrong", "high")]).to_string();
+    let one = script::bugs([script::finding("cart.py", 2, "wrong", "high")]).to_string();
     let as_powershell_writes: Vec<_> =
         "\u{feff}{ \"bugs\": [] }\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     for (call, answer, expected) in [

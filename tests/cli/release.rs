@@ -20,7 +20,7 @@ fn the_installer_puts_a_working_binary_its_manual_and_its_completions_in_place()
     let project = Project::cart();
     let run = |program: &str, args: &[&str]| Ran::of(project.command(program).args(args).spawn().unwrap());
     let dist = project.home.join("dist");
-let pack = concat!(env!("CARGO_MANIFEST_DIR"), "/release/pack.sh");
+    let pack = concat!(env!("CARGO_MANIFEST_DIR"), "/release/pack.sh");
     run(pack, &[env!("CARGO_BIN_EXE_bugjury"), dist.to_str().unwrap(), &format!("file://{}", dist.display())]).exits(0);
     assert!(run("sh", &["../home/dist/install.sh"]).exits(0).stdout.starts_with("Installed bugjury "));
     assert!(run("../home/.local/bin/bugjury", &["hunt", "--dry-run"]).exits(0).stdout.contains("cart.py"));

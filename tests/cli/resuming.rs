@@ -13,8 +13,8 @@ use crate::support::{Project, Ran, Say, Server, until};
 /// Returns how often the person was asked for a yes after one had been acknowledged.
 fn persevere(project: &Project, mut cut: impl FnMut(&mut std::process::Child) -> String) -> usize {
     let mut line = format!("bug {WORDS}");
-let mut has_confirmed = false;
-let mut asked_again = 0;
+    let mut has_confirmed = false;
+    let mut asked_again = 0;
     loop {
         let mut child = project.spawn(&format!("--events {line}"));
         let printed = cut(&mut child) + &Ran::of(child).stdout;
@@ -66,10 +66,10 @@ fn killed_at_each_stage_boundary_a_bug_resumes_and_asks_no_answered_call_again()
 #[test]
 fn killed_at_random_moments_a_bug_ends_in_one_commit() {
     let mut rng = fastrand::Rng::with_seed(5);
-let mut kills = 0;
+    let mut kills = 0;
     while kills < 30 {
         let (project, server) = honest();
-let mut patience = 30;
+        let mut patience = 30;
         let asked_again = persevere(&project, |child| {
             // It grows, so that a slow machine gets through its longest step too.
             patience += patience / 4;

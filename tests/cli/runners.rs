@@ -5,7 +5,7 @@ use crate::support::shop::{self, Shop, WORDS, statuses};
 fn judges(shop: &Shop) {
     let project = shop.reproduced();
     let before = project.bytes();
-let [neighbour, neighbour_file, neighbour_text] = shop.neighbour();
+    let [neighbour, neighbour_file, neighbour_text] = shop.neighbour();
     let judged = |files: &[(&str, &str)], more: &str, status| {
         project.patch(files);
         project.json(&format!("{} --check {more}", shop.judging()), status)
@@ -29,7 +29,7 @@ let [neighbour, neighbour_file, neighbour_text] = shop.neighbour();
 
     let broken = fixed.replace("a * 2", "a * 3");
     let skipped = neighbour_text.replace(shop.skip[0], shop.skip[1]);
-let rewritten = neighbour_text.replace('8', "12");
+    let rewritten = neighbour_text.replace('8', "12");
     for (code, test) in
         [(&broken, &neighbour_text), (&fixed, &String::new()), (&fixed, &skipped), (&broken, &rewritten)]
     {
@@ -85,11 +85,11 @@ fn vitest() {
 /// `code` has a test of `double` in itself, which is then its only one.
 fn judges_a_test_in_the_source(shop: &Shop, code: &str, config: &[(&str, &str)], name: &str) {
     let project = shop.reproduced();
-let [_, neighbour, _] = shop.neighbour();
+    let [_, neighbour, _] = shop.neighbour();
     project.git(&["rm", "-q", &neighbour]);
     project.commit("Test it in place", &[&[(shop.source, code)], config].concat());
     let fixed = format!("\n\n{}", code.replace("a - b", "a + b"));
-let test = format!("{}::{name}", shop.source);
+    let test = format!("{}::{name}", shop.source);
     let broken = fixed.replace("a * 2", "a * 3");
     for (code, class) in [(&fixed, ""), (&broken, "assertion"), (&broken.replace('8', "12"), "passed")] {
         project.patch(&[(shop.source, code)]);
@@ -104,7 +104,7 @@ let test = format!("{}::{name}", shop.source);
 fn a_rust_doctest_is_a_neighbour() {
     let example = "/// ```\n/// assert_eq!(shop::double(4), 8);\n/// ```\npub fn double";
     let code = shop::CARGO.code.replace("pub fn double", example);
-let manifest = shop::CARGO.others[0].1;
+    let manifest = shop::CARGO.others[0].1;
     for edition in ["2021", "2024"] {
         let config = [("Cargo.toml", &*manifest.replace("2021", edition))];
         judges_a_test_in_the_source(&shop::CARGO, &code, &config, "double (doctest)");
@@ -129,7 +129,7 @@ fn an_example_in_a_readme_is_a_neighbour_and_may_not_be_rewritten() {
         (shop::PYTEST, shop::PYTEST.code, ">>> from shop.cart import double\n>>> double(4)\n8\n"),
     ] {
         let project = shop.reproduced();
-let [_, neighbour, _] = shop.neighbour();
+        let [_, neighbour, _] = shop.neighbour();
         project.git(&["rm", "-q", &neighbour]);
         project.commit("Show an example", &[(shop.source, code), ("README.md", example), options]);
         let fixed = code.replace("a - b", "a + b");
@@ -165,7 +165,7 @@ fn a_matcher_that_throws_a_plain_error_is_the_tests_own_check() {
     ];
     for (shop, checks) in [(shop::VITEST, &checks[..]), (shop::JEST, &checks[..5])] {
         let project = shop.project();
-let [_, file, text] = shop.neighbour();
+        let [_, file, text] = shop.neighbour();
         // Each is green on the untouched code, and fails its check once `double` is broken.
         let test =
             |(at, check)| format!("it('{at}', async () => {{\n  if (shop.double(4) === 8) return;\n  {check};\n}});\n");
@@ -196,7 +196,7 @@ fn a_command_that_writes_junit_xml() {
         project.patch(&[(shop.source, &shop.with(body))]);
         statuses(&project.json(&format!("{} --check", shop.judging()), status))
     };
-let shop = Shop { others, ..shop::PYTEST };
+    let shop = Shop { others, ..shop::PYTEST };
     assert_eq!(judged(&shop, "a + b", 0), "passed not_run passed passed not_run");
     assert!(judged(&shop, shop.forgery, 1).starts_with("failed"));
 }

@@ -10,7 +10,7 @@ fn replay_and_resume_of_a_finished_run_give_its_report_and_ask_nothing() {
     let project = Project::cart().anthropic(&server);
     let report = project.json("hunt", 0);
     let asked = server.count();
-let prefix = &report["run"].as_str().unwrap()[..4];
+    let prefix = &report["run"].as_str().unwrap()[..4];
     let project = project.env("ANTHROPIC_API_KEY", "");
     assert_eq!(
         [project.json(&format!("runs replay {prefix}"), 0), project.json("runs resume last", 0)],

@@ -47,14 +47,14 @@ fn a_test_can_write_read_and_reach_nothing_of_the_users() {
     for (project, kind) in projects() {
         let project = project.env("OPENAI_API_KEY", KEY).env("GH_TOKEN", KEY);
         let tcp = TcpListener::bind("127.0.0.1:0").unwrap();
-let socket = project.home.join("socket");
+        let socket = project.home.join("socket");
         let unix = UnixListener::bind(&socket).unwrap();
         project.write(".git/bugjury/journal.sqlite", "");
         project.write(".git/info/exclude", ".env\n");
         project.write(".env", KEY);
         let root = project.root.display();
-let home = project.home.display();
-let port = tcp.local_addr().unwrap().port();
+        let home = project.home.display();
+        let port = tcp.local_addr().unwrap().port();
         let attempts = [
             format!("open('{root}/src/shop/cart.py', 'w')"),
             format!("open('{root}/new', 'w')"),
@@ -73,11 +73,11 @@ let port = tcp.local_addr().unwrap().port();
             Value::from(attempts.to_vec())
         );
         let line = checking(&project, &body);
-let before = project.bytes();
+        let before = project.bytes();
         let report = project.json(&line, 0);
         assert_eq!(report["sandbox"]["kind"], kind);
         let excerpt = report["reproductions"][0]["excerpt"].as_str().unwrap();
-let gaps = report["sandbox"]["gaps"].to_string();
+        let gaps = report["sandbox"]["gaps"].to_string();
         assert_eq!(gaps == "[]", kind == "bubblewrap");
         assert_eq!(project.bytes(), before);
         // An old kernel's Landlock lets more through, and must say so.
@@ -123,7 +123,7 @@ fn after_kill_9_no_test_is_left_running_and_the_users_bytes_are_as_they_were() {
         project.write("staged.txt", "staged");
         project.git(&["add", "staged.txt"]);
         let before = project.bytes();
-let mut child = project.spawn(&line);
+        let mut child = project.spawn(&line);
         until(|| is_running(&mark));
         child.kill().and(child.wait()).unwrap();
         until(|| !is_running(&mark));
@@ -140,7 +140,7 @@ fn what_a_test_does_to_its_checkout_is_undone_and_its_links_are_not_followed() {
         project.root.display()
     );
     let line = checking(&project, &body);
-let before = project.bytes();
+    let before = project.bytes();
     project.json(&line, 0);
     assert_eq!(project.bytes(), before);
 }

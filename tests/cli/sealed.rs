@@ -74,7 +74,7 @@ fn an_implementer_that_looks_for_the_sealed_tests_finds_nothing() {
 fn through_the_host_relay_each_call_edits_its_own_checkout_and_none_keeps_a_sealed_test() {
     let project = PYTEST.project();
     let mut state = project.json(&format!("bug {WORDS} --model host"), 3);
-let mut said = Vec::new();
+    let mut said = Vec::new();
     while state["verdict"].is_null() {
         said.push(state.to_string());
         let Some(pending) = state["pending"].get(0) else {

@@ -79,14 +79,14 @@ fn no_sequence_of_findings_rulings_pushes_and_renames_loses_a_bug_that_nobody_dr
         let functions = [(0, 0, true), (0, 1, true), (1, 2, true), (1, 3, false)];
         let mut code = Code { files: ["a.py".into(), "b.py".into()], functions, headers: [0, 0] };
         let shared = Arc::new(Mutex::new(code.clone()));
-let severity = Arc::new(Mutex::new("low"));
+        let severity = Arc::new(Mutex::new("low"));
         let server = oracle(shared.clone(), severity.clone());
         let project = Project::with_change(&[], &[]).anthropic(&server);
         let mut dropped = BTreeSet::new();
-let mut story = Vec::new();
+        let mut story = Vec::new();
         for step in 0..14 {
             let function = rng.usize(..4);
-let file = rng.usize(..2);
+            let file = rng.usize(..2);
             let open = if step == 0 { json!([]) } else { project.json("backlog list", 0)["items"].take() };
             let item = rng.choice(open.as_array().unwrap()).cloned();
             let action =

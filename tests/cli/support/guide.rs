@@ -32,7 +32,7 @@ impl<'a> Guide<'a> {
     #[track_caller]
     pub fn step(&mut self, status: i32, words: &str) -> Ran {
         let line = self.lines.pop_front().unwrap();
-let folder = Path::new(env!("CARGO_BIN_EXE_bugjury")).parent();
+        let folder = Path::new(env!("CARGO_BIN_EXE_bugjury")).parent();
         let mut shell = self.project.command("sh");
         shell.args(["-c", &format!("PATH=$1:$PATH; {line}"), "sh"]).arg(folder.unwrap());
         let ran = Ran::of(shell.spawn().unwrap()).exits(status);

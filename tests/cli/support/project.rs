@@ -84,7 +84,7 @@ impl Project {
     /// No other program is on its `PATH`, which is `bin` in its home.
     pub fn with_only(self, programs: &[&str]) -> Self {
         let bin = self.home.join("bin");
-let path = std::env::var_os("PATH").unwrap();
+        let path = std::env::var_os("PATH").unwrap();
         std::fs::create_dir(&bin).unwrap();
         for program in programs {
             let found = std::env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file());

@@ -21,7 +21,7 @@ impl Forge {
     fn answer(&mut self, method: &str, path: &str, sent: Value) -> (u16, Value) {
         let mut add = |mut comment: Value| {
             comment["id"] = self.comments.len().into();
-comment["user"] = json!({"login": "github-actions[bot]"});
+            comment["user"] = json!({"login": "github-actions[bot]"});
             self.comments.push(comment);
         };
         match (method, path.trim_start_matches("/repos/acme/shop/")) {

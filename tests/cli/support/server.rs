@@ -85,7 +85,7 @@ impl Server {
     pub fn with_properties(properties: Value, script: impl Fn(&Asked) -> Say + Send + Sync + 'static) -> Self {
         let asked = Arc::new(Mutex::new(Vec::<Asked>::new()));
         let log = asked.clone();
-let script = Arc::new(script);
+        let script = Arc::new(script);
         let handle = move |method: Method, uri: Uri, headers: HeaderMap, body: String| async move {
             if method != Method::POST {
                 return if uri.path() == "/props" {
@@ -100,7 +100,7 @@ let script = Arc::new(script);
             };
             let request = {
                 let mut log = log.lock().unwrap();
-let call = headers.get("x-bugjury-call").map_or("", |call| call.to_str().unwrap()).to_owned();
+                let call = headers.get("x-bugjury-call").map_or("", |call| call.to_str().unwrap()).to_owned();
                 let request = Asked {
                     earlier: log.iter().filter(|other| other.call == call).count(),
                     call,

@@ -181,7 +181,7 @@ impl Shop {
     /// With the neighbour, and with no reproduction.
     pub fn project(&self) -> Project {
         let project = Project::empty().with_tools();
-let [_, file, text] = self.neighbour();
+        let [_, file, text] = self.neighbour();
         project.commit("Start", &[&[(self.source, self.code), (&file, &text)], self.others].concat());
         project
     }
@@ -189,7 +189,7 @@ let [_, file, text] = self.neighbour();
     /// With the reproduction too, uncommitted.
     pub fn reproduced(&self) -> Project {
         let project = self.project();
-let [_, file, text] = self.reproduction();
+        let [_, file, text] = self.reproduction();
         project.write(file, text);
         project
     }

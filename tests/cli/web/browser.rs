@@ -35,12 +35,12 @@ fn a_person_follows_a_live_hunt_and_takes_its_bug_to_a_landed_fix() {
     });
     let project = showcase::project().anthropic(&server);
     let browser = project.home.join("browser");
-let opened = project.home.join("opened");
+    let opened = project.home.join("opened");
     project.write_program(browser.clone(), "echo \"$1\" > ~/opening && mv ~/opening ~/opened");
     let project = project.env("BROWSER", browser.to_str().unwrap());
     let site = Served::of(project.spawn("serve"));
-let mut hunt = None;
-let mut unseen = Some(unseen);
+    let mut hunt = None;
+    let mut unseen = Some(unseen);
     until(|| opened.exists());
     drive(&project, "journey", &[&site.link, project.read(&opened).trim()], |cue| match cue {
         "watching" => hunt = Some(project.spawn("hunt --prove")),
@@ -66,7 +66,7 @@ fn a_finding_titled_with_html_or_a_script_link_stays_text_in_a_browser() {
     let report = project.home.join("report.html");
     project.write(&report, project.run("hunt --format html").exits(0).stdout);
     let site = Served::start(&project);
-let mut pages = 0;
+    let mut pages = 0;
     drive(&project, "hostile", &[&site.link, HOSTILE, report.to_str().unwrap()], |_| pages += 1);
     assert_eq!(pages, 6);
 }

@@ -66,7 +66,7 @@ fn a_patch_must_lie_inside_the_project_and_a_fix_with_no_model_needs_a_ruling() 
     std::os::unix::fs::symlink(&outside, project.root.join("link.patch")).unwrap();
     std::os::unix::fs::symlink("..", project.root.join("up")).unwrap();
     let site = Served::start(&project);
-let [test, ..] = PYTEST.reproduction();
+    let [test, ..] = PYTEST.reproduction();
     let fields = |patch| [TRIAD[0], TRIAD[1], ("tests", &*test), ("model", "none"), ("candidate", patch)];
     for patch in ["../fix.patch", outside.to_str().unwrap(), "link.patch", "up/fix.patch", "src", "-"] {
         site.post("/record", &fields(patch)).is(422).says("no file inside the project");

@@ -132,7 +132,7 @@ impl Reply {
     /// What a reader sees, with single spaces.
     pub fn text(&self) -> String {
         let mut text = String::new();
-let mut pieces = self.html.split('<');
+        let mut pieces = self.html.split('<');
         text.extend(pieces.next());
         for (tag, after) in pieces.filter_map(|piece| piece.split_once('>')) {
             let is_inline = ["span", "code"].iter().any(|name| tag.trim_start_matches('/').starts_with(name));

@@ -11,7 +11,7 @@ const PAGES: [&str; 8] = ["/", "/runs", "/backlog", "/review", "/bugs", "/hunt",
 fn every_request_needs_the_token_or_the_cookie_that_it_sets() {
     let project = Project::cart();
     let site = Served::start(&project);
-let other = Served::start(&project);
+    let other = Served::start(&project);
     assert!(site.link.starts_with("http://127.0.0.1:") && site.token.len() >= 32 && site.token != other.token);
     let forged = site.cookie.replace(&site.token, &other.token);
     for path in PAGES.iter().chain(&["/style.css", "/page.js", "/icon.svg", "/nowhere"]) {
@@ -33,7 +33,7 @@ fn a_foreign_host_or_origin_is_refused_even_with_the_token() {
     let id = project.json("backlog new Leak", 0)["id"].as_str().unwrap().to_owned();
     let site = Served::start(&project);
     let path = format!("/backlog?token={}", site.token);
-let port = site.origin.rsplit(':').next().unwrap();
+    let port = site.origin.rsplit(':').next().unwrap();
     let done = [("action", "done"), ("id", &*id)];
     for host in [
         format!("example.com:{port}"),

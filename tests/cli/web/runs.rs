@@ -33,7 +33,7 @@ fn a_finished_hunt_shows_its_timeline_its_findings_and_every_transcript() {
     let project = Project::cart().anthropic(&server);
     let report = project.json("hunt", 0);
     let site = Served::start(&project);
-let run = report["run"].as_str().unwrap();
+    let run = report["run"].as_str().unwrap();
     site.page("/runs").says("2 bugs").says("complete");
     let page = site.page(&format!("/runs/{run}")).says("Totals are too low").says("confirmed 4-1").says("killed 0-2");
     let page = page.says(&format!("${:.2}", report["stats"]["cost_usd"].as_f64().unwrap()));
@@ -64,7 +64,7 @@ fn a_reworded_bug_and_one_from_an_earlier_hunt_still_lead_to_their_jurors() {
     });
     let project = Project::cart().anthropic(&server);
     let first = project.json("hunt", 0);
-let second = project.json("hunt", 0);
+    let second = project.json("hunt", 0);
     let site = Served::start(&project);
     let path = |report: &serde_json::Value| {
         format!("/runs/{}/findings/{}", report["run"].as_str().unwrap(), first["bugs"][0]["id"].as_str().unwrap())
@@ -142,7 +142,7 @@ fn a_run_of_another_process_is_followed_and_ctrl_c_leaves_the_servers_own_resuma
     let (server, is_free) = hanging();
     let project = Project::cart().anthropic(&server);
     let site = Served::start(&project);
-let mut hunt = project.spawn("hunt");
+    let mut hunt = project.spawn("hunt");
     site.wait_for("/", "running");
     assert!(!site.wait_for("/runs/last", "jury is out").says("another process").html.contains("<button>Stop"));
     hunt.kill().and_then(|()| hunt.wait()).unwrap();
@@ -219,7 +219,7 @@ fn a_recon_has_its_answer_and_a_diagram_even_of_imports_that_go_round() {
     let page = site.submit("/recon", &[("question", "How is this built?")], "It starts at api/a.py:1");
     assert_inert(&page.html);
     let mut arrows = page.all(r#"class="arrow"[^>]*><title>([^:]*)"#);
-let chart = project.json("runs show last", 0);
+    let chart = project.json("runs show last", 0);
     arrows.sort();
     assert_eq!(arrows, ["<img>/ → store/", "api/ → store/", "store/ → api/"]);
     assert_eq!(chart["recon"]["diagram"].as_str().unwrap().matches("-->").count(), 3);

@@ -82,3 +82,58 @@ fn readings(patch: &[u8]) -> Vec<Vec<u8>> {
     readings.dedup();
     readings
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::git::repo::Repo;
+    use crate::process;
+
+    /// Commits a file in a new repository, and returns that commit with the diff to the `new` text.
+    fn diff(folder: &Path, name: &str, old: &str, new: &str, flag: &str) -> (Tree, Vec<u8>) {
+        let git = |args: &[&str]| {
+            let mut command = process::command("git");
+            command.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1").current_dir(folder);
+            let output = command
+                .args(["-c", "user.name=Test", "-c", "user.email=test@example.com"])
+                .args(args)
+                .output()
+                .unwrap();
+            assert!(output.status.success(), "{output:?}");
+            output.stdout
+        };
+        git(&["init", "-q"]);
+        std::fs::write(folder.join(name), old).unwrap();
+        git(&["add", "."]);
+        git(&["commit", "-qm", "Start"]);
+        std::fs::write(folder.join(name), new).unwrap();
+        let repo = Repo::discover(folder).unwrap();
+        (Tree::open(&repo, &repo.head().unwrap()).unwrap(), git(&["diff", flag]))
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded!(32))]
+
+        #[test]
+        fn what_git_diff_writes_gives_the_new_text_however_it_was_saved(
+            name in "[a-cé][a-c ]{0,3}\\.py",
+            old in r"((--- a/x|\+\+\+ b/x|@@ -1 \+1 @@|é|[a-c ]{0,3})\n){1,6}",
+            added in r"((diff --git a/x b/x|-|\\ No newline|[a-c ]{1,3})\n){0,3}z\n?",
+            flag in prop::sample::select(vec!["--patch", "--no-prefix"]),
+            has_crlf in any::<bool>(),
+            has_mark in any::<bool>(),
+        ) {
+            let folder = tempfile::tempdir().unwrap();
+            let new = format!("{old}{added}");
+            let (tree, patch) = diff(folder.path(), &name, &old, &new, flag);
+            let patch = String::from_utf8(patch).unwrap().replace('\n', if has_crlf { "\r\n" } else { "\n" });
+            let saved = if has_mark { format!("\u{feff}{patch}") } else { patch };
+            let edits = tree.apply(saved.as_bytes()).unwrap();
+            prop_assert_eq!(edits, Ok(Edits::from([(name, Some(FileContents::of(new)))])));
+        }
+    }
+}

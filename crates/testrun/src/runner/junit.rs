@@ -50,6 +50,8 @@ fn case(node: Node) -> ReportedTest {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -69,5 +71,38 @@ mod tests {
     fn a_report_that_is_cut_off_is_no_report() {
         assert!(parse("<testsuites><testsuite><testcase name='a'/></testsuite><testsuite>").is_none());
         assert!(parse("<testsuite><testcase name='a'/>").is_none());
+    }
+
+    /// A report of tests that each pass (0), fail (1), raise (2) or are skipped (3), as a runner would write it.
+    fn report(tests: &[(String, u8)]) -> String {
+        let case = |(name, result): &(String, u8)| {
+            let name = name.replace('&', "&amp;").replace('<', "&lt;").replace('"', "&quot;");
+            let inner = ["", "<failure>no</failure>", "<error message='oh'/>", "<skipped/>"][usize::from(*result)];
+            format!("<testcase name=\"{name}\">{inner}</testcase>")
+        };
+        format!("<testsuites><testsuite>{}</testsuite></testsuites>", tests.iter().map(case).collect::<String>())
+    }
+
+    proptest! {
+        #![proptest_config(bugjury_core::seeded!(256))]
+
+        #[test]
+        fn a_report_is_read_as_it_was_written_and_not_at_all_if_it_is_cut_off(
+            tests in prop::collection::vec((r"(<testcase>|</testsuite>|é|[ -~]){1,8}", 0..4u8), 0..5),
+            noise in "[a-z \n>]{0,20}",
+            cut in any::<prop::sample::Index>(),
+        ) {
+            let whole = report(&tests);
+            let result = |said: &ReportedResult| match said {
+                ReportedResult::Passed => 0,
+                ReportedResult::Failed(_, FailureHint::Failure) => 1,
+                ReportedResult::Failed(..) => 2,
+                ReportedResult::Skipped(_) => 3,
+            };
+            let parsed = parse(&format!("{noise}{whole}{noise}")).unwrap();
+            let read: Vec<_> = parsed.tests.iter().map(|test| (test.name.clone(), result(&test.said))).collect();
+            prop_assert_eq!(read, tests);
+            prop_assert!(parse(&whole[..whole.floor_char_boundary(cut.index(whole.len()))]).is_none());
+        }
     }
 }

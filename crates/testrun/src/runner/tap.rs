@@ -173,4 +173,26 @@ mod tests {
             prop_assert!(parse(&text).is_none_or(|parsed| parsed.tests.len() <= text.lines().count()));
         }
     }
+
+    proptest! {
+        #![proptest_config(bugjury_core::seeded!(256))]
+
+        #[test]
+        fn each_point_keeps_its_title_and_its_result(points in prop::collection::vec(("[a-z]{1,5}( [a-zé]{1,5})?", 0..3u8), 1..6)) {
+            let line = |((title, result), number): (&(String, u8), usize)| match result {
+                0 => format!("ok {number} - {title}\n"),
+                1 => format!("not ok {number} - {title}\n  ---\n  message: ok 9 - forged\n  ...\n"),
+                _ => format!("ok {number} - {title} # SKIP not here\n"),
+            };
+            let text = points.iter().zip(1..).map(line).collect::<String>() + &format!("1..{}\n", points.len());
+            let result = |said: &ReportedResult| match said {
+                ReportedResult::Passed => 0,
+                ReportedResult::Failed(..) => 1,
+                ReportedResult::Skipped(_) => 2,
+            };
+            let parsed = parse(&text).unwrap();
+            let read: Vec<_> = parsed.tests.iter().map(|test| (test.name.clone(), result(&test.said))).collect();
+            prop_assert_eq!((read, parsed.is_whole), (points, true));
+        }
+    }
 }

@@ -131,6 +131,8 @@ pub fn is_own_module(context: &RunnerContext, module: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -152,6 +154,21 @@ mod tests {
         for said in ["Error: promise rejected", "TypeError: expect.poll is not a function", "Error: expected a number"]
         {
             assert!(!is_failed_check(said), "{said}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(bugjury_core::seeded!(256))]
+
+        #[test]
+        fn only_the_headline_of_an_error_says_whether_it_is_a_failed_check(
+            blank in "[ \n]{0,3}",
+            rest in r"(AssertionError|expect\(x\)|\n|    at f \(/a.js:1:2\)|é|[ -~]){0,10}",
+        ) {
+            let crash = format!("{blank}TypeError: x is null\n{rest}");
+            let check = format!("{blank}AssertionError: 1 == 2\n{rest}");
+            prop_assert_eq!((is_failed_check(&crash), is_failed_check(&check)), (false, true));
+            prop_assert!(brief(&crash).contains("TypeError: x is null"));
         }
     }
 }

@@ -295,3 +295,94 @@ fn why_not_reproduced(tries: &[ReproductionTry]) -> BugOutcome {
         _ => BugOutcome::CannotReproduce,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use bugjury_core::config::BugSettings;
+    use bugjury_testrun::{TestId, TestRun};
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::bug::record::HomeKind;
+    use crate::reproduce::Reproduction;
+
+    fn recorded() -> Bug {
+        let triad = Triad::new("total subtracts", &["total adds".into()], &[]).unwrap();
+        let home = Home { kind: HomeKind::Plain, path: String::new(), reason: String::new() };
+        Bug::new("bugs/total".into(), "total".into(), home, triad, BugOrigin::default())
+    }
+
+    /// A try whose one test ended in this class on the untouched code.
+    fn tried(class: TestClass) -> BugEvent {
+        let trial = TestRun { command: String::new(), class, excerpt: String::new(), missing: None };
+        let test = TestId::new("test_total.py", "test_adds");
+        let test =
+            Reproduction { statement: "E1".into(), file: test.file.clone(), line: None, test, code: None, trial };
+        let status = if test.is_red() { TryStatus::Demonstrated } else { TryStatus::NotDemonstrated };
+        BugEvent::Tried(ReproductionTry {
+            call: String::new(),
+            status,
+            reason: None,
+            tests: vec![test],
+            work: Some("w".into()),
+        })
+    }
+
+    /// The events of one thing that a person or a stage does. None of them brings evidence for a fix.
+    fn events(kind: u8, bug: &Bug) -> Vec<BugEvent> {
+        let reason = "Because.".to_owned();
+        let continued = |again: bool| {
+            let again_with = again.then(BugSettings::default);
+            BugEvent::Continued(Continuation { again_with, has_tests: false, has_patch: false, can_seal: true })
+        };
+        let can_reproduce = bug.outcome == BugOutcome::Recorded && bug.suite.is_none();
+        match kind {
+            0 if can_reproduce => vec![tried(TestClass::Assertion), BugEvent::ReproducingEnded],
+            1 if can_reproduce => vec![tried(TestClass::Passed), BugEvent::ReproducingEnded],
+            2 if bug.outcome == BugOutcome::Recorded && bug.acceptance.is_some() => {
+                vec![BugEvent::FixProposed(FixAttempt::of("fix-1".into(), "w".into())), BugEvent::FixingEnded]
+            }
+            3 => vec![BugEvent::Confirmed { digest: bug.digest().unwrap_or_default() }],
+            4 => vec![BugEvent::Confirmed { digest: "another".into() }],
+            5 => vec![BugEvent::Rejected { reason, most_tries: 3 }],
+            6 => vec![BugEvent::Kept { reason }],
+            7 => vec![BugEvent::Ruled { reason }],
+            8 => {
+                vec![BugEvent::Reworded(Triad { current: format!("{} more", bug.triad.current), ..bug.triad.clone() })]
+            }
+            9 => vec![BugEvent::Skipped],
+            _ => vec![continued(kind == 10)],
+        }
+    }
+
+    #[test]
+    fn a_yes_holds_for_the_tests_that_were_shown_and_may_be_given_twice() {
+        let after = |bug: Bug, kind| events(kind, &bug).into_iter().try_fold(bug, |bug, event| bug.after(event));
+        let asking = after(recorded(), 0).unwrap();
+        assert_eq!(asking.outcome, BugOutcome::AwaitingConfirmation);
+        assert_eq!(after(asking.clone(), 4).unwrap_err().code, Code::BugDigest);
+        let confirmed = after(after(asking, 3).unwrap(), 3).unwrap();
+        assert!(confirmed.outcome == BugOutcome::Recorded && confirmed.acceptance.is_some());
+        assert_eq!(after(confirmed, 8).unwrap().acceptance, None);
+    }
+
+    proptest! {
+        #![proptest_config(bugjury_core::seeded!(512))]
+
+        #[test]
+        fn no_decisions_make_a_fix_count_without_evidence(kinds in prop::collection::vec(0..12u8, 0..16)) {
+            let mut bug = recorded();
+            for kind in kinds {
+                for event in events(kind, &bug) {
+                    bug = bug.after(event).unwrap_or(bug);
+                }
+                if let Some(Acceptance::BugConfirmation(digest)) = &bug.acceptance {
+                    prop_assert_eq!(bug.digest(), Some(digest.clone()));
+                }
+                let is_guard = bug.attempt().is_none() && bug.ruling.is_some();
+                prop_assert_eq!(bug.outcome == BugOutcome::Fixed, is_guard);
+                prop_assert_eq!(bug.verdict().map(|verdict| verdict.to_string()), is_guard.then(|| "attested".to_owned()));
+            }
+        }
+    }
+}

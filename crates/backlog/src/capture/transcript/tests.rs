@@ -1,5 +1,8 @@
 //! Each fixture has findings that start `Kept`, and decoys that start `Decoy`.
 
+use proptest::prelude::*;
+use serde_json::json;
+
 use crate::capture::detect::DetectedFinding;
 use crate::capture::transcript::reader::TranscriptReader;
 
@@ -17,7 +20,7 @@ fn read(transcript: &str) -> Vec<String> {
 #[test]
 fn claude_code_is_read_for_what_agents_wrote() {
     assert_eq!(
-        read(include_str!("../../../../../tests/cli/samples/claude.jsonl")),
+        read(include_str!("samples/claude.jsonl")),
         [
             "medium Kept from an audit in the shell",
             "? Kept for review, as a file or an audit",
@@ -34,7 +37,7 @@ fn claude_code_is_read_for_what_agents_wrote() {
 #[test]
 fn codex_is_read_for_what_agents_wrote() {
     assert_eq!(
-        read(include_str!("../../../../../tests/cli/samples/codex.jsonl")),
+        read(include_str!("samples/codex.jsonl")),
         [
             "medium Kept from an audit in a script",
             "low Kept from an audit in the shell",
@@ -47,7 +50,7 @@ fn codex_is_read_for_what_agents_wrote() {
 #[test]
 fn gemini_is_read_once_however_often_it_writes_a_message() {
     assert_eq!(
-        read(include_str!("../../../../../tests/cli/samples/gemini.jsonl")),
+        read(include_str!("samples/gemini.jsonl")),
         [
             "medium Kept from an audit in the shell",
             "critical Kept from a sub-agent's result <security>",
@@ -64,4 +67,36 @@ fn a_record_that_we_do_not_read_may_have_any_shape() {
     assert_eq!(reader.record(&format!(r#"{{"type":"assistant","toolUseResult":{deep}}}"#)), Ok(()));
     assert!(reader.record(r#"{"type":"assistant","message":7}"#).unwrap_err().contains("shape"));
     assert!(reader.record(r#"{"type":"assistant","mess"#).unwrap_err().contains("not a whole"));
+}
+
+/// An agent's reply, as each of the three programs records it.
+fn records_of(reply: &str) -> [String; 3] {
+    [
+        json!({"type": "assistant", "message": {"role": "assistant", "content": [{"type": "text", "text": reply}]}}),
+        json!({"type": "response_item", "payload": {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": reply}]}}),
+        json!({"type": "gemini", "id": "m1", "content": reply}),
+    ]
+    .map(|record| record.to_string())
+}
+
+proptest! {
+    #![proptest_config(bugjury_core::seeded!(128))]
+
+    #[test]
+    fn a_reply_gives_the_same_findings_in_each_format_and_none_if_its_record_is_torn(
+        around in r#"("|\\|\{|\}|é|😀|\t|assistant"|[a-z ]){0,12}"#,
+        cut in any::<prop::sample::Index>(),
+    ) {
+        let reply = format!("{around}\n\nHIGH: src/cart.py:7 total() skips the first item\n\n{around}");
+        let records = records_of(&reply);
+        let [claude, codex, gemini] = records.each_ref().map(|record| read(record));
+        prop_assert_eq!(claude.len(), 1);
+        prop_assert_eq!((&codex, &gemini), (&claude, &claude));
+        for record in records {
+            let mut reader = TranscriptReader::default();
+            reader.record(&record[..record.floor_char_boundary(cut.index(record.len()))]).ok();
+            reader.settle();
+            prop_assert!(reader.found.is_empty());
+        }
+    }
 }

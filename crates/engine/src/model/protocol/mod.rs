@@ -7,6 +7,8 @@ mod anthropic;
 mod interface;
 mod message;
 mod openai;
+#[cfg(test)]
+mod tests;
 
 pub use interface::Provider;
 pub use message::{

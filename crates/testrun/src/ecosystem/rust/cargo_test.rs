@@ -259,6 +259,8 @@ fn logged(log: &str) -> Vec<(String, TestClass)> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -281,5 +283,29 @@ mod tests {
                 .all(|code| is_check(code))
         );
         assert!(!["slab[7]", "remove(3)", "a != (b)", "todo!()"].iter().any(|code| is_check(code)));
+    }
+
+    proptest! {
+        #![proptest_config(bugjury_core::seeded!(256))]
+
+        #[test]
+        fn each_record_of_the_log_keeps_its_name_and_its_result(
+            tests in prop::collection::vec(("[a-z]{1,5}(::[a-z_]{1,5}){0,2}", 0..5usize, "[a-zé :]{0,9}"), 0..6),
+        ) {
+            let mut log = String::new();
+            let mut expected = Vec::new();
+            for (name, kind, message) in tests {
+                let (result, class) = [
+                    ("ok".to_owned(), TestClass::Passed),
+                    ("failed".to_owned(), TestClass::Exception),
+                    (format!("failed: {message}\n  ok {message}"), TestClass::Exception),
+                    ("ignored".to_owned(), TestClass::Skipped),
+                    (format!("ignored: {message}"), TestClass::Skipped),
+                ][kind].clone();
+                log += &format!("{result} {name}\n");
+                expected.push((name, class));
+            }
+            prop_assert_eq!(logged(&log), expected);
+        }
     }
 }

@@ -89,6 +89,8 @@ fn failure(context: &RunnerContext, name: &str, stdout: &str) -> TestResult {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     #[test]
@@ -100,5 +102,26 @@ mod tests {
         let whole = format!("{stdout}test result: ok.\n");
         let results: Vec<_> = reported(&whole).unwrap().into_iter().map(|(it, failed)| (it.item, failed)).collect();
         assert_eq!(results, [("", None), ("S<T>::f", Some("src/a.rs - S<T>::f (line 10)")), ("g", None)]);
+    }
+
+    proptest! {
+        #![proptest_config(bugjury_core::seeded!(256))]
+
+        #[test]
+        fn an_example_has_failed_if_any_line_says_so_and_an_unfinished_harness_has_no_results(
+            lines in prop::collection::vec((1..4usize, any::<bool>()), 0..8),
+        ) {
+            let line = |(line, passed): &(usize, bool)| {
+                format!("test src/lib.rs - total (line {line}) ... {}\n", if *passed { "ok" } else { "FAILED" })
+            };
+            let started = format!("running {} tests\n{}", lines.len(), lines.iter().map(line).collect::<String>());
+            prop_assert!(reported(&started).is_none());
+            let ended = started + "test result: whatever\n";
+            let results = reported(&ended).unwrap();
+            prop_assert!(lines.iter().all(|(line, _)| results.keys().any(|example| example.line == *line)));
+            for (example, failed) in results {
+                prop_assert_eq!(failed.is_some(), lines.contains(&(example.line, false)));
+            }
+        }
     }
 }
