@@ -1,4 +1,4 @@
-//! Records a bug together with its background: an issue on the forge, a hunt's finding, or a backlog item.
+//! Records a bug together with its background: an issue on the code host, a hunt's finding, or a backlog item.
 
 use bugjury_backlog::store::{Backlog, hunt_reference};
 use bugjury_core::error::Result;
@@ -35,11 +35,11 @@ pub async fn record_bug(
 
 async fn origin(context: &CommandContext<'_>, issue: Option<u64>, from: Option<&str>) -> Result<BugOrigin> {
     let (item, finding) = from.map(|id| finding_text(context, id)).transpose()?.unzip();
-    let posted = match issue {
+    let issue_text = match issue {
         Some(number) => Some(forge::of(&context.repo)?.issue_text(number).await?),
         None => None,
     };
-    let background = [finding, posted].into_iter().flatten().reduce(|one, other| format!("{one}\n\n{other}"));
+    let background = [finding, issue_text].into_iter().flatten().reduce(|first, second| format!("{first}\n\n{second}"));
     let item = item.flatten();
     let vault = context.vault();
     let proof = from.map(|id| proof_of(context, id, item.as_deref())).transpose()?.flatten();
@@ -51,10 +51,12 @@ async fn origin(context: &CommandContext<'_>, issue: Option<u64>, from: Option<&
     })
 }
 
-/// The newest test that a hunt has shown to be red for this finding, or for the one that this item holds.
+/// Returns the newest failing test that a hunt wrote as proof of the finding `id`, or of the finding that the backlog
+/// item `item` was filed from.
 fn proof_of(context: &CommandContext, id: &str, item: Option<&str>) -> Result<Option<AuthoredFiles>> {
     let items = Backlog { root: context.repo.root.clone() }.read()?.items;
-    let reference = items.iter().find(|its| Some(&*its.id) == item).and_then(|its| its.provenance.reference.clone());
+    let reference =
+        items.iter().find(|entry| Some(&*entry.id) == item).and_then(|entry| entry.provenance.reference.clone());
     let journal = context.journal()?;
     for row in journal.runs()? {
         let mut bugs = stored_report::<HuntInputs>(journal.log(&row.id))?
@@ -68,7 +70,7 @@ fn proof_of(context: &CommandContext, id: &str, item: Option<&str>) -> Result<Op
     Ok(None)
 }
 
-/// The backlog item that holds it, if one does, and its text.
+/// Looks up a finding or a backlog item by its id. Returns the id of the backlog item, if there is one, and the text.
 pub fn finding_text(context: &CommandContext, id: &str) -> Result<(Option<String>, String)> {
     let contents = Backlog { root: context.repo.root.clone() }.read()?;
     let reference = hunt_reference(id);
@@ -76,7 +78,7 @@ pub fn finding_text(context: &CommandContext, id: &str) -> Result<(Option<String
         .items
         .iter()
         .position(|item| item.provenance.reference.as_ref() == Some(&reference) || item.aliases.contains(&reference));
-    let unknown = match filed.map_or_else(|| contents.find(id), Ok) {
+    let not_found = match filed.map_or_else(|| contents.find(id), Ok) {
         Ok(at) => {
             let item = &contents.items[at];
             let at = item.file.as_ref().map(|file| format!(" ({})", place(file, item.line))).unwrap_or_default();
@@ -96,5 +98,5 @@ pub fn finding_text(context: &CommandContext, id: &str) -> Result<(Option<String
             ));
         }
     }
-    Err(unknown)
+    Err(not_found)
 }

@@ -1,4 +1,5 @@
-//! Requests from a door that serves many at once. The application blocks, so each gets a thread of its own.
+//! Runs requests for the front ends that serve many at once: the web page, MCP and ACP. Commands block, so each request
+//! gets a thread of its own.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use bugjury_engine::model::{Consent, ModelChoice};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-/// What the person chose when they started the door. A request cannot raise these limits.
+/// What the user chose when they started the server. A request cannot raise these limits.
 #[derive(Clone)]
 pub struct ServerSettings {
     pub folder: PathBuf,
@@ -21,27 +22,30 @@ pub struct ServerSettings {
 }
 
 impl ServerSettings {
-    /// `tell` gets each event. The work is stopped in good order by `interrupt`, and also if this future is dropped.
+    /// Runs `work` on a new thread, and passes each event to `on_event`. The work is stopped cleanly if `interrupt` is
+    /// cancelled or this future is dropped.
     pub async fn on_own_thread<T: Send + 'static>(
         &self,
         outside: OutsideGit,
         interrupt: &CancellationToken,
-        mut tell: impl FnMut(Event),
+        mut on_event: impl FnMut(Event),
         work: impl AsyncFnOnce(&CommandContext<'_>, &ServerSettings) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (events, mut told) = mpsc::unbounded_channel();
+        let (event_sender, mut event_receiver) = mpsc::unbounded_channel();
         let (done, result) = oneshot::channel();
         let settings = self.clone();
         let interrupt = interrupt.child_token();
-        let _stop_with_us = interrupt.clone().drop_guard();
+        let _cancel_on_drop = interrupt.clone().drop_guard();
         std::thread::spawn(move || {
-            let sink = |event: &Event| drop(events.send(event.clone()));
+            let sink = |event: &Event| {
+                event_sender.send(event.clone()).ok();
+            };
             let consent = if settings.may_download { Consent::Given } else { Consent::Withheld };
             let opened = CommandContext::open(&settings.folder, outside, Caller { consent, sink: &sink, interrupt });
             done.send(opened.and_then(|context| block_on(work(&context, &settings)))).ok();
         });
-        while let Some(event) = told.recv().await {
-            tell(event);
+        while let Some(event) = event_receiver.recv().await {
+            on_event(event);
         }
         result
             .await
@@ -49,7 +53,7 @@ impl ServerSettings {
     }
 }
 
-/// For work that blocks and needs no `CommandContext`.
+/// Runs blocking work that needs no `CommandContext` on Tokio's blocking pool.
 pub async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     tokio::task::spawn_blocking(work)
         .await
@@ -61,7 +65,7 @@ pub fn block_on<T>(request: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|cause| Error::new(Code::Io, format!("Could not start: {cause}.")))?;
     let result = runtime.block_on(request);
-    // A name lookup that hangs must not hold up the exit.
+    // A DNS lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
     result
 }

@@ -1,4 +1,5 @@
-//! Work that a door has started and does not wait for. What it achieves is in the journal; this is how it is going.
+//! Tracks the work that the web page has started in the background. Its results go to the journal, and its status is
+//! kept here.
 
 use std::sync::{Arc, Mutex};
 
@@ -12,20 +13,21 @@ use tokio_util::sync::CancellationToken;
 use super::dispatch::ServerSettings;
 use super::result::CommandResult;
 
-/// Of those that have ended.
-const MOST_KEPT: usize = 100;
+/// A finished job is forgotten once this many newer jobs have been started.
+const MAX_FINISHED_JOBS: usize = 100;
 
 #[derive(Clone, Default)]
 pub struct BackgroundJob {
     pub number: usize,
     pub title: String,
-    /// What the person typed, so that a failure does not lose it.
+    /// The form fields that the user filled in, kept so that a failure does not lose them.
     pub typed: Vec<(String, String)>,
     pub bug: Option<String>,
-    /// The latest that it started or resumed.
+    /// The latest run that the job started or resumed.
     pub run: Option<String>,
-    /// Those that no run's record has.
+    /// The notices and download progress, which are not stored with any run.
     pub events: Vec<Event>,
+    /// The job's result, or `None` while it is running.
     pub ending: Option<Result<Arc<CommandResult>>>,
     pub stop: CancellationToken,
 }
@@ -33,12 +35,12 @@ pub struct BackgroundJob {
 pub struct BackgroundJobs {
     settings: ServerSettings,
     interrupt: CancellationToken,
-    /// Oldest first, and how many there have ever been.
+    /// The jobs, oldest first, and the number of jobs ever started.
     all: Mutex<(Vec<watch::Receiver<BackgroundJob>>, usize)>,
 }
 
 impl BackgroundJob {
-    fn hear(&mut self, event: Event) {
+    fn record_event(&mut self, event: Event) {
         match &event {
             Event::RunStarted { run, .. } => self.run = Some(run.clone()),
             Event::BugRecorded { bug, .. } => self.bug = Some(bug.clone()),
@@ -50,7 +52,7 @@ impl BackgroundJob {
         }
     }
 
-    fn end(&mut self, ending: Result<CommandResult>) {
+    fn record_result(&mut self, ending: Result<CommandResult>) {
         match &ending {
             Ok(CommandResult::Bug(report)) => self.bug = Some(report.bug.clone()),
             Ok(CommandResult::Waiting(waiting)) => self.run = Some(waiting.run.clone()),
@@ -61,11 +63,12 @@ impl BackgroundJob {
 }
 
 impl BackgroundJobs {
-    /// `interrupt` stops them all.
+    /// Cancelling `interrupt` stops every job.
     pub fn new(settings: ServerSettings, interrupt: CancellationToken) -> Self {
         Self { settings, interrupt, all: Mutex::default() }
     }
 
+    /// Starts `work` in the background, and returns a receiver that follows the job's status.
     pub fn start(
         &self,
         job: BackgroundJob,
@@ -76,26 +79,29 @@ impl BackgroundJobs {
         let stop = self.interrupt.child_token();
         let (all, count) = &mut *process::locked(&self.all);
         *count += 1;
-        let (news, followed) = watch::channel(BackgroundJob { number: *count, stop: stop.clone(), ..job });
-        all.retain(|it| it.borrow().ending.is_none() || it.borrow().number + MOST_KEPT > *count);
-        all.push(followed.clone());
+        let (sender, receiver) = watch::channel(BackgroundJob { number: *count, stop: stop.clone(), ..job });
+        all.retain(|it| it.borrow().ending.is_none() || it.borrow().number + MAX_FINISHED_JOBS > *count);
+        all.push(receiver.clone());
         tokio::spawn(async move {
-            let ending =
-                settings.on_own_thread(outside, &stop, |event| news.send_modify(|it| it.hear(event)), work).await;
-            news.send_modify(|job| job.end(ending));
+            let ending = settings
+                .on_own_thread(outside, &stop, |event| sender.send_modify(|it| it.record_event(event)), work)
+                .await;
+            sender.send_modify(|job| job.record_result(ending));
         });
-        followed
+        receiver
     }
 
-    /// Newest first.
+    /// Returns the jobs, newest first.
     pub fn all(&self) -> Vec<BackgroundJob> {
         process::locked(&self.all).0.iter().rev().map(|job| job.borrow().clone()).collect()
     }
 
+    /// Removes a job from the list, unless it is still running.
     pub fn forget(&self, number: usize) {
         process::locked(&self.all).0.retain(|it| it.borrow().number != number || it.borrow().ending.is_none());
     }
 
+    /// Waits until every job has ended.
     pub async fn ended(&self) {
         let all = process::locked(&self.all).0.clone();
         for mut job in all {

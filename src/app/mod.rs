@@ -1,4 +1,4 @@
-//! What a user can ask for. Every door calls these, and shows what they return.
+//! The commands that the front ends share. Each front end calls these, and shows what they return.
 
 mod bug_origin;
 pub mod dispatch;

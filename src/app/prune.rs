@@ -21,15 +21,15 @@ pub struct PruneReport {
     pub kept: usize,
 }
 
-/// Keeps each living branch's latest hunt and its latest complete one, each open bug's latest run, and any
-/// run that is under way. It also clears the build caches.
+/// Removes the runs older than `older_than`, and clears the build caches. It keeps each existing branch's latest hunt
+/// and latest complete hunt, each open bug's latest run, and any run that is under way.
 pub fn prune(context: &CommandContext, older_than: Duration, dry_run: bool) -> Result<PruneReport> {
     let journal = context.journal()?;
     let cutoff = journal::now() - older_than.as_millis() as i64;
-    let mut latest = HashSet::new();
-    let mut latest_complete = HashSet::new();
+    let mut branches_seen = HashSet::new();
+    let mut branches_seen_complete = HashSet::new();
     let mut pruned = PruneReport { dry_run, removed: Vec::new(), kept: 0 };
-    let open: HashSet<_> = BugStore::of(&context.repo.common_dir)
+    let runs_of_open_bugs: HashSet<_> = BugStore::of(&context.repo.common_dir)
         .all()?
         .into_iter()
         .filter(|bug| bug.is_open())
@@ -38,19 +38,21 @@ pub fn prune(context: &CommandContext, older_than: Duration, dry_run: bool) -> R
     for row in journal.runs()? {
         let log = journal.log(&row.id);
         let is_complete = row.state == RunState::Finished && report_status(log)? == Some(ReportStatus::Complete);
-        let is_latest = row.kind == RunKind::Hunt
-            && latest.insert(row.branch.clone()) | (is_complete && latest_complete.insert(row.branch.clone()));
+        let is_hunt = row.kind == RunKind::Hunt;
+        // Runs come newest first, so the first hunt that is seen for a branch is its latest.
+        let is_latest_hunt = is_hunt && branches_seen.insert(row.branch.clone());
+        let is_latest_complete = is_hunt && is_complete && branches_seen_complete.insert(row.branch.clone());
         let is_needed = match &row.branch {
-            Some(branch) if is_latest => {
+            Some(branch) if is_latest_hunt || is_latest_complete => {
                 context.repo.commit(&format!("refs/heads/{branch}"))?.is_some()
                     || context.repo.symbolic("HEAD")?.as_ref() == Some(branch)
             }
-            _ => open.contains(&row.id),
+            _ => runs_of_open_bugs.contains(&row.id),
         };
         match (!is_needed && row.created_at <= cutoff).then(|| log.lock()) {
             Some(Ok(lock)) => {
                 if !dry_run {
-                    // Its commits go last: a run without them could not be resumed.
+                    // Unpin the commits last: a run that outlived them could not be resumed.
                     log.delete(lock)?;
                     RelayFolder::clear_for(&row.id);
                     context.repo.unpin(&row.id)?;

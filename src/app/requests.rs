@@ -1,4 +1,5 @@
-//! What an agent, an editor or the web page may ask for. It cannot leave the project, the sandbox or the person's limits.
+//! The requests that an agent, an editor or the web page may make. A request cannot leave the project or the sandbox,
+//! or exceed the user's limits.
 
 use std::io::Read;
 
@@ -88,13 +89,15 @@ pub struct BugParams {
 }
 
 impl ServerSettings {
-    fn choice(&self, asked: Option<String>) -> Option<ModelChoice> {
+    /// Returns the model that a request asked for, or else the server's own.
+    fn model_choice(&self, asked: Option<String>) -> Option<ModelChoice> {
         asked.map(|spec| ModelChoice { spec, setting: "the request's model".into() }).or_else(|| self.model.clone())
     }
 
+    /// Returns the options for a request about a bug. A request can never turn the sandbox off.
     pub fn options(&self, model: Option<String>) -> BugOptions<'_> {
         BugOptions {
-            model: self.choice(model),
+            model: self.model_choice(model),
             no_sandbox: false,
             no_run: false,
             settings: &|_| {},
@@ -119,7 +122,7 @@ impl HuntParams {
             }
         };
         let request = HuntRequest {
-            model: settings.choice(model),
+            model: settings.model_choice(model),
             prove,
             fresh,
             ..HuntRequest::of(scope, &|_| {}, &*settings.limits)
@@ -131,7 +134,7 @@ impl HuntParams {
 impl ReconParams {
     pub async fn run(self, context: &CommandContext<'_>, settings: &ServerSettings) -> Result<CommandResult> {
         let question = Question::new(&self.question, self.mode)?;
-        let model = settings.choice(self.model);
+        let model = settings.model_choice(self.model);
         Ok(recon::start(
             context,
             &ReconRequest { question, paths: &self.paths, out: None, model, limits: &*settings.limits },
@@ -158,7 +161,8 @@ impl BugParams {
         Ok(bug::decide(context, bug, decision, &settings.options(self.model)).await?.into())
     }
 
-    /// Only here may tests be named, since nothing is recorded: on a bug, naming a test is the person's yes to it.
+    /// Judges a fix without recording a bug. Only this request may name tests, because on a recorded bug, naming a test
+    /// counts as the user's confirmation of it.
     pub async fn check(
         self,
         tests: Vec<String>,
@@ -176,7 +180,7 @@ impl BugParams {
         Triad::new(self.symptom.as_deref().unwrap_or_default(), &self.expected, &self.unchanged)
     }
 
-    /// `tests` are the person's own to name.
+    /// Reads the candidate fix, and pairs it with `tests`. Only the user may name tests for a recorded bug.
     pub fn user_input(&self, context: &CommandContext, tests: Vec<String>) -> Result<UserInput> {
         let read = |name: &String| {
             if let Some(number) = name.strip_prefix("pr:").and_then(|number| number.parse().ok()) {

@@ -1,4 +1,4 @@
-//! What a command that runs a workflow comes to, whichever workflow that is.
+//! The result of a command that runs a workflow, whether a hunt, a recon or a bug.
 
 use bugjury_core::error::Exit;
 use bugjury_engine::run::{RunEnd, WaitingRun};

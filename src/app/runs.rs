@@ -15,7 +15,7 @@ use bugjury_workflows::recon::ReconInputs;
 
 use super::result::CommandResult;
 
-/// Continues a run. For a hunt, `fail_on`, if given, replaces the one that it began with.
+/// Continues a run. For a hunt, `fail_on`, if given, replaces the severity that it was started with.
 pub async fn resume(
     context: &CommandContext<'_>,
     name: &str,
@@ -31,7 +31,7 @@ pub async fn resume(
     })
 }
 
-/// Rebuilds a run's report from the journal, and performs nothing.
+/// Rebuilds a run's report from the journal, without calling a model or running a test.
 pub fn replay(context: &CommandContext, name: &str, fail_on: Option<Severity>) -> Result<CommandResult> {
     let (journal, id) = context.find_run(name)?;
     let log = journal.log(&id);
@@ -53,12 +53,14 @@ pub fn pending(context: &CommandContext, name: &str) -> Result<WaitingRun> {
     WaitingRun::of(log, &environment_of(context, log)?)
 }
 
+/// Submits a host agent's answer to a pending call.
 pub fn answer(context: &CommandContext, name: &str, call: &str, submission: Submission) -> Result<AnswerReceipt> {
     let (journal, id) = context.find_run(name)?;
     let log = journal.log(&id);
     run::submit(log, call, submission, || environment_of(context, log))
 }
 
+/// Runs tests for the host agent that is working on a pending call.
 pub fn test(context: &CommandContext, name: &str, call: &str, tests: &[String]) -> Result<TestOutput> {
     let (journal, id) = context.find_run(name)?;
     let log = journal.log(&id);

@@ -1,4 +1,4 @@
-//! The backlog, and what a sweep added to it, for a terminal.
+//! Formats backlog items, and the results of sweeps, imports and syncs, for a terminal.
 
 use bugjury_backlog::capture::SweepReport;
 use bugjury_backlog::store::{ImportReport, Item, ItemList, ItemWithBody, SyncReport};
@@ -41,7 +41,8 @@ pub fn show(ItemWithBody { item, body }: &ItemWithBody) -> String {
     let mut page = TerminalPage::new();
     let dim = Style::new().dim();
     page.paragraph("", &headline(item), &Style::new().bold());
-    let facts = [item.priority.map(|its| its.to_string()), Some(item.status.to_string()), Some(item.kind.clone())];
+    let facts =
+        [item.priority.map(|priority| priority.to_string()), Some(item.status.to_string()), Some(item.kind.clone())];
     let facts =
         facts.into_iter().chain([Some(item.area.clone()), item.provenance.source.clone(), item.created.clone()]);
     page.paragraph("", &format!("{} · {}", item.id, facts.flatten().collect::<Vec<_>>().join(" · ")), &dim);

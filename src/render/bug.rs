@@ -1,4 +1,4 @@
-//! Bugs for a person at a terminal: the result first, then the evidence, then what to type.
+//! Formats bugs for a terminal: the result first, then the evidence, then the command to type next.
 
 use bugjury_core::finding::place;
 use bugjury_core::text::{count, escape_controls, escape_controls_in_code};
@@ -13,8 +13,8 @@ use console::{Style, style};
 use super::terminal::{TerminalPage, table};
 use crate::views::{BugList, BugListEntry, BugListState};
 
-const MOST_FAILURES: usize = 5;
-const MOST_NOT_COUNTED: usize = 20;
+const MAX_FAILURES: usize = 5;
+const MAX_NOT_COUNTED: usize = 20;
 const EXCERPT_LINES: usize = 14;
 
 pub fn report(report: &BugReport) -> String {
@@ -93,9 +93,9 @@ fn excerpt(page: &mut TerminalPage, text: &str) {
 }
 
 fn reproduction(page: &mut TerminalPage, test: &Reproduction) {
-    let ended = if test.is_red() { style("red twice".to_owned()).red() } else { style(test.trial.class.to_string()) };
+    let outcome = if test.is_red() { style("red twice".to_owned()).red() } else { style(test.trial.class.to_string()) };
     page.line(format_args!(
-        "  {:<3} {}  {}  {ended}",
+        "  {:<3} {}  {}  {outcome}",
         test.statement,
         escape_controls(&test.test.name),
         style(escape_controls(&place(&test.file, test.line))).underlined()
@@ -104,6 +104,7 @@ fn reproduction(page: &mut TerminalPage, test: &Reproduction) {
     excerpt(page, &test.trial.excerpt);
 }
 
+/// Adds each try at writing a test that reproduces the bug.
 fn tries(page: &mut TerminalPage, report: &BugReport) {
     for attempt in &report.tries {
         page.heading(&format!(
@@ -124,6 +125,7 @@ fn tries(page: &mut TerminalPage, report: &BugReport) {
     }
 }
 
+/// Adds the last attempt at a fix with its checks, and says why earlier ones were not accepted.
 fn attempts(page: &mut TerminalPage, report: &BugReport) {
     let Some((last, earlier)) = report.attempts.split_last() else { return };
     page.heading(&format!("The fix, from {}", escape_controls(&last.source)));
@@ -136,7 +138,7 @@ fn attempts(page: &mut TerminalPage, report: &BugReport) {
     page.line("");
     match &last.refusal {
         Some(refusal) => page.paragraph("  ", refusal, &Style::new().red()),
-        None => report.checks.named().iter().for_each(|(name, its)| check(page, name, its)),
+        None => report.checks.named().iter().for_each(|(name, result)| check(page, name, result)),
     }
 }
 
@@ -152,42 +154,42 @@ fn check(page: &mut TerminalPage, name: &str, check: &JudgeCheck) {
         if check.reason.is_empty() { "-" } else { &check.reason },
         &Style::new(),
     );
-    for failure in check.failures.iter().take(MOST_FAILURES) {
+    for failure in check.failures.iter().take(MAX_FAILURES) {
         page.line(format_args!("    {}  {}", escape_controls(&failure.test.to_string()), failure.class));
         excerpt(page, &failure.excerpt);
     }
-    if let more @ 1.. = check.failures.len().saturating_sub(MOST_FAILURES) {
+    if let more @ 1.. = check.failures.len().saturating_sub(MAX_FAILURES) {
         page.line(format_args!("    and {more} more; --json lists them all"));
     }
-    let greens = |runs: &[bool]| format!("{} of {}", runs.iter().filter(|green| **green).count(), runs.len());
-    for flaky in check.flaky.iter().take(MOST_FAILURES) {
+    let pass_count = |runs: &[bool]| format!("{} of {}", runs.iter().filter(|green| **green).count(), runs.len());
+    for flaky in check.flaky.iter().take(MAX_FAILURES) {
         page.paragraph(
             "    ",
             &format!(
                 "Flaky: {} was green in {} runs before the fix, and {} after.",
                 flaky.test,
-                greens(&flaky.before),
-                greens(&flaky.after)
+                pass_count(&flaky.before),
+                pass_count(&flaky.after)
             ),
             &Style::new().yellow(),
         );
     }
-    // A record from before reasons were kept has only the names.
+    // A record written by an older version has only the names, without reasons.
     if check.not_counted.is_empty() {
         let names =
             check.not_green_before.iter().map(ToString::to_string).chain(check.unrun.iter().map(|it| it.file.clone()));
         names
-            .take(MOST_NOT_COUNTED)
+            .take(MAX_NOT_COUNTED)
             .for_each(|name| page.paragraph("    ", &format!("Not counted: {name}"), &Style::new().dim()));
     }
-    // Those that the user can do something about come first.
+    // Tests that lacked something come first, since the user can supply it.
     let mut not_counted: Vec<_> = check.not_counted.iter().collect();
     not_counted.sort_by_key(|it| it.cause != NotGreenCause::Missing);
-    for it in not_counted.iter().take(MOST_NOT_COUNTED) {
+    for it in not_counted.iter().take(MAX_NOT_COUNTED) {
         let style = if it.cause == NotGreenCause::Missing { Style::new().yellow() } else { Style::new().dim() };
         page.paragraph("    ", &format!("Not counted: {} ({}): {}", it.test, it.class, it.reason), &style);
     }
-    if let more @ 1.. = not_counted.len().saturating_sub(MOST_NOT_COUNTED) {
+    if let more @ 1.. = not_counted.len().saturating_sub(MAX_NOT_COUNTED) {
         page.line(format_args!("    and {more} more; --json lists them all"));
     }
 }
@@ -196,15 +198,13 @@ fn notes(page: &mut TerminalPage, report: &BugReport) {
     let gaps = report.sandbox.iter().flat_map(|sandbox| &sandbox.gaps);
     let mut warnings: Vec<_> = report.warnings.iter().chain(gaps).cloned().collect();
     if !report.left_out.is_empty() && !report.landed {
-        let more = report
-            .left_out
-            .len()
-            .checked_sub(MOST_FAILURES + 1)
-            .map(|more| format!(" and {} more", more + 1))
-            .unwrap_or_default();
+        let more = match report.left_out.len().saturating_sub(MAX_FAILURES) {
+            0 => String::new(),
+            unlisted => format!(" and {unlisted} more"),
+        };
         warnings.push(format!(
             "Uncommitted changes were left out: {}{more}.",
-            report.left_out[..report.left_out.len().min(MOST_FAILURES)].join(", ")
+            report.left_out[..report.left_out.len().min(MAX_FAILURES)].join(", ")
         ));
     }
     page.list("Note", &warnings);

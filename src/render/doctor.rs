@@ -1,4 +1,4 @@
-//! What `doctor` found, for a terminal.
+//! Formats what `bugjury doctor` found, for a terminal.
 
 use console::{Style, style};
 
@@ -16,15 +16,15 @@ pub fn diagnosis(found: &Diagnosis) -> String {
         }
     }
     found.reason.iter().for_each(|reason| item(&mut page, Some(true), &format!("The model is chosen since {reason}.")));
-    found.models.iter().for_each(|examined| model(&mut page, examined));
+    found.models.iter().for_each(|diagnosis| model(&mut page, diagnosis));
     found.problems.iter().for_each(|problem| item(&mut page, Some(false), &problem.message));
     phrases::spend(&found.spend).iter().for_each(|spend| page.line(format_args!("\n{}", style(spend).dim())));
     page.text
 }
 
-fn model(page: &mut TerminalPage, examined: &ModelDiagnosis) {
-    let ModelDiagnosis { model, roles, context, tools, price, answers, failure, calibration } = examined;
-    let fate = match (answers, failure) {
+fn model(page: &mut TerminalPage, diagnosis: &ModelDiagnosis) {
+    let ModelDiagnosis { model, roles, context, tools, price, answers, failure, calibration } = diagnosis;
+    let status = match (answers, failure) {
         (None, _) => "cannot be tried from here".to_owned(),
         (Some(true), _) => "answers".to_owned(),
         (Some(false), Some(cause)) => format!("gave no usable answer: {cause}"),
@@ -32,12 +32,16 @@ fn model(page: &mut TerminalPage, examined: &ModelDiagnosis) {
     };
     let price =
         price.map(|price| format!(", at ${} and ${} for a million tokens in and out", price.input, price.output));
-    let traits = format!(
+    let capabilities = format!(
         "It has a context of {} tokens and {}tools",
         phrases::tokens(*context as u64),
         if *tools { "" } else { "no " }
     );
-    item(page, *answers, &format!("{model} ({}) {fate}. {traits}{}.", roles.join(", "), price.unwrap_or_default()));
+    item(
+        page,
+        *answers,
+        &format!("{model} ({}) {status}. {capabilities}{}.", roles.join(", "), price.unwrap_or_default()),
+    );
     match calibration {
         _ if !roles.contains(&"jury") || answers.is_none() => {}
         Some(score) => item(page, Some(score.passed), &format!("It {score}.")),

@@ -1,4 +1,4 @@
-//! An evaluation, for a terminal.
+//! Formats the scores of `bugjury eval` for a terminal.
 
 use bugjury_core::event::ReportStatus;
 use bugjury_core::finding::place;

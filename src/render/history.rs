@@ -1,4 +1,4 @@
-//! Past runs and their calls, for a terminal.
+//! Formats past runs and their calls for a terminal.
 
 use bugjury_core::text::count;
 use console::Style;
@@ -70,7 +70,7 @@ pub fn run(detail: &RunDetail) -> String {
     page.text
 }
 
-/// The whole of each call in `detail`.
+/// Shows each call in `detail` in full: its prompt, its turns and its answer.
 pub fn calls(detail: &RunDetail) -> String {
     let mut page = TerminalPage::new();
     for call in &detail.calls {
@@ -85,9 +85,9 @@ pub fn calls(detail: &RunDetail) -> String {
             turn.tools.iter().for_each(|tool| page.block(&format!("> {} {}\n{}", tool.name, tool.input, tool.output)));
             turn.rejected.iter().for_each(|reason| page.block(&format!("Sent back: {reason}")));
         }
-        if let Some(ending) = call.answer.as_ref().map(|answer| format!("{answer:#}")).or(call.failure.clone()) {
+        if let Some(result) = call.answer.as_ref().map(|answer| format!("{answer:#}")).or(call.failure.clone()) {
             page.heading(if call.answer.is_some() { "Answer" } else { "Failure" });
-            page.block(&ending);
+            page.block(&result);
         }
     }
     page.text

@@ -1,4 +1,4 @@
-//! A hunt's report in the formats of other tools: SARIF 2.1.0, and reviewdog's rdjson.
+//! Writes a hunt's report in the formats of other tools: SARIF 2.1.0, and reviewdog's rdjson.
 
 use bugjury_core::event::ReportStatus;
 use bugjury_core::finding::Severity;
@@ -13,7 +13,7 @@ use super::json::printable;
 
 const IN_A_URI: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
-/// The position of its level among an error, a warning and a note.
+/// Maps a bug's severity to an index: 0 for an error, 1 for a warning, and 2 for a note.
 fn level(bug: &ConfirmedBug) -> usize {
     match bug.severity {
         Severity::Critical | Severity::High => 0,
@@ -22,17 +22,17 @@ fn level(bug: &ConfirmedBug) -> usize {
     }
 }
 
-/// A line that the change removed is not in the file that these tools open.
+/// Returns a bug's line, or `None` if the change removed it, since it is then not in the file that these tools open.
 fn line(bug: &ConfirmedBug) -> Option<usize> {
     bug.line.filter(|_| bug.side == DiffSide::Head)
 }
 
-/// Its paragraphs.
-fn message(bug: &ConfirmedBug, shown: impl Fn(&str) -> String) -> String {
+/// Returns a bug's message, with each paragraph passed through `escape`.
+fn message(bug: &ConfirmedBug, escape: impl Fn(&str) -> String) -> String {
     let jury = format!("The jury voted {}. {}", bug.vote, bug.evidence);
     let proof = bug.proof.iter().map(|proof| format!("{}. {}", proof.headline(), proof.reason));
     let paragraphs = [bug.title.clone(), bug.description.clone(), jury].into_iter().chain(proof);
-    paragraphs.map(|paragraph| shown(&paragraph)).collect::<Vec<_>>().join("\n\n")
+    paragraphs.map(|paragraph| escape(&paragraph)).collect::<Vec<_>>().join("\n\n")
 }
 
 pub fn sarif(report: &HuntReport) -> String {
@@ -59,7 +59,7 @@ pub fn sarif(report: &HuntReport) -> String {
             "level": (["error", "warning", "note"][level(bug)]),
             "message": {"text": message(bug, plain)},
             "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": {"startLine": line(bug).unwrap_or(1)}}}],
-            // GitHub reads only the first.
+            // GitHub reads only the first of these fingerprints.
             "partialFingerprints": {"primaryLocationLineHash": bug.id, "bugjury/v1": bug.id},
             "baselineState": if bug.state == Novelty::New { "new" } else { "unchanged" },
             "properties": {"severity": bug.severity, "vote": bug.vote, "proof": bug.proof.as_ref().map(|proof| proof.status)},

@@ -1,4 +1,4 @@
-//! The shape of every JSON object that we give out.
+//! The version field and the escaping that all of bugjury's JSON output shares.
 
 use bugjury_core::error::Error;
 use bugjury_core::text;
@@ -20,7 +20,7 @@ impl<T> Versioned<T> {
     }
 }
 
-/// JSON text with the characters escaped that JSON allows raw, and that a terminal acts on or that reorder a line.
+/// Escapes the characters that JSON allows raw, but that a terminal would act on or that would reorder a line.
 pub fn printable(json: &str) -> String {
     let mut escaped = String::with_capacity(json.len());
     for c in json.chars() {

@@ -1,4 +1,4 @@
-//! The report as Markdown.
+//! Formats a hunt's report as Markdown.
 
 use bugjury_core::event::ReportStatus;
 use bugjury_core::finding::place;
@@ -23,8 +23,8 @@ pub fn report(report: &HuntReport) -> String {
     blocks.extend((!report.pre_existing.is_empty()).then(|| "# There before this change".to_owned()));
     blocks.extend(report.pre_existing.iter().flat_map(bug));
     blocks.extend(list("Gone", plain(&phrases::gone(report))));
-    blocks.extend(list("Killed by the jury", report.killed.iter().map(tried).collect()));
-    blocks.extend(list("Undecided", report.undecided.iter().map(tried).collect()));
+    blocks.extend(list("Killed by the jury", report.killed.iter().map(unconfirmed).collect()));
+    blocks.extend(list("Undecided", report.undecided.iter().map(unconfirmed).collect()));
     blocks.extend(list("Blind spots", plain(&phrases::blind_spots(report))));
     blocks.extend(phrases::figures(report).map(|figures| format!("---\n\n{}", figures.join(" · "))));
     blocks.join("\n\n") + "\n"
@@ -44,7 +44,7 @@ fn bug(bug: &ConfirmedBug) -> Vec<String> {
     blocks
 }
 
-fn tried(candidate: &UnconfirmedFinding) -> String {
+fn unconfirmed(candidate: &UnconfirmedFinding) -> String {
     let evidence =
         if candidate.evidence.is_empty() { String::new() } else { format!("\\\n  {}", prose(&candidate.evidence)) };
     format!(

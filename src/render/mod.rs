@@ -1,4 +1,5 @@
-//! Reports and events as text. All escaping is here: what a model or a repository wrote stays text.
+//! Turns reports and events into text. All escaping happens here, so that what a model or a repository wrote is never
+//! treated as markup or as terminal commands.
 
 pub mod backlog;
 pub mod bug;

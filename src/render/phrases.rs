@@ -7,7 +7,7 @@ use bugjury_core::text::count;
 use bugjury_workflows::hunt::report::{ConfirmedBug, DropReason, HuntReport, Novelty, Scope, UncoveredCode, stretch};
 
 /// How many of one kind of blind spot a person is shown. The JSON has them all.
-const MOST_LISTED: usize = 12;
+const MAX_LISTED: usize = 12;
 
 pub fn location(bug: &ConfirmedBug) -> String {
     let place = place(&bug.file, bug.line);
@@ -19,6 +19,7 @@ pub fn provenance(bug: &ConfirmedBug) -> String {
     format!("{state}vote {} · {} · found by {} · id {}", bug.vote, bug.category, bug.finder, bug.id)
 }
 
+/// Returns a line for each bug of an earlier hunt that is gone.
 pub fn gone(report: &HuntReport) -> Vec<String> {
     report
         .gone
@@ -27,7 +28,7 @@ pub fn gone(report: &HuntReport) -> Vec<String> {
         .collect()
 }
 
-/// What was not looked at, or not tried.
+/// Returns a line for each failed call, each finding that got no jury, and each piece of code that was not read.
 pub fn blind_spots(report: &HuntReport) -> Vec<String> {
     let untried = report.dropped.iter().filter_map(|dropped| {
         let why = match dropped.reason {
@@ -45,32 +46,35 @@ pub fn blind_spots(report: &HuntReport) -> Vec<String> {
             dropped.severity
         ))
     });
-    let failed = report.failures.chunk_by(|a, b| a.cause == b.cause).map(|alike| {
-        let calls = few(alike.iter().map(|failure| failure.call.clone())).join(", ");
-        format!("Failed: {calls}: {}", alike[0].cause)
+    let failed = report.failures.chunk_by(|a, b| a.cause == b.cause).map(|same_cause| {
+        let calls = truncate_list(same_cause.iter().map(|failure| failure.call.clone())).join(", ");
+        format!("Failed: {calls}: {}", same_cause[0].cause)
     });
-    [few(failed), few(untried), unread(&report.scope, &report.uncovered)].concat()
+    [truncate_list(failed), truncate_list(untried), unread(&report.scope, &report.uncovered)].concat()
 }
 
+/// Returns a line for each piece of code that a hunt did not cover, skipped or left out.
 pub fn unread(scope: &Scope, uncovered: &[UncoveredCode]) -> Vec<String> {
     let gaps = uncovered.iter().map(|gap| format!("Not covered: {}: {}", stretch(&gap.file, gap.lines), gap.reason));
     let skipped = scope.skipped.iter().map(|skipped| format!("Skipped: {} ({})", skipped.file, skipped.reason));
     let left_out = (!scope.uncommitted_left_out.is_empty()).then(|| {
-        let files = few(scope.uncommitted_left_out.iter().cloned()).join(", ");
+        let files = truncate_list(scope.uncommitted_left_out.iter().cloned()).join(", ");
         format!("Uncommitted changes were left out: {files}. --with-uncommitted or --uncommitted hunts them.")
     });
-    [few(gaps), few(skipped), Vec::from_iter(left_out)].concat()
+    [truncate_list(gaps), truncate_list(skipped), Vec::from_iter(left_out)].concat()
 }
 
-fn few(mut lines: impl Iterator<Item = String>) -> Vec<String> {
-    let mut shown: Vec<_> = lines.by_ref().take(MOST_LISTED).collect();
+/// Keeps the first few lines, and adds one that counts the rest.
+fn truncate_list(mut lines: impl Iterator<Item = String>) -> Vec<String> {
+    let mut shown: Vec<_> = lines.by_ref().take(MAX_LISTED).collect();
     if let rest @ 1.. = lines.count() {
         shown.push(format!("and {rest} more"));
     }
     shown
 }
 
-/// A line for the work, and one for its cost. `None` if there was no run.
+/// Returns a line that counts the work and, if tokens were counted, one for its cost. Returns `None` if there was no
+/// run.
 pub fn figures(report: &HuntReport) -> Option<Vec<String>> {
     let stats = &report.stats;
     let work = format!(
@@ -82,12 +86,12 @@ pub fn figures(report: &HuntReport) -> Option<Vec<String>> {
         count(stats.agent_calls, "call"),
         report.run.as_ref()?,
     );
-    // With a host agent there are no tokens to count, and our own time says nothing.
+    // With a host agent there are no tokens to count, and bugjury's own running time means nothing.
     let cost = spend(&stats.spend).map(|spend| format!("{spend} · {}", duration(stats.wall_ms)));
     Some([work].into_iter().chain(cost).collect())
 }
 
-/// `None` if no token was counted.
+/// Describes the tokens used and their cost. Returns `None` if no token was counted.
 pub fn spend(spend: &Spend) -> Option<String> {
     let cached = (spend.cached_input_tokens * 100).checked_div(spend.input_tokens)?;
     let cost = spend.cost_usd.map(|cost| format!(" · {}", dollars(cost))).unwrap_or_default();

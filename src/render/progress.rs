@@ -1,4 +1,5 @@
-//! Events as progress on stderr: a line for each that matters and, on a terminal, a live board beneath.
+//! Shows events as progress on stderr: a line for each event that matters and, on a terminal, a live status area below
+//! them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
@@ -14,34 +15,37 @@ use super::phrases;
 
 #[derive(Default)]
 pub struct Progress {
-    board: Option<ProgressBar>,
+    status_area: Option<ProgressBar>,
     is_remote: bool,
-    /// A host agent reads our stderr, and findings and votes must stay out of its context.
-    is_discreet: bool,
+    /// Set when a host agent reads our stderr, since findings and votes must stay out of its context.
+    hides_findings: bool,
     in_flight: BTreeMap<String, Role>,
     calls: usize,
     dry_streak: String,
     search_has_ended: bool,
-    /// What the board says while no call is out, for a run that is no hunt.
-    between_calls: Option<&'static str>,
-    sitting: BTreeSet<usize>,
+    /// What the status area says while no call is in flight. It is `None` for a hunt.
+    idle_text: Option<&'static str>,
+    /// The candidates whose juries are still voting.
+    open_juries: BTreeSet<usize>,
     verdicts: Vec<JuryVerdict>,
     spend: Spend,
-    /// The tenth of a download that was last told.
-    tenth: Option<u64>,
+    /// The tenth of the download that was last printed.
+    last_tenth: Option<u64>,
 }
 
 impl Progress {
-    /// For a door that sends the lines on, and draws nothing.
+    /// Creates a `Progress` for a front end that sends the lines to a client, and draws nothing itself.
     pub fn remote() -> Self {
         Self { is_remote: true, ..Self::default() }
     }
 
+    /// Records an event, and returns its progress line if it has one.
     pub fn narrate(&mut self, event: &Event) -> Option<String> {
         self.track(event);
         self.line(event).map(|(line, _)| escape_controls(&line))
     }
 
+    /// Records an event, and shows it on stderr.
     pub fn show(&mut self, event: &Event) {
         if let Event::Downloading { file, done, total } = event {
             return self.download(file, *done, *total);
@@ -49,56 +53,58 @@ impl Progress {
         self.track(event);
         if let Some((line, style)) = self.line(event) {
             let write = || writeln!(std::io::stderr(), "{}", style.for_stderr().apply_to(escape_controls(&line))).ok();
-            match &self.board {
-                Some(board) => board.suspend(write),
+            match &self.status_area {
+                Some(status_area) => status_area.suspend(write),
                 None => write(),
             };
         }
-        if let Some(board) = &self.board {
-            board.set_message(self.board_text());
+        if let Some(status_area) = &self.status_area {
+            status_area.set_message(self.status_text());
         }
     }
 
-    /// Clears the board, before a result is printed.
+    /// Clears the status area. Call it before printing a result.
     pub fn finish(&mut self) {
-        if let Some(board) = self.board.take() {
-            board.finish_and_clear();
+        if let Some(status_area) = self.status_area.take() {
+            status_area.finish_and_clear();
             writeln!(std::io::stderr()).ok();
         }
     }
 
-    /// A bar on a terminal, and elsewhere a line for each tenth.
+    /// Shows a download as a bar on a terminal, and elsewhere as a line for each tenth.
     fn download(&mut self, file: &str, done: u64, total: u64) {
-        let said = escape_controls(&format!("Downloading {file}: {} of {}", size(done as usize), size(total as usize)));
+        let message =
+            escape_controls(&format!("Downloading {file}: {} of {}", size(done as usize), size(total as usize)));
         if console::Term::stderr().is_term() && done < total {
             let style =
                 ProgressStyle::with_template("{msg} {wide_bar} {eta}").unwrap_or_else(|_| ProgressStyle::default_bar());
-            let bar = self.board.get_or_insert_with(|| ProgressBar::new(total).with_style(style).with_position(done));
-            bar.set_message(said);
+            let bar =
+                self.status_area.get_or_insert_with(|| ProgressBar::new(total).with_style(style).with_position(done));
+            bar.set_message(message);
             bar.set_position(done);
-        } else if std::mem::replace(&mut self.tenth, (done * 10).checked_div(total)) != self.tenth {
-            self.board.take().iter().for_each(ProgressBar::finish_and_clear);
-            writeln!(std::io::stderr(), "{said}").ok();
+        } else if std::mem::replace(&mut self.last_tenth, (done * 10).checked_div(total)) != self.last_tenth {
+            self.status_area.take().iter().for_each(ProgressBar::finish_and_clear);
+            writeln!(std::io::stderr(), "{message}").ok();
         }
     }
 
     fn track(&mut self, event: &Event) {
         match event {
             Event::RunStarted { relayed, kind, .. } => {
-                self.board.take().iter().for_each(ProgressBar::finish_and_clear);
-                self.between_calls = kind
+                self.status_area.take().iter().for_each(ProgressBar::finish_and_clear);
+                self.idle_text = kind
                     .as_ref()
                     .map(|kind| if *kind == RunKind::Bug { "running tests" } else { "checking citations" });
                 let is_live = !self.is_remote && console::Term::stderr().is_term();
-                self.is_discreet = *relayed && !is_live;
-                self.board = is_live.then(|| {
-                    let board = ProgressBar::new_spinner();
-                    board.set_style(
+                self.hides_findings = *relayed && !is_live;
+                self.status_area = is_live.then(|| {
+                    let status_area = ProgressBar::new_spinner();
+                    status_area.set_style(
                         ProgressStyle::with_template("{msg} · {elapsed} {spinner}")
                             .unwrap_or_else(|_| ProgressStyle::default_spinner()),
                     );
-                    board.enable_steady_tick(Duration::from_millis(120));
-                    board
+                    status_area.enable_steady_tick(Duration::from_millis(120));
+                    status_area
                 });
             }
             Event::CallStarted { call, role, .. } => {
@@ -113,12 +119,15 @@ impl Progress {
             Event::Harvested { dry_streak, dry_limit, .. } => {
                 self.dry_streak = format!(" · dry streak {dry_streak}/{dry_limit}")
             }
-            Event::SearchEnded => (self.search_has_ended, self.dry_streak) = (true, String::new()),
+            Event::SearchEnded => {
+                self.search_has_ended = true;
+                self.dry_streak.clear();
+            }
             Event::JuryOpened { candidate, .. } => {
-                self.sitting.insert(*candidate);
+                self.open_juries.insert(*candidate);
             }
             Event::JuryClosed { candidate, verdict, .. } => {
-                self.sitting.remove(candidate);
+                self.open_juries.remove(candidate);
                 self.verdicts.push(*verdict);
             }
             _ => {}
@@ -129,9 +138,9 @@ impl Progress {
         let plain = Style::new();
         let dim = Style::new().dim();
         let warning = Style::new().yellow();
-        // With no board, the spend rides on the lines.
+        // Without a status area, the spend is appended to the lines.
         let spent = phrases::spend(&self.spend)
-            .filter(|_| self.board.is_none())
+            .filter(|_| self.status_area.is_none())
             .map(|spend| format!(" [{spend}]"))
             .unwrap_or_default();
         Some(match event {
@@ -161,7 +170,7 @@ impl Progress {
             Event::Scouted { scout, cited, miscited } => {
                 (format!("{scout} is back: {}, {miscited} wrong{spent}", count(cited + miscited, "citation")), dim)
             }
-            _ if self.is_discreet => return None,
+            _ if self.hides_findings => return None,
             Event::Harvested { finder, raw, new, .. } => {
                 (format!("{finder}: {raw} raw, {new} new{}{spent}", self.dry_streak), dim)
             }
@@ -189,7 +198,7 @@ impl Progress {
         })
     }
 
-    fn board_text(&self) -> String {
+    fn status_text(&self) -> String {
         let in_roles = |roles: &[Role]| {
             self.in_flight
                 .iter()
@@ -198,7 +207,7 @@ impl Progress {
                 .collect::<Vec<_>>()
         };
         let spend = phrases::spend(&self.spend).map(|spend| format!(" · {spend}")).unwrap_or_default();
-        if let Some(idle) = self.between_calls {
+        if let Some(idle) = self.idle_text {
             let calls = self.in_flight.keys().cloned().collect::<Vec<_>>().join(" ");
             return format!("\n{}{spend}", if calls.is_empty() { idle } else { &calls });
         }
@@ -206,15 +215,15 @@ impl Progress {
             .filter(|list| !list.is_empty())
             .unwrap_or("none running".into());
         let decided = |verdict| self.verdicts.iter().filter(|given| **given == verdict).count();
-        let is_out = |role| !in_roles(&[role]).is_empty();
+        let is_in_flight = |role| !in_roles(&[role]).is_empty();
         let writing = [(Role::Synthesis, " · writing up"), (Role::Prove, " · writing tests")]
             .into_iter()
-            .find(|(role, _)| is_out(*role))
+            .find(|(role, _)| is_in_flight(*role))
             .map_or("", |(_, doing)| doing);
         format!(
             "\nfinders  {finders}{}\njuries   {} sitting, {} out · {} confirmed, {} killed{writing}\nspend    {}{}",
             self.dry_streak,
-            self.sitting.len(),
+            self.open_juries.len(),
             count(in_roles(&[Role::Vote]).len(), "vote"),
             decided(JuryVerdict::Confirmed),
             decided(JuryVerdict::Killed),

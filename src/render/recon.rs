@@ -1,4 +1,4 @@
-//! A recon's report, for a terminal.
+//! Formats a recon's report for a terminal.
 
 use bugjury_core::event::ReportStatus;
 use bugjury_core::text::{count, escape_controls};

@@ -1,4 +1,5 @@
-//! Results for a person at a terminal. No foreign text gets through without losing its control characters.
+//! Formats a hunt's results for a terminal, and has the page and table helpers that other terminal output uses. Control
+//! characters in untrusted text are always escaped.
 
 use bugjury_core::event::ReportStatus;
 use bugjury_core::finding::{Severity, place};
@@ -22,7 +23,7 @@ impl TerminalPage {
         Self { text: String::new(), width: columns.clamp(40, 100) }
     }
 
-    /// A line that is already safe.
+    /// Adds a line as it is. The caller must have escaped any untrusted text in it.
     pub fn line(&mut self, line: impl std::fmt::Display) {
         self.text += line.to_string().trim_end();
         self.text.push('\n');
@@ -32,9 +33,10 @@ impl TerminalPage {
         self.line(format_args!("\n{}", style(title).bold()));
     }
 
-    /// Foreign text as one paragraph. Paths are never split, so that they can be clicked.
-    pub fn paragraph(&mut self, first: &str, prose: &str, style: &Style) {
-        let indent = " ".repeat(console::measure_text_width(first));
+    /// Adds untrusted text as one wrapped paragraph, after `prefix`. Paths are never split, so that they can be
+    /// clicked.
+    pub fn paragraph(&mut self, prefix: &str, prose: &str, style: &Style) {
+        let indent = " ".repeat(console::measure_text_width(prefix));
         let options = textwrap::Options::new(self.width - indent.len()).break_words(false);
         let options = options
             .word_splitter(textwrap::WordSplitter::NoHyphenation)
@@ -42,11 +44,11 @@ impl TerminalPage {
         for (position, line) in
             textwrap::wrap(&escape_controls(&collapse_whitespace(prose)), options).iter().enumerate()
         {
-            self.line(format_args!("{}{}", if position == 0 { first } else { &indent }, style.apply_to(line)));
+            self.line(format_args!("{}{}", if position == 0 { prefix } else { &indent }, style.apply_to(line)));
         }
     }
 
-    /// Foreign text with its own lines, set off by a margin.
+    /// Adds untrusted text, indented and with its own line breaks.
     pub fn block(&mut self, text: &str) {
         text.lines().for_each(|line| self.line(format_args!("  {}", escape_controls_in_code(line))));
     }
@@ -90,8 +92,8 @@ pub fn report(report: &HuntReport) -> String {
     }
     report.pre_existing.iter().for_each(|found| bug(&mut page, found));
     page.list("Gone", &phrases::gone(report));
-    tried(&mut page, "Killed by the jury", &report.killed);
-    tried(&mut page, "Undecided", &report.undecided);
+    unconfirmed(&mut page, "Killed by the jury", &report.killed);
+    unconfirmed(&mut page, "Undecided", &report.undecided);
     page.list("Blind spots", &phrases::blind_spots(report));
     if let Some(figures) = phrases::figures(report) {
         page.line("");
@@ -140,7 +142,7 @@ fn bug(page: &mut TerminalPage, bug: &ConfirmedBug) {
             &proof.reason,
             &plain,
         );
-        let ran = proof.head.iter().map(|trial| format!("$ {}\n{}", trial.command, trial.excerpt));
+        let ran = proof.head.iter().map(|test_run| format!("$ {}\n{}", test_run.command, test_run.excerpt));
         for part in
             proof.files.iter().map(|(path, text)| format!("{path}:\n{}", textwrap::indent(text, "  "))).chain(ran)
         {
@@ -149,7 +151,7 @@ fn bug(page: &mut TerminalPage, bug: &ConfirmedBug) {
     }
 }
 
-fn tried(page: &mut TerminalPage, title: &str, candidates: &[UnconfirmedFinding]) {
+fn unconfirmed(page: &mut TerminalPage, title: &str, candidates: &[UnconfirmedFinding]) {
     if !candidates.is_empty() {
         page.heading(title);
     }

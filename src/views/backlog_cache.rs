@@ -1,4 +1,4 @@
-//! The backlog for a door that stays open. Its files are parsed again only when one of them has changed.
+//! Caches the backlog for a long-running server. Its files are parsed again only when one of them has changed.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
@@ -11,33 +11,34 @@ use clap::ValueEnum;
 
 pub struct BacklogCache {
     root: PathBuf,
-    /// With the stamp that the files had just before they were read.
-    known: Mutex<Option<(u64, Arc<ItemList>)>>,
+    /// The last listing, with the fingerprint that the files had just before they were read.
+    cached: Mutex<Option<(u64, Arc<ItemList>)>>,
 }
 
 impl BacklogCache {
     pub fn open(folder: &Path) -> Result<Self> {
-        Ok(Self { root: dirs::project(folder)?, known: Mutex::default() })
+        Ok(Self { root: dirs::project(folder)?, cached: Mutex::default() })
     }
 
     pub fn root(&self) -> &Path {
         &self.root
     }
 
+    /// Opens the commands that read and change the backlog, bypassing the cache.
     pub fn desk(&self) -> Result<BacklogCommands> {
         BacklogCommands::open(&self.root)
     }
 
-    /// Items and proposals of every status.
+    /// Returns the items and proposals of every status.
     pub fn all(&self) -> Result<Arc<ItemList>> {
-        let mut known = process::locked(&self.known);
+        let mut cached = process::locked(&self.cached);
         let folders = Backlog { root: self.root.clone() }.folders();
-        let now = folders.iter().map(|(folder, _)| stamp(folder)).fold(0, u64::wrapping_add);
-        if let Some((_, listing)) = known.as_ref().filter(|(then, _)| *then == now) {
+        let current = folders.iter().map(|(folder, _)| fingerprint(folder)).fold(0, u64::wrapping_add);
+        if let Some((_, listing)) = cached.as_ref().filter(|(previous, _)| *previous == current) {
             return Ok(listing.clone());
         }
         let everything = ItemFilter { statuses: ItemStatus::value_variants().to_vec(), ..ItemFilter::default() };
-        Ok(known.insert((now, Arc::new(self.desk()?.list(&everything)?))).1.clone())
+        Ok(cached.insert((current, Arc::new(self.desk()?.list(&everything)?))).1.clone())
     }
 
     pub fn show(&self, id: &str) -> Result<ItemWithBody> {
@@ -48,8 +49,9 @@ impl BacklogCache {
     }
 }
 
-/// It changes with the name, the size or the time of any file in the folder, in whatever order they are listed.
-fn stamp(folder: &Path) -> u64 {
+/// Returns a hash that changes with the name, size or time of any file in the folder. The order in which the files are
+/// listed does not affect it.
+fn fingerprint(folder: &Path) -> u64 {
     let of_file = |entry: std::fs::DirEntry| {
         let mut hasher = DefaultHasher::new();
         let found = entry.metadata().ok();

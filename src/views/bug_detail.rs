@@ -1,4 +1,4 @@
-//! All that a person reads of one bug before deciding on it.
+//! Loads everything that a user reads about one bug before deciding on it.
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::git::diff::FileDiff;
@@ -13,19 +13,19 @@ use super::run_overview::RunOverview;
 
 #[derive(Serialize)]
 pub struct BugDetail {
-    /// Its `test_files` are there at every stage.
+    /// The bug's report, with `test_files` filled in at every stage.
     #[serde(flatten)]
     pub report: BugReport,
-    /// It changes with anything that a decision rests on.
+    /// A digest of everything that a decision rests on. See `require_unchanged`.
     pub stamp: String,
     pub origin: BugOrigin,
     pub ruling: Option<String>,
     pub branch: String,
     pub is_accepted: bool,
-    /// The last attempt, against the untouched code with the tests.
+    /// The diff of the last attempt at a fix, against the untouched code with the tests added.
     #[serde(skip)]
     pub diffs: Vec<FileDiff>,
-    /// The run whose result is still to come.
+    /// The bug's run, if it has not finished.
     #[serde(skip)]
     pub under_way: Option<RunOverview>,
 }
@@ -43,10 +43,14 @@ pub fn load_bug_detail(context: &CommandContext, name: &str) -> Result<BugDetail
         }
         None => Vec::new(),
     };
-    let shown = |(file, it): (String, Option<FileContents>)| Some(TestFile { file, text: secret::mask(&it?.text()) });
+    let test_file =
+        |(file, it): (String, Option<FileContents>)| Some(TestFile { file, text: secret::mask(&it?.text()) });
     let journal = context.journal()?;
     Ok(BugDetail {
-        report: BugReport { test_files: tests.into_iter().filter_map(shown).collect(), ..BugReport::of(&bug, &vault)? },
+        report: BugReport {
+            test_files: tests.into_iter().filter_map(test_file).collect(),
+            ..BugReport::of(&bug, &vault)?
+        },
         stamp: stamp(&bug),
         branch: bug.branch(),
         is_accepted: bug.acceptance.is_some(),

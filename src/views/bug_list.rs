@@ -1,4 +1,4 @@
-//! Needs You: the bugs that wait for a person. Reading takes no lock.
+//! Lists bugs, separating those that wait for the user from those in progress. Reading takes no lock.
 
 use bugjury_core::error::{Code, Result};
 use bugjury_engine::context::CommandContext;
@@ -41,7 +41,7 @@ pub fn list_bugs(context: &CommandContext) -> Result<BugList> {
     Ok(BugList { needs_you, in_progress })
 }
 
-/// Those that have landed or were skipped.
+/// Lists the bugs that have landed or were skipped.
 pub fn closed_bugs(context: &CommandContext) -> Result<Vec<BugListEntry>> {
     Ok(BugStore::of(&context.repo.common_dir).all()?.into_iter().filter(|bug| !bug.is_open()).map(entry).collect())
 }

@@ -1,4 +1,4 @@
-//! One finding in full: the claim, the code around it, and what each juror said.
+//! Loads one finding in full: the claim, the code around it, and what each juror said.
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::event::Role;
@@ -14,23 +14,23 @@ use serde_json::Value;
 
 use super::run_overview::{CallState, JurySummary, RunOverview};
 
-/// What a candidate's number follows, where a bug's id could stand.
+/// The prefix of a key that names a finding by its candidate number, rather than by a bug's id.
 pub const CANDIDATE: &str = "candidate-";
 
 #[derive(Serialize)]
 pub struct FindingDetail {
     pub run: String,
-    /// The run in which the jury sat, which may be an earlier one.
+    /// The run in which the jury voted, which may be an earlier one.
     pub tried_in: String,
     pub is_under_way: bool,
-    /// Null if that run has been pruned.
+    /// `None` if the run in which the jury voted has been pruned.
     pub jury: Option<JurySummary>,
     pub jurors: Vec<JurorDetail>,
-    /// As the report has it, if it does.
+    /// The finding as the run's report has it, if the report lists it as a bug.
     pub bug: Option<ConfirmedBug>,
     pub description: String,
     pub spot: Option<Location>,
-    /// The whole file, masked.
+    /// The whole file, with secrets masked.
     #[serde(skip)]
     pub source: Option<String>,
 }
@@ -45,30 +45,30 @@ pub struct JurorDetail {
     pub failure: Option<String>,
 }
 
-/// `key` is a bug's id, or `candidate-N`.
+/// Loads a finding of the run `name`. `key` is a bug's id, or `candidate-N`.
 pub fn load_finding_detail(context: &CommandContext, name: &str, key: &str) -> Result<FindingDetail> {
     let (journal, run) = context.find_run(name)?;
     let log = journal.log(&run);
     let mut overview = RunOverview::of(journal.log(&run))?;
     let number = key.strip_prefix(CANDIDATE).and_then(|number| number.parse().ok());
     let numbered = overview.progress.juries.iter().find(|jury| Some(jury.candidate) == number).cloned();
-    let is_meant =
+    let matches_key =
         |bug: &&ConfirmedBug| bug.id == key || overview.jury_of(bug).is_some_and(|jury| Some(jury.candidate) == number);
-    let bug = overview.report.iter().flat_map(|report| report.all_bugs()).find(is_meant).cloned();
+    let bug = overview.report.iter().flat_map(|report| report.all_bugs()).find(matches_key).cloned();
     if bug.is_none() && numbered.is_none() {
         let message = format!("Run {run} has no finding `{}`. See `bugjury runs show {run}`.", text::clip(key, 80));
         return Err(Error::new(Code::ItemUnknown, message));
     }
     let is_under_way = overview.summary.resumable;
-    let own = numbered.or_else(|| jury_of(&overview, key));
-    let found = own.as_ref().map(|jury| spot_of(log, &overview, jury)).transpose()?.flatten();
-    let mut spot = found.or_else(|| {
+    let jury_in_this_run = numbered.or_else(|| jury_of(&overview, key));
+    let found = jury_in_this_run.as_ref().map(|jury| location_of(log, &overview, jury)).transpose()?.flatten();
+    let mut location = found.or_else(|| {
         let ConfirmedBug { file, line, side, excerpt, .. } = bug.clone()?;
         Some(Location { file, line, side, excerpt })
     });
-    let source = spot.as_mut().map(|spot| source_of(context, log, spot)).transpose()?.flatten();
+    let source = location.as_mut().map(|location| source_of(context, log, location)).transpose()?.flatten();
 
-    let mut jury = own;
+    let mut jury = jury_in_this_run;
     while jury.is_none()
         && let Some(since) = overview.report.as_ref().and_then(|report| report.since.clone())
         && let Ok(earlier) = RunOverview::of(journal.log(&since))
@@ -76,44 +76,47 @@ pub fn load_finding_detail(context: &CommandContext, name: &str, key: &str) -> R
         jury = jury_of(&earlier, key);
         overview = earlier;
     }
-    let tried = journal.log(&overview.summary.run);
+    let jury_log = journal.log(&overview.summary.run);
     let description = match (&bug, &jury) {
         (Some(bug), _) => bug.description.clone(),
         (None, jury) => {
-            let first = jury.iter().map(|jury| stored_call::load_call(tried, &format!("vote-{}-0", jury.candidate)));
+            let first = jury.iter().map(|jury| stored_call::load_call(jury_log, &format!("vote-{}-0", jury.candidate)));
             first
                 .map(|call| Ok(call?.subject["description"].as_str().unwrap_or_default().to_owned()))
                 .collect::<Result<_>>()?
         }
     };
-    let jurors = jury.as_ref().map_or(Ok(Vec::new()), |jury| jurors(tried, &overview, jury))?;
+    let jurors = jury.as_ref().map_or(Ok(Vec::new()), |jury| jurors(jury_log, &overview, jury))?;
     Ok(FindingDetail {
-        tried_in: tried.run.to_owned(),
+        tried_in: jury_log.run.to_owned(),
         run,
         is_under_way,
         jury,
         jurors,
         bug,
         description,
-        spot,
+        spot: location,
         source,
     })
 }
 
-/// It also widens the excerpt, where the report kept only a few lines.
-fn source_of(context: &CommandContext, log: RunLog, spot: &mut Location) -> Result<Option<String>> {
-    const REACH: usize = 8;
+/// Returns the whole source file of a location, and widens the location's excerpt, of which the report kept only a few
+/// lines. Returns `None` if the file cannot be read or does not match the excerpt.
+fn source_of(context: &CommandContext, log: RunLog, location: &mut Location) -> Result<Option<String>> {
+    const CONTEXT_LINES: usize = 8;
     let Revisions { base, head } = pinned_revisions(log)?;
-    let commit = if spot.side == DiffSide::Base { base } else { Some(head) };
-    let bytes = commit.and_then(|commit| context.repo.file_at(&commit, &spot.file).ok().flatten());
-    let source = bytes.map(|bytes| secret::mask(&text::decode(&bytes))).filter(|_| !spot.excerpt.lines.is_empty());
-    let whole =
-        source.as_ref().zip(spot.line).map(|(source, line)| Excerpt::around((1..).zip(source.lines()), line, REACH));
-    let marked =
-        |excerpt: &Excerpt| excerpt.numbered().find(|(at, _)| Some(*at) == spot.line).map(|it| it.1.to_owned());
-    Ok(match whole.filter(|whole| marked(whole) == marked(&spot.excerpt)) {
-        Some(whole) => {
-            spot.excerpt = whole;
+    let commit = if location.side == DiffSide::Base { base } else { Some(head) };
+    let bytes = commit.and_then(|commit| context.repo.file_at(&commit, &location.file).ok().flatten());
+    let source = bytes.map(|bytes| secret::mask(&text::decode(&bytes))).filter(|_| !location.excerpt.lines.is_empty());
+    let wider = source
+        .as_ref()
+        .zip(location.line)
+        .map(|(source, line)| Excerpt::around((1..).zip(source.lines()), line, CONTEXT_LINES));
+    let marked_line =
+        |excerpt: &Excerpt| excerpt.numbered().find(|(at, _)| Some(*at) == location.line).map(|it| it.1.to_owned());
+    Ok(match wider.filter(|wider| marked_line(wider) == marked_line(&location.excerpt)) {
+        Some(wider) => {
+            location.excerpt = wider;
             source
         }
         None => None,
@@ -124,14 +127,15 @@ fn jury_of(overview: &RunOverview, id: &str) -> Option<JurySummary> {
     overview.jury_of(overview.report.as_ref()?.all_bugs().find(|bug| bug.id == id)?).cloned()
 }
 
-/// The place as its finder's answer was checked. A retrial has no finder.
-fn spot_of(log: RunLog, overview: &RunOverview, jury: &JurySummary) -> Result<Option<Location>> {
+/// Returns the location that was stored when the finder's answer was checked. Returns `None` for a finding that was
+/// carried over from an earlier hunt, since it has no finder in this run.
+fn location_of(log: RunLog, overview: &RunOverview, jury: &JurySummary) -> Result<Option<Location>> {
     for finder in overview.progress.calls.iter().filter(|span| matches!(span.role, Role::Rapid | Role::Deep)) {
         if let Some(Outcome { ending: CallResult::Answered(answer), .. }) = log.outcome(&finder.call)?
-            && let Some(spot) =
+            && let Some(location) =
                 answer.spots.into_iter().flatten().find(|it| it.file == jury.file && it.line == jury.line)
         {
-            return Ok(Some(spot));
+            return Ok(Some(location));
         }
     }
     Ok(None)

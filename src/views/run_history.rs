@@ -1,4 +1,4 @@
-//! Past runs, shown from what is stored, so that this works for a run of any earlier version.
+//! Loads past runs and their calls. It uses only what is stored, so it works for a run of any earlier version.
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::event::{Event, ReportStatus, Role, RunKind, Spend};
@@ -47,7 +47,7 @@ pub enum RunStatus {
     Incomplete,
     Waiting,
     Running,
-    /// Its process died.
+    /// The run's process died.
     Interrupted,
 }
 
@@ -74,7 +74,7 @@ pub struct CallDetail {
     pub role: Role,
     pub model: Option<String>,
     pub status: CallStatus,
-    /// A position in `shared_prompts`. That text comes before `prompt`.
+    /// An index into `shared_prompts`. That text comes before `prompt`.
     pub shared_prompt: usize,
     pub prompt: String,
     pub turns: Vec<Turn>,
@@ -107,7 +107,7 @@ pub fn run_list(context: &CommandContext) -> Result<RunList> {
     Ok(RunList { runs: journal.runs()?.iter().map(|row| summarise(journal.log(&row.id), row)).collect::<Result<_>>()? })
 }
 
-/// With `only`, the one call of that id.
+/// Loads a run with all its calls, or with just the call whose id is `only`.
 pub fn run_detail(context: &CommandContext, name: &str, only: Option<&str>) -> Result<RunDetail> {
     let (journal, run) = context.find_run(name)?;
     let log = journal.log(&run);

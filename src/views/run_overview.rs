@@ -1,4 +1,4 @@
-//! How a run has gone so far, from its events. It reads no prompt, so it is cheap enough to ask for twice a second.
+//! Works out a run's progress from its events. It reads no prompt, so it is cheap enough to call twice a second.
 
 use std::collections::HashMap;
 
@@ -23,7 +23,7 @@ pub struct RunOverview {
     #[serde(flatten)]
     pub summary: RunSummary,
     pub limits: Option<Limits>,
-    /// The id of the bug that it works on.
+    /// The id of the bug that the run works on.
     pub bug: Option<String>,
     #[serde(skip)]
     pub report: Option<HuntReport>,
@@ -39,7 +39,7 @@ pub struct RunProgress {
     pub elapsed_ms: u64,
     pub calls: Vec<CallSpan>,
     pub juries: Vec<JurySummary>,
-    /// Why it last stopped, unless it was resumed since.
+    /// Why the run last stopped, unless it has been resumed since.
     pub stopped: Option<Error>,
     #[serde(skip)]
     pub spending: Vec<(u64, Spend)>,
@@ -75,13 +75,13 @@ pub struct JurySummary {
     pub line: Option<usize>,
     pub title: String,
     pub severity: Severity,
-    /// Null while it sits, as is `vote`.
+    /// `None` while the jury is still voting, as is `vote`.
     pub verdict: Option<JuryVerdict>,
     pub vote: Option<String>,
 }
 
 impl CallSpan {
-    /// For a juror, the candidate and the seat.
+    /// For a juror's call, returns the candidate's number and the juror's seat.
     pub fn seat(&self) -> Option<(usize, usize)> {
         let (candidate, seat) = self.call.strip_prefix("vote-")?.split_once('-')?;
         Some((candidate.parse().ok()?, seat.parse().ok()?))
@@ -89,19 +89,20 @@ impl CallSpan {
 }
 
 impl RunProgress {
-    /// `now` is given for a run that is still at work.
+    /// Replays a run's events. `now` is given only for a run that is still at work.
     fn of(events: Vec<(i64, Event)>, now: Option<i64>) -> Self {
         let mut progress = Self::default();
         let mut positions = HashMap::new();
         let mut last = None;
         for (at, event) in events {
-            // A host agent does its work between our sittings.
+            // The time before a resume is a pause, unless the run is relayed: a host agent does its work between
+            // bugjury's commands.
             let ends_a_pause = matches!(event, Event::RunStarted { relayed: false, .. });
-            progress.pass(last.replace(at).filter(|_| !ends_a_pause), at);
-            progress.take(&event, &mut positions);
+            progress.advance_clock(last.replace(at).filter(|_| !ends_a_pause), at);
+            progress.apply_event(&event, &mut positions);
             progress.events.push((progress.elapsed_ms, event));
         }
-        now.into_iter().for_each(|now| progress.pass(last, now));
+        now.into_iter().for_each(|now| progress.advance_clock(last, now));
         progress
             .calls
             .iter_mut()
@@ -110,11 +111,11 @@ impl RunProgress {
         progress
     }
 
-    fn pass(&mut self, since: Option<i64>, until: i64) {
+    fn advance_clock(&mut self, since: Option<i64>, until: i64) {
         self.elapsed_ms += since.map_or(0, |since| (until - since).try_into().unwrap_or(0));
     }
 
-    fn take(&mut self, event: &Event, positions: &mut HashMap<String, usize>) {
+    fn apply_event(&mut self, event: &Event, positions: &mut HashMap<String, usize>) {
         let now = self.elapsed_ms;
         let mut end = |call: &String, state| {
             if let Some(&at) = positions.get(call) {
@@ -171,19 +172,21 @@ impl RunOverview {
         Ok(Self { summary, limits: log.get(LIMITS)?, bug, report, recon, progress })
     }
 
-    /// The jury that confirmed a bug of the report. There is none here for one that an earlier hunt left open.
+    /// Finds the jury that confirmed a bug of the report. Returns `None` for a bug that an earlier hunt left open.
     pub fn jury_of(&self, bug: &ConfirmedBug) -> Option<&JurySummary> {
-        let is_there = |jury: &&JurySummary| {
+        let is_match = |jury: &&JurySummary| {
             (jury.verdict, &jury.file, jury.line) == (Some(JuryVerdict::Confirmed), &bug.file, bug.line)
                 && jury.vote.as_ref() == Some(&bug.vote)
         };
-        // The last call may have reworded it, and then its title is one that the report has nowhere.
+        // The write-up may have reworded the bug, and then its jury has a title that appears nowhere in the report.
         let is_listed = |jury: &JurySummary| {
             let bugs = self.report.iter().flat_map(|report| report.all_bugs());
             bugs.into_iter().any(|it| it.title == jury.title || it.merged.iter().any(|it| it.title == jury.title))
         };
-        let there = || self.progress.juries.iter().filter(is_there);
-        there().rfind(|jury| jury.title == bug.title).or_else(|| there().find(|jury| !is_listed(jury)))
+        let matching_juries = || self.progress.juries.iter().filter(is_match);
+        matching_juries()
+            .rfind(|jury| jury.title == bug.title)
+            .or_else(|| matching_juries().find(|jury| !is_listed(jury)))
     }
 }
 
@@ -192,12 +195,12 @@ pub fn load_run_overview(context: &CommandContext, name: &str) -> Result<RunOver
     RunOverview::of(journal.log(&run))
 }
 
-/// Some of the runs, newest first, and how many there are in all.
-pub fn runs_page(context: &CommandContext, skipped: usize, most: usize) -> Result<(Vec<RunSummary>, usize)> {
+/// Returns one page of runs, newest first, and the total number of runs.
+pub fn runs_page(context: &CommandContext, offset: usize, limit: usize) -> Result<(Vec<RunSummary>, usize)> {
     let journal = context.journal()?;
     let rows = journal.runs()?;
-    let some = rows.iter().skip(skipped).take(most).map(|row| summarise(journal.log(&row.id), row));
-    Ok((some.collect::<Result<_>>()?, rows.len()))
+    let page = rows.iter().skip(offset).take(limit).map(|row| summarise(journal.log(&row.id), row));
+    Ok((page.collect::<Result<_>>()?, rows.len()))
 }
 
 #[cfg(test)]

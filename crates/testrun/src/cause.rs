@@ -1,4 +1,5 @@
-//! Why a test was not green on the untouched code: by its author's choice, or for want of something here.
+//! Works out why a test did not pass on the untouched code: whether its author meant that, or the sandbox lacked
+//! something.
 
 use std::sync::LazyLock;
 
@@ -19,24 +20,25 @@ use crate::result::{TestClass, TestId, TestResult};
 pub enum NotGreenCause {
     /// The checkout or the sandbox lacked a file, a variable, a package, a program, the network or time.
     Missing,
-    /// It is for another operating system, or another version of its language.
+    /// The test is for another operating system, or another version of its language.
     Platform,
-    /// It is marked to be skipped everywhere, or as expected to fail.
+    /// The test is marked to be skipped everywhere, or as expected to fail.
     Marker,
     Other,
 }
 
 bugjury_core::display_as_in_json!(NotGreenCause);
 
-/// What the user has and a test does not get.
+/// The names of things that exist on the user's machine but that tests do not get.
 pub struct WithheldNames {
-    /// The names of files and folders that git does not track, and of variables.
+    /// The sorted names of withheld variables, and of files and folders that git does not track.
     names: Vec<String>,
 }
 
 impl TestExecutor {
+    /// Lists the user's untracked files and variables that tests do not get.
     pub fn withheld(&self) -> WithheldNames {
-        let paths = self.shared_deps.not_lent.iter().map(|path| file_name(path).to_owned());
+        let paths = self.shared_deps.not_shared.iter().map(|path| file_name(path).to_owned());
         let variables =
             std::env::vars_os().map(|(name, _)| name).filter(|name| !self.allow_list.variables.contains_key(name));
         let variables = variables.filter_map(|name| name.into_string().ok()).filter(|name| {
@@ -50,15 +52,16 @@ impl TestExecutor {
 }
 
 impl WithheldNames {
-    /// A test with an empty name stands for its whole file.
-    pub fn cause(&self, tree: &Tree, test: &TestId, ended: &TestResult) -> Result<NotGreenCause> {
+    /// Classifies why a test did not pass, from its result and its code. A test with an empty name stands for its whole
+    /// file.
+    pub fn cause(&self, tree: &Tree, test: &TestId, result: &TestResult) -> Result<NotGreenCause> {
         let file = tree.text(&test.file)?.unwrap_or_default();
         let definition = layout::definition(&file, test).filter(|_| !test.name.is_empty());
-        Ok(self.cause_in(&file, definition.as_ref().map(|(_, code)| code.as_str()), ended))
+        Ok(self.cause_in(&file, definition.as_ref().map(|(_, code)| code.as_str()), result))
     }
 
-    fn cause_in(&self, file: &str, definition: Option<&str>, ended: &TestResult) -> NotGreenCause {
-        static LACK: LazyLock<Regex> = LazyLock::new(|| {
+    fn cause_in(&self, file: &str, definition: Option<&str>, result: &TestResult) -> NotGreenCause {
+        static MISSING_IN_ERROR: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
                 r"(?ix) no\ such\ file | FileNotFound | ENOENT | EACCES | EROFS | permission\ denied | read-only\ file
                 | command\ not\ found | executable\ file\ not\ found | cannot\ find\ (?:module|package) | ModuleNotFoundError
@@ -66,7 +69,7 @@ impl WithheldNames {
                 | getaddrinfo | EAI_AGAIN | no\ such\ host | could\ not\ connect | os\.environ\[ | NotPresent",
             )
         });
-        static LACK_IN_A_REASON: LazyLock<Regex> = LazyLock::new(|| {
+        static MISSING_IN_SKIP_REASON: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
                 r"(?ix) \b(?: missing | absent | unavailable | unset | offline | no\ \w+ | needs? | requires? | required | without
                 | not\ (?:found|available|installed|set|present|there|downloaded|configured|running|built)
@@ -86,30 +89,31 @@ impl WithheldNames {
                 | \A\s*(?:\w+\.(?:skip|todo)|x(?:it|test))\(\s*['"`] | \b(?:skip|todo):\s*(?:true|['"`])"#,
             )
         });
-        if ended.class != TestClass::Skipped {
-            let is_lacking = ended.class == TestClass::Timeout
-                || ended.missing.is_some()
-                || LACK.is_match(&ended.excerpt)
-                || self.is_named_in(&ended.excerpt);
-            return if is_lacking { NotGreenCause::Missing } else { NotGreenCause::Other };
+        if result.class != TestClass::Skipped {
+            let is_missing_something = result.class == TestClass::Timeout
+                || result.missing.is_some()
+                || MISSING_IN_ERROR.is_match(&result.excerpt)
+                || self.is_named_in(&result.excerpt);
+            return if is_missing_something { NotGreenCause::Missing } else { NotGreenCause::Other };
         }
         let code = definition.unwrap_or_default();
         let skipping_lines = code.lines().filter(|line| line.to_lowercase().contains("skip") || line.contains("if"));
         let conditions = skipping_lines.collect::<Vec<_>>().join("\n");
-        if ended.is_marked || MARKER.is_match(code) {
+        if result.is_marked || MARKER.is_match(code) {
             NotGreenCause::Marker
         } else if self.is_named_in(&conditions) {
             NotGreenCause::Missing
-        } else if PLATFORM.is_match(&ended.excerpt) || PLATFORM.is_match(&conditions) {
+        } else if PLATFORM.is_match(&result.excerpt) || PLATFORM.is_match(&conditions) {
             NotGreenCause::Platform
-        } else if LACK_IN_A_REASON.is_match(&ended.excerpt) || self.is_named_in(file) {
+        } else if MISSING_IN_SKIP_REASON.is_match(&result.excerpt) || self.is_named_in(file) {
             NotGreenCause::Missing
         } else {
             NotGreenCause::Other
         }
     }
 
-    /// As a string, a part of a path, or a member of `process.env`. A plain word in a sentence does not count.
+    /// Whether the text mentions a withheld name as a string, as part of a path, or as a member of `process.env`. A
+    /// plain word in a sentence does not count.
     fn is_named_in(&self, text: &str) -> bool {
         let is_name = |word: &&str| self.names.binary_search_by(|name| name.as_str().cmp(word)).is_ok();
         let mut members =
@@ -155,7 +159,7 @@ mod tests {
     #[test]
     fn a_failure_counts_as_missing_only_if_it_names_what_was_not_there() {
         let withheld = WithheldNames { names: vec!["corpus".into()] };
-        let cause = |class, said| withheld.cause_in("", None, &TestResult::new(class, said));
+        let cause = |class, excerpt| withheld.cause_in("", None, &TestResult::new(class, excerpt));
         assert_eq!(cause(TestClass::Exception, "OSError: [Errno 101] Network is unreachable"), NotGreenCause::Missing);
         assert_eq!(cause(TestClass::Assertion, "assert glob('corpus/*')"), NotGreenCause::Missing);
         assert_eq!(cause(TestClass::Assertion, "assert 1 == 2"), NotGreenCause::Other);

@@ -1,4 +1,5 @@
-//! Any other runner, through the `[bug] test` command. It must report in TAP or JUnit XML.
+//! Runs tests through the user's `[bug] test` command, for runners that are not built in. The command must report in
+//! TAP or JUnit XML.
 
 use std::sync::LazyLock;
 
@@ -32,21 +33,28 @@ impl Runner for CustomRunner {
     fn run(&self, context: &mut RunnerContext, selection: &TestSelection) -> Result<RunnerReport> {
         let settings = context.settings;
         let mut output = RunnerReport::default();
-        let one = settings.test.as_deref().unwrap_or_default();
+        let single_test_command = settings.test.as_deref().unwrap_or_default();
         if let Some(test) = selection.only {
-            return run(context, selection, one, &test.file, &mut output).map(|()| output);
+            run(context, selection, single_test_command, &test.file, &mut output)?;
+            return Ok(output);
         }
         for file in selection.files {
-            run(context, selection, settings.test_file.as_deref().unwrap_or(one), file, &mut output)?;
-            // The command takes an empty name for no test, not for all.
+            run(context, selection, settings.test_file.as_deref().unwrap_or(single_test_command), file, &mut output)?;
+            // The command may read an empty name as "no test" rather than "all tests". If so, run each test by name.
             if settings.test_file.is_none()
-                && one.contains("{name}")
+                && single_test_command.contains("{name}")
                 && !output.results.tests.keys().any(|test| test.file == *file)
             {
                 for name in layout::declared_tests(&context.tree.text(file)?.unwrap_or_default()) {
                     let test = TestId::new(file, name);
                     let mut alone = RunnerReport::default();
-                    run(context, &TestSelection { only: Some(&test), ..*selection }, one, file, &mut alone)?;
+                    run(
+                        context,
+                        &TestSelection { only: Some(&test), ..*selection },
+                        single_test_command,
+                        file,
+                        &mut alone,
+                    )?;
                     output.results.add(test.clone(), alone.results.alone(&test));
                     output.results.faults.remove(file);
                 }
@@ -64,8 +72,8 @@ fn run(
     output: &mut RunnerReport,
 ) -> Result<()> {
     let name = selection.only.map_or("", |test| &test.name);
-    let report = context.report() + ".xml";
-    let mark = context.report();
+    let report = context.new_report_path() + ".xml";
+    let exit_marker = context.new_report_path();
     let line = |report: &str| {
         CommandLine::of([
             "sh".into(),
@@ -73,55 +81,57 @@ fn run(
             fill(template, &[("file", &context.argument(file)), ("name", name), ("report", report)]),
         ])
     };
-    let shown = context.shown(&line("report.xml"));
+    let command = context.display_command(&line("report.xml"));
     let line = line(&report);
-    context.set("BUGJURY_MARK", &mark);
-    context.set("BUGJURY_CHECKOUT", context.scratch.checkout());
-    context.set("BUGJURY_FILE", context.at(file));
+    context.set_variable("BUGJURY_MARK", &exit_marker);
+    context.set_variable("BUGJURY_CHECKOUT", context.scratch.checkout());
+    context.set_variable("BUGJURY_FILE", context.absolute_path(file));
     let finished = context.run(CommandPurpose::Test, &line)?;
     let written = match template.contains("{report}") {
         true => files::entries(report.as_ref())
             .unwrap_or_default()
             .into_iter()
             .chain([report.into()])
-            .filter_map(|path| context.read(path))
+            .filter_map(|path| context.read_file(path))
             .collect(),
         false => vec![finished.stdout.clone()],
     };
     let parsed: Vec<_> = written.iter().filter_map(|text| junit::parse(text).or_else(|| tap::parse(text))).collect();
     if parsed.is_empty() && matches!(finished.end, Termination::Exited(Some(126 | 127))) {
         let message = format!(
-            "`{shown}` could not be run: {} Install the runner, or correct [bug] test.",
-            collapse_whitespace(&context.tail(&finished.stderr))
+            "`{command}` could not be run: {} Install the runner, or correct [bug] test.",
+            collapse_whitespace(&context.tail_excerpt(&finished.stderr))
         );
         return Err(Error::new(Code::BugSetup, message));
     }
-    let ended_by = context
-        .read(&mark)
-        .and_then(|path| context.file_at(&path))
+    let exited_from = context
+        .read_file(&exit_marker)
+        .and_then(|path| context.tree_path_of(&path))
         .filter(|path| path != file && !context.is_test(path));
-    let fault = match ended_by {
+    let fault = match exited_from {
         Some(path) => Some(TestResult::new(
             TestClass::Exception,
             format!("{path} ended the process, so what was printed does not count."),
         )),
         None => fault(context, selection, &parsed, &finished),
     };
-    let is_believed = fault.is_none() || (selection.only.is_none() && !finished.succeeded());
-    let results = parsed.iter().flat_map(|parsed| &parsed.tests).filter(|_| is_believed).map(|test| {
-        let ended = match &test.said {
+    let is_report_trusted = fault.is_none() || (selection.only.is_none() && !finished.succeeded());
+    let results = parsed.iter().flat_map(|parsed| &parsed.tests).filter(|_| is_report_trusted).map(|test| {
+        let result = match &test.reported {
             ReportedResult::Passed => TestResult::new(TestClass::Passed, ""),
-            ReportedResult::Skipped(why) => context.ended(TestClass::Skipped, why),
-            ReportedResult::Failed(said, hint) => thrown::in_test(context, selection, said, *hint),
+            ReportedResult::Skipped(why) => context.test_result(TestClass::Skipped, why),
+            ReportedResult::Failed(message, hint) => thrown::classify_in_test(context, selection, message, *hint),
         };
-        (test.name.clone(), ended)
+        (test.name.clone(), result)
     });
     add_results(output, selection, file, results.collect());
     fault.iter().for_each(|fault| output.results.fault(&[file.to_owned()], fault));
-    output.command = shown;
+    output.command = command;
     Ok(())
 }
 
+/// Returns the failure of the whole file if the run was stopped, gave no complete report, or failed in a way that its
+/// report does not explain.
 fn fault(
     context: &RunnerContext,
     selection: &TestSelection,
@@ -130,26 +140,24 @@ fn fault(
 ) -> Option<TestResult> {
     static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\w*(?:Error|Exception)\b"));
     let has_failure =
-        parsed.iter().flat_map(|parsed| &parsed.tests).any(|test| matches!(test.said, ReportedResult::Failed(..)));
+        parsed.iter().flat_map(|parsed| &parsed.tests).any(|test| matches!(test.reported, ReportedResult::Failed(..)));
     let has_tests = parsed.iter().any(|parsed| !parsed.tests.is_empty());
     let thrown = ERROR.find(&finished.stderr).map(|found| &finished.stderr[found.start()..]);
-    context.stopped(finished).or_else(|| match thrown {
-        _ if !parsed.is_empty()
-            && parsed.iter().all(|parsed| parsed.is_whole)
-            && (finished.succeeded() || has_failure || !has_tests) =>
-        {
-            None
-        }
+    let is_report_complete = !parsed.is_empty() && parsed.iter().all(|parsed| parsed.is_complete);
+    let is_exit_explained = finished.succeeded() || has_failure || !has_tests;
+    context.result_if_stopped(finished).or_else(|| match thrown {
+        _ if is_report_complete && is_exit_explained => None,
         _ if parsed.is_empty() && finished.succeeded() => {
             Some(TestResult::new(TestClass::NothingCollected, "The command gave no TAP and no JUnit XML."))
         }
-        _ if parsed.is_empty() => Some(thrown::in_loading(context, &finished.output())),
-        Some(thrown) => Some(thrown::in_test(context, selection, thrown, FailureHint::Unknown)),
-        None => Some(context.cut_short(finished)),
+        _ if parsed.is_empty() => Some(thrown::classify_load_error(context, &finished.output())),
+        Some(thrown) => Some(thrown::classify_in_test(context, selection, thrown, FailureHint::Unknown)),
+        None => Some(context.cut_short_result(finished)),
     })
 }
 
-/// Puts values in place of `{name}` and the like, quoted for where they stand: bare, or inside either kind of quotes.
+/// Replaces `{name}` and the other placeholders, quoting each value to suit its position: bare, or inside either kind
+/// of quotes.
 fn fill(template: &str, values: &[(&str, &str)]) -> String {
     let mut filled = String::new();
     let mut quote = None;

@@ -1,4 +1,4 @@
-//! Where tests are run: one named test alone, or the tests of some files in batches.
+//! `TestExecutor`, which runs one named test alone, or the tests of some files in batches.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
@@ -21,8 +21,8 @@ use crate::layout;
 use crate::result::{TestClass, TestId, TestResult, TestResults, TestRun, Visibility};
 use crate::runner::{CommandLine, RunnerChoice, RunnerContext, TestSelection};
 
-/// How many tests that hang or end the process a batch is run past.
-const MOST_RERUNS: usize = 4;
+/// How many times a batch is run again to get past tests that hang or end the process.
+const MAX_RERUNS: usize = 4;
 const SETUP: &str = "setup";
 
 pub struct TestExecutor {
@@ -34,7 +34,7 @@ pub struct TestExecutor {
     pub(super) trusted: Option<Tree>,
     /// `[bug] env`, as the trusted code has it.
     pub(super) trusted_env: BTreeMap<String, String>,
-    /// The untouched code does not depend on the same packages as the trusted code.
+    /// Whether the untouched code's manifests differ from the trusted code's, or there is no trusted code.
     pub(super) has_own_dependencies: bool,
     pub(super) shared_deps: SharedDeps,
     pub(super) allow_list: AllowList,
@@ -48,7 +48,8 @@ pub struct TestExecutor {
 }
 
 impl TestExecutor {
-    /// `[bug] setup` has the network, so it is taken from the `trusted` code, whatever `settings` say.
+    /// Creates an executor for `base`. `[bug] setup` runs with the network on, so it is taken from the `trusted` code,
+    /// whatever `settings` say.
     pub fn open(
         base: Tree,
         trusted: Option<Tree>,
@@ -83,7 +84,8 @@ impl TestExecutor {
         })
     }
 
-    pub fn run_test(&self, edits: &Edits, test: &TestId, side: Visibility) -> Result<TestRun> {
+    /// Runs one test alone, on the untouched code with `edits` applied.
+    pub fn run_test(&self, edits: &Edits, test: &TestId, visibility: Visibility) -> Result<TestRun> {
         let tree = self.base.with(edits);
         let not_run =
             |why| TestRun { command: String::new(), class: TestClass::NothingCollected, excerpt: why, missing: None };
@@ -92,18 +94,19 @@ impl TestExecutor {
         }
         let choice = self.runner_for(&tree, &test.file)?.ok_or_else(|| unknown_runner(&test.file))?;
         let selection = TestSelection { files: std::slice::from_ref(&test.file), only: Some(test), skip: &[] };
-        let output = self.in_checkout(&tree, &choice, side, |context| choice.runner.run(context, &selection))?;
-        let TestResult { class, excerpt, missing, .. } = self.masked(output.results.alone(test));
+        let output = self.in_checkout(&tree, &choice, visibility, |context| choice.runner.run(context, &selection))?;
+        let TestResult { class, excerpt, missing, .. } = self.mask_result(output.results.alone(test));
         Ok(TestRun { command: output.command, class, excerpt, missing })
     }
 
-    /// Runs a test on code that it should fail on. Red counts only if it is red again.
-    pub fn run_twice(&self, edits: &Edits, test: &TestId, side: Visibility) -> Result<TestRun> {
-        let first = self.run_test(edits, test, side)?;
+    /// Runs a test on code that it should fail on. A failed assertion counts only if a second run fails in the same
+    /// way. Otherwise the test is flaky.
+    pub fn run_twice(&self, edits: &Edits, test: &TestId, visibility: Visibility) -> Result<TestRun> {
+        let first = self.run_test(edits, test, visibility)?;
         if first.class != TestClass::Assertion {
             return Ok(first);
         }
-        Ok(match self.run_test(edits, test, side)?.class {
+        Ok(match self.run_test(edits, test, visibility)?.class {
             TestClass::Assertion => first,
             second => TestRun {
                 class: TestClass::Flaky,
@@ -113,11 +116,12 @@ impl TestExecutor {
         })
     }
 
-    pub fn run_files(&self, edits: &Edits, files: &[String], side: Visibility) -> Result<TestResults> {
+    /// Runs all the tests in some files, on the untouched code with `edits` applied.
+    pub fn run_files(&self, edits: &Edits, files: &[String], visibility: Visibility) -> Result<TestResults> {
         let tree = self.base.with(edits);
         let mut results = TestResults::default();
         let mut batches = BTreeMap::new();
-        // All at once, since each file on its own would start a git process.
+        // Load the files into the tree's cache at once, since reading each on its own would start a git process.
         tree.texts_of(files.iter().map(String::as_str))?;
         for file in files.iter().filter(|file| tree.has(file)) {
             match self.runner_for(&tree, file)? {
@@ -131,37 +135,45 @@ impl TestExecutor {
             }
         }
         for (choice, files) in batches.into_values() {
-            let TestResults { tests, faults } = self.batch(&tree, &choice, &files, side)?;
-            for (test, ended) in tests {
-                results.add(TestId::new(test.file, self.mask(&test.name)), self.masked(ended));
+            let TestResults { tests, faults } = self.run_batch(&tree, &choice, &files, visibility)?;
+            for (test, result) in tests {
+                results.add(TestId::new(test.file, self.mask(&test.name)), self.mask_result(result));
             }
-            results.faults.extend(faults.into_iter().map(|(file, ended)| (file, self.masked(ended))));
+            results.faults.extend(faults.into_iter().map(|(file, result)| (file, self.mask_result(result))));
         }
         Ok(results)
     }
 
-    /// A test's name can hold a secret too, if it is made from a parameter.
+    /// Masks secrets in an excerpt or a test's name. A name can hold one if it is made from a parameter.
     fn mask(&self, text: &str) -> String {
         secret::mask(&self.allow_list.secrets.mask(text))
     }
 
-    fn masked(&self, ended: TestResult) -> TestResult {
+    fn mask_result(&self, result: TestResult) -> TestResult {
         TestResult {
-            excerpt: self.mask(&ended.excerpt),
-            missing: ended.missing.as_deref().map(|it| self.mask(it)),
-            ..ended
+            excerpt: self.mask(&result.excerpt),
+            missing: result.missing.as_deref().map(|it| self.mask(it)),
+            ..result
         }
     }
 
-    /// A test that hangs or ends the process takes the rest with it, so the batch is run again without it.
-    fn batch(&self, tree: &Tree, choice: &RunnerChoice, files: &[String], side: Visibility) -> Result<TestResults> {
+    /// Runs the tests of some files with one runner. A test that hangs or ends the process stops the rest from running,
+    /// so the batch is run again without it.
+    fn run_batch(
+        &self,
+        tree: &Tree,
+        choice: &RunnerChoice,
+        files: &[String],
+        visibility: Visibility,
+    ) -> Result<TestResults> {
         let mut unfinished = BTreeMap::new();
         for round in 0.. {
             let skip: Vec<_> = unfinished.keys().cloned().collect();
             let selection = TestSelection { files, only: None, skip: &skip };
-            let mut output = self.in_checkout(tree, choice, side, |context| choice.runner.run(context, &selection))?;
+            let mut output =
+                self.in_checkout(tree, choice, visibility, |context| choice.runner.run(context, &selection))?;
             let new: Vec<_> = output.unfinished.iter().filter(|test| !skip.contains(test)).collect();
-            if new.is_empty() || round == MOST_RERUNS {
+            if new.is_empty() || round == MAX_RERUNS {
                 output.results.tests.extend(unfinished);
                 return Ok(output.results);
             }
@@ -186,40 +198,44 @@ impl TestExecutor {
         Ok(held.insert(checkout::claim(&self.base.repo, &owner)?).folder.clone())
     }
 
+    /// Locks the checkout, makes it hold `tree` with its dependencies, and calls `work` in it.
     fn in_checkout<T>(
         &self,
         tree: &Tree,
         choice: &RunnerChoice,
-        side: Visibility,
+        visibility: Visibility,
         work: impl FnOnce(&mut RunnerContext) -> Result<T>,
     ) -> Result<T> {
-        let mut scratch = ScratchCheckout::take(
+        let mut scratch = ScratchCheckout::acquire(
             self.checkout_folder()?,
             &self.base.repo.root,
             &self.shared_deps,
             &self.key,
-            side,
+            visibility,
             &self.cancel,
         )?;
         scratch.has_trusted_downloads = !self.has_own_dependencies;
-        if scratch.has_lost_something() {
+        if scratch.has_lost_fetched_files() {
             scratch.forget_fetches();
             locked(&self.prepared).clear();
         }
         if let Some(setup) = &self.settings.setup {
-            self.fetch_once(&mut scratch, SETUP, "", |context| context.set_up(&CommandLine::of(["sh", "-c", setup])))?;
+            self.fetch_once(&mut scratch, SETUP, "", |context| {
+                context.run_with_network(&CommandLine::of(["sh", "-c", setup]))
+            })?;
         }
-        self.put(&mut scratch, tree)?;
-        let known = locked(&self.prepared).get(&(choice.key(), side)).cloned();
+        self.write_tree(&mut scratch, tree)?;
+        let known = locked(&self.prepared).get(&(choice.key(), visibility)).cloned();
         let variables = known.map_or_else(|| self.prepare(&mut scratch, tree, choice), Ok)?;
-        locked(&self.prepared).insert((choice.key(), side), variables.clone());
+        locked(&self.prepared).insert((choice.key(), visibility), variables.clone());
         let result = work(&mut RunnerContext { variables, ..self.context(&mut scratch, tree, &choice.folder) });
-        if side == Visibility::Sealed {
-            self.put(&mut scratch, &self.base)?;
+        if visibility == Visibility::Sealed {
+            self.write_tree(&mut scratch, &self.base)?;
         }
         result
     }
 
+    /// Prepares a runner, fetching its dependencies if any are missing, and returns the variables that it needs.
     fn prepare(&self, scratch: &mut ScratchCheckout, tree: &Tree, choice: &RunnerChoice) -> Result<Variables> {
         let runner = choice.runner;
         let folder = &choice.folder;
@@ -228,15 +244,15 @@ impl TestExecutor {
             return Ok(context.variables);
         }
         self.fetch_once(scratch, &choice.key(), folder, |context| runner.fetch(context))?;
-        self.put(scratch, tree)?;
+        self.write_tree(scratch, tree)?;
         let mut context = self.context(scratch, tree, folder);
-        runner.prepare(&mut context)?.map_err(|lacking| Error::new(Code::BugSetup, lacking))?;
+        runner.prepare(&mut context)?.map_err(|problem| Error::new(Code::BugSetup, problem))?;
         Ok(context.variables)
     }
 
-    /// Leaves nothing of an earlier command but the caches.
-    pub(super) fn put(&self, scratch: &mut ScratchCheckout, tree: &Tree) -> Result<()> {
-        scratch.put(tree, &self.shared_deps)?;
+    /// Writes a tree to the checkout and resets the home folder. Only the caches remain from earlier commands.
+    pub(super) fn write_tree(&self, scratch: &mut ScratchCheckout, tree: &Tree) -> Result<()> {
+        scratch.write_tree(tree, &self.shared_deps)?;
         self.allow_list.fill_home(&scratch.home(), false)
     }
 
@@ -262,7 +278,8 @@ impl TestExecutor {
     }
 }
 
-/// Filing a bug commits Markdown, and that must not cost a second set-up.
+/// Whether a file counts toward a checkout's digest. Markdown does not, because filing a bug commits some, and that
+/// must not cost a second set-up.
 fn is_code(path: &str) -> bool {
     !path.ends_with(".md")
 }

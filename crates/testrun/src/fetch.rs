@@ -1,4 +1,5 @@
-//! Gets a project's dependencies, once, with the network on. Code that is not trusted never runs beside a credential.
+//! Fetches a project's dependencies, once, with the network on. Untrusted code never runs where it could read a
+//! credential.
 
 use bugjury_core::error::Result;
 use bugjury_core::git::Tree;
@@ -11,7 +12,8 @@ use crate::result::Visibility;
 use crate::runner::RunnerContext;
 
 impl TestExecutor {
-    /// `name` tells this fetch from the project's others, and `folder` is where it starts.
+    /// Calls `fetch`, unless the fetch called `name` has been done in this checkout. `folder` is where its commands
+    /// start.
     pub(super) fn fetch_once(
         &self,
         scratch: &mut ScratchCheckout,
@@ -20,18 +22,18 @@ impl TestExecutor {
         fetch: impl Fn(&mut RunnerContext) -> Result<()>,
     ) -> Result<()> {
         let has_folder = |tree: &Tree| folder.is_empty() || tree.has_folder(folder);
-        let listing = self.trusted.as_ref().filter(|_| !self.has_own_dependencies).unwrap_or(&self.base);
-        if scratch.state.fetched.contains(name) || !has_folder(listing) {
+        let manifest_tree = self.trusted.as_ref().filter(|_| !self.has_own_dependencies).unwrap_or(&self.base);
+        if scratch.state.fetched.contains(name) || !has_folder(manifest_tree) {
             return Ok(());
         }
-        let side = std::mem::replace(&mut scratch.side, Visibility::Open);
+        let visibility = std::mem::replace(&mut scratch.visibility, Visibility::Open);
         let run = |scratch: &mut ScratchCheckout, tree: &Tree, is_trusted: bool| {
             scratch.has_trusted_downloads = is_trusted;
             scratch.forget_what_tests_wrote();
-            self.put(scratch, tree)?;
+            self.write_tree(scratch, tree)?;
             // A change's own `[bug] env` could name another registry, or a script to load.
-            let literals = if is_trusted { &self.trusted_env } else { &self.settings.env };
-            let variables = environment::of(&self.allow_list.variables, literals, scratch, &self.shared_deps);
+            let configured = if is_trusted { &self.trusted_env } else { &self.settings.env };
+            let variables = environment::of(&self.allow_list.variables, configured, scratch, &self.shared_deps);
             let mut context = RunnerContext { variables, ..self.context(scratch, tree, folder) };
             ECOSYSTEMS.iter().try_for_each(|ecosystem| ecosystem.prepare_fetch(&mut context))?;
             fetch(&mut context)
@@ -39,7 +41,8 @@ impl TestExecutor {
         let fetched = match self.trusted.as_ref() {
             Some(trusted) if !self.has_own_dependencies => run(scratch, trusted, true).map(|()| trusted)?,
             trusted => {
-                // What only a credential can fetch is then in the caches. If this fails, the next fetch says why.
+                // Fetch for the trusted code first, so that packages which need a credential are in the caches. A
+                // failure is ignored here, since the next fetch reports what is missing.
                 if trusted.is_some_and(|trusted| has_folder(trusted) && run(scratch, trusted, true).is_ok()) {
                     scratch.copy_trusted_downloads()?;
                 }
@@ -47,7 +50,7 @@ impl TestExecutor {
             }
         };
         scratch.state.fetched.insert(name.to_owned());
-        scratch.side = side;
-        scratch.keep(fetched, &self.shared_deps)
+        scratch.visibility = visibility;
+        scratch.keep_fetched_files(fetched, &self.shared_deps)
     }
 }

@@ -1,10 +1,11 @@
-//! The user's variables that decide how tests run, written into the settings that a run pins.
+//! Pins the user's variables that decide how tests run, by copying them into a run's settings.
 
 use bugjury_core::config::BugSettings;
 
 use crate::ecosystem::toolchains;
 
-/// The settings with the variables that decide how tests run written into them, so that they hold in any later shell.
+/// Copies the variables that decide how tests run into `settings.env`, so that they have the same values when the work
+/// continues in another shell.
 pub fn with_deciding_variables(mut settings: BugSettings) -> BugSettings {
     for name in toolchains().words(|toolchain| toolchain.deciding_variables) {
         settings.env.entry(name.to_owned()).or_insert_with(|| std::env::var(name).unwrap_or_default());

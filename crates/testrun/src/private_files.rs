@@ -6,7 +6,7 @@ use bugjury_core::secret;
 
 use crate::toolchain::Toolchains;
 
-/// Settings lie near the top of an installation. Deeper files are what its packages published.
+/// How deep an installation is searched. Settings lie near its top, and deeper files are what its packages published.
 const SEARCH_DEPTH: usize = 3;
 
 /// Whether a file holds a package manager's settings, and so may hold its credentials.
@@ -14,7 +14,8 @@ pub fn is_registry_settings(toolchains: Toolchains, path: &Path) -> bool {
     toolchains.words(|toolchain| toolchain.registry_file_endings).any(|ending| path.ends_with(ending))
 }
 
-/// What to hide in a folder that tests may read: registry settings, `.env` files, and where environments keep variables.
+/// Lists what to hide in a folder that tests may read: registry settings, `.env` files, `.git`, and the files in which
+/// environments keep variables. If `is_installed`, only the top few levels are searched.
 pub fn private_paths_in(toolchains: Toolchains, folder: &Path, is_installed: bool) -> Vec<PathBuf> {
     let mut found = Vec::new();
     let mut queue = vec![(folder.to_owned(), if is_installed { SEARCH_DEPTH } else { usize::MAX })];

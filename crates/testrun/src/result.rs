@@ -48,7 +48,7 @@ impl TryFrom<String> for TestId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TestClass {
-    /// Exactly the named test ran, and a check written in the test failed. Only this is red.
+    /// Exactly the named test ran, and a check written in the test failed. Only this class reproduces a bug.
     Assertion,
     Passed,
     Skipped,
@@ -90,11 +90,11 @@ impl TestClass {
 /// How one test ended when it was run alone.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct TestRun {
-    /// What was run, from the top of the checkout, less the arguments that only ask for a report.
+    /// The command that was run, from the top of the checkout, without the arguments that only ask for a report.
     pub command: String,
     pub class: TestClass,
     pub excerpt: String,
-    /// A dependency that it could not load.
+    /// A dependency that the test could not load.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub missing: Option<String>,
 }
@@ -103,16 +103,18 @@ pub struct TestRun {
 #[derive(Clone, Debug, Default)]
 pub struct TestResults {
     pub tests: BTreeMap<TestId, TestResult>,
-    /// Why a file's tests may not all be there, by file.
+    /// Failures of whole files, such as a build error, by path. Some tests of such a file may be missing from `tests`.
     pub faults: BTreeMap<String, TestResult>,
 }
 
+/// How one test, or one whole file, ended.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TestResult {
     pub class: TestClass,
     pub excerpt: String,
     pub missing: Option<String>,
-    /// The runner says that it was skipped by a marker that holds everywhere. The excerpt of a skip is its reason.
+    /// Whether the runner says that the test was skipped by an unconditional marker. For a skip, `excerpt` holds the
+    /// reason.
     pub is_marked: bool,
 }
 
@@ -123,33 +125,37 @@ impl TestResult {
 }
 
 impl TestResults {
-    /// A test that was not reported ended as its file did.
+    /// Returns a test's result. A test that was not reported gets its file's failure, or else `NothingCollected`.
     pub fn of(&self, test: &TestId) -> TestResult {
         let found = self.tests.get(test).or(self.faults.get(&test.file));
         found.cloned().unwrap_or(TestResult::new(TestClass::NothingCollected, ""))
     }
 
     pub fn is_green(&self, test: &TestId) -> bool {
-        self.tests.get(test).is_some_and(|ended| ended.class == TestClass::Passed)
+        self.tests.get(test).is_some_and(|result| result.class == TestClass::Passed)
     }
 
-    /// Two tests of one name are told apart by their order.
-    pub fn add(&mut self, test: TestId, ended: TestResult) {
+    /// Adds a result. If the name is taken, it gets a suffix such as ` #2`.
+    pub fn add(&mut self, test: TestId, result: TestResult) {
         let numbered = (2..).map(|n| TestId::new(&test.file, format!("{} #{n}", test.name)));
-        let free = [test.clone()].into_iter().chain(numbered).find(|id| !self.tests.contains_key(id));
-        self.tests.extend(free.map(|id| (id, ended)));
+        let unused = [test.clone()].into_iter().chain(numbered).find(|id| !self.tests.contains_key(id));
+        if let Some(id) = unused {
+            self.tests.insert(id, result);
+        }
     }
 
-    pub fn fault(&mut self, files: &[String], ended: &TestResult) {
-        self.faults.extend(files.iter().map(|file| (file.clone(), ended.clone())));
+    /// Records a failure of each of these files as a whole.
+    pub fn fault(&mut self, files: &[String], result: &TestResult) {
+        self.faults.extend(files.iter().map(|file| (file.clone(), result.clone())));
     }
 
-    /// For a run that was asked for this test alone.
+    /// Returns the result of a run that was asked for this test alone. It is a pass only if no file failed and no other
+    /// test ran.
     pub fn alone(&self, test: &TestId) -> TestResult {
-        let others = self.tests.iter().filter(|(id, ended)| *id != test && ended.class != TestClass::Skipped);
+        let others = self.tests.iter().filter(|(id, result)| *id != test && result.class != TestClass::Skipped);
         let others: Vec<_> = others.take(20).map(|(id, _)| id.to_string()).collect();
         match self.faults.values().next() {
-            Some(fault) if self.tests.get(test).is_none_or(|ended| ended.class != TestClass::Assertion) => {
+            Some(fault) if self.tests.get(test).is_none_or(|result| result.class != TestClass::Assertion) => {
                 fault.clone()
             }
             Some(fault) if fault.class == TestClass::Timeout => fault.clone(),
@@ -161,7 +167,7 @@ impl TestResults {
     }
 }
 
-/// Whether a test may be seen by the author of a fix. Sealed tests leave nothing behind where an open one could find it.
+/// Whether the author of a fix may see a test. A sealed test leaves nothing behind that an open one could find.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Visibility {

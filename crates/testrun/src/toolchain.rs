@@ -17,7 +17,7 @@ pub struct Toolchain {
     pub package_files: &'static str,
     /// The names of other files on which all of a package depends.
     pub build_scripts: &'static str,
-    /// Whether a file says what a project depends on. Lock files do.
+    /// Whether a file says what a project depends on. Lock files count.
     pub is_manifest: fn(&str) -> bool,
     /// The names of ignored folders that hold dependencies, which are shared with the checkout.
     pub dependency_folders: &'static str,
@@ -26,13 +26,13 @@ pub struct Toolchain {
 
     /// The user's variables that tests get.
     pub variables: &'static str,
-    /// More of those. These say where a toolchain or a library is, so the paths in them are readable too.
+    /// Inherited variables that say where a toolchain or a library is. The paths in them are made readable too.
     pub path_variables: &'static str,
-    /// More of those. These can decide which tests run and how they end, so a bug pins their values.
+    /// Inherited variables that can decide which tests run and how they end. A bug pins their values.
     pub deciding_variables: &'static str,
-    /// More of those, by how their names start and end.
+    /// Inherited variables, given as pairs of a name's prefix and suffix.
     pub variable_families: Pairs,
-    /// Variables that name a folder of which only this part is readable.
+    /// Variables that name a folder, each with the only subfolder of it that is made readable.
     pub variable_subfolders: Pairs,
     /// Variables that every command gets, with their values.
     pub fixed_values: Pairs,
@@ -41,16 +41,16 @@ pub struct Toolchain {
 
     /// A folder with one of these paths in it is an installation of the toolchain.
     pub installation_marks: &'static str,
-    /// Where the toolchain looks by itself, below the home folder.
+    /// The paths below the home folder in which the toolchain looks by default.
     pub home_folders: &'static str,
     /// Finds whatever a fixed path cannot name. It is given the user's home folder.
     pub locate: fn(&Path) -> LocatedFiles,
 
     /// The files below the home folder that may hold a registry's credentials.
     pub registry_files: &'static str,
-    /// Such files of the whole system.
+    /// The system-wide files that may hold a registry's credentials.
     pub system_registry_files: &'static str,
-    /// How the path of such a file ends, wherever it lies.
+    /// The path endings that identify a file with a registry's credentials, wherever it lies.
     pub registry_file_endings: &'static str,
     /// How the names of the package managers' variables start, in upper case.
     pub registry_variables: &'static str,
@@ -60,7 +60,8 @@ pub struct Toolchain {
     pub fetch_values: Pairs,
 }
 
-/// In each pair, the first path is the place below a command's home folder.
+/// The files of a toolchain that were found on this machine. In each pair, the first path is relative to a command's
+/// home folder.
 #[derive(Default)]
 pub struct LocatedFiles {
     /// Folders that every command may read.
@@ -121,14 +122,17 @@ pub fn is_named(path: &str, names: &str) -> bool {
 pub struct Toolchains(pub &'static [&'static Toolchain]);
 
 impl Toolchains {
+    /// Returns the words of one field, from every toolchain.
     pub fn words(self, field: fn(&Toolchain) -> &'static str) -> impl Iterator<Item = &'static str> {
         self.0.iter().flat_map(move |toolchain| field(toolchain).split_whitespace())
     }
 
+    /// Whether any toolchain lists `word` in this field.
     pub fn has(self, field: fn(&Toolchain) -> &'static str, word: &str) -> bool {
         self.words(field).any(|known| known == word)
     }
 
+    /// Returns the pairs of one field, from every toolchain.
     pub fn pairs(self, field: fn(&Toolchain) -> Pairs) -> impl Iterator<Item = (&'static str, &'static str)> {
         self.0.iter().flat_map(move |toolchain| field(toolchain).iter().copied())
     }

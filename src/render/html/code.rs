@@ -1,4 +1,4 @@
-//! Source code as lines of HTML, coloured by the grammars that the symbol index has.
+//! Highlights source code as lines of HTML, with the grammars that the symbol index uses.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -10,9 +10,9 @@ use tree_sitter_highlight::{HighlightConfiguration, HighlightEvent, Highlighter}
 
 use super::text::escaped;
 
-/// A larger file is shown plain.
+/// A larger file is shown without highlighting.
 const MAX_BYTES: usize = 300_000;
-/// The grammars' names for what they find, each with its class in the style sheet.
+/// The grammars' highlight names, each with its class in the style sheet.
 const CLASSES: [(&str, &str); 11] = [
     ("keyword", "k"),
     ("string", "s"),
@@ -28,24 +28,26 @@ const CLASSES: [(&str, &str); 11] = [
 ];
 
 pub fn lines(path: &str, source: &str) -> Vec<Value> {
-    let coloured = Language::of(path).filter(|_| source.len() <= MAX_BYTES).and_then(|it| coloured(it, source));
-    let html = coloured.unwrap_or_else(|| escaped(source));
+    let highlighted = Language::of(path).filter(|_| source.len() <= MAX_BYTES).and_then(|it| highlighted(it, source));
+    let html = highlighted.unwrap_or_else(|| escaped(source));
     html.lines().map(|line| Value::from_safe_string(line.to_owned())).collect()
 }
 
-/// No element spans two lines.
-fn coloured(language: Language, source: &str) -> Option<String> {
+/// Returns the highlighted HTML. No element spans two lines, so the result can be split into lines.
+fn highlighted(language: Language, source: &str) -> Option<String> {
     let configuration = configuration(language)?;
     let mut highlighter = Highlighter::new();
-    let mut open = Vec::new();
+    let mut open_classes = Vec::new();
     let mut html = String::new();
     for event in highlighter.highlight(&configuration, source.as_bytes(), None, None, |_| None).ok()? {
         match event.ok()? {
-            HighlightEvent::HighlightStart(found) => open.push(CLASSES[found.0].1),
-            HighlightEvent::HighlightEnd => drop(open.pop()),
+            HighlightEvent::HighlightStart(found) => open_classes.push(CLASSES[found.0].1),
+            HighlightEvent::HighlightEnd => {
+                open_classes.pop();
+            }
             HighlightEvent::Source { start, end } => {
                 let piece = escaped(source.get(start..end)?);
-                html += &match open.last() {
+                html += &match open_classes.last() {
                     Some(class) => {
                         let opening = format!("<span class=\"{class}\">");
                         format!("{opening}{}</span>", piece.replace('\n', &format!("</span>\n{opening}")))

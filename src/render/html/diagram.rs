@@ -1,4 +1,4 @@
-//! A survey's subsystems, laid out as boxes and arrows. The template draws them as SVG.
+//! Lays out a survey's subsystems as boxes and arrows. The template draws them as SVG.
 
 use bugjury_core::text::{self, count};
 use bugjury_workflows::recon::report::ReconReport;
@@ -14,11 +14,11 @@ const LETTER_WIDTH: f64 = 7.9;
 const BOX_HEIGHT: f64 = 46.0;
 const GAPS: Point = Point { x: 22.0, y: 76.0 };
 const MARGIN: f64 = 12.0;
-const MOST_LETTERS: usize = 30;
+const MAX_LABEL_CHARS: usize = 30;
 
 #[derive(Default, Serialize)]
 pub struct Diagram {
-    /// Left, top, width and height.
+    /// The SVG `viewBox`: left, top, width and height.
     view: [f64; 4],
     boxes: Vec<DiagramBox>,
     arrows: Vec<DiagramArrow>,
@@ -37,19 +37,21 @@ struct DiagramBox {
 #[derive(Serialize)]
 struct DiagramArrow {
     curve: String,
-    /// Its head is at the start of the curve.
+    /// Whether the arrow's head is at the start of the curve.
     is_reversed: bool,
-    /// It grows with the number of files that import.
+    /// The width of the line, which grows with the number of importing files.
     weight: f64,
     title: String,
 }
 
-/// The layout's pen. Only the arrows' curves are kept, each with the position that it was added at.
+/// A render back end for the layout library that keeps only the arrows. Each entry is an arrow's index, the points of
+/// its curve, and whether it is reversed.
 #[derive(Default)]
 struct Curves(Vec<(usize, Vec<Point>, bool)>);
 
 impl Diagram {
-    /// It has the arrows that the report's Mermaid chart has.
+    /// Builds a diagram with the same arrows as the report's Mermaid chart. Returns `None` if the report has no chart
+    /// or no subsystems.
     pub fn of(report: &ReconReport) -> Option<Self> {
         let subsystems = &report.survey.as_ref().filter(|survey| !survey.subsystems.is_empty())?.subsystems;
         let chart = text::pattern(r"(?m)^ +s(\d+) -->\|(\d+)\| s(\d+)$");
@@ -62,7 +64,8 @@ impl Diagram {
         Some(Self::laid_out(&sized.collect::<Vec<_>>(), &arrows))
     }
 
-    /// A subsystem is its path and its size. An arrow is where it starts, how many files import, and where it ends.
+    /// Each subsystem is given as its path and its size. Each arrow is given as its source, the number of importing
+    /// files, and its target.
     fn laid_out(subsystems: &[(&str, String)], arrows: &[[usize; 3]]) -> Self {
         let mut graph = VisualGraph::new(Orientation::TopToBottom);
         let mut curves = Curves::default();
@@ -72,7 +75,7 @@ impl Diagram {
             graph.add_node(Element { pos: Position::new(Point::zero(), size, Point::zero(), GAPS), ..plain })
         };
         let handles: Vec<_> = subsystems.iter().map(add).collect();
-        // Where imports go round, the layout turns the later arrow upward. That should be the weaker one.
+        // In a cycle of imports, the layout points the arrow added last upward. That should be the weakest one.
         let mut strongest_first: Vec<_> = arrows.iter().enumerate().collect();
         strongest_first.sort_by_key(|(_, [_, files, _])| std::cmp::Reverse(files));
         for (position, [from, _, to]) in strongest_first {
@@ -97,9 +100,9 @@ impl Diagram {
     }
 }
 
-/// The end of a long path says the most.
+/// Shortens a long path by cutting its start, since the end says the most.
 fn label(path: &str) -> String {
-    match path.chars().count().checked_sub(MOST_LETTERS + 1) {
+    match path.chars().count().checked_sub(MAX_LABEL_CHARS + 1) {
         Some(over) => format!("…{}", path.chars().skip(over + 2).collect::<String>()),
         None => path.to_owned(),
     }
@@ -113,7 +116,7 @@ fn bounds(points: impl Iterator<Item = Point>) -> [f64; 4] {
     [left - MARGIN, top - MARGIN, right - left + 2.0 * MARGIN, bottom - top + 2.0 * MARGIN].map(f64::round)
 }
 
-/// One cubic segment, and then smooth ones.
+/// Returns an SVG path of one cubic segment followed by smooth ones.
 fn curve(points: &[Point]) -> String {
     let command = |position| match position {
         0 => "M",

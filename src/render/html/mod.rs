@@ -1,4 +1,4 @@
-//! The web page and the HTML report, from one set of templates.
+//! Renders the web page and the HTML report, from one set of templates.
 //!
 //! The templates escape whatever they print. Markup is made outside them only in `code` and `text`.
 
@@ -58,13 +58,13 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     environment
 });
 
-/// A template, with what it shows.
+/// A template, with the variables to render it with.
 pub struct HtmlPage {
     template: &'static str,
     variables: serde_json::Value,
 }
 
-/// What is around every page that is served.
+/// The data for the navigation that surrounds every served page.
 #[derive(Serialize)]
 pub struct PageFrame {
     pub project: String,
@@ -72,17 +72,18 @@ pub struct PageFrame {
 }
 
 impl HtmlPage {
+    /// Renders the page for the server, inside the navigation frame.
     pub fn within(&self, frame: &PageFrame) -> Result<String> {
         self.render(json!({"layout": "frame.html", "served": true, "frame": frame}))
     }
 
-    /// As one file, with no script and no link to a server.
+    /// Renders the page as one self-contained file, with no script and no link to a server.
     pub fn alone(&self) -> Result<String> {
         self.render(json!({"layout": "alone.html", "served": false}))
     }
 
-    fn render(&self, surroundings: serde_json::Value) -> Result<String> {
-        let variables = minijinja::context! { ..Serde(&self.variables), ..Serde(surroundings) };
+    fn render(&self, layout_variables: serde_json::Value) -> Result<String> {
+        let variables = minijinja::context! { ..Serde(&self.variables), ..Serde(layout_variables) };
         let rendered = TEMPLATES.get_template(self.template).and_then(|template| template.render(variables));
         rendered.map_err(|cause| Error::new(Code::Io, format!("The page could not be made: {cause}.")))
     }

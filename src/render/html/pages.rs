@@ -1,4 +1,4 @@
-//! What each template is given.
+//! Builds the variables for each page's template.
 
 use bugjury_backlog::store::{Item, ItemList, ItemStatus, ItemWithBody};
 use bugjury_core::error::Error;
@@ -22,7 +22,7 @@ use crate::views::bug_detail::BugDetail;
 use crate::views::run_overview::RunOverview;
 use crate::views::{BugList, BugListEntry, FindingDetail, RunDetail, RunSummary};
 
-const MOST_LOG_LINES: usize = 200;
+const MAX_LOG_LINES: usize = 200;
 
 /// Which part of a long list is shown. Pages count from 1.
 #[derive(Clone, Copy, Serialize)]
@@ -32,7 +32,7 @@ pub struct Paging {
     pub total: usize,
 }
 
-/// What the backlog was asked for.
+/// The search that the user entered on the backlog page.
 #[derive(Serialize)]
 pub struct BacklogSearch {
     pub words: String,
@@ -41,16 +41,16 @@ pub struct BacklogSearch {
 }
 
 pub fn home(overview: &BugList, runs: &[RunSummary], backlog: &ItemList, jobs: &[BackgroundJob]) -> HtmlPage {
-    let is_overtaken = |old: &BackgroundJob| {
-        let is_about_the_same =
+    let is_superseded = |old: &BackgroundJob| {
+        let has_same_subject =
             |new: &BackgroundJob| old.bug.is_some() && new.bug == old.bug || old.run.is_some() && new.run == old.run;
-        jobs.iter().any(|new| new.number > old.number && is_about_the_same(new))
+        jobs.iter().any(|new| new.number > old.number && has_same_subject(new))
     };
-    let is_unseen = |job: &&BackgroundJob| match &job.ending {
+    let should_list = |job: &&BackgroundJob| match &job.ending {
         None => job.run.is_none(),
-        Some(ending) => ending.is_err() && !job.stop.is_cancelled() && !is_overtaken(job),
+        Some(ending) => ending.is_err() && !job.stop.is_cancelled() && !is_superseded(job),
     };
-    let jobs: Vec<_> = jobs.iter().filter(is_unseen).map(told).collect();
+    let jobs: Vec<_> = jobs.iter().filter(should_list).map(job_variables).collect();
     let urgent: Vec<_> = backlog.items.iter().filter(|item| item.status.is_open()).take(5).collect();
     let variables =
         json!({"overview": overview, "runs": runs, "jobs": jobs, "counts": counts(backlog), "urgent": urgent});
@@ -61,14 +61,14 @@ pub fn runs(runs: &[RunSummary], paging: Paging) -> HtmlPage {
     HtmlPage { template: "runs.html", variables: json!({"runs": runs, "paging": paging}) }
 }
 
-pub fn run(trace: &RunOverview, job: Option<&BackgroundJob>) -> HtmlPage {
+pub fn run(overview: &RunOverview, job: Option<&BackgroundJob>) -> HtmlPage {
     let variables = json!({
-        "run": trace,
-        "timeline": Timeline::of(&trace.progress),
-        "log": log(trace),
-        "job": job.map(told),
-        "hunt": trace.report.as_ref().map(hunted),
-        "recon": trace.recon.as_ref().map(scouted),
+        "run": overview,
+        "timeline": Timeline::of(&overview.progress),
+        "log": log(overview),
+        "job": job.map(job_variables),
+        "hunt": overview.report.as_ref().map(hunt_variables),
+        "recon": overview.recon.as_ref().map(recon_variables),
     });
     HtmlPage { template: "run.html", variables }
 }
@@ -95,14 +95,14 @@ pub fn finding(detail: &FindingDetail, item: Option<&Item>) -> HtmlPage {
 }
 
 pub fn report(report: &HuntReport) -> HtmlPage {
-    HtmlPage { template: "report.html", variables: json!({"hunt": hunted(report), "recon": null}) }
+    HtmlPage { template: "report.html", variables: json!({"hunt": hunt_variables(report), "recon": null}) }
 }
 
 pub fn recon(report: &ReconReport) -> HtmlPage {
-    HtmlPage { template: "report.html", variables: json!({"hunt": null, "recon": scouted(report)}) }
+    HtmlPage { template: "report.html", variables: json!({"hunt": null, "recon": recon_variables(report)}) }
 }
 
-/// With no `search`, it is the review queue. `changed` is the item that was just ruled on.
+/// The backlog page, or the review queue if there is no `search`. `changed` is the item that was just ruled on.
 pub fn backlog(
     all: &ItemList,
     items: &[&Item],
@@ -145,14 +145,14 @@ pub fn bug(detail: &BugDetail, job: Option<&BackgroundJob>) -> HtmlPage {
         "checks": checks,
         "diffs": detail.diffs.iter().map(diff).collect::<Vec<_>>(),
         "run": detail.under_way,
-        "timeline": detail.under_way.as_ref().map(|trace| Timeline::of(&trace.progress)),
+        "timeline": detail.under_way.as_ref().map(|overview| Timeline::of(&overview.progress)),
         "log": detail.under_way.as_ref().map(log),
-        "job": job.map(told),
+        "job": job.map(job_variables),
     });
     HtmlPage { template: "bug.html", variables }
 }
 
-/// `background` is the id and the text of the finding that the bug comes from.
+/// The form for recording a bug. `background` is the id and the text of the finding that the bug comes from.
 pub fn record(background: Option<(String, String)>) -> HtmlPage {
     HtmlPage { template: "record.html", variables: json!({"background": background}) }
 }
@@ -165,12 +165,12 @@ pub fn recon_form() -> HtmlPage {
     HtmlPage { template: "ask.html", variables: json!({}) }
 }
 
-/// One that has ended with no run to show has its result here.
+/// The page of a background job. If the job ended with a hunt's or a recon's report, that report is shown.
 pub fn job(job: &BackgroundJob) -> HtmlPage {
     match job.ending.as_ref().and_then(|ending| ending.as_deref().ok()) {
         Some(CommandResult::Hunt(hunt)) => report(&hunt.report),
         Some(CommandResult::Recon(report)) => recon(report),
-        _ => HtmlPage { template: "job.html", variables: json!({"job": told(job)}) },
+        _ => HtmlPage { template: "job.html", variables: json!({"job": job_variables(job)}) },
     }
 }
 
@@ -179,11 +179,11 @@ pub fn failure(error: &Error, typed: &[(String, String)]) -> HtmlPage {
 }
 
 fn counts(backlog: &ItemList) -> Value {
-    let those = |test: fn(ItemStatus) -> bool| backlog.items.iter().filter(|item| test(item.status)).count();
-    json!({"open": those(ItemStatus::is_open), "proposed": those(|status| status == ItemStatus::Proposed), "all": backlog.items.len()})
+    let count_where = |test: fn(ItemStatus) -> bool| backlog.items.iter().filter(|item| test(item.status)).count();
+    json!({"open": count_where(ItemStatus::is_open), "proposed": count_where(|status| status == ItemStatus::Proposed), "all": backlog.items.len()})
 }
 
-fn told(job: &BackgroundJob) -> Value {
+fn job_variables(job: &BackgroundJob) -> Value {
     let line = |event: &Event| match event {
         Event::Downloading { file, done, total } => {
             let [done, total] = [done, total].map(|bytes| bugjury_core::text::size(*bytes as usize));
@@ -202,16 +202,17 @@ fn told(job: &BackgroundJob) -> Value {
     })
 }
 
-/// The lines that a terminal would show, newest first. The spend has a place of its own.
-fn log(trace: &RunOverview) -> Vec<(u64, String)> {
+/// Returns the progress lines that a terminal would show, newest first. Spend is left out, since the page shows it
+/// elsewhere.
+fn log(overview: &RunOverview) -> Vec<(u64, String)> {
     let mut progress = Progress::remote();
-    let events = trace.progress.events.iter();
+    let events = overview.progress.events.iter();
     let events = events.filter(|(_, event)| !matches!(event, Event::Spent { .. }));
     let lines: Vec<_> = events.filter_map(|(at, event)| Some((*at, progress.narrate(event)?))).collect();
-    lines.into_iter().rev().take(MOST_LOG_LINES).collect()
+    lines.into_iter().rev().take(MAX_LOG_LINES).collect()
 }
 
-fn hunted(report: &HuntReport) -> Value {
+fn hunt_variables(report: &HuntReport) -> Value {
     json!({
         "report": report,
         "scope": report.scope.to_string(),
@@ -221,7 +222,7 @@ fn hunted(report: &HuntReport) -> Value {
     })
 }
 
-fn scouted(report: &ReconReport) -> Value {
+fn recon_variables(report: &ReconReport) -> Value {
     let block = |block| match block {
         AnswerBlock::Paragraph(text) => json!({"kind": "paragraph", "text": text}),
         AnswerBlock::Code(text) => json!({"kind": "code", "text": text}),
@@ -240,7 +241,8 @@ fn scouted(report: &ReconReport) -> Value {
     })
 }
 
-/// Each side of a hunk is given whole, to be coloured, and each line says where it is in its side.
+/// Returns the variables for one file's diff. The old and the new text of a hunk are each given whole, so that they can
+/// be highlighted, and each line has its index in one of them.
 fn diff(file: &FileDiff) -> Value {
     let hunk = |lines: &Vec<DiffLine>| {
         let mut old = Vec::new();

@@ -1,4 +1,4 @@
-//! Foreign text inside HTML. It can add no element of its own choosing, no link and no image.
+//! Puts untrusted text into HTML. The text cannot add a link, an image or any element of its own choosing.
 
 use bugjury_core::error::Result;
 use bugjury_core::text::{self, count};
@@ -6,29 +6,30 @@ use minijinja::{HtmlEscape, Output, State, Value};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
-/// How the templates print: null as nothing, and text with no character that could hide or reorder its neighbours.
+/// The templates' formatter. It prints null as nothing, and escapes markup and any character that could hide or reorder
+/// the text around it.
 pub fn print(out: &mut Output, state: &mut State, value: &Value) -> Result<(), minijinja::Error> {
     match value.as_str().filter(|_| !value.is_safe()) {
-        Some(foreign) => Ok(out.write_str(&escaped(foreign))?),
+        Some(untrusted) => Ok(out.write_str(&escaped(untrusted))?),
         None if value.is_none() => Ok(()),
         None => minijinja::escape_formatter(out, state, value),
     }
 }
 
-pub fn escaped(foreign: &str) -> String {
-    HtmlEscape(&visible(foreign)).to_string()
+pub fn escaped(untrusted: &str) -> String {
+    HtmlEscape(&escape_control_characters(untrusted)).to_string()
 }
 
-fn visible(foreign: &str) -> String {
+fn escape_control_characters(untrusted: &str) -> String {
     let line = |line: &str| text::escape_controls_in_code(line.strip_suffix('\r').unwrap_or(line));
-    foreign.split('\n').map(line).collect::<Vec<_>>().join("\n")
+    untrusted.split('\n').map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// Its own `code` stays code, and all else is text.
-pub fn prose(foreign: &str) -> Value {
-    let pieces: Vec<_> = foreign.split('`').collect();
-    if pieces.len() % 2 == 0 || foreign.contains("``") {
-        return Value::from_safe_string(escaped(foreign));
+/// Renders spans between backticks as code, and everything else as plain text.
+pub fn prose(untrusted: &str) -> Value {
+    let pieces: Vec<_> = untrusted.split('`').collect();
+    if pieces.len() % 2 == 0 || untrusted.contains("``") {
+        return Value::from_safe_string(escaped(untrusted));
     }
     let piece = |(position, piece): (usize, &&str)| match position % 2 {
         0 => escaped(piece),
@@ -37,14 +38,14 @@ pub fn prose(foreign: &str) -> Value {
     Value::from_safe_string(pieces.iter().enumerate().map(piece).collect())
 }
 
-/// HTML in it is shown as text, and so is the target of a link or an image.
-pub fn markdown(foreign: &str) -> Value {
-    let source = visible(foreign);
+/// Renders Markdown. Any HTML in it is shown as text, and so is the target of a link or an image.
+pub fn markdown(untrusted: &str) -> Value {
+    let source = escape_control_characters(untrusted);
     let mut targets = Vec::new();
     let mut html = String::new();
     let events = Parser::new_ext(&source, Options::ENABLE_STRIKETHROUGH).filter_map(|event| match event {
         Event::Html(markup) | Event::InlineHtml(markup) | Event::Text(markup) => {
-            Some(Event::Text(visible(&markup).into()))
+            Some(Event::Text(escape_control_characters(&markup).into()))
         }
         Event::Start(Tag::HtmlBlock) => Some(Event::Start(Tag::Paragraph)),
         Event::End(TagEnd::HtmlBlock) => Some(Event::End(TagEnd::Paragraph)),
@@ -53,7 +54,7 @@ pub fn markdown(foreign: &str) -> Value {
             None
         }
         Event::End(TagEnd::Link | TagEnd::Image) => {
-            Some(Event::Text(format!(" ({})", visible(&targets.pop()?)).into()))
+            Some(Event::Text(format!(" ({})", escape_control_characters(&targets.pop()?)).into()))
         }
         Event::Start(Tag::Heading { .. }) => Some(Event::Start(Tag::Heading {
             level: HeadingLevel::H2,
@@ -69,10 +70,10 @@ pub fn markdown(foreign: &str) -> Value {
     Value::from_safe_string(html)
 }
 
-/// One part of a URL's path, or a value in its query.
-pub fn segment(foreign: &str) -> String {
+/// Percent-encodes one segment of a URL's path, or a value in its query.
+pub fn segment(untrusted: &str) -> String {
     const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
-    utf8_percent_encode(foreign, RESERVED).to_string()
+    utf8_percent_encode(untrusted, RESERVED).to_string()
 }
 
 pub fn ago(timestamp: &str) -> String {
@@ -101,10 +102,10 @@ mod tests {
         #![proptest_config(bugjury_core::seeded!(2000))]
         #[test]
         fn foreign_text_adds_no_attribute_and_only_plain_elements(
-            foreign in r#"(```|<script>|<img src=x>|!\[a\]\(b\)|\[a\]\(javascript:b\)|<http://a>|\n# |\n\n|\n- |&#x202e;|\u{202e}|\x1b|[ -~]){0,14}"#
+            untrusted in r#"(```|<script>|<img src=x>|!\[a\]\(b\)|\[a\]\(javascript:b\)|<http://a>|\n# |\n\n|\n- |&#x202e;|\u{202e}|\x1b|[ -~]){0,14}"#
         ) {
             let plain = text::pattern(r#"</?(p|h2|pre|code|em|strong|del|ul|ol|li|blockquote)>|<(hr|br) />|<ol start="\d+">"#);
-            for html in [markdown(&foreign).to_string(), prose(&foreign).to_string()] {
+            for html in [markdown(&untrusted).to_string(), prose(&untrusted).to_string()] {
                 prop_assert!(!plain.replace_all(&html, "").contains(['<', '\u{202e}', '\x1b']), "{html}");
             }
         }

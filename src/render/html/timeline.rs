@@ -1,13 +1,13 @@
-//! Where each call of a run lies on its timeline. Across is time, in percent of the axis.
+//! Lays out a run's calls on a timeline. Horizontal positions are times, as percentages of the axis.
 
 use bugjury_core::event::{Role, Spend};
 use serde::Serialize;
 
 use crate::views::run_overview::{CallSpan, JurySummary, RunProgress};
 
-/// The style sheet draws as many columns.
+/// This must match the number of columns that the style sheet draws.
 const COLUMNS: u64 = 5;
-const NARROWEST: f64 = 0.5;
+const MIN_BAR_WIDTH: f64 = 0.5;
 
 #[derive(Serialize)]
 pub struct Timeline<'a> {
@@ -16,7 +16,7 @@ pub struct Timeline<'a> {
     before: Vec<TimelineRow<'a>>,
     juries: Vec<TimelineRow<'a>>,
     after: Vec<TimelineRow<'a>>,
-    /// The points of a line of all tokens so far, in a box of 100 by 100.
+    /// The points of the line that charts the tokens spent so far, in a box of 100 by 100.
     spending: String,
 }
 
@@ -39,11 +39,11 @@ struct TimelineBar<'a> {
 
 impl<'a> Timeline<'a> {
     pub fn of(progress: &'a RunProgress) -> Self {
-        let step = step(progress.elapsed_ms);
-        let across = |ms: u64| (ms as f64 * 1e4 / (step * COLUMNS) as f64).round() / 100.0;
+        let step = column_duration(progress.elapsed_ms);
+        let to_percent = |ms: u64| (ms as f64 * 1e4 / (step * COLUMNS) as f64).round() / 100.0;
         let bar = |span: &'a CallSpan, lane| {
-            let width = across(span.to_ms - span.from_ms).max(NARROWEST);
-            TimelineBar { span, lane, x: across(span.from_ms).min(100.0 - width), width }
+            let width = to_percent(span.to_ms - span.from_ms).max(MIN_BAR_WIDTH);
+            TimelineBar { span, lane, x: to_percent(span.from_ms).min(100.0 - width), width }
         };
         let row = |label, jury, bars: Vec<TimelineBar<'a>>| TimelineRow {
             label,
@@ -52,28 +52,29 @@ impl<'a> Timeline<'a> {
             bars,
         };
         let of_roles = |label| {
-            let spans: Vec<_> = progress.calls.iter().filter(|span| group(span.role) == label).collect();
-            (!spans.is_empty()).then(|| row(label, None, packed(spans).map(|(span, lane)| bar(span, lane)).collect()))
+            let spans: Vec<_> = progress.calls.iter().filter(|span| row_label(span.role) == label).collect();
+            (!spans.is_empty())
+                .then(|| row(label, None, assign_lanes(spans).map(|(span, lane)| bar(span, lane)).collect()))
         };
         let seats: Vec<_> = progress.calls.iter().filter_map(|span| Some((span.seat()?, span))).collect();
         let of_jury = |jury: &'a JurySummary| {
             let own = seats.iter().filter(|((candidate, _), _)| *candidate == jury.candidate);
             row("", Some(jury), own.map(|((_, seat), span)| bar(span, *seat)).collect())
         };
-        let used = |(at, spend): &(u64, Spend)| (across(*at), spend.input_tokens + spend.output_tokens);
-        let most = progress.spending.last().map_or(1, |last| used(last).1.max(1));
-        let sampled = progress.spending.iter().rev().step_by(progress.spending.len() / 120 + 1).rev().map(used);
+        let point = |(at, spend): &(u64, Spend)| (to_percent(*at), spend.input_tokens + spend.output_tokens);
+        let total_tokens = progress.spending.last().map_or(1, |last| point(last).1.max(1));
+        let sampled = progress.spending.iter().rev().step_by(progress.spending.len() / 120 + 1).rev().map(point);
         Self {
-            ticks: (0..=COLUMNS).map(|column| tick(column * step)).collect(),
+            ticks: (0..=COLUMNS).map(|column| tick_label(column * step)).collect(),
             before: ["Finders", "Scouts", "Tests", "Fixes"].into_iter().filter_map(of_roles).collect(),
             juries: progress.juries.iter().map(of_jury).collect(),
             after: ["Write-up", "Proofs", "Verifier", "Sham fixes"].into_iter().filter_map(of_roles).collect(),
-            spending: sampled.map(|(x, tokens)| format!("{x},{} ", 100 - tokens * 100 / most)).collect(),
+            spending: sampled.map(|(x, tokens)| format!("{x},{} ", 100 - tokens * 100 / total_tokens)).collect(),
         }
     }
 }
 
-fn group(role: Role) -> &'static str {
+fn row_label(role: Role) -> &'static str {
     match role {
         Role::Rapid | Role::Deep => "Finders",
         Role::Vote => "Juries",
@@ -87,8 +88,8 @@ fn group(role: Role) -> &'static str {
     }
 }
 
-/// Each call takes the first lane that is free.
-fn packed(mut spans: Vec<&CallSpan>) -> impl Iterator<Item = (&CallSpan, usize)> {
+/// Gives each call the first lane of its row that is free, so that bars do not overlap.
+fn assign_lanes(mut spans: Vec<&CallSpan>) -> impl Iterator<Item = (&CallSpan, usize)> {
     spans.sort_by_key(|span| span.from_ms);
     let mut free_from: Vec<u64> = Vec::new();
     spans.into_iter().map(move |span| {
@@ -99,15 +100,15 @@ fn packed(mut spans: Vec<&CallSpan>) -> impl Iterator<Item = (&CallSpan, usize)>
     })
 }
 
-/// The least round time for a column with which the run fits.
-fn step(elapsed_ms: u64) -> u64 {
+/// Returns the shortest round duration for one column that lets the whole run fit.
+fn column_duration(elapsed_ms: u64) -> u64 {
     let seconds = [1, 2, 3, 4, 5, 6, 8, 10, 15, 20, 30, 45].map(|seconds| seconds * 1000);
     let minutes = (1..).map(|minutes| minutes * 60_000);
     let mut round = [20, 50, 100, 200, 300, 400, 600, 800].into_iter().chain(seconds).chain(minutes);
     round.find(|step| step * COLUMNS >= elapsed_ms).unwrap_or(elapsed_ms)
 }
 
-fn tick(ms: u64) -> String {
+fn tick_label(ms: u64) -> String {
     match (ms / 60_000, ms % 60_000) {
         (0, _) => format!("{}s", ms as f64 / 1000.0),
         (minutes, 0) => format!("{minutes}m"),

@@ -1,4 +1,5 @@
-//! All that a command sees of this machine, apart from its own checkout. Nothing else exists for it.
+//! Builds the list of files and variables that a sandboxed command may see, apart from its own checkout. Everything
+//! else is hidden from it.
 
 use std::path::{Path, PathBuf};
 
@@ -17,20 +18,20 @@ use crate::private_files::{is_registry_settings, private_paths_in};
 use crate::toolchain::Toolchains;
 
 pub struct AllowList {
-    /// The system, the toolchains, the lent dependencies, and the paths that the user has added.
+    /// Allows reading the system, the toolchains, the shared dependencies and the paths that the user has added.
     pub policy: SandboxPolicy,
     pub variables: Variables,
     pub registries: RegistryAccess,
-    /// What a command may see, and no model, report or comment may.
+    /// Values that a command may see, but that must be masked before they reach a model, a report or a comment.
     pub secrets: KnownSecrets,
-    /// What toolchains look for in the home folder: the name there, and the path.
+    /// What toolchains look for in the home folder, as pairs of a path relative to that folder and the real path.
     in_home: Vec<(PathBuf, PathBuf)>,
-    /// The files that are written there for a command that gets no credentials.
+    /// Settings with the credentials removed. They are written to the home folder of a command that gets none.
     harmless_settings: Vec<(PathBuf, String)>,
 }
 
 impl AllowList {
-    /// `trees` are all that will be checked out.
+    /// Builds the list. `trees` must include every tree that will be checked out.
     pub fn of(trees: &[&Tree], shared_deps: &SharedDeps, settings: &SandboxSettings) -> Result<Self> {
         let repo = &trees[0].repo;
         let home = dirs::home()?;
@@ -38,9 +39,10 @@ impl AllowList {
         let located = toolchains.locate(&home);
         let installations = Installations::find(toolchains, &located, &home, &repo.root, shared_deps.sources());
         let mut policy = SandboxPolicy::system();
-        // These may lie inside a folder that is allowed. With the user's tree hidden, no test can pass on its code.
-        let ours = [dirs::cache()?, dirs::state()?, dirs::config()?, repo.common_dir.clone()];
-        for path in ours.iter().chain([&home, &repo.root]).filter(|path| path.parent().is_some()) {
+        // Hide these explicitly, since they may lie inside an allowed folder. Hiding the user's working tree also stops
+        // a test from passing by using the code there.
+        let bugjury_folders = [dirs::cache()?, dirs::state()?, dirs::config()?, repo.common_dir.clone()];
+        for path in bugjury_folders.iter().chain([&home, &repo.root]).filter(|path| path.parent().is_some()) {
             policy.set(path, Access::Hidden);
         }
 
@@ -59,7 +61,7 @@ impl AllowList {
             allow(&mut policy, &path, true);
         }
         let untracked = shared_deps.path_dependencies.iter().flat_map(|dependency| &dependency.untracked);
-        // A link leads to something that has a rule of its own, or none.
+        // Links are skipped: access to a link's target is decided by the target's own rule.
         for path in private.iter().chain(untracked).filter(|path| !path.is_symlink()) {
             policy.set(path, Access::Hidden);
         }
@@ -70,12 +72,12 @@ impl AllowList {
             let name = path.strip_prefix(&home).ok().filter(|name| name.parent().is_some() && path.exists());
             in_home.extend(name.map(|name| (name.to_owned(), path.clone())));
         }
-        let passed = settings.variables();
+        let passed_through = settings.variables();
         let registries = RegistryAccess::find(toolchains, &located);
-        let secrets = known_secrets(toolchains, trees, &passed, &registries)?;
+        let secrets = known_secrets(toolchains, trees, &passed_through, &registries)?;
         Ok(Self {
             policy,
-            variables: environment::inherited(toolchains, &passed),
+            variables: environment::inherited(toolchains, &passed_through),
             registries,
             secrets,
             in_home,
@@ -83,7 +85,8 @@ impl AllowList {
         })
     }
 
-    /// Fills a command's empty home folder with links to the toolchains, and for a trusted fetch to the registries' settings.
+    /// Empties a command's home folder and fills it with links to the toolchains. With `has_credentials`, it also links
+    /// the registries' settings.
     pub fn fill_home(&self, home: &Path, has_credentials: bool) -> Result<()> {
         files::clear(home)?;
         let settings = self.registries.in_home.iter().filter(|_| has_credentials);
@@ -106,10 +109,12 @@ impl AllowList {
     }
 }
 
+/// Collects the values to mask from the trees' `.env` and registry files, the variables that the user passes through,
+/// and the user's registry settings.
 fn known_secrets(
     toolchains: Toolchains,
     trees: &[&Tree],
-    passed: &[String],
+    passed_through: &[String],
     registries: &RegistryAccess,
 ) -> Result<KnownSecrets> {
     let mut secrets = KnownSecrets::default();
@@ -118,7 +123,7 @@ fn known_secrets(
         let settings = tree.texts(|path| is_registry_settings(toolchains, path.as_ref()))?;
         settings.values().for_each(|text| secrets.add_settings_file(text));
     }
-    for name in passed {
+    for name in passed_through {
         secrets.add(name, &std::env::var_os(name).unwrap_or_default().to_string_lossy());
     }
     registries.add_secrets_to(&mut secrets);

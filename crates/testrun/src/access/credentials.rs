@@ -1,4 +1,4 @@
-//! The user's access to package registries, which only a fetch of trusted code gets.
+//! Finds the user's settings and credentials for package registries. Only a fetch of trusted code gets the credentials.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,8 @@ use super::environment::Variables;
 use crate::toolchain::{LocatedFiles, Toolchains};
 
 pub struct RegistryAccess {
-    /// The files that package managers look for in the home folder: the name there, and the path.
+    /// The files that package managers look for in the home folder, as pairs of a path relative to that folder and the
+    /// real path.
     pub in_home: Vec<(PathBuf, PathBuf)>,
     in_system: Vec<PathBuf>,
     variables: Variables,
@@ -29,26 +30,28 @@ impl RegistryAccess {
         }
     }
 
-    /// The usual files of settings, and those that a variable names.
+    /// Lists the settings files that exist, both in the usual places and where a variable points.
     fn files(&self) -> Vec<PathBuf> {
         let named = self.variables.values().map(PathBuf::from).filter(|path| path.is_absolute());
         let usual = self.in_home.iter().map(|(_, path)| path.clone()).chain(self.in_system.clone());
         usual.chain(named).filter(|path| path.is_file()).collect()
     }
 
-    /// What a fetch may read. Any may read the certificates and the folders of packages that a variable names.
+    /// Lists the paths that a fetch may read. Every fetch may read the certificates and package folders that a variable
+    /// names. Only a trusted one may read the settings files.
     pub fn readable_paths(&self, is_trusted: bool) -> impl Iterator<Item = PathBuf> {
         let harmless = self.variables(false).into_values().map(PathBuf::from).filter(|path| path.is_absolute());
         harmless.chain(if is_trusted { self.files() } else { Vec::new() })
     }
 
-    /// Code that is not trusted gets only those that can hold no credential, such as the address of a plain mirror.
+    /// Returns the registry variables for a fetch. Untrusted code gets only those that cannot hold a credential, such
+    /// as the address of a plain mirror.
     pub fn variables(&self, is_trusted: bool) -> Variables {
         let is_harmless = |name: &OsString, value: &OsString| {
             let name = name.to_string_lossy().to_uppercase();
-            let endings =
+            let suffixes =
                 ["PROXY", "REGISTRY", "INDEX", "INDEX_URL", "FIND_LINKS", "CERT", "CAINFO", "CAFILE", "SUMDB"];
-            endings.iter().any(|ending| name.ends_with(ending)) && !value.to_string_lossy().contains(['@', '?'])
+            suffixes.iter().any(|suffix| name.ends_with(suffix)) && !value.to_string_lossy().contains(['@', '?'])
         };
         let mut variables = self.variables.clone();
         variables.retain(|name, value| is_trusted || is_harmless(name, value));

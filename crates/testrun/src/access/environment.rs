@@ -1,4 +1,5 @@
-//! The variables that a test gets: a short list of the user's, the project's literals, and our own folders.
+//! Builds the environment of a test from a short list of the user's variables, the values in `[bug] env`, and the paths
+//! of the scratch checkout's folders.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -9,6 +10,7 @@ use crate::toolchain::Toolchains;
 
 pub type Variables = BTreeMap<OsString, OsString>;
 
+/// Whether tests get the user's value of this variable by default.
 pub fn is_inherited(toolchains: Toolchains, name: &str) -> bool {
     toolchains.has(|toolchain| toolchain.variables, name)
         || toolchains.has(|toolchain| toolchain.path_variables, name)
@@ -23,13 +25,15 @@ pub fn caches(toolchains: Toolchains, folder: &Path) -> impl Iterator<Item = (Os
     toolchains.pairs(|toolchain| toolchain.build_caches).map(|(name, inner)| (name.into(), folder.join(inner).into()))
 }
 
-/// The user's variables that a test gets. `passed` are the names that the user has added.
-pub fn inherited(toolchains: Toolchains, passed: &[String]) -> Variables {
-    let is_wanted = |name: &str| is_inherited(toolchains, name) || passed.iter().any(|passed| passed == name);
+/// Returns the user's variables that a test gets. `passed_through` are the extra names that the user has allowed.
+pub fn inherited(toolchains: Toolchains, passed_through: &[String]) -> Variables {
+    let is_wanted = |name: &str| {
+        is_inherited(toolchains, name) || passed_through.iter().any(|passed_through| passed_through == name)
+    };
     std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_wanted)).collect()
 }
 
-/// The paths that the user's build variables name.
+/// Returns the paths that the user's build variables name, such as `JAVA_HOME` or `CFLAGS`.
 pub fn located_paths(toolchains: Toolchains) -> Vec<PathBuf> {
     toolchains
         .words(|toolchain| toolchain.path_variables)
@@ -46,16 +50,17 @@ pub fn paths_in(value: &OsStr) -> Vec<PathBuf> {
     all.filter(|path| path.is_absolute() && path.exists()).collect()
 }
 
-/// `literals` are those of `[bug] env`. A path into the user's tree becomes one into the checkout.
+/// Returns the whole environment of a command. `configured` holds the values of `[bug] env`. A path into the user's
+/// working tree is rewritten to point into the checkout.
 pub fn of(
     inherited: &Variables,
-    literals: &BTreeMap<String, String>,
+    configured: &BTreeMap<String, String>,
     scratch: &ScratchCheckout,
     shared_deps: &SharedDeps,
 ) -> Variables {
     let toolchains = shared_deps.toolchains;
     let mut variables = inherited.clone();
-    for (name, value) in literals {
+    for (name, value) in configured {
         if value.is_empty() && toolchains.has(|toolchain| toolchain.deciding_variables, name) {
             variables.remove(OsStr::new(name));
         } else {
@@ -91,8 +96,8 @@ pub fn preload_in_node(variables: &mut Variables, script: &str) {
 
 /// Puts folders at the front of a list such as `PATH`.
 pub fn prepend(variables: &mut Variables, name: &str, folders: impl IntoIterator<Item = PathBuf>) {
-    let earlier = variables.get(&OsString::from(name)).filter(|list| !list.is_empty());
-    let all: Vec<_> = folders.into_iter().chain(earlier.into_iter().flat_map(std::env::split_paths)).collect();
+    let existing = variables.get(&OsString::from(name)).filter(|list| !list.is_empty());
+    let all: Vec<_> = folders.into_iter().chain(existing.into_iter().flat_map(std::env::split_paths)).collect();
     variables.extend(std::env::join_paths(all).ok().map(|list| (name.into(), list)));
 }
 

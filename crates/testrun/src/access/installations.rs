@@ -1,6 +1,6 @@
 //! Finds the toolchains that the user has, wherever they are installed, from `PATH` and the build variables.
 //!
-//! A program's folder says little about what lies beside it: `~/.local/bin` stands next to keyrings, and a project's
+//! A program's folder says little about what lies beside it: `~/.local/bin` is next to keyrings, and a project's
 //! `bin` next to its settings. So a whole folder is allowed only if it is plainly an installation.
 
 use std::collections::BTreeSet;
@@ -11,28 +11,29 @@ use bugjury_core::process::sandbox::{Access, SandboxPolicy};
 use super::environment;
 use crate::toolchain::{LocatedFiles, Toolchains};
 
-/// What any program in `bin` may need beside it. The last three are Homebrew's.
+/// The folders beside `bin` that any program in it may need. The last three are Homebrew's.
 const BESIDE_PROGRAMS: [&str; 9] =
     ["lib", "lib32", "lib64", "libexec", "include", "share", "Cellar", "opt", "Frameworks"];
 
 pub struct Installations {
-    /// What tests may read, as the user's variables and links spell it.
+    /// The paths that tests may read, as the user's variables spell them, with links unresolved.
     pub paths: BTreeSet<PathBuf>,
     toolchains: Toolchains,
-    /// No folder that holds one of these is allowed, whatever a variable says.
+    /// A folder that contains one of these paths is never allowed, whatever a variable says.
     private: Vec<PathBuf>,
     system: SandboxPolicy,
     searched: BTreeSet<PathBuf>,
 }
 
 impl Installations {
-    /// `lent` are the folders that the project keeps outside git. An environment among them leads to its interpreter.
+    /// Finds the installations. `dependency_folders` are the folders that the project keeps outside git. If one is a
+    /// virtual environment, its interpreter is allowed too.
     pub fn find(
         toolchains: Toolchains,
         located: &LocatedFiles,
         home: &Path,
         project: &Path,
-        lent: impl Iterator<Item = PathBuf>,
+        dependency_folders: impl Iterator<Item = PathBuf>,
     ) -> Self {
         let shared = ["/tmp", "/var/tmp", "/etc", "/opt", "/run", "/srv", "/usr/local"].map(PathBuf::from);
         let private = [home.join(".config"), home.join(".local/share"), home.to_owned()];
@@ -50,7 +51,7 @@ impl Installations {
         };
         let listed =
             |name| std::env::var_os(name).iter().flat_map(|value| environment::paths_in(value)).collect::<Vec<_>>();
-        // The project's own folders are in the checkout already, or else are lent.
+        // The project's own folders are either in the checkout already or among the shared dependencies.
         let is_outside = |path: &PathBuf| !path.canonicalize().is_ok_and(|real| real.starts_with(project));
         listed("PATH").into_iter().filter(is_outside).for_each(|folder| found.add_programs(&folder));
         for path in environment::located_paths(toolchains).into_iter().filter(is_outside) {
@@ -64,7 +65,7 @@ impl Installations {
         for (name, inner) in toolchains.pairs(|toolchain| toolchain.variable_subfolders) {
             listed(name).iter().for_each(|folder| found.allow(&folder.join(inner)));
         }
-        for environment in lent.filter(|folder| is_installation(toolchains, folder)) {
+        for environment in dependency_folders.filter(|folder| is_installation(toolchains, folder)) {
             found.add_programs(&environment.join("bin"));
         }
         found
@@ -80,7 +81,7 @@ impl Installations {
         self.private.iter().any(|private| private.starts_with(real))
     }
 
-    /// A folder of programs, the installation that it belongs to, and whatever its links lead to.
+    /// Allows a folder of programs, the installation that it belongs to, and the targets of the links in it.
     fn add_programs(&mut self, folder: &Path) {
         let Some(real) = folder.canonicalize().ok().filter(|real| !self.is_private(real)) else { return };
         self.allow(folder);
@@ -106,7 +107,7 @@ impl Installations {
         self.add_installation_of(real.parent().unwrap_or(&real));
     }
 
-    /// `folder` is the real path of a folder that holds a program.
+    /// Allows the installation around `folder`, which must be the canonical path of a folder that holds a program.
     fn add_installation_of(&mut self, folder: &Path) {
         if self.system.access(folder) == Access::Read {
             return;
@@ -122,7 +123,7 @@ impl Installations {
             self.allow(folder);
             BESIDE_PROGRAMS.iter().for_each(|name| self.allow(&prefix.join(name)));
         }
-        // A virtual environment holds no standard library. This names the interpreter that does.
+        // A virtual environment holds no standard library. Its `pyvenv.cfg` names the interpreter that does.
         let settings = std::fs::read_to_string(prefix.join("pyvenv.cfg")).unwrap_or_default();
         if let Some(interpreters) = settings.lines().find_map(|line| line.strip_prefix("home = ")) {
             self.add_programs(Path::new(interpreters.trim()));

@@ -1,4 +1,5 @@
-//! What a command may see of this machine: files, variables and, for a trusted fetch, the registries' credentials.
+//! Decides what a sandboxed command may see of this machine: files, variables and, for a trusted fetch, the registries'
+//! credentials.
 
 mod allow_list;
 mod credentials;

@@ -1,21 +1,21 @@
-//! Where a project's checkout lies. Its path must be as ordinary as the user's own.
+//! Chooses the folder for a scratch checkout. Its path must be as ordinary as that of the user's own project.
 //!
 //! The usual cache is `~/.cache`, and code that serves or lists files often refuses a path with a dot folder in it.
-//! Tests of such code would be red before any fix, and so show nothing.
+//! Tests of such code would fail before any fix, and so prove nothing.
 
 use std::path::{Path, PathBuf};
 
 use bugjury_core::error::{Error, Result};
 use bugjury_core::{dirs, text};
 
-/// The folder that goes with a project's `cache`. It is made if need be.
+/// Returns the folder for the checkout whose caches are in `cache`, and creates it if necessary.
 pub(super) fn of(cache: &Path, project: &Path) -> Result<PathBuf> {
     let is_ordinary = |folder: &Path| {
         !folder.starts_with(project) && folder.iter().all(|part| !part.as_encoded_bytes().starts_with(b"."))
     };
     // Below the home folder, Cargo would find the user's own settings, and fail to read them.
     let is_in_home =
-        |folder: &Path| dirs::home().and_then(|home| real(&home)).is_ok_and(|home| folder.starts_with(home));
+        |folder: &Path| dirs::home().and_then(|home| canonical(&home)).is_ok_and(|home| folder.starts_with(home));
     let shared = std::env::var_os("TMPDIR").map(PathBuf::from).into_iter().chain(["/var/tmp".into(), "/tmp".into()]);
     let mut shared =
         shared.filter_map(|folder| folder.canonicalize().ok()).filter(|it| is_ordinary(it) && !is_in_home(it));
@@ -29,11 +29,12 @@ pub(super) fn of(cache: &Path, project: &Path) -> Result<PathBuf> {
     Ok(folder)
 }
 
-fn real(path: &Path) -> Result<PathBuf> {
+fn canonical(path: &Path) -> Result<PathBuf> {
     path.canonicalize().map_err(Error::io("find", path))
 }
 
-/// `None` if programs cannot be run there, or if another user has taken the name.
+/// Returns a folder inside `shared` that only this user can access. Returns `None` if programs cannot be run there, or
+/// if another user has taken the name.
 #[cfg(unix)]
 fn private_folder_in(shared: &Path) -> Option<PathBuf> {
     use std::os::unix::fs::{DirBuilderExt, MetadataExt};

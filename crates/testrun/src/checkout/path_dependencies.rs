@@ -1,4 +1,4 @@
-//! The folders outside a project that its manifests name as dependencies, such as `../shared-library`.
+//! Finds the folders outside a project that its manifests name as dependencies, such as `../shared-library`.
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
@@ -12,25 +12,25 @@ use regex::Regex;
 
 use crate::toolchain::Toolchains;
 
-const MOST_DEPENDENCIES: usize = 64;
+const MAX_DEPENDENCIES: usize = 64;
 
-/// Only what git tracks in it is lent.
+/// A dependency outside the project. Tests may read only the files in it that git tracks.
 pub struct PathDependency {
     pub folder: PathBuf,
     /// The topmost paths in it that git does not track.
     pub untracked: Vec<PathBuf>,
 }
 
-/// Those that the manifests of `trusted` name, and those that their manifests name in turn.
+/// Finds the path dependencies that the manifests of `trusted` name, and then theirs in turn.
 pub(super) fn find(toolchains: Toolchains, trusted: &Tree, home: &Path) -> Result<Vec<PathDependency>> {
     let root = &trusted.repo.root;
-    let is_read =
+    let should_read =
         |path: &str| toolchains.is_manifest(path) && !path.contains("lock") && !path.contains("node_modules/");
-    let manifests = trusted.texts(is_read)?;
+    let manifests = trusted.texts(should_read)?;
     let mut queue: Vec<_> =
-        manifests.iter().flat_map(|(path, text)| named_in(&root.join(parent_folder(path)), text)).collect();
+        manifests.iter().flat_map(|(path, text)| paths_named_in(&root.join(parent_folder(path)), text)).collect();
     let mut found = BTreeMap::new();
-    while let Some(named) = queue.pop().filter(|_| found.len() < MOST_DEPENDENCIES) {
+    while let Some(named) = queue.pop().filter(|_| found.len() < MAX_DEPENDENCIES) {
         let Ok(real) = named.canonicalize() else { continue };
         let is_known = named.ancestors().any(|above| found.contains_key(above));
         if is_known || real.starts_with(root) {
@@ -42,10 +42,10 @@ pub(super) fn find(toolchains: Toolchains, trusted: &Tree, home: &Path) -> Resul
             continue;
         }
         let tracked = repo.tracked_in(&real)?;
-        for manifest in tracked.iter().filter(|path| is_read(path)) {
+        for manifest in tracked.iter().filter(|path| should_read(path)) {
             let text =
                 FileContents::read(&real.join(manifest)).ok().flatten().map(|file| file.text()).unwrap_or_default();
-            queue.extend(named_in(&folder.join(parent_folder(manifest)), &text));
+            queue.extend(paths_named_in(&folder.join(parent_folder(manifest)), &text));
         }
         if !tracked.is_empty() {
             found.retain(|inner: &PathBuf, _| !inner.starts_with(&folder));
@@ -55,7 +55,8 @@ pub(super) fn find(toolchains: Toolchains, trusted: &Tree, home: &Path) -> Resul
     Ok(found.into_iter().map(|(folder, untracked)| PathDependency { folder, untracked }).collect())
 }
 
-/// A member of a Cargo workspace cannot be built without the workspace's own manifest. Both spellings move up to it.
+/// Moves both the path as written and the canonical path up to the enclosing Cargo workspace, if there is one. A member
+/// cannot be built without the workspace's own manifest.
 fn with_its_workspace(named: PathBuf, real: PathBuf, repo: &Repo) -> (PathBuf, PathBuf) {
     let has = |folder: &Path, part: &str| {
         std::fs::read_to_string(folder.join("Cargo.toml")).is_ok_and(|it| it.contains(part))
@@ -65,8 +66,8 @@ fn with_its_workspace(named: PathBuf, real: PathBuf, repo: &Repo) -> (PathBuf, P
     workspace.map_or_else(|| (named.clone(), real.clone()), |(named, real)| (named.to_owned(), real.to_owned()))
 }
 
-/// The folders that a manifest in `folder` names by a path that leads upward, or by an absolute one.
-fn named_in(folder: &Path, manifest: &str) -> Vec<PathBuf> {
+/// Returns the folders that a manifest in `folder` names by a path that leads upward, or by an absolute one.
+fn paths_named_in(folder: &Path, manifest: &str) -> Vec<PathBuf> {
     // In order: Cargo, Poetry, uv, Bundler and Composer; npm and pip; Go's `replace`; `go.work` and requirements files.
     static NAMED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -80,12 +81,14 @@ fn named_in(folder: &Path, manifest: &str) -> Vec<PathBuf> {
     paths.map(|path| without_dots(&folder.join(path.as_str().trim()))).collect()
 }
 
-/// As package managers read a path: by its text, with no look at links.
+/// Resolves `..` in a path as package managers do: by its text alone, without following links.
 fn without_dots(path: &Path) -> PathBuf {
     let mut plain = PathBuf::new();
     for part in path.components() {
         match part {
-            Component::ParentDir => drop(plain.pop()),
+            Component::ParentDir => {
+                plain.pop();
+            }
             part => plain.push(part),
         }
     }
@@ -107,7 +110,7 @@ mod tests {
             ("use (\n\t.\n\t../money\n)\n", "/work/money"),
             ("pytest\r\n-e ../money[test]\r\n", "/work/money"),
         ] {
-            assert_eq!(named_in(Path::new("/work/shop"), manifest), [Path::new(expected)], "{manifest}");
+            assert_eq!(paths_named_in(Path::new("/work/shop"), manifest), [Path::new(expected)], "{manifest}");
         }
     }
 }

@@ -1,6 +1,6 @@
-//! A project's few checkouts, and which of them each commit gets.
+//! Keeps a small pool of checkouts for each project, and chooses which one a commit gets.
 //!
-//! The two sides of a change each keep their own, so that going from one to the other repeats no set-up and no build.
+//! The base and the head of a change each keep their own, so that switching between them repeats no set-up or build.
 //! A new commit takes over a checkout that nobody is using, since its build caches are still worth having.
 
 use std::path::{Path, PathBuf};
@@ -14,13 +14,15 @@ use bugjury_core::{dirs, files};
 use super::location;
 use super::scratch::seed_caches;
 
-/// Each has its own build caches, which can be large.
-const MOST_CHECKOUTS: usize = 4;
-/// This file names the code that last claimed a checkout. Its time is that of the claim.
+/// The pool is small because each checkout has its own build caches, which can be large.
+const MAX_CHECKOUTS: usize = 4;
+/// This file holds the digest of the code that last claimed a checkout. Its modification time is that of the claim.
 const OWNER: &str = "owner";
+/// The lock file that is held while a checkout is claimed.
 const CLAIM: &str = "claim";
 
-/// While this is held, other code gets another checkout, unless all are claimed. Then they take turns in this one.
+/// A claim on one checkout. While it is held, other code gets another checkout, unless all are claimed. In that case
+/// they take turns in this one.
 pub struct CheckoutClaim {
     pub folder: PathBuf,
     _lock: Lock,
@@ -29,9 +31,9 @@ pub struct CheckoutClaim {
 /// Claims a checkout for the code that has the digest `owner`.
 pub fn claim(repo: &Repo, owner: &str) -> Result<CheckoutClaim> {
     let (cache, _pool_lock) = lock_pool(repo)?;
-    let used = in_use_order(&cache)?;
-    let is_own = |folder: &&PathBuf| std::fs::read_to_string(folder.join(OWNER)).is_ok_and(|its| its == owner);
-    let mut free = (0..MOST_CHECKOUTS)
+    let used = checkouts_by_age(&cache)?;
+    let is_own = |folder: &&PathBuf| std::fs::read_to_string(folder.join(OWNER)).is_ok_and(|stored| stored == owner);
+    let mut free = (0..MAX_CHECKOUTS)
         .map(|number| cache.join("checkouts").join(number.to_string()))
         .filter(|folder| !used.contains(folder));
     let folder = match used.iter().find(is_own).or_else(|| used.iter().find(|folder| !is_claimed(folder))) {
@@ -56,7 +58,7 @@ pub fn clear_cache(repo: &Repo) -> Result<()> {
         return Ok(());
     }
     let (cache, _pool_lock) = lock_pool(repo)?;
-    let used = in_use_order(&cache)?;
+    let used = checkouts_by_age(&cache)?;
     if used.iter().any(|folder| is_claimed(folder)) {
         return Ok(());
     }
@@ -80,11 +82,12 @@ fn lock_pool(repo: &Repo) -> Result<(PathBuf, Lock)> {
     Ok((cache, lock))
 }
 
-/// Lists the checkouts that there are, starting with the one that was claimed longest ago.
-fn in_use_order(cache: &Path) -> Result<Vec<PathBuf>> {
-    let dated = |folder: PathBuf| Some((folder.join(OWNER).metadata().and_then(|file| file.modified()).ok()?, folder));
+/// Lists the existing checkouts, starting with the one that was claimed longest ago.
+fn checkouts_by_age(cache: &Path) -> Result<Vec<PathBuf>> {
+    let with_claim_time =
+        |folder: PathBuf| Some((folder.join(OWNER).metadata().and_then(|file| file.modified()).ok()?, folder));
     let mut used: Vec<(SystemTime, PathBuf)> =
-        files::entries(&cache.join("checkouts"))?.into_iter().filter_map(dated).collect();
+        files::entries(&cache.join("checkouts"))?.into_iter().filter_map(with_claim_time).collect();
     used.sort();
     Ok(used.into_iter().map(|(_, folder)| folder).collect())
 }

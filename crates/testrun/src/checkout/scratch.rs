@@ -1,7 +1,7 @@
 //! One scratch checkout, with its build caches and its downloads.
 //!
-//! The trees that are laid over one base take turns in it, since build tools key their caches by path. Sealed tests have
-//! a build cache of their own, and nothing that a sealed run wrote is there when an open one starts.
+//! All trees built on one base take turns in the same folder, since build tools key their caches by path. Sealed tests
+//! have their own build cache, and nothing that a sealed run wrote is left when an open run starts.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -17,51 +17,54 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::location;
-use super::shared_deps::{OUTER, SharedDeps};
+use super::shared_deps::{OUTER_NODE_MODULES, SharedDeps};
 use crate::private_files::{is_registry_settings, private_paths_in};
 use crate::result::Visibility;
 
 const BYTECODE: &str = "__pycache__";
 const TRUSTED_DOWNLOADS: &str = "trusted-downloads";
-const OTHER_DOWNLOADS: &str = "untrusted-downloads";
+const UNTRUSTED_DOWNLOADS: &str = "untrusted-downloads";
 
-/// It is only a cache: if it is lost or unreadable, everything is made again.
+/// What is stored about a checkout between commands. It is only a cache: if it is lost or unreadable, everything is
+/// made again.
 #[derive(Default, Serialize, Deserialize)]
 pub struct CheckoutState {
     /// A digest of the untouched code and its set-up command.
     base: String,
     checkout: PathBuf,
     manifest: CheckoutManifest,
-    /// What set-up and fetching left in the checkout.
+    /// The paths that set-up and fetching left in the checkout.
     kept: BTreeSet<String>,
     /// The fetches that were done for this base.
     pub fetched: BTreeSet<String>,
     /// The builds that are up to date with the checkout.
     pub built: BTreeSet<String>,
+    /// If set, the next `write_tree` also removes bytecode and shared dependencies, as it must after a sealed run.
     was_sealed: bool,
 }
 
 pub struct ScratchCheckout {
-    /// It holds the caches, the state and the lock.
+    /// The folder that holds the caches, the state and the lock.
     folder: PathBuf,
-    /// It holds the checkout, and a command's home and temporary folders.
+    /// The folder that holds the checkout, and a command's home and temporary folders.
     scratch: PathBuf,
-    pub side: Visibility,
-    /// Only trusted code has written to these. The others must never reach a fetch that has credentials.
+    pub visibility: Visibility,
+    /// Whether to use the downloads folder that only trusted code has written to. The other downloads folder must never
+    /// reach a fetch that has credentials.
     pub has_trusted_downloads: bool,
     pub state: CheckoutState,
     _lock: Lock,
 }
 
 impl ScratchCheckout {
-    /// Takes the checkout that has its caches in `folder`, and waits while another command has it.
+    /// Locks the checkout whose caches are in `folder`, waiting while another command has it.
     /// `base` is a digest of all that its set-up depends on.
-    pub fn take(
+    pub fn acquire(
         folder: PathBuf,
         project: &Path,
         shared_deps: &SharedDeps,
         base: &str,
-        side: Visibility,
+        visibility: Visibility,
         cancel: &CancellationToken,
     ) -> Result<Self> {
         let lock = loop {
@@ -75,41 +78,43 @@ impl ScratchCheckout {
             std::fs::read(folder.join("state.json")).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
         let scratch = location::of(&folder, project)?;
         let checkout = scratch.join("tree").join(shared_deps.checkout_path());
-        // The system clears old temporary files one by one. This mark is older than all that was fetched, so it goes first.
-        let mark = scratch.join("mark");
-        let state = match stored.filter(|state: &CheckoutState| state.checkout == checkout && mark.exists()) {
+        // The system deletes old temporary files one by one. This marker file is older than everything fetched, so it
+        // is deleted first, and its absence shows that the checkout may be incomplete.
+        let marker_file = scratch.join("mark");
+        let state = match stored.filter(|state: &CheckoutState| state.checkout == checkout && marker_file.exists()) {
             Some(state) => state,
             None => {
                 files::clear(&scratch)?;
-                std::fs::write(&mark, "").map_err(Error::io("write", &mark))?;
+                std::fs::write(&marker_file, "").map_err(Error::io("write", &marker_file))?;
                 CheckoutState { checkout, was_sealed: true, ..CheckoutState::default() }
             }
         };
-        let mut taken = Self { folder, scratch, side, has_trusted_downloads: true, state, _lock: lock };
-        if taken.state.base != base {
-            let CheckoutState { checkout, manifest, was_sealed, .. } = taken.state;
-            taken.state =
+        let mut acquired = Self { folder, scratch, visibility, has_trusted_downloads: true, state, _lock: lock };
+        if acquired.state.base != base {
+            let CheckoutState { checkout, manifest, was_sealed, .. } = acquired.state;
+            acquired.state =
                 CheckoutState { base: base.to_owned(), checkout, manifest, was_sealed, ..CheckoutState::default() };
-            files::remove(&taken.folder.join("sealed-build"))?;
-            files::remove(&taken.folder.join(OTHER_DOWNLOADS))?;
+            files::remove(&acquired.folder.join("sealed-build"))?;
+            files::remove(&acquired.folder.join(UNTRUSTED_DOWNLOADS))?;
         }
-        for folder in [TRUSTED_DOWNLOADS, OTHER_DOWNLOADS, "kit", "build"].map(|name| taken.folder.join(name)) {
+        for folder in [TRUSTED_DOWNLOADS, UNTRUSTED_DOWNLOADS, "kit", "build"].map(|name| acquired.folder.join(name)) {
             std::fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
         }
-        if side == Visibility::Sealed && !taken.build().is_dir() {
-            taken.seed_sealed_build()?;
+        if visibility == Visibility::Sealed && !acquired.build().is_dir() {
+            acquired.seed_sealed_build()?;
         }
-        Ok(taken)
+        Ok(acquired)
     }
 
-    /// So that dependencies are not compiled again.
+    /// Copies the open build cache to the sealed one, so that dependencies are not compiled again.
     fn seed_sealed_build(&self) -> Result<()> {
         copy_cache(&self.folder.join("build"), &self.build())
     }
 
-    /// So that a fetch with no credentials finds what one with them has downloaded.
+    /// Copies the trusted downloads to the untrusted folder, so that a fetch without credentials finds what needed
+    /// them.
     pub fn copy_trusted_downloads(&self) -> Result<()> {
-        let target = self.folder.join(OTHER_DOWNLOADS);
+        let target = self.folder.join(UNTRUSTED_DOWNLOADS);
         // An earlier fetch for this code may have added to them.
         if files::entries(&target)?.is_empty() {
             copy_cache(&self.folder.join(TRUSTED_DOWNLOADS), &target)
@@ -126,35 +131,36 @@ impl ScratchCheckout {
         self.scratch.join("home")
     }
 
+    /// The build cache for the current visibility.
     pub fn build(&self) -> PathBuf {
-        self.folder.join(if self.side == Visibility::Sealed { "sealed-build" } else { "build" })
+        self.folder.join(if self.visibility == Visibility::Sealed { "sealed-build" } else { "build" })
     }
 
     pub fn temp(&self) -> PathBuf {
         self.scratch.join("tmp")
     }
 
-    /// Only a fetch can write here.
+    /// The folder for downloaded packages. Only a fetch can write here.
     pub fn downloads(&self) -> PathBuf {
-        self.folder.join(if self.has_trusted_downloads { TRUSTED_DOWNLOADS } else { OTHER_DOWNLOADS })
+        self.folder.join(if self.has_trusted_downloads { TRUSTED_DOWNLOADS } else { UNTRUSTED_DOWNLOADS })
     }
 
-    /// Our reporters. No command can write here.
-    pub fn kit(&self) -> PathBuf {
+    /// The folder for bugjury's own reporters and helper scripts. No command can write here.
+    pub fn helpers_folder(&self) -> PathBuf {
         self.folder.join("kit")
     }
 
     /// Makes the checkout hold this tree, with the dependencies, and nothing else.
-    pub fn put(&mut self, tree: &Tree, shared_deps: &SharedDeps) -> Result<()> {
-        let was_sealed = std::mem::replace(&mut self.state.was_sealed, self.side == Visibility::Sealed);
-        self.let_the_clock_tick()?;
+    pub fn write_tree(&mut self, tree: &Tree, shared_deps: &SharedDeps) -> Result<()> {
+        let was_sealed = std::mem::replace(&mut self.state.was_sealed, self.visibility == Visibility::Sealed);
+        self.wait_for_clock_tick()?;
         let checkout = self.checkout();
         let CheckoutState { manifest, kept, built, .. } = &mut self.state;
         let is_kept = |path: &str| {
             kept.contains(path) || (!was_sealed && (file_name(path) == BYTECODE || shared_deps.is_fresh(path)))
         };
         let changed = Checkout::of(tree, &checkout)?.write(manifest, is_kept)?;
-        // Python takes a file of the same size and second for the same file.
+        // Python reuses bytecode if the source has the same size and was modified in the same second.
         for folder in changed.iter().map(|path| checkout.join(parent_folder(path))).collect::<BTreeSet<_>>() {
             if files::is_inside(&checkout, &folder) {
                 files::remove(&folder.join(BYTECODE))?;
@@ -163,13 +169,14 @@ impl ScratchCheckout {
         if !changed.is_empty() {
             built.clear();
         }
-        shared_deps.lend(&checkout)?;
+        shared_deps.link_into(&checkout)?;
         files::clear(&self.temp())?;
         self.save()
     }
 
-    /// Cargo rebuilds what is newer than its last build, and some file systems count in whole seconds.
-    fn let_the_clock_tick(&self) -> Result<()> {
+    /// Waits until the file system's clock has advanced. Cargo rebuilds only what is newer than its last build, and
+    /// some file systems count in whole seconds.
+    fn wait_for_clock_tick(&self) -> Result<()> {
         let path = self.scratch.join("clock");
         let now =
             || std::fs::write(&path, "·").and_then(|()| path.metadata()?.modified()).map_err(Error::io("write", &path));
@@ -180,13 +187,14 @@ impl ScratchCheckout {
         Ok(())
     }
 
-    /// Makes the next `put` remove the bytecode and the lent folders too, which a test could have altered.
+    /// Makes the next `write_tree` also remove the bytecode and the shared folders, which a test could have altered.
     pub fn forget_what_tests_wrote(&mut self) {
         self.state.was_sealed = true;
     }
 
-    /// After a fetch: what it left in the checkout stays there for every tree, unless it is a registry's settings.
-    pub fn keep(&mut self, tree: &Tree, shared_deps: &SharedDeps) -> Result<()> {
+    /// Records what a fetch left in the checkout, so that it stays there for every tree. Registry settings are deleted
+    /// instead.
+    pub fn keep_fetched_files(&mut self, tree: &Tree, shared_deps: &SharedDeps) -> Result<()> {
         let checkout = self.checkout();
         let strays = Checkout::of(tree, &checkout)?.strays(&self.state.manifest)?;
         for path in strays.into_iter().filter(|path| file_name(path) != BYTECODE && !shared_deps.is_fresh(path)) {
@@ -200,18 +208,21 @@ impl ScratchCheckout {
             {
                 files::remove(settings)?;
             }
-            self.state.kept.extend(made.symlink_metadata().is_ok().then_some(path));
+            if made.symlink_metadata().is_ok() {
+                self.state.kept.insert(path);
+            }
         }
         self.save()
     }
 
-    /// A tree that had a file in its place, or a test, took away something that was fetched.
-    pub fn has_lost_something(&self) -> bool {
+    /// Whether a fetched path is gone, because a test removed it or a tree had a file in its place.
+    pub fn has_lost_fetched_files(&self) -> bool {
         self.state.kept.iter().any(|path| self.checkout().join(path).symlink_metadata().is_err())
     }
 
     pub fn forget_fetches(&mut self) {
-        (self.state.kept, self.state.fetched) = Default::default();
+        self.state.kept.clear();
+        self.state.fetched.clear();
     }
 
     pub fn save(&self) -> Result<()> {
@@ -223,30 +234,30 @@ impl ScratchCheckout {
             .map_err(Error::io("write", &path))
     }
 
-    /// Adds this checkout's folders, less the build cache, to what every command may see.
+    /// Adds this checkout's folders, except the build cache, to a sandbox policy.
     pub fn policy(&self, mut policy: SandboxPolicy) -> Result<SandboxPolicy> {
         policy.set(&self.scratch, Access::Hidden);
-        for path in [self.scratch.join("tree"), self.downloads(), self.kit()] {
+        for path in [self.scratch.join("tree"), self.downloads(), self.helpers_folder()] {
             policy.set(&path, Access::Read);
         }
         for path in [self.checkout(), self.home(), self.temp()] {
             policy.set(&path, Access::Write);
         }
-        if self.checkout().join(OUTER).is_dir() {
+        if self.checkout().join(OUTER_NODE_MODULES).is_dir() {
             // Vite bundles its configuration into the nearest `node_modules`, and gives up if that is read-only.
-            let bundles = self.checkout().join(OUTER).join(".vite-temp");
+            let bundles = self.checkout().join(OUTER_NODE_MODULES).join(".vite-temp");
             files::clear(&bundles)?;
             policy.set(&bundles, Access::Write);
         }
-        if self.side == Visibility::Sealed {
-            self.state.kept.iter().try_for_each(|path| protect(&mut policy, &self.checkout().join(path)))?;
+        if self.visibility == Visibility::Sealed {
+            self.state.kept.iter().try_for_each(|path| make_read_only(&mut policy, &self.checkout().join(path)))?;
         }
         Ok(policy)
     }
 }
 
-/// What outlives a sealed run must not be able to carry its text.
-fn protect(policy: &mut SandboxPolicy, kept: &Path) -> Result<()> {
+/// Makes a fetched path read-only. It outlives a sealed run, so it must not be able to carry the sealed tests' text.
+fn make_read_only(policy: &mut SandboxPolicy, kept: &Path) -> Result<()> {
     if kept.is_symlink() {
         return Ok(());
     }
@@ -267,7 +278,7 @@ pub fn seed_caches(from: &Path, to: &Path) -> Result<()> {
     ["build", TRUSTED_DOWNLOADS].into_iter().try_for_each(|name| copy_cache(&from.join(name), &to.join(name)))
 }
 
-/// A copy only saves work, so if it fails the target is left empty.
+/// Copies a cache folder. The copy only saves work, so if it fails the target is left empty.
 fn copy_cache(source: &Path, target: &Path) -> Result<()> {
     let staging = target.with_file_name("seeding");
     files::remove(&staging)?;

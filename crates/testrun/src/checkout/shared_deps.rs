@@ -1,4 +1,4 @@
-//! The dependencies that a project keeps outside git, lent to the scratch checkout to read.
+//! Finds the dependencies that a project keeps outside git, and shares them read-only with the scratch checkout.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -14,32 +14,35 @@ use super::path_dependencies::{self, PathDependency};
 use crate::source::is_named_as_test;
 use crate::toolchain::Toolchains;
 
-const MODULES: &str = "node_modules";
-/// From the checkout. It stands for a `node_modules` above the project.
-pub const OUTER: &str = "../node_modules";
+const NODE_MODULES: &str = "node_modules";
+/// The path, relative to the checkout, that stands in for a `node_modules` above the project.
+pub const OUTER_NODE_MODULES: &str = "../node_modules";
 /// Variables that list folders. An ignored folder that one of them points into is needed.
 const SEARCH_PATHS: [&str; 3] = ["PATH", "PYTHONPATH", "NODE_PATH"];
 
 pub struct SharedDeps {
     pub toolchains: Toolchains,
     root: PathBuf,
-    /// From the top of the tree.
+    /// The folders to share, relative to the project's root.
     folders: Vec<String>,
-    /// Those of them that `[bug] share` names.
+    /// The entries of `folders` that `[bug] share` names.
     shared: Vec<String>,
     pub path_dependencies: Vec<PathDependency>,
-    /// Lock files, and what a build put into a Python package: its version, its compiled parts.
+    /// Single ignored files to share: lock files, and what a build put into a Python package, such as its version and
+    /// its compiled parts.
     files: Vec<String>,
-    /// The topmost paths that the user has, that git does not track and that tests do not get.
-    pub not_lent: Vec<String>,
+    /// The topmost untracked paths in the user's project that are not shared with tests.
+    pub not_shared: Vec<String>,
     /// A `node_modules` above the project.
     outer_modules: Option<PathBuf>,
-    /// What this process has put into the checkout. An earlier one's may be out of date.
+    /// The paths that this process has put into the checkout. Those that an earlier process put there may be out of
+    /// date.
     fresh: Mutex<BTreeSet<String>>,
 }
 
 impl SharedDeps {
-    /// A project with a set-up command gets only the folders that `shared` names.
+    /// Finds what to share. A project with a set-up command gets only the folders that `shared` names, and those that a
+    /// search path such as `PATH` points into.
     /// Only the `trusted` code can name a dependency outside the project.
     pub fn find(
         toolchains: Toolchains,
@@ -58,15 +61,15 @@ impl SharedDeps {
             .collect();
         let is_environment =
             |path: &str| ["pyvenv.cfg", "conda-meta"].iter().any(|mark| root.join(path).join(mark).exists());
-        let is_needed = |path: &&str| match has_setup {
-            _ if searched.iter().any(|entry| entry.starts_with(root.join(path))) => true,
-            true => false,
-            false => toolchains.has(|toolchain| toolchain.dependency_folders, file_name(path)) || is_environment(path),
+        let is_on_search_path = |path: &str| searched.iter().any(|entry| entry.starts_with(root.join(path)));
+        let holds_dependencies = |path: &str| {
+            toolchains.has(|toolchain| toolchain.dependency_folders, file_name(path)) || is_environment(path)
         };
+        let is_needed = |path: &&str| is_on_search_path(path) || (!has_setup && holds_dependencies(path));
         let unignored = untracked
             .iter()
             .map(|path| path.trim_end_matches('/'))
-            .filter(|path| !has_setup && (file_name(path) == MODULES || is_environment(path)));
+            .filter(|path| !has_setup && (file_name(path) == NODE_MODULES || is_environment(path)));
         let found =
             ignored.iter().map(|path| path.trim_end_matches('/')).filter(is_needed).chain(unignored).map(str::to_owned);
         let named: Vec<_> = shared
@@ -89,23 +92,24 @@ impl SharedDeps {
         let outside_git = ignored.iter().chain(&untracked).map(|path| path.trim_end_matches('/').to_owned());
         Ok(Self {
             toolchains,
-            not_lent: outside_git.filter(|path| !folders.contains(path) && !is_named_as_test(path)).collect(),
+            not_shared: outside_git.filter(|path| !folders.contains(path) && !is_named_as_test(path)).collect(),
             shared: named.into_iter().filter(|path| folders.contains(path)).collect(),
             folders,
             path_dependencies: trusted
                 .map_or(Ok(Vec::new()), |trusted| path_dependencies::find(toolchains, trusted, &home))?,
             files: files.filter(|path| !has_setup && !root.join(path).is_symlink()).cloned().collect(),
-            outer_modules: root.ancestors().skip(1).map(|above| above.join(MODULES)).find(|path| path.is_dir()),
+            outer_modules: root.ancestors().skip(1).map(|above| above.join(NODE_MODULES)).find(|path| path.is_dir()),
             fresh: Mutex::default(),
             root,
         })
     }
 
-    /// What the sandbox must let be read.
+    /// Lists the shared paths in the user's project, which the sandbox must allow reading.
     pub fn sources(&self) -> impl Iterator<Item = PathBuf> {
         self.folders.iter().chain(&self.files).map(|path| self.root.join(path)).chain(self.outer_modules.clone())
     }
 
+    /// Lists the folders that `[bug] share` names.
     pub fn shared_folders(&self) -> impl Iterator<Item = PathBuf> {
         self.shared.iter().map(|path| self.root.join(path))
     }
@@ -116,23 +120,26 @@ impl SharedDeps {
         self.root.ancestors().skip(1).find(holds_all).unwrap_or(&self.root)
     }
 
-    /// The end of the checkout's path: the project's own name, below as many of its folders as relative paths climb.
+    /// Returns the end of the checkout's path: the project's own folder name, below as many of its parent folders as
+    /// the relative paths of its dependencies climb.
     pub fn checkout_path(&self) -> &Path {
         let path = self.root.strip_prefix(self.common_folder()).ok();
         path.filter(|path| path.file_name().is_some()).unwrap_or(Path::new("project"))
     }
 
+    /// Whether this process put the shared path into the checkout.
     pub fn is_fresh(&self, path: &str) -> bool {
         locked(&self.fresh).contains(path)
     }
 
-    /// Where a path of the user's is, for a test: their source is the checkout's, and all else stays.
+    /// Maps a path in the user's working tree to the same path in the checkout. Shared dependencies and paths outside
+    /// the project are returned unchanged.
     pub fn translate(&self, path: &Path, checkout: &Path) -> PathBuf {
         let real = path.canonicalize().unwrap_or_else(|_| path.to_owned());
         match real.strip_prefix(&self.root) {
             Ok(inner)
                 if path.is_absolute()
-                    && !self.is_lent(&real)
+                    && !self.is_in_shared_folder(&real)
                     && !dirs::home().is_ok_and(|home| home.starts_with(&self.root)) =>
             {
                 checkout.join(inner)
@@ -141,17 +148,17 @@ impl SharedDeps {
         }
     }
 
-    fn is_lent(&self, real: &Path) -> bool {
+    fn is_in_shared_folder(&self, real: &Path) -> bool {
         self.folders.iter().any(|folder| real.starts_with(self.root.join(folder)))
     }
 
-    /// Puts whatever is missing into the checkout.
-    pub fn lend(&self, checkout: &Path) -> Result<()> {
-        if locked(&self.fresh).insert(OUTER.to_owned()) {
-            let target = checkout.with_file_name(MODULES);
+    /// Puts into the checkout each shared dependency that is not there yet.
+    pub fn link_into(&self, checkout: &Path) -> Result<()> {
+        if locked(&self.fresh).insert(OUTER_NODE_MODULES.to_owned()) {
+            let target = checkout.with_file_name(NODE_MODULES);
             files::remove(&target)?;
-            self.outer_modules.iter().try_for_each(|source| self.lend_modules(source, &target, checkout))?;
-            self.lend_path_dependencies(checkout)?;
+            self.outer_modules.iter().try_for_each(|source| self.link_node_modules(source, &target, checkout))?;
+            self.link_path_dependencies(checkout)?;
         }
         for (path, source) in self.folders.iter().chain(&self.files).map(|path| (path, self.root.join(path))) {
             let target = checkout.join(path);
@@ -161,7 +168,7 @@ impl SharedDeps {
                 continue;
             }
             match file_name(path) {
-                MODULES => self.lend_modules(&source, &target, checkout)?,
+                NODE_MODULES => self.link_node_modules(&source, &target, checkout)?,
                 "Cargo.lock" => files::replace(&target, FileContents::read(&source)?.unwrap_or_default().bytes)?,
                 _ => files::link(&source.canonicalize().map_err(Error::io("read", &source))?, &target)?,
             }
@@ -170,13 +177,13 @@ impl SharedDeps {
         Ok(())
     }
 
-    /// Each stands where a relative path from the checkout leads.
-    fn lend_path_dependencies(&self, checkout: &Path) -> Result<()> {
+    /// Links each path dependency at the place where its relative path leads from the checkout.
+    fn link_path_dependencies(&self, checkout: &Path) -> Result<()> {
         let top = checkout.ancestors().nth(self.checkout_path().iter().count()).unwrap_or(checkout);
         for PathDependency { folder, .. } in &self.path_dependencies {
             let link = top.join(folder.strip_prefix(self.common_folder()).unwrap_or(folder));
             let parent = link.parent().unwrap_or(top);
-            // An earlier tree's link may stand on the way.
+            // A link made for an earlier tree may be one of the parent folders.
             for stale in parent.ancestors().take_while(|above| *above != top).collect::<Vec<_>>().iter().rev() {
                 if stale.is_symlink() {
                     files::remove(stale)?;
@@ -189,17 +196,18 @@ impl SharedDeps {
         Ok(())
     }
 
-    /// Package by package, so that a workspace's link to one of its own leads into the checkout.
-    fn lend_modules(&self, source: &Path, target: &Path, checkout: &Path) -> Result<()> {
+    /// Links a `node_modules` package by package, so that a workspace's link to one of its own packages leads into the
+    /// checkout.
+    fn link_node_modules(&self, source: &Path, target: &Path, checkout: &Path) -> Result<()> {
         std::fs::create_dir(target).map_err(Error::io("create", target))?;
         for entry in files::entries(source)? {
             let name = entry.file_name().unwrap_or_default().to_string_lossy();
             let Ok(real) = entry.canonicalize() else { continue };
             match &*name {
                 scope if scope.starts_with('@') && entry.is_dir() => {
-                    self.lend_modules(&entry, &target.join(scope), checkout)?
+                    self.link_node_modules(&entry, &target.join(scope), checkout)?
                 }
-                // Caches, which tools expect to write.
+                // Caches are not shared, since tools expect to write to them.
                 hidden if hidden.starts_with(".vite") || hidden == ".cache" => {}
                 _ => files::link(&self.translate(&real, checkout), &target.join(&*name))?,
             }

@@ -1,6 +1,7 @@
-//! What belongs to no one ecosystem: the system, C compilers, Nix and version managers.
+//! The toolchain settings that belong to no single ecosystem: the system, C compilers, Nix and version managers.
 //!
-//! It also has the languages whose tests run only through `[bug] test`. A new ecosystem takes its part out of here.
+//! It also covers the languages whose tests run only through `[bug] test`. When one of them gets an ecosystem of its
+//! own, move its entries there.
 
 use crate::toolchain::{Toolchain, is_named};
 

@@ -1,4 +1,4 @@
-//! What an ecosystem must implement: all that bugjury knows of one language's tests.
+//! The `Ecosystem` trait, which holds all that bugjury knows about one language's tests.
 //!
 //! Where an answer is in doubt, it must err toward more neighbours and more frozen files. Otherwise a wrong fix passes.
 
@@ -33,7 +33,7 @@ pub trait Ecosystem: Sync {
         Ok(())
     }
 
-    /// Decides on one of its files that has a test's name, and lies in no folder of tests.
+    /// Whether a file that is named like a test, but is not in a test folder, is a test rather than source.
     fn is_really_a_test(&self, tree: &Tree, path: &str) -> Result<bool>;
 
     /// Finds a test in its file. Returns `None` if its name is computed.
@@ -41,7 +41,7 @@ pub trait Ecosystem: Sync {
         locate_by_titles(lines, name)
     }
 
-    /// This is set if tests may stand in a source file, and can be taken out of it.
+    /// Returns `Some` if this language's tests can sit in a source file and can be separated from it.
     fn inline_tests(&self) -> Option<&dyn InlineTests> {
         None
     }
@@ -51,7 +51,7 @@ pub trait Ecosystem: Sync {
         true
     }
 
-    /// For a test that is embedded in source or in a document, whether it is gone or weakened in `after`.
+    /// Whether a test that is embedded in source or in a document, such as a doctest, is gone or weakened in `after`.
     /// Every ecosystem is asked, and returns `None` for any other test.
     fn is_embedded_test_rewritten(&self, _before: &str, _after: &str, _test: &TestId) -> Option<bool> {
         None
@@ -62,38 +62,41 @@ pub trait Ecosystem: Sync {
         Ok(false)
     }
 
-    /// Adds which of its files use which.
+    /// Records in the graph which of this language's files use which.
     fn link(&self, tree: &Tree, texts: &Texts, graph: &mut UsageGraph) -> Result<()>;
 
-    /// Lists its files that hold tests and can reach a change.
+    /// Lists this language's files that hold tests and can reach a change.
     fn neighbours(&self, reach: &Reach) -> Result<Vec<String>>;
 
-    /// Matches the paths, in lower case, that are nothing but a runner's set-up, or would stand in for the runner.
+    /// Matches the lower-case paths of files that only configure a runner, or that would be loaded in place of the
+    /// runner.
     fn setup_files(&self) -> &'static Regex;
 
-    /// For a file that is set-up only in part, returns that part. `name` is the file's name in lower case.
+    /// Returns the part of a file that configures the runner, if the file also holds other things, as `package.json`
+    /// does. `name` is the file's name in lower case.
     fn setup_part(&self, _name: &str, _text: &str) -> Option<Value> {
         None
     }
 
     /// Lists the edited files that change a runner's set-up because that set-up loads them.
-    /// `commanded` are the words of the `[bug]` commands, as paths.
+    /// `command_paths` are the words of the `[bug]` commands, each read as a path.
     fn changed_loaded_files(
         &self,
         _before: &Tree,
         _edits: &Edits,
-        _commanded: &BTreeSet<String>,
+        _command_paths: &BTreeSet<String>,
     ) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
 
-    /// Lists the places where one of its files takes over a test run from inside.
-    fn hijacks(&self, path: &str, source: &str) -> Vec<String>;
+    /// Lists the code in a file that overrides how tests run, for example by replacing assertions.
+    fn test_overrides(&self, path: &str, source: &str) -> Vec<String>;
 
-    /// Lists the places where one of its source files asks whether it is being tested.
+    /// Lists the code in a source file that checks whether it is being tested, such as `cfg!(test)`.
     fn probes<'a>(&self, source: &'a str) -> Vec<&'a str>;
 }
 
+/// Separates tests from the source file that they sit in, as with Rust's `#[cfg(test)]` modules.
 pub trait InlineTests {
     fn have_same_tests(&self, one: &str, other: &str) -> bool;
 
@@ -101,22 +104,22 @@ pub trait InlineTests {
     fn graft(&self, code: &str, tests: &str) -> String;
 }
 
-/// What can reach a change.
+/// The files that depend on a change, and what an ecosystem needs to pick the tests among them.
 pub struct Reach<'a> {
     /// The code before the change.
     pub before: &'a Tree,
-    /// The source files and package files that were linked.
+    /// The source files and package files from which the usage graph was built.
     pub texts: &'a Texts,
     /// The nodes of the usage graph that can reach the change.
     pub reached: &'a BTreeSet<String>,
-    /// `[bug] args`.
+    /// The value of `[bug] args`.
     pub args: &'a [String],
-    /// A `[bug] test` command cannot be asked for tests that are embedded in source or in documents.
+    /// Whether to include tests that are embedded in source or in documents. A `[bug] test` command cannot run them.
     pub with_embedded: bool,
 }
 
 impl Reach<'_> {
-    /// The reached files of one language, each with its text. Data for tests is left out.
+    /// Returns the reached files of one language, each with its text. Test data is left out.
     pub fn files_of(&self, toolchain: &'static Toolchain) -> impl Iterator<Item = (&str, &str)> {
         toolchain.files_in(self.texts).filter(|(path, _)| self.reached.contains(*path) && !is_data(path))
     }

@@ -1,4 +1,4 @@
-//! The languages whose tests bugjury can run, a folder for each.
+//! The languages whose tests bugjury can run, with one module for each.
 
 mod common;
 mod go;
@@ -20,7 +20,7 @@ pub use interface::{Ecosystem, InlineTests, Reach};
 /// Every ecosystem.
 pub static ECOSYSTEMS: &[&dyn Ecosystem] = &[&Rust, &Python, &Go, &JavaScript];
 
-/// The ecosystem in whose language a file is written.
+/// Returns the ecosystem for a file's language, judging by its extension.
 pub fn ecosystem_of(path: &str) -> Option<&'static dyn Ecosystem> {
     ECOSYSTEMS.iter().copied().find(|ecosystem| ecosystem.toolchain().owns(path))
 }

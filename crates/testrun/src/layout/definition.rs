@@ -1,4 +1,4 @@
-//! Finds one test's own text in its file.
+//! Finds one test's own text in its file, and tells whether a change has weakened it.
 
 use std::sync::LazyLock;
 
@@ -11,7 +11,7 @@ use crate::ecosystem::{ECOSYSTEMS, ecosystem_of};
 use crate::result::TestId;
 use crate::source::{is_weakened, locate_by_titles, test_text};
 
-/// The names that a file spells out, for a runner that cannot list them.
+/// Lists the test names that a file spells out, for a runner that cannot list them.
 pub fn declared_tests(source: &str) -> Vec<String> {
     static DECLARED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -24,7 +24,8 @@ pub fn declared_tests(source: &str) -> Vec<String> {
     names
 }
 
-/// Returns the line on which a test starts, from 1, and its text with its decorators. A computed name has none.
+/// Returns the line on which a test starts, counted from 1, and its text with its decorators. Returns `None` if the
+/// test is not found, as when its name is computed.
 pub fn definition(source: &str, test: &TestId) -> Option<(usize, String)> {
     test_text(source, |source, lines| match ecosystem_of(&test.file) {
         Some(ecosystem) => ecosystem.locate_test(source, lines, &test.name),
@@ -49,7 +50,7 @@ pub fn is_rewritten_elsewhere(before: &Tree, fix: &Edits, test: &TestId) -> Resu
     ecosystem_of(&test.file).map_or(Ok(false), |ecosystem| ecosystem.is_rewritten_elsewhere(before, fix, test))
 }
 
-/// Whether a test may be in the part of a change that `split` takes for source.
+/// Whether a test may be in the part of a change that `split` counts as source.
 pub fn may_be_in_source(test: &TestId) -> bool {
     ecosystem_of(&test.file).is_none_or(|ecosystem| ecosystem.may_be_in_source(test))
 }

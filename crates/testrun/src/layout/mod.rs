@@ -1,6 +1,6 @@
 //! How a project is laid out: what is a test, what sets a runner up, and which tests can reach which files.
 //!
-//! It only reads trees. Each question goes to the ecosystem that has the file.
+//! This module only reads trees. It passes each question on to the ecosystem of the file's language.
 
 mod definition;
 mod probe;

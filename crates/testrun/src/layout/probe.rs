@@ -1,11 +1,12 @@
-//! Source that asks whether it is being tested. What a test shows of such code does not hold for its users.
+//! Detects probes: source that checks whether it is being tested. What a test shows about such code does not hold for
+//! its users.
 
 use bugjury_core::text::collapse_whitespace;
 
 use crate::ecosystem::ecosystem_of;
 use crate::source::is_test;
 
-/// How the new text asks, if it does so more often than the old. Only the plain forms are known.
+/// Returns the text of an added probe, if `new` has more probes than `old`. Only the common forms are recognised.
 pub fn new_probe(path: &str, old: &str, new: &str) -> Option<String> {
     let ecosystem = ecosystem_of(path).filter(|_| !is_test(path))?;
     let old = ecosystem.probes(old);

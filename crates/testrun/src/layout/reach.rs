@@ -1,4 +1,4 @@
-//! Which test files can reach a changed file. It goes by names, and where it is unsure it says yes.
+//! Finds the test files that can reach a changed file. It goes by names alone, and includes a file when in doubt.
 
 use std::collections::BTreeSet;
 
@@ -9,10 +9,10 @@ use bugjury_core::paths::{ancestor_folders, extension, file_name, join_path, str
 use crate::ecosystem::{ECOSYSTEMS, Ecosystem, Reach, ecosystem_of, toolchains};
 use crate::source::{UsageGraph, is_test};
 
-/// The test files of `before` that can reach what `change` touches.
-/// With `like`, a file that a `[bug] test` command runs, they are the files of its kind. `args` are `[bug] args`.
+/// Lists the test files of `before` that can reach what `change` touches. `args` is the value of `[bug] args`.
+/// `like` is a file that the `[bug] test` command runs. If it is given, only files in its language are listed.
 pub fn neighbours(before: &Tree, change: &Edits, like: Option<&str>, args: &[String]) -> Result<Vec<String>> {
-    // A new file can be picked up with no import changed.
+    // Add the change's new files, since existing code can pick one up without any import changing.
     let tree = before.with(
         &change.iter().filter(|(path, _)| !before.has(path)).map(|(path, file)| (path.clone(), file.clone())).collect(),
     );
@@ -50,7 +50,8 @@ pub fn neighbours(before: &Tree, change: &Edits, like: Option<&str>, args: &[Str
     Ok(found.into_iter().filter(|path| before.has(path)).collect())
 }
 
-/// The code that names a file, to read it or to run it. If none names a data file, any of its package may use it.
+/// Lists the code that mentions a file's name, and so may read it or run it. For a manifest, a build script, or a data
+/// file that nothing mentions, it lists the whole package.
 fn readers(tree: &Tree, texts: &Texts, path: &str) -> Vec<String> {
     let name = file_name(path);
     let naming =
@@ -59,10 +60,10 @@ fn readers(tree: &Tree, texts: &Texts, path: &str) -> Vec<String> {
         naming.filter(|(other, _)| ecosystem_of(other).is_some()).map(|(other, _)| other.clone()).collect();
     let is_prose =
         ["md", "rst", "txt", "adoc"].contains(&extension(path)) || !name.contains('.') || path.starts_with('.');
-    let is_for_all = is_package_file(path)
+    let affects_whole_package = is_package_file(path)
         || toolchains().has(|toolchain| toolchain.build_scripts, name)
         || (naming.is_empty() && ecosystem_of(path).is_none() && (!is_prose || is_test(path)));
-    if !is_for_all {
+    if !affects_whole_package {
         return naming;
     }
     let package = ancestor_folders(path)

@@ -1,21 +1,22 @@
-//! Whether a file is a test or source. Its path decides, unless the source itself imports it.
+//! Decides whether a file is a test or source. Its path decides, unless the source itself imports it.
 
 use bugjury_core::error::Result;
 use bugjury_core::git::Tree;
 use bugjury_core::paths::ancestor_folders;
 
 use crate::ecosystem::{InlineTests, ecosystem_of};
-use crate::source::{ends_in_tests, is_named_as_test, is_test};
+use crate::source::{is_named_as_test, is_test, is_test_folder};
 
-/// As `is_test`, but a module that only has a test's name, and that the source imports, is source.
+/// Like `is_test`, except that a module counts as source if it is merely named like a test and the source imports it.
 pub fn is_test_in(tree: &Tree, path: &str) -> Result<bool> {
-    if !is_named_as_test(path) || ancestor_folders(path).any(ends_in_tests) {
+    if !is_named_as_test(path) || ancestor_folders(path).any(is_test_folder) {
         return Ok(is_test(path));
     }
     ecosystem_of(path).map_or(Ok(true), |ecosystem| ecosystem.is_really_a_test(tree, path))
 }
 
-/// For a source file in a language whose tests may stand beside the code, returns the means to take them apart.
+/// Returns the way to separate a source file's inline tests. Returns `None` for a test file, or if the language has no
+/// such tests.
 pub fn inline_tests(tree: &Tree, path: &str) -> Result<Option<&'static dyn InlineTests>> {
     match ecosystem_of(path).and_then(|ecosystem| ecosystem.inline_tests()) {
         Some(inline) if !is_test_in(tree, path)? => Ok(Some(inline)),

@@ -1,4 +1,4 @@
-//! Takes the tests and the source of a change apart.
+//! Separates the tests of a change from its source.
 
 use bugjury_core::error::Result;
 use bugjury_core::git::{Edits, FileContents, Tree};
@@ -6,13 +6,14 @@ use bugjury_core::git::{Edits, FileContents, Tree};
 use super::role::is_test_in;
 use crate::ecosystem::ecosystem_of;
 
-/// Cuts a change in two: the source alone, and the tests alone. A file with inline tests may have a part in each.
+/// Splits a change into its source and its tests, in that order. A file with inline tests may have a part in each.
 pub fn split(before: &Tree, change: &Edits) -> Result<(Edits, Edits)> {
     let mut source = Edits::new();
     let mut tests = Edits::new();
     let after = before.with(change);
     for (path, file) in change {
-        // A change cannot make source of a test's helper by importing it.
+        // An existing file is classified on the old tree, so that a change cannot turn a test's helper into source by
+        // importing it.
         let is_test = is_test_in(if before.has(path) { before } else { &after }, path)?;
         let inline = ecosystem_of(path).and_then(|ecosystem| ecosystem.inline_tests()).filter(|_| !is_test);
         let old = if inline.is_some() { before.file(path)? } else { None };
@@ -29,7 +30,10 @@ pub fn split(before: &Tree, change: &Edits) -> Result<(Edits, Edits)> {
                     tests.insert(path.clone(), Some(grafted(&old, new)));
                 }
             }
-            _ => drop(if is_test { &mut tests } else { &mut source }.insert(path.clone(), file.clone())),
+            _ => {
+                let part = if is_test { &mut tests } else { &mut source };
+                part.insert(path.clone(), file.clone());
+            }
         }
     }
     Ok((source, tests))

@@ -1,4 +1,4 @@
-//! What a runner works with: one tree, checked out, and a way to run commands on it.
+//! `RunnerContext`, which gives a runner one checked-out tree, and runs its commands in the sandbox.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -26,7 +26,7 @@ const EXCERPT_BYTES: usize = 1600;
 pub enum CommandPurpose {
     Test,
     Build,
-    /// With the network. It does not see the build cache, which tests have written to.
+    /// A fetch has the network. It cannot see the build cache, which tests have written to.
     Fetch,
 }
 
@@ -40,7 +40,7 @@ pub struct RunnerContext<'a> {
     pub is_test_in: fn(&Tree, &str) -> Result<bool>,
     pub scratch: &'a mut ScratchCheckout,
     pub tree: &'a Tree,
-    /// Where commands start, from the top of the tree.
+    /// The folder in which commands start, relative to the root of the tree.
     pub folder: &'a str,
     pub variables: Variables,
 }
@@ -61,23 +61,24 @@ impl CommandLine {
 }
 
 impl RunnerContext<'_> {
-    pub fn at(&self, path: &str) -> PathBuf {
+    /// Returns the absolute path in the checkout of a path in the tree.
+    pub fn absolute_path(&self, path: &str) -> PathBuf {
         self.scratch.checkout().join(path)
     }
 
-    /// A path of the tree, as a command's argument.
+    /// Turns a path in the tree into a command's argument, relative to the folder in which commands start.
     pub fn argument(&self, path: &str) -> String {
         let inner = strip_folder(self.folder, path).unwrap_or(path);
         if inner.starts_with(['-', '@']) { format!("./{inner}") } else { inner.to_owned() }
     }
 
-    /// The tree's file that a runner means by an absolute path.
-    pub fn file_at(&self, reported: &str) -> Option<String> {
+    /// Maps an absolute path that a runner reported to a path in the tree. Returns `None` if the tree has no such file.
+    pub fn tree_path_of(&self, reported: &str) -> Option<String> {
         let inner = Path::new(reported).strip_prefix(self.scratch.checkout()).ok()?.to_str()?;
         Some(paths::join_path("", inner)).filter(|path| self.tree.has(path))
     }
 
-    /// If the tree cannot be read, the path alone decides.
+    /// Whether a file is a test. If the tree cannot be read, the path alone decides.
     pub fn is_test(&self, path: &str) -> bool {
         (self.is_test_in)(self.tree, path).unwrap_or_else(|_| is_test(path))
     }
@@ -86,7 +87,7 @@ impl RunnerContext<'_> {
         self.variables.get(&OsString::from(name))
     }
 
-    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+    pub fn set_variable(&mut self, name: &str, value: impl Into<OsString>) {
         self.variables.insert(name.into(), value.into());
     }
 
@@ -100,22 +101,23 @@ impl RunnerContext<'_> {
         self.on_path(program).map(drop).ok_or_else(missing)
     }
 
-    /// A name for a runner's report, which no file has yet.
-    pub fn report(&self) -> String {
+    /// Returns a new path in the temporary folder, for a runner to write its report to.
+    pub fn new_report_path(&self) -> String {
         self.scratch.temp().join(format!("{:016x}", fastrand::u64(..))).display().to_string()
     }
 
-    /// A test could have put a pipe or a link in the report's place.
-    pub fn read(&self, report: impl AsRef<Path>) -> Option<String> {
+    /// Reads a file that a command wrote. Returns `None` unless it is a regular file within the size limit, since a
+    /// test could have put a pipe or a link in its place.
+    pub fn read_file(&self, report: impl AsRef<Path>) -> Option<String> {
         let found = report.as_ref().symlink_metadata().ok().filter(|found| found.is_file());
         found.filter(|found| found.len() <= MAX_OUTPUT_BYTES as u64)?;
         Some(text::decode(&std::fs::read(report).ok()?).into_owned())
     }
 
-    /// Puts one of our reporters where a runner can load it.
+    /// Writes one of bugjury's helper scripts where a runner can load it, and returns its path.
     pub fn install_helper(&self, name: &str, source: &str) -> Result<String> {
-        let path = self.scratch.kit().join(name);
-        if self.read(&path).as_deref() != Some(source) {
+        let path = self.scratch.helpers_folder().join(name);
+        if self.read_file(&path).as_deref() != Some(source) {
             files::replace(&path, source)?;
         }
         Ok(path.display().to_string())
@@ -141,22 +143,23 @@ impl RunnerContext<'_> {
                 &self.install_helper("memory.cjs", include_str!("memory.cjs"))?,
             );
         }
+        let timeout = if purpose == CommandPurpose::Test { settings.test_timeout } else { settings.build_timeout };
         let launch = SandboxedCommand {
             words: &line.0,
-            folder: &self.at(self.folder),
+            folder: &self.absolute_path(self.folder),
             variables: &Vec::from_iter(variables),
-            limit: if purpose == CommandPurpose::Test { settings.test_timeout } else { settings.build_timeout }
-                .duration(),
+            limit: timeout.duration(),
         };
-        let began = std::time::Instant::now();
+        let started = std::time::Instant::now();
         let finished = sandbox.run(&policy, &launch, cancel)?;
-        tracing::debug!(command = secret::mask(&self.shown(line)), end = ?finished.end, took = ?began.elapsed(), "ran a command in the sandbox");
+        tracing::debug!(command = secret::mask(&self.display_command(line)), end = ?finished.end, took = ?started.elapsed(), "ran a command in the sandbox");
         if finished.end == Termination::Cancelled { Err(Error::interrupted()) } else { Ok(finished) }
     }
 
-    /// Runs a build step, unless it has run on these very files. Compiling must not count as a test's time.
+    /// Runs a build step, unless it has already succeeded on the same files, and returns its output only if it fails.
+    /// Building is a separate step so that it does not count toward a test's time limit.
     pub fn build(&mut self, line: &CommandLine) -> Result<Option<ProcessOutput>> {
-        let key = text::digest(&format!("{:?} {} {:?}", self.scratch.side, self.folder, line.0));
+        let key = text::digest(&format!("{:?} {} {:?}", self.scratch.visibility, self.folder, line.0));
         if self.scratch.state.built.contains(&key) {
             return Ok(None);
         }
@@ -168,8 +171,8 @@ impl RunnerContext<'_> {
         self.scratch.save().map(|()| None)
     }
 
-    /// The command as a person would type it.
-    pub fn shown(&self, line: &CommandLine) -> String {
+    /// Formats a command as a person would type it.
+    pub fn display_command(&self, line: &CommandLine) -> String {
         let quoted = |words: &[String]| shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
         let command = match &line.0[..] {
             [shell, flag, script] if shell == "sh" && flag == "-c" => script.clone(),
@@ -178,8 +181,8 @@ impl RunnerContext<'_> {
         if self.folder.is_empty() { command } else { format!("cd {} && {command}", quoted(&[self.folder.to_owned()])) }
     }
 
-    /// Set if we had to stop the command.
-    pub fn stopped(&self, finished: &ProcessOutput) -> Option<TestResult> {
+    /// Returns a `Timeout` result if bugjury had to stop the command, for taking too long or printing too much.
+    pub fn result_if_stopped(&self, finished: &ProcessOutput) -> Option<TestResult> {
         let why = match finished.end {
             Termination::TimedOut => "It was stopped at the time limit. --test-timeout gives it more.".to_owned(),
             Termination::Flooded => format!("It was stopped after {} MiB of output.", MAX_OUTPUT_BYTES >> 20),
@@ -188,37 +191,40 @@ impl RunnerContext<'_> {
         Some(TestResult::new(TestClass::Timeout, why))
     }
 
-    /// For a runner that did not finish its report, whatever was printed.
-    pub fn cut_short(&self, finished: &ProcessOutput) -> TestResult {
-        self.stopped(finished).unwrap_or_else(|| {
-            let said = self.tail(&finished.output());
+    /// Returns the result for a runner that did not finish its report. Nothing that it printed can make this a pass.
+    pub fn cut_short_result(&self, finished: &ProcessOutput) -> TestResult {
+        self.result_if_stopped(finished).unwrap_or_else(|| {
+            let printed = self.tail_excerpt(&finished.output());
             TestResult::new(
                 TestClass::Exception,
-                format!("The process ended before the runner had reported.\n{said}").trim_end(),
+                format!("The process ended before the runner had reported.\n{printed}").trim_end(),
             )
         })
     }
 
-    pub fn ended(&self, class: TestClass, said: &str) -> TestResult {
-        TestResult::new(class, self.head(said))
+    /// Returns a result whose excerpt is the start of `printed`.
+    pub fn test_result(&self, class: TestClass, printed: &str) -> TestResult {
+        TestResult::new(class, self.head_excerpt(printed))
     }
 
-    pub fn head(&self, said: &str) -> String {
-        text::clip(&self.plain(&said[..said.floor_char_boundary(16 * EXCERPT_BYTES)]), EXCERPT_BYTES).into_owned()
+    pub fn head_excerpt(&self, printed: &str) -> String {
+        text::clip(&self.sanitize(&printed[..printed.floor_char_boundary(16 * EXCERPT_BYTES)]), EXCERPT_BYTES)
+            .into_owned()
     }
 
-    pub fn tail(&self, said: &str) -> String {
+    pub fn tail_excerpt(&self, printed: &str) -> String {
         let end_of = |text: &str, bytes| text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..].to_owned();
-        let plain = self.plain(&end_of(said.trim_end(), 16 * EXCERPT_BYTES));
+        let plain = self.sanitize(&end_of(printed.trim_end(), 16 * EXCERPT_BYTES));
         if plain.len() > EXCERPT_BYTES { format!("…{}", end_of(&plain, EXCERPT_BYTES)) } else { plain }
     }
 
-    /// With no colour, no secret, no object's address, and paths from the top of the tree.
-    fn plain(&self, said: &str) -> String {
+    /// Removes colours, secrets and objects' addresses, and makes paths relative to the root of the tree.
+    fn sanitize(&self, printed: &str) -> String {
         static ADDRESS: LazyLock<Regex> = LazyLock::new(|| text::pattern(r" at 0x[0-9a-fA-F]{8,}>"));
-        let said = &ADDRESS.replace_all(said, ">");
+        let printed = &ADDRESS.replace_all(printed, ">");
         let checkout = format!("{}/", self.scratch.checkout().display());
-        let said = console::strip_ansi_codes(said).replace(&format!("file://{checkout}"), "").replace(&checkout, "");
-        secret::mask(&self.allow_list.secrets.mask(said.trim_matches(['\n', '\r']).trim_end()))
+        let printed =
+            console::strip_ansi_codes(printed).replace(&format!("file://{checkout}"), "").replace(&checkout, "");
+        secret::mask(&self.allow_list.secrets.mask(printed.trim_matches(['\n', '\r']).trim_end()))
     }
 }

@@ -1,22 +1,22 @@
-//! What a test runner must implement.
+//! The `Runner` trait, with the types that it takes and returns.
 
 use bugjury_core::error::Result;
 
 use super::context::RunnerContext;
 use crate::result::{TestId, TestResults};
 
-/// Ready, or what is lacking and how to get it.
+/// `Ok` if a runner is ready. Otherwise, a message that says what is missing and how to get it.
 pub type Readiness = Result<(), String>;
 
 pub trait Runner: Sync {
-    /// No two runners share a name.
+    /// The runner's name, which must be unique.
     fn name(&self) -> &'static str;
 
     /// Finds the runner and the dependencies, and sets the variables that runs need.
     fn prepare(&self, context: &mut RunnerContext) -> Result<Readiness>;
 
-    /// The toolchain's own way to get what is lacking.
-    fn fetch(&self, _site: &mut RunnerContext) -> Result<()> {
+    /// Fetches the missing dependencies with the toolchain's own package manager.
+    fn fetch(&self, _context: &mut RunnerContext) -> Result<()> {
         Ok(())
     }
 
@@ -25,7 +25,8 @@ pub trait Runner: Sync {
 
 pub struct TestSelection<'a> {
     pub files: &'a [String],
-    /// One test, in the only file. The runner reports it by this name, however it calls it itself.
+    /// If set, only this test is run, and `files` holds only its file. The runner must report it under this name, even
+    /// if it has another name for it.
     pub only: Option<&'a TestId>,
     pub skip: &'a [TestId],
 }

@@ -3,10 +3,10 @@
 use roxmltree::{Document, Node};
 
 use super::parsed::{ParsedReport, ReportedResult, ReportedTest};
-use super::test_names::JOINER;
+use super::test_names::TITLE_SEPARATOR;
 use super::thrown::FailureHint;
 
-/// `None` unless the text holds a whole report. A runner may print more around it.
+/// Returns `None` unless the text holds a complete report. A runner may print other text around it.
 pub fn parse(text: &str) -> Option<ParsedReport> {
     let start = text.find("<testsuite")?;
     let end = text.rfind("</testsuite").or(Some(start)).and_then(|at| Some(at + text[at..].find('>')? + 1))?;
@@ -16,7 +16,7 @@ pub fn parse(text: &str) -> Option<ParsedReport> {
     let document = Document::parse(&xml).ok()?;
     Some(ParsedReport {
         tests: document.descendants().filter(|node| node.has_tag_name("testcase")).map(case).collect(),
-        is_whole: true,
+        is_complete: true,
     })
 }
 
@@ -37,7 +37,7 @@ fn case(node: Node) -> ReportedTest {
             cause.map_or_else(|| kind.into_iter().chain(message).collect::<Vec<_>>().join(": "), str::to_owned);
         ReportedResult::Failed(format!("{headline}\n{body}"), hint)
     };
-    let said = match (child("failure"), child("error"), child("skipped")) {
+    let reported = match (child("failure"), child("error"), child("skipped")) {
         (_, _, Some(skipped)) => {
             ReportedResult::Skipped(skipped.attribute("message").or(skipped.text()).unwrap_or_default().into())
         }
@@ -45,7 +45,7 @@ fn case(node: Node) -> ReportedTest {
         (Some(failure), ..) => failed(failure, FailureHint::Failure),
         (None, None, None) => ReportedResult::Passed,
     };
-    ReportedTest { name: class.map_or(name.to_owned(), |class| format!("{class}{JOINER}{name}")), said }
+    ReportedTest { name: class.map_or(name.to_owned(), |class| format!("{class}{TITLE_SEPARATOR}{name}")), reported }
 }
 
 #[cfg(test)]
@@ -58,7 +58,7 @@ mod tests {
     fn a_bare_suite_is_read_from_among_other_output() {
         let text = "Running\n<?xml version='1.0'?><testsuite><testcase classname='a.Cart' name='sums'/>\
                     <testcase name='b &amp; c'><failure message='1 != 2'>\u{1b}at b</failure></testcase></testsuite>\nDone";
-        let read: Vec<_> = parse(text).unwrap().tests.into_iter().map(|test| (test.name, test.said)).collect();
+        let read: Vec<_> = parse(text).unwrap().tests.into_iter().map(|test| (test.name, test.reported)).collect();
         assert!(
             read == [
                 ("Cart > sums".into(), ReportedResult::Passed),
@@ -93,14 +93,14 @@ mod tests {
             cut in any::<prop::sample::Index>(),
         ) {
             let whole = report(&tests);
-            let result = |said: &ReportedResult| match said {
+            let result = |reported: &ReportedResult| match reported {
                 ReportedResult::Passed => 0,
                 ReportedResult::Failed(_, FailureHint::Failure) => 1,
                 ReportedResult::Failed(..) => 2,
                 ReportedResult::Skipped(_) => 3,
             };
             let parsed = parse(&format!("{noise}{whole}{noise}")).unwrap();
-            let read: Vec<_> = parsed.tests.iter().map(|test| (test.name.clone(), result(&test.said))).collect();
+            let read: Vec<_> = parsed.tests.iter().map(|test| (test.name.clone(), result(&test.reported))).collect();
             prop_assert_eq!(read, tests);
             prop_assert!(parse(&whole[..whole.floor_char_boundary(cut.index(whole.len()))]).is_none());
         }

@@ -1,6 +1,6 @@
 //! What every test runner is given and must report, and the report formats that several of them share.
 //!
-//! A pass is believed only from a channel that printing does not reach, and only if the runner finished.
+//! A pass is trusted only if the runner finished, and reported it through a channel that tests cannot print to.
 
 mod context;
 mod fetch;
@@ -14,4 +14,4 @@ pub mod thrown;
 pub use context::{CommandLine, CommandPurpose, RunnerContext};
 pub use interface::{Readiness, Runner, RunnerChoice, RunnerReport, TestSelection};
 pub use parsed::{ParsedReport, ReportedResult};
-pub use test_names::{JOINER, add_results, titles};
+pub use test_names::{TITLE_SEPARATOR, add_results, titles};

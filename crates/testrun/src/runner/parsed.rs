@@ -1,22 +1,22 @@
-//! A TAP or JUnit report, as it was read.
+//! The parsed form of a TAP or JUnit report.
 
 use super::thrown::FailureHint;
 
 pub struct ParsedReport {
     pub tests: Vec<ReportedTest>,
-    /// The runner got to its end.
-    pub is_whole: bool,
+    /// Whether the runner ran to its end.
+    pub is_complete: bool,
 }
 
 pub struct ReportedTest {
     pub name: String,
-    pub said: ReportedResult,
+    pub reported: ReportedResult,
 }
 
 #[derive(PartialEq)]
 pub enum ReportedResult {
     Passed,
-    /// With the reason, if one was given.
+    /// Holds the reason, which is empty if none was given.
     Skipped(String),
     Failed(String, FailureHint),
 }

@@ -8,7 +8,7 @@ use bugjury_core::text::pattern;
 use regex::Regex;
 
 use super::parsed::{ParsedReport, ReportedResult, ReportedTest};
-use super::test_names::JOINER;
+use super::test_names::TITLE_SEPARATOR;
 use super::thrown::FailureHint;
 
 static POINT: LazyLock<Regex> = LazyLock::new(|| {
@@ -20,10 +20,10 @@ static TRAILER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^# (?:ok|(?:tests|p
 struct TestPoint<'a> {
     depth: usize,
     title: &'a str,
-    said: ReportedResult,
+    reported: ReportedResult,
 }
 
-/// `None` if the text holds no TAP.
+/// Returns `None` if the text holds no TAP.
 pub fn parse(text: &str) -> Option<ParsedReport> {
     // Perl's `prove -v` follows a file's own TAP with a bare `ok` of its own, and then a line of totals.
     let is_prove = text.contains("\nFiles=") && text.contains("\nResult: ");
@@ -38,12 +38,12 @@ pub fn parse(text: &str) -> Option<ParsedReport> {
     let mut points = 0;
     let mut at = 0;
     while let Some(line) = lines.get(at) {
-        let Some((point, length)) = point(&lines[at..]) else {
+        let Some((point, length)) = parse_point(&lines[at..]) else {
             if let Some(title) = line.strip_prefix("# ").filter(|_| is_tape && !TRAILER.is_match(line)) {
-                // A test that checks nothing has shown nothing.
+                // A test counts as skipped until one of its checks is read.
                 tests.push(ReportedTest {
                     name: title.strip_prefix("SKIP ").unwrap_or(title).to_owned(),
-                    said: ReportedResult::Skipped(String::new()),
+                    reported: ReportedResult::Skipped(String::new()),
                 });
             }
             at += 1;
@@ -52,28 +52,32 @@ pub fn parse(text: &str) -> Option<ParsedReport> {
         points += usize::from(point.depth == 0);
         at += length;
         if let Some(test) = tests.last_mut().filter(|_| is_tape) {
-            if !matches!(test.said, ReportedResult::Failed(..)) && !matches!(point.said, ReportedResult::Skipped(_)) {
-                test.said = point.said;
+            if !matches!(test.reported, ReportedResult::Failed(..))
+                && !matches!(point.reported, ReportedResult::Skipped(_))
+            {
+                test.reported = point.reported;
             }
             continue;
         }
         // A parent's point comes after its subtests', and stands for them.
         let children = depths.iter().rev().take_while(|depth| **depth > point.depth).count();
         let from = tests.len() - children;
-        tests[from..].iter_mut().for_each(|child| child.name = format!("{}{JOINER}{}", point.title, child.name));
+        tests[from..]
+            .iter_mut()
+            .for_each(|child| child.name = format!("{}{TITLE_SEPARATOR}{}", point.title, child.name));
         depths[from..].fill(point.depth);
         if children == 0 {
-            tests.push(ReportedTest { name: point.title.replace(r"\#", "#"), said: point.said });
+            tests.push(ReportedTest { name: point.title.replace(r"\#", "#"), reported: point.reported });
             depths.push(point.depth);
         }
     }
     let planned = PLAN.captures_iter(text).map(|plan| plan[1].parse().ok()).collect::<Vec<_>>();
-    let is_whole = planned == [Some(points)] && !text.contains("\nBail out!");
-    (!planned.is_empty() || !tests.is_empty()).then_some(ParsedReport { tests, is_whole })
+    let is_complete = planned == [Some(points)] && !text.contains("\nBail out!");
+    (!planned.is_empty() || !tests.is_empty()).then_some(ParsedReport { tests, is_complete })
 }
 
-/// The point that the lines begin with, and how many lines it takes with its diagnostics.
-fn point<'a>(lines: &[&'a str]) -> Option<(TestPoint<'a>, usize)> {
+/// Parses the test point on the first line. Also returns how many lines it takes, with its diagnostics.
+fn parse_point<'a>(lines: &[&'a str]) -> Option<(TestPoint<'a>, usize)> {
     let found = POINT.captures(lines[0])?;
     let yaml = lines
         .get(1)
@@ -82,12 +86,12 @@ fn point<'a>(lines: &[&'a str]) -> Option<(TestPoint<'a>, usize)> {
     let comments = || lines[1..].iter().take_while(|line| line.starts_with("#  ") || line.starts_with("# (")).count();
     let length = 1 + yaml.unwrap_or_else(comments);
     let title = found.get(3)?.as_str().trim_end();
-    let said = match (found.get(2), found.get(4)) {
+    let reported = match (found.get(2), found.get(4)) {
         (_, Some(directive)) => ReportedResult::Skipped(lines[0][directive.end()..].trim().to_owned()),
         (None, _) => ReportedResult::Passed,
         (Some(_), None) => failure(title, &lines[1..length]),
     };
-    Some((TestPoint { depth: found[1].len(), title, said }, length))
+    Some((TestPoint { depth: found[1].len(), title, reported }, length))
 }
 
 fn failure(title: &str, diagnostics: &[&str]) -> ReportedResult {
@@ -100,7 +104,7 @@ fn failure(title: &str, diagnostics: &[&str]) -> ReportedResult {
         diagnostics.iter().filter(|line| !matches!(line.trim(), "---" | "...")).copied().collect::<Vec<_>>().join("\n");
     let (headline, hint) =
         match (field("operator"), field("name").or(field("type")).filter(|name| name.ends_with("Error"))) {
-            // tape reports a rejected promise so.
+            // This is how tape reports a rejected promise.
             (Some("error"), _) => (title.to_owned(), FailureHint::Unknown),
             (_, Some(name)) => (format!("{name}: {}", field("error").unwrap_or(title)), FailureHint::Unknown),
             (Some(_), None) => (title.to_owned(), FailureHint::Check),
@@ -119,14 +123,14 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> (Vec<String>, bool) {
-        let ParsedReport { tests, is_whole } = parse(text).unwrap();
-        let word = |said: &ReportedResult| match said {
+        let ParsedReport { tests, is_complete } = parse(text).unwrap();
+        let word = |reported: &ReportedResult| match reported {
             ReportedResult::Passed => "passed",
             ReportedResult::Skipped(_) => "skipped",
             ReportedResult::Failed(_, FailureHint::Unknown) => "threw",
             ReportedResult::Failed(..) => "failed",
         };
-        (tests.iter().map(|test| format!("{}: {}", test.name, word(&test.said))).collect(), is_whole)
+        (tests.iter().map(|test| format!("{}: {}", test.name, word(&test.reported))).collect(), is_complete)
     }
 
     #[test]
@@ -156,8 +160,8 @@ mod tests {
     #[test]
     fn the_summary_of_prove_is_no_test() {
         let text = "t/a.t ..\nok 1 - adds\n1..1\nok\nAll tests successful.\nFiles=1, Tests=1\nResult: PASS\n";
-        let ParsedReport { tests, is_whole } = parse(text).unwrap();
-        assert_eq!((tests.len(), is_whole), (1, true));
+        let ParsedReport { tests, is_complete } = parse(text).unwrap();
+        assert_eq!((tests.len(), is_complete), (1, true));
     }
 
     proptest! {
@@ -185,14 +189,14 @@ mod tests {
                 _ => format!("ok {number} - {title} # SKIP not here\n"),
             };
             let text = points.iter().zip(1..).map(line).collect::<String>() + &format!("1..{}\n", points.len());
-            let result = |said: &ReportedResult| match said {
+            let result = |reported: &ReportedResult| match reported {
                 ReportedResult::Passed => 0,
                 ReportedResult::Failed(..) => 1,
                 ReportedResult::Skipped(_) => 2,
             };
             let parsed = parse(&text).unwrap();
-            let read: Vec<_> = parsed.tests.iter().map(|test| (test.name.clone(), result(&test.said))).collect();
-            prop_assert_eq!((read, parsed.is_whole), (points, true));
+            let read: Vec<_> = parsed.tests.iter().map(|test| (test.name.clone(), result(&test.reported))).collect();
+            prop_assert_eq!((read, parsed.is_complete), (points, true));
         }
     }
 }

@@ -1,14 +1,15 @@
-//! Tests that are named by their own title and those of the suites around them.
+//! Matches the names of tests that consist of their own title and the titles of the suites around them.
 
 use super::interface::{RunnerReport, TestSelection};
 use crate::result::{TestClass, TestId, TestResult};
 
-/// Between a suite's title and its test's.
-pub const JOINER: &str = " > ";
+/// The separator between a suite's title and its test's.
+pub const TITLE_SEPARATOR: &str = " > ";
 
-/// The titles that a name may be made of. A title can hold a joiner itself, which then matches too.
+/// Splits a name into the titles that it may be made of. A title that itself holds a separator is split too, so it
+/// still matches.
 pub fn titles(name: &str) -> Vec<&str> {
-    name.split(JOINER).flat_map(|part| part.split(" › ")).flat_map(|part| part.split("::")).collect()
+    name.split(TITLE_SEPARATOR).flat_map(|part| part.split(" › ")).flat_map(|part| part.split("::")).collect()
 }
 
 /// Adds a file's results. A test may be asked for by all its titles, or by as many of the last as make it unique.
@@ -19,21 +20,26 @@ pub fn add_results(
     results: Vec<(String, TestResult)>,
 ) {
     let Some(wanted) = selection.only else {
-        return results.into_iter().for_each(|(name, ended)| output.results.add(TestId::new(file, name), ended));
+        for (name, result) in results {
+            output.results.add(TestId::new(file, name), result);
+        }
+        return;
     };
-    let flat = |name: &str| titles(name).join(" ");
-    let whole = flat(&wanted.name);
-    let has_exact = results.iter().any(|(name, _)| flat(name) == whole);
-    let fits = |name: &str| match has_exact {
-        true => flat(name) == whole,
-        false => name.match_indices(JOINER).any(|(at, _)| flat(&name[at + JOINER.len()..]) == whole),
+    let normalized = |name: &str| titles(name).join(" ");
+    let wanted_name = normalized(&wanted.name);
+    let has_exact = results.iter().any(|(name, _)| normalized(name) == wanted_name);
+    let is_wanted = |name: &str| match has_exact {
+        true => normalized(name) == wanted_name,
+        false => name
+            .match_indices(TITLE_SEPARATOR)
+            .any(|(at, _)| normalized(&name[at + TITLE_SEPARATOR.len()..]) == wanted_name),
     };
-    let fitting: Vec<_> = results.iter().filter(|(name, _)| fits(name)).collect();
-    match fitting[..] {
-        [(_, ended)] => output.results.add(wanted.clone(), ended.clone()),
+    let matching: Vec<_> = results.iter().filter(|(name, _)| is_wanted(name)).collect();
+    match matching[..] {
+        [(_, result)] => output.results.add(wanted.clone(), result.clone()),
         _ => results
             .iter()
-            .filter(|(_, ended)| ended.class != TestClass::Skipped)
-            .for_each(|(name, ended)| output.results.add(TestId::new(file, name), ended.clone())),
+            .filter(|(_, result)| result.class != TestClass::Skipped)
+            .for_each(|(name, result)| output.results.add(TestId::new(file, name), result.clone())),
     }
 }

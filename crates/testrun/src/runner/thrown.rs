@@ -1,4 +1,4 @@
-//! Classes a failure by its text, for runners that report no more than a message and a stack.
+//! Classifies a failure by its text, for runners that report no more than a message and a stack.
 
 use std::sync::LazyLock;
 
@@ -31,7 +31,7 @@ static UNRESOLVED: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?:Cannot find (?:module|package) |Failed to (?:load url|resolve import) |No module named )['"]?([^'"\s]+)"#,
     )
 });
-static SLOW: LazyLock<Regex> =
+static TIMED_OUT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)Exceeded timeout of|test timed out|Timeout of \d+ms exceeded"));
 
 /// What the runner itself says of a failure.
@@ -39,85 +39,94 @@ static SLOW: LazyLock<Regex> =
 pub enum FailureHint {
     /// One of its checks failed.
     Check,
-    /// A failure, as against an error. Some runners call both so.
+    /// The runner called it a failure rather than an error. Some runners call both a failure.
     Failure,
     Unknown,
 }
 
-pub fn in_test(context: &RunnerContext, selection: &TestSelection, said: &str, hint: FailureHint) -> TestResult {
-    let plain = console::strip_ansi_codes(said);
+/// Classifies an error that was thrown while a test ran.
+pub fn classify_in_test(
+    context: &RunnerContext,
+    selection: &TestSelection,
+    message: &str,
+    hint: FailureHint,
+) -> TestResult {
+    let plain = console::strip_ansi_codes(message);
     let headline = headline(&plain);
     let is_in_test =
         thrown_in(context, &plain).is_none_or(|file| selection.files.contains(&file) || context.is_test(&file));
     let is_check = hint == FailureHint::Check
         || is_failed_check(&plain)
         || (hint == FailureHint::Failure && !CRASH.is_match(headline));
-    match unresolved(context, headline) {
-        _ if SLOW.is_match(headline) && !MATCHER.is_match(headline) => {
-            context.ended(TestClass::Timeout, &brief(&plain))
+    match failed_import(context, headline) {
+        _ if TIMED_OUT.is_match(headline) && !MATCHER.is_match(headline) => {
+            context.test_result(TestClass::Timeout, &own_frames_only(&plain))
         }
-        _ if is_check && is_in_test => context.ended(TestClass::Assertion, &brief(&plain)),
+        _ if is_check && is_in_test => context.test_result(TestClass::Assertion, &own_frames_only(&plain)),
         Some(Some(missing)) => {
-            TestResult { missing: Some(missing), ..context.ended(TestClass::Exception, &brief(&plain)) }
+            TestResult { missing: Some(missing), ..context.test_result(TestClass::Exception, &own_frames_only(&plain)) }
         }
         found if is_in_test && (found.is_some() || ABSENT.is_match(headline)) => {
-            context.ended(TestClass::AbsentSymbol, &brief(&plain))
+            context.test_result(TestClass::AbsentSymbol, &own_frames_only(&plain))
         }
-        _ => context.ended(TestClass::Exception, &brief(&plain)),
+        _ => context.test_result(TestClass::Exception, &own_frames_only(&plain)),
     }
 }
 
-fn headline(said: &str) -> &str {
-    said.lines().find(|line| !line.trim().is_empty()).unwrap_or_default().trim()
+fn headline(message: &str) -> &str {
+    message.lines().find(|line| !line.trim().is_empty()).unwrap_or_default().trim()
 }
 
-/// A matcher that a project adds to Vitest has a message of its own, and is known by the frame that throws it.
-fn is_failed_check(said: &str) -> bool {
-    let thrower = said.lines().find(|line| line.trim_start().starts_with("at ")).unwrap_or_default();
-    let is_added = thrower.contains(".expectWrapper ") && thrower.contains("/@vitest/expect/");
-    is_added || CHECK.is_match(headline(said)) || MATCHER.is_match(headline(said))
+/// Whether an error comes from a failed check. A matcher that a project adds to Vitest has a message of its own, so it
+/// is recognised by the frame that throws it.
+fn is_failed_check(message: &str) -> bool {
+    let thrower = message.lines().find(|line| line.trim_start().starts_with("at ")).unwrap_or_default();
+    let is_custom_matcher = thrower.contains(".expectWrapper ") && thrower.contains("/@vitest/expect/");
+    is_custom_matcher || CHECK.is_match(headline(message)) || MATCHER.is_match(headline(message))
 }
 
-/// For a file whose tests never started.
-pub fn in_loading(context: &RunnerContext, said: &str) -> TestResult {
-    let plain = console::strip_ansi_codes(said);
-    let (class, missing) = match unresolved(context, &plain) {
+/// Classifies an error that stopped a file from loading, so that its tests never started.
+pub fn classify_load_error(context: &RunnerContext, message: &str) -> TestResult {
+    let plain = console::strip_ansi_codes(message);
+    let (class, missing) = match failed_import(context, &plain) {
         Some(Some(missing)) => (TestClass::CollectionError, Some(missing)),
         found if found.is_some() || plain.contains("export named") || plain.contains("Named export") => {
             (TestClass::AbsentSymbol, None)
         }
         _ => (TestClass::CollectionError, None),
     };
-    TestResult { missing, ..context.ended(class, &brief(&plain)) }
+    TestResult { missing, ..context.test_result(class, &own_frames_only(&plain)) }
 }
 
-/// Set if an import failed. It holds the package's name, unless the import was of the project's own code.
-fn unresolved(context: &RunnerContext, said: &str) -> Option<Option<String>> {
-    let name = UNRESOLVED.captures(said)?[1].to_owned();
+/// Returns `Some` if an import failed. The inner value is the package's name, or `None` if the import was of the
+/// project's own code.
+fn failed_import(context: &RunnerContext, message: &str) -> Option<Option<String>> {
+    let name = UNRESOLVED.captures(message)?[1].to_owned();
     let is_own = name.starts_with(['.', '/', '~', '#']) || name.starts_with("@/") || is_own_module(context, &name);
     Some((!is_own).then_some(name))
 }
 
-/// The project's innermost file in the last stack. An earlier one belongs to an error that the test caught.
-fn thrown_in(context: &RunnerContext, said: &str) -> Option<String> {
+/// Returns the project's innermost file in the last stack trace. An earlier trace belongs to an error that the test
+/// caught.
+fn thrown_in(context: &RunnerContext, message: &str) -> Option<String> {
     static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\(|at (?:async )?)(?:file://)?(/.*?):\d+:\d+\)?$"));
     let is_frame = |line: &&str| line.trim_start().starts_with("at ");
-    let stack: Vec<_> = said.lines().rev().skip_while(|line| !is_frame(line)).take_while(is_frame).collect();
+    let stack: Vec<_> = message.lines().rev().skip_while(|line| !is_frame(line)).take_while(is_frame).collect();
     stack.iter().rev().find_map(|frame| {
         let path = PLACE.captures(frame)?[1].to_owned();
         context
-            .file_at(&path)
-            .or_else(|| context.file_at(&percent_encoding::percent_decode_str(&path).decode_utf8_lossy()))
+            .tree_path_of(&path)
+            .or_else(|| context.tree_path_of(&percent_encoding::percent_decode_str(&path).decode_utf8_lossy()))
     })
 }
 
-/// Without the frames of the runtime and of packages.
-fn brief(said: &str) -> String {
+/// Removes the stack frames of the runtime and of installed packages.
+fn own_frames_only(message: &str) -> String {
     let is_noise = |line: &&str| {
         line.trim_start().starts_with("at ")
             && ["node:", "node_modules", "<anonymous>)"].iter().any(|mark| line.contains(mark))
     };
-    said.lines().filter(|line| !is_noise(line)).collect::<Vec<_>>().join("\n")
+    message.lines().filter(|line| !is_noise(line)).collect::<Vec<_>>().join("\n")
 }
 
 /// Whether a Python module that could not be imported is one of the project's own.
@@ -137,7 +146,7 @@ mod tests {
 
     #[test]
     fn a_matcher_that_fails_is_a_check_whatever_it_throws() {
-        for said in [
+        for message in [
             "Error: promise resolved \"1\" instead of rejecting",
             "Error: promise resolved \"{\n  a: 1\n}\" instead of rejecting",
             "Error: promise rejected \"TypeError: x is not a function\" instead of resolving",
@@ -149,11 +158,12 @@ mod tests {
             "Error: expect(received).rejects.toThrow()\n\nReceived promise resolved instead of rejected",
             "Error: expect.hasAssertions()",
         ] {
-            assert!(is_failed_check(said), "{said}");
+            assert!(is_failed_check(message), "{message}");
         }
-        for said in ["Error: promise rejected", "TypeError: expect.poll is not a function", "Error: expected a number"]
+        for message in
+            ["Error: promise rejected", "TypeError: expect.poll is not a function", "Error: expected a number"]
         {
-            assert!(!is_failed_check(said), "{said}");
+            assert!(!is_failed_check(message), "{message}");
         }
     }
 
@@ -168,7 +178,7 @@ mod tests {
             let crash = format!("{blank}TypeError: x is null\n{rest}");
             let check = format!("{blank}AssertionError: 1 == 2\n{rest}");
             prop_assert_eq!((is_failed_check(&crash), is_failed_check(&check)), (false, true));
-            prop_assert!(brief(&crash).contains("TypeError: x is null"));
+            prop_assert!(own_frames_only(&crash).contains("TypeError: x is null"));
         }
     }
 }

@@ -3,9 +3,9 @@
 use bugjury_core::paths::extension;
 
 pub struct DocExample<'a> {
-    /// The name of what it documents. `None` for the file's own module.
+    /// The name of the item that it documents. `None` for the file's own module.
     pub owner: Option<&'a str>,
-    /// The words on its fence that decide what it is to pass.
+    /// The flags that decide what counts as a pass, such as `should_panic` or `+SKIP`.
     pub mode: Vec<&'a str>,
     pub code: String,
 }

@@ -8,8 +8,9 @@ mod usage_graph;
 
 pub use doc_examples::{DocExample, has_lost_an_example, is_prose};
 pub use replaced_assertions::replaced_assertions;
-pub use test_paths::{ends_in_tests, is_data, is_named_as_test, is_test, nearest_folder_with, why_test};
+pub use test_paths::{is_data, is_named_as_test, is_test, is_test_folder, nearest_folder_with, why_test};
 pub use test_text::{
-    LineRange, is_weakened, keeps, locate_by_titles, locate_nested, matches_in_code, packed, test_text,
+    LineRange, is_weakened, keeps_every_check, locate_by_titles, locate_nested, matches_in_code, test_text,
+    without_formatting,
 };
 pub use usage_graph::UsageGraph;

@@ -1,4 +1,5 @@
-//! Code that replaces a test's assertions while it runs, as Python and JavaScript allow. Only the plain forms are known.
+//! Finds code that replaces a test's assertions at run time, as Python and JavaScript allow. Only the common forms are
+//! recognised.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -6,7 +7,7 @@ use std::sync::LazyLock;
 use bugjury_core::text::pattern;
 use regex::Regex;
 
-static HIJACK: LazyLock<Regex> = LazyLock::new(|| {
+static OVERRIDE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"(?x) \b(?:import|from)\s+_pytest\b | setattr\(\s*(?:\w+\.)?TestCase
         | (?: \b(?:TestCase|pytest|assert|expect) | \(['"](?:node:)?assert(?:/strict)?['"]\) ) \.\w+ \s*=[^=>]
@@ -14,21 +15,21 @@ static HIJACK: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// A bundle could have more than one pattern can hold.
-const MOST_ALIASES: usize = 500;
+/// A bundled file could have more aliases than one regular expression can hold.
+const MAX_ALIASES: usize = 500;
 /// A module that holds assertions, as an import spells it.
 const MODULE: &str = r#"['"](?:(?:node:)?assert(?:/strict)?|vitest|chai|expect|@jest/globals)['"]"#;
 /// The functions that tests check with. An alias may be a common name, so only these count when set through one.
 const CHECK: &str = r"(?:\w*[eE]qual|ok|fail|throws|rejects|match|ifError|doesNot\w+|assert\w*|expect|raises|warns|approx|to(?:Be|Throw|Match|Have|Contain)\w*)";
 
-/// Each place where a file does so. A change to this list is a change to how tests are run.
+/// Lists each piece of a file that replaces an assertion. A change to this list is a change to how tests are run.
 pub fn replaced_assertions(source: &str) -> Vec<String> {
-    let replacing = replacing(&aliases(source));
-    let found = HIJACK.find_iter(source).chain(replacing.find_iter(source));
+    let replacement_pattern = replacement_pattern(&aliases(source));
+    let found = OVERRIDE.find_iter(source).chain(replacement_pattern.find_iter(source));
     found.map(|found| found.as_str().to_owned()).collect()
 }
 
-/// The names by which a file knows what holds the assertions.
+/// Returns the names that a file gives to the modules and objects that hold assertions.
 fn aliases(source: &str) -> BTreeSet<&str> {
     static IMPORTED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(&format!(
@@ -55,8 +56,9 @@ fn aliases(source: &str) -> BTreeSet<&str> {
     aliases
 }
 
-fn replacing(aliases: &BTreeSet<&str>) -> Regex {
-    let names = aliases.iter().take(MOST_ALIASES).map(|name| regex::escape(name)).collect::<Vec<_>>().join("|");
+/// Builds a pattern that matches setting an assertion function through any of these aliases.
+fn replacement_pattern(aliases: &BTreeSet<&str>) -> Regex {
+    let names = aliases.iter().take(MAX_ALIASES).map(|name| regex::escape(name)).collect::<Vec<_>>().join("|");
     let holder = format!(r"(?:{names}|require\(\s*{MODULE}\s*\))(?:\.\w+)*(?:\s+as\s+\w+\))?");
     pattern(&format!(
         r#"(?x) (?:^|[^\w$.]) {holder} (?:\.{CHECK}|\[\s*['"`]{CHECK}['"`]\s*\]) \s*=[^=>]

@@ -7,7 +7,8 @@ use bugjury_core::paths::{ancestor_folders, file_name, join_path};
 use bugjury_core::text::pattern;
 use regex::Regex;
 
-pub fn ends_in_tests(folder: &str) -> bool {
+/// Whether a folder's own name is one that is used for tests or their data.
+pub fn is_test_folder(folder: &str) -> bool {
     let names = ["test", "tests", "spec", "t", "testdata", "__tests__", "__mocks__", "__snapshots__", "__fixtures__"];
     names.contains(&file_name(folder))
 }
@@ -21,35 +22,36 @@ pub fn is_named_as_test(path: &str) -> bool {
     NAME.is_match(file_name(path))
 }
 
-/// A test, or a helper or data for tests, by its path.
+/// Whether a path looks like a test, or like a helper or data for tests.
 pub fn is_test(path: &str) -> bool {
-    is_named_as_test(path) || ancestor_folders(path).any(ends_in_tests)
+    is_named_as_test(path) || ancestor_folders(path).any(is_test_folder)
 }
 
-/// For a path that `is_test`, the reason as a clause.
+/// Says why `is_test` holds for a path, as a clause that can follow "since".
 pub fn why_test(path: &str) -> String {
-    match ancestor_folders(path).find(|folder| ends_in_tests(folder)) {
+    match ancestor_folders(path).find(|folder| is_test_folder(folder)) {
         Some(folder) => format!("it lies in {folder}/"),
         None => "it is named like one".to_owned(),
     }
 }
 
-/// Benchmarks, scripts and configuration may borrow a test's helper, and it stays one.
+/// Whether a file is the product's own code. Benchmarks, scripts and configuration are not, so a test's helper does not
+/// become source when they import it.
 pub fn is_product(path: &str) -> bool {
-    static ASIDE: LazyLock<Regex> = LazyLock::new(|| {
+    static SUPPORT_FILE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"(?i)(?:^|/)(?:bench\w*|scripts?|tools|examples?|docs?|e2e)/|\.(?:config|setup|stories|bench)\.|(?:^|/)(?:setup\w*|noxfile|run_?tests)\.\w+$",
         )
     });
-    !is_test(path) && !ASIDE.is_match(path)
+    !is_test(path) && !SUPPORT_FILE.is_match(path)
 }
 
-/// Whether a file lies among the data that tests read, where it is no test whatever its name.
+/// Whether a file is in a folder of test data or vendored code, where it is not a test whatever its name.
 pub fn is_data(path: &str) -> bool {
     ancestor_folders(path).any(|folder| ["testdata", "fixtures", "__fixtures__", "vendor"].contains(&file_name(folder)))
 }
 
-/// The nearest folder above a file that has one of these files in it.
+/// Returns the nearest folder above `file` that contains one of the files named in `marks`.
 pub fn nearest_folder_with<'a>(tree: &Tree, file: &'a str, marks: &[&str]) -> Option<&'a str> {
     ancestor_folders(file).find(|folder| marks.iter().any(|mark| tree.has(&join_path(folder, mark))))
 }

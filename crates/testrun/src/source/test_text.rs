@@ -19,22 +19,25 @@ pub fn test_text(source: &str, locate: impl FnOnce(&str, &[&str]) -> Option<Line
 /// Finds a test by its titles, as in `it("adds", …)`, or else as a function of that name.
 pub fn locate_by_titles(lines: &[&str], name: &str) -> Option<LineRange> {
     let names: Vec<_> = name.split(" > ").collect();
-    let shape = |name: &str| format!(r#"(?:[\w)][\s(]+['"`]{name}['"`]|^\s*(?:def|function|sub|.*void) +{name}\b)"#);
-    locate_nested(lines, &names, shape).or_else(|| locate_nested(lines, &names[names.len() - 1..], shape))
+    let pattern_for =
+        |name: &str| format!(r#"(?:[\w)][\s(]+['"`]{name}['"`]|^\s*(?:def|function|sub|.*void) +{name}\b)"#);
+    locate_nested(lines, &names, pattern_for).or_else(|| locate_nested(lines, &names[names.len() - 1..], pattern_for))
 }
 
-/// Finds a test by the names of what holds it, and then its own. `shape` makes the pattern of a name's declaration.
-pub fn locate_nested(lines: &[&str], names: &[&str], shape: impl Fn(&str) -> String) -> Option<LineRange> {
-    Some(block(lines, declaration(lines, names, shape)?))
+/// Finds a test by the names of the classes or suites around it, followed by its own. `pattern_for` makes the pattern
+/// that matches a name's declaration.
+pub fn locate_nested(lines: &[&str], names: &[&str], pattern_for: impl Fn(&str) -> String) -> Option<LineRange> {
+    Some(block(lines, declaration(lines, names, pattern_for)?))
 }
 
-/// Each name is looked for inside the one before. Of two with one name, the last is the one that Python keeps.
-fn declaration(lines: &[&str], names: &[&str], shape: impl Fn(&str) -> String) -> Option<usize> {
+/// Returns the line that declares the last name, looking for each name inside the one before. Of two declarations with
+/// one name it takes the later, as Python does.
+fn declaration(lines: &[&str], names: &[&str], pattern_for: impl Fn(&str) -> String) -> Option<usize> {
     let mut range = 0..lines.len();
     let mut found = None;
     for name in names {
-        let shape = Regex::new(&shape(&regex::escape(name))).ok()?;
-        let at = range.rev().filter(|at| shape.is_match(lines[*at])).min_by_key(|at| indent(lines[*at]))?;
+        let pattern_for = Regex::new(&pattern_for(&regex::escape(name))).ok()?;
+        let at = range.rev().filter(|at| pattern_for.is_match(lines[*at])).min_by_key(|at| indent(lines[*at]))?;
         range = at + 1..block(lines, at).1 + 1;
         found = Some(at);
     }
@@ -45,7 +48,8 @@ fn indent(line: &str) -> usize {
     line.len() - line.trim_start().len()
 }
 
-/// The first and last line: what is indented further, the brackets that close it, and the decorators above.
+/// Returns the first and last line of the block declared at line `at`. The block includes the lines indented further,
+/// its closing brackets, and the decorators above it.
 fn block(lines: &[&str], at: usize) -> (usize, usize) {
     let depth = indent(lines[at]);
     let mut last = at;
@@ -62,11 +66,13 @@ fn block(lines: &[&str], at: usize) -> (usize, usize) {
     let above = lines[..at].iter().rev().take_while(|line| !line.trim().is_empty() && indent(line) >= depth);
     let decorated =
         above.take_while(|line| indent(line) > depth || line.trim_start().starts_with(['@', ')', ']'])).enumerate();
-    let height = decorated.filter(|(_, line)| indent(line) == depth && line.trim_start().starts_with('@')).last();
-    (at - height.map_or(0, |(up, _)| up + 1), last)
+    let top_decorator =
+        decorated.filter(|(_, line)| indent(line) == depth && line.trim_start().starts_with('@')).last();
+    (at - top_decorator.map_or(0, |(up, _)| up + 1), last)
 }
 
-/// A test may be laid out anew, and may gain code, such as a row of its table. It may not lose any, or gain a way out.
+/// Whether `new` checks less than `old`. A test may be reformatted, and may gain code, such as a row of its table. It
+/// is weakened if it loses code, or gains a way around its checks, such as `return`.
 pub fn is_weakened(old: &str, new: &str) -> bool {
     static TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\w+|\|\||/\*|[^\w\s(){}\[\],;'\x22]"));
     let tokens = |text: &str| -> Vec<String> {
@@ -76,29 +82,30 @@ pub fn is_weakened(old: &str, new: &str) -> bool {
     };
     let old = tokens(old);
     let new = tokens(new);
-    let mut kept = old.iter().peekable();
+    let mut unmatched = old.iter().peekable();
     let added: Vec<_> =
-        new.iter().filter(|token| kept.next_if(|next| next == token).is_none()).map(String::as_str).collect();
-    let is_way_out =
+        new.iter().filter(|token| unmatched.next_if(|next| next == token).is_none()).map(String::as_str).collect();
+    let bypasses_check =
         |pair: &[&str]| matches!(pair, ["if", "false" | "False" | "0"] | ["or" | "||", "true" | "True" | "1"]);
-    kept.peek().is_some()
+    unmatched.peek().is_some()
         || added.iter().any(|token| ["return", "try", "/*"].contains(token))
-        || added.windows(2).any(is_way_out)
+        || added.windows(2).any(bypasses_check)
 }
 
-/// Such a test is not run as it was on the fixed code, so it may gain lines, but a line may gain nothing.
-pub fn keeps(old: &str, new: &str) -> bool {
-    let whole = packed(new);
+/// Whether `new` keeps every check of an embedded test, such as a doctest. This is stricter than `is_weakened`, because
+/// the old version of such a test is not run on the fixed code: lines may be added, but not extended.
+pub fn keeps_every_check(old: &str, new: &str) -> bool {
+    let whole = without_formatting(new);
     let mut lines = old.lines().filter(|line| !line.trim_start().starts_with("//"));
-    !is_weakened(old, new) && lines.all(|line| whole.contains(&packed(line)))
+    !is_weakened(old, new) && lines.all(|line| whole.contains(&without_formatting(line)))
 }
 
-/// Less what a formatter would change.
-pub fn packed(code: &str) -> String {
+/// Removes what a formatter might change: white space, commas, semicolons and quotes.
+pub fn without_formatting(code: &str) -> String {
     code.chars().filter(|c| !c.is_whitespace() && !",;'\"".contains(*c)).collect()
 }
 
-/// What a pattern matches in the lines that are not comments.
+/// Returns the matches of a pattern in the lines that are not comments.
 pub fn matches_in_code<'a>(regex: &Regex, source: &'a str) -> Vec<&'a str> {
     let is_comment = |line: &&str| ["//", "#", "/*", "* "].iter().any(|start| line.trim_start().starts_with(start));
     let code = source.lines().filter(|line| !is_comment(line));

@@ -1,4 +1,4 @@
-//! Who uses what. A node is a file, or a name that stands for several.
+//! A graph of which files use which. A node is a file, or a name that stands for several files.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -9,6 +9,7 @@ use super::test_paths::{is_named_as_test, is_product};
 
 #[derive(Default)]
 pub struct UsageGraph {
+    /// For each node, the nodes that use it.
     users: HashMap<String, Vec<String>>,
 }
 
@@ -17,12 +18,13 @@ impl UsageGraph {
         self.users.entry(used.to_owned()).or_default().push(user.to_owned());
     }
 
-    /// These nodes, and all that use them. The search goes on past a node only if it `is_open`.
-    pub fn reaching(&self, nodes: Vec<String>, is_open: impl Fn(&str) -> bool) -> BTreeSet<String> {
+    /// Returns these nodes and all that use them, directly or not. The search continues past a node only if
+    /// `should_follow` accepts it.
+    pub fn reaching(&self, nodes: Vec<String>, should_follow: impl Fn(&str) -> bool) -> BTreeSet<String> {
         let mut found = BTreeSet::new();
         let mut queue = nodes;
         while let Some(node) = queue.pop() {
-            if found.insert(node.clone()) && is_open(&node) {
+            if found.insert(node.clone()) && should_follow(&node) {
                 queue.extend(self.users.get(&node).into_iter().flatten().cloned());
             }
         }
@@ -54,7 +56,7 @@ impl UsageGraph {
         }
     }
 
-    /// In this one, `reaching` finds what some nodes use.
+    /// Returns the graph with its edges reversed, in which `reaching` finds what some nodes use.
     pub fn reversed(&self) -> Self {
         let mut reversed = Self::default();
         for (used, users) in &self.users {

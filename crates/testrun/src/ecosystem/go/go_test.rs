@@ -1,4 +1,4 @@
-//! `go test`. Its JSON is made from the test's own output, which the code under test can write to.
+//! Runs `go test`. Its JSON is made from the test's own output, which the code under test can write to.
 //! So a package's results count only if the `testing` package also wrote a profile, which it does last.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -30,7 +30,7 @@ struct GoEvent {
 #[derive(Default)]
 struct GoTest {
     output: String,
-    /// `None` while it runs.
+    /// `None` until the test has ended.
     class: Option<TestClass>,
 }
 
@@ -41,24 +41,26 @@ impl Runner for GoTestRunner {
 
     fn prepare(&self, context: &mut RunnerContext) -> Result<Readiness> {
         context.require("go")?;
-        context.set("GOPROXY", "off");
+        context.set_variable("GOPROXY", "off");
         let manifest = context.tree.text(&join_path(context.folder, "go.mod"))?.unwrap_or_default();
         if !manifest.contains("require") {
             return Ok(Ok(()));
         }
         let list =
             CommandLine::of(["go", "list", "-e", "-deps", "-test", "-f", "{{with .Error}}{{.Err}}{{end}}", "./..."]);
-        let lacking = |finished: ProcessOutput| {
-            Some(finished.output()).filter(|said| said.contains("GOPROXY=off") || !finished.succeeded())
+        let missing_modules = |finished: ProcessOutput| {
+            Some(finished.output()).filter(|printed| printed.contains("GOPROXY=off") || !finished.succeeded())
         };
-        let mut said = lacking(context.run(CommandPurpose::Build, &list)?);
-        let own = context.scratch.downloads().join("go");
-        if let Some(first) = &said.clone().or_else(|| own.is_dir().then(String::new)) {
-            context.set("GOMODCACHE", &own);
-            said = if own.is_dir() { lacking(context.run(CommandPurpose::Build, &list)?) } else { Some(first.clone()) };
+        let mut printed = missing_modules(context.run(CommandPurpose::Build, &list)?);
+        let fetched_modules = context.scratch.downloads().join("go");
+        if fetched_modules.is_dir() {
+            context.set_variable("GOMODCACHE", &fetched_modules);
+            printed = missing_modules(context.run(CommandPurpose::Build, &list)?);
+        } else if printed.is_some() {
+            context.set_variable("GOMODCACHE", &fetched_modules);
         }
-        Ok(said.map_or(Ok(()), |said| {
-            Err(format!("Go does not have the modules: {}", collapse_whitespace(&context.tail(&said))))
+        Ok(printed.map_or(Ok(()), |printed| {
+            Err(format!("Go does not have the modules: {}", collapse_whitespace(&context.tail_excerpt(&printed))))
         }))
     }
 
@@ -78,43 +80,45 @@ impl Runner for GoTestRunner {
         let mut line = CommandLine::of(["go", "test", "-count=1"]).and(args);
         if let Some(test) = selection.only {
             let levels: Vec<_> =
-                spelled(&test.name).split('/').map(|level| format!("^{}$", regex::escape(level))).collect();
+                go_test_name(&test.name).split('/').map(|level| format!("^{}$", regex::escape(level))).collect();
             line = line.and(["-run".to_owned(), levels.join("/")]);
         } else if !selection.skip.is_empty() {
             let names: Vec<_> = selection.skip.iter().map(|test| test.name.as_str()).collect();
             line = line.and(["-skip".to_owned(), format!("^({})$", names.join("|"))]);
         }
         let line = line.and(&packages);
-        let mut output = RunnerReport::of(context.shown(&line));
-        // Its failure shows again below, by package.
+        let mut output = RunnerReport::of(context.display_command(&line));
+        // A build failure is ignored here, because the test run below reports it for each package.
         context.build(
             &CommandLine::of(["go", "list", "-e", "-export", "-deps", "-test", "-f", "{{if false}}{{end}}"])
                 .and(&packages),
         )?;
-        let proof = format!(".{:016x}", fastrand::u64(..));
-        let line = line.and(["-json", "-vet=off", "-timeout=0", "-args", &format!("-test.blockprofile={proof}")]);
+        let profile = format!(".{:016x}", fastrand::u64(..));
+        let line = line.and(["-json", "-vet=off", "-timeout=0", "-args", &format!("-test.blockprofile={profile}")]);
         let finished = context.run(CommandPurpose::Test, &line)?;
         let events: Vec<GoEvent> = finished.stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
         for (folder, import_path) in folders.iter().zip(&import_paths) {
             let files: Vec<_> = selection.files.iter().filter(|file| parent_folder(file) == *folder).cloned().collect();
-            let is_whole = std::fs::remove_file(context.at(folder).join(&proof)).is_ok();
-            PackageOutput { context, selection, files, events: &events, import_path, finished: &finished, is_whole }
+            let is_complete = std::fs::remove_file(context.absolute_path(folder).join(&profile)).is_ok();
+            PackageOutput { context, selection, files, events: &events, import_path, finished: &finished, is_complete }
                 .read(&mut output)?;
         }
         Ok(output)
     }
 }
 
-/// As `go test` spells a subtest's name.
-fn spelled(name: &str) -> String {
+/// Returns a subtest's name as `go test` spells it.
+fn go_test_name(name: &str) -> String {
     name.replace(' ', "_")
 }
 
-/// What a test logs is indented, so a panic that it caught and reported is not taken for one.
-fn panics(output: &str) -> bool {
+/// Whether the output shows an uncaught panic. What a test logs is indented, so a panic that it caught and reported
+/// does not count.
+fn has_panic(output: &str) -> bool {
     output.lines().any(|line| line.starts_with("panic: "))
 }
 
+/// What is needed to read one package's results from a run of `go test`.
 struct PackageOutput<'a> {
     context: &'a RunnerContext<'a>,
     selection: &'a TestSelection<'a>,
@@ -122,60 +126,63 @@ struct PackageOutput<'a> {
     events: &'a [GoEvent],
     import_path: &'a str,
     finished: &'a ProcessOutput,
-    is_whole: bool,
+    /// Whether the package wrote its profile, which shows that its tests ran to the end.
+    is_complete: bool,
 }
 
 impl PackageOutput<'_> {
     fn read(&self, output: &mut RunnerReport) -> Result<()> {
-        let (cases, rest) = self.cases();
+        let (cases, package_output) = self.cases();
         let sources = self.context.tree.texts_of(self.files.iter().map(String::as_str))?;
         let id = |name: &str| {
             let declared = format!("func {}(", name.split('/').next().unwrap_or(name));
             sources.iter().find(|(_, source)| source.contains(&declared)).map(|(file, _)| TestId::new(file, name))
         };
-        let wanted = self.selection.only.map(|test| spelled(&test.name));
+        let wanted = self.selection.only.map(|test| go_test_name(&test.name));
         for (name, case) in &cases {
             let Some(id) = id(name) else { continue };
-            // A parent runs with its subtest, and subtests with their parent.
-            let said: String = cases
+            // A test's output includes that of its subtests.
+            let printed: String = cases
                 .iter()
                 .filter(|(other, _)| *other == name || strip_folder(name, other).is_some())
                 .map(|(_, case)| case.output.as_str())
                 .collect();
-            let has_crashed = !self.is_whole && (case.class.is_none() || panics(&said));
-            let ended = match case.class {
-                _ if has_crashed && panics(&said) => self.context.ended(TestClass::Exception, &said),
-                Some(TestClass::Assertion) if self.is_whole || wanted.is_none() => {
-                    self.context.ended(TestClass::Assertion, &said)
+            let has_crashed = !self.is_complete && (case.class.is_none() || has_panic(&printed));
+            let result = match case.class {
+                _ if has_crashed && has_panic(&printed) => self.context.test_result(TestClass::Exception, &printed),
+                Some(TestClass::Assertion) if self.is_complete || wanted.is_none() => {
+                    self.context.test_result(TestClass::Assertion, &printed)
                 }
-                Some(TestClass::Skipped) if self.is_whole => self.context.ended(TestClass::Skipped, said.trim()),
-                Some(class) if self.is_whole => TestResult::new(class, ""),
-                _ => self.context.cut_short(self.finished),
+                Some(TestClass::Skipped) if self.is_complete => {
+                    self.context.test_result(TestClass::Skipped, printed.trim())
+                }
+                Some(class) if self.is_complete => TestResult::new(class, ""),
+                _ => self.context.cut_short_result(self.finished),
             };
             if has_crashed && !name.contains('/') {
                 output.unfinished.push(id.clone());
             }
             match (&wanted, self.selection.only) {
-                (Some(wanted), Some(test)) if wanted == name => output.results.add(test.clone(), ended),
-                (None, _) => output.results.add(id, ended),
+                (Some(wanted), Some(test)) if wanted == name => output.results.add(test.clone(), result),
+                (None, _) => output.results.add(id, result),
                 _ => {}
             }
         }
         // The named test's own panic says more than the end of the process does.
-        let is_explained = self.selection.only.is_some() && cases.values().any(|case| panics(&case.output));
-        if !self.is_whole && !is_explained {
-            output.results.fault(&self.files, &self.fault(&rest));
+        let is_explained = self.selection.only.is_some() && cases.values().any(|case| has_panic(&case.output));
+        if !self.is_complete && !is_explained {
+            output.results.fault(&self.files, &self.fault(&package_output));
         }
         Ok(())
     }
 
-    /// By name, and what was printed outside any test.
+    /// Returns the package's tests by name, and the text that was printed outside any test.
     fn cases(&self) -> (BTreeMap<String, GoTest>, String) {
         let mut cases = BTreeMap::<String, GoTest>::new();
-        let mut rest = String::new();
+        let mut package_output = String::new();
         for event in self.events.iter().filter(|event| event.package == self.import_path) {
             if event.test.is_empty() {
-                rest += &event.output;
+                package_output += &event.output;
                 continue;
             }
             let case = cases.entry(event.test.clone()).or_default();
@@ -190,26 +197,32 @@ impl PackageOutput<'_> {
                 _ => {}
             }
         }
-        (cases, rest)
+        (cases, package_output)
     }
 
-    fn fault(&self, rest: &str) -> TestResult {
+    /// Explains why the package did not finish: it was stopped, it exited early, or it did not build.
+    fn fault(&self, package_output: &str) -> TestResult {
         static ABSENT: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"_test\.go:\d+:\d+: (?:undefined: |.* has no field or method)"));
         static MISSING: LazyLock<Regex> = LazyLock::new(|| {
             pattern(r"(?:no required module provides|cannot find module providing) package ([^\s;:]+)")
         });
         let built = self.events.iter().filter(|event| !event.import_path.is_empty()).map(|event| event.output.as_str());
-        let said = built.collect::<String>() + &self.finished.stderr;
-        let plain = format!("{rest}{}", self.finished.stdout);
+        let printed = built.collect::<String>() + &self.finished.stderr;
+        let plain = format!("{package_output}{}", self.finished.stdout);
         if !["[build failed]", "[setup failed]"].iter().any(|mark| plain.contains(mark)) && !self.events.is_empty() {
-            let cut = || {
-                self.context.ended(TestClass::Exception, &format!("The process ended before the tests had.\n{rest}"))
+            let exited_early = || {
+                self.context.test_result(
+                    TestClass::Exception,
+                    &format!("The process ended before the tests had.\n{package_output}"),
+                )
             };
-            return self.context.stopped(self.finished).unwrap_or_else(cut);
+            return self.context.result_if_stopped(self.finished).unwrap_or_else(exited_early);
         }
-        let class = if ABSENT.is_match(&said) { TestClass::AbsentSymbol } else { TestClass::BuildError };
-        let missing = MISSING.captures(&said).map(|found| found[1].to_owned());
-        self.context.stopped(self.finished).unwrap_or(TestResult { missing, ..self.context.ended(class, &said) })
+        let class = if ABSENT.is_match(&printed) { TestClass::AbsentSymbol } else { TestClass::BuildError };
+        let missing = MISSING.captures(&printed).map(|found| found[1].to_owned());
+        self.context
+            .result_if_stopped(self.finished)
+            .unwrap_or(TestResult { missing, ..self.context.test_result(class, &printed) })
     }
 }

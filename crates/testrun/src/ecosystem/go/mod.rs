@@ -1,4 +1,4 @@
-//! Go, with `go test`.
+//! The Go ecosystem, whose tests run with `go test`.
 
 mod go_test;
 mod reach;
@@ -39,7 +39,7 @@ impl Ecosystem for Go {
     fn prepare_custom_runner(&self, context: &mut RunnerContext) -> Result<()> {
         let fetched = context.scratch.downloads().join("go");
         if fetched.join("cache").is_dir() {
-            context.set("GOMODCACHE", fetched);
+            context.set_variable("GOMODCACHE", fetched);
         }
         Ok(())
     }
@@ -73,7 +73,7 @@ impl Ecosystem for Go {
     }
 
     /// `TestMain` decides whether a package's tests run at all.
-    fn hijacks(&self, path: &str, source: &str) -> Vec<String> {
+    fn test_overrides(&self, path: &str, source: &str) -> Vec<String> {
         static MAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"func\s+TestMain\s*\("));
         let main = test_text(source, |source, lines| self.locate_test(source, lines, "TestMain"));
         let body = main.filter(|_| path.ends_with("_test.go")).map(|(_, text)| text);

@@ -1,4 +1,4 @@
-//! Go: a file uses its own package and those that it imports.
+//! Adds Go files to the usage graph. A file uses its own package and the packages that it imports.
 
 use std::sync::LazyLock;
 

@@ -14,7 +14,8 @@ use super::npm::package_json;
 use crate::runner::{Runner, RunnerChoice};
 use crate::source::nearest_folder_with;
 
-/// The file's own imports say most. Failing those, the nearest folder that sets a runner up; failing that, one that installs it.
+/// Chooses the runner that the file imports. If it imports none, chooses the runner that the nearest folder configures,
+/// or else one that a `package.json` depends on.
 pub fn choose_runner(tree: &Tree, file: &str) -> Result<Option<RunnerChoice>> {
     static IMPORT: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"(?:from|require\(|import\(?)\s*['"](node:test|vitest|@jest/globals)['"]"#));
@@ -50,6 +51,7 @@ pub fn choose_runner(tree: &Tree, file: &str) -> Result<Option<RunnerChoice>> {
     Ok(installed)
 }
 
+/// Whether a source file holds Vitest's in-source tests.
 pub fn has_vitest_tests(source: &str) -> bool {
     source.contains("import.meta.vitest")
 }

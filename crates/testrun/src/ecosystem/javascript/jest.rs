@@ -1,4 +1,4 @@
-//! Jest and Vitest, which write the same JSON report.
+//! Runs Jest and Vitest, which write the same JSON report.
 
 use std::path::PathBuf;
 
@@ -11,7 +11,8 @@ use crate::access::environment;
 use crate::result::{TestClass, TestResult};
 use crate::runner::thrown::{self, FailureHint};
 use crate::runner::{
-    CommandLine, CommandPurpose, JOINER, Readiness, Runner, RunnerContext, RunnerReport, TestSelection, add_results,
+    CommandLine, CommandPurpose, Readiness, Runner, RunnerContext, RunnerReport, TITLE_SEPARATOR, TestSelection,
+    add_results,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,7 +53,7 @@ impl JestLike {
         installed.find(|path| path.is_file()).or_else(|| context.on_path(self.name()))
     }
 
-    fn line(self, context: &RunnerContext, selection: &TestSelection) -> CommandLine {
+    fn command_line(self, context: &RunnerContext, selection: &TestSelection) -> CommandLine {
         let start = if self == Self::Jest { ["jest", "--runTestsByPath"] } else { ["vitest", "run"] };
         let line = CommandLine::of(start)
             .and(selection.files.iter().map(|file| context.argument(file)))
@@ -72,16 +73,16 @@ impl Runner for JestLike {
         if script.contains("--experimental-vm-modules") {
             environment::add_node_option(&mut context.variables, "--experimental-vm-modules");
         }
-        // Else a snapshot that is missing is written, and passes.
-        context.set("CI", "true");
-        let lacking = || {
+        // Without this, a missing snapshot is written and its test passes.
+        context.set_variable("CI", "true");
+        let not_installed = || {
             format!(
                 "The tests need {}, which is not installed. Install the project's packages, or set [bug] setup.",
                 self.name()
             )
         };
         let is_ready = self.program(context).is_some() && !npm::needs_packages(context)?;
-        Ok(is_ready.then_some(()).ok_or_else(lacking))
+        Ok(is_ready.then_some(()).ok_or_else(not_installed))
     }
 
     fn fetch(&self, context: &mut RunnerContext) -> Result<()> {
@@ -89,9 +90,9 @@ impl Runner for JestLike {
     }
 
     fn run(&self, context: &mut RunnerContext, selection: &TestSelection) -> Result<RunnerReport> {
-        let mut line = self.line(context, selection);
-        let report = context.report();
-        let mut output = RunnerReport::of(context.shown(&CommandLine::of(["npx"]).and(&line.0)));
+        let mut line = self.command_line(context, selection);
+        let report = context.new_report_path();
+        let mut output = RunnerReport::of(context.display_command(&CommandLine::of(["npx"]).and(&line.0)));
         line.0[0] = self.program(context).unwrap_or_default().display().to_string();
         let cache = format!("--cacheDirectory={}", context.scratch.build().join("jest").display());
         let line = match self {
@@ -101,26 +102,32 @@ impl Runner for JestLike {
             Self::Vitest => line.and(["--reporter=json", "--coverage.enabled=false", "--bail=0"]),
         };
         let finished = context.run(CommandPurpose::Test, &line.and([format!("--outputFile={report}")]))?;
-        let parsed = context.read(&report).and_then(|json| serde_json::from_str::<JestReport>(&json).ok());
-        let Some(JestReport { test_results }) = parsed.filter(|_| context.stopped(&finished).is_none()) else {
-            let unloaded =
-                Some(thrown::in_loading(context, &finished.output())).filter(|ended| ended.missing.is_some());
-            output.results.fault(selection.files, &unloaded.unwrap_or_else(|| context.cut_short(&finished)));
+        let parsed = context.read_file(&report).and_then(|json| serde_json::from_str::<JestReport>(&json).ok());
+        let Some(JestReport { test_results }) = parsed.filter(|_| context.result_if_stopped(&finished).is_none())
+        else {
+            let load_failure = Some(thrown::classify_load_error(context, &finished.output()))
+                .filter(|result| result.missing.is_some());
+            output.results.fault(selection.files, &load_failure.unwrap_or_else(|| context.cut_short_result(&finished)));
             return Ok(output);
         };
-        for result in test_results {
-            // Vitest takes a path for a pattern, and may run more files than were named.
-            let Some(file) = context.file_at(&result.name).filter(|file| selection.files.contains(file)) else {
+        for file_report in test_results {
+            // Vitest treats a path as a pattern, and may run more files than were named.
+            let Some(file) = context.tree_path_of(&file_report.name).filter(|file| selection.files.contains(file))
+            else {
                 continue;
             };
-            if result.status == "failed" && result.assertion_results.iter().all(|test| test.status != "failed") {
-                output.results.fault(std::slice::from_ref(&file), &thrown::in_loading(context, &result.message));
+            if file_report.status == "failed"
+                && file_report.assertion_results.iter().all(|test| test.status != "failed")
+            {
+                output
+                    .results
+                    .fault(std::slice::from_ref(&file), &thrown::classify_load_error(context, &file_report.message));
             }
             add_results(
                 &mut output,
                 selection,
                 &file,
-                result.assertion_results.iter().map(|test| ended(context, selection, test)).collect(),
+                file_report.assertion_results.iter().map(|test| name_and_result(context, selection, test)).collect(),
             );
         }
         if !finished.succeeded()
@@ -129,25 +136,25 @@ impl Runner for JestLike {
         {
             output
                 .results
-                .fault(selection.files, &TestResult::new(TestClass::Exception, context.tail(&finished.stderr)));
+                .fault(selection.files, &TestResult::new(TestClass::Exception, context.tail_excerpt(&finished.stderr)));
         }
         Ok(output)
     }
 }
 
-fn ended(context: &RunnerContext, selection: &TestSelection, test: &JestTest) -> (String, TestResult) {
+fn name_and_result(context: &RunnerContext, selection: &TestSelection, test: &JestTest) -> (String, TestResult) {
     let titles = test.ancestor_titles.iter().filter(|title| !title.is_empty()).chain([&test.title]);
     let is_matcher = test.failure_details.first().is_some_and(|detail| !detail["matcherResult"].is_null());
-    let said = test.failure_messages.iter().flatten().next().map_or("", String::as_str);
-    let ended = match test.status.as_str() {
+    let failure_message = test.failure_messages.iter().flatten().next().map_or("", String::as_str);
+    let result = match test.status.as_str() {
         "passed" => TestResult::new(TestClass::Passed, ""),
-        "failed" => thrown::in_test(
+        "failed" => thrown::classify_in_test(
             context,
             selection,
-            said,
+            failure_message,
             if is_matcher { FailureHint::Check } else { FailureHint::Unknown },
         ),
         _ => TestResult::new(TestClass::Skipped, ""),
     };
-    (titles.map(String::as_str).collect::<Vec<_>>().join(JOINER), ended)
+    (titles.map(String::as_str).collect::<Vec<_>>().join(TITLE_SEPARATOR), result)
 }

@@ -1,4 +1,5 @@
-//! What a JavaScript runner loads before the tests: its configuration, and all that this imports or names.
+//! Finds the files that a JavaScript runner loads before the tests: its configuration, and everything that the
+//! configuration imports or names.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -14,21 +15,21 @@ use super::toolchain::TOOLCHAIN;
 use crate::source::UsageGraph;
 
 /// The settings whose values are files to load.
-const LOADING: &str = r"setupFiles\w*|global(?:Setup|Teardown)|(?:testE|e)nvironment|(?:testR|r)unner|preset|extends|resolver|snapshotSerializers";
-/// Those that choose the tests, or the modules that they get.
-const CHOOSING: &str = r"(?:in|ex)clude\w*|test(?:Match|Regex|PathIgnorePatterns)|moduleNameMapper|alias";
+const LOADING_SETTINGS: &str = r"setupFiles\w*|global(?:Setup|Teardown)|(?:testE|e)nvironment|(?:testR|r)unner|preset|extends|resolver|snapshotSerializers";
+/// The settings that choose which tests run, or which modules they import.
+const SELECTING_SETTINGS: &str = r"(?:in|ex)clude\w*|test(?:Match|Regex|PathIgnorePatterns)|moduleNameMapper|alias";
 
 #[derive(Default)]
 pub struct LoadedFiles {
-    /// What only the runner uses.
+    /// The files that only the runner uses.
     setup: BTreeSet<String>,
-    /// The project's own code, which a configuration imports too.
+    /// The files of the project's own code that a configuration also imports.
     source: BTreeSet<String>,
 }
 
 impl LoadedFiles {
-    /// `commanded` are the words of the `[bug]` commands, as paths.
-    pub fn of(before: &Tree, edits: &Edits, commanded: &BTreeSet<String>) -> Result<Self> {
+    /// Finds the loaded files. `command_paths` are the words of the `[bug]` commands, each read as a path.
+    pub fn of(before: &Tree, edits: &Edits, command_paths: &BTreeSet<String>) -> Result<Self> {
         let is_loadable = |path: &str| is_script(path) || extension(path) == "json";
         if !edits.keys().any(|path| is_loadable(path)) {
             return Ok(Self::default());
@@ -43,38 +44,43 @@ impl LoadedFiles {
         reach::link_imports(&texts, &mut graph);
         let uses = graph.reversed();
 
-        let starts = texts.iter().filter(|(path, text)| sets_a_runner_up(path, text) || commanded.contains(*path));
-        let mut starts: BTreeSet<_> = starts.map(|(path, _)| path.clone()).collect();
-        let configs = Vec::from_iter(starts.clone());
+        let entry_points =
+            texts.iter().filter(|(path, text)| configures_runner(path, text) || command_paths.contains(*path));
+        let mut entry_points: BTreeSet<_> = entry_points.map(|(path, _)| path.clone()).collect();
+        let configs = Vec::from_iter(entry_points.clone());
         let manifests: Vec<_> = texts.keys().filter(|path| file_name(path) == "package.json").cloned().collect();
         let loaded = loop {
-            let loaded = uses.reaching(Vec::from_iter(starts.clone()), |_| true);
-            let known = starts.len();
-            starts.extend(manifests.iter().chain(&loaded).flat_map(|path| named_in(path, &configs, &texts)));
-            if starts.len() == known {
+            let loaded = uses.reaching(Vec::from_iter(entry_points.clone()), |_| true);
+            let count_before = entry_points.len();
+            entry_points
+                .extend(manifests.iter().chain(&loaded).flat_map(|path| files_named_in(path, &configs, &texts)));
+            if entry_points.len() == count_before {
                 break loaded;
             }
         };
 
-        let homes = starts.iter().flat_map(|start| ancestor_folders(start));
-        let homes: BTreeSet<_> = homes.flat_map(|folder| ["src", "lib"].map(|name| join_path(folder, name))).collect();
+        let source_folders = entry_points.iter().flat_map(|start| ancestor_folders(start));
+        let source_folders: BTreeSet<_> =
+            source_folders.flat_map(|folder| ["src", "lib"].map(|name| join_path(folder, name))).collect();
         let is_own_code = |path: &&String| match loaded.contains(*path) {
-            true => homes.iter().any(|home| strip_folder(home, path).is_some()),
+            true => source_folders.iter().any(|folder| strip_folder(folder, path).is_some()),
             false => !is_tool_config(path),
         };
-        // To import a package is not to use the configuration that lies in it.
-        let is_open = |node: &str| !starts.contains(node) && (!reach::is_whole(node) || loaded.contains(node));
-        let used = uses.reaching(texts.keys().filter(is_own_code).cloned().collect(), is_open);
+        // Importing a package does not count as using the configuration files inside it.
+        let should_follow =
+            |node: &str| !entry_points.contains(node) && (!reach::is_whole_package(node) || loaded.contains(node));
+        let used = uses.reaching(texts.keys().filter(is_own_code).cloned().collect(), should_follow);
         let files = loaded.into_iter().filter(|path| texts.contains_key(path) && file_name(path) != "package.json");
-        let (source, setup) = files.partition(|path| used.contains(path) && !starts.contains(path));
+        let (source, setup) = files.partition(|path| used.contains(path) && !entry_points.contains(path));
         Ok(Self { setup, source })
     }
 
-    /// The project's own code may change, but for any runner's settings that it spells out.
+    /// Whether an edit changes the runner's set-up. The project's own code may change freely, except for any runner
+    /// settings written in it.
     pub fn is_changed(&self, path: &str, old: &str, new: &str) -> bool {
         static SETTING: LazyLock<Regex> = LazyLock::new(|| {
             pattern(&format!(
-                r#"\b(?:{LOADING})['"]?\s*[:=]\s*(?:\[[^\]]*\]|['"]\.[^'"]*)|\b(?:{CHOOSING})['"]?\s*[:=]\s*(?:\[[^\]]*\]|\{{[^}}]*\}})"#
+                r#"\b(?:{LOADING_SETTINGS})['"]?\s*[:=]\s*(?:\[[^\]]*\]|['"]\.[^'"]*)|\b(?:{SELECTING_SETTINGS})['"]?\s*[:=]\s*(?:\[[^\]]*\]|\{{[^}}]*\}})"#
             ))
         });
         let settings = |text| SETTING.find_iter(text).map(|found| found.as_str());
@@ -99,16 +105,18 @@ fn is_tool_config(path: &str) -> bool {
     file_name(path) == "package.json" || file_name(path).contains(".config.") || is_runner_config(path)
 }
 
-/// A workspace or a flag may pick a configuration of any name.
-fn sets_a_runner_up(path: &str, text: &str) -> bool {
+/// Whether a file configures a runner. Its text is checked too, since a workspace or a flag may pick a configuration of
+/// any name.
+fn configures_runner(path: &str, text: &str) -> bool {
     let marks = ["vitest/config", "setupFiles", "globalSetup", "testEnvironment", "testRunner"];
     is_runner_config(path) || (file_name(path).contains(".config.") && marks.iter().any(|mark| text.contains(mark)))
 }
 
-/// A path counts from the file that holds it, or from a configuration that imports that file.
-fn named_in(path: &str, configs: &[String], texts: &Texts) -> Vec<String> {
+/// Lists the files that the settings in `path` tell the runner to load. A setting's path may be relative to the file
+/// that holds it, or to a configuration that imports that file.
+fn files_named_in(path: &str, configs: &[String], texts: &Texts) -> Vec<String> {
     static NAMING: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(&format!(r#"\b({LOADING})['"]?\s*[:=]\s*(\[[^\]]*\]|[\w. ]*\([^)]*\)|['"`][^'"`]*['"`])"#))
+        pattern(&format!(r#"\b({LOADING_SETTINGS})['"]?\s*[:=]\s*(\[[^\]]*\]|[\w. ]*\([^)]*\)|['"`][^'"`]*['"`])"#))
     });
     let importers = configs.iter().filter(|_| !is_tool_config(path));
     let folders = importers.map(|config| parent_folder(config)).chain([parent_folder(path)]);

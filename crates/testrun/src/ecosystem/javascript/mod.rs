@@ -1,4 +1,4 @@
-//! JavaScript and TypeScript, with Vitest, Jest and `node --test`.
+//! The JavaScript and TypeScript ecosystem, whose tests run with Vitest, Jest or `node --test`.
 
 mod choice;
 mod jest;
@@ -26,7 +26,8 @@ use crate::access::environment::{preload_in_node, prepend};
 use crate::result::TestId;
 use crate::runner::{RunnerChoice, RunnerContext};
 use crate::source::{
-    UsageGraph, is_named_as_test, is_test, keeps, locate_by_titles, matches_in_code, replaced_assertions, test_text,
+    UsageGraph, is_named_as_test, is_test, keeps_every_check, locate_by_titles, matches_in_code, replaced_assertions,
+    test_text,
 };
 use crate::toolchain::Toolchain;
 
@@ -54,20 +55,20 @@ impl Ecosystem for JavaScript {
     }
 
     fn is_really_a_test(&self, tree: &Tree, path: &str) -> Result<bool> {
-        let is_read = |other: &str| TOOLCHAIN.owns(other) || file_name(other) == "package.json";
-        let texts = tree.texts(|other| is_read(other) && !other.contains("node_modules/"))?;
+        let should_read = |other: &str| TOOLCHAIN.owns(other) || file_name(other) == "package.json";
+        let texts = tree.texts(|other| should_read(other) && !other.contains("node_modules/"))?;
         let mut graph = UsageGraph::default();
         reach::link_imports(&texts, &mut graph);
         Ok(!graph.is_imported_by_product(&texts, path))
     }
 
-    /// Vitest can run tests that stand in a source file.
+    /// Vitest can run tests that are written inside a source file.
     fn is_embedded_test_rewritten(&self, before: &str, after: &str, test: &TestId) -> Option<bool> {
         if !TOOLCHAIN.owns(&test.file) || is_test(&test.file) || !has_vitest_tests(before) {
             return None;
         }
         let text_in = |source| test_text(source, |_, lines| locate_by_titles(lines, &test.name)).map(|(_, text)| text);
-        Some(text_in(before).is_some_and(|old| text_in(after).is_none_or(|new| !keeps(&old, &new))))
+        Some(text_in(before).is_some_and(|old| text_in(after).is_none_or(|new| !keeps_every_check(&old, &new))))
     }
 
     fn link(&self, _tree: &Tree, texts: &Texts, graph: &mut UsageGraph) -> Result<()> {
@@ -108,8 +109,13 @@ impl Ecosystem for JavaScript {
         })
     }
 
-    fn changed_loaded_files(&self, before: &Tree, edits: &Edits, commanded: &BTreeSet<String>) -> Result<Vec<String>> {
-        let loaded = LoadedFiles::of(before, edits, commanded)?;
+    fn changed_loaded_files(
+        &self,
+        before: &Tree,
+        edits: &Edits,
+        command_paths: &BTreeSet<String>,
+    ) -> Result<Vec<String>> {
+        let loaded = LoadedFiles::of(before, edits, command_paths)?;
         let mut changed = Vec::new();
         for (path, new) in edits {
             let old = before.text(path)?.unwrap_or_default();
@@ -120,7 +126,7 @@ impl Ecosystem for JavaScript {
         Ok(changed)
     }
 
-    fn hijacks(&self, _path: &str, source: &str) -> Vec<String> {
+    fn test_overrides(&self, _path: &str, source: &str) -> Vec<String> {
         replaced_assertions(source)
     }
 

@@ -1,4 +1,4 @@
-//! `node --test`. Each file runs in a child, and the parent reports through a reporter of ours.
+//! Runs `node --test`. Each file runs in a child process, and the parent reports through bugjury's own reporter.
 
 use bugjury_core::error::Result;
 use serde::Deserialize;
@@ -7,7 +7,8 @@ use super::npm;
 use crate::result::{TestClass, TestResult};
 use crate::runner::thrown::{self, FailureHint};
 use crate::runner::{
-    CommandLine, CommandPurpose, JOINER, Readiness, Runner, RunnerContext, RunnerReport, TestSelection, add_results,
+    CommandLine, CommandPurpose, Readiness, Runner, RunnerContext, RunnerReport, TITLE_SEPARATOR, TestSelection,
+    add_results,
 };
 
 pub struct NodeTestRunner;
@@ -47,29 +48,30 @@ impl Runner for NodeTestRunner {
     fn run(&self, context: &mut RunnerContext, selection: &TestSelection) -> Result<RunnerReport> {
         let reporter = context.install_helper("reporter.mjs", include_str!("reporter.mjs"))?;
         let mut output = RunnerReport::default();
-        // A report does not say which file a test was run for, only where it was written. So each runs alone.
+        // A report says only where a test was written, not which file it was run for. So each file runs alone.
         for file in selection.files {
             let start = CommandLine::of(["node", "--test"])
                 .and(&context.settings.args)
                 .and(selection.only.map(|test| name_pattern(&test.name)));
-            let report = context.report();
-            output.command = context.shown(&start.clone().and([context.argument(file)]));
+            let report = context.new_report_path();
+            output.command = context.display_command(&start.clone().and([context.argument(file)]));
             let line = start.and([
                 format!("--test-reporter={reporter}"),
                 format!("--test-reporter-destination={report}"),
                 context.argument(file),
             ]);
             let finished = context.run(CommandPurpose::Test, &line)?;
-            let records = context.read(&report).unwrap_or_default();
+            let records = context.read_file(&report).unwrap_or_default();
             let records: Vec<NodeEvent> = records.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
             let (mut results, fault) = read(context, selection, file, &records);
             // Some versions run all of a suite whose title matches, and the pattern has to hold that title.
             if let Some(word) = selection.only.and_then(|test| test.name.rsplit([' ', ':']).next()) {
                 results.retain(|(name, _)| name.contains(word));
             }
-            let is_whole =
-                records.last().is_some_and(|last| last.kind == "end") && context.stopped(&finished).is_none();
-            if let Some(fault) = if is_whole { fault } else { Some(context.cut_short(&finished)) } {
+            let is_complete =
+                records.last().is_some_and(|last| last.kind == "end") && context.result_if_stopped(&finished).is_none();
+            let fault = if is_complete { fault } else { Some(context.cut_short_result(&finished)) };
+            if let Some(fault) = fault {
                 output.results.fault(std::slice::from_ref(file), &fault);
             }
             add_results(&mut output, selection, file, results);
@@ -78,19 +80,20 @@ impl Runner for NodeTestRunner {
     }
 }
 
-/// Node 20 matches each title on its own, and runs a subtest only if its parent matches.
+/// Builds the flag that selects one test. Node 20 matches each title on its own, and runs a subtest only if its parent
+/// matches, so the pattern lists the titles too.
 fn name_pattern(name: &str) -> String {
     let breaks = name.match_indices([' ', ':']).map(|(at, _)| at);
     let ends = breaks.filter(|at| !name[at + 1..].starts_with(['>', ':'])).map(|at| &name[at + 1..]);
-    let parents = name.split(JOINER).filter(|title| *title != name);
-    let titles: Vec<_> = if name.contains(JOINER) { parents.collect() } else { ends.collect() };
+    let parents = name.split(TITLE_SEPARATOR).filter(|title| *title != name);
+    let titles: Vec<_> = if name.contains(TITLE_SEPARATOR) { parents.collect() } else { ends.collect() };
     format!(
         "--test-name-pattern=^({})$",
         [name].into_iter().chain(titles).map(npm::escaped).collect::<Vec<_>>().join("|")
     )
 }
 
-/// The tests, and what went wrong outside them.
+/// Returns each test's result by name, and any failure that happened outside the tests.
 fn read(
     context: &RunnerContext,
     selection: &TestSelection,
@@ -109,21 +112,25 @@ fn read(
                 titles.truncate(record.nesting);
                 titles.push(record.name.as_str());
             }
-            "test:fail" if is_file && results.is_empty() => fault = Some(thrown::in_loading(context, &stderr)),
-            "test:fail" if is_file => fault = Some(TestResult::new(TestClass::Exception, context.tail(&stderr))),
+            "test:fail" if is_file && results.is_empty() => fault = Some(thrown::classify_load_error(context, &stderr)),
+            "test:fail" if is_file => {
+                fault = Some(TestResult::new(TestClass::Exception, context.tail_excerpt(&stderr)))
+            }
             "test:pass" | "test:fail" if !is_file && !record.is_suite => {
                 titles.truncate(record.nesting + 1);
-                let name = titles.join(JOINER);
-                let mut subtests = results.iter().filter(|(other, _)| other.starts_with(&format!("{name}{}", JOINER)));
-                let failed = subtests.find(|(_, ended)| !matches!(ended.class, TestClass::Passed | TestClass::Skipped));
-                let ended = match (&record.skip, failed) {
+                let name = titles.join(TITLE_SEPARATOR);
+                let mut subtests =
+                    results.iter().filter(|(other, _)| other.starts_with(&format!("{name}{}", TITLE_SEPARATOR)));
+                let failed =
+                    subtests.find(|(_, result)| !matches!(result.class, TestClass::Passed | TestClass::Skipped));
+                let result = match (&record.skip, failed) {
                     (Some(why), _) if why.contains("does not match pattern") => continue,
-                    (Some(why), _) => context.ended(TestClass::Skipped, if why == "true" { "" } else { why }),
+                    (Some(why), _) => context.test_result(TestClass::Skipped, if why == "true" { "" } else { why }),
                     _ if record.kind == "test:pass" => TestResult::new(TestClass::Passed, ""),
-                    (_, Some((_, ended))) if record.failure == "subtestsFailed" => ended.clone(),
-                    _ => thrown::in_test(context, selection, &record.text, FailureHint::Unknown),
+                    (_, Some((_, result))) if record.failure == "subtestsFailed" => result.clone(),
+                    _ => thrown::classify_in_test(context, selection, &record.text, FailureHint::Unknown),
                 };
-                results.push((name, ended));
+                results.push((name, result));
             }
             _ => {}
         }

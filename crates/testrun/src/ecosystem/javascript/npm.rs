@@ -1,4 +1,4 @@
-//! What the JavaScript runners share: their packages, and how a test is named.
+//! What the JavaScript runners share: finding and installing packages, and selecting a test by name.
 
 use std::path::PathBuf;
 
@@ -14,17 +14,21 @@ fn folders<'a>(context: &'a RunnerContext) -> impl Iterator<Item = &'a str> {
 }
 
 fn own_module_folders(context: &RunnerContext) -> Vec<PathBuf> {
-    folders(context).map(|folder| context.at(&join_path(folder, "node_modules"))).filter(|path| path.is_dir()).collect()
+    folders(context)
+        .map(|folder| context.absolute_path(&join_path(folder, "node_modules")))
+        .filter(|path| path.is_dir())
+        .collect()
 }
 
-/// Where packages are looked for, nearest first.
+/// Lists the folders in which packages are looked for, nearest first.
 pub fn module_folders(context: &RunnerContext) -> Vec<PathBuf> {
     let listed = context.variable("NODE_PATH").into_iter().flat_map(std::env::split_paths);
     let outer = [context.scratch.checkout().with_file_name("node_modules")].into_iter().chain(listed);
     own_module_folders(context).into_iter().chain(outer.filter(|path| path.is_dir())).collect()
 }
 
-/// Packages from outside the project will do, if all that its code needs is among them.
+/// Whether the project's packages must be installed first. Packages from outside the project will do, if they include
+/// all that its code needs.
 pub fn needs_packages(context: &RunnerContext) -> Result<bool> {
     let manifest = package_json(context.tree, context.folder)?;
     let found = module_folders(context);
@@ -34,36 +38,37 @@ pub fn needs_packages(context: &RunnerContext) -> Result<bool> {
     Ok(own_module_folders(context).is_empty() && (names("dependencies").any(lacks) || lacks_tools))
 }
 
-/// With the package manager whose lock file is nearest.
+/// Installs the project's packages with the package manager whose lock file is nearest.
 pub fn install(context: &mut RunnerContext) -> Result<()> {
     let managers = [
         ("pnpm-lock.yaml", &["pnpm", "install", "--frozen-lockfile"][..]),
         ("yarn.lock", &["yarn", "install", "--frozen-lockfile"]),
         ("package-lock.json", &["npm", "ci", "--no-audit", "--no-fund"]),
     ];
-    let locked = folders(context)
+    let manager = folders(context)
         .find_map(|folder| managers.iter().find(|(lock, _)| context.tree.has(&join_path(folder, lock))));
     let words =
-        locked.map_or(&["npm", "install", "--no-package-lock", "--no-audit", "--no-fund"][..], |(_, words)| words);
+        manager.map_or(&["npm", "install", "--no-package-lock", "--no-audit", "--no-fund"][..], |(_, words)| words);
     if !own_module_folders(context).is_empty() || !context.tree.has(&join_path(context.folder, "package.json")) {
         return Ok(());
     }
     context.require(words[0])?;
-    context.set("PNPM_HOME", context.scratch.downloads().join("pnpm"));
+    context.set_variable("PNPM_HOME", context.scratch.downloads().join("pnpm"));
     context.fetch(&CommandLine::of(words))
 }
 
-/// JavaScript takes a backslash only before its own special characters.
+/// Escapes a title for a JavaScript regular expression, which accepts a backslash only before its own special
+/// characters.
 pub fn escaped(title: &str) -> String {
     title.chars().flat_map(|c| r"\^$.|?*+()[]{}/".contains(c).then_some('\\').into_iter().chain([c])).collect()
 }
 
-/// For a runner that matches against all of a test's titles, joined by spaces.
+/// Builds the pattern that selects one test, for a runner that matches against all of a test's titles joined by spaces.
 pub fn name_pattern(name: &str) -> String {
     format!("(^| ){}$", titles(name).iter().map(|title| escaped(title)).collect::<Vec<_>>().join("(::| . | )"))
 }
 
-/// Reads a `package.json`. It is null if the folder has none that can be read.
+/// Reads a folder's `package.json`. Returns JSON null if there is none that can be parsed.
 pub fn package_json(tree: &Tree, folder: &str) -> Result<Value> {
     Ok(tree
         .text(&join_path(folder, "package.json"))?
@@ -75,7 +80,7 @@ pub fn package_json(tree: &Tree, folder: &str) -> Result<Value> {
 mod tests {
     use super::*;
     use crate::result::{TestClass, TestId, TestResult};
-    use crate::runner::{JOINER, RunnerReport, TestSelection, add_results};
+    use crate::runner::{RunnerReport, TITLE_SEPARATOR, TestSelection, add_results};
 
     fn class_of(name: &str) -> TestClass {
         let test = TestId::new("a.js", name);
@@ -85,9 +90,9 @@ mod tests {
             ("cart > sums", TestClass::Passed),
             ("list > sums", TestClass::Passed),
         ];
-        let ran = results
-            .iter()
-            .filter(|(its, _)| regex::Regex::new(&name_pattern(name)).unwrap().is_match(&its.replace(JOINER, " ")));
+        let ran = results.iter().filter(|(full_name, _)| {
+            regex::Regex::new(&name_pattern(name)).unwrap().is_match(&full_name.replace(TITLE_SEPARATOR, " "))
+        });
         let ran = ran.map(|(name, class)| (name.to_string(), TestResult::new(*class, ""))).collect();
         add_results(&mut output, &TestSelection { files: &[], only: Some(&test), skip: &[] }, "a.js", ran);
         output.results.alone(&test).class

@@ -1,4 +1,5 @@
-//! JavaScript and TypeScript: relative imports, a workspace's own packages, `#` imports, and path aliases.
+//! Adds JavaScript and TypeScript files to the usage graph. It follows relative imports, a workspace's own packages,
+//! `#` imports and path aliases.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -18,13 +19,13 @@ static SPECIFIER: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// An import may leave the extension out, or give `.js` for a `.ts` file.
+/// Removes a script's extension, since an import may leave it out or give `.js` for a `.ts` file.
 pub fn stem(path: &str) -> &str {
     if TOOLCHAIN.owns(path) { path.rsplit_once('.').map_or(path, |(stem, _)| stem) } else { path }
 }
 
 /// Whether a node stands for all the source of a package.
-pub fn is_whole(node: &str) -> bool {
+pub fn is_whole_package(node: &str) -> bool {
     node.starts_with("all ")
 }
 
@@ -81,12 +82,12 @@ pub fn link_imports(texts: &Texts, graph: &mut UsageGraph) {
                 continue;
             }
             graph.add(path, &package_of(&found[1]));
-            for target in imports.get(package).into_iter().flat_map(|imports| mapped(imports, &found[1])) {
+            for target in imports.get(package).into_iter().flat_map(|imports| import_targets(imports, &found[1])) {
                 let file = join_path(package, stem(&target));
                 let used = match target.starts_with('.') {
                     false => package_of(&target),
                     true if stems.contains(file.as_str()) || extension(&file) == "json" => format!("at {file}"),
-                    // It is built, or a folder.
+                    // The target is a build output or a folder, so it stands for the whole package.
                     true => format!("all {package}"),
                 };
                 graph.add(path, &used);
@@ -106,8 +107,8 @@ fn package_of(specifier: &str) -> String {
     format!("package {}", specifier.split('/').take(parts).collect::<Vec<_>>().join("/"))
 }
 
-/// What a manifest's `imports` can turn a specifier into, under any condition.
-fn mapped(imports: &Value, specifier: &str) -> Vec<String> {
+/// Lists the targets to which the `imports` of a `package.json` can map a specifier, under any condition.
+fn import_targets(imports: &Value, specifier: &str) -> Vec<String> {
     fn leaves(target: &Value) -> Vec<&str> {
         match target {
             Value::Array(fallbacks) => fallbacks.iter().flat_map(leaves).collect(),

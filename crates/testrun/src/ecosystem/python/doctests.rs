@@ -1,4 +1,4 @@
-//! The `>>>` examples in modules and in documents, where the project has pytest run them.
+//! Finds Python's doctests: the `>>>` examples in modules and documents, if the project has pytest run them.
 
 use std::sync::LazyLock;
 
@@ -11,11 +11,11 @@ use regex::Regex;
 
 use super::toolchain::TOOLCHAIN;
 use crate::result::TestId;
-use crate::source::{DocExample, has_lost_an_example, is_named_as_test, is_prose, packed};
+use crate::source::{DocExample, has_lost_an_example, is_named_as_test, is_prose, without_formatting};
 
 pub const DOCTEST_MODULES: &str = "--doctest-modules";
 
-/// pytest looks for none in a file that would run a program when it is imported.
+/// Whether a module holds doctests. pytest does not look for them in a file that would run a program when imported.
 pub fn has_python_doctests(path: &str, source: &str) -> bool {
     source.contains(">>> ") && !["setup.py", "__main__.py"].contains(&file_name(path))
 }
@@ -25,8 +25,8 @@ pub fn runs_python_doctests(tree: &Tree, path: &str, args: &[String]) -> Result<
     Ok(pytest_options(tree, path, args)?.contains(DOCTEST_MODULES))
 }
 
-/// The texts whose examples the project has pytest run.
-pub fn python_doctest_texts(tree: &Tree, args: &[String]) -> Result<Vec<String>> {
+/// Lists the documents whose examples the project has pytest run.
+pub fn python_doctest_documents(tree: &Tree, args: &[String]) -> Result<Vec<String>> {
     static GLOB: LazyLock<Regex> = LazyLock::new(|| pattern(r#"--doctest-glob[='"\s,\\]+([^'"\s,\\]+)"#));
     let mut found = Vec::new();
     for (path, text) in tree.texts(is_prose)? {
@@ -38,16 +38,16 @@ pub fn python_doctest_texts(tree: &Tree, args: &[String]) -> Result<Vec<String>>
         if globs.is_empty() {
             globs.push("test*.txt".into());
         }
-        let fits =
+        let matches_path =
             |glob: &String| Glob::new(&format!("**/{glob}")).is_ok_and(|glob| glob.compile_matcher().is_match(&path));
-        if globs.iter().any(fits) {
+        if globs.iter().any(matches_path) {
             found.push(path);
         }
     }
     Ok(found)
 }
 
-/// The lines, less their comments, in which the project may give pytest its options for a file.
+/// Returns the text of every place where the project may set pytest's options for a file, without comments.
 fn pytest_options(tree: &Tree, path: &str, args: &[String]) -> Result<String> {
     let names = [
         "pytest.ini",
@@ -65,7 +65,7 @@ fn pytest_options(tree: &Tree, path: &str, args: &[String]) -> Result<String> {
     Ok(lines.filter_map(|line| line.split(['#', ';']).next()).collect::<Vec<_>>().join("\n"))
 }
 
-/// A Python module of which only the doctests are tests.
+/// Whether a file is a Python module that is not a test file, so that its only tests are doctests.
 pub fn is_python_source(path: &str) -> bool {
     TOOLCHAIN.owns(path) && !is_named_as_test(path)
 }
@@ -76,8 +76,8 @@ pub fn is_doctest_rewritten(before: &str, after: &str, test: &TestId) -> Option<
     if !is_in_document && (!is_python_source(&test.file) || test.name.contains("::")) {
         return None;
     }
-    // To add to a prompt's output is to expect something else.
-    let is_same = |old: &str, new: &str| packed(old) == packed(new);
+    // The text must match exactly, since adding to an example's output changes what it expects.
+    let is_same = |old: &str, new: &str| without_formatting(old) == without_formatting(new);
     let old = python_examples(before);
     let new = python_examples(after);
     if is_in_document {
@@ -87,24 +87,24 @@ pub fn is_doctest_rewritten(before: &str, after: &str, test: &TestId) -> Option<
     Some(has_lost_an_example(&old, &new, &test.name, &test.file, is_same))
 }
 
-/// Each is one prompt, with the output that it expects.
+/// Parses the examples in a text. Each is one `>>>` prompt, with the output that it expects.
 fn python_examples(source: &str) -> Vec<DocExample<'_>> {
     static ITEM: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:async +)?(?:def|class) +(\w+)"));
     let mut examples = Vec::<DocExample>::new();
     let mut owner = None;
-    let mut is_open = false;
+    let mut is_in_example = false;
     for line in source.lines().map(|line| line.trim().trim_start_matches(['"', '\''])) {
         if line.starts_with(">>> ") {
             let mode = ["+SKIP", "+ELLIPSIS"].into_iter().filter(|flag| line.contains(flag)).collect();
             examples.push(DocExample { owner, mode, code: String::new() });
-            is_open = true;
+            is_in_example = true;
         }
-        is_open &= !line.is_empty();
-        match examples.last_mut().filter(|_| is_open) {
+        is_in_example &= !line.is_empty();
+        match examples.last_mut().filter(|_| is_in_example) {
             Some(example) => example.code.extend([line, "\n"]),
             None => owner = ITEM.captures(line).and_then(|found| Some(found.get(1)?.as_str())).or(owner),
         }
-        is_open &= !line.ends_with("\"\"\"") && !line.ends_with("'''");
+        is_in_example &= !line.ends_with("\"\"\"") && !line.ends_with("'''");
     }
     examples
 }

@@ -20,8 +20,9 @@ pub struct Interpreter {
     packages: BTreeMap<String, PathBuf>,
 }
 
-/// Takes the first interpreter that has pytest, or else the first.
-pub fn adopt(context: &mut RunnerContext) -> Result<Option<Interpreter>> {
+/// Chooses the first interpreter that has pytest, or else the first that works, and sets `PATH` and `PYTHONPATH` for
+/// it.
+pub fn select(context: &mut RunnerContext) -> Result<Option<Interpreter>> {
     let probe = context.install_helper("probe.py", include_str!("probe.py"))?;
     let mut chosen = None;
     for candidate in candidates(context)? {
@@ -45,17 +46,20 @@ pub fn adopt(context: &mut RunnerContext) -> Result<Option<Interpreter>> {
     Ok(chosen)
 }
 
-/// One that set-up made, the one that is active, one that the project keeps, then those on `PATH`.
+/// Lists the interpreters in order of preference: one that set-up made, the active one, one that the user keeps in the
+/// project, and then those on `PATH`.
 fn candidates(context: &RunnerContext) -> Result<Vec<PathBuf>> {
-    let mut kept = Vec::new();
+    let mut virtual_envs = Vec::new();
     for folder in ancestor_folders(&format!("{}/", context.folder)) {
-        kept.extend(
-            files::entries(&context.at(folder))?.into_iter().filter(|entry| entry.join("pyvenv.cfg").is_file()),
+        virtual_envs.extend(
+            files::entries(&context.absolute_path(folder))?
+                .into_iter()
+                .filter(|entry| entry.join("pyvenv.cfg").is_file()),
         );
     }
-    let (lent, made): (Vec<_>, Vec<_>) = kept.into_iter().partition(|folder| folder.is_symlink());
-    let lent = lent.iter().filter_map(|link| link.canonicalize().ok());
-    let environments = made.into_iter().chain(context.variable("VIRTUAL_ENV").map(PathBuf::from)).chain(lent);
+    let (shared, from_setup): (Vec<_>, Vec<_>) = virtual_envs.into_iter().partition(|folder| folder.is_symlink());
+    let shared = shared.iter().filter_map(|link| link.canonicalize().ok());
+    let environments = from_setup.into_iter().chain(context.variable("VIRTUAL_ENV").map(PathBuf::from)).chain(shared);
     let beside_pytest =
         context.on_path("pytest").and_then(|path| Some(path.canonicalize().ok()?.with_file_name("python")));
     let all = environments
@@ -66,24 +70,30 @@ fn candidates(context: &RunnerContext) -> Result<Vec<PathBuf>> {
     Ok(all.filter(|path| path.is_file()).collect())
 }
 
+/// Lists the folders to put on `PYTHONPATH`, so that imports find the checkout's code.
 fn import_paths(context: &RunnerContext, interpreter: Option<&Interpreter>) -> Result<Vec<PathBuf>> {
     let checkout = context.scratch.checkout();
     let in_checkout = |path: &Path| Some(context.shared_deps.translate(path, &checkout)).filter(|moved| moved != path);
     let source = join_path(context.folder, "src");
-    let is_layout = context.tree.has_folder(&source) && !context.tree.has(&join_path(&source, "__init__.py"));
-    let mut paths: Vec<_> =
-        is_layout.then(|| context.at(&source)).into_iter().chain([context.at(context.folder)]).collect();
+    let has_src_layout = context.tree.has_folder(&source) && !context.tree.has(&join_path(&source, "__init__.py"));
+    let mut paths: Vec<_> = has_src_layout
+        .then(|| context.absolute_path(&source))
+        .into_iter()
+        .chain([context.absolute_path(context.folder)])
+        .collect();
     let Some(interpreter) = interpreter else { return Ok(paths) };
     paths.extend(interpreter.paths.iter().filter_map(|path| in_checkout(path)));
-    // A package's name need not be its folder's, so each gets a link of its name.
-    let links = context.scratch.kit().join(format!("editable-{:.8}", text::digest(context.folder)));
+    // A package's name may differ from its folder's, so each package gets a link with its own name.
+    let links = context.scratch.helpers_folder().join(format!("editable-{:.8}", text::digest(context.folder)));
     files::clear(&links)?;
     for (name, path) in interpreter.packages.iter().filter(|(name, _)| !name.contains('/')) {
-        let end = if path.is_dir() { "" } else { "py" };
+        let extension = if path.is_dir() { "" } else { "py" };
         let link = links.join(name.replace('.', "/"));
-        if let Some(target) = in_checkout(&path.with_added_extension(end)).filter(|_| files::is_inside(&links, &link)) {
+        if let Some(target) =
+            in_checkout(&path.with_added_extension(extension)).filter(|_| files::is_inside(&links, &link))
+        {
             std::fs::create_dir_all(link.with_file_name("")).ok();
-            files::link(&target, &link.with_added_extension(end))?;
+            files::link(&target, &link.with_added_extension(extension))?;
         }
     }
     paths.extend([links, checkout.clone()]);

@@ -1,4 +1,4 @@
-//! Python, with pytest. It runs unittest cases too.
+//! The Python ecosystem, whose tests run with pytest. That includes unittest cases.
 
 mod doctests;
 mod interpreter;
@@ -21,7 +21,7 @@ use super::interface::{Ecosystem, Reach};
 use crate::result::TestId;
 use crate::runner::{RunnerChoice, RunnerContext};
 use crate::source::{
-    LineRange, UsageGraph, ends_in_tests, is_named_as_test, is_prose, locate_nested, matches_in_code,
+    LineRange, UsageGraph, is_named_as_test, is_prose, is_test_folder, locate_nested, matches_in_code,
     replaced_assertions,
 };
 use crate::toolchain::Toolchain;
@@ -43,14 +43,15 @@ impl Ecosystem for Python {
 
     fn runner_for(&self, tree: &Tree, file: &str) -> Result<Option<RunnerChoice>> {
         let has_doctests = is_prose(file) && tree.text(file)?.is_some_and(|text| text.contains(">>> "));
-        let is_marked = |folder: &&str| PROJECT_MARKS.iter().any(|mark| tree.has(&join_path(folder, mark)));
-        let project = ancestor_folders(file).filter(|folder| !ends_in_tests(folder)).find(is_marked).unwrap_or("");
+        let is_project_root = |folder: &&str| PROJECT_MARKS.iter().any(|mark| tree.has(&join_path(folder, mark)));
+        let project =
+            ancestor_folders(file).filter(|folder| !is_test_folder(folder)).find(is_project_root).unwrap_or("");
         Ok((TOOLCHAIN.owns(file) || has_doctests).then(|| RunnerChoice::new(&Pytest, project)))
     }
 
     fn prepare_custom_runner(&self, context: &mut RunnerContext) -> Result<()> {
         if context.tree.paths().any(|path| TOOLCHAIN.owns(path)) {
-            interpreter::adopt(context)?;
+            interpreter::select(context)?;
         }
         Ok(())
     }
@@ -91,7 +92,7 @@ impl Ecosystem for Python {
         }
         if reach.with_embedded {
             // The imports of a document are not read, so each may use any module.
-            found.extend(doctests::python_doctest_texts(reach.before, reach.args)?);
+            found.extend(doctests::python_doctest_documents(reach.before, reach.args)?);
         }
         Ok(found)
     }
@@ -123,7 +124,7 @@ impl Ecosystem for Python {
         }
     }
 
-    fn hijacks(&self, _path: &str, source: &str) -> Vec<String> {
+    fn test_overrides(&self, _path: &str, source: &str) -> Vec<String> {
         replaced_assertions(source)
     }
 

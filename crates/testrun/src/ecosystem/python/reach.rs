@@ -1,4 +1,5 @@
-//! Python: imports, dotted names in strings, and the `conftest.py` files above a test.
+//! Adds Python files to the usage graph. It follows imports, dotted names in strings, and the `conftest.py` files above
+//! a test.
 
 use std::sync::LazyLock;
 
@@ -17,7 +18,8 @@ static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"(?:import_module\(|__import__\(|importorskip\(|"-m",|'-m',)\s*['"]([\w.]+)|['"](\w+\.[\w.]+)['":]"#)
 });
 
-/// Group 1 is set if the module's name is spelled out. Django finds models and views by its own conventions.
+/// Matches code that loads a module at run time. Group 1 is set if the module's name is spelled out. Django's tests
+/// count too, since Django finds models and views by its own conventions.
 static LOADER: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"(?x) \b (?: import_module | __import__ | import_string ) \( \s* ( ['"] \w [\w.]* ['"] \s* \) )?
@@ -37,7 +39,7 @@ pub fn link_imports(texts: &Texts, graph: &mut UsageGraph) {
         let stem = path.trim_end_matches(".py");
         let module = ["/__init__", "/__main__"].iter().fold(stem, |stem, end| stem.trim_end_matches(end));
         graph.add(&format!("at {module}"), path);
-        // Any folder that is no package could be on the import path.
+        // Any folder that is not a package could be on the import path.
         for root in ancestor_folders(module).filter(|root| !texts.contains_key(&join_path(root, "__init__.py"))) {
             graph.add(&format!("named {}", strip_folder(root, module).unwrap_or(module)), path);
         }

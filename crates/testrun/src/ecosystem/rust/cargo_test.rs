@@ -1,4 +1,4 @@
-//! `cargo test`. Results come from the harness's log file, since the code under test shares its stdout.
+//! Runs `cargo test`. Results come from the harness's log file, since the code under test can write to its stdout.
 
 use std::path::PathBuf;
 use std::sync::LazyLock;
@@ -18,19 +18,19 @@ use crate::runner::{CommandLine, CommandPurpose, Readiness, Runner, RunnerContex
 
 pub struct Cargo;
 
-fn own_home(context: &RunnerContext) -> PathBuf {
+fn fetched_cargo_home(context: &RunnerContext) -> PathBuf {
     context.scratch.downloads().join("cargo")
 }
 
 /// Switches to a Cargo home that a fetch can write. Its settings are links to those that each command is given.
 pub fn use_own_cargo_home(context: &mut RunnerContext) -> Result<()> {
-    let own = own_home(context);
+    let own = fetched_cargo_home(context);
     std::fs::create_dir_all(&own).map_err(Error::io("create", &own))?;
     for name in ["config.toml", "credentials.toml"].into_iter().filter(|_| !own.is_symlink()) {
         files::remove(&own.join(name))?;
         files::link(&context.scratch.home().join(".cargo").join(name), &own.join(name))?;
     }
-    context.set("CARGO_HOME", own_home(context));
+    context.set_variable("CARGO_HOME", fetched_cargo_home(context));
     Ok(())
 }
 
@@ -44,12 +44,12 @@ impl Runner for Cargo {
         // Unlike `cargo fetch`, this asks only for what this platform needs.
         let resolve = CommandLine::of(["cargo", "tree", "--offline", "--quiet"]);
         let mut finished = context.run(CommandPurpose::Build, &resolve)?;
-        if !finished.succeeded() && own_home(context).is_dir() {
-            context.set("CARGO_HOME", own_home(context));
+        if !finished.succeeded() && fetched_cargo_home(context).is_dir() {
+            context.set_variable("CARGO_HOME", fetched_cargo_home(context));
             finished = context.run(CommandPurpose::Build, &resolve)?;
         }
-        let said = collapse_whitespace(&context.tail(&finished.stderr));
-        Ok(if finished.succeeded() { Ok(()) } else { Err(format!("Cargo does not have the dependencies: {said}")) })
+        let errors = collapse_whitespace(&context.tail_excerpt(&finished.stderr));
+        Ok(if finished.succeeded() { Ok(()) } else { Err(format!("Cargo does not have the dependencies: {errors}")) })
     }
 
     fn fetch(&self, context: &mut RunnerContext) -> Result<()> {
@@ -72,15 +72,17 @@ impl Runner for Cargo {
                 },
             }
         }
-        // Together they compile side by side. Whose fault a failure is shows when each is built alone.
+        // Build all targets together, so that they compile in parallel. If that fails, each is built alone below to
+        // find which one is broken.
         let is_built = chosen.len() > 1
             && context.build(&build_line(context, chosen.iter().map(|(target, _)| *target)))?.is_none();
         for (target, files) in chosen {
             let batch = TargetBatch { target, files: &files, selection };
             let line = batch.line(context)?;
-            output.command = context.shown(&line);
-            match if is_built { None } else { context.build(&build_line(context, [target]))? } {
-                Some(failed) => output.results.fault(&files, &not_built(context, &failed)),
+            output.command = context.display_command(&line);
+            let failed_build = if is_built { None } else { context.build(&build_line(context, [target]))? };
+            match failed_build {
+                Some(failed) => output.results.fault(&files, &build_failure(context, &failed)),
                 None => batch.run(context, line, &mut output)?,
             }
             if selection.only.is_none() {
@@ -91,7 +93,7 @@ impl Runner for Cargo {
     }
 }
 
-fn selecting<'a>(context: &RunnerContext, targets: impl IntoIterator<Item = &'a CargoTarget>) -> CommandLine {
+fn cargo_test_line<'a>(context: &RunnerContext, targets: impl IntoIterator<Item = &'a CargoTarget>) -> CommandLine {
     let line = targets
         .into_iter()
         .fold(CommandLine::of(["cargo", "test", "--offline"]), |line, target| line.and(target.arguments()));
@@ -99,23 +101,28 @@ fn selecting<'a>(context: &RunnerContext, targets: impl IntoIterator<Item = &'a 
 }
 
 fn build_line<'a>(context: &RunnerContext, targets: impl IntoIterator<Item = &'a CargoTarget>) -> CommandLine {
-    selecting(context, targets).and(["--no-run"])
+    cargo_test_line(context, targets).and(["--no-run"])
 }
 
-fn not_built(context: &RunnerContext, failed: &ProcessOutput) -> TestResult {
+/// Classifies a failed build by its first compiler error.
+fn build_failure(context: &RunnerContext, failed: &ProcessOutput) -> TestResult {
     static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^error(?:\[(E\d+)\])?: (.*)"));
-    let absent = |error: regex::Captures| match error.get(1).map(|code| code.as_str()) {
+    let is_absent_symbol = |error: regex::Captures| match error.get(1).map(|code| code.as_str()) {
         // With no `::`, the whole crate is missing.
         Some("E0432") => error[2].contains("::"),
         Some("E0405" | "E0412" | "E0422" | "E0425" | "E0433" | "E0531" | "E0560" | "E0599" | "E0609") => true,
         _ => false,
     };
-    let said = &failed.stderr[ERROR.find(&failed.stderr).map_or(0, |first| first.start())..];
-    let class = if ERROR.captures(said).is_some_and(absent) { TestClass::AbsentSymbol } else { TestClass::BuildError };
-    context.stopped(failed).unwrap_or_else(|| context.ended(class, said))
+    let errors = &failed.stderr[ERROR.find(&failed.stderr).map_or(0, |first| first.start())..];
+    let class = if ERROR.captures(errors).is_some_and(is_absent_symbol) {
+        TestClass::AbsentSymbol
+    } else {
+        TestClass::BuildError
+    };
+    context.result_if_stopped(failed).unwrap_or_else(|| context.test_result(class, errors))
 }
 
-/// The tests that are asked of one target.
+/// The tests to run in one target.
 struct TargetBatch<'a> {
     target: &'a CargoTarget,
     files: &'a [String],
@@ -124,7 +131,7 @@ struct TargetBatch<'a> {
 
 impl TargetBatch<'_> {
     fn line(&self, context: &RunnerContext) -> Result<CommandLine> {
-        let line = selecting(context, [self.target]).and(["--"]);
+        let line = cargo_test_line(context, [self.target]).and(["--"]);
         if let Some(test) = self.selection.only {
             return Ok(line.and(["--exact".to_owned(), self.full_name(context, test)?]));
         }
@@ -136,7 +143,8 @@ impl TargetBatch<'_> {
         ))
     }
 
-    /// A person may give the function's name, its path in the file, or its path in the crate.
+    /// Returns the name by which the harness knows a test. A user may give the function's name, its path in the file,
+    /// or its path in the crate.
     fn full_name(&self, context: &RunnerContext, test: &TestId) -> Result<String> {
         let prefix = &self.target.modules[&test.file];
         let source = context.tree.text(&test.file)?.unwrap_or_default();
@@ -144,9 +152,10 @@ impl TargetBatch<'_> {
         Ok(format!("{prefix}{}", inner.as_deref().unwrap_or(test.name.strip_prefix(prefix).unwrap_or(&test.name))))
     }
 
+    /// Maps a name from the harness to a test id. Returns `None` if the test is not in the selected files.
     fn id(&self, full_name: &str) -> Option<TestId> {
-        let holders = self.target.modules.iter().filter(|(_, prefix)| full_name.starts_with(*prefix));
-        let (file, prefix) = holders.max_by_key(|(_, prefix)| prefix.len())?;
+        let enclosing_modules = self.target.modules.iter().filter(|(_, prefix)| full_name.starts_with(*prefix));
+        let (file, prefix) = enclosing_modules.max_by_key(|(_, prefix)| prefix.len())?;
         self.selection
             .only
             .cloned()
@@ -155,20 +164,21 @@ impl TargetBatch<'_> {
 
     fn run(&self, context: &RunnerContext, line: CommandLine, output: &mut RunnerReport) -> Result<()> {
         let attempt = |more: &[&str]| {
-            let log = context.report();
-            // Captured output is held in memory, where nothing would bound it.
+            let log = context.new_report_path();
+            // Capturing is off, because captured output is held in memory and nothing would limit its size.
             let line = line.clone().and(["--nocapture", "--format", "pretty", "--logfile", &log]).and(more);
             context
                 .run(CommandPurpose::Test, &line)
-                .map(|finished| (logged(&context.read(&log).unwrap_or_default()), finished))
+                .map(|finished| (parse_log(&context.read_file(&log).unwrap_or_default()), finished))
         };
-        let is_whole = |results: &[(String, TestClass)], finished: &ProcessOutput| {
+        let is_complete = |results: &[(String, TestClass)], finished: &ProcessOutput| {
             static ANNOUNCED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^running (\d+) tests?$"));
             ANNOUNCED.captures(&finished.stdout).is_some_and(|count| count[1].parse() == Ok(results.len()))
         };
         let (mut results, mut finished) = attempt(&[])?;
-        if self.selection.only.is_none() && !is_whole(&results, &finished) && !self.target.is_custom {
-            // One at a time, the harness names each test before it starts.
+        if self.selection.only.is_none() && !is_complete(&results, &finished) && !self.target.has_custom_harness {
+            // Run again on one thread, where the harness names each test before it starts, to find the one that did not
+            // end.
             (results, finished) = attempt(&["--test-threads", "1"])?;
             static STARTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^test (\S+) (?:- should panic )?\.\.\. "));
             let mut started = STARTED.captures_iter(&finished.stdout).map(|found| found[1].to_owned());
@@ -176,38 +186,41 @@ impl TargetBatch<'_> {
                 started.find(|name| results.iter().all(|(other, _)| other != name)).and_then(|name| self.id(&name)),
             );
         }
-        if self.target.is_custom && self.selection.only.is_none() && results.is_empty() && finished.succeeded() {
-            // It has a `main` of its own, and its exit status is all that it reports.
+        if self.target.has_custom_harness && self.selection.only.is_none() && results.is_empty() && finished.succeeded()
+        {
+            // The target has a `main` of its own, and its exit status is all that it reports.
             output.results.add(TestId::new(&self.target.root, "main"), TestResult::new(TestClass::Passed, ""));
-        } else if !is_whole(&results, &finished) || context.stopped(&finished).is_some() {
-            output.results.fault(self.files, &context.cut_short(&finished));
+        } else if !is_complete(&results, &finished) || context.result_if_stopped(&finished).is_some() {
+            output.results.fault(self.files, &context.cut_short_result(&finished));
         }
         for (name, class) in results {
-            let ended = if class == TestClass::Exception {
+            let result = if class == TestClass::Exception {
                 self.failure(context, &name, &finished)?
             } else {
                 TestResult { is_marked: class == TestClass::Skipped, ..TestResult::new(class, "") }
             };
-            self.id(&name).into_iter().for_each(|id| output.results.add(id, ended.clone()));
+            self.id(&name).into_iter().for_each(|id| output.results.add(id, result.clone()));
         }
         Ok(())
     }
 
+    /// Classifies a failed test. It is an assertion only if a check in test code panicked, or an expected panic did not
+    /// happen.
     fn failure(&self, context: &RunnerContext, name: &str, finished: &ProcessOutput) -> Result<TestResult> {
         static PANIC: LazyLock<Regex> =
             LazyLock::new(|| pattern(r"(?m)^thread '(.*?)'(?: \(\d+\))? panicked at (.*):(\d+):(\d+):$"));
         let own = PANIC.captures_iter(&finished.stderr).filter(|panic| [name, "main"].contains(&&panic[1])).last();
         let Some(panic) = own else {
-            let unmet = finished.stdout.lines().find(|line| line.contains("did not panic as expected"));
+            let missing_panic = finished.stdout.lines().find(|line| line.contains("did not panic as expected"));
             let returned = &finished.stderr[finished.stderr.rfind("Error: ").unwrap_or(0)..];
-            return Ok(unmet.map_or_else(
+            return Ok(missing_panic.map_or_else(
                 || {
                     TestResult::new(
                         TestClass::Exception,
-                        context.tail(returned.split("\nerror: test failed").next().unwrap_or(returned)),
+                        context.tail_excerpt(returned.split("\nerror: test failed").next().unwrap_or(returned)),
                     )
                 },
-                |line| context.ended(TestClass::Assertion, line),
+                |line| context.test_result(TestClass::Assertion, line),
             ));
         };
         let rest = &finished.stderr[panic.get_match().end()..];
@@ -215,7 +228,7 @@ impl TargetBatch<'_> {
             .iter()
             .fold(rest, |rest, end| rest.split(end).next().unwrap_or(rest));
         // The compiler names a file from the top of the workspace.
-        let file = context.file_at(&panic[2]).or_else(|| {
+        let file = context.tree_path_of(&panic[2]).or_else(|| {
             ancestor_folders(&self.target.root)
                 .map(|top| join_path(top, &panic[2]))
                 .find(|path| self.target.modules.contains_key(path))
@@ -225,12 +238,15 @@ impl TargetBatch<'_> {
         let is_in_test =
             file.as_deref().is_some_and(|file| context.is_test(file)) || RustOutline::of(&source).is_test_code(offset);
         let class = if is_in_test && is_check(&source[offset..]) { TestClass::Assertion } else { TestClass::Exception };
-        Ok(context
-            .ended(class, &format!("panicked at {}:{}:{message}", file.as_deref().unwrap_or(&panic[2]), &panic[3])))
+        Ok(context.test_result(
+            class,
+            &format!("panicked at {}:{}:{message}", file.as_deref().unwrap_or(&panic[2]), &panic[3]),
+        ))
     }
 }
 
-/// Code marked `track_caller` panics at its caller's line, so the line alone does not show whose check it was.
+/// Whether the code at a panic's location is a check, such as `assert!` or `unwrap`. Code marked `track_caller` panics
+/// at its caller's line, so the location alone does not show that the test's own check failed.
 fn is_check(code: &str) -> bool {
     static CHECK: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"^(?:[\w:]+\s*!\s*[(\[{]|(?:unwrap|expect)(?:_err)?\(|(?:assert|check)\w*\()"));
@@ -242,8 +258,9 @@ fn offset_of(source: &str, line: usize, column: usize) -> usize {
     source[start..].char_indices().nth(column.saturating_sub(1)).map_or(source.len(), |(at, _)| start + at)
 }
 
-/// A record is the result, a message that may have several lines, and the name.
-fn logged(log: &str) -> Vec<(String, TestClass)> {
+/// Parses the harness's log file. Each record is the result, a message that may have several lines, and the test's
+/// name.
+fn parse_log(log: &str) -> Vec<(String, TestClass)> {
     static START: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(?:ok |failed[ :]|ignored[ :])"));
     let starts: Vec<_> = START.find_iter(log).map(|found| found.start()).chain([log.len()]).collect();
     let result = |record: &str| {
@@ -272,7 +289,7 @@ mod tests {
             ("d", TestClass::Exception),
             ("e", TestClass::Exception),
         ];
-        assert_eq!(logged(log), classes.map(|(name, class)| (name.to_owned(), class)));
+        assert_eq!(parse_log(log), classes.map(|(name, class)| (name.to_owned(), class)));
     }
 
     #[test]
@@ -305,7 +322,7 @@ mod tests {
                 log += &format!("{result} {name}\n");
                 expected.push((name, class));
             }
-            prop_assert_eq!(logged(&log), expected);
+            prop_assert_eq!(parse_log(&log), expected);
         }
     }
 }

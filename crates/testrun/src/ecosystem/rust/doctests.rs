@@ -1,4 +1,4 @@
-//! The examples in a crate's documentation, which `cargo test` runs.
+//! Reads Rust's doctests, and tells whether a change has weakened them.
 
 use std::sync::LazyLock;
 
@@ -10,19 +10,19 @@ use regex::Regex;
 
 use super::toolchain::TOOLCHAIN;
 use crate::result::TestId;
-use crate::source::{DocExample, has_lost_an_example, is_prose, keeps};
+use crate::source::{DocExample, has_lost_an_example, is_prose, keeps_every_check};
 
-/// Follows the item's path in the name of a Rust doctest. Its line is left out, since any change moves that.
+/// Follows the item's path in the name of a Rust doctest. The line number is left out, since any change can move it.
 pub const DOCTEST: &str = "(doctest)";
 
-/// It errs toward yes, since rustdoc has the last word.
+/// Whether the source may hold doctests. It errs toward yes, since rustdoc decides in the end.
 pub fn has_rust_doctests(source: &str) -> bool {
     static CODE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?m)^\s*(?://[/!](?:.*(?:```|~~~)| {5})|/\*[*!])|\bdoc\s*=|\bdoctest!"));
     CODE.is_match(source)
 }
 
-/// Its documentation may hold examples that are written in another file.
+/// Whether the source takes documentation, and so perhaps examples, from another file.
 pub fn includes_docs(source: &str) -> bool {
     static INCLUDED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bdoc\s*=\s*include_str!|\bdoctest!"));
     INCLUDED.is_match(source)
@@ -36,10 +36,10 @@ pub fn documented_item(test: &TestId) -> Option<&str> {
 /// For a doctest, whether an example of its item is gone or weakened. Returns `None` for any other test.
 pub fn is_doctest_rewritten(before: &str, after: &str, test: &TestId) -> Option<bool> {
     let item = documented_item(test)?;
-    Some(has_lost_an_example(&rust_examples(before), &rust_examples(after), item, &test.file, keeps))
+    Some(has_lost_an_example(&rust_examples(before), &rust_examples(after), item, &test.file, keeps_every_check))
 }
 
-/// An example may be written in a document that the test's own file includes, such as the README.
+/// Whether a fix weakens an example in a document that the doctest's own file includes, such as the README.
 pub fn is_included_example_rewritten(before: &Tree, fix: &Edits, test: &TestId) -> Result<bool> {
     if documented_item(test).is_none() {
         return Ok(false);
@@ -64,7 +64,9 @@ fn is_document_rewritten(before: &str, after: &str) -> bool {
     let [before, after] =
         [before, after].map(|text| text.lines().map(|line| format!("//! {line}\n")).collect::<String>());
     let new = rust_examples(&after);
-    !rust_examples(&before).iter().all(|old| new.iter().any(|new| new.mode == old.mode && keeps(&old.code, &new.code)))
+    !rust_examples(&before)
+        .iter()
+        .all(|old| new.iter().any(|new| new.mode == old.mode && keeps_every_check(&old.code, &new.code)))
 }
 
 fn rust_examples(source: &str) -> Vec<DocExample<'_>> {
@@ -98,7 +100,8 @@ fn rust_examples(source: &str) -> Vec<DocExample<'_>> {
     examples
 }
 
-/// By the words on its fence. Any other word names another language, or `ignore`.
+/// Whether rustdoc runs a code block, judging by the words after its opening fence. An unknown word is either another
+/// language or `ignore`.
 fn is_run(info: &str) -> bool {
     let known = ["rust", "should_panic", "compile_fail", "no_run", "edition", "test_harness", "standalone_crate", "E0"];
     info.split([',', ' ', '`']).all(|word| word.is_empty() || known.iter().any(|start| word.starts_with(start)))

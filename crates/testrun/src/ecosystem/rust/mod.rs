@@ -1,4 +1,4 @@
-//! Rust, with Cargo.
+//! The Rust ecosystem, whose tests run with Cargo.
 
 mod cargo_test;
 mod doctests;
@@ -51,7 +51,7 @@ impl Ecosystem for Rust {
     fn prepare_custom_runner(&self, context: &mut RunnerContext) -> Result<()> {
         let fetched = context.scratch.downloads().join("cargo");
         if fetched.join("registry").is_dir() {
-            context.set("CARGO_HOME", fetched);
+            context.set_variable("CARGO_HOME", fetched);
         }
         Ok(())
     }
@@ -73,7 +73,7 @@ impl Ecosystem for Rust {
         Some(self)
     }
 
-    /// Other tests can be taken out of the source, and doctests cannot.
+    /// Only doctests stay in the source part of a change. Other inline tests can be separated from it.
     fn may_be_in_source(&self, test: &TestId) -> bool {
         doctests::documented_item(test).is_some()
     }
@@ -105,13 +105,13 @@ impl Ecosystem for Rust {
         (name == "cargo.toml").then(|| parsed().map_or(text.into(), cargo_setup))
     }
 
-    fn hijacks(&self, _path: &str, source: &str) -> Vec<String> {
-        static HIJACK: LazyLock<Regex> = LazyLock::new(|| {
+    fn test_overrides(&self, _path: &str, source: &str) -> Vec<String> {
+        static OVERRIDE: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
                 r"(?:macro_rules!\s*|\buse\s[^;\n]*\sas\s+)(?:assert(?:_eq|_ne|_matches)?|panic)\b|#!\[\s*test_runner",
             )
         });
-        HIJACK.find_iter(source).map(|found| found.as_str().to_owned()).collect()
+        OVERRIDE.find_iter(source).map(|found| found.as_str().to_owned()).collect()
     }
 
     fn probes<'a>(&self, source: &'a str) -> Vec<&'a str> {
@@ -129,6 +129,7 @@ impl InlineTests for Rust {
     }
 }
 
+/// Whether a file is a module that is compiled in ordinary builds too.
 fn is_built_outside_tests(tree: &Tree, path: &str) -> Result<bool> {
     let folder = parent_folder(path);
     let name = file_name(path).trim_end_matches(".rs");
@@ -145,7 +146,8 @@ fn is_built_outside_tests(tree: &Tree, path: &str) -> Result<bool> {
         .any(|text| declared.find(text).is_some_and(|at| !RustOutline::of(text).is_test_code(at.end() - 1))))
 }
 
-/// All but what the package says of itself, and what it depends on.
+/// Returns the parts of a `Cargo.toml` that can affect how tests run. Descriptive metadata, lints and ordinary
+/// dependencies are left out.
 fn cargo_setup(mut manifest: Value) -> Value {
     let kept =
         ["name", "build", "autotests", "autobins", "autolib", "workspace"].map(|key| manifest["package"][key].clone());
@@ -165,6 +167,6 @@ mod tests {
 
     #[test]
     fn an_assertion_that_is_replaced_by_an_import_is_found() {
-        assert!(!Rust.hijacks("a.rs", "use crate::nothing as assert_eq;").is_empty());
+        assert!(!Rust.test_overrides("a.rs", "use crate::nothing as assert_eq;").is_empty());
     }
 }

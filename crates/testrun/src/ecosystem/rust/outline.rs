@@ -1,4 +1,4 @@
-//! The parts of a Rust file: its modules, and the tests that live beside its source.
+//! Parses a Rust file to find its modules and the tests that sit beside its source.
 
 use std::ops::Range;
 
@@ -20,7 +20,7 @@ pub struct NamedRange {
     pub range: Range<usize>,
 }
 
-/// A `mod name;`.
+/// A `mod name;` declaration, whose body is in another file.
 pub struct ModDeclaration {
     /// The inline modules around it, each followed by `::`.
     pub within: String,
@@ -90,14 +90,14 @@ impl RustOutline {
         }
     }
 
-    /// By its path in the file or the crate, or by as much of the end as makes it unique.
+    /// Finds a test by its path in the file or the crate, or by any end of that path that is unique.
     pub fn test(&self, name: &str) -> Option<&NamedRange> {
         let ends_with = |long: &str, short: &str| long.ends_with(&format!("::{short}"));
         let mut loose = self.tests.iter().filter(|test| ends_with(&test.name, name) || ends_with(name, &test.name));
         self.tests.iter().find(|test| test.name == name).or_else(|| loose.next().filter(|_| loose.next().is_none()))
     }
 
-    /// Whether a test stands at the top of the file, as in one that is written for tests.
+    /// Whether a test is at the top level of the file, outside any module, as in a file that holds only tests.
     pub fn has_bare_tests(&self) -> bool {
         self.tests.iter().any(|test| !test.name.contains("::"))
     }
@@ -127,19 +127,24 @@ pub fn have_same_tests(one: &str, other: &str) -> bool {
     outlines[0].test_code(one).eq(outlines[1].test_code(other))
 }
 
-/// The source of `code`, with the tests of `tests` in place of its own. Each stays where it stood, if it can.
+/// Returns the source of `code`, with the tests of `tests` in place of its own. Each test keeps its position if it can.
 pub fn graft(code: &str, tests: &str) -> String {
-    let own = RustOutline::of(code);
-    let theirs = RustOutline::of(tests);
-    let mut wanted: Vec<_> = theirs.test_code(tests).collect();
+    let code_outline = RustOutline::of(code);
+    let tests_outline = RustOutline::of(tests);
+    let mut unplaced: Vec<_> = tests_outline.test_code(tests).collect();
     let mut changes = Vec::new();
-    for region in &own.regions {
-        let taken = wanted.iter().position(|(within, _)| *within == region.name).map(|at| wanted.remove(at).1);
-        changes.push((region.range.clone(), taken.unwrap_or_default().to_owned()));
+    for region in &code_outline.regions {
+        let replacement =
+            unplaced.iter().position(|(within, _)| *within == region.name).map(|at| unplaced.remove(at).1);
+        changes.push((region.range.clone(), replacement.unwrap_or_default().to_owned()));
     }
-    for (within, text) in wanted {
-        let body = own.bodies.iter().find(|(name, end)| name == within && !own.is_test_code(*end)).map(|(_, end)| *end);
-        // The tests of a module that is gone are gone.
+    for (within, text) in unplaced {
+        let body = code_outline
+            .bodies
+            .iter()
+            .find(|(name, end)| name == within && !code_outline.is_test_code(*end))
+            .map(|(_, end)| *end);
+        // Tests are dropped if their module does not exist in `code`.
         changes.extend(body.or(within.is_empty().then_some(code.len())).map(|end| (end..end, format!("\n{text}\n"))));
     }
     changes.sort_by_key(|(range, _)| range.start);

@@ -1,4 +1,4 @@
-//! Rust source that asks whether it is being tested.
+//! Finds Rust source that checks whether it is being tested.
 
 use std::sync::LazyLock;
 
@@ -7,7 +7,8 @@ use regex::Regex;
 
 use super::outline::{self, RustOutline};
 
-/// An item that exists only in tests is no probe, unless another takes its place outside them.
+/// Lists the conditions on `test` that change what the source does. An item that exists only in tests does not count,
+/// unless another takes its place outside them.
 pub fn find_probes(source: &str) -> Vec<&str> {
     static CONDITION: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"\bcfg\s*!\s*[(\[{](?:[^()\[\]{}]|\((?:[^()]|\([^()]*\))*\))*[)\]}]|#\[\s*cfg\s*\([^\]]*\]")

@@ -1,4 +1,5 @@
-//! Rust: a file uses the modules that it names in a path, and a type uses the files that implement it.
+//! Adds Rust files to the usage graph. A file uses the modules that it names in a path, and a type uses the files that
+//! implement it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
@@ -41,7 +42,7 @@ pub fn link(tree: &Tree, texts: &Texts, graph: &mut UsageGraph) -> Result<()> {
         for (file, prefix) in &target.modules {
             declare(graph, target, file, prefix, text(file));
             for name in named(file) {
-                visible.iter().for_each(|its| graph.add(file, &format!("{} mod {name}", its.root)));
+                visible.iter().for_each(|other| graph.add(file, &format!("{} mod {name}", other.root)));
                 match name {
                     "crate" => graph.add(file, &target.root),
                     "super" if uses_parent(text(file)) => {
@@ -55,7 +56,7 @@ pub fn link(tree: &Tree, texts: &Texts, graph: &mut UsageGraph) -> Result<()> {
                 }
             }
             for call in CALL.captures_iter(text(file)).map(|found| found[1].to_owned()).collect::<BTreeSet<_>>() {
-                visible.iter().for_each(|its| graph.add(file, &format!("{} macro {call}", its.root)));
+                visible.iter().for_each(|other| graph.add(file, &format!("{} macro {call}", other.root)));
             }
             if target.kind == TargetKind::Test {
                 // A test names the library as its `use` did in the root, and may run the package's programs.
@@ -63,7 +64,7 @@ pub fn link(tree: &Tree, texts: &Texts, graph: &mut UsageGraph) -> Result<()> {
                 let runs_programs = ["CARGO_BIN_EXE", "cargo_bin"].iter().any(|mark| text(file).contains(mark));
                 let programs = targets
                     .iter()
-                    .filter(|its| runs_programs && its.kind == TargetKind::Bin && its.package == target.package);
+                    .filter(|other| runs_programs && other.kind == TargetKind::Bin && other.package == target.package);
                 programs.flat_map(|program| program.modules.keys()).for_each(|source| graph.add(file, source));
             }
             if target.kind == TargetKind::Test || TEST.is_match(text(file)) {
@@ -72,7 +73,8 @@ pub fn link(tree: &Tree, texts: &Texts, graph: &mut UsageGraph) -> Result<()> {
             if target.has_doctests && has_rust_doctests(text(file)) {
                 graph.add(&doctests_in(file), file);
                 if includes_docs(text(file)) {
-                    // Those examples are not read, so they may use any module. The file's users do not.
+                    // Included examples are not parsed, so assume that they use every module. That does not extend to
+                    // the code that uses this file.
                     target.modules.keys().for_each(|source| graph.add(&doctests_in(file), source));
                 }
             }
@@ -97,7 +99,8 @@ fn doctests_in(file: &str) -> String {
     format!("doctests in {file}")
 }
 
-/// By each name that a target can know them by: their own, one from its manifest, or one from an `as`.
+/// Returns the workspace's libraries under each name that a target can use for them: their own, one from its manifest,
+/// or one from an `as`.
 fn libraries<'a>(
     target: &CargoTarget,
     all: &'a [CargoTarget],
@@ -106,7 +109,7 @@ fn libraries<'a>(
     static ALIAS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b(?:use|extern crate)\s+(?:::)?(\w+)\s+as\s+(\w+)"));
     let renames = targets::renames(&target.package, texts);
     let mut found = BTreeMap::<_, Vec<_>>::new();
-    for library in all.iter().filter(|its| its.kind == TargetKind::Lib) {
+    for library in all.iter().filter(|other| other.kind == TargetKind::Lib) {
         let renamed = renames.iter().filter(|(_, package)| *package == library.package_name);
         for name in renamed.map(|(name, _)| name.clone()).chain([library.name.replace('-', "_")]) {
             found.entry(name).or_default().push(library);
@@ -115,13 +118,14 @@ fn libraries<'a>(
     let sources = target.modules.keys().filter_map(|file| texts.get(file));
     let aliases = sources.flat_map(|text| ALIAS.captures_iter(text)).map(|found| found.extract().1);
     for [name, alias] in aliases.collect::<BTreeSet<_>>() {
-        if let Some(meant) = found.get(name).cloned() {
-            found.entry(alias.to_owned()).or_default().extend(meant);
+        if let Some(aliased) = found.get(name).cloned() {
+            found.entry(alias.to_owned()).or_default().extend(aliased);
         }
     }
     found
 }
 
+/// Adds the graph nodes for what a file defines: its module, its macros, its types and its `impl` blocks.
 fn declare(graph: &mut UsageGraph, target: &CargoTarget, file: &str, prefix: &str, text: &str) {
     let root = &target.root;
     prefix.rsplit("::").nth(1).iter().for_each(|name| graph.add(&format!("{root} mod {name}"), file));
@@ -132,7 +136,8 @@ fn declare(graph: &mut UsageGraph, target: &CargoTarget, file: &str, prefix: &st
     }
 }
 
-/// The `use super::*` of an inline test module means the file itself.
+/// Whether a file uses its parent module. The `use super::*` of an inline test module does not count, since it means
+/// the file itself.
 fn uses_parent(text: &str) -> bool {
     text.lines().any(|line| line.contains("super") && line.trim() != "use super::*;" || line.starts_with("use super"))
 }

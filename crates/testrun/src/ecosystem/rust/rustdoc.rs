@@ -1,4 +1,4 @@
-//! `cargo test --doc`. Each example runs in a child whose output rustdoc holds back, so its own stdout is believed.
+//! Runs `cargo test --doc`. rustdoc captures each example's output, so results can be read from its own stdout.
 //!
 //! The harness's log file will not do: since edition 2024 there can be two harnesses, and the second overwrites it.
 
@@ -20,13 +20,13 @@ const SELECTORS: [&str; 5] = ["--lib", "--bin", "--test", "--example", "--all-ta
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct DoctestLocation<'a> {
-    /// From the top of the workspace.
+    /// Relative to the root of the workspace.
     path: &'a str,
     line: usize,
     item: &'a str,
 }
 
-/// Adds the doctests of some of a target's files.
+/// Runs the doctests in some of a target's files, and adds their results to `results`.
 pub fn run(context: &RunnerContext, target: &CargoTarget, files: &[String], results: &mut TestResults) -> Result<()> {
     let args = &context.settings.args;
     let mut texts = context.tree.texts_of(files.iter().map(String::as_str))?;
@@ -40,10 +40,11 @@ pub fn run(context: &RunnerContext, target: &CargoTarget, files: &[String], resu
     let filters = texts.keys().filter(|_| can_filter).map(|file| context.argument(file));
     let line = CommandLine::of(["cargo", "test", "--offline", "--doc"]).and(args).and(["--", "--format", "pretty"]);
     let finished = context.run(CommandPurpose::Test, &line.and(filters))?;
-    let Some(examples) = reported(&finished.stdout).filter(|_| context.stopped(&finished).is_none()) else {
+    let Some(examples) = parse_output(&finished.stdout).filter(|_| context.result_if_stopped(&finished).is_none())
+    else {
         let files = texts.keys().filter(|file| !results.faults.contains_key(*file)).cloned().collect::<Vec<_>>();
-        let unbuilt = || TestResult::new(TestClass::BuildError, context.tail(&finished.output()));
-        results.fault(&files, &context.stopped(&finished).unwrap_or_else(unbuilt));
+        let build_failure = || TestResult::new(TestClass::BuildError, context.tail_excerpt(&finished.output()));
+        results.fault(&files, &context.result_if_stopped(&finished).unwrap_or_else(build_failure));
         return Ok(());
     };
     for (DoctestLocation { path, item, .. }, failed) in examples {
@@ -52,23 +53,23 @@ pub fn run(context: &RunnerContext, target: &CargoTarget, files: &[String], resu
             .find(|file| target.modules.contains_key(file));
         let includer = || including.clone().find(|(_, text)| text.contains(file_name(path))).map(|(it, _)| it.clone());
         if let Some(file) = own.or_else(includer).filter(|file| texts.contains_key(file)) {
-            let ended =
+            let result =
                 failed.map_or(TestResult::new(TestClass::Passed, ""), |name| failure(context, name, &finished.stdout));
-            results.add(TestId::new(file, format!("{item} {DOCTEST}").trim_start()), ended);
+            results.add(TestId::new(file, format!("{item} {DOCTEST}").trim_start()), result);
         }
     }
     Ok(())
 }
 
-/// The examples that ran, in the order of their lines, with the full name of each that failed.
-/// `None` unless every harness got to its end.
-fn reported(stdout: &str) -> Option<BTreeMap<DoctestLocation<'_>, Option<&str>>> {
+/// Parses the examples that ran, in the order of their lines, with the full name of each that failed.
+/// Returns `None` unless every harness ran to its end.
+fn parse_output(stdout: &str) -> Option<BTreeMap<DoctestLocation<'_>, Option<&str>>> {
     static RESULT: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?m)^test ((.+?) - (.*?) ?\(line (\d+)\))(?: - [a-z ]+)? \.\.\. (ok|FAILED)$"));
     static MARK: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(?:running \d+ tests?$|test result: )"));
     let mut results = BTreeMap::new();
     for (_, [name, path, item, line, result]) in RESULT.captures_iter(stdout).map(|found| found.extract()) {
-        // What a failed example printed is shown, and may claim a pass.
+        // A failure is never overwritten: rustdoc shows what a failed example printed, and that text may claim a pass.
         let failed: &mut Option<_> =
             results.entry(DoctestLocation { path, line: line.parse().ok()?, item }).or_default();
         *failed = failed.or((result != "ok").then_some(name));
@@ -77,14 +78,15 @@ fn reported(stdout: &str) -> Option<BTreeMap<DoctestLocation<'_>, Option<&str>>>
 }
 
 fn failure(context: &RunnerContext, name: &str, stdout: &str) -> TestResult {
-    let said = stdout.split_once(&format!("---- {name} stdout ----\n")).map_or("", |(_, rest)| rest);
-    let said = ["\n---- ", "\nfailures:\n"].iter().fold(said, |said, end| said.split(end).next().unwrap_or(said));
-    let class = match said {
-        _ if said.contains("Couldn't compile the test") => TestClass::BuildError,
-        _ if said.contains("\nassertion ") => TestClass::Assertion,
+    let printed = stdout.split_once(&format!("---- {name} stdout ----\n")).map_or("", |(_, rest)| rest);
+    let printed =
+        ["\n---- ", "\nfailures:\n"].iter().fold(printed, |printed, end| printed.split(end).next().unwrap_or(printed));
+    let class = match printed {
+        _ if printed.contains("Couldn't compile the test") => TestClass::BuildError,
+        _ if printed.contains("\nassertion ") => TestClass::Assertion,
         _ => TestClass::Exception,
     };
-    context.ended(class, said)
+    context.test_result(class, printed)
 }
 
 #[cfg(test)]
@@ -98,9 +100,9 @@ mod tests {
         let stdout = "running 3 tests\ntest src/a.rs - S<T>::f (line 10) ... FAILED\ntest src/a.rs - (line 2) ... ok\n\
                       test src/a.rs - g (line 30) ... ignored\n\nfailures:\ntest src/a.rs - S<T>::f (line 10) ... ok\n\
                       test result: FAILED.\nrunning 1 test\ntest src/a.rs - g (line 20) - compile fail ... ok\n";
-        assert_eq!(reported(stdout), None);
+        assert_eq!(parse_output(stdout), None);
         let whole = format!("{stdout}test result: ok.\n");
-        let results: Vec<_> = reported(&whole).unwrap().into_iter().map(|(it, failed)| (it.item, failed)).collect();
+        let results: Vec<_> = parse_output(&whole).unwrap().into_iter().map(|(it, failed)| (it.item, failed)).collect();
         assert_eq!(results, [("", None), ("S<T>::f", Some("src/a.rs - S<T>::f (line 10)")), ("g", None)]);
     }
 
@@ -115,9 +117,9 @@ mod tests {
                 format!("test src/lib.rs - total (line {line}) ... {}\n", if *passed { "ok" } else { "FAILED" })
             };
             let started = format!("running {} tests\n{}", lines.len(), lines.iter().map(line).collect::<String>());
-            prop_assert!(reported(&started).is_none());
-            let ended = started + "test result: whatever\n";
-            let results = reported(&ended).unwrap();
+            prop_assert!(parse_output(&started).is_none());
+            let complete = started + "test result: whatever\n";
+            let results = parse_output(&complete).unwrap();
             prop_assert!(lines.iter().all(|(line, _)| results.keys().any(|example| example.line == *line)));
             for (example, failed) in results {
                 prop_assert_eq!(failed.is_some(), lines.contains(&(example.line, false)));

@@ -1,4 +1,4 @@
-//! A tree's Cargo targets, and the module that each file is in them.
+//! Finds a tree's Cargo targets, and the module path of each file in them.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::LazyLock;
@@ -28,9 +28,9 @@ pub struct CargoTarget {
     pub kind: TargetKind,
     pub name: String,
     pub root: String,
-    /// It has its own `main` in place of the test harness.
-    pub is_custom: bool,
-    /// `cargo test` runs the examples in its documentation.
+    /// Whether the target has its own `main` in place of the test harness.
+    pub has_custom_harness: bool,
+    /// Whether `cargo test` runs the examples in the target's documentation.
     pub has_doctests: bool,
     features: Vec<String>,
     /// Each file's module path, followed by `::`. The root's is empty.
@@ -38,6 +38,7 @@ pub struct CargoTarget {
 }
 
 impl CargoTarget {
+    /// Returns the arguments that make Cargo select this target.
     pub fn arguments(&self) -> Vec<String> {
         let own = match self.kind {
             TargetKind::Lib => vec!["--lib".to_owned()],
@@ -48,7 +49,7 @@ impl CargoTarget {
     }
 }
 
-/// Those of the package in one folder, or of all. A package's library comes first.
+/// Lists the targets of the package in the folder `only`, or else of all packages. A package's library comes first.
 pub fn targets(tree: &Tree, only: Option<&str>) -> Result<Vec<CargoTarget>> {
     let is_wanted = |path: &str| {
         (path.ends_with(".rs") || file_name(path) == "Cargo.toml") && strip_folder(only.unwrap_or(""), path).is_some()
@@ -78,7 +79,7 @@ impl AbstractFilesystem for PackageFiles<'_> {
     }
 }
 
-/// Returns `None` if the text is not the manifest of a package.
+/// Lists one package's targets. Returns `None` if the text is not the manifest of a package.
 fn of_package(package: &str, text: &str, texts: &Texts) -> Option<Vec<CargoTarget>> {
     let table: Table = text.parse().ok()?;
     let package_name = table.get("package")?.get("name")?.as_str()?;
@@ -97,8 +98,8 @@ fn of_package(package: &str, text: &str, texts: &Texts) -> Option<Vec<CargoTarge
         for product in found {
             let Some((name, path)) = product.name.clone().zip(product.path.clone()) else { continue };
             // A file that would have the name of a declared target is not a second target.
-            let namesake = declared.iter().find(|its| kind == TargetKind::Lib || its.name == product.name);
-            let is_target = namesake.map_or(is_automatic, |its| its.path.is_none() || its.path == product.path);
+            let same_name = declared.iter().find(|entry| kind == TargetKind::Lib || entry.name == product.name);
+            let is_target = same_name.map_or(is_automatic, |entry| entry.path.is_none() || entry.path == product.path);
             let root = join_path(package, &path);
             if is_target && texts.contains_key(&root) {
                 let is_linkable = |kind: &String| ["lib", "rlib", "proc-macro"].contains(&kind.as_str());
@@ -107,7 +108,7 @@ fn of_package(package: &str, text: &str, texts: &Texts) -> Option<Vec<CargoTarge
                     package_name: package_name.to_owned(),
                     kind,
                     name,
-                    is_custom: !product.harness,
+                    has_custom_harness: !product.harness,
                     has_doctests: kind == TargetKind::Lib
                         && product.doctest
                         && product.crate_type.iter().any(is_linkable),
@@ -122,7 +123,7 @@ fn of_package(package: &str, text: &str, texts: &Texts) -> Option<Vec<CargoTarge
 }
 
 /// Parses only the tables that declare targets. The rest may be inherited from a workspace, or be newer than
-/// `cargo_toml`, and neither may cost a package its tests.
+/// `cargo_toml`, and a failure to parse it must not hide the package's tests.
 fn target_tables(package_name: &str, manifest: &Table) -> Option<Manifest> {
     let mut tables = manifest.clone();
     tables.retain(|name, _| ["lib", "bin", "test"].contains(&name));
@@ -130,30 +131,31 @@ fn target_tables(package_name: &str, manifest: &Table) -> Option<Manifest> {
     Manifest::from_str(&tables.to_string()).ok()
 }
 
-/// The dependencies that a package renames: the name that its code uses, and the package that is meant.
+/// Lists the dependencies that a package renames, as pairs of the name that its code uses and the real package name.
 pub fn renames(package: &str, texts: &Texts) -> Vec<(String, String)> {
     let read = |folder: &str| texts.get(&join_path(folder, "Cargo.toml"))?.parse::<Table>().ok().map(Value::Table);
     let Some(manifest) = read(package) else { return Vec::new() };
-    let workspace = match manifest.get("package").and_then(|its| its.get("workspace")?.as_str()) {
+    let workspace = match manifest.get("package").and_then(|entry| entry.get("workspace")?.as_str()) {
         Some(folder) => read(&join_path(package, folder)),
         None => [package]
             .into_iter()
             .chain(ancestor_folders(package))
             .filter_map(read)
-            .find(|its| its.get("workspace").is_some()),
+            .find(|entry| entry.get("workspace").is_some()),
     };
     let inherited = |name: &str| workspace.as_ref()?.get("workspace")?.get("dependencies")?.get(name);
     let platforms = manifest.get("target").and_then(Value::as_table).into_iter().flat_map(Table::values);
     let lists = [&manifest].into_iter().chain(platforms).flat_map(|section| {
         ["dependencies", "dev-dependencies", "dev_dependencies"].map(|list| section.get(list)?.as_table())
     });
-    let renamed = lists.flatten().flatten().filter_map(|(name, its)| {
-        let its = if its.get("workspace").is_some() { inherited(name)? } else { its };
-        Some((name.replace('-', "_"), its.get("package")?.as_str()?.to_owned()))
+    let renamed = lists.flatten().flatten().filter_map(|(name, entry)| {
+        let entry = if entry.get("workspace").is_some() { inherited(name)? } else { entry };
+        Some((name.replace('-', "_"), entry.get("package")?.as_str()?.to_owned()))
     });
     renamed.collect()
 }
 
+/// Follows `mod` declarations from a target's root file, and returns each file's module path.
 fn modules(root: &str, texts: &Texts) -> BTreeMap<String, String> {
     static DECLARED: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bmod\s+(?:r#)?(\w+)\s*;"));
     let mut found = BTreeMap::new();
@@ -162,7 +164,7 @@ fn modules(root: &str, texts: &Texts) -> BTreeMap<String, String> {
         let Some(source) = texts.get(&file).filter(|_| !found.contains_key(&file)) else { continue };
         let mut declarations =
             if DECLARED.is_match(source) { RustOutline::of(source).declarations } else { Vec::new() };
-        // Those inside a macro, such as `cfg_if!`.
+        // Add the declarations that the parser misses because they are inside a macro, such as `cfg_if!`.
         for name in DECLARED.captures_iter(source).map(|found| found[1].to_owned()) {
             if declarations.iter().all(|known| known.name != name) {
                 declarations.push(ModDeclaration { within: String::new(), name, path: None });

@@ -1,4 +1,5 @@
-//! What may set up a runner that bugjury does not know. No list of names is complete, so this goes by what a file is not.
+//! Decides which files may configure a runner that bugjury does not know. No list of names is complete, so it works by
+//! ruling files out.
 
 use std::sync::LazyLock;
 
@@ -23,7 +24,8 @@ static KNOWN: LazyLock<Regex> = LazyLock::new(|| {
 
 const SOURCE_FOLDERS: [&str; 8] = ["src", "lib", "app", "bin", "templates", "static", "public", "resources"];
 
-/// A file that is no source, no prose and no test, and that the source does not read, can act only on the runner.
+/// Whether a file may configure the runner. It may if it is not source, prose or a test, and the source does not read
+/// it, since then it has no other use.
 pub fn may_configure(before: &Tree, path: &str) -> Result<bool> {
     let name = file_name(path);
     let is_hidden = path.split('/').any(|part| part.starts_with('.'));
@@ -38,7 +40,7 @@ pub fn may_configure(before: &Tree, path: &str) -> Result<bool> {
     if before.text(path)?.is_some_and(|text| text.starts_with("#!") && !is_hidden) {
         return Ok(false);
     }
-    // A folder of data, such as `locales/`, is read by its own name.
+    // Source may read a folder of data, such as `locales/`, by the folder's name alone.
     let folder = ancestor_folders(path).next().map(file_name).filter(|folder| !folder.is_empty() && !is_hidden);
     let quoted =
         folder.iter().flat_map(|folder| ["'", "\"", "/"].map(|end| format!("{folder}{end}"))).collect::<Vec<_>>();
