@@ -25,15 +25,16 @@ pub fn state() -> Result<PathBuf> {
     xdg("XDG_STATE_HOME", ".local/state")
 }
 
-/// The top of the working tree that holds `folder`. Outside git it is the nearest folder with a backlog,
-/// or else `folder` itself. It starts no process, since hooks call it after every turn.
+/// Returns the root of the working tree that contains `folder`. Outside git, returns the nearest folder with a backlog,
+/// or else `folder` itself. It starts no process, since hooks call it after every agent turn.
 pub fn project(folder: &Path) -> Result<PathBuf> {
     let folder = folder.canonicalize().map_err(Error::io("enter", folder))?;
     let nearest = |marker| folder.ancestors().find(|above| above.join(marker).exists());
     Ok(nearest(".git").or_else(|| nearest(".bugjury")).unwrap_or(&folder).to_owned())
 }
 
-/// A project's own folder below one that all projects share. Two projects of one name get two folders.
+/// Returns the folder for the project at `root`, below the folder `shared` that all projects use. Two projects with the
+/// same name get different folders.
 pub fn of_project(shared: &Path, root: &Path) -> PathBuf {
     let name = root.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let name: String = name.chars().take(40).map(|c| if c.is_alphanumeric() { c } else { '-' }).collect();

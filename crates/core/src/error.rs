@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// The exit status of a command. `docs/errors.md` says when each is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Done = 0,
@@ -17,7 +18,7 @@ pub enum Exit {
     Incomplete = 4,
 }
 
-/// Programs match on these names, so none is ever renamed or reused.
+/// A stable error code. Programs match on these names, so none is ever renamed or reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "SCREAMING-KEBAB-CASE")]
 pub enum Code {
@@ -105,7 +106,7 @@ crate::display_as_in_json!(Code);
 pub struct Error {
     pub code: Code,
     pub message: String,
-    /// Work had begun, so "nothing was changed" would be untrue.
+    /// Whether something had already been changed when the error occurred.
     #[serde(skip)]
     after_changes: bool,
 }
@@ -115,7 +116,7 @@ impl Error {
         Self { code, message: message.into(), after_changes: false }
     }
 
-    /// For `map_err`: a file operation that failed, as in `Error::io("read", path)`.
+    /// Returns a `map_err` closure for a failed file operation, as in `Error::io("read", path)`.
     pub fn io(verb: &str, path: &Path) -> impl FnOnce(std::io::Error) -> Self {
         move |cause| Self::new(Code::Io, format!("Could not {verb} {}: {cause}.", path.display()))
     }
@@ -124,11 +125,13 @@ impl Error {
         Self::new(Code::Interrupted, "The run was interrupted.")
     }
 
+    /// Appends a next step to the message.
     pub fn with_advice(mut self, next_step: impl fmt::Display) -> Self {
         self.message = format!("{} {next_step}", self.message);
         self
     }
 
+    /// Marks the error as having occurred after changes were made, so the command exits as incomplete, not as refused.
     pub fn after_changes(self) -> Self {
         Self { after_changes: true, ..self }
     }

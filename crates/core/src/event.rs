@@ -1,4 +1,4 @@
-//! What happens in a run, said once. Progress, `--events` and the journal all draw on these.
+//! The events of a run. The progress display, `--events` and the journal are all built from them.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,17 +6,17 @@ use serde::{Deserialize, Serialize};
 use crate::error::Error;
 use crate::finding::{JuryVerdict, Severity};
 
-/// Where events go as they happen.
+/// A callback that receives each event as it happens.
 pub type EventSink<'a> = &'a dyn Fn(&Event);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
-    /// Something that the user should know, such as the base or the model that was taken.
+    /// Something that the user should know, such as which base or model was chosen.
     Notice {
         message: String,
     },
-    /// `relayed` means that a host agent answers the calls.
+    /// A run started or resumed. `relayed` means that a host agent answers the calls.
     RunStarted {
         run: String,
         resumed: bool,
@@ -26,7 +26,7 @@ pub enum Event {
         #[schemars(with = "Option<String>")]
         kind: Option<RunKind>,
     },
-    /// Of a local model, in bytes.
+    /// The progress of a local model's download, in bytes.
     Downloading {
         file: String,
         done: u64,
@@ -53,11 +53,11 @@ pub enum Event {
     CallSuspended {
         call: String,
     },
-    /// The run's total so far.
+    /// The run's total spend so far.
     Spent {
         spend: Spend,
     },
-    /// A finder's answer was sifted: of its `raw` findings, `new` ones go to a jury.
+    /// A finder's answer was filtered: of its `raw` findings, the `new` ones go to a jury.
     Harvested {
         finder: String,
         raw: usize,
@@ -82,13 +82,13 @@ pub enum Event {
         verdict: JuryVerdict,
         vote: String,
     },
-    /// A confirmed bug's test was run, or none could be.
+    /// The test for a confirmed bug was run, or no test could be run.
     ProofEnded {
         bug: String,
         title: String,
         status: String,
     },
-    /// A scout's notes are in, and their citations checked.
+    /// A scout returned its notes, and their citations were checked.
     Scouted {
         scout: String,
         cited: usize,
@@ -109,13 +109,13 @@ pub enum Event {
         test: String,
         class: String,
     },
-    /// A try at reproducing has ended. `shortfall` is null if it showed the bug.
+    /// An attempt to reproduce the bug has ended. `shortfall` is null if it showed the bug.
     #[serde(rename = "bug.tried")]
     BugTried {
         call: String,
         shortfall: Option<String>,
     },
-    /// `missing` are the statements that have no variant.
+    /// The variants were sealed. `missing` lists the statements that have no variant.
     #[serde(rename = "bug.sealed")]
     BugSealed {
         missing: Vec<String>,
@@ -128,7 +128,7 @@ pub enum Event {
     BugRejected {
         digest: String,
     },
-    /// A fix was handed in. `refusal` says why it will not be judged.
+    /// A fix was submitted. `refusal`, if set, says why it will not be judged.
     #[serde(rename = "bug.attempted")]
     BugAttempted {
         attempt: usize,
@@ -194,7 +194,7 @@ pub enum RunKind {
 
 crate::display_as_in_json!(ReportStatus, RunKind);
 
-/// What the journal knows of a run, and the workflow does not.
+/// A run's id, totals and reason for stopping. The journal tracks these; the workflow does not.
 #[derive(Debug, Default)]
 pub struct RunTotals {
     pub run: Option<String>,
@@ -221,7 +221,7 @@ impl std::ops::AddAssign for Spend {
         self.cached_input_tokens += other.cached_input_tokens;
         self.output_tokens += other.output_tokens;
         if let Some(cost) = other.cost_usd {
-            // Whole millionths, so that a total does not depend on the order of its parts.
+            // Rounded to millionths of a dollar, so that a total does not depend on the order of addition.
             self.cost_usd = Some(((self.cost_usd.unwrap_or(0.0) + cost) * 1e6).round() / 1e6);
         }
     }

@@ -11,12 +11,12 @@ pub fn is_inside(root: &Path, path: &Path) -> bool {
     existing.and_then(|existing| existing.canonicalize().ok()).is_some_and(|real| real.starts_with(root))
 }
 
-/// Writes a file, and the folders above it, so that a reader sees the old or the new, never half.
+/// Writes a file atomically, creating its parent folders. A reader sees the old or the new content, never a part.
 pub fn replace(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     replace_through(path.parent().unwrap_or(Path::new(".")), path, contents)
 }
 
-/// As `replace`, with the unfinished file kept in `staging`, which is on the same disk.
+/// Like `replace`, but creates the temporary file in `staging`, which must be on the same file system.
 pub fn replace_through(staging: &Path, path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     let write = || {
         path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
@@ -33,7 +33,7 @@ pub fn replace_through(staging: &Path, path: &Path, contents: impl AsRef<[u8]>) 
     write().map_err(Error::io("write", path))
 }
 
-/// The entries of a folder, in order. One that does not exist has none.
+/// Returns the entries of a folder, sorted. A folder that does not exist has no entries.
 pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let listed = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = match listed {
@@ -44,16 +44,16 @@ pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-/// A folder that goes away when it is dropped.
+/// Creates a temporary folder, which is deleted when it is dropped.
 pub fn scratch() -> Result<tempfile::TempDir> {
     tempfile::tempdir().map_err(Error::io("create a folder in", &std::env::temp_dir()))
 }
 
-/// Removes whatever is there, read-only folders too, and follows no link.
+/// Removes the file, link or folder at `path`, if any. It removes read-only folders too, and follows no link.
 pub fn remove(path: &Path) -> Result<()> {
     match path.symlink_metadata() {
         Err(_) => Ok(()),
-        Ok(found) if !found.is_dir() => std::fs::remove_file(path).map_err(Error::io("remove", path)),
+        Ok(metadata) if !metadata.is_dir() => std::fs::remove_file(path).map_err(Error::io("remove", path)),
         Ok(_) if std::fs::remove_dir_all(path).is_ok() => Ok(()),
         Ok(_) => {
             unlock(path);
@@ -63,29 +63,31 @@ pub fn remove(path: &Path) -> Result<()> {
     }
 }
 
-/// Gives a folder's owner back the rights that a test may have taken away.
+/// Restores the owner's permissions on a folder, which a test may have taken away.
 pub fn unlock(folder: &Path) {
     #[cfg(unix)]
-    if folder.metadata().is_ok_and(|found| std::os::unix::fs::MetadataExt::mode(&found) & 0o700 != 0o700) {
+    if folder.metadata().is_ok_and(|metadata| std::os::unix::fs::MetadataExt::mode(&metadata) & 0o700 != 0o700) {
         std::fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o755)).ok();
     }
 }
 
-/// Leaves a folder there, and empty.
+/// Replaces whatever is at `folder` with an empty folder.
 pub fn clear(folder: &Path) -> Result<()> {
     remove(folder)?;
     std::fs::create_dir_all(folder).map_err(Error::io("create", folder))
 }
 
+/// Creates a symbolic link at `path` that points to `target`.
 pub fn link(target: &Path, path: &Path) -> Result<()> {
     #[cfg(unix)]
-    let made = std::os::unix::fs::symlink(target, path);
+    let created = std::os::unix::fs::symlink(target, path);
     #[cfg(windows)]
-    let made = std::os::windows::fs::symlink_dir(target, path);
-    made.map_err(Error::io("create", path))
+    let created = std::os::windows::fs::symlink_dir(target, path);
+    created.map_err(Error::io("create", path))
 }
 
-/// Everything below a folder, hidden and ignored files too. It follows no link, and passes over what it cannot read.
+/// Lists everything below a folder, including hidden and ignored files. It follows no link, and skips what it cannot
+/// read.
 pub fn walk(folder: &Path) -> impl Iterator<Item = ignore::DirEntry> {
     ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten()
 }

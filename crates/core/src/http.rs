@@ -1,4 +1,4 @@
-//! An HTTP client that is set up for one server, and a port for a server of ours.
+//! Builds HTTP clients, and opens loopback ports for our own servers.
 
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -13,17 +13,17 @@ pub fn is_loopback(url: &Url) -> bool {
     host == "localhost" || host.parse().is_ok_and(|address: std::net::IpAddr| address.is_loopback())
 }
 
-/// It follows no redirect, since one would carry the key to wherever it points.
+/// Builds a client for an API. It follows no redirect, since one would carry the API key to wherever it points.
 pub fn client(server: &Url) -> Result<reqwest::Client> {
     build(server, reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()))
 }
 
-/// It follows redirects, and drops its bearer token at one to another host.
+/// Builds a client for downloads. It follows redirects, and drops its bearer token if one leads to another host.
 pub fn downloader(server: &Url) -> Result<reqwest::Client> {
     build(server, reqwest::Client::builder().read_timeout(Duration::from_secs(300)))
 }
 
-/// On loopback. Port 0 takes a free one.
+/// Listens on a loopback port. Port 0 picks a free one.
 pub async fn listen(port: u16) -> Result<(TcpListener, SocketAddr)> {
     let bound =
         TcpListener::bind(("127.0.0.1", port)).await.and_then(|listener| Ok((listener.local_addr()?, listener)));
@@ -44,6 +44,7 @@ fn build(server: &Url, http: reqwest::ClientBuilder) -> Result<reqwest::Client> 
     http.build().map_err(|cause| Error::new(Code::Io, format!("Could not set up HTTPS: {}.", root_cause(&cause))))
 }
 
+/// Returns the message of the innermost error in the chain of sources.
 pub fn root_cause(error: &dyn std::error::Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }

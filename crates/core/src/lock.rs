@@ -1,4 +1,4 @@
-//! Turns between processes. The system drops a lock with its process, so `kill -9` leaves none behind.
+//! File locks between processes. The system releases a lock when its process ends, so `kill -9` leaves none behind.
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
@@ -24,15 +24,15 @@ impl Lock {
         Ok(Self { _file: file })
     }
 
-    /// `None` if another process holds it for all that time.
-    pub fn within(path: &Path, patience: Duration) -> Result<Option<Self>> {
+    /// Takes an exclusive lock. Returns `None` if another process still holds it after `timeout`.
+    pub fn within(path: &Path, timeout: Duration) -> Result<Option<Self>> {
         let file = open(path)?;
         let began = Instant::now();
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Some(Self { _file: file })),
                 Err(TryLockError::Error(cause)) => return Err(Error::io("lock", path)(cause)),
-                Err(TryLockError::WouldBlock) if began.elapsed() >= patience => return Ok(None),
+                Err(TryLockError::WouldBlock) if began.elapsed() >= timeout => return Ok(None),
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
             }
         }

@@ -1,6 +1,6 @@
 //! The macros that every crate shares.
 
-/// Shows an enum's variants by the names that they have in JSON.
+/// Implements `Display` for enums, using the names that their variants have in JSON.
 #[macro_export]
 macro_rules! display_as_in_json {
     ($($name:ty),*) => {$(
@@ -12,7 +12,7 @@ macro_rules! display_as_in_json {
     )*};
 }
 
-/// The configuration of a property test that draws the same cases on every run.
+/// The configuration of a property test that generates the same cases on every run.
 #[macro_export]
 macro_rules! seeded {
     ($cases:expr) => {

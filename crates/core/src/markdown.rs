@@ -1,10 +1,10 @@
-//! Foreign text inside Markdown. It can add no structure, beyond spans of inline code.
+//! Escapes untrusted text for Markdown, so that it can add no structure other than spans of inline code.
 
 use crate::text::{self, collapse_whitespace, escape_controls};
 
-/// Foreign text on one line. Its own `code` stays code, and all else is escaped.
-pub fn prose(foreign: &str) -> String {
-    let line = escape_controls(&collapse_whitespace(foreign));
+/// Renders untrusted text on one line. Its `code` spans stay code, and everything else is escaped.
+pub fn prose(untrusted: &str) -> String {
+    let line = escape_controls(&collapse_whitespace(untrusted));
     let pieces: Vec<_> = line.split('`').collect();
     if pieces.len() % 2 == 0 || line.contains("``") {
         return escape(&line);
@@ -16,9 +16,10 @@ pub fn prose(foreign: &str) -> String {
         .collect()
 }
 
-/// As `prose`, for a comment on a forge. There a backslash stops no mention and no link to an issue, but a word joiner does.
-pub fn public_prose(foreign: &str) -> String {
-    prose(foreign).replace("\\@", "\\@\u{2060}").replace("\\#", "\\#\u{2060}")
+/// Like `prose`, for a comment on a site such as GitHub. There a backslash does not stop an @mention or a link to an
+/// issue, but a word joiner (U+2060) does.
+pub fn public_prose(untrusted: &str) -> String {
+    prose(untrusted).replace("\\@", "\\@\u{2060}").replace("\\#", "\\#\u{2060}")
 }
 
 fn escape(plain: &str) -> String {
@@ -30,7 +31,7 @@ fn escape(plain: &str) -> String {
             // The start of a list, a rule or an underline.
             '-' | '+' | '=' => at == 0,
             ')' => follows_a_number(),
-            // The same, or a bare URL, which GitHub would make a link.
+            // The start of a numbered list, or a bare URL, which GitHub would make a link.
             '.' => follows_a_number() || plain[..at].ends_with("www"),
             ':' => plain[at..].starts_with("://"),
             _ => false,
@@ -41,8 +42,9 @@ fn escape(plain: &str) -> String {
     escaped
 }
 
-pub fn code(foreign: &str) -> String {
-    let shown = escape_controls(foreign);
+/// Renders untrusted text as a span of inline code.
+pub fn code(untrusted: &str) -> String {
+    let shown = escape_controls(untrusted);
     match text::longest_backtick_run(&shown) {
         0 => format!("`{shown}`"),
         longest => format!("{0} {shown} {0}", "`".repeat(longest + 1)),
@@ -59,8 +61,8 @@ mod tests {
     proptest! {
         #![proptest_config(crate::seeded!(2000))]
         #[test]
-        fn foreign_text_adds_no_structure(foreign in r"(```|~~~|<img src=x>|!\[a\]\(b\)|\n# |\n\n|&lt;|1\. |    |http://a|\x1b\[2J|[ -~]){0,12}") {
-            for markdown in [prose(&foreign), format!("{} x", code(&foreign))] {
+        fn foreign_text_adds_no_structure(untrusted in r"(```|~~~|<img src=x>|!\[a\]\(b\)|\n# |\n\n|&lt;|1\. |    |http://a|\x1b\[2J|[ -~]){0,12}") {
+            for markdown in [prose(&untrusted), format!("{} x", code(&untrusted))] {
                 for event in Parser::new_ext(&markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_MATH) {
                     let is_text = matches!(event, Event::Text(_) | Event::Code(_) | Event::Start(Tag::Paragraph) | Event::End(TagEnd::Paragraph));
                     prop_assert!(is_text && !markdown.contains(char::is_control), "{markdown} gave {event:?}");

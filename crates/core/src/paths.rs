@@ -1,6 +1,6 @@
 //! Paths inside a git tree. They are strings with forward slashes, from the top of the repository.
 
-/// The folders that hold a path, nearest first. The last is the top, which is "".
+/// Returns the folders that contain a path, nearest first. The last is the root, which is "".
 pub fn ancestor_folders(path: &str) -> impl Iterator<Item = &str> {
     path.rmatch_indices('/').map(|(at, _)| &path[..at]).chain([""])
 }
@@ -13,25 +13,27 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, name)| name)
 }
 
-/// A path from the top of the tree, with `.` and `..` resolved. What leads above the top keeps its `..`.
+/// Joins two paths, resolving `.` and `..`. A path that leads above the root keeps its leading `..`.
 pub fn join_path(folder: &str, relative: &str) -> String {
     let mut parts = Vec::new();
     for part in folder.split('/').chain(relative.split('/')) {
         match part {
             "" | "." => {}
-            ".." if parts.last().is_some_and(|last| *last != "..") => drop(parts.pop()),
+            ".." if parts.last().is_some_and(|last| *last != "..") => {
+                parts.pop();
+            }
             _ => parts.push(part),
         }
     }
     parts.join("/")
 }
 
-/// The rest of a path that lies in a folder.
+/// Returns `path` relative to `folder`, or `None` if it is not inside it.
 pub fn strip_folder<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     if folder.is_empty() { Some(path) } else { path.strip_prefix(folder)?.strip_prefix('/') }
 }
 
-/// A path that git would check out: relative, with no `..` and no `.git`.
+/// Whether git would check out this path: it is relative, with no `..` and no `.git`.
 pub fn is_safe_path(path: &str) -> bool {
     !path.contains('\0')
         && path.split('/').all(|part| !matches!(part, "" | "." | "..") && !part.eq_ignore_ascii_case(".git"))

@@ -1,4 +1,4 @@
-//! Turning bytes into text, and text into something short, single-lined or hashed.
+//! Helpers that decode, shorten, escape, format and hash text.
 
 use std::borrow::Cow;
 
@@ -17,7 +17,7 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
     detector.guess(None, Utf8Detection::Allow).decode(bytes).0
 }
 
-/// As `decode`, for a file that a person saved. If it ends its lines with CR alone, those become LF.
+/// Like `decode`, for a file that a person saved. If it ends its lines with CR alone, those become LF.
 pub fn decode_saved(bytes: &[u8]) -> Cow<'_, str> {
     let text = decode(bytes);
     if text.contains('\n') { text } else { text.replace('\r', "\n").into() }
@@ -31,8 +31,9 @@ pub fn is_binary(bytes: &[u8]) -> bool {
         return false;
     }
     let controls = start.iter().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()).count();
-    let is_utf8 = std::str::from_utf8(start).err().is_none_or(|fault| fault.error_len().is_none());
-    controls * if is_utf8 { 10 } else { 100 } > start.len()
+    let is_utf8 = std::str::from_utf8(start).err().is_none_or(|error| error.error_len().is_none());
+    let weight = if is_utf8 { 10 } else { 100 };
+    controls * weight > start.len()
 }
 
 /// At most `bytes` of the text, with an ellipsis if any was cut.
@@ -48,12 +49,13 @@ pub fn collapse_whitespace(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// Chinese and Japanese put no space between words, so each character counts as one.
+/// Whether a character is Chinese or Japanese. Those scripts put no space between words, so each character counts as a
+/// word.
 pub fn is_unspaced(c: char) -> bool {
     matches!(c, '\u{3040}'..='\u{30ff}' | '\u{3400}'..='\u{9fff}')
 }
 
-/// Whether a word, in lower case, is one that any English sentence may have.
+/// Whether a lower-case word is an English stop word, such as "the" or "with".
 pub fn is_filler(word: &str) -> bool {
     const FILLER: &str = "a all also an and any are as at be because been being but by can could did do does for from had \
     has have if in instead into is it its may might no not of on only or should so than that the then there these \
@@ -67,25 +69,25 @@ pub fn is_unprintable(c: char) -> bool {
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Spells out every character that is unprintable.
+/// Replaces every unprintable character with its escape sequence.
 pub fn escape_controls(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
+    let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
         if is_unprintable(c) {
-            shown.extend(c.escape_default());
+            escaped.extend(c.escape_default());
         } else {
-            shown.push(c);
+            escaped.push(c);
         }
     }
-    shown
+    escaped
 }
 
-/// As `visible`, for a line of code, whose tabs are indentation.
+/// Like `escape_controls`, for a line of code: tabs become spaces.
 pub fn escape_controls_in_code(line: &str) -> String {
     escape_controls(&line.replace('\t', "    "))
 }
 
-/// A Markdown code block that nothing inside can close.
+/// Wraps text in a Markdown code block that nothing inside it can close.
 pub fn fenced(text: &str) -> String {
     let fence = "`".repeat(longest_backtick_run(text).max(2) + 1);
     format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
@@ -100,17 +102,17 @@ pub fn pattern(source: &str) -> regex::Regex {
     regex::Regex::new(source).expect("the pattern is a tested constant")
 }
 
-/// "1 file", "2 files".
+/// Formats a count with its noun: "1 file", "2 files".
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
 }
 
-/// The first lines that fit in `room` bytes, and a count of the rest.
-pub fn lines_that_fit(mut lines: Vec<String>, room: usize) -> Vec<String> {
+/// Keeps the first lines that fit in `max_bytes`, and replaces the rest with a line that counts them.
+pub fn lines_that_fit(mut lines: Vec<String>, max_bytes: usize) -> Vec<String> {
     let mut used = 0;
     if let Some(first_out) = lines.iter().position(|line| {
         used += line.len() + 1;
-        used > room
+        used > max_bytes
     }) {
         let rest = lines.split_off(first_out).len();
         lines.push(format!("and {rest} more"));
@@ -118,22 +120,22 @@ pub fn lines_that_fit(mut lines: Vec<String>, room: usize) -> Vec<String> {
     lines
 }
 
-/// "a, b and 3 more".
-pub fn list_some(mut items: impl Iterator<Item = String>, most: usize) -> String {
-    let named = items.by_ref().take(most).collect::<Vec<_>>().join(", ");
+/// Lists at most `max_items` items and counts the rest: "a, b and 3 more".
+pub fn list_some(mut items: impl Iterator<Item = String>, max_items: usize) -> String {
+    let named = items.by_ref().take(max_items).collect::<Vec<_>>().join(", ");
     match items.count() {
         0 => named,
         rest => format!("{named} and {rest} more"),
     }
 }
 
-/// The end of what a program printed, on one line.
-pub fn last_lines(printed: &str, most: usize) -> String {
+/// Joins the last `max_lines` non-empty lines of a program's output into one line.
+pub fn last_lines(printed: &str, max_lines: usize) -> String {
     let lines: Vec<_> = printed.lines().map(collapse_whitespace).filter(|line| !line.is_empty()).collect();
-    clip(&lines[lines.len().saturating_sub(most)..].join("; "), 800).into_owned()
+    clip(&lines[lines.len().saturating_sub(max_lines)..].join("; "), 800).into_owned()
 }
 
-/// "12 KB", "3.4 MB".
+/// Formats a number of bytes: "12 KB", "3.4 MB".
 pub fn size(bytes: usize) -> String {
     match bytes {
         ..1000 => count(bytes, "byte"),

@@ -1,6 +1,7 @@
-//! How far a transcript has been swept, so that a long one is not read again at every turn.
+//! Records how far a transcript has been read, so that a long one is not read again after every agent turn.
 //!
-//! A cursor is only a short cut. With none, the transcript is read from its start and nothing is filed twice.
+//! A cursor is only an optimisation. Without one, the transcript is read from its start and still nothing is filed
+//! twice.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
@@ -20,14 +21,15 @@ pub struct Cursor {
     version: u32,
     /// The start of the first line whose findings are not all filed.
     pub offset: u64,
-    /// How many lines lie before that.
+    /// The number of lines before `offset`.
     pub lines: usize,
+    /// The tool calls in those lines whose results are still to come.
     pub calls: PendingToolCalls,
     /// Whether those lines held a finding.
     pub has_filed: bool,
     /// A digest of both ends of what was read.
     sample: String,
-    /// The file's length and time, which show a rewrite in place that keeps both ends.
+    /// The file's length and modification time, which reveal a rewrite in place that keeps both ends.
     seen: Option<(u64, SystemTime)>,
 }
 
@@ -37,25 +39,28 @@ impl Cursor {
     }
 
     /// Whether the transcript is the one that was read, perhaps with more at its end.
-    pub fn fits(&self, transcript: &File) -> bool {
-        let is_rewritten = self.seen.zip(seen(transcript)).is_some_and(|(then, now)| now.0 <= then.0 && now != then);
-        !is_rewritten && sample(transcript, self.offset).is_ok_and(|sample| sample == self.sample)
+    pub fn matches(&self, transcript: &File) -> bool {
+        // A file that has changed without growing was rewritten.
+        let is_rewritten =
+            self.seen.zip(length_and_mtime(transcript)).is_some_and(|(then, now)| now.0 <= then.0 && now != then);
+        !is_rewritten && digest_of_ends(transcript, self.offset).is_ok_and(|sample| sample == self.sample)
     }
 
-    /// It is written in place and not synced. One that is torn does not load, which loses nothing.
+    /// Saves the cursor in place, without syncing. A partly written cursor fails to load, which loses nothing.
     pub fn save(&self, path: &Path, transcript: &File) -> std::io::Result<()> {
-        let sample = sample(transcript, self.offset)?;
-        let stored = Self { version: VERSION, calls: self.calls.masked(), sample, seen: seen(transcript), ..*self };
+        let sample = digest_of_ends(transcript, self.offset)?;
+        let stored =
+            Self { version: VERSION, calls: self.calls.masked(), sample, seen: length_and_mtime(transcript), ..*self };
         std::fs::write(path, serde_json::to_vec(&stored)?)
     }
 }
 
-fn seen(transcript: &File) -> Option<(u64, SystemTime)> {
+fn length_and_mtime(transcript: &File) -> Option<(u64, SystemTime)> {
     let metadata = transcript.metadata().ok()?;
     Some((metadata.len(), metadata.modified().ok()?))
 }
 
-fn sample(mut transcript: &File, end: u64) -> std::io::Result<String> {
+fn digest_of_ends(mut transcript: &File, end: u64) -> std::io::Result<String> {
     let mut digest = Sha256::new();
     let mut bytes = vec![0; end.min(SAMPLE_BYTES) as usize];
     for start in [0, end - bytes.len() as u64] {

@@ -1,4 +1,4 @@
-//! From candidates to the backlog, with a tally of what became of them.
+//! Files detected findings in the backlog, and counts what became of them.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -16,11 +16,11 @@ use crate::store::{self, Backlog, BacklogWriter, FilingResult, ItemDraft, Proven
 
 const TITLE_BYTES: usize = 200;
 const CONTEXT_BYTES: usize = 4000;
-const MOST_PROBLEMS: usize = 20;
+const MAX_PROBLEMS: usize = 20;
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct SweepReport {
-    /// Statements of findings in what was read. A transcript is read from where the last sweep ended.
+    /// The number of findings stated in what was read. A transcript is read from where the last sweep ended.
     pub candidates: usize,
     /// The ids of the new items.
     pub backlog: Vec<String>,
@@ -32,9 +32,9 @@ pub struct SweepReport {
     pub reopened: Vec<String>,
     /// The ids of the items that got a higher priority, or another place.
     pub updated: Vec<String>,
-    /// Part of the work is left for the next sweep.
+    /// Whether part of the work is left for the next sweep.
     pub unfinished: bool,
-    /// Findings from a pipe that could be written nowhere, as on a full disk.
+    /// Findings from a pipe that could not be saved anywhere, for example because the disk is full.
     pub lost: Vec<String>,
     /// The first twenty things that went wrong.
     pub problems: Vec<Error>,
@@ -44,17 +44,18 @@ pub struct FindingFiler {
     backlog: Backlog,
     /// Opened at the first candidate, so that a sweep with none writes nothing in the project.
     writer: Option<BacklogWriter>,
-    /// Agents restate their findings often. These need no second look.
+    /// The findings already handled in this sweep. Agents often restate them, and these need no second lookup.
     seen: HashSet<(String, Option<CitedPlace>, Option<Severity>)>,
-    /// Set while the source cannot be read a second time: the findings that the backlog did not take, and why.
+    /// Collects the findings that could not be filed, and why. It is set only while the source is one that cannot be
+    /// read again, such as a pipe.
     pub unfiled: Option<UnfiledFindings>,
-    pub swept: SweepReport,
+    pub report: SweepReport,
 }
 
 #[derive(Default)]
 pub struct UnfiledFindings {
     pub cause: Option<Error>,
-    /// As findings JSON has them, with their secrets masked.
+    /// The findings, in the JSON form that capture reads, with their secrets masked.
     pub findings: Vec<Value>,
 }
 
@@ -65,7 +66,7 @@ impl FindingFiler {
             writer: None,
             seen: HashSet::new(),
             unfiled: None,
-            swept: SweepReport::default(),
+            report: SweepReport::default(),
         }
     }
 
@@ -74,12 +75,12 @@ impl FindingFiler {
     }
 
     pub fn problem(&mut self, problem: Error) {
-        if self.swept.problems.len() < MOST_PROBLEMS && !self.swept.problems.contains(&problem) {
-            self.swept.problems.push(problem);
+        if self.report.problems.len() < MAX_PROBLEMS && !self.report.problems.contains(&problem) {
+            self.report.problems.push(problem);
         }
     }
 
-    /// Says whether the candidate was new. `stated_at` is `None` for now.
+    /// Files a finding, and returns whether it changed the backlog. A `stated_at` of `None` means the present.
     pub fn file(
         &mut self,
         candidate: DetectedFinding,
@@ -87,7 +88,12 @@ impl FindingFiler {
         stated_at: Option<Timestamp>,
     ) -> Result<bool> {
         let Some(unfiled) = &self.unfiled else { return self.write(&candidate, agent, stated_at) };
-        let cause = match unfiled.cause.clone().map_or_else(|| self.write(&candidate, agent, stated_at), Err) {
+        // After one failure, the remaining findings are collected without trying to write them.
+        let result = match unfiled.cause.clone() {
+            Some(cause) => Err(cause),
+            None => self.write(&candidate, agent, stated_at),
+        };
+        let cause = match result {
             Err(cause) => cause,
             written => return written,
         };
@@ -98,7 +104,7 @@ impl FindingFiler {
             json!({"severity": candidate.severity, "title": title, "file": file, "line": line, "evidence": evidence});
         unfiled.findings.push(finding);
         unfiled.cause = Some(cause);
-        self.swept.candidates += 1;
+        self.report.candidates += 1;
         Ok(false)
     }
 
@@ -108,42 +114,45 @@ impl FindingFiler {
         agent: Option<&str>,
         stated_at: Option<Timestamp>,
     ) -> Result<bool> {
-        let said = (candidate.clause.clone(), candidate.place.clone(), candidate.severity);
+        let key = (candidate.clause.clone(), candidate.place.clone(), candidate.severity);
         let writer = match &mut self.writer {
             Some(writer) => writer,
             unopened => unopened.insert(self.backlog.writer()?),
         };
-        let filed = if self.seen.contains(&said) {
+        let filed = if self.seen.contains(&key) {
             Ok(FilingResult::Duplicate)
         } else {
-            writer.file(&ItemDraft { stated_at, ..draft(candidate.clone(), agent, &self.backlog.root) })
+            writer.file(&ItemDraft { stated_at, ..to_draft(candidate.clone(), agent, &self.backlog.root) })
         };
         let filed = match filed {
-            // Its proposal cannot be edited. That keeps the finding, and must not hold up all the rest.
+            // The matching proposal cannot be edited. It still records the finding, and must not block the other
+            // findings.
             Err(error) if error.code == Code::ItemInvalid => {
                 self.problem(error);
                 FilingResult::Duplicate
             }
             filed => filed?,
         };
-        // A later statement of it may be one that reopens its item.
+        // An outdated finding is not remembered, since a later statement of it may reopen its item.
         if filed != FilingResult::Outdated {
-            self.seen.insert(said);
+            self.seen.insert(key);
         }
-        let swept = &mut self.swept;
-        swept.candidates += 1;
+        let report = &mut self.report;
+        report.candidates += 1;
         match &filed {
             FilingResult::Item(id) => {
-                swept.review.retain(|proposal| proposal != id);
-                swept.backlog.push(id.clone());
+                report.review.retain(|proposal| proposal != id);
+                report.backlog.push(id.clone());
             }
-            FilingResult::Proposal(id) => swept.review.push(id.clone()),
-            FilingResult::Reopened(id) => swept.reopened.push(id.clone()),
+            FilingResult::Proposal(id) => report.review.push(id.clone()),
+            FilingResult::Reopened(id) => report.reopened.push(id.clone()),
             FilingResult::Updated(id) => {
-                swept.updated.extend((!swept.backlog.contains(id) && !swept.updated.contains(id)).then(|| id.clone()));
-                swept.skipped_dup += 1;
+                if !report.backlog.contains(id) && !report.updated.contains(id) {
+                    report.updated.push(id.clone());
+                }
+                report.skipped_dup += 1;
             }
-            FilingResult::Outdated | FilingResult::Duplicate => swept.skipped_dup += 1,
+            FilingResult::Outdated | FilingResult::Duplicate => report.skipped_dup += 1,
         }
         Ok(!matches!(filed, FilingResult::Outdated | FilingResult::Duplicate))
     }
@@ -153,29 +162,31 @@ impl FindingFiler {
             writer.contents.problems.iter().for_each(|problem| self.problem(problem.error.clone()));
             writer.finish().unwrap_or_else(|error| self.problem(error));
         }
-        self.swept
+        self.report
     }
 }
 
-fn draft(candidate: DetectedFinding, agent: Option<&str>, root: &Path) -> ItemDraft {
-    let inside = format!("{}/", root.display());
-    let local =
-        |text: &str| secret::mask_freely(&if inside.len() > 2 { text.replace(&inside, "") } else { text.to_owned() });
-    let clause = local(&candidate.clause);
-    // A space in the project's own path cuts short a place that is written in full.
-    let place = CitedPlace::within(&clause).filter(|_| candidate.clause.contains(&inside)).or(candidate.place);
-    let file = place.as_ref().map(|place| local(text::clip(&place.file, 1000).as_ref()));
-    let apart = file.as_deref().filter(|file| !clause.replace('\\', "/").contains(file));
+fn to_draft(candidate: DetectedFinding, agent: Option<&str>, root: &Path) -> ItemDraft {
+    let root_prefix = format!("{}/", root.display());
+    let relative_and_masked = |text: &str| {
+        let relative = if root_prefix.len() > 2 { text.replace(&root_prefix, "") } else { text.to_owned() };
+        secret::mask_freely(&relative)
+    };
+    let clause = relative_and_masked(&candidate.clause);
+    // A space in the project's path cuts an absolute place short, so the place is read again from the relative clause.
+    let place = CitedPlace::within(&clause).filter(|_| candidate.clause.contains(&root_prefix)).or(candidate.place);
+    let file = place.as_ref().map(|place| relative_and_masked(text::clip(&place.file, 1000).as_ref()));
+    let file_outside_clause = file.as_deref().filter(|file| !clause.replace('\\', "/").contains(file));
     let wordings = candidate.wordings.iter().chain([&candidate.clause]);
     // An item that is quoted with its id is our own backlog, echoed back.
     let words = wordings.clone().flat_map(|wording| wording.split(|c: char| !c.is_alphanumeric() && c != '-'));
     let ids = words.filter(|word| word.len() >= 10).map(store::id_key);
     // build-loop hashes what follows a label, wherever in the line that stands.
-    let tails = wordings.flat_map(|wording| {
+    let suffixes = wordings.flat_map(|wording| {
         let starts = wording.match_indices([':', '—', '–', '-', ']']).take(8).map(|(at, mark)| at + mark.len());
         std::iter::once(0).chain(starts).map(|at| &wording[at..])
     });
-    let clues = tails.map(store::build_loop_hash).chain(ids);
+    let lookup_keys = suffixes.map(store::build_loop_hash).chain(ids);
     let source = agent.map_or(String::new(), |agent| format!(":{}", text::clip(&text::collapse_whitespace(agent), 60)));
     ItemDraft {
         title: title(&clause),
@@ -184,12 +195,12 @@ fn draft(candidate: DetectedFinding, agent: Option<&str>, root: &Path) -> ItemDr
         area: "audit".into(),
         provenance: Provenance {
             source: Some(format!("auto-finding-sweep{source}")),
-            reference: Some(store::finding_hash(apart, &clause)),
+            reference: Some(store::finding_hash(file_outside_clause, &clause)),
         },
         line: place.and_then(|place| place.line),
         file,
-        clues: clues.chain(candidate.hunt_id.as_deref().map(store::hunt_reference)).collect(),
-        body: format!("## Context\n\n{}", quoted(&local(&candidate.context))),
+        lookup_keys: lookup_keys.chain(candidate.hunt_id.as_deref().map(store::hunt_reference)).collect(),
+        body: format!("## Context\n\n{}", quoted(&relative_and_masked(&candidate.context))),
         ..ItemDraft::default()
     }
 }

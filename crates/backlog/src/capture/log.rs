@@ -1,4 +1,4 @@
-//! Where a sweep says what went wrong, since a hook has nobody to tell.
+//! The log file for a sweep's problems. A hook has no user to show them to.
 
 use std::io::Write;
 
@@ -8,7 +8,7 @@ use bugjury_core::{dirs, secret, text};
 /// At this size the log becomes `capture.log.1`, in place of the one before.
 const MAX_BYTES: u64 = 256 << 10;
 
-/// If the log itself cannot be written, there is nothing more to be done.
+/// Appends a problem to the log. A failure to write the log is ignored, since there is nowhere to report it.
 pub fn log_problem(problem: &Error) {
     let append = || {
         let folder = dirs::state().ok()?;

@@ -1,7 +1,7 @@
-//! Keeps the findings that agents state, with no model and no question asked.
+//! Captures the findings that coding agents state, without calling a model or asking the user.
 //!
-//! A sweep reads a source for candidates and files them. It never fails: what goes wrong is a problem in
-//! its result and in the log, and what it could not finish stays due for the next sweep.
+//! A sweep reads a transcript or a review, detects its findings and files them in the backlog. It never fails: what
+//! goes wrong is listed in its result and in the log, and what it could not finish is queued for the next sweep.
 
 mod commands;
 mod cursor;

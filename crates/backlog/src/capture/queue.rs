@@ -1,5 +1,5 @@
-//! A project's files that are due to be swept. A file is noted before its sweep waits for its turn, so
-//! one that gives up, runs out of time or is killed leaves its work to the next.
+//! The queue of a project's files that are waiting to be swept. A file is queued before its sweep waits for the lock,
+//! so a sweep that gives up, runs out of time or is killed leaves its work to the next.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,13 +10,14 @@ use bugjury_core::{dirs, files, text};
 use serde::{Deserialize, Serialize};
 
 const VERSION: u32 = 1;
-const KEPT: &str = "kept";
-const CURSOR_LIFE: Duration = Duration::from_secs(90 * 86400);
+const SAVED_FINDINGS_FOLDER: &str = "kept";
+const MAX_CURSOR_AGE: Duration = Duration::from_secs(90 * 86400);
 
 pub struct SweepQueue {
     folder: PathBuf,
 }
 
+/// A queue entry, which says that a file is waiting to be swept.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct DueNote {
     version: u32,
@@ -44,7 +45,7 @@ impl SweepQueue {
         Ok(Self { folder })
     }
 
-    /// Each note has its own name, so that none is lost with that of a sweep which is just ending.
+    /// Queues a file. Each note gets a unique name, so that a sweep which is just ending cannot remove it with its own.
     pub fn add(&self, due: &DueNote) -> Result<()> {
         let folder = self.folder.join("due");
         let write = || {
@@ -57,30 +58,33 @@ impl SweepQueue {
         write().map_err(Error::io("write in", &folder))
     }
 
-    /// Saves findings whose source cannot be read again, and notes them as due.
-    pub fn keep(&self, findings: &[serde_json::Value], agent: Option<String>) -> Result<()> {
+    /// Saves findings whose source cannot be read again to a file, and queues that file.
+    pub fn save_findings(&self, findings: &[serde_json::Value], agent: Option<String>) -> Result<()> {
         let json = serde_json::json!({"findings": findings}).to_string();
-        let path = self.folder.join(KEPT).join(format!("{:.24}.json", text::digest(&json)));
+        let path = self.folder.join(SAVED_FINDINGS_FOLDER).join(format!("{:.24}.json", text::digest(&json)));
         files::replace(&path, json)?;
         self.add(&DueNote::new(path, agent))
     }
 
-    /// Removes the notes on a file that has been swept, and the file too if `keep` wrote it.
+    /// Removes the notes for a file that has been swept, and the file too if `save_findings` wrote it.
     pub fn finish(&self, due: &DueNote, notes: &[PathBuf]) -> Result<()> {
         notes.iter().try_for_each(|note| std::fs::remove_file(note).map_err(Error::io("remove", note)))?;
-        if due.path.starts_with(self.folder.join(KEPT)) { files::remove(&due.path) } else { Ok(()) }
+        if due.path.starts_with(self.folder.join(SAVED_FINDINGS_FOLDER)) { files::remove(&due.path) } else { Ok(()) }
     }
 
-    /// Whether `keep` has saved findings for this project. It writes nothing.
-    pub fn has_kept(root: &Path) -> bool {
-        folder_of(root).and_then(|folder| files::entries(&folder.join(KEPT))).is_ok_and(|kept| !kept.is_empty())
+    /// Whether `save_findings` has saved any for this project. It writes nothing.
+    pub fn has_saved_findings(root: &Path) -> bool {
+        folder_of(root)
+            .and_then(|folder| files::entries(&folder.join(SAVED_FINDINGS_FOLDER)))
+            .is_ok_and(|saved| !saved.is_empty())
     }
 
-    pub fn turn(&self, patience: Duration) -> Result<Option<Lock>> {
-        Lock::within(&self.folder.join("lock"), patience)
+    /// Takes the project's sweep lock. Returns `None` if another sweep still holds it after `timeout`.
+    pub fn lock(&self, timeout: Duration) -> Result<Option<Lock>> {
+        Lock::within(&self.folder.join("lock"), timeout)
     }
 
-    /// Adds each file that is due to the list, with the notes that say so.
+    /// Adds each queued file to `all`, with the paths of its notes.
     pub fn list(&self, all: &mut Vec<(DueNote, Vec<PathBuf>)>) -> Result<()> {
         for note in files::entries(&self.folder.join("due"))? {
             let due = std::fs::read(&note).ok().and_then(|bytes| serde_json::from_slice::<DueNote>(&bytes).ok());
@@ -93,13 +97,15 @@ impl SweepQueue {
         Ok(())
     }
 
-    pub fn cursor(&self, transcript: &Path) -> PathBuf {
+    pub fn cursor_path(&self, transcript: &Path) -> PathBuf {
         self.folder.join("cursors").join(format!("{:.24}.json", text::digest(&transcript.to_string_lossy())))
     }
 
-    pub fn forget_old_cursors(&self) {
+    pub fn remove_old_cursors(&self) {
         let age = |path: &Path| path.metadata().ok()?.modified().ok()?.elapsed().ok();
         let cursors = files::entries(&self.folder.join("cursors")).unwrap_or_default();
-        cursors.iter().filter(|path| age(path) > Some(CURSOR_LIFE)).for_each(|path| drop(std::fs::remove_file(path)));
+        for path in cursors.iter().filter(|path| age(path) > Some(MAX_CURSOR_AGE)) {
+            std::fs::remove_file(path).ok();
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! Reads one source into the backlog. Each method that reads says whether it got to the end in time.
+//! Reads one transcript or document, and files its findings. Each method that reads returns whether it reached the end
+//! before the deadline.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -18,29 +19,24 @@ const BUFFER_BYTES: usize = 128 << 10;
 
 pub struct SourceReader<'a> {
     name: &'a Path,
-    /// The sub-agent that wrote all of it.
+    /// The sub-agent that wrote the whole source, if one did.
     agent: Option<&'a str>,
-    filing: &'a mut FindingFiler,
+    filer: &'a mut FindingFiler,
     deadline: Option<Instant>,
     reader: TranscriptReader,
     cursor: Cursor,
     /// When the source was last written, if it is a file.
     written_at: Option<Timestamp>,
-    /// When what the reader has found was stated, if its record says so.
+    /// When the reader's latest findings were stated, if their record says so.
     stated_at: Option<Timestamp>,
 }
 
 impl<'a> SourceReader<'a> {
-    pub fn new(
-        name: &'a Path,
-        agent: Option<&'a str>,
-        filing: &'a mut FindingFiler,
-        deadline: Option<Instant>,
-    ) -> Self {
+    pub fn new(name: &'a Path, agent: Option<&'a str>, filer: &'a mut FindingFiler, deadline: Option<Instant>) -> Self {
         Self {
             name,
             agent,
-            filing,
+            filer,
             deadline,
             reader: TranscriptReader::default(),
             cursor: Cursor::default(),
@@ -50,79 +46,88 @@ impl<'a> SourceReader<'a> {
     }
 
     pub fn stream(mut self, mut source: impl Read) -> Result<bool> {
-        match source::open(&mut source).map_err(unreadable(self.name))? {
-            SourceContent::Document(text) => self.document(&text),
-            SourceContent::Transcript(head) => self.lines(BufReader::with_capacity(BUFFER_BYTES, head.chain(source))),
+        match source::open(&mut source).map_err(read_error(self.name))? {
+            SourceContent::Document(text) => self.read_document(&text),
+            SourceContent::Transcript(head) => {
+                self.read_lines(BufReader::with_capacity(BUFFER_BYTES, head.chain(source)))
+            }
         }
     }
 
-    /// `cursor` is where its cursor is kept. A file that cannot be read is done with: a second try would not help.
+    /// Reads a file, resuming from the cursor stored at `cursor`. A file that cannot be read counts as finished, since
+    /// a second try would not help.
     pub fn file(mut self, cursor: Option<&Path>) -> Result<bool> {
         self.written_at =
-            self.name.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.try_into().ok());
+            self.name.metadata().and_then(|metadata| metadata.modified()).ok().and_then(|time| time.try_into().ok());
         match File::open(self.name).and_then(|mut file| Ok((source::open(&mut file)?, file))) {
-            Ok((SourceContent::Document(text), _)) => self.document(&text),
+            Ok((SourceContent::Document(text), _)) => self.read_document(&text),
             Ok((SourceContent::Transcript(_), file)) => self.resume(&file, cursor),
             Err(cause) => {
-                self.filing.problem(unreadable(self.name)(cause));
+                self.filer.problem(read_error(self.name)(cause));
                 Ok(true)
             }
         }
     }
 
-    /// A document has no cursor. Reading it up to its first new finding is free, or it might never be finished.
-    fn document(&mut self, text: &str) -> Result<bool> {
+    /// Reads a document, which has no cursor. The time until its first new finding does not count against the deadline,
+    /// or a long document might never be finished.
+    fn read_document(&mut self, text: &str) -> Result<bool> {
         let began = Instant::now();
         source::read_document(text, &mut self.reader);
-        self.hand_over(None, Some(began))?;
-        self.hand_over(None, self.deadline.map(|deadline| deadline + began.elapsed()))
+        self.file_findings(None, Some(began))?;
+        self.file_findings(None, self.deadline.map(|deadline| deadline + began.elapsed()))
     }
 
-    fn resume(&mut self, mut file: &File, stored: Option<&Path>) -> Result<bool> {
-        match stored.and_then(Cursor::load) {
-            Some(cursor) if !cursor.fits(file) => {
+    fn resume(&mut self, mut file: &File, cursor_path: Option<&Path>) -> Result<bool> {
+        match cursor_path.and_then(Cursor::load) {
+            Some(cursor) if !cursor.matches(file) => {
                 let message = format!("{} was rewritten or cut short, so it is read again.", self.name.display());
-                self.filing.problem(Error::new(Code::InputInvalid, message));
+                self.filer.problem(Error::new(Code::InputInvalid, message));
             }
-            // If the backlog has gone, its findings have gone with it.
-            Some(cursor) if !cursor.has_filed || self.filing.has_backlog() => {
+            // If the backlog was deleted, the cursor is ignored so that the findings are filed again.
+            Some(cursor) if !cursor.has_filed || self.filer.has_backlog() => {
                 self.reader.calls = cursor.calls.clone();
                 self.cursor = cursor;
             }
             _ => {}
         }
-        file.seek(SeekFrom::Start(self.cursor.offset)).map_err(unreadable(self.name))?;
-        let is_done = self.lines(BufReader::with_capacity(BUFFER_BYTES, file))?;
-        if let Some(Err(error)) = stored.map(|path| self.cursor.save(path, file).map_err(Error::io("write", path))) {
-            self.filing.problem(error);
+        file.seek(SeekFrom::Start(self.cursor.offset)).map_err(read_error(self.name))?;
+        let is_done = self.read_lines(BufReader::with_capacity(BUFFER_BYTES, file))?;
+        if let Some(path) = cursor_path
+            && let Err(error) = self.cursor.save(path, file).map_err(Error::io("write", path))
+        {
+            self.filer.problem(error);
         }
         Ok(is_done)
     }
 
-    /// The cursor is left after the last whole line that is filed.
-    fn lines(&mut self, mut source: impl BufRead) -> Result<bool> {
+    /// Reads a transcript's lines. The cursor is left after the last complete line whose findings are filed.
+    fn read_lines(&mut self, mut source: impl BufRead) -> Result<bool> {
         let mut line = Vec::new();
         let start = self.cursor.offset;
         let is_done = loop {
-            // Each sweep gets some way, however small its budget.
+            // Each sweep makes some progress, however small its time budget.
             if self.cursor.offset > start + BUFFER_BYTES as u64 && is_past(self.deadline) {
                 break false;
             }
-            let Some(read) = source::read_line(&mut source, &mut line).map_err(unreadable(self.name))? else {
+            let Some(read) = source::read_line(&mut source, &mut line).map_err(read_error(self.name))? else {
                 break true;
             };
             let number = self.cursor.lines + 1;
             // A line that is still being written is read now, and again when it is whole.
-            let before = (!read.is_whole).then(|| self.reader.calls.clone());
+            let calls_before = (!read.is_whole).then(|| self.reader.calls.clone());
             self.record(&line, read.bytes);
-            self.hand_over(Some(number), None)?;
-            match before {
+            self.file_findings(Some(number), None)?;
+            match calls_before {
                 Some(calls) => self.reader.calls = calls,
-                None => (self.cursor.offset, self.cursor.lines) = (self.cursor.offset + read.bytes, number),
+                None => {
+                    self.cursor.offset += read.bytes;
+                    self.cursor.lines = number;
+                }
             }
         };
-        self.reader.settle();
-        self.hand_over(None, None)?;
+        self.reader.flush();
+        self.file_findings(None, None)?;
         self.cursor.calls = std::mem::take(&mut self.reader.calls);
         Ok(is_done)
     }
@@ -135,25 +140,26 @@ impl<'a> SourceReader<'a> {
             record => self.reader.record(record).err().map(|why| format!("the line was skipped, as {why}")),
         };
         let is_guessed = matches!(text, std::borrow::Cow::Owned(_));
-        let stray = || is_guessed.then(|| "the line is not UTF-8, so its encoding was guessed".into());
-        self.reader.gaps.extend(gap.or_else(stray));
+        let encoding_warning = || is_guessed.then(|| "the line is not UTF-8, so its encoding was guessed".into());
+        self.reader.gaps.extend(gap.or_else(encoding_warning));
         if !self.reader.found.is_empty() {
             self.stated_at = transcript::time_of(&text);
         }
     }
 
-    /// Files what the reader has found. Past `until`, it stops after the next that is new.
-    fn hand_over(&mut self, line: Option<usize>, until: Option<Instant>) -> Result<bool> {
+    /// Files the findings that the reader has collected, and returns whether all were filed. Once `until` has passed,
+    /// it stops after the next new one.
+    fn file_findings(&mut self, line: Option<usize>, until: Option<Instant>) -> Result<bool> {
         for gap in self.reader.gaps.drain(..) {
             let place = finding::place(&self.name.to_string_lossy(), line);
-            self.filing.problem(Error::new(Code::InputInvalid, format!("In {place}, {gap}.")));
+            self.filer.problem(Error::new(Code::InputInvalid, format!("In {place}, {gap}.")));
         }
         let mut found = std::mem::take(&mut self.reader.found).into_iter();
         for (candidate, agent) in found.by_ref() {
             self.cursor.has_filed = true;
-            if self.filing.file(candidate, agent.as_deref().or(self.agent), self.stated_at.or(self.written_at))?
-                && is_past(until)
-            {
+            let agent = agent.as_deref().or(self.agent);
+            let is_new = self.filer.file(candidate, agent, self.stated_at.or(self.written_at))?;
+            if is_new && is_past(until) {
                 break;
             }
         }
@@ -166,7 +172,7 @@ fn is_past(deadline: Option<Instant>) -> bool {
     deadline.is_some_and(|deadline| Instant::now() >= deadline)
 }
 
-fn unreadable(name: &Path) -> impl FnOnce(io::Error) -> Error {
+fn read_error(name: &Path) -> impl FnOnce(io::Error) -> Error {
     move |cause| {
         let code = if cause.kind() == io::ErrorKind::Other { Code::InputInvalid } else { Code::Io };
         Error::new(code, format!("Could not read {}: {cause}.", name.display()))

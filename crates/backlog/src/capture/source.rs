@@ -1,4 +1,4 @@
-//! Tells a transcript from a document by its content, and reads each within its limit.
+//! Decides from its content whether a source is a transcript or a document, and reads each within its size limit.
 
 use std::io::{self, BufRead, Read};
 
@@ -10,42 +10,45 @@ use super::transcript::{self, TranscriptReader};
 
 pub const MAX_LINE_BYTES: usize = 16 << 20;
 const MAX_DOCUMENT_BYTES: usize = 32 << 20;
-const HEAD_BYTES: usize = 64 << 10;
+const SNIFF_BYTES: usize = 64 << 10;
 
 pub enum SourceContent {
-    /// JSON Lines, of which these bytes are already read.
+    /// A transcript in JSON Lines, with the bytes that have already been read from its start.
     Transcript(Vec<u8>),
     Document(String),
 }
 
-/// The error's words are a clause about the source.
+/// Reads enough of a source to classify it. An error's message is worded to follow "Could not read FILE:".
 pub fn open(source: &mut impl Read) -> io::Result<SourceContent> {
     let mut bytes = Vec::new();
-    source.take(HEAD_BYTES as u64).read_to_end(&mut bytes)?;
+    source.take(SNIFF_BYTES as u64).read_to_end(&mut bytes)?;
     // One line may be a whole conversation, which is a document.
     let lines = bytes.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty());
-    let is_whole = |line: &[u8]| memchr::memmem::find(line, b"\"messages\":").is_some_and(|at| at < 400);
-    let reach = if bytes.starts_with(b"{") { usize::MAX } else { 8 };
-    if { lines.take(reach) }.any(|line| transcript::is_record(line) && !is_whole(line)) && !starts_as_prose(&bytes) {
+    let is_conversation = |line: &[u8]| memchr::memmem::find(line, b"\"messages\":").is_some_and(|at| at < 400);
+    let lines_to_check = if bytes.starts_with(b"{") { usize::MAX } else { 8 };
+    let has_record = lines.take(lines_to_check).any(|line| transcript::is_record(line) && !is_conversation(line));
+    if has_record && !starts_as_prose(&bytes) {
         return Ok(SourceContent::Transcript(bytes));
     }
     source.take((MAX_DOCUMENT_BYTES + 1 - bytes.len()) as u64).read_to_end(&mut bytes)?;
     match bytes.trim_ascii_start() {
         [b'{', b'"', ..] if bytes.len() > MAX_DOCUMENT_BYTES => Ok(SourceContent::Transcript(bytes)),
-        _ if bytes.len() > MAX_DOCUMENT_BYTES => Err(io::Error::other("it is no transcript, and is over 32 MiB")),
+        _ if bytes.len() > MAX_DOCUMENT_BYTES => Err(io::Error::other("it is not a transcript, and is over 32 MiB")),
         [] => Err(io::Error::other("it is empty")),
         _ if text::is_binary(&bytes) => Err(io::Error::other("it is not text")),
         _ => Ok(SourceContent::Document(text::decode_saved(&bytes).into_owned())),
     }
 }
 
-/// A review may quote a record, and an indented one is part of some larger JSON.
+/// Whether the first line shows that this is a document, even if a later line looks like a record. A review may quote a
+/// record, and an indented one is part of some larger JSON.
 fn starts_as_prose(head: &[u8]) -> bool {
     let first = head.trim_ascii_start().split(|byte| *byte == b'\n').next().unwrap_or_default().trim_ascii_end();
     matches!(first, b"{" | b"[") || first.starts_with(b"# ") || (first.contains(&b'\r') && first.ends_with(b"}"))
 }
 
-/// Reads a review or a report. A conversation in another encoding, or as one JSON value, is still read as one.
+/// Reads a review or a report. A transcript in another encoding, or stored as one JSON value, is still read as a
+/// transcript.
 pub fn read_document(text: &str, reader: &mut TranscriptReader) {
     #[derive(serde::Deserialize)]
     struct Conversation<'a> {
@@ -58,9 +61,9 @@ pub fn read_document(text: &str, reader: &mut TranscriptReader) {
     let values = || serde_json::Deserializer::from_str(text).into_iter::<&RawValue>().map_while(Result::ok).collect();
     let records: Vec<&RawValue> = listed.unwrap_or_else(|_| values());
     if records.iter().any(|record| transcript::is_record(record.get().as_bytes())) {
-        let faults: Vec<_> = records.iter().filter_map(|record| reader.record(record.get()).err()).collect();
-        reader.gaps.extend(faults.iter().map(|why| format!("a record was skipped, as {why}")));
-        return reader.settle();
+        let errors: Vec<_> = records.iter().filter_map(|record| reader.record(record.get()).err()).collect();
+        reader.gaps.extend(errors.iter().map(|why| format!("a record was skipped, as {why}")));
+        return reader.flush();
     }
     let is_json =
         text.trim_start().strip_prefix(['{', '[']).is_some_and(|rest| rest.trim_start().starts_with(['"', '{']));
@@ -69,13 +72,13 @@ pub fn read_document(text: &str, reader: &mut TranscriptReader) {
     {
         reader.gaps.push(format!("its JSON is broken ({cause}), so only its whole parts were read"));
     }
-    reader.said(text, None);
+    reader.read_agent_text(text, None);
 }
 
 pub struct RawLine {
-    /// With its line break.
+    /// The length of the line, including its line break.
     pub bytes: u64,
-    /// It has its line break, so no more of it is to come.
+    /// Whether the line ends in a line break, so that no more of it is to come.
     pub is_whole: bool,
 }
 

@@ -1,4 +1,4 @@
-//! One sweep: take the project's turn, and read all that is due for as long as the budget lasts.
+//! Runs one sweep: takes the project's lock, and reads the queued files until its time budget runs out.
 
 use std::fs::File;
 use std::io::Read;
@@ -16,9 +16,10 @@ use super::queue::{DueNote, SweepQueue};
 use super::reading::SourceReader;
 use crate::store::Backlog;
 
-const MARKERS: [&str; 2] = [".bugjury/.no-capture", ".build-loop/.no-capture"];
+/// If either file exists, capture is switched off in the project.
+const OPT_OUT_MARKERS: [&str; 2] = [".bugjury/.no-capture", ".build-loop/.no-capture"];
 const BUDGET_VARIABLES: [&str; 2] = ["BUGJURY_CAPTURE_BUDGET_S", "SCAN_FINDINGS_BUDGET_S"];
-const BUDGET: Duration = Duration::from_secs(15);
+const DEFAULT_BUDGET: Duration = Duration::from_secs(15);
 
 pub enum SweepSource {
     File(PathBuf),
@@ -28,39 +29,40 @@ pub enum SweepSource {
 
 pub struct SweepRequest {
     pub source: SweepSource,
-    /// The sub-agent that wrote all of it.
+    /// The sub-agent that wrote the whole source, if one did.
     pub agent: Option<String>,
 }
 
-/// `None` if capture is switched off in the project.
+/// Runs a sweep. Returns `None` if capture is switched off in the project.
 pub fn sweep(root: &Path, request: SweepRequest, from_start: bool) -> Option<SweepReport> {
-    if MARKERS.iter().any(|marker| root.join(marker).exists()) {
-        // The marker is one person's choice, and must not be committed. Any writer tells git so.
-        if root.join(MARKERS[0]).exists() && !root.join(".bugjury/.gitignore").exists() {
+    if OPT_OUT_MARKERS.iter().any(|marker| root.join(marker).exists()) {
+        // The marker is one person's choice, and must not be committed. Opening a writer adds it to `.gitignore`.
+        if root.join(OPT_OUT_MARKERS[0]).exists() && !root.join(".bugjury/.gitignore").exists() {
             Backlog { root: root.to_owned() }.writer().ok();
         }
         return None;
     }
-    let mut sweep = Sweep { filing: FindingFiler::new(root) };
-    sweep.serve(root, request, from_start).unwrap_or_else(|error| sweep.filing.problem(error));
-    Some(sweep.filing.finish())
+    let mut sweep = Sweep { filer: FindingFiler::new(root) };
+    sweep.run(root, request, from_start).unwrap_or_else(|error| sweep.filer.problem(error));
+    Some(sweep.filer.finish())
 }
 
 struct Sweep {
-    filing: FindingFiler,
+    filer: FindingFiler,
 }
 
 impl Sweep {
-    fn serve(&mut self, root: &Path, SweepRequest { source, agent }: SweepRequest, from_start: bool) -> Result<()> {
+    fn run(&mut self, root: &Path, SweepRequest { source, agent }: SweepRequest, from_start: bool) -> Result<()> {
         // What comes through a pipe cannot wait for a later sweep, so it has no budget.
         let (name, pipe): (_, Box<dyn Read>) = match &source {
             SweepSource::File(path) if path.is_file() => {
-                let own = DueNote::new(path.canonicalize().map_err(Error::io("find", path))?, agent);
-                if let Err(error) = SweepQueue::open(root).and_then(|queue| self.drain(&queue, Some(&own), from_start))
+                let requested = DueNote::new(path.canonicalize().map_err(Error::io("find", path))?, agent);
+                if let Err(error) =
+                    SweepQueue::open(root).and_then(|queue| self.drain(&queue, Some(&requested), from_start))
                 {
-                    // With no place for notes, the file is read whole.
-                    self.filing.problem(error);
-                    self.read(&own, None, None);
+                    // If the queue cannot be used, the whole file is read, with no cursor and no deadline.
+                    self.filer.problem(error);
+                    self.read(&requested, None, None);
                 }
                 return Ok(());
             }
@@ -68,20 +70,21 @@ impl Sweep {
             SweepSource::Stdin => ("standard input".as_ref(), Box::new(std::io::stdin().lock())),
             SweepSource::Text(text) => ("the last message".as_ref(), Box::new(text.as_bytes())),
         };
-        self.filing.unfiled = Some(UnfiledFindings::default());
-        let read = SourceReader::new(name, agent.as_deref(), &mut self.filing, None).stream(pipe);
-        match self.filing.unfiled.take() {
-            Some(UnfiledFindings { cause: Some(cause), findings }) => self.keep(root, &findings, agent, cause),
-            _ if SweepQueue::has_kept(root) => self.drain(&SweepQueue::open(root)?, None, false)?,
+        self.filer.unfiled = Some(UnfiledFindings::default());
+        let read = SourceReader::new(name, agent.as_deref(), &mut self.filer, None).stream(pipe);
+        match self.filer.unfiled.take() {
+            Some(UnfiledFindings { cause: Some(cause), findings }) => self.queue_unfiled(root, &findings, agent, cause),
+            _ if SweepQueue::has_saved_findings(root) => self.drain(&SweepQueue::open(root)?, None, false)?,
             _ => {}
         }
         read.map(drop)
     }
 
-    /// Findings from a pipe that the backlog did not take go to the next sweep. Failing that, they are printed.
-    fn keep(&mut self, root: &Path, findings: &[Value], agent: Option<String>, cause: Error) {
-        let Err(second) = SweepQueue::open(root).and_then(|queue| queue.keep(findings, agent)) else {
-            return self.leave(cause);
+    /// Queues the findings from a pipe that could not be filed, for the next sweep. If that fails too, it lists them in
+    /// the report as lost.
+    fn queue_unfiled(&mut self, root: &Path, findings: &[Value], agent: Option<String>, cause: Error) {
+        let Err(queue_error) = SweepQueue::open(root).and_then(|queue| queue.save_findings(findings, agent)) else {
+            return self.report_unfinished(cause);
         };
         let line = |finding: &Value| {
             let [severity, file, title] =
@@ -94,43 +97,48 @@ impl Sweep {
             ))
         };
         let listed = findings.iter().map(line).collect::<Vec<_>>().join("; ");
-        let lost = format!("So this is saved nowhere, and must be captured again: {listed}");
-        self.filing.swept.unfinished = true;
-        self.filing.swept.lost = findings.iter().map(line).collect();
-        self.filing.swept.problems.insert(0, cause.with_advice(second).with_advice(lost));
+        let lost = format!("These findings could not be saved, and must be captured again: {listed}");
+        self.filer.report.unfinished = true;
+        self.filer.report.lost = findings.iter().map(line).collect();
+        self.filer.report.problems.insert(0, cause.with_advice(queue_error).with_advice(lost));
     }
 
     fn budget(&mut self) -> Duration {
         let given = |name| Some((name, std::env::var(name).ok().filter(|value| !value.trim().is_empty())?));
-        let Some((name, value)) = BUDGET_VARIABLES.into_iter().find_map(given) else { return BUDGET };
+        let Some((name, value)) = BUDGET_VARIABLES.into_iter().find_map(given) else { return DEFAULT_BUDGET };
         value.trim().parse().map(Seconds::duration).unwrap_or_else(|why| {
-            self.filing.problem(Error::new(Code::ConfigInvalid, format!("{name} is ignored: {why}.")));
-            BUDGET
+            self.filer.problem(Error::new(Code::ConfigInvalid, format!("{name} is ignored: {why}.")));
+            DEFAULT_BUDGET
         })
     }
 
-    /// `own` is the file that this sweep was asked to read.
-    fn drain(&mut self, queue: &SweepQueue, own: Option<&DueNote>, from_start: bool) -> Result<()> {
+    /// Reads the queued files until none is left or time runs out. `requested` is the file that this sweep was asked to
+    /// read.
+    fn drain(&mut self, queue: &SweepQueue, requested: Option<&DueNote>, from_start: bool) -> Result<()> {
         let budget = self.budget();
-        own.map_or(Ok(()), |own| queue.add(own))?;
-        let Some(_turn) = queue.turn(budget.max(Duration::from_secs(1)))? else {
-            self.leave(Error::new(Code::Timeout, "Another sweep is at work."));
+        requested.map_or(Ok(()), |requested| queue.add(requested))?;
+        let Some(_lock) = queue.lock(budget.max(Duration::from_secs(1)))? else {
+            self.report_unfinished(Error::new(Code::Timeout, "Another sweep is running."));
             return Ok(());
         };
         let deadline = Instant::now() + budget;
-        if let Some(cursor) = own.map(|own| queue.cursor(&own.path)).filter(|cursor| from_start || !cursor.exists()) {
+        if let Some(cursor) = requested
+            .map(|requested| queue.cursor_path(&requested.path))
+            .filter(|cursor| from_start || !cursor.exists())
+        {
             std::fs::remove_file(cursor).ok();
-            queue.forget_old_cursors();
+            queue.remove_old_cursors();
         }
-        // Its own file comes first, even if the sweep before took its note. Then come all that others left.
-        let mut due = Vec::from_iter(own.map(|own| (own.clone(), Vec::new())));
+        // The requested file comes first, even if the previous sweep removed its note. Then come those that others
+        // left.
+        let mut due = Vec::from_iter(requested.map(|requested| (requested.clone(), Vec::new())));
         loop {
             queue.list(&mut due)?;
             if due.is_empty() {
                 return Ok(());
             }
             for (due, notes) in due.drain(..) {
-                if !self.read(&due, Some(&queue.cursor(&due.path)), Some(deadline)) {
+                if !self.read(&due, Some(&queue.cursor_path(&due.path)), Some(deadline)) {
                     return Ok(());
                 }
                 queue.finish(&due, &notes)?;
@@ -138,18 +146,18 @@ impl Sweep {
         }
     }
 
-    /// Says whether the file is done with.
+    /// Reads one queued file, and returns whether it is finished.
     fn read(&mut self, due: &DueNote, cursor: Option<&Path>, deadline: Option<Instant>) -> bool {
-        match SourceReader::new(&due.path, due.agent.as_deref(), &mut self.filing, deadline).file(cursor) {
+        match SourceReader::new(&due.path, due.agent.as_deref(), &mut self.filer, deadline).file(cursor) {
             Ok(true) => return true,
-            Ok(false) => self.leave(Error::new(Code::Timeout, "The sweep's time is up.")),
-            Err(error) => self.leave(error),
+            Ok(false) => self.report_unfinished(Error::new(Code::Timeout, "The sweep's time is up.")),
+            Err(error) => self.report_unfinished(error),
         }
         false
     }
 
-    fn leave(&mut self, cause: Error) {
-        self.filing.swept.unfinished = true;
-        self.filing.problem(cause.with_advice("What is left stays due for the next sweep."));
+    fn report_unfinished(&mut self, cause: Error) {
+        self.filer.report.unfinished = true;
+        self.filer.problem(cause.with_advice("The rest is left for the next sweep."));
     }
 }

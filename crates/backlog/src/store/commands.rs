@@ -1,4 +1,4 @@
-//! Working with a project's backlog. It needs no git.
+//! The operations behind `bugjury backlog`: add, list, show, close, accept, import and sync. They need no git.
 
 use std::path::Path;
 
@@ -23,7 +23,7 @@ pub struct BacklogCommands(Backlog);
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ItemList {
-    /// Most urgent first.
+    /// The items, most urgent first.
     pub items: Vec<Item>,
     /// Files that could not be read.
     pub problems: Vec<UnreadableFile>,
@@ -33,14 +33,14 @@ pub struct ItemList {
 pub struct ItemWithBody {
     #[serde(flatten)]
     pub item: Item,
-    /// Markdown.
+    /// The item's body, in Markdown.
     pub body: String,
 }
 
-/// An empty list lets everything through.
+/// Selects items. An empty list does not restrict them.
 #[derive(Default)]
 pub struct ItemFilter {
-    /// Closed items too.
+    /// Whether closed items are included.
     pub all: bool,
     pub priorities: Vec<Priority>,
     pub statuses: Vec<ItemStatus>,
@@ -54,7 +54,7 @@ impl ItemFilter {
             _ => self.statuses.contains(&item.status),
         };
         by_status
-            && (self.priorities.is_empty() || item.priority.is_some_and(|its| self.priorities.contains(&its)))
+            && (self.priorities.is_empty() || item.priority.is_some_and(|priority| self.priorities.contains(&priority)))
             && (self.areas.is_empty() || self.areas.iter().any(|area| area.to_lowercase() == item.area))
     }
 }
@@ -79,7 +79,7 @@ impl BacklogCommands {
 
     pub fn show(&self, id: &str) -> Result<ItemWithBody> {
         let mut contents = self.0.read()?;
-        shown(contents.items.swap_remove(contents.find(id)?))
+        with_body(contents.items.swap_remove(contents.find(id)?))
     }
 
     /// Marks an item done or dropped, or a proposal rejected.
@@ -87,6 +87,7 @@ impl BacklogCommands {
         self.change(id, status.is_proposal(), |writer, at| writer.close(at, status, reason))
     }
 
+    /// Turns a proposal into an open item.
     pub fn accept(&self, id: &str, severity: Severity) -> Result<ItemWithBody> {
         self.change(id, true, |writer, at| writer.accept(at, severity.into()))
     }
@@ -98,20 +99,20 @@ impl BacklogCommands {
     pub fn sync(&self, sink: EventSink) -> Result<SyncReport> {
         let config = Config::of_project(&self.0.root)?;
         config.warnings.iter().for_each(|warning| sink(&Event::notice(warning)));
-        let memory = match config.backlog.mirror.filter(|folder| !folder.as_os_str().is_empty()) {
+        let mirror_root = match config.backlog.mirror.filter(|folder| !folder.as_os_str().is_empty()) {
             Some(folder) => match folder.strip_prefix("~") {
                 Ok(below) => dirs::home()?.join(below),
                 Err(_) => self.0.root.join(folder),
             },
             None => dirs::state()?,
         };
-        self.0.writer()?.sync(&memory)
+        self.0.writer()?.sync(&mirror_root)
     }
 
     fn change(
         &self,
         id: &str,
-        of_proposal: bool,
+        expects_proposal: bool,
         change: impl FnOnce(&mut BacklogWriter, usize) -> Result<Item>,
     ) -> Result<ItemWithBody> {
         // A wrong id must not leave a backlog behind in a project that has none.
@@ -121,7 +122,7 @@ impl BacklogCommands {
         self.write(|writer| {
             let at = writer.contents.find(id)?;
             let Item { id, status, .. } = &writer.contents.items[at];
-            let message = match (status.is_proposal(), of_proposal) {
+            let message = match (status.is_proposal(), expects_proposal) {
                 (true, false) => format!("{id} is a proposal. Use `bugjury backlog accept` or `reject`."),
                 (false, true) => format!("{id} is an item already. Use `bugjury backlog done` or `drop`."),
                 _ => return change(writer, at),
@@ -132,25 +133,25 @@ impl BacklogCommands {
 
     fn write(&self, work: impl FnOnce(&mut BacklogWriter) -> Result<Item>) -> Result<ItemWithBody> {
         let mut writer = self.0.writer()?;
-        let shown = shown(work(&mut writer)?)?;
-        writer.finish().map(|()| shown)
+        let with_body = with_body(work(&mut writer)?)?;
+        writer.finish().map(|()| with_body)
     }
 }
 
-fn shown(item: Item) -> Result<ItemWithBody> {
+fn with_body(item: Item) -> Result<ItemWithBody> {
     Ok(ItemWithBody { body: item.body()?, item })
 }
 
 impl ItemList {
-    /// The item in which a hunt's bug was filed.
+    /// Returns the item in which the hunt's bug with this id was filed.
     pub fn holder_of(&self, bug: &str) -> Option<&Item> {
         let reference = hunt_reference(bug);
         self.items
             .iter()
-            .find(|item| item.provenance.reference.iter().chain(&item.aliases).any(|its| *its == reference))
+            .find(|item| item.provenance.reference.iter().chain(&item.aliases).any(|name| *name == reference))
     }
 
-    /// Those that pass the filter, and have each of the words in their title, file, area or id.
+    /// Returns the items that pass the filter, and have each of the words in their title, file, area or id.
     pub fn search(&self, filter: &ItemFilter, words: &str) -> Vec<&Item> {
         let words: Vec<_> = words.split_whitespace().map(str::to_lowercase).collect();
         let has_words = |item: &Item| {

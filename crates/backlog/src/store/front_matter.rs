@@ -1,4 +1,4 @@
-//! YAML front matter. It is read by a parser but edited by the line, so a person's layout survives.
+//! Reads and edits YAML front matter. It is read by a parser but edited line by line, so a person's layout survives.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -7,12 +7,12 @@ use bugjury_core::error::Result;
 use bugjury_core::text;
 use serde::de::DeserializeOwned;
 
-/// Why a file could not be read, as a clause.
+/// The error says why a file could not be read, worded to fit into a longer message.
 pub type ParseResult<T> = Result<T, String>;
 
-/// The bytes between the two `---` lines, and where the body starts.
+/// Returns the byte range between the two `---` lines, and the offset at which the body starts.
 fn locate(file: &str) -> ParseResult<(Range<usize>, usize)> {
-    let mut lines = spans(file, 0..file.len()).skip_while(|line| file[line.clone()].trim().is_empty());
+    let mut lines = line_spans(file, 0..file.len()).skip_while(|line| file[line.clone()].trim().is_empty());
     let opening = lines.next().filter(|line| file[line.clone()].trim() == "---");
     let opening = opening.ok_or("it does not start with a `---` line")?;
     let closing = lines.find(|line| matches!(file[line.clone()].trim_end(), "---" | "..."));
@@ -20,7 +20,7 @@ fn locate(file: &str) -> ParseResult<(Range<usize>, usize)> {
     Ok((opening.end..closing.start, closing.end))
 }
 
-fn spans(file: &str, within: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+fn line_spans(file: &str, within: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     file[within.clone()].split_inclusive('\n').scan(within.start, |at, line| {
         *at += line.len();
         Some(*at - line.len()..*at)
@@ -31,7 +31,7 @@ pub fn body(file: &str) -> &str {
     locate(file).map_or(file, |(_, body)| &file[body..])
 }
 
-/// Keys are read in any letter case.
+/// Parses a file's front matter. Keys may be in any letter case.
 pub fn read<T: DeserializeOwned>(file: &str) -> ParseResult<T> {
     let (matter, _) = locate(file)?;
     if file[matter.clone()].lines().any(|line| line.starts_with("<<<<<<<")) {
@@ -39,16 +39,16 @@ pub fn read<T: DeserializeOwned>(file: &str) -> ParseResult<T> {
     }
     let mut keys = HashSet::new();
     if let Some((key, _)) =
-        file[matter.clone()].lines().filter_map(entry).find(|(key, _)| !keys.insert(key.to_lowercase()))
+        file[matter.clone()].lines().filter_map(parse_entry).find(|(key, _)| !keys.insert(key.to_lowercase()))
     {
         return Err(format!("it has `{}` twice", key.to_lowercase()));
     }
     // Blank lines stand in for those above, so that the parser's line numbers are the file's.
     let mut yaml = "\n".repeat(file[..matter.start].lines().count());
     for line in file[matter].split_inclusive('\n') {
-        match entry(line) {
+        match parse_entry(line) {
             // People write `title: Crash: empty cart` or `title: Fix #12`, and mean all of it.
-            Some((key, value)) if key.eq_ignore_ascii_case("title") && is_loose(value) => {
+            Some((key, value)) if key.eq_ignore_ascii_case("title") && needs_quotes(value) => {
                 yaml += &format!("title: {}\n", scalar(value));
             }
             Some((key, _)) => {
@@ -61,25 +61,27 @@ pub fn read<T: DeserializeOwned>(file: &str) -> ParseResult<T> {
 }
 
 /// The key and the value of a line at the top level.
-fn entry(line: &str) -> Option<(&str, &str)> {
+fn parse_entry(line: &str) -> Option<(&str, &str)> {
     let (key, value) = line.split_once(':')?;
     let key = key.trim_end();
     (!key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || c == '_')).then(|| (key, value.trim_ascii()))
 }
 
-fn is_loose(value: &str) -> bool {
-    let is_marked = value.starts_with(['`', '[', '{', '*', '@', '!', '&', '%', '#']);
+/// Whether an unquoted value has characters that YAML would not read as plain text.
+fn needs_quotes(value: &str) -> bool {
+    let starts_with_syntax = value.starts_with(['`', '[', '{', '*', '@', '!', '&', '%', '#']);
     !value.starts_with(['"', '\'', '|', '>'])
-        && (is_marked || value.contains(": ") || value.ends_with(':') || value.contains(" #"))
+        && (starts_with_syntax || value.contains(": ") || value.ends_with(':') || value.contains(" #"))
 }
 
 /// The file with one top-level key set to `yaml`, and every other byte as it was.
 pub fn set(file: &str, key: &str, yaml: &str) -> ParseResult<String> {
     let (matter, _) = locate(file)?;
     let newline = if file[..matter.start].ends_with("\r\n") { "\r\n" } else { "\n" };
-    let mut lines = spans(file, matter.clone());
-    let found = lines
-        .find_map(|line| Some((entry(&file[line.clone()]).filter(|(its, _)| its.eq_ignore_ascii_case(key))?, line)));
+    let mut lines = line_spans(file, matter.clone());
+    let found = lines.find_map(|line| {
+        Some((parse_entry(&file[line.clone()]).filter(|(name, _)| name.eq_ignore_ascii_case(key))?, line))
+    });
     let (replaced, key, comment) = match found {
         Some(((key, value), line)) => {
             let continued = lines.take_while(|next| {
@@ -95,20 +97,20 @@ pub fn set(file: &str, key: &str, yaml: &str) -> ParseResult<String> {
     Ok([&file[..replaced.start], &line.replace('\n', newline), &file[replaced.end..]].concat())
 }
 
-/// As `set`, for a file in any encoding that has ASCII in it, or in none. UTF-16 becomes UTF-8.
+/// Like `set`, but keeps the bytes of a file in any ASCII-compatible or invalid encoding. UTF-16 becomes UTF-8.
 pub fn set_in_bytes(file: &[u8], key: &str, yaml: &str) -> ParseResult<Vec<u8>> {
-    const MARK: &[u8] = "\u{feff}".as_bytes();
+    const BOM: &[u8] = "\u{feff}".as_bytes();
     if file.starts_with(b"\xff\xfe") || file.starts_with(b"\xfe\xff") || !file.contains(&b'\n') {
         return set(&text::decode_saved(file), key, yaml).map(String::into_bytes);
     }
-    // Each byte stands as the character with its number, and comes back as it was.
+    // Each byte is mapped to the character with the same number and back, so it is unchanged.
     let widen = |bytes: &[u8]| bytes.iter().copied().map(char::from).collect::<String>();
-    let (mark, rest) = file.split_at(if file.starts_with(MARK) { MARK.len() } else { 0 });
+    let (bom, rest) = file.split_at(if file.starts_with(BOM) { BOM.len() } else { 0 });
     let edited = set(&widen(rest), key, &widen(yaml.as_bytes()))?;
-    Ok(mark.iter().copied().chain(edited.chars().map(|c| c as u8)).collect())
+    Ok(bom.iter().copied().chain(edited.chars().map(|c| c as u8)).collect())
 }
 
-/// Any text as a YAML string on one line, which every parser reads back the same.
+/// Formats any text as a one-line YAML string, which every parser reads back the same.
 pub fn scalar(text: &str) -> String {
     const RESERVED: [&str; 9] = ["null", "true", "false", "yes", "no", "on", "off", "y", "n"];
     let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic())

@@ -1,4 +1,5 @@
-//! When two statements are one finding. Stored items rely on these hashes, so they never change.
+//! The hashes and keys that decide whether two statements are the same finding. Stored items rely on these hashes, so
+//! they must never change.
 
 use std::sync::LazyLock;
 
@@ -9,7 +10,7 @@ use sha1::{Digest, Sha1};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-/// Lower case, with single spaces for all that is not a letter or a digit, in any script.
+/// Lower-cases a text, and puts single spaces in place of all that is not a letter or a digit, in any script.
 pub fn normalise(text: &str) -> String {
     let lower = if text.is_ascii() { text.to_ascii_lowercase() } else { text.nfc().collect::<String>().to_lowercase() };
     let words = lower.split(|c: char| !c.is_alphanumeric() && (c.is_ascii() || !is_combining_mark(c)));
@@ -21,17 +22,17 @@ pub fn normalise(text: &str) -> String {
     normal
 }
 
-/// The reference of a finding. `file` is its file, if that is given apart from the clause.
+/// Returns the hash that identifies a finding. `file` is its file, if the clause does not name it.
 pub fn finding_hash(file: Option<&str>, clause: &str) -> String {
-    let said = normalise(&format!("{} {clause}", file.unwrap_or_default()));
-    format!("finding-hash:{}", hex::encode(Sha1::digest(said)))
+    let normalised = normalise(&format!("{} {clause}", file.unwrap_or_default()));
+    format!("finding-hash:{}", hex::encode(Sha1::digest(normalised)))
 }
 
 /// The reference that build-loop gives the same clause, which an imported item may carry.
 pub fn build_loop_hash(clause: &str) -> String {
-    let said = collapse_whitespace(&clause.to_lowercase().replace(['*', '_', '`', '>', '#'], " "));
-    let said = said.trim_matches([' ', '.', ';', ',', ':', '-', '–', '—']);
-    format!("finding-hash:{:.16}", hex::encode(Sha1::digest(said)))
+    let normalised = collapse_whitespace(&clause.to_lowercase().replace(['*', '_', '`', '>', '#'], " "));
+    let normalised = normalised.trim_matches([' ', '.', ';', ',', ':', '-', '–', '—']);
+    format!("finding-hash:{:.16}", hex::encode(Sha1::digest(normalised)))
 }
 
 /// The reference of a bug that a hunt confirmed.
@@ -39,6 +40,7 @@ pub fn hunt_reference(id: &str) -> String {
     format!("hunt-bug:{id}")
 }
 
+/// Returns the key under which an item is looked up by its id.
 pub fn id_key(id: &str) -> String {
     format!("id:{}", id.to_lowercase())
 }
@@ -59,15 +61,17 @@ pub fn place_in_alias(alias: &str) -> Option<(Option<&str>, Option<usize>)> {
     Some(with_line.unwrap_or((Some(written), None)))
 }
 
-/// What a title claims, without an "I think" and without its place, which is one of these.
+/// Returns a title's normalised claim: without a hedge such as "I think", and without the first of `places` that it
+/// names.
 pub fn claim_key<'a>(title: &str, places: impl IntoIterator<Item = (Option<&'a str>, Option<usize>)>) -> String {
     let mut claim = format!(" {} ", normalise(title));
-    let spots = places.into_iter().filter_map(|(file, line)| Some([place(file?, line), file?.to_owned()]));
-    for spot in spots.flatten().map(|spot| normalise(&spot)).filter(|spot| !spot.is_empty()) {
-        if claim.contains(&spot)
-            && let Some(lead) = [" in", " at", ""].iter().find(|lead| claim.contains(&format!("{lead} {spot} ")))
+    let spellings = places.into_iter().filter_map(|(file, line)| Some([place(file?, line), file?.to_owned()]));
+    for spelling in spellings.flatten().map(|spelling| normalise(&spelling)).filter(|spelling| !spelling.is_empty()) {
+        if claim.contains(&spelling)
+            && let Some(preposition) =
+                [" in", " at", ""].iter().find(|preposition| claim.contains(&format!("{preposition} {spelling} ")))
         {
-            claim = claim.replacen(&format!("{lead} {spot} "), " ", 1);
+            claim = claim.replacen(&format!("{preposition} {spelling} "), " ", 1);
             break;
         }
     }
@@ -75,15 +79,15 @@ pub fn claim_key<'a>(title: &str, places: impl IntoIterator<Item = (Option<&'a s
     hedges.iter().find_map(|hedge| claim.strip_prefix(hedge)).unwrap_or(&claim).trim().to_owned()
 }
 
-/// The operators in a title, which its normal form leaves out. Dashes, stars and slashes in prose are none.
+/// Returns the operators in a title, which `normalise` leaves out. Dashes, stars and slashes in prose do not count.
 pub fn operators(title: &str) -> Vec<&str> {
     static OPERATOR: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?-u)[-=]>|[<>=!+*/-]==?|[<>&|+%^~=]+|![\w(]|(?:^|[ (\[])-[0-9]|\w [*/] \w"));
     let found = OPERATOR.find_iter(title).map(|found| found.as_str());
-    found.map(|it| it.trim_matches(|c: char| c.is_ascii_alphanumeric() || " ([_".contains(c))).collect()
+    found.map(|operator| operator.trim_matches(|c: char| c.is_ascii_alphanumeric() || " ([_".contains(c))).collect()
 }
 
-/// Whether two titles have the same words and other operators, as with `i < n` and `i == n`.
+/// Whether two titles have the same words but different operators, as with `i < n` and `i == n`.
 pub fn differ_in_operators(title: &str, other: &str) -> bool {
     title != other && normalise(title) == normalise(other) && operators(title) != operators(other)
 }

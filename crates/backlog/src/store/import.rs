@@ -1,4 +1,5 @@
-//! Takes over a build-loop backlog. Its files are copied with secrets masked, and our hash added beside its own.
+//! Imports a backlog from the build-loop tool. Its files are copied with secrets masked, and our hash is added beside
+//! build-loop's own.
 
 use std::path::{Path, PathBuf};
 
@@ -14,9 +15,9 @@ use super::read::{self, Backlog, BacklogContents, UnreadableFile};
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct ImportReport {
-    /// The ids of the items that were taken over, open or closed.
+    /// The ids of the items that were imported, open or closed.
     pub backlog: Vec<String>,
-    /// The ids of the proposals that were.
+    /// The ids of the proposals that were imported.
     pub review: Vec<String>,
     /// How many were here already.
     pub skipped_dup: usize,
@@ -25,7 +26,7 @@ pub struct ImportReport {
     pub problems: Vec<UnreadableFile>,
 }
 
-/// A proposal keeps these at the top level. build-loop has other kinds of proposal, with no hash.
+/// The top-level fields of a build-loop proposal. build-loop has other kinds of proposal, with no hash.
 #[derive(Deserialize)]
 struct ImportedProposal {
     finding_hash: Option<String>,
@@ -33,12 +34,13 @@ struct ImportedProposal {
 }
 
 impl Backlog {
-    /// `folder` is the project, its `.build-loop`, or the `backlog` in that.
+    /// Imports the backlog at `folder`, which is the project, its `.build-loop` folder, or the `backlog` folder in
+    /// that.
     pub fn import(&self, folder: &Path) -> Result<ImportReport> {
-        let store = store_at(folder)?;
-        let theirs = [ItemStatus::Open, ItemStatus::Done, ItemStatus::Proposed]
+        let store = find_store(folder)?;
+        let source_folders = [ItemStatus::Open, ItemStatus::Done, ItemStatus::Proposed]
             .map(|status| (store.join(status.folder()), status));
-        let BacklogContents { items, problems } = BacklogContents::of(theirs)?;
+        let BacklogContents { items, problems } = BacklogContents::of(source_folders)?;
         let mut writer = self.writer()?;
         let mut imported = ImportReport { problems, ..ImportReport::default() };
         for item in items {
@@ -55,12 +57,12 @@ impl Backlog {
                 Err(error) => imported.problems.push(UnreadableFile::at(&item.path, error)),
             }
         }
-        imported.duplicates = writer.close_twins().map_err(Error::after_changes)?;
+        imported.duplicates = writer.close_duplicates().map_err(Error::after_changes)?;
         writer.finish().map(|()| imported)
     }
 }
 
-fn store_at(folder: &Path) -> Result<PathBuf> {
+fn find_store(folder: &Path) -> Result<PathBuf> {
     let folder = folder.canonicalize().map_err(Error::io("enter", folder))?;
     let above = folder.parent().filter(|_| folder.ends_with("backlog"));
     let mut stores = [folder.join(".build-loop"), folder.clone()].into_iter().chain(above.map(Path::to_owned));
@@ -76,6 +78,7 @@ fn store_at(folder: &Path) -> Result<PathBuf> {
         })
 }
 
+/// Adds the front matter fields that bugjury needs to an imported file.
 fn adapt(item: &Item, mut file: String) -> ParseResult<String> {
     if item.status.is_proposal() && item.provenance.reference.is_none() {
         let ImportedProposal { finding_hash, source } = front_matter::read(&file)?;

@@ -1,4 +1,4 @@
-//! One item or proposal, and the text of its file.
+//! A backlog item or proposal, and how its Markdown file is parsed and written.
 
 use std::path::{Path, PathBuf};
 
@@ -25,7 +25,7 @@ pub struct Item {
     #[serde(rename = "type")]
     pub kind: String,
     pub area: String,
-    /// Null for a proposal.
+    /// The priority, which is null for a proposal.
     pub priority: Option<Priority>,
     pub file: Option<String>,
     pub line: Option<usize>,
@@ -39,13 +39,13 @@ pub struct Item {
     /// References that name the same finding as `provenance.ref` does.
     #[serde(skip)]
     pub aliases: Vec<String>,
-    /// A digest of the code at its line, by which that is found again.
+    /// A hash of the code at the item's line, by which the line is found again after it moves.
     #[serde(skip)]
     pub anchor: Option<String>,
     /// The first line of its body.
     #[serde(skip)]
     pub summary: String,
-    /// The priority that a finding's severity gave it. If it has another, a person has set that.
+    /// The priority that came from the finding's severity. If `priority` differs, a person has changed it.
     #[serde(skip)]
     stated_priority: Option<Priority>,
     #[serde(skip)]
@@ -81,7 +81,7 @@ pub enum ItemStatus {
 }
 
 impl ItemStatus {
-    /// Work that is still to do.
+    /// Whether the item is work that is still to do.
     pub fn is_open(self) -> bool {
         matches!(self, Self::Open | Self::InProgress | Self::Blocked | Self::Deferred)
     }
@@ -90,7 +90,7 @@ impl ItemStatus {
         matches!(self, Self::Proposed | Self::Rejected)
     }
 
-    /// Below `.bugjury/`.
+    /// Returns the folder for items with this status, relative to `.bugjury/`.
     pub(super) fn folder(self) -> &'static str {
         match self {
             Self::Open | Self::InProgress | Self::Blocked | Self::Deferred => "backlog/items",
@@ -138,17 +138,17 @@ pub struct ItemDraft {
     pub line: Option<usize>,
     pub provenance: Provenance,
     pub aliases: Vec<String>,
-    /// Ids and references that show it to be known already. They are looked up, and not stored.
-    pub clues: Vec<String>,
-    /// Markdown.
+    /// Extra ids and references under which it may be known already. They are looked up, but not stored.
+    pub lookup_keys: Vec<String>,
+    /// The item's body, in Markdown.
     pub body: String,
-    /// The anchor of its line. With none, that of the working tree's line is taken.
+    /// The anchor of its line. If it is `None`, the anchor is taken from the working tree.
     pub anchor: Option<String>,
-    /// It is a finding, and no item that a person adds.
-    pub is_stated: bool,
-    /// When it was stated. `None` is now.
+    /// Whether it comes from a finding, as opposed to being added by a person.
+    pub is_from_finding: bool,
+    /// When the finding was stated. `None` means the present.
     pub stated_at: Option<Timestamp>,
-    /// It is about commits other than the one that is checked out.
+    /// Whether it is about commits other than the one that is checked out.
     pub is_of_other_commits: bool,
 }
 
@@ -167,7 +167,7 @@ impl ItemDraft {
             ("line", self.line.map(|line| line.to_string())),
             ("provenance", Some(self.provenance.yaml())),
             ("aliases", (!self.aliases.is_empty()).then(|| list(&self.aliases))),
-            (STATED_PRIORITY, self.priority.filter(|_| self.is_stated).map(|priority| priority.to_string())),
+            (STATED_PRIORITY, self.priority.filter(|_| self.is_from_finding).map(|priority| priority.to_string())),
             (ANCHOR, self.anchor.as_deref().map(scalar)),
             ("created", Some(today.to_owned())),
         ];
@@ -189,7 +189,7 @@ pub(super) fn list(texts: &[String]) -> String {
     texts.iter().map(|text| format!("\n  - {}", scalar(text))).collect()
 }
 
-/// The front matter as it was typed. All is text, so that `title: 404` and `line: "7"` both do.
+/// The front matter as it was typed. Every value is read as text, so that `title: 404` and `line: "7"` both work.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct FrontMatterFields {
@@ -212,8 +212,8 @@ struct FrontMatterFields {
 }
 
 impl Item {
-    /// `implied` is the status of a file that states none.
-    pub(super) fn parse(path: &Path, file: &str, implied: ItemStatus) -> Result<Self> {
+    /// Parses an item's file. `default_status` is used if the file states no status.
+    pub(super) fn parse(path: &Path, file: &str, default_status: ItemStatus) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {
             schema_version: Option<String>,
@@ -222,41 +222,44 @@ impl Item {
         // A newer format may give our keys other shapes, and is still to be refused as newer.
         let version = match &fields {
             Ok(fields) => fields.schema_version.clone(),
-            Err(_) => front_matter::read::<Versioned>(file).ok().and_then(|its| its.schema_version),
+            Err(_) => front_matter::read::<Versioned>(file).ok().and_then(|versioned| versioned.schema_version),
         };
-        if let Some(newer) = version.filter(|version| version.parse().is_ok_and(|its: f64| its > VERSION.into())) {
+        if let Some(newer) = version.filter(|version| version.parse().is_ok_and(|number: f64| number > VERSION.into()))
+        {
             let message =
                 format!("{} has format {newer}, and this bugjury knows {VERSION}. Upgrade bugjury.", path.display());
             return Err(Error::new(Code::FormatTooNew, message));
         }
         fields
-            .and_then(|fields| Self::of(path, fields, front_matter::body(file), implied))
+            .and_then(|fields| Self::of(path, fields, front_matter::body(file), default_status))
             .map_err(|why| invalid(path, &why))
     }
 
-    fn of(path: &Path, fields: FrontMatterFields, body: &str, implied: ItemStatus) -> ParseResult<Self> {
-        let given = |field: Option<String>| field.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
-        let status = given(fields.status).map_or(Ok(implied), |word| one_of("status", &word))?;
-        let priority = given(fields.priority).map(|word| one_of("priority", &word)).transpose()?;
-        let line = given(fields.line).map(|line| line.parse().map_err(|_| format!("its line, `{line}`, is no number")));
+    fn of(path: &Path, fields: FrontMatterFields, body: &str, default_status: ItemStatus) -> ParseResult<Self> {
+        let non_blank =
+            |field: Option<String>| field.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
+        let status = non_blank(fields.status).map_or(Ok(default_status), |word| parse_enum("status", &word))?;
+        let priority = non_blank(fields.priority).map(|word| parse_enum("priority", &word)).transpose()?;
+        let line =
+            non_blank(fields.line).map(|line| line.parse().map_err(|_| format!("its line, `{line}`, is not a number")));
         Ok(Self {
-            id: given(fields.id).unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into()),
+            id: non_blank(fields.id).unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into()),
             title: fields.title.filter(|title| !title.trim().is_empty()).ok_or("it has no title")?,
             status,
-            kind: given(fields.r#type).map_or("fix".into(), |kind| kind.to_lowercase()),
-            area: given(fields.area).map_or("general".into(), |area| area.to_lowercase()),
+            kind: non_blank(fields.r#type).map_or("fix".into(), |kind| kind.to_lowercase()),
+            area: non_blank(fields.area).map_or("general".into(), |area| area.to_lowercase()),
             priority: priority.or((!status.is_proposal()).then_some(Priority::P2)),
-            file: given(fields.file),
+            file: non_blank(fields.file),
             line: line.transpose()?,
             provenance: fields.provenance.unwrap_or_default(),
-            created: given(fields.created),
-            duplicate_of: given(fields.duplicate_of),
+            created: non_blank(fields.created),
+            duplicate_of: non_blank(fields.duplicate_of),
             path: path.to_owned(),
             aliases: fields.aliases.unwrap_or_default(),
-            anchor: given(fields.code_anchor).or_else(|| anchor_in(body)),
+            anchor: non_blank(fields.code_anchor).or_else(|| anchor_in(body)),
             summary: body.trim_start().lines().next().unwrap_or_default().to_owned(),
-            stated_priority: given(fields.stated_priority).and_then(|word| one_of("priority", &word).ok()),
-            closed_at: given(fields.closed_at).and_then(|time| time.parse().ok()),
+            stated_priority: non_blank(fields.stated_priority).and_then(|word| parse_enum("priority", &word).ok()),
+            closed_at: non_blank(fields.closed_at).and_then(|time| time.parse().ok()),
         })
     }
 
@@ -265,15 +268,15 @@ impl Item {
     }
 
     fn written_at(&self) -> Option<Timestamp> {
-        self.path.metadata().and_then(|found| found.modified()).ok()?.try_into().ok()
+        self.path.metadata().and_then(|metadata| metadata.modified()).ok()?.try_into().ok()
     }
 
-    /// `None` is now.
+    /// Whether the item's file was written after `time`. `None` means the present, so it gives false.
     pub(super) fn was_written_after(&self, time: Option<Timestamp>) -> bool {
         time.is_some() && self.written_at() > time
     }
 
-    /// If a person closed it by editing it, that was when its file was written.
+    /// Whether the item was closed after `time`. If a person closed it by editing it, the time of its file is used.
     pub(super) fn was_closed_after(&self, time: Option<Timestamp>) -> bool {
         time.is_some() && self.closed_at.or_else(|| self.written_at()) > time
     }
@@ -283,7 +286,7 @@ impl Item {
         if self.stated_priority.is_some() {
             return self.stated_priority == self.priority;
         }
-        // An item from before that was noted quotes the statement, with its severity, if a sweep filed it.
+        // An older item has no `stated_priority`. If a sweep filed it, its body quotes the statement with its severity.
         let words: &[&str] = match self.priority {
             Some(Priority::P1) => &["high", "major", "important", "p1"],
             Some(Priority::P2) => &["medium", "med", "moderate", "p2"],
@@ -300,7 +303,7 @@ impl Item {
     }
 }
 
-/// A hunt's item shows its code, with the line marked.
+/// Computes an anchor from the body of an item that a hunt filed, which shows the code with the line marked.
 fn anchor_in(body: &str) -> Option<String> {
     let block =
         body.lines().skip_while(|line| !line.starts_with("```")).skip(1).take_while(|line| !line.starts_with("```"));
@@ -310,7 +313,7 @@ fn anchor_in(body: &str) -> Option<String> {
     Some(finding::anchor(&code, marks.iter().position(|is_marked| *is_marked)?))
 }
 
-fn one_of<T: ValueEnum + std::fmt::Display>(key: &str, word: &str) -> ParseResult<T> {
+fn parse_enum<T: ValueEnum + std::fmt::Display>(key: &str, word: &str) -> ParseResult<T> {
     T::from_str(word, true).map_err(|_| {
         let known: Vec<_> = T::value_variants().iter().map(T::to_string).collect();
         format!("its {key}, `{word}`, is none of {}", known.join(", "))

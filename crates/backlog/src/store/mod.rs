@@ -1,7 +1,7 @@
 //! The backlog and its review queue: a Markdown file for each item. Nothing else writes them.
 //!
-//! An item's `status` is the truth, and its folder follows from it. So a change is an edit and then a
-//! move, and whatever is left between the two, by a crash or by a person, `sync` puts right.
+//! An item's `status` is the source of truth, and decides its folder. So a change is an edit and then a move. If a
+//! crash or a person does only the edit, `sync` does the move.
 
 mod commands;
 mod duplicates;

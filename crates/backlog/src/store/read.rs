@@ -1,4 +1,4 @@
-//! Reading the backlog's folders. It takes no lock: every file is whole at every moment.
+//! Reads the backlog's folders. It takes no lock, since files are always replaced atomically.
 
 use std::path::{Path, PathBuf};
 
@@ -14,8 +14,8 @@ use super::front_matter;
 use super::item::{self, Item, ItemStatus};
 
 const MAX_ITEM_BYTES: u64 = 1 << 20;
-/// One for each folder, in the order in which items move, so that a reader misses none that is moving.
-pub(super) const SHELVES: [ItemStatus; 4] =
+/// One status for each folder, in the order in which items move, so that a reader misses no item that is being moved.
+pub(super) const FOLDER_STATUSES: [ItemStatus; 4] =
     [ItemStatus::Proposed, ItemStatus::Rejected, ItemStatus::Open, ItemStatus::Done];
 
 #[derive(Clone)]
@@ -23,7 +23,7 @@ pub struct Backlog {
     pub root: PathBuf,
 }
 
-/// A file that was left alone.
+/// A file that could not be used, and was left unchanged.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct UnreadableFile {
     pub path: String,
@@ -50,8 +50,8 @@ impl Backlog {
     }
 
     /// Each folder of items, with the status of a file in it that states none.
-    pub fn folders(&self) -> [(PathBuf, ItemStatus); SHELVES.len()] {
-        SHELVES.map(|status| (self.folder().join(status.folder()), status))
+    pub fn folders(&self) -> [(PathBuf, ItemStatus); FOLDER_STATUSES.len()] {
+        FOLDER_STATUSES.map(|status| (self.folder().join(status.folder()), status))
     }
 
     pub fn read(&self) -> Result<BacklogContents> {
@@ -59,7 +59,7 @@ impl Backlog {
     }
 }
 
-/// The items that a commit has, less those that cannot be read.
+/// Returns the items in a commit, skipping those that cannot be parsed.
 pub fn items_in(snapshot: &Snapshot) -> Result<Vec<Item>> {
     let mut items = Vec::new();
     for status in [ItemStatus::Open, ItemStatus::Done] {
@@ -74,15 +74,17 @@ pub fn items_in(snapshot: &Snapshot) -> Result<Vec<Item>> {
 }
 
 impl BacklogContents {
-    /// Each folder comes with the status of a file in it that states none.
+    /// Reads the items in these folders. Each folder comes with the status for a file in it that states none.
     pub(super) fn of(folders: impl IntoIterator<Item = (PathBuf, ItemStatus)>) -> Result<Self> {
         let mut files = Vec::new();
-        for (folder, implied) in folders {
-            files.extend(files::entries(&folder)?.into_iter().filter(|path| is_item(path)).map(|path| (path, implied)));
+        for (folder, default_status) in folders {
+            files.extend(
+                files::entries(&folder)?.into_iter().filter(|path| is_item(path)).map(|path| (path, default_status)),
+            );
         }
-        let parse = |(path, implied): &(PathBuf, ItemStatus)| {
+        let parse = |(path, default_status): &(PathBuf, ItemStatus)| {
             read(path)
-                .and_then(|file| Item::parse(path, &file, *implied))
+                .and_then(|file| Item::parse(path, &file, *default_status))
                 .map_err(|error| UnreadableFile::at(path, error))
         };
         let parsed: Vec<_> = files.par_iter().with_min_len(32).map(parse).collect();
@@ -109,8 +111,11 @@ impl BacklogContents {
         let matching = |test: &dyn Fn(&str) -> bool| -> Vec<_> {
             (0..self.items.len()).filter(|at| test(&self.items[*at].id.to_lowercase())).collect()
         };
-        let exact = Some(matching(&|id| id == wanted)).filter(|exact| !exact.is_empty() || wanted.is_empty());
-        match exact.unwrap_or_else(|| matching(&|id| id.contains(&wanted)))[..] {
+        let mut positions = matching(&|id| id == wanted);
+        if positions.is_empty() && !wanted.is_empty() {
+            positions = matching(&|id| id.contains(&wanted));
+        }
+        match positions[..] {
             [only] => Ok(only),
             [] => {
                 let is_named = |problem: &&UnreadableFile| {
@@ -141,7 +146,7 @@ impl Item {
     }
 }
 
-/// Editors keep their locks and swap files under hidden names.
+/// Whether a file is an item. Hidden files are not, since editors keep their locks and swap files under such names.
 fn is_item(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     name.ends_with(".md") && !name.starts_with('.') && name != "readme.md"
@@ -151,7 +156,8 @@ pub(super) fn read(path: &Path) -> Result<String> {
     Ok(decode(&read_bytes(path)?))
 }
 
-/// The values that we write into the front matter are UTF-8, whatever an editor has saved the body in.
+/// Decodes the front matter and the body separately. The values that we write into the front matter are UTF-8, whatever
+/// encoding an editor has saved the body in.
 pub(super) fn decode(bytes: &[u8]) -> String {
     let (front_matter, body) = bytes.split_at(memchr::memmem::find(bytes, b"\n---").unwrap_or(0));
     [front_matter, body].map(text::decode_saved).concat()
@@ -159,8 +165,8 @@ pub(super) fn decode(bytes: &[u8]) -> String {
 
 pub(super) fn read_bytes(path: &Path) -> Result<Vec<u8>> {
     // A link in a repository could lead to a private file, or to a device that never ends.
-    let found = path.symlink_metadata().map_err(Error::io("read", path))?;
-    if !found.is_file() || found.len() > MAX_ITEM_BYTES {
+    let metadata = path.symlink_metadata().map_err(Error::io("read", path))?;
+    if !metadata.is_file() || metadata.len() > MAX_ITEM_BYTES {
         return Err(item::invalid(path, "it is not a plain file of at most 1 MiB"));
     }
     std::fs::read(path).map_err(Error::io("read", path))

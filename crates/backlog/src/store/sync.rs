@@ -1,4 +1,5 @@
-//! All that follows from the items: their folders, the index and the mirror.
+//! Updates everything that is derived from the items: their folders, the index page and the mirror, which is a copy of
+//! the backlog that outlasts the project's own.
 
 use std::path::Path;
 
@@ -33,14 +34,15 @@ pub struct SyncReport {
 }
 
 impl BacklogWriter {
-    /// `memory` is the folder that holds every project's mirror.
-    pub fn sync(mut self, memory: &Path) -> Result<SyncReport> {
+    /// Moves items to their folders, updates their places, closes duplicates, and writes the index and the mirror.
+    /// `mirror_root` is the folder that holds every project's mirror.
+    pub fn sync(mut self, mirror_root: &Path) -> Result<SyncReport> {
         let mut archived = Vec::new();
         let mut moved = Vec::new();
         for at in 0..self.contents.items.len() {
-            let shelved = self.shelve(at);
+            let was_moved = self.move_to_status_folder(at);
             let item = &self.contents.items[at];
-            match shelved {
+            match was_moved {
                 Ok(true) if matches!(item.status, ItemStatus::Done | ItemStatus::Dropped) => {
                     archived.push(item.id.clone())
                 }
@@ -51,8 +53,8 @@ impl BacklogWriter {
         }
         let mut followed = self.follow_renames().map_err(Error::after_changes)?;
         followed.extend(self.follow_lines().map_err(Error::after_changes)?);
-        let duplicates = self.close_twins().map_err(Error::after_changes)?;
-        let mirror = dirs::of_project(memory, &self.backlog.root).join("backlog");
+        let duplicates = self.close_duplicates().map_err(Error::after_changes)?;
+        let mirror = dirs::of_project(mirror_root, &self.backlog.root).join("backlog");
         self.write_index().and_then(|()| self.copy_to(&mirror)).map_err(Error::after_changes)?;
         Ok(SyncReport {
             archived,
@@ -74,29 +76,30 @@ impl BacklogWriter {
     fn write_index(&mut self) -> Result<()> {
         self.contents.sort();
         let path = self.backlog.folder().join("backlog").join(INDEX);
-        let index = index(&self.contents.items, "items/");
-        if read::read(&path).is_ok_and(|found| found == index) { Ok(()) } else { self.write(&path, &index) }
+        let index = render_index(&self.contents.items, "items/");
+        if read::read(&path).is_ok_and(|existing| existing == index) { Ok(()) } else { self.write(&path, &index) }
     }
 
-    /// The mirror is a memory: an item that left the project, with a branch or by a slip, stays in it.
+    /// Copies the items to the mirror. An item that has left the project, by a change of branch or by mistake, stays in
+    /// the mirror.
     fn copy_to(&self, mirror: &Path) -> Result<()> {
         let write = |path: &Path, file: &[u8]| match read::read_bytes(path) {
-            Ok(found) if found == file => Ok(()),
+            Ok(existing) if existing == file => Ok(()),
             _ => files::replace(path, file),
         };
         for item in self.contents.items.iter().filter(|item| !item.status.is_proposal()) {
             let name = item.path.file_name().unwrap_or_default();
             let open = mirror.join(name);
             let closed = mirror.join("archive").join(name);
-            let (due, outdated) = if item.status.is_open() { (open, closed) } else { (closed, open) };
-            write(&due, &read::read_bytes(&item.path)?)?;
+            let (target, outdated) = if item.status.is_open() { (open, closed) } else { (closed, open) };
+            write(&target, &read::read_bytes(&item.path)?)?;
             std::fs::remove_file(outdated).ok();
         }
-        write(&mirror.join(INDEX), index(&self.contents.items, "").as_bytes())
+        write(&mirror.join(INDEX), render_index(&self.contents.items, "").as_bytes())
     }
 }
 
-fn index(items: &[Item], folder: &str) -> String {
+fn render_index(items: &[Item], folder: &str) -> String {
     let row = |item: &Item| {
         let name = item.path.file_name().unwrap_or_default().as_encoded_bytes();
         let name = percent_encoding::percent_encode(name, percent_encoding::NON_ALPHANUMERIC).to_string();

@@ -1,4 +1,4 @@
-//! The lines of the project's files as they are in the working tree.
+//! Reads the line anchors of files in the working tree, and works out the edits that move an item to a new place.
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -12,33 +12,34 @@ use super::front_matter::scalar;
 use super::identity::place_alias;
 use super::item::{self, Item};
 
-/// The project's files as they are now. Each is read once.
+/// The anchors of the working tree's files. Each file is read once.
 pub(super) struct WorkingCode {
     root: PathBuf,
-    read: HashMap<String, Anchors>,
+    anchors: HashMap<String, Anchors>,
 }
 
 impl WorkingCode {
     pub fn new(root: PathBuf) -> Self {
-        Self { root, read: HashMap::new() }
+        Self { root, anchors: HashMap::new() }
     }
 
-    /// A file that is not there, or is not the project's, has no lines.
-    pub fn of(&mut self, file: &str) -> &Anchors {
-        self.read.entry(file.to_owned()).or_insert_with(|| {
+    /// Returns a file's anchors. There are none if the file is missing, is a `.env` file or is outside the project.
+    pub fn anchors_of(&mut self, file: &str) -> &Anchors {
+        self.anchors.entry(file.to_owned()).or_insert_with(|| {
             let path = self.root.join(file);
-            let is_ours = is_safe_path(file)
+            let is_project_file = is_safe_path(file)
                 && !secret::is_env_file(file)
                 && path.is_file()
                 && files::is_inside(&self.root, &path);
-            let found = is_ours.then(|| FileContents::read(&path).ok().flatten()).flatten();
+            let found = is_project_file.then(|| FileContents::read(&path).ok().flatten()).flatten();
             found.map(|file| Anchors::of(&secret::mask(&file.text()))).unwrap_or_default()
         })
     }
 }
 
-/// The values that put an item at a place, and remember the one that it had. There are none if it is there.
-pub(super) fn moving(item: &Item, file: &str, line: Option<usize>) -> Vec<(&'static str, String)> {
+/// Returns the front matter values that move an item to a place, and record its old place as an alias. There are none
+/// if it is there already.
+pub(super) fn relocation_values(item: &Item, file: &str, line: Option<usize>) -> Vec<(&'static str, String)> {
     if item.file.as_deref() == Some(file) && item.line == line {
         return Vec::new();
     }

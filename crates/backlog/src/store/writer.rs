@@ -1,4 +1,4 @@
-//! Changes to the backlog, by one process at a time. No finding is filed twice.
+//! Writes to the backlog, under a lock that admits one process at a time, so that no finding is filed twice.
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -11,17 +11,18 @@ use bugjury_core::{files, text};
 use super::front_matter::{self, scalar};
 use super::item::{self, Item, ItemDraft, ItemStatus, Priority};
 use super::lookup::ItemLookup;
-use super::read::{self, Backlog, BacklogContents, SHELVES};
+use super::read::{self, Backlog, BacklogContents, FOLDER_STATUSES};
 use super::working_code::WorkingCode;
 
-/// The index is made from the items. Out of git, it cannot conflict when branches merge.
+/// The lines of `.bugjury/.gitignore`. The index is generated from the items, and is kept out of git so that it cannot
+/// conflict when branches merge.
 const IGNORED: [&str; 3] = ["/.no-capture", "/.writing/", "/backlog/INDEX.md"];
-const PATIENCE: Duration = Duration::from_secs(60);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct BacklogWriter {
     pub(super) backlog: Backlog,
     pub contents: BacklogContents,
-    pub(super) known: ItemLookup,
+    pub(super) lookup: ItemLookup,
     pub(super) code: WorkingCode,
     pub(super) has_followed_renames: bool,
     _lock: Lock,
@@ -32,29 +33,31 @@ impl Backlog {
         let folder = self.folder();
         let staging = self.staging();
         let lock = staging.join("lock");
-        let written = SHELVES.map(|status| folder.join(status.folder()));
-        if let Some(outside) = written.iter().chain([&lock]).find(|path| !files::is_inside(&self.root, path)) {
+        let item_folders = FOLDER_STATUSES.map(|status| folder.join(status.folder()));
+        if let Some(outside) = item_folders.iter().chain([&lock]).find(|path| !files::is_inside(&self.root, path)) {
             let message = format!("{} leads out of the project, through a link. Remove the link.", outside.display());
             return Err(Error::new(Code::Io, message));
         }
         std::fs::create_dir_all(&staging).map_err(Error::io("create", &staging))?;
-        let held = Lock::within(&lock, PATIENCE)?.ok_or_else(|| {
+        let held = Lock::within(&lock, LOCK_TIMEOUT)?.ok_or_else(|| {
             Error::new(Code::BacklogBusy, "Another bugjury has held the backlog for a minute. Wait for it, or stop it.")
         })?;
-        // Only a writer that was killed leaves these.
+        // Remove the temporary files that a killed writer left behind.
         let is_unfinished =
             |path: &&PathBuf| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".tmp"));
-        files::entries(&staging)?.iter().filter(is_unfinished).for_each(|path| drop(std::fs::remove_file(path)));
+        for path in files::entries(&staging)?.iter().filter(is_unfinished) {
+            std::fs::remove_file(path).ok();
+        }
         let mut writer = BacklogWriter {
             backlog: self.clone(),
             contents: self.read()?,
-            known: ItemLookup::default(),
+            lookup: ItemLookup::default(),
             code: WorkingCode::new(self.root.clone()),
             has_followed_renames: false,
             _lock: held,
         };
-        writer.tell_git()?;
-        writer.learn_all();
+        writer.update_gitignore()?;
+        writer.index_all_items();
         Ok(writer)
     }
 
@@ -70,12 +73,12 @@ impl BacklogWriter {
     }
 
     /// Writes a new file, in the folder for the status that it states.
-    pub(super) fn create(&mut self, name: &str, file: &str, implied: ItemStatus) -> Result<Item> {
-        let mut item = Item::parse(Path::new(&format!("{name}.md")), file, implied)?;
-        item.path = self.vacancy(&item)?;
+    pub(super) fn create(&mut self, name: &str, file: &str, default_status: ItemStatus) -> Result<Item> {
+        let mut item = Item::parse(Path::new(&format!("{name}.md")), file, default_status)?;
+        item.path = self.free_path_for(&item)?;
         self.write(&item.path, file)?;
         self.contents.items.push(item.clone());
-        self.learn(self.contents.items.len() - 1);
+        self.index_item(self.contents.items.len() - 1);
         Ok(item)
     }
 
@@ -85,12 +88,14 @@ impl BacklogWriter {
 
     pub fn close(&mut self, at: usize, status: ItemStatus, reason: Option<&str>) -> Result<Item> {
         let mut values = Vec::from_iter(reason.map(|reason| ("reason", scalar(reason))));
-        values.extend(
-            (status == ItemStatus::Done).then(|| (item::CLOSED_AT, scalar(&format!("{:.3}", jiff::Timestamp::now())))),
-        );
+        if status == ItemStatus::Done {
+            values.push((item::CLOSED_AT, scalar(&format!("{:.3}", jiff::Timestamp::now()))));
+        }
         self.change(at, status, &values)
     }
 
+    /// Sets the status and other front matter values of the item at index `at`, and moves it to the folder for that
+    /// status.
     pub(super) fn change(&mut self, at: usize, status: ItemStatus, values: &[(&str, String)]) -> Result<Item> {
         let path = self.contents.items[at].path.clone();
         let mut file = read::read_bytes(&path)?;
@@ -98,22 +103,23 @@ impl BacklogWriter {
             file = front_matter::set_in_bytes(&file, key, value).map_err(|why| item::invalid(&path, &why))?;
         }
         let changed = Item::parse(&path, &read::decode(&file), status).ok().filter(|changed| changed.status == status);
-        let changed = changed.ok_or_else(|| item::invalid(&path, "its front matter is not one key to a line"))?;
+        let changed = changed
+            .ok_or_else(|| item::invalid(&path, "its front matter does not have each key on a line of its own"))?;
         self.write(&path, &file)?;
         self.contents.items[at] = changed;
-        self.shelve(at)?;
-        self.learn(at);
+        self.move_to_status_folder(at)?;
+        self.index_item(at);
         Ok(self.contents.items[at].clone())
     }
 
     /// Moves an item to the folder for its status, and says whether it had to.
-    pub(super) fn shelve(&mut self, at: usize) -> Result<bool> {
+    pub(super) fn move_to_status_folder(&mut self, at: usize) -> Result<bool> {
         let item = &self.contents.items[at];
         let folder = self.folder_for(&self.contents.items[at]);
         if item.path.parent() == Some(&folder) {
             return Ok(false);
         }
-        let target = self.vacancy(item)?;
+        let target = self.free_path_for(item)?;
         let moved = std::fs::create_dir_all(&folder).and_then(|()| std::fs::rename(&item.path, &target));
         moved.map_err(Error::io("move", &item.path))?;
         self.contents.items[at].path = target;
@@ -124,7 +130,8 @@ impl BacklogWriter {
         self.backlog.folder().join(item.status.folder())
     }
 
-    fn vacancy(&self, item: &Item) -> Result<PathBuf> {
+    /// Returns the path at which an item belongs. Fails if a file is already there.
+    fn free_path_for(&self, item: &Item) -> Result<PathBuf> {
         let target = self.folder_for(item).join(item.path.file_name().unwrap_or_default());
         match target.symlink_metadata() {
             Ok(_) => Err(item::invalid(&item.path, &format!("it belongs at {}, which is taken", target.display()))),
@@ -136,11 +143,11 @@ impl BacklogWriter {
         files::replace_through(&self.backlog.staging(), path, contents)
     }
 
-    fn tell_git(&self) -> Result<()> {
+    fn update_gitignore(&self) -> Result<()> {
         let path = self.backlog.folder().join(".gitignore");
         let found = if path.symlink_metadata().is_ok() { read::read(&path)? } else { String::new() };
         let missing: Vec<_> =
-            IGNORED.into_iter().filter(|line| !found.lines().any(|its| its.trim() == *line)).collect();
+            IGNORED.into_iter().filter(|line| !found.lines().any(|existing| existing.trim() == *line)).collect();
         if missing.is_empty() {
             return Ok(());
         }
@@ -148,30 +155,34 @@ impl BacklogWriter {
     }
 
     pub(super) fn has_id(&self, id: &str) -> bool {
-        self.known.with_id(id).is_some()
+        self.lookup.with_id(id).is_some()
     }
 
-    fn learn_all(&mut self) {
+    fn index_all_items(&mut self) {
         static REFERENCE: LazyLock<regex::Regex> =
             LazyLock::new(|| text::pattern(r"(?-u)(?:finding-hash|hunt-bug):[0-9a-f-]+"));
-        (0..self.contents.items.len()).for_each(|at| self.learn(at));
+        (0..self.contents.items.len()).for_each(|at| self.index_item(at));
         for file in self.contents.problems.iter().filter_map(|problem| read::read(problem.path.as_ref()).ok()) {
-            self.known.unreadable.extend(REFERENCE.find_iter(&file).map(|found| found.as_str().to_owned()));
+            self.lookup.unreadable.extend(REFERENCE.find_iter(&file).map(|found| found.as_str().to_owned()));
         }
     }
 
-    fn learn(&mut self, at: usize) {
-        self.known.learn(at, &self.contents.items[at]);
+    fn index_item(&mut self, at: usize) {
+        self.lookup.index_item(at, &self.contents.items[at]);
     }
 }
 
-/// Random, so that branches never clash. It starts with a letter, and has no letter that reads as a digit.
+/// Returns a random id, so that branches never clash. It starts with a letter, and has no letter that reads as a digit.
 fn new_id() -> String {
     use std::hash::{BuildHasher, RandomState};
     const DIGITS: &[u8; 32] = b"abcdefghjkmnpqrstvwxyz0123456789";
     // The standard hasher's keys come from the system's randomness, and not from the clock.
     let bits = RandomState::new().hash_one(());
-    (0..10).map(|place| char::from(DIGITS[(bits >> (place * 6)) as usize % if place == 0 { 16 } else { 32 }])).collect()
+    let character = |place: u32| {
+        let choices = if place == 0 { 16 } else { 32 };
+        char::from(DIGITS[(bits >> (place * 6)) as usize % choices])
+    };
+    (0..10).map(character).collect()
 }
 
 fn today() -> String {

@@ -1,4 +1,4 @@
-//! Settings from the user's file and the project's. Flags and variables are laid over them later.
+//! Loads and merges the user's config file and the project's. Flags and environment variables override them later.
 //!
 //! The project under review is untrusted: its file cannot say where code is sent, what is spent, where files
 //! are written, or what a test may see of the machine.
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
 
-use self::validation::{invalid, within};
+use self::validation::{check_range, invalid};
 use crate::error::{Code, Error, Result};
 use crate::{dirs, text};
 
@@ -37,9 +37,9 @@ pub struct Config {
     pub endpoints: BTreeMap<String, String>,
     pub backlog: BacklogSettings,
     pub sandbox: SandboxSettings,
-    /// By a model's name, such as `openai:qwen3`.
+    /// Prices by model name, such as `openai:qwen3`.
     pub prices: BTreeMap<String, ConfiguredPrice>,
-    /// What the files hold that was not used.
+    /// A warning for each part of the config files that was ignored.
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
@@ -72,10 +72,10 @@ impl Default for HuntSettings {
 
 impl HuntSettings {
     pub fn check(&self) -> Result<()> {
-        within("fleet", self.fleet, 1, 64)?;
-        within("votes", self.votes, 1, 15)?;
-        within("refutations", self.refutations, 1, self.votes)?;
-        within("dry_streak", self.dry_streak, 1, 100)
+        check_range("fleet", self.fleet, 1, 64)?;
+        check_range("votes", self.votes, 1, 15)?;
+        check_range("refutations", self.refutations, 1, self.votes)?;
+        check_range("dry_streak", self.dry_streak, 1, 100)
     }
 }
 
@@ -88,7 +88,8 @@ pub enum JuryMode {
     Thrifty,
 }
 
-/// US dollars for a million tokens. Cached input costs as much as other input, unless that is given too.
+/// A model's price, in US dollars per million tokens. Cached input costs the same as other input unless it has its own
+/// price.
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ConfiguredPrice {
@@ -101,7 +102,7 @@ pub struct ConfiguredPrice {
 impl ConfiguredPrice {
     fn check(&self) -> Result<()> {
         let amounts = [Some(self.input), Some(self.output), self.cache_read, self.cache_write];
-        amounts.into_iter().flatten().try_for_each(|amount| within("[prices]", amount, 0.0, 100_000.0))
+        amounts.into_iter().flatten().try_for_each(|amount| check_range("[prices]", amount, 0.0, 100_000.0))
     }
 }
 
@@ -138,7 +139,7 @@ pub struct Limits {
     pub concurrency: usize,
     pub max_calls: usize,
     pub max_cost: f64,
-    /// The user has named `max_cost` for this command, so a model that it cannot limit is refused.
+    /// Whether the user set `max_cost` explicitly. If so, a model whose cost cannot be limited is refused.
     #[serde(skip)]
     pub is_cost_chosen: bool,
     pub timeout: Seconds,
@@ -164,16 +165,16 @@ impl Default for Limits {
 
 impl Limits {
     pub fn check(&self) -> Result<()> {
-        within("concurrency", self.concurrency, 1, 256)?;
-        within("max_calls", self.max_calls, 1, 100_000)?;
-        within("max_cost", self.max_cost, 0.0, 100_000.0)?;
-        within("max_turns", self.max_turns, 1, 200)?;
-        within("retries", self.retries, 0, 20)
+        check_range("concurrency", self.concurrency, 1, 256)?;
+        check_range("max_calls", self.max_calls, 1, 100_000)?;
+        check_range("max_cost", self.max_cost, 0.0, 100_000.0)?;
+        check_range("max_turns", self.max_turns, 1, 200)?;
+        check_range("retries", self.retries, 0, 20)
     }
 }
 
 impl Config {
-    /// The user's settings with the project's, given as the bytes of its file, laid over them.
+    /// Loads the user's config and overrides it with the project's. `project` is the content of the project's file.
     pub fn load(project: Option<&[u8]>) -> Result<Self> {
         let Ok(path) = dirs::config().map(|folder| folder.join("config.toml")) else {
             return Self::merge(None, project);
@@ -182,7 +183,7 @@ impl Config {
         Self::merge(user.as_deref().map(|bytes| (path.as_path(), bytes)), project)
     }
 
-    /// As `load`, with the file that the working tree at `root` has.
+    /// Like `load`, but reads the project's file from the working tree at `root`.
     pub fn of_project(root: &Path) -> Result<Self> {
         Self::load(read_if_present(&root.join(PROJECT_FILE))?.as_deref())
     }
@@ -197,12 +198,12 @@ impl Config {
         for (path, bytes, trusted) in files.into_iter().flatten() {
             for (name, value) in parse(path, bytes)? {
                 let path = path.display();
-                let users_only = USER_TABLES.contains(&name.as_str());
+                let is_user_only = USER_TABLES.contains(&name.as_str());
                 match value {
-                    _ if users_only && !trusted => {
+                    _ if is_user_only && !trusted => {
                         warnings.push(format!("[{name}] in {path} is ignored: only your own config can set it."));
                     }
-                    Value::Table(keys) if users_only || SHARED_TABLES.contains(&name.as_str()) => {
+                    Value::Table(keys) if is_user_only || SHARED_TABLES.contains(&name.as_str()) => {
                         if let Value::Table(table) = merged.entry(name).or_insert(Table::new().into()) {
                             table.extend(keys);
                         }
@@ -217,18 +218,19 @@ impl Config {
         config.prices.values().try_for_each(ConfiguredPrice::check)?;
         for path in config.bug.share.iter().filter(|path| path.starts_with(['/', '~']) || path.starts_with("..")) {
             warnings.push(format!(
-                "`{path}` in [bug] share lies outside the project, so it is not lent. [sandbox] paths in your own config can name it."
+                "`{path}` in [bug] share lies outside the project, so tests cannot see it. [sandbox] paths in your own config can name it."
             ));
         }
         Ok(Self { warnings, ..config })
     }
 }
 
+/// Reads a config file. Returns `None` if it does not exist.
 pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
     match std::fs::metadata(path) {
         Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(None),
         // A repository could link its config to a device that never ends.
-        Ok(found) if !found.is_file() || found.len() > 1 << 20 => {
+        Ok(metadata) if !metadata.is_file() || metadata.len() > 1 << 20 => {
             Err(invalid(path, &"it is not a plain file of at most 1 MiB"))
         }
         _ => std::fs::read(path).map(Some).map_err(Error::io("read", path)),
@@ -238,12 +240,12 @@ pub fn read_if_present(path: &Path) -> Result<Option<Vec<u8>>> {
 fn parse(path: &Path, bytes: &[u8]) -> Result<Table> {
     let source = text::decode(bytes);
     // The parser's own message quotes the line, which may be a line of some private file behind a link.
-    let located = |cause: toml::de::Error| {
+    let error_with_line = |cause: toml::de::Error| {
         let line =
             cause.span().map_or(1, |span| source.as_bytes()[..span.start].iter().filter(|b| **b == b'\n').count() + 1);
         invalid(path, &format!("line {line}: {}", cause.message()))
     };
-    let mut table: Table = toml::from_str(&source).map_err(located)?;
+    let mut table: Table = toml::from_str(&source).map_err(error_with_line)?;
     match table.remove("version") {
         None | Some(Value::Integer(VERSION)) => {}
         Some(Value::Integer(newer)) if newer > VERSION => {
@@ -253,16 +255,16 @@ fn parse(path: &Path, bytes: &[u8]) -> Result<Table> {
         }
         Some(_) => return Err(invalid(path, &format!("`version` must be {VERSION}"))),
     }
-    toml::from_str::<Config>(&source).map_err(located)?;
+    toml::from_str::<Config>(&source).map_err(error_with_line)?;
     Ok(table)
 }
 
-/// Whether the variable `CI` says that nobody is at the terminal.
+/// Returns whether the `CI` environment variable is set, which means that nobody is at the terminal.
 pub fn is_ci() -> bool {
     std::env::var("CI").is_ok_and(|value| !matches!(value.to_lowercase().as_str(), "" | "0" | "false"))
 }
 
-/// What a request changes in settings that were read from elsewhere.
+/// A function that applies a request's overrides to settings that were loaded earlier.
 pub type Overrides<'a, T> = &'a dyn Fn(&mut T);
 
 #[cfg(test)]

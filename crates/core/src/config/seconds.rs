@@ -1,4 +1,4 @@
-//! A length of time, as people write it.
+//! Parses and prints the durations in settings, such as `90s` or `10m`.
 
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -17,12 +17,12 @@ impl Seconds {
 impl std::str::FromStr for Seconds {
     type Err = String;
 
-    fn from_str(written: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, String> {
         const CENTURY: f64 = 100.0 * 365.0 * 86400.0;
-        let seconds = written.parse().ok().or_else(|| Some(humantime::parse_duration(written).ok()?.as_secs_f64()));
+        let seconds = text.parse().ok().or_else(|| Some(humantime::parse_duration(text).ok()?.as_secs_f64()));
         match seconds {
             Some(seconds) if (0.0..=CENTURY).contains(&seconds) => Ok(Self(seconds)),
-            _ => Err(format!("`{written}` is not a length of time such as 90s, 10m or 2h")),
+            _ => Err(format!("`{text}` is not a length of time such as 90s, 10m or 2h")),
         }
     }
 }
@@ -35,10 +35,10 @@ impl std::fmt::Display for Seconds {
 
 impl<'de> Deserialize<'de> for Seconds {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let written = match serde_json::Value::deserialize(deserializer)? {
-            serde_json::Value::String(written) => written,
+        let text = match serde_json::Value::deserialize(deserializer)? {
+            serde_json::Value::String(text) => text,
             other => other.to_string(),
         };
-        written.parse().map_err(serde::de::Error::custom)
+        text.parse().map_err(serde::de::Error::custom)
     }
 }

@@ -6,24 +6,24 @@ use std::path::PathBuf;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::seconds::Seconds;
-use super::validation::{invalid, within};
+use super::validation::{check_range, invalid};
 use crate::dirs;
 use crate::error::Result;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct BugSettings {
-    /// A shell line that runs one test, in place of the built-in runners.
+    /// A shell command that runs one test, in place of the built-in runners.
     pub test: Option<String>,
-    /// One that runs all the tests of a file.
+    /// A shell command that runs all the tests in a file.
     pub test_file: Option<String>,
-    /// One that fetches dependencies.
+    /// A shell command that fetches dependencies.
     pub setup: Option<String>,
-    /// Further arguments for a built-in runner.
+    /// Extra arguments for a built-in runner.
     pub args: Vec<String>,
-    /// Further ignored folders that tests need.
+    /// Extra git-ignored folders that tests need.
     pub share: Vec<String>,
-    /// Variables that tests get, with these very values.
+    /// Environment variables for tests. The values are passed on literally.
     #[serde(deserialize_with = "variable_values")]
     pub env: BTreeMap<String, String>,
     pub test_timeout: Seconds,
@@ -50,7 +50,8 @@ impl Default for BugSettings {
 }
 
 impl BugSettings {
-    /// These, but with tests run as `pinned` says. A test may be given more time than it had, and never less.
+    /// Returns these settings with the way of running tests taken from `pinned`. Each timeout is the longer of the two,
+    /// so a test never gets less time than it had.
     pub fn with_pinned(&self, pinned: &Self) -> Self {
         Self {
             test: pinned.test.clone(),
@@ -65,14 +66,14 @@ impl BugSettings {
     }
 
     pub fn check(&self) -> Result<()> {
-        within("reproduce_tries", self.reproduce_tries, 1, 5)?;
-        within("fix_tries", self.fix_tries, 1, 10)?;
-        within("test_timeout", self.test_timeout.0, 0.1, 86_400.0)?;
-        within("build_timeout", self.build_timeout.0, 0.1, 86_400.0)
+        check_range("reproduce_tries", self.reproduce_tries, 1, 5)?;
+        check_range("fix_tries", self.fix_tries, 1, 10)?;
+        check_range("test_timeout", self.test_timeout.0, 0.1, 86_400.0)?;
+        check_range("build_timeout", self.build_timeout.0, 0.1, 86_400.0)
     }
 }
 
-/// People write `DEBUG = 1` as well as `DEBUG = "1"`.
+/// Reads `[bug] env`. It accepts numbers and booleans too, since people write `DEBUG = 1` as well as `DEBUG = "1"`.
 fn variable_values<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, String>, D::Error> {
     let refuse = |why: String| Err(serde::de::Error::custom(why));
     let read = |(name, value): (String, serde_json::Value)| match value {
@@ -93,7 +94,7 @@ pub struct SandboxSettings {
 }
 
 impl SandboxSettings {
-    /// The names of the user's own variables that are passed on.
+    /// Returns the names of the user's environment variables that are passed on to tests.
     pub fn variables(&self) -> Vec<String> {
         let listed = std::env::var("BUGJURY_SANDBOX_VARIABLES").unwrap_or_default();
         listed
@@ -104,7 +105,7 @@ impl SandboxSettings {
             .collect()
     }
 
-    /// The files and folders that tests may read.
+    /// Returns the extra files and folders that tests may read.
     pub fn paths(&self) -> Result<Vec<PathBuf>> {
         let listed = std::env::var_os("BUGJURY_SANDBOX_PATHS").unwrap_or_default();
         let all = std::env::split_paths(&listed).filter(|path| !path.as_os_str().is_empty()).chain(self.paths.clone());

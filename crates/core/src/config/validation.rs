@@ -4,14 +4,11 @@ use std::path::Path;
 
 use crate::error::{Code, Error, Result};
 
-pub fn within<T: PartialOrd + std::fmt::Display>(name: &str, value: T, least: T, most: T) -> Result<()> {
-    if least <= value && value <= most {
+pub fn check_range<T: PartialOrd + std::fmt::Display>(name: &str, value: T, min: T, max: T) -> Result<()> {
+    if min <= value && value <= max {
         return Ok(());
     }
-    Err(Error::new(
-        Code::ConfigInvalid,
-        format!("The setting {name} is {value}. Give it a value from {least} to {most}."),
-    ))
+    Err(Error::new(Code::ConfigInvalid, format!("The setting {name} is {value}. Give it a value from {min} to {max}.")))
 }
 
 pub fn invalid(path: &Path, cause: &dyn std::fmt::Display) -> Error {

@@ -1,4 +1,4 @@
-//! The words in which every workflow speaks of a finding.
+//! The types that all workflows use to describe a finding, and the means to compare and locate findings.
 
 mod anchor;
 mod signature;
@@ -61,7 +61,7 @@ pub enum JuryVerdict {
     Undecided,
 }
 
-/// `file:line`, or the file alone.
+/// Formats a location as `file:line`, or as the file alone if there is no line.
 pub fn place(file: &str, line: Option<usize>) -> String {
     line.map_or_else(|| file.to_owned(), |line| format!("{file}:{line}"))
 }

@@ -1,4 +1,5 @@
-//! Whether two findings at one place are the same finding. In doubt they are not: a needless jury costs less than a lost bug.
+//! Decides whether two findings at the same location are duplicates. In doubt they are not: a needless jury costs less
+//! than a lost bug.
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -8,54 +9,55 @@ use regex::Regex;
 use super::wording::Wording;
 use crate::text::{self, pattern};
 
-/// What a finding says: its words, and the names from the code that tell it from a like one.
+/// A finding's text, prepared for comparison: its words, and the code names that distinguish it from a similar one.
 pub struct Signature {
     title: Wording,
-    whole: Wording,
+    full_text: Wording,
     /// The identifiers, numbers and operators in its title.
     names: BTreeSet<String>,
-    /// Every word and operator of its title, and of all its text, spelled as names are.
-    in_title: BTreeSet<String>,
-    in_whole: BTreeSet<String>,
+    /// Every word and operator in the title, normalised like `names`.
+    title_tokens: BTreeSet<String>,
+    /// The same for the title and the description together.
+    all_tokens: BTreeSet<String>,
 }
 
 impl Signature {
-    /// A plain word of the title counts as a name if `code`, which is the code at its place, has it.
+    /// `code` is the code at the finding's location. An ordinary word in the title counts as a name if `code` has it.
     pub fn of(title: &str, description: &str, code: &str) -> Self {
-        let whole = format!("{title} {description}");
-        let in_code = spelled(code);
+        let full_text = format!("{title} {description}");
+        let in_code = token_set(code);
         let names =
             tokens(title).filter(|(token, is_code)| *is_code || (in_code.contains(token) && !text::is_filler(token)));
         Self {
             title: Wording::of(title),
-            whole: Wording::of(&whole),
+            full_text: Wording::of(&full_text),
             names: names.map(|(token, _)| token).collect(),
-            in_title: spelled(title),
-            in_whole: spelled(&whole),
+            title_tokens: token_set(title),
+            all_tokens: token_set(&full_text),
         }
     }
 
     pub fn has_the_title_of(&self, other: &Self) -> bool {
-        self.in_title == other.in_title
+        self.title_tokens == other.title_tokens
     }
 
-    /// Whether this finding only says again what an earlier one has said.
-    pub fn repeats(&self, earlier: &Self, is_on_its_line: bool) -> bool {
-        let each_title_has_its_own =
-            !self.names.is_subset(&earlier.in_title) && !earlier.names.is_subset(&self.in_title);
-        let adds_a_name = !self.names.is_subset(&earlier.in_whole);
-        let differs = match is_on_its_line {
-            true => {
-                (adds_a_name && !earlier.names.is_subset(&self.in_whole))
-                    || (each_title_has_its_own && self.title.says_the_same_as(&earlier.title))
-            }
-            false => adds_a_name || each_title_has_its_own,
+    /// Returns whether this finding only restates an earlier one.
+    pub fn repeats(&self, earlier: &Self, is_on_same_line: bool) -> bool {
+        let both_titles_have_unique_names =
+            !self.names.is_subset(&earlier.title_tokens) && !earlier.names.is_subset(&self.title_tokens);
+        let adds_a_name = !self.names.is_subset(&earlier.all_tokens);
+        let drops_a_name = !earlier.names.is_subset(&self.all_tokens);
+        let differs = if is_on_same_line {
+            (adds_a_name && drops_a_name) || (both_titles_have_unique_names && self.title.is_similar_to(&earlier.title))
+        } else {
+            adds_a_name || both_titles_have_unique_names
         };
-        self.has_the_title_of(earlier) || (!differs && self.whole.says_the_same_as(&earlier.whole))
+        self.has_the_title_of(earlier) || (!differs && self.full_text.is_similar_to(&earlier.full_text))
     }
 }
 
-/// Each word and operator, and whether it can only be code. `retryCount` and `retry_count` are spelled alike.
+/// Returns each word and operator, and whether it can only be code. Words are normalised, so that `retryCount` and
+/// `retry_count` are equal.
 fn tokens(text: &str) -> impl Iterator<Item = (String, bool)> {
     static TOKEN: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?:\.\w+:|\b[Ll]ines? )[0-9]+|(`)?(\w+)([(`\[])?|([<>]=?|[=!]==?|&&|\|\||[+%])"));
@@ -65,15 +67,15 @@ fn tokens(text: &str) -> impl Iterator<Item = (String, bool)> {
         }
         // A line number matches with no group, and is left out.
         let word = found.get(2)?.as_str();
-        let has_hump =
+        let is_camel_case =
             word.as_bytes().windows(2).any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase());
-        let is_set_off = found.get(1).or(found.get(3)).is_some();
-        let is_code = is_set_off || has_hump || word.contains(|c: char| c == '_' || c.is_ascii_digit());
+        let has_code_punctuation = found.get(1).or(found.get(3)).is_some();
+        let is_code = has_code_punctuation || is_camel_case || word.contains(|c: char| c == '_' || c.is_ascii_digit());
         Some((word.replace('_', "").to_lowercase(), is_code))
     })
 }
 
-fn spelled(text: &str) -> BTreeSet<String> {
+fn token_set(text: &str) -> BTreeSet<String> {
     tokens(text).map(|(token, _)| token).collect()
 }
 
@@ -81,9 +83,9 @@ fn spelled(text: &str) -> BTreeSet<String> {
 mod tests {
     use super::*;
 
-    fn repeats(titles: [&str; 2], code: &str, is_on_its_line: bool) -> bool {
+    fn repeats(titles: [&str; 2], code: &str, is_on_same_line: bool) -> bool {
         let [earlier, later] = titles.map(|title| Signature::of(title, "", code));
-        later.repeats(&earlier, is_on_its_line)
+        later.repeats(&earlier, is_on_same_line)
     }
 
     #[test]

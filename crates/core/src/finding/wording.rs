@@ -1,4 +1,4 @@
-//! Whether two findings say the same thing, judged by the words they share.
+//! Measures how similar two findings are, by the words that they share.
 
 use std::collections::BTreeSet;
 
@@ -6,12 +6,12 @@ use rust_stemmers::{Algorithm, Stemmer};
 
 use crate::text::{self, is_unspaced};
 
-/// The Dice overlap from which two wordings are one finding. It errs towards "different": a missed
-/// duplicate costs one jury and is merged by the synthesis, while a false one loses a bug.
-/// `docs/measurements.md` has the error rates.
-const SAME: f64 = 0.4;
+/// Two wordings whose Dice coefficient is at least this are the same finding. It errs towards "different": a missed
+/// duplicate costs one jury and is merged by the synthesis, while a false one loses a bug. `docs/measurements.md` has
+/// the error rates.
+const SIMILARITY_THRESHOLD: f64 = 0.4;
 
-/// The stems of a finding's words, with identifiers split into theirs.
+/// The set of word stems in a finding's text. Identifiers are split into words first.
 #[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Wording(BTreeSet<String>);
 
@@ -31,20 +31,21 @@ impl Wording {
         }
         let stemmer = Stemmer::create(Algorithm::English);
         let words = spaced.split(|c: char| !c.is_alphanumeric());
-        let telling = words.filter(|word| !word.is_empty() && !text::is_filler(word));
-        Self(telling.map(|word| stemmer.stem(word).into_owned()).collect())
+        let meaningful = words.filter(|word| !word.is_empty() && !text::is_filler(word));
+        Self(meaningful.map(|word| stemmer.stem(word).into_owned()).collect())
     }
 
-    pub fn says_the_same_as(&self, other: &Self) -> bool {
-        2.0 * self.0.intersection(&other.0).count() as f64 >= SAME * (self.0.len() + other.0.len()) as f64
+    pub fn is_similar_to(&self, other: &Self) -> bool {
+        2.0 * self.0.intersection(&other.0).count() as f64
+            >= SIMILARITY_THRESHOLD * (self.0.len() + other.0.len()) as f64
     }
 
-    /// How much of these words the other has.
+    /// Returns the percentage of these words that `other` has too.
     pub fn percent_within(&self, other: &Self) -> usize {
         (100 * self.0.intersection(&other.0).count()).checked_div(self.0.len()).unwrap_or(0)
     }
 
-    /// The same for any order, case or inflection of the same words.
+    /// Returns a hash that ignores the order, case and inflection of the words.
     pub fn fingerprint(&self) -> String {
         text::digest(&self.0.iter().map(String::as_str).collect::<Vec<_>>().join(" "))
     }
@@ -56,7 +57,7 @@ mod tests {
     use crate::finding::signature::Signature;
 
     fn same(a: &str, b: &str) -> bool {
-        Wording::of(a).says_the_same_as(&Wording::of(b))
+        Wording::of(a).is_similar_to(&Wording::of(b))
     }
 
     #[test]
@@ -76,7 +77,7 @@ mod tests {
         ));
     }
 
-    /// Prints the error rates of `SAME` on a JSON Lines file of `{"pr", "wordings"}`, a line per bug.
+    /// Prints the error rates of `SIMILARITY_THRESHOLD` on a JSON Lines file of `{"pr", "wordings"}`, a line per bug.
     #[test]
     #[ignore = "a measurement: set SAME_BUG_CASES to the data file"]
     fn measure_the_threshold() {

@@ -1,4 +1,4 @@
-//! What a commit's `.gitattributes` files say about paths.
+//! Looks up paths in a commit's `.gitattributes` files.
 
 use std::collections::HashMap;
 
@@ -8,8 +8,9 @@ use super::snapshot::TreeEntry;
 use crate::error::{Error, Result};
 
 impl Repo {
-    /// The paths among `entries` for which `attribute` is set or unset, and which, by the attribute files of `commit`.
-    pub(super) fn marked(
+    /// Returns whether `attribute` is set (true) or unset (false) for each of `entries`, according to the attribute
+    /// files of `commit`. Paths for which it is unspecified are left out.
+    pub(super) fn attribute_values(
         &self,
         commit: &str,
         attribute: &str,
@@ -23,7 +24,7 @@ impl Repo {
         let check = self.git(["check-attr", "--cached", "--stdin", "-z", attribute]).env("GIT_INDEX_FILE", &index);
         let output = check.input(paths.join(&0)).run()?;
         let fields: Vec<_> = output.split(|byte| *byte == 0).collect();
-        let stated = fields.chunks_exact(3).filter(|record| record[2] != b"unspecified");
-        Ok(stated.map(|record| (command::path_name(record[0]), !matches!(record[2], b"unset" | b"false"))).collect())
+        let specified = fields.chunks_exact(3).filter(|record| record[2] != b"unspecified");
+        Ok(specified.map(|record| (command::path_name(record[0]), !matches!(record[2], b"unset" | b"false"))).collect())
     }
 }

@@ -13,7 +13,7 @@ pub const MAX_FILE_BYTES: u64 = 2 << 20;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum BlobContent {
-    /// Decoded, but with its secrets still in it.
+    /// The decoded text. Secrets are not masked.
     Text(String),
     Binary,
     TooLarge,
@@ -23,10 +23,10 @@ impl Repo {
     /// The size of each blob.
     pub fn sizes(&self, blobs: &[&str]) -> Result<Vec<u64>> {
         let output = self.git(["cat-file", "--batch-check"]).input(blobs.join("\n")).text()?;
-        output.lines().map(|header| size_in(header).map_err(unreadable)).collect()
+        output.lines().map(|header| size_from_header(header).map_err(read_error)).collect()
     }
 
-    /// Hands each blob to `visit` with its position, until that breaks off.
+    /// Calls `visit` with the index and content of each blob, until it returns `Break`.
     pub fn read_each(
         &self,
         blobs: &[&str],
@@ -34,7 +34,7 @@ impl Repo {
     ) -> Result<()> {
         let mut git = self.git(["cat-file", "--batch", "--buffer"]);
         git.command.stderr(Stdio::null());
-        let read = process::converse(&mut git.command, blobs.join("\n").as_bytes(), |mut child| {
+        let read = process::run_with_input(&mut git.command, blobs.join("\n").as_bytes(), |mut child| {
             let mut stream = BufReader::new(child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
             let mut read_all = || {
                 for position in 0..blobs.len() {
@@ -49,7 +49,7 @@ impl Repo {
             child.wait()?;
             result
         });
-        read.map_err(unreadable)
+        read.map_err(read_error)
     }
 
     pub fn read_all(&self, blobs: &[&str]) -> Result<Vec<BlobContent>> {
@@ -65,25 +65,25 @@ impl Repo {
 fn next_blob(stream: &mut impl BufRead) -> io::Result<BlobContent> {
     let mut header = String::new();
     stream.read_line(&mut header)?;
-    let size = size_in(&header)?;
-    let kept = if size > MAX_FILE_BYTES { 8000 } else { size };
-    let mut bytes = vec![0; kept as usize];
+    let size = size_from_header(&header)?;
+    let bytes_to_read = if size > MAX_FILE_BYTES { 8000 } else { size };
+    let mut bytes = vec![0; bytes_to_read as usize];
     stream.read_exact(&mut bytes)?;
-    io::copy(&mut stream.by_ref().take(size - kept + 1), &mut io::sink())?;
+    io::copy(&mut stream.by_ref().take(size - bytes_to_read + 1), &mut io::sink())?;
     Ok(if text::is_binary(&bytes) {
         BlobContent::Binary
-    } else if kept < size {
+    } else if bytes_to_read < size {
         BlobContent::TooLarge
     } else {
         BlobContent::Text(text::decode(&bytes).into_owned())
     })
 }
 
-fn size_in(header: &str) -> io::Result<u64> {
+fn size_from_header(header: &str) -> io::Result<u64> {
     let size = header.split_whitespace().nth(2).and_then(|size| size.parse().ok());
     size.ok_or_else(|| io::Error::other(format!("git answered `{}`", header.trim())))
 }
 
-fn unreadable(cause: io::Error) -> Error {
+fn read_error(cause: io::Error) -> Error {
     Error::new(Code::Git, format!("Could not read a file from git: {cause}. Check the repository with `git fsck`."))
 }

@@ -1,4 +1,4 @@
-//! Two pinned commits, and the files that differ between them.
+//! A change: a base commit, a head commit and the files that differ between them.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,7 +11,7 @@ use super::repo::Repo;
 use super::snapshot::{EntryKind, Snapshot, TreeEntry};
 use crate::error::Result;
 
-/// Commit ids. With no base, every file counts as added.
+/// The commit ids of a change. With no base, every file counts as added.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Revisions {
     pub base: Option<String>,
@@ -24,12 +24,12 @@ pub struct Change {
     pub revisions: Revisions,
     pub base: Snapshot,
     pub head: Snapshot,
-    /// In order of path.
+    /// The changed files, sorted by path.
     pub files: Vec<ChangedFile>,
 }
 
 impl Change {
-    /// Both revisions are the commit of this snapshot.
+    /// Creates a change with no changed files. Both `revisions` must be the commit of the `head` snapshot.
     pub fn none(repo: &Repo, revisions: &Revisions, head: Snapshot) -> Self {
         Self { repo: repo.clone(), revisions: revisions.clone(), base: head.clone(), head, files: Vec::new() }
     }
@@ -57,7 +57,7 @@ impl Change {
         })
     }
 
-    /// The head's files in this region, with no base and no change.
+    /// Returns a copy that has only the head's files in `region`, with an empty base and no changed files.
     pub fn within(&self, region: &Region) -> Self {
         let base = Snapshot::empty(&self.repo);
         let head = self.head.within(region);
@@ -73,18 +73,18 @@ impl Change {
         self.file(path).and_then(|file| file.old.as_ref()).map_or(path, |entry| &entry.path)
     }
 
-    /// The old and new contents of each file. A missing side, or a submodule's, is empty text.
+    /// Returns the old and new contents of each file. A missing side or a submodule counts as empty text.
     pub fn contents(&self, files: &[&ChangedFile]) -> Result<Vec<[BlobContent; 2]>> {
         let blobs: Vec<_> = files.iter().flat_map(|file| file.blobs()).collect();
         let mut read = self.repo.read_all(&blobs)?.into_iter();
-        let mut side = |entry: &Option<TreeEntry>| {
+        let mut next_content = |entry: &Option<TreeEntry>| {
             let content = entry.as_ref().filter(|entry| entry.kind != EntryKind::Submodule).and_then(|_| read.next());
             content.unwrap_or(BlobContent::Text(String::new()))
         };
-        Ok(files.iter().map(|file| [side(&file.old), side(&file.new)]).collect())
+        Ok(files.iter().map(|file| [next_content(&file.old), next_content(&file.new)]).collect())
     }
 
-    /// `None` unless the file changed and both sides are text.
+    /// Returns a file's diff, or `None` unless the file changed and both sides are text.
     pub fn diff(&self, path: &str) -> Result<Option<FileDiff>> {
         let Some(file) = self.file(path) else { return Ok(None) };
         Ok(match self.contents(&[file])?.pop() {
@@ -113,8 +113,8 @@ fn changed_files(repo: &Repo, base: &str, head: &str) -> Result<Vec<ChangedFile>
     let mut fields = command::fields(&raw);
     let mut next = || {
         // `:OLD_MODE NEW_MODE OLD_BLOB NEW_BLOB STATUS`, then one path, or two for a rename.
-        let about: Vec<_> = std::str::from_utf8(fields.next()?).ok()?.trim_start_matches(':').split(' ').collect();
-        let [old_mode, new_mode, old_blob, new_blob, status] = about[..] else { return None };
+        let header: Vec<_> = std::str::from_utf8(fields.next()?).ok()?.trim_start_matches(':').split(' ').collect();
+        let [old_mode, new_mode, old_blob, new_blob, status] = header[..] else { return None };
         let old_path = fields.next()?;
         let new_path = if status.starts_with(['R', 'C']) { fields.next()? } else { old_path };
         Some(ChangedFile {

@@ -2,7 +2,7 @@
 
 use super::snapshot::{EntryKind, TreeEntry};
 
-/// At least one side is there.
+/// A file's entries at the base (`old`) and at the head (`new`). At least one is present.
 #[derive(Clone, Debug)]
 pub struct ChangedFile {
     pub old: Option<TreeEntry>,
@@ -10,7 +10,7 @@ pub struct ChangedFile {
 }
 
 impl ChangedFile {
-    /// Its new name, unless it was deleted.
+    /// Returns the file's new path, or its old path if it was deleted.
     pub fn path(&self) -> &str {
         self.new.as_ref().or(self.old.as_ref()).map_or("", |entry| &entry.path)
     }
@@ -19,7 +19,7 @@ impl ChangedFile {
         self.old.iter().chain(&self.new)
     }
 
-    /// The sides that have contents in this repository.
+    /// Returns the blob id of each side. Submodules are skipped, since their contents are not in this repository.
     pub fn blobs(&self) -> impl Iterator<Item = &str> {
         self.sides().filter(|entry| entry.kind != EntryKind::Submodule).map(|entry| entry.blob.as_str())
     }

@@ -1,7 +1,7 @@
 //! Makes a folder hold exactly one tree, and touches only the files that differ, so that builds stay warm.
 //!
-//! Whatever ran in the folder may have changed anything. So nothing there is trusted but a file whose
-//! change time is still the one that we noted, and no link in it is ever followed.
+//! Code that ran in the folder may have changed anything. So a file is trusted only if its change time is still the one
+//! that we recorded, and no link in the folder is ever followed.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 use crate::files;
 use crate::paths::ancestor_folders;
 
-/// What we last put into a folder. It is kept where a test cannot write.
+/// A record of the files that we last wrote to a folder. It is stored where a test cannot write.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct CheckoutManifest(BTreeMap<String, WrittenFile>);
 
@@ -29,12 +29,12 @@ struct WrittenFile {
 
 enum FileSource<'a> {
     Edit(&'a FileContents),
-    /// From the tree at this position in `Checkout::trees`.
+    /// A committed file, from the tree at this index in `Checkout::trees`.
     Commit(usize, TreeEntry),
 }
 
 impl FileSource<'_> {
-    fn content(&self) -> String {
+    fn content_id(&self) -> String {
         match self {
             Self::Edit(file) => file.fingerprint(),
             Self::Commit(_, entry) => format!("{}{:?}", entry.blob, entry.kind),
@@ -42,9 +42,10 @@ impl FileSource<'_> {
     }
 }
 
+/// The files that a folder should hold, for writing them or for comparing the folder with them.
 pub struct Checkout<'a> {
     folder: &'a Path,
-    /// The tree, then its submodules, each with its folder.
+    /// The top-level tree and then its submodules, each with its path relative to `folder`.
     trees: Vec<(PathBuf, Tree)>,
     files: BTreeMap<PathBuf, FileSource<'a>>,
     folders: HashSet<PathBuf>,
@@ -55,6 +56,7 @@ pub struct Checkout<'a> {
 struct Difference {
     /// The topmost paths that the tree does not have.
     strays: Vec<PathBuf>,
+    /// The files that are unchanged since we wrote them, and are still up to date.
     intact: HashSet<PathBuf>,
 }
 
@@ -73,7 +75,7 @@ impl<'a> Checkout<'a> {
         Ok(checkout)
     }
 
-    /// A submodule that the user has not checked out stays absent.
+    /// Adds a tree's files, and those of its submodules. A submodule that the user has not checked out is skipped.
     fn add(&mut self, prefix: PathBuf, tree: Tree) -> Result<()> {
         let position = self.trees.len();
         self.trees.push((prefix.clone(), tree.clone()));
@@ -89,16 +91,17 @@ impl<'a> Checkout<'a> {
         Ok(())
     }
 
-    /// Spares the strays that `is_kept` names. Returns the paths that it wrote or removed.
+    /// Brings the folder in line with the tree, and returns the paths that it wrote or removed. A path that is not in
+    /// the tree is removed, unless `is_kept` accepts it, we did not write it and it is not in the way.
     pub fn write(&self, manifest: &mut CheckoutManifest, is_kept: impl Fn(&str) -> bool) -> Result<Vec<String>> {
         std::fs::create_dir_all(self.folder).map_err(Error::io("create", self.folder))?;
         let Difference { strays, intact } = self.compare(manifest)?;
         let mut changed = Vec::new();
         for stray in strays {
             let is_in_the_way = self.folders.contains(&stray) || self.files.contains_key(&stray);
-            if is_in_the_way || manifest.0.contains_key(&name(&stray)) || !is_kept(&name(&stray)) {
+            if is_in_the_way || manifest.0.contains_key(&path_name(&stray)) || !is_kept(&path_name(&stray)) {
                 files::remove(&self.folder.join(&stray))?;
-                changed.push(name(&stray));
+                changed.push(path_name(&stray));
             }
         }
         let stale: Vec<_> = self.files.iter().filter(|(path, _)| !intact.contains(*path)).collect();
@@ -110,7 +113,8 @@ impl<'a> Checkout<'a> {
                 from_git[*tree].extend([entry.os_path.as_os_str().as_encoded_bytes(), b"\0"].concat());
             }
         }
-        // Before any link exists that a file system blind to case could take for one of their folders.
+        // Edits are written before git creates any links. A case-insensitive file system could otherwise take a link
+        // for one of their folders.
         for (path, source) in &stale {
             let target = self.folder.join(path);
             match source {
@@ -127,35 +131,38 @@ impl<'a> Checkout<'a> {
         }
         manifest.0.retain(|path, _| intact.contains(Path::new(path)));
         for (path, source) in stale {
-            manifest
-                .0
-                .insert(name(path), WrittenFile { content: source.content(), stamp: stamp(&self.folder.join(path)) });
-            changed.push(name(path));
+            let written = WrittenFile { content: source.content_id(), stamp: metadata_stamp(&self.folder.join(path)) };
+            manifest.0.insert(path_name(path), written);
+            changed.push(path_name(path));
         }
         Ok(changed)
     }
 
+    /// Returns the topmost paths in the folder that the tree does not have.
     pub fn strays(&self, manifest: &CheckoutManifest) -> Result<Vec<String>> {
-        Ok(self.compare(manifest)?.strays.iter().map(|path| name(path)).collect())
+        Ok(self.compare(manifest)?.strays.iter().map(|path| path_name(path)).collect())
     }
 
-    /// What was done to the folder since it was written, less the new files that git ignores or `is_litter` names.
-    pub fn harvest(&self, manifest: &CheckoutManifest, is_litter: impl Fn(&str) -> bool) -> Result<Edits> {
+    /// Returns the edits made to the folder since it was written. New files are left out if git ignores them or
+    /// `is_excluded` accepts them.
+    pub fn harvest(&self, manifest: &CheckoutManifest, is_excluded: impl Fn(&str) -> bool) -> Result<Edits> {
         let Difference { mut strays, intact } = self.compare(manifest)?;
         let tree = &self.trees[0].1;
         let mut added = BTreeSet::new();
         while let Some(stray) = strays.pop() {
             match self.folder.join(&stray) {
-                _ if is_litter(&name(&stray)) => {}
+                _ if is_excluded(&path_name(&stray)) => {}
                 path if path.is_dir() && !path.is_symlink() => {
-                    strays
-                        .extend(files::entries(&path)?.iter().filter_map(|entry| Some(stray.join(entry.file_name()?))));
+                    let children = files::entries(&path)?;
+                    strays.extend(children.iter().filter_map(|entry| Some(stray.join(entry.file_name()?))));
                 }
-                _ => drop(added.insert(name(&stray))),
+                _ => {
+                    added.insert(path_name(&stray));
+                }
             }
         }
         let ignored = tree.repo.ignored_among(&added)?;
-        let touched = self.files.keys().filter(|path| !intact.contains(*path)).map(|path| name(path));
+        let touched = self.files.keys().filter(|path| !intact.contains(*path)).map(|path| path_name(path));
         let mut edits = Edits::new();
         for path in touched.chain(added.difference(&ignored).cloned()) {
             let is_reachable = ancestor_folders(&path).all(|folder| !self.folder.join(folder).is_symlink());
@@ -174,14 +181,13 @@ impl<'a> Checkout<'a> {
             files::unlock(&self.folder.join(&folder));
             for found in files::entries(&self.folder.join(&folder))? {
                 let path = folder.join(found.file_name().unwrap_or_default());
-                let is_folder = found.symlink_metadata().is_ok_and(|its| its.is_dir());
+                let is_folder = found.symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
                 match self.files.get(&path).filter(|_| !is_folder) {
                     None if is_folder && self.folders.contains(&path) => queue.push(path),
                     None => difference.strays.push(path),
                     Some(source) => {
-                        if manifest.0.get(&name(&path))
-                            == Some(&WrittenFile { content: source.content(), stamp: stamp(&found) })
-                        {
+                        let current = WrittenFile { content: source.content_id(), stamp: metadata_stamp(&found) };
+                        if manifest.0.get(&path_name(&path)) == Some(&current) {
                             difference.intact.insert(path);
                         }
                     }
@@ -193,7 +199,8 @@ impl<'a> Checkout<'a> {
 }
 
 impl Tree {
-    /// Through git, so that line ends and large-file filters are as in the user's own checkout.
+    /// Writes the NUL-separated `paths` to `folder`. It uses git, so that line endings and large-file filters are
+    /// applied as in the user's own checkout.
     pub(super) fn check_out(&self, folder: &Path, paths: Vec<u8>) -> Result<()> {
         let scratch = files::scratch()?;
         let git =
@@ -204,11 +211,12 @@ impl Tree {
     }
 }
 
-fn name(path: &Path) -> String {
+fn path_name(path: &Path) -> String {
     command::path_name(path.as_os_str().as_encoded_bytes())
 }
 
-fn stamp(path: &Path) -> String {
+/// Returns a string of the file's metadata, which changes whenever the file does.
+fn metadata_stamp(path: &Path) -> String {
     let Ok(found) = path.symlink_metadata() else { return String::new() };
     #[cfg(unix)]
     {

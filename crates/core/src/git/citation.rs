@@ -1,4 +1,4 @@
-//! Checks the places that a model names against the files that are really there.
+//! Checks the file and line that a model cites against the files that really exist.
 
 use std::sync::LazyLock;
 
@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::text;
 
 const LINES_AROUND: usize = 15;
-const MOST_CITATIONS: usize = 40;
+const MAX_CITATIONS: usize = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -20,7 +20,7 @@ pub enum DiffSide {
     Head,
 }
 
-/// A place that exists, with the code around it.
+/// A location that was checked to exist, with the code around it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Location {
     pub file: String,
@@ -36,7 +36,7 @@ pub struct Excerpt {
 }
 
 impl Excerpt {
-    /// A Markdown code block with one line marked. `None` if there is no code.
+    /// Renders a Markdown code block with the line `marked` pointed out. Returns `None` if there is no code.
     pub fn fenced(&self, marked: Option<usize>) -> Option<String> {
         let line = |(number, code): (usize, &str)| {
             let mark = if Some(number) == marked { '>' } else { ' ' };
@@ -45,7 +45,7 @@ impl Excerpt {
         (!self.lines.is_empty()).then(|| text::fenced(&self.numbered().map(line).collect::<String>()))
     }
 
-    /// Where a line stands in `lines`, if it does.
+    /// Returns the index in `lines` of a line number, or `None` if it is outside the excerpt.
     pub fn position_of(&self, line: Option<usize>) -> Option<usize> {
         line?.checked_sub(self.first_line).filter(|at| *at < self.lines.len())
     }
@@ -54,52 +54,59 @@ impl Excerpt {
         (self.first_line..).zip(self.lines.iter().map(String::as_str))
     }
 
-    /// The lines at most `reach` away from `line`.
-    pub fn around<'a>(numbered: impl Iterator<Item = (usize, &'a str)>, line: usize, reach: usize) -> Self {
-        let near: Vec<_> = numbered.filter(|(number, _)| number.abs_diff(line) <= reach).collect();
+    /// Builds an excerpt of the lines at most `radius` away from `line`.
+    pub fn around<'a>(numbered: impl Iterator<Item = (usize, &'a str)>, line: usize, radius: usize) -> Self {
+        let near: Vec<_> = numbered.filter(|(number, _)| number.abs_diff(line) <= radius).collect();
         let lines = near.iter().map(|(_, code)| text::clip(code, 300).into_owned()).collect();
         Self { first_line: near.first().map_or(line, |(number, _)| *number), lines }
     }
 }
 
 impl Change {
-    /// The path that a model means, as the head spells it; for a deleted file, as the base does.
+    /// Resolves a path that a model wrote to the file's path at the head or, for a deleted file, at the base.
     pub fn resolve(&self, written: &str) -> Option<String> {
-        if let Some(path) = self.exactly(written) {
+        if let Some(path) = self.resolve_exact(written) {
             return Some(path);
         }
-        let tidy = written.trim().trim_matches(['`', '"', '\'']).replace('\\', "/");
-        let inside = tidy.strip_prefix(&*self.repo.root.to_string_lossy()).unwrap_or(&tidy);
+        let cleaned = written.trim().trim_matches(['`', '"', '\'']).replace('\\', "/");
+        let inside = cleaned.strip_prefix(&*self.repo.root.to_string_lossy()).unwrap_or(&cleaned);
         let relative = inside.trim_start_matches("./").trim_start_matches('/');
-        let mut readings = vec![relative];
-        readings.extend(["a/", "b/"].iter().filter_map(|prefix| relative.strip_prefix(prefix)));
+        let mut spellings = vec![relative];
+        spellings.extend(["a/", "b/"].iter().filter_map(|prefix| relative.strip_prefix(prefix)));
         // The relay exports the two sides to folders of these names.
         if inside.starts_with(['/', '.']) {
-            readings.extend(["/head/", "/base/"].iter().filter_map(|folder| Some(inside.split_once(folder)?.1)));
+            spellings.extend(["/head/", "/base/"].iter().filter_map(|folder| Some(inside.split_once(folder)?.1)));
         }
-        readings.into_iter().find_map(|reading| self.exactly(reading)).or_else(|| self.by_ending(written, relative))
+        spellings
+            .into_iter()
+            .find_map(|spelling| self.resolve_exact(spelling))
+            .or_else(|| self.resolve_by_suffix(written, relative))
     }
 
-    fn exactly(&self, path: &str) -> Option<String> {
+    fn resolve_exact(&self, path: &str) -> Option<String> {
         if self.head.get(path).is_some() {
             return Some(path.to_owned());
         }
         self.base.get(path)?;
         let changed = self.files.iter().find(|file| file.old.as_ref().is_some_and(|old| old.path == path));
-        changed.map(|file| file.path().to_owned()).filter(|now| now == path || self.head.get(now).is_some())
+        changed
+            .map(|file| file.path().to_owned())
+            .filter(|new_path| new_path == path || self.head.get(new_path).is_some())
     }
 
-    /// The one changed file, or else the one file at all, whose path ends so or is shown so.
-    fn by_ending(&self, written: &str, relative: &str) -> Option<String> {
-        let ending = format!("/{relative}");
+    /// Finds the file whose path ends in `relative`, or equals `written` once its control characters are escaped. The
+    /// match must be the only one among the changed files, or else among all files.
+    fn resolve_by_suffix(&self, written: &str, relative: &str) -> Option<String> {
+        let suffix = format!("/{relative}");
         let fits =
-            |path: &&str| path.ends_with(&ending) || (written.contains('\\') && text::escape_controls(path) == written);
-        let only = |paths: Vec<&str>| if let [path] = paths[..] { self.exactly(path) } else { None };
+            |path: &&str| path.ends_with(&suffix) || (written.contains('\\') && text::escape_controls(path) == written);
+        let only = |paths: Vec<&str>| if let [path] = paths[..] { self.resolve_exact(path) } else { None };
         only(self.files.iter().map(|file| file.path()).filter(fits).collect())
             .or_else(|| only(self.head.entries().map(|entry| entry.path.as_str()).filter(fits).collect()))
     }
 
-    /// Where a finding really is: its line if that exists, moved to the quoted code if that is elsewhere.
+    /// Resolves a finding's file and line. If the quoted code is on another line, that line is used. Returns `None` if
+    /// the location does not exist.
     pub fn locate(&self, written: &str, line: Option<i64>, quote: Option<&str>) -> Result<Option<Location>> {
         let with_line = || {
             let (path, number) = written.rsplit_once(':')?;
@@ -112,7 +119,7 @@ impl Change {
         let base = self.base.text(self.old_path(&file))?;
         let [head, base] = [&head, &base].map(|side| side.as_deref().unwrap_or_default().lines().collect::<Vec<_>>());
         let line = line.map(|line| usize::try_from(line).unwrap_or(0));
-        Ok(match settle(&head, &base, line, quote.unwrap_or_default()) {
+        Ok(match choose_line(&head, &base, line, quote.unwrap_or_default()) {
             Some((side, line)) => {
                 let lines = if side == DiffSide::Head { head } else { base };
                 Some(Location {
@@ -134,7 +141,7 @@ impl Change {
     pub fn is_cited_in(&self, prose: &str) -> Result<bool> {
         static LINE: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"`?(?::L?|#L)([0-9]{1,9})").expect("a tested constant"));
-        for found in LINE.captures_iter(prose).take(MOST_CITATIONS) {
+        for found in LINE.captures_iter(prose).take(MAX_CITATIONS) {
             let before = &prose[..found.get_match().start()];
             // A path may hold spaces and brackets, so try every place where it could begin, longest first.
             let breaks =
@@ -150,7 +157,8 @@ impl Change {
     }
 }
 
-fn settle(head: &[&str], base: &[&str], line: Option<usize>, quote: &str) -> Option<(DiffSide, usize)> {
+/// Chooses the side and line that a citation means, from the line number and the quote that it gives.
+fn choose_line(head: &[&str], base: &[&str], line: Option<usize>, quote: &str) -> Option<(DiffSide, usize)> {
     let at_head = find_quote(head, line, quote).map(|found| (DiffSide::Head, found));
     let at_base = find_quote(base, line, quote).map(|found| (DiffSide::Base, found));
     let as_given = |side, lines: &[&str]| line.filter(|line| (1..=lines.len()).contains(line)).map(|line| (side, line));
@@ -159,17 +167,19 @@ fn settle(head: &[&str], base: &[&str], line: Option<usize>, quote: &str) -> Opt
     at_head.or(by_old_number).or(as_given(DiffSide::Head, head)).or(at_base).or(as_given(DiffSide::Base, base))
 }
 
-/// The line itself if the quote covers it, else the start of the quote's nearest occurrence.
+/// Finds the occurrence of `quote` nearest to the line `near`. Returns `near` if that occurrence covers it, and
+/// otherwise the occurrence's first line.
 fn find_quote(lines: &[&str], near: Option<usize>, quote: &str) -> Option<usize> {
     static GUTTER: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"^\s*(?:\(?[0-9]+\)?\s*[-+|]?|[-+])\s").expect("a tested constant"));
-    let solid = |code: &str| code.split_whitespace().collect::<String>();
-    let as_written: Vec<_> = quote.lines().map(solid).filter(|code| !code.is_empty()).collect();
-    let ungutted: Vec<_> =
-        quote.lines().map(|code| solid(&GUTTER.replace(code, ""))).filter(|code| !code.is_empty()).collect();
-    let code: Vec<_> = (1..).zip(lines.iter().map(|code| solid(code))).filter(|(_, code)| !code.is_empty()).collect();
+    let strip_spaces = |code: &str| code.split_whitespace().collect::<String>();
+    let as_written: Vec<_> = quote.lines().map(strip_spaces).filter(|code| !code.is_empty()).collect();
+    let without_gutter: Vec<_> =
+        quote.lines().map(|code| strip_spaces(&GUTTER.replace(code, ""))).filter(|code| !code.is_empty()).collect();
+    let code: Vec<_> =
+        (1..).zip(lines.iter().map(|code| strip_spaces(code))).filter(|(_, code)| !code.is_empty()).collect();
     let find = |wanted: &[String]| {
-        // A brace or a short name is found everywhere, and so says nothing.
+        // A brace or a short name occurs everywhere, so it cannot identify a line.
         if wanted.concat().len() < 5 {
             return None;
         }
@@ -177,11 +187,13 @@ fn find_quote(lines: &[&str], near: Option<usize>, quote: &str) -> Option<usize>
             .windows(wanted.len())
             .filter(|window| window.iter().zip(wanted).all(|((_, code), part)| code.contains(part)));
         let lines = matches.map(|window| {
-            near.filter(|near| (window[0].0..=window[window.len() - 1].0).contains(near)).unwrap_or(window[0].0)
+            let first_line = window[0].0;
+            let last_line = window[window.len() - 1].0;
+            near.filter(|near| (first_line..=last_line).contains(near)).unwrap_or(first_line)
         });
         lines.min_by_key(|line| line.abs_diff(near.unwrap_or(0)))
     };
-    find(&as_written).or_else(|| find(&ungutted))
+    find(&as_written).or_else(|| find(&without_gutter))
 }
 
 #[cfg(test)]
@@ -208,7 +220,7 @@ mod tests {
             (Some(9), "code that is nowhere", None),
             (Some(0), "", None),
         ] {
-            assert_eq!(settle(&HEAD, &BASE, line, quote), expected, "{line:?} {quote:?}");
+            assert_eq!(choose_line(&HEAD, &BASE, line, quote), expected, "{line:?} {quote:?}");
         }
     }
 }

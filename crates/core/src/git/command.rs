@@ -7,8 +7,9 @@ use std::process::Command;
 use crate::error::{Code, Error, Result};
 use crate::{process, secret, text};
 
-/// Variables that point git at another repository, as they do inside a hook, or bend its output.
-const MISLEADING: [&str; 10] = [
+/// Environment variables that are removed. They point git at another repository, as they do inside a hook, or they
+/// alter its output.
+const REMOVED_VARIABLES: [&str; 10] = [
     "GIT_DIR",
     "GIT_COMMON_DIR",
     "GIT_WORK_TREE",
@@ -23,7 +24,7 @@ const MISLEADING: [&str; 10] = [
 
 pub struct GitCommand {
     pub command: Command,
-    verb: String,
+    subcommand: String,
     input: Vec<u8>,
 }
 
@@ -31,7 +32,7 @@ impl GitCommand {
     pub fn new<'a>(folder: &Path, args: impl IntoIterator<Item = &'a str>) -> Self {
         let args: Vec<_> = args.into_iter().collect();
         let mut command = process::command("git");
-        for variable in MISLEADING {
+        for variable in REMOVED_VARIABLES {
             command.env_remove(variable);
         }
         command.envs([
@@ -47,7 +48,7 @@ impl GitCommand {
             command.args(["-c", setting]);
         }
         command.args(&args);
-        Self { command, verb: args.first().copied().unwrap_or_default().to_owned(), input: Vec::new() }
+        Self { command, subcommand: args.first().copied().unwrap_or_default().to_owned(), input: Vec::new() }
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
@@ -60,16 +61,17 @@ impl GitCommand {
         self
     }
 
-    /// Makes bugjury the `AUTHOR` or the `COMMITTER`.
-    pub fn by_us(self, who: &str) -> Self {
-        self.env(&format!("GIT_{who}_NAME"), "bugjury").env(&format!("GIT_{who}_EMAIL"), "bugjury@localhost")
+    /// Sets bugjury as the identity for `role`, which is `AUTHOR` or `COMMITTER`.
+    pub fn with_bugjury_as(self, role: &str) -> Self {
+        self.env(&format!("GIT_{role}_NAME"), "bugjury").env(&format!("GIT_{role}_EMAIL"), "bugjury@localhost")
     }
 
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
         Self { input: input.into(), ..self }
     }
 
-    /// The output, or git's complaint where a refusal is an answer in itself.
+    /// Runs git where a failure is an expected answer. The inner result is its output or its error message; the outer
+    /// error means that git could not be run.
     pub fn attempt(&mut self) -> Result<Result<Vec<u8>, String>> {
         let output = process::output(&mut self.command, &self.input).map_err(|cause| {
             Error::new(Code::Git, format!("Could not run git: {cause}. Install git 2.31 or later and put it on PATH."))
@@ -77,30 +79,30 @@ impl GitCommand {
         if output.status.success() {
             return Ok(Ok(output.stdout));
         }
-        let complaint = secret::mask(&text::collapse_whitespace(&String::from_utf8_lossy(&output.stderr)));
-        Ok(Err(text::clip(complaint.trim_start_matches("fatal: "), 600).into_owned()))
+        let message = secret::mask(&text::collapse_whitespace(&String::from_utf8_lossy(&output.stderr)));
+        Ok(Err(text::clip(message.trim_start_matches("fatal: "), 600).into_owned()))
     }
 
     pub fn run(mut self) -> Result<Vec<u8>> {
-        self.attempt()?.map_err(|complaint| Error::new(Code::Git, format!("`git {}` failed: {complaint}", self.verb)))
+        self.attempt()?.map_err(|message| Error::new(Code::Git, format!("`git {}` failed: {message}", self.subcommand)))
     }
 
     pub fn text(self) -> Result<String> {
         Ok(String::from_utf8_lossy(&self.run()?).trim_end().to_owned())
     }
 
-    /// The output as text, or `None` if git refuses.
+    /// Returns the output as text, or `None` if git exits with an error.
     pub fn optional(mut self) -> Result<Option<String>> {
         Ok(self.attempt()?.ok().map(|bytes| String::from_utf8_lossy(&bytes).trim_end().to_owned()))
     }
 }
 
-/// The fields of `-z` output.
+/// Splits `-z` output into its non-empty fields.
 pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split(|byte| *byte == 0).filter(|field| !field.is_empty())
 }
 
-/// A path as text. A byte that is not UTF-8 becomes `\xNN`, which keeps two such paths apart.
+/// Converts a path to text. A byte that is not UTF-8 becomes `\xNN`, which keeps two such paths distinct.
 pub fn path_name(bytes: &[u8]) -> String {
     bytes.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
 }

@@ -1,4 +1,4 @@
-//! What a commit says and changes.
+//! Reads a commit's message, trailers and changes.
 
 use super::edits::Edits;
 use super::repo::Repo;
@@ -7,7 +7,7 @@ use super::{command, history};
 use crate::error::Result;
 use crate::paths;
 
-/// All of a commit but who made it, and when.
+/// A commit's tree, first parent and message. It leaves out who made the commit, and when.
 #[derive(Debug, PartialEq)]
 pub struct CommitInfo {
     pub tree: String,
@@ -28,14 +28,14 @@ impl CommitInfo {
 
 impl Repo {
     pub fn describe(&self, commit: &str) -> Result<CommitInfo> {
-        let shown = self
+        let output = self
             .git(history::LOG)
             .arg("-1")
             .arg("--format=%T%x00%P%x00%(trailers:only,unfold)%x00%B")
             .arg(commit)
             .arg("--")
             .text()?;
-        let mut fields = shown.split('\0');
+        let mut fields = output.split('\0');
         let mut next = || fields.next().unwrap_or_default();
         Ok(CommitInfo {
             tree: next().to_owned(),
@@ -49,7 +49,7 @@ impl Repo {
         })
     }
 
-    /// The commits up to `tip` that have a line which starts with this, newest first.
+    /// Returns the commits reachable from `tip` whose message has a line that starts with `start`, newest first.
     pub fn commits_saying(&self, tip: &str, start: &str) -> Result<Vec<String>> {
         let listed = self
             .git(["rev-list", "--topo-order", "--basic-regexp", "-i", &format!("--grep=^{start}"), tip, "--"])
@@ -61,7 +61,7 @@ impl Repo {
         Ok(self.git(["merge-base", "--is-ancestor", commit, of]).optional()?.is_some())
     }
 
-    /// What it changes in the plain files of its first parent.
+    /// Returns the commit's changes to regular files, relative to its first parent.
     pub fn edits_of(&self, commit: &str) -> Result<Edits> {
         let args = [
             "diff-tree",
@@ -88,7 +88,7 @@ impl Repo {
         Ok(edits)
     }
 
-    /// The same as a patch.
+    /// Returns the changes of `edits_of` as a patch, for the paths that `is_wanted` accepts.
     pub fn patch_of(&self, commit: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<u8>> {
         let paths: Vec<_> = self.edits_of(commit)?.into_keys().filter(|path| is_wanted(path)).collect();
         if paths.is_empty() {
@@ -103,12 +103,12 @@ impl Repo {
     }
 }
 
-/// Each path of `--raw -z --no-renames` output, with its old and new side.
+/// Parses `--raw -z --no-renames` output into each path with its old and new entry.
 pub(super) fn raw_changes(raw: &[u8]) -> Vec<(String, [Option<TreeEntry>; 2])> {
     let fields: Vec<_> = command::fields(raw).collect();
     let read = |pair: &[&[u8]]| {
-        let about: Vec<_> = std::str::from_utf8(pair[0]).ok()?.trim_start_matches(':').split(' ').collect();
-        let [old_mode, new_mode, old_blob, new_blob, _] = about[..] else { return None };
+        let header: Vec<_> = std::str::from_utf8(pair[0]).ok()?.trim_start_matches(':').split(' ').collect();
+        let [old_mode, new_mode, old_blob, new_blob, _] = header[..] else { return None };
         Some((
             command::path_name(pair[1]),
             [TreeEntry::new(old_mode, old_blob, pair[1]), TreeEntry::new(new_mode, new_blob, pair[1])],

@@ -1,4 +1,4 @@
-//! Turning edits into commits, and moving branches. Only `bug` does this, and only where its command says so.
+//! Turns edits into commits, and moves branches. Only `bugjury bug` does this, and only when its command asks for it.
 
 use super::command::{self, GitCommand};
 use super::edits::{Edits, FileContents};
@@ -8,17 +8,18 @@ use super::tree::Tree;
 use crate::error::{Code, Error, Result};
 use crate::files;
 
-type InIndex<'a> = &'a dyn Fn(&[&str]) -> GitCommand;
+/// Builds a git command that works on one particular index file.
+type GitWithIndex<'a> = &'a dyn Fn(&[&str]) -> GitCommand;
 
 impl Tree {
-    /// Fills the index that `git` names, and gives the id of the tree.
-    pub(super) fn write_tree(&self, git: InIndex) -> Result<String> {
+    /// Loads this tree with its edits into the index that `git` uses, and returns the id of the resulting git tree.
+    pub(super) fn write_tree(&self, git: GitWithIndex) -> Result<String> {
         git(&["read-tree", "--no-sparse-checkout", &self.commit]).run()?;
         stage(git, &self.edits, self.commit.len())?;
         git(&["write-tree"]).text()
     }
 
-    /// The edits as a commit on top of this tree's, on no branch.
+    /// Commits the edits on top of this tree's commit, without moving any branch. Returns the new commit's id.
     pub fn record(&self, message: &str) -> Result<String> {
         let scratch = files::scratch()?;
         let index = scratch.path().join("index");
@@ -27,17 +28,17 @@ impl Tree {
         if self.repo.git(["config", "--bool", "commit.gpgsign"]).optional()?.as_deref() == Some("true") {
             commit = commit.arg("-S");
         }
-        // A CI job has no identity, and that must not cost it a verdict.
-        for who in ["AUTHOR", "COMMITTER"] {
-            if self.repo.git(["var", &format!("GIT_{who}_IDENT")]).optional()?.is_none() {
-                commit = commit.by_us(who);
+        // A CI job has no git identity, and must still be able to reach a verdict.
+        for role in ["AUTHOR", "COMMITTER"] {
+            if self.repo.git(["var", &format!("GIT_{role}_IDENT")]).optional()?.is_none() {
+                commit = commit.with_bugjury_as(role);
             }
         }
         commit.text()
     }
 }
 
-fn stage(git: InIndex, edits: &Edits, id_length: usize) -> Result<()> {
+fn stage(git: GitWithIndex, edits: &Edits, id_length: usize) -> Result<()> {
     let mut script = String::new();
     for (path, file) in edits {
         script += &match file {
@@ -53,16 +54,16 @@ fn stage(git: InIndex, edits: &Edits, id_length: usize) -> Result<()> {
 
 impl Repo {
     pub fn head(&self) -> Result<String> {
-        let none = || Error::new(Code::NoCommits, "This repository has no commit yet. Commit the code first.");
-        self.commit("HEAD")?.ok_or_else(none)
+        let no_commits = || Error::new(Code::NoCommits, "This repository has no commit yet. Commit the code first.");
+        self.commit("HEAD")?.ok_or_else(no_commits)
     }
 
-    /// Fails if the ref is no longer at `from`. With none, it must not exist yet.
+    /// Moves a ref to `to`. Fails if it is no longer at `from` or, if `from` is `None`, if it already exists.
     pub fn move_ref(&self, name: &str, from: Option<&str>, to: &str) -> Result<()> {
         self.git(["update-ref", "-m", "bugjury", name, to, from.unwrap_or_default()]).run().map(drop)
     }
 
-    /// In any worktree.
+    /// Returns whether the branch is checked out in any worktree.
     pub fn is_checked_out(&self, branch: &str) -> Result<bool> {
         Ok(self
             .git(["worktree", "list", "--porcelain"])
@@ -71,19 +72,19 @@ impl Repo {
             .any(|line| line.strip_prefix("branch ") == Some(branch)))
     }
 
-    /// A commit of ours in the middle of one would become part of it.
+    /// Fails if a merge, cherry-pick or rebase is in progress, since a commit of ours would become part of it.
     pub fn require_no_merge(&self) -> Result<()> {
         let git_dir = command::path_from(self.git(["rev-parse", "--absolute-git-dir"]).run()?.trim_ascii_end());
         if ["MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply"]
             .iter()
-            .any(|mark| git_dir.join(mark).exists())
+            .any(|marker| git_dir.join(marker).exists())
         {
             return Err(Error::new(Code::UnmergedFiles, "A merge or a rebase is under way. Finish it first."));
         }
         Ok(())
     }
 
-    /// `None` if the two changes conflict.
+    /// Does a three-way merge of one file. Returns `None` if the two changes conflict.
     pub fn merge_file(
         &self,
         base: &FileContents,
@@ -105,7 +106,7 @@ impl Repo {
         self.require_inside(edits)?;
         // A crash must not leave an unfinished file among the user's own.
         let index = self.index_file()?;
-        let staging = index.parent().filter(|_| landing::is_on_one_disk(&self.root, &index)).unwrap_or(&self.root);
+        let staging = index.parent().filter(|_| landing::is_on_same_device(&self.root, &index)).unwrap_or(&self.root);
         let write = |(path, file): (&String, &Option<FileContents>)| match file {
             Some(file) => files::replace_through(staging, &self.root.join(path), &file.bytes),
             None => files::remove(&self.root.join(path)),

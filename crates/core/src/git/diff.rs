@@ -18,14 +18,14 @@ const CONTEXT_LINE_BYTES: usize = 400;
 pub enum LineKind {
     Context,
     Added,
-    /// With its number at the base.
+    /// A removed line, with its line number at the base.
     Removed(usize),
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct DiffLine {
     pub mark: LineKind,
-    /// Its number at the head; for a removed line, that of the line which follows it there.
+    /// The line number at the head. For a removed line, it is the number of the line that follows it there.
     pub number: usize,
     pub text: String,
 }
@@ -49,7 +49,7 @@ impl fmt::Display for DiffLine {
 #[derive(Clone, Debug)]
 pub struct FileDiff {
     pub path: String,
-    /// Such as "renamed from a.rs, +3 -1".
+    /// What happened to the file, such as "renamed from a.rs, +3 -1".
     pub summary: String,
     pub is_deletion: bool,
     /// Secrets are masked. Empty if only the name, the mode or the line endings changed.
@@ -59,32 +59,33 @@ pub struct FileDiff {
 impl FileDiff {
     pub fn new(file: &ChangedFile, old: &str, new: &str) -> Self {
         let hunks = hunks(old, new);
-        let mut traits = Vec::new();
+        let mut summary_parts = Vec::new();
         match (&file.old, &file.new) {
-            (None, _) => traits.push("added".to_owned()),
-            (_, None) => traits.push("deleted".to_owned()),
+            (None, _) => summary_parts.push("added".to_owned()),
+            (_, None) => summary_parts.push("deleted".to_owned()),
             (Some(before), Some(after)) => {
                 let renamed = before.path != after.path;
-                traits.push(if renamed {
+                summary_parts.push(if renamed {
                     format!("renamed from {}", text::escape_controls(&before.path))
                 } else {
                     "modified".into()
                 });
                 if before.kind != after.kind {
-                    traits.push(format!("was {}", describe(before.kind)));
+                    summary_parts.push(format!("was {}", describe(before.kind)));
                 }
                 if old.contains("\r\n") != new.contains("\r\n") {
-                    traits.push(format!("line endings are now {}", if new.contains("\r\n") { "CRLF" } else { "LF" }));
+                    summary_parts
+                        .push(format!("line endings are now {}", if new.contains("\r\n") { "CRLF" } else { "LF" }));
                 }
             }
         }
         if let Some(kind) = file.new.as_ref().map(|entry| entry.kind).filter(|kind| *kind != EntryKind::File) {
-            traits.push(format!("is {}", describe(kind)));
+            summary_parts.push(format!("is {}", describe(kind)));
         }
         let changed = || hunks.iter().flatten().filter(|line| line.is_changed());
         let added = changed().filter(|line| line.mark == LineKind::Added).count();
-        traits.push(format!("+{added} -{}", changed().count() - added));
-        Self { path: file.path().to_owned(), summary: traits.join(", "), is_deletion: file.new.is_none(), hunks }
+        summary_parts.push(format!("+{added} -{}", changed().count() - added));
+        Self { path: file.path().to_owned(), summary: summary_parts.join(", "), is_deletion: file.new.is_none(), hunks }
     }
 
     pub fn heading(&self) -> String {

@@ -1,4 +1,5 @@
-//! Files laid over a commit. Tests and fixes travel in this form, so none enters git's store before it ships.
+//! In-memory changes to a commit's files. Tests and fixes are kept in this form, so that none enters git's object store
+//! before it ships.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -16,7 +17,7 @@ pub struct FileContents {
     pub executable: bool,
 }
 
-/// `None` deletes the file.
+/// The new contents of files, by path. `None` deletes the file.
 pub type Edits = BTreeMap<String, Option<FileContents>>;
 
 impl FileContents {
@@ -24,21 +25,22 @@ impl FileContents {
         Self { bytes: text.into(), executable: false }
     }
 
-    /// `None` if nothing is there. Anything but a plain file of a size that we read is an error.
+    /// Reads a file, or returns `None` if nothing is at `path`. Anything but a regular file of at most `MAX_FILE_BYTES`
+    /// is an error.
     pub fn read(path: &Path) -> Result<Option<Self>> {
-        let Ok(found) = path.symlink_metadata() else { return Ok(None) };
-        if !found.is_file() || found.len() > MAX_FILE_BYTES {
+        let Ok(metadata) = path.symlink_metadata() else { return Ok(None) };
+        if !metadata.is_file() || metadata.len() > MAX_FILE_BYTES {
             let message = format!("{} is not a plain file of at most {} MiB.", path.display(), MAX_FILE_BYTES >> 20);
             return Err(Error::new(Code::InputInvalid, message));
         }
         #[cfg(unix)]
-        let executable = std::os::unix::fs::MetadataExt::mode(&found) & 0o100 != 0;
+        let executable = std::os::unix::fs::MetadataExt::mode(&metadata) & 0o100 != 0;
         #[cfg(not(unix))]
         let executable = false;
         Ok(Some(Self { bytes: std::fs::read(path).map_err(Error::io("read", path))?, executable }))
     }
 
-    /// There must be nothing at the path.
+    /// Creates the file and its parent folders. Fails if something already exists at `path`.
     pub(super) fn create(&self, path: &Path) -> std::io::Result<()> {
         path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
         let mut options = std::fs::File::options();
@@ -56,7 +58,7 @@ impl FileContents {
     }
 }
 
-/// The later layers win.
+/// Combines sets of edits. Where two change the same path, the later one wins.
 pub fn merge_edits<'a>(layers: impl IntoIterator<Item = &'a Edits>) -> Edits {
     layers.into_iter().flatten().map(|(path, file)| (path.clone(), file.clone())).collect()
 }

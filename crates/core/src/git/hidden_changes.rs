@@ -14,23 +14,25 @@ pub enum HiddenChange {
 }
 
 impl Repo {
+    /// Returns each path whose uncommitted changes a snapshot would miss, with the reason.
     pub fn unseen_changes(&self) -> Result<Vec<(String, HiddenChange)>> {
         let listing = self.git(["ls-files", "-z", "--stage", "-v"]).env("GIT_INDEX_FILE", self.index_file()?).run()?;
         let mut found = Vec::new();
         for record in command::fields(&listing) {
             let Some(tab) = record.iter().position(|byte| *byte == b'\t') else { continue };
-            let about = String::from_utf8_lossy(&record[..tab]);
-            let [tag, mode, blob, _] = about.split(' ').collect::<Vec<_>>()[..] else { continue };
+            let header = String::from_utf8_lossy(&record[..tab]);
+            let [tag, mode, blob, _] = header.split(' ').collect::<Vec<_>>()[..] else { continue };
             let is_ignored = tag == "S" || tag.starts_with(char::is_lowercase);
-            if mode != "160000" && !is_ignored {
+            let is_submodule = mode == "160000";
+            if !is_submodule && !is_ignored {
                 continue;
             }
             let name = command::path_name(&record[tab + 1..]);
             let path = self.root.join(command::path_from(&record[tab + 1..]));
-            if mode == "160000" && path.join(".git").exists() {
-                let inner = Repo { root: path, ..self.clone() };
-                let has_changes = inner.dirty_paths(false).map(|paths| !paths.is_empty());
-                // One that git cannot read may hold anything.
+            if is_submodule && path.join(".git").exists() {
+                let submodule = Repo { root: path, ..self.clone() };
+                let has_changes = submodule.dirty_paths(false).map(|paths| !paths.is_empty());
+                // A submodule that git cannot read is assumed to have changes.
                 if has_changes.unwrap_or(true) {
                     found.push((name, HiddenChange::InSubmodule));
                 }

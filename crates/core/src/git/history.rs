@@ -1,4 +1,4 @@
-//! Revisions, branches, logs and blame.
+//! Queries a repository's revisions, branches, remotes, log and blame.
 
 use super::command;
 use super::repo::Repo;
@@ -6,7 +6,7 @@ use super::snapshot::TreeEntry;
 use crate::error::Result;
 use crate::secret;
 
-/// Keeps the user's `log.*` settings out of the output.
+/// The arguments for `git log` that keep the user's `log.*` settings from affecting the output.
 pub(super) const LOG: [&str; 6] =
     ["log", "--no-color", "--no-show-signature", "--no-notes", "--no-follow", "--encoding=UTF-8"];
 
@@ -36,7 +36,7 @@ impl Repo {
         Ok(self.git(["rev-parse", "--is-shallow-repository"]).text()? == "true")
     }
 
-    /// `upstream`, `origin` or the first remote, in that order.
+    /// Returns the remote to use: `upstream`, `origin` or the first one, in that order of preference.
     fn remote(&self) -> Result<Option<String>> {
         let remotes = self.git(["remote"]).text()?;
         let name = ["upstream", "origin"]
@@ -64,7 +64,8 @@ impl Repo {
         self.remote()?.map_or(Ok(None), |name| self.git(["remote", "get-url", "--", &name]).optional())
     }
 
-    /// Brings a ref's or a commit's objects from that remote, and moves no ref. False if it could not.
+    /// Fetches the objects of a ref or commit from the preferred remote, without moving any ref. Returns false if that
+    /// fails.
     pub fn fetch(&self, wanted: &str) -> Result<bool> {
         let Some(remote) = self.remote()? else { return Ok(false) };
         let flags = "fetch --quiet --no-tags --no-write-fetch-head --no-recurse-submodules --no-auto-gc --refmap= --";
@@ -76,17 +77,18 @@ impl Repo {
         self.git(["symbolic-ref", "--quiet", "--short", name]).optional()
     }
 
-    /// The messages of the newest commits in `base..head`, but not of merges, which say nothing of the work.
-    pub fn messages(&self, base: Option<&str>, head: &str, most: usize) -> Result<Vec<String>> {
+    /// Returns the messages of the newest commits in `base..head`. Merges are skipped, as they do not describe the
+    /// work.
+    pub fn messages(&self, base: Option<&str>, head: &str, max_commits: usize) -> Result<Vec<String>> {
         let range = base.map_or_else(|| head.to_owned(), |base| format!("{base}..{head}"));
         let log = self.git(LOG.into_iter().chain(["-z", "--format=%B", "--no-merges"]));
-        let output = log.arg(format!("-{most}")).arg(range).arg("--").run()?;
+        let output = log.arg(format!("-{max_commits}")).arg(range).arg("--").run()?;
         Ok(command::fields(&output).map(|message| secret::mask(String::from_utf8_lossy(message).trim())).collect())
     }
 
-    /// A line for each of the newest commits up to `head`, or for those that touch one file.
-    pub fn log(&self, head: &str, file: Option<&TreeEntry>, most: usize) -> Result<String> {
-        let mut log = self.git(LOG).arg("--format=%h %as %s").arg(format!("-{most}")).arg(head).arg("--");
+    /// Returns a line for each of the newest commits up to `head`, or only for those that touch `file`.
+    pub fn log(&self, head: &str, file: Option<&TreeEntry>, max_commits: usize) -> Result<String> {
+        let mut log = self.git(LOG).arg("--format=%h %as %s").arg(format!("-{max_commits}")).arg(head).arg("--");
         if let Some(file) = file {
             log = log.arg(&file.os_path);
         }

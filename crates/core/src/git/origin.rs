@@ -1,4 +1,4 @@
-//! Tells the files that a project's people write from those that a tool or somebody else did.
+//! Classifies files by their paths and attributes: lock files, vendored or generated code, source, prose and tests.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -23,13 +23,14 @@ const LOCK_FILES: [&str; 9] = [
     ".terraform.lock.hcl",
 ];
 const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", "bower_components"];
-/// These also name packages of a project's own code, such as `com.acme.vendor`.
+/// Folders that may hold vendored code. The names also occur in a project's own packages, such as `com.acme.vendor`.
 const VENDOR_FOLDERS: [&str; 2] = ["vendor", "third_party"];
-/// A package manager puts its `vendor` beside one of these.
+/// A package manager puts its `vendor` folder beside one of these files.
 const MANIFESTS: [&str; 6] = ["go.mod", "composer.json", "Gemfile", "Cargo.toml", "package.json", "CMakeLists.txt"];
-const GENERATED_ENDINGS: [&str; 8] =
+const GENERATED_SUFFIXES: [&str; 8] =
     [".min.js", ".min.css", ".js.map", ".css.map", ".pb.go", "_pb2.py", "_pb2_grpc.py", ".pb.cc"];
 
+/// Why a file is not the project's own handwritten code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileOrigin {
     Lock,
@@ -37,19 +38,20 @@ pub enum FileOrigin {
     Generated,
 }
 
-/// Our own backlog and proposals are no part of any scope. The config is read like any other file.
+/// Returns whether a path is one of bugjury's own files, such as the backlog and proposals, which are never in scope.
+/// The config file does not count: it is read like any other file.
 pub fn is_ours(path: &str) -> bool {
     path.starts_with(".bugjury/") && path != config::PROJECT_FILE
 }
 
-/// `has` says whether the tree has a file.
+/// Classifies a file by its path, or returns `None` for an ordinary file. `has` says whether a path is in the tree.
 pub fn by_name(path: &str, has: impl Fn(&str) -> bool) -> Option<FileOrigin> {
     let name = file_name(path);
     let is_vendored = |folder: &str| {
         let parent = parent_folder(folder);
         let is_where_packages_go = || {
             ["", "static", "public", "assets"].contains(&file_name(parent))
-                || MANIFESTS.iter().any(|it| has(&join_path(parent, it)))
+                || MANIFESTS.iter().any(|manifest| has(&join_path(parent, manifest)))
         };
         PACKAGE_FOLDERS.contains(&file_name(folder))
             || (VENDOR_FOLDERS.contains(&file_name(folder)) && is_where_packages_go())
@@ -59,7 +61,7 @@ pub fn by_name(path: &str, has: impl Fn(&str) -> bool) -> Option<FileOrigin> {
     } else if ancestor_folders(path).any(is_vendored) {
         Some(FileOrigin::Vendored)
     } else {
-        GENERATED_ENDINGS.iter().any(|ending| name.ends_with(ending)).then_some(FileOrigin::Generated)
+        GENERATED_SUFFIXES.iter().any(|suffix| name.ends_with(suffix)).then_some(FileOrigin::Generated)
     }
 }
 
@@ -81,7 +83,7 @@ pub fn is_source(path: &str) -> bool {
     EXTENSIONS.split(' ').any(|known| known.eq_ignore_ascii_case(extension))
 }
 
-/// Whether a file is for people to read, by its name.
+/// Whether a file's name suggests that it is documentation.
 pub fn is_prose(path: &str) -> bool {
     let name = file_name(path).to_lowercase();
     let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
@@ -90,7 +92,7 @@ pub fn is_prose(path: &str) -> bool {
         || (["", "txt"].contains(&extension) && (stems.contains(&stem) || path.starts_with("doc")))
 }
 
-/// Tests, their data, examples and benchmarks. It is a guess, fit for ranking only.
+/// Guesses whether a file is a test, test data, an example or a benchmark. The guess is only good enough for ranking.
 pub fn is_for_tests(path: &str) -> bool {
     static FOLDERS: LazyLock<FnvHashSet<&str>> = LazyLock::new(|| {
         "test tests testing __tests__ spec specs testdata fixtures testFixtures e2e example examples \
@@ -105,7 +107,7 @@ pub fn is_for_tests(path: &str) -> bool {
     folders.split('/').any(|folder| FOLDERS.contains(folder))
         || matches!(stem, "test" | "tests" | "conftest")
         || stem.starts_with("test_")
-        || ["_test", "_tests", ".test", ".spec", "_spec"].iter().any(|ending| stem.ends_with(ending))
+        || ["_test", "_tests", ".test", ".spec", "_spec"].iter().any(|suffix| stem.ends_with(suffix))
 }
 
 /// What `.gitattributes` files say of some paths: whether each is generated, and whether it is vendored.
@@ -116,29 +118,30 @@ pub struct Attributes {
 }
 
 impl Attributes {
-    /// They count for more than what a path's name suggests, either way.
+    /// Returns a file's origin. The attributes override `by_name`, the guess from its path, in both directions.
     pub fn origin(&self, path: &str, by_name: Option<FileOrigin>) -> Option<FileOrigin> {
         let stated = [(&self.vendored, FileOrigin::Vendored), (&self.generated, FileOrigin::Generated)];
         let stated = stated.into_iter().find(|(paths, _)| paths.get(path) == Some(&true)).map(|(_, origin)| origin);
         by_name.or(stated).filter(|origin| !self.denies(path, *origin))
     }
 
-    /// As with `-linguist-vendored`.
+    /// Returns whether the attributes explicitly rule out this origin, as `-linguist-vendored` does.
     pub fn denies(&self, path: &str, origin: FileOrigin) -> bool {
-        if origin == FileOrigin::Vendored { &self.vendored } else { &self.generated }.get(path) == Some(&false)
+        let values = if origin == FileOrigin::Vendored { &self.vendored } else { &self.generated };
+        values.get(path) == Some(&false)
     }
 }
 
 impl Repo {
-    /// Those of `commit`, whose snapshot this is.
+    /// Reads the attributes of `entries` at `commit`. `snapshot` must be the snapshot of that commit.
     pub fn attributes(&self, commit: &str, snapshot: &Snapshot, entries: &[&TreeEntry]) -> Result<Attributes> {
         let rules = snapshot.entries().map(|entry| entry.path.as_str()).filter(|path| path.ends_with(".gitattributes"));
         let rules = snapshot.texts(rules)?;
-        let marked = |attribute| match rules.values().any(|text| text.contains(attribute)) {
-            true => self.marked(commit, attribute, entries),
+        let values_of = |attribute| match rules.values().any(|text| text.contains(attribute)) {
+            true => self.attribute_values(commit, attribute, entries),
             false => Ok(HashMap::new()),
         };
-        Ok(Attributes { generated: marked("linguist-generated")?, vendored: marked("linguist-vendored")? })
+        Ok(Attributes { generated: values_of("linguist-generated")?, vendored: values_of("linguist-vendored")? })
     }
 }
 

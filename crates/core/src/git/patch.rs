@@ -1,4 +1,4 @@
-//! Reads a patch as edits. Git applies it in a throwaway store, and we look at what really changed.
+//! Converts a patch to edits. Git applies it in a temporary object store, and we read back what really changed.
 
 use super::command::GitCommand;
 use super::commit_info::raw_changes;
@@ -23,20 +23,20 @@ impl Tree {
             git.env("GIT_OBJECT_DIRECTORY", &objects)
         };
         let before = self.write_tree(&git)?;
-        let mut complaints = Vec::new();
-        let depths = |patch: &[u8]| if has_prefixes(patch) { &["-p1"][..] } else { &["-p0", "-p1"] };
-        let ways: Vec<_> = readings(patch)
+        let mut failures = Vec::new();
+        let strip_flags = |patch: &[u8]| if has_prefixes(patch) { &["-p1"][..] } else { &["-p0", "-p1"] };
+        let attempts: Vec<_> = versions(patch)
             .into_iter()
-            .flat_map(|patch| depths(&patch).iter().map(move |depth| (patch.clone(), *depth)))
+            .flat_map(|patch| strip_flags(&patch).iter().map(move |strip_flag| (patch.clone(), *strip_flag)))
             .collect();
-        for (patch, depth) in &ways {
-            match git(&["apply", "--cached", "--whitespace=nowarn", depth]).input(patch.clone()).attempt()? {
+        for (patch, strip_flag) in &attempts {
+            match git(&["apply", "--cached", "--whitespace=nowarn", strip_flag]).input(patch.clone()).attempt()? {
                 Ok(_) => break,
-                Err(said) => complaints.push(said.replace("error: ", "")),
+                Err(message) => failures.push(message.replace("error: ", "")),
             }
         }
-        if complaints.len() == ways.len() {
-            return Ok(Err(complaints.swap_remove(0)));
+        if failures.len() == attempts.len() {
+            return Ok(Err(failures.swap_remove(0)));
         }
         let raw = git(&["diff-index", "--cached", "-z", "--raw", "--no-abbrev", "--no-renames", &before]).run()?;
         let mut edits = Edits::new();
@@ -61,26 +61,28 @@ impl Tree {
     }
 }
 
-/// `git diff --no-prefix` and `diff -u` write none.
+/// Returns whether the paths have prefixes such as `a/` and `b/`. `git diff --no-prefix` and `diff -u` write none.
 fn has_prefixes(patch: &[u8]) -> bool {
     regex::bytes::Regex::new(r#"(?m)^(?:diff --git "?[a-z]/\S.* "?[a-z]/|--- "?a/|\+\+\+ "?b/)"#)
-        .is_ok_and(|it| it.is_match(patch))
+        .is_ok_and(|regex| regex.is_match(patch))
 }
 
-/// The patch as it is, and then as it was before an editor or a shell saved it in its own way.
-fn readings(patch: &[u8]) -> Vec<Vec<u8>> {
-    let ended = |bytes: &[u8]| [bytes, if bytes.ends_with(b"\n") { b"" } else { b"\n" }].concat();
+/// Returns the versions of the patch to try: as given, and with any changes of encoding and line endings that an editor
+/// or a shell may have made undone.
+fn versions(patch: &[u8]) -> Vec<Vec<u8>> {
+    let with_final_newline = |bytes: &[u8]| [bytes, if bytes.ends_with(b"\n") { b"" } else { b"\n" }].concat();
     let decoded = text::decode_saved(patch);
-    let mut readings = vec![ended(decoded.as_bytes()), ended(decoded.replace("\r\n", "\n").as_bytes())];
+    let mut versions =
+        vec![with_final_newline(decoded.as_bytes()), with_final_newline(decoded.replace("\r\n", "\n").as_bytes())];
     if encoding_rs::Encoding::for_bom(patch).is_none() {
-        readings.insert(0, ended(patch));
+        versions.insert(0, with_final_newline(patch));
     }
-    // Its own headers end in CR, so the lines that it adds are not meant to, unless the file's do.
+    // If the headers end in CR, the added lines are probably not meant to, so the LF version is tried first.
     if text::pattern(r"(?m)^(?:\+\+\+|@@ .* @@$|diff --git) ?.*\r$").is_match(&decoded) {
-        readings.rotate_right(1);
+        versions.rotate_right(1);
     }
-    readings.dedup();
-    readings
+    versions.dedup();
+    versions
 }
 
 #[cfg(test)]
@@ -125,13 +127,13 @@ mod tests {
             added in r"((diff --git a/x b/x|-|\\ No newline|[a-c ]{1,3})\n){0,3}z\n?",
             flag in prop::sample::select(vec!["--patch", "--no-prefix"]),
             has_crlf in any::<bool>(),
-            has_mark in any::<bool>(),
+            has_bom in any::<bool>(),
         ) {
             let folder = tempfile::tempdir().unwrap();
             let new = format!("{old}{added}");
             let (tree, patch) = diff(folder.path(), &name, &old, &new, flag);
             let patch = String::from_utf8(patch).unwrap().replace('\n', if has_crlf { "\r\n" } else { "\n" });
-            let saved = if has_mark { format!("\u{feff}{patch}") } else { patch };
+            let saved = if has_bom { format!("\u{feff}{patch}") } else { patch };
             let edits = tree.apply(saved.as_bytes()).unwrap();
             prop_assert_eq!(edits, Ok(Edits::from([(name, Some(FileContents::of(new)))])));
         }

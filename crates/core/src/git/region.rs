@@ -4,11 +4,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::paths::ancestor_folders;
 
-/// Both lists are sorted, and a folder in them ends in a slash. The whole tree is `./`.
+/// A set of files and folders. Both lists are sorted, and a folder ends in a slash. The whole tree is `./`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Region {
     pub paths: Vec<String>,
-    /// What lies in those folders and is not part of it.
+    /// The files and folders inside `paths` that are excluded.
     pub except: Vec<String>,
 }
 

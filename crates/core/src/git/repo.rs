@@ -11,7 +11,7 @@ pub struct Repo {
     pub root: PathBuf,
     /// Git's own folder, which linked worktrees share.
     pub common_dir: PathBuf,
-    /// The folder is in no repository, and `common_dir` is a private one.
+    /// Whether the folder is outside any git repository, so that `common_dir` is a private one that we created.
     pub is_private: bool,
 }
 
@@ -39,9 +39,10 @@ impl Repo {
         if self.is_private { git.env("GIT_DIR", &self.common_dir).env("GIT_WORK_TREE", &self.root) } else { git }
     }
 
-    /// A path that a user wrote in `folder`, from the top of the working tree. `hint` is for one that does not exist.
-    pub fn path_of(&self, folder: &Path, word: &str, hint: &str) -> Result<String> {
-        let path = folder.join(word);
+    /// Converts a path that the user typed in `folder` to one relative to the root of the working tree. `hint` is added
+    /// to the error if the path does not exist.
+    pub fn path_of(&self, folder: &Path, typed: &str, hint: &str) -> Result<String> {
+        let path = folder.join(typed);
         // The last part is left as it is, so that a link stays a link.
         let real = match (path.components().next_back(), path.parent()) {
             (Some(Component::Normal(name)), Some(parent)) if !path.is_dir() => {
@@ -50,9 +51,9 @@ impl Repo {
             _ => path.canonicalize(),
         };
         let real =
-            real.map_err(|_| Error::new(Code::EmptyScope, format!("There is no file or folder `{word}`. {hint}")))?;
+            real.map_err(|_| Error::new(Code::EmptyScope, format!("There is no file or folder `{typed}`. {hint}")))?;
         let inside = real.strip_prefix(&self.root).map_err(|_| {
-            Error::new(Code::EmptyScope, format!("`{word}` is outside this repository. Name its own with -C."))
+            Error::new(Code::EmptyScope, format!("`{typed}` is outside this repository. Name its own with -C."))
         })?;
         Ok(inside.to_string_lossy().into_owned())
     }

@@ -33,7 +33,7 @@ pub struct TreeEntry {
 }
 
 impl TreeEntry {
-    /// `None` for the all-zero mode that marks the missing side of a change.
+    /// Returns `None` for the all-zero mode that marks the missing side of a change.
     pub(super) fn new(mode: &str, blob: &str, path: &[u8]) -> Option<Self> {
         let kind = match mode {
             "000000" => return None,
@@ -50,9 +50,9 @@ impl TreeEntry {
 pub struct Snapshot {
     repo: Repo,
     entries: BTreeMap<String, TreeEntry>,
-    /// The text of the entries that are not in git.
+    /// The text of the entries that come from edits, and so are not in git.
     edited: BTreeMap<String, String>,
-    /// What the commit has besides: submodules and `.env` files.
+    /// The commit's entries that a model may not see: submodules and `.env` files.
     pub hidden: Vec<TreeEntry>,
 }
 
@@ -62,8 +62,8 @@ impl Repo {
         let listing = self.git(["ls-tree", "-r", "-z", commit]).run()?;
         let entry = |record: &[u8]| {
             let tab = record.iter().position(|byte| *byte == b'\t')?;
-            let mut about = std::str::from_utf8(&record[..tab]).ok()?.split(' ');
-            TreeEntry::new(about.next()?, about.nth(1)?, &record[tab + 1..])
+            let mut header = std::str::from_utf8(&record[..tab]).ok()?.split(' ');
+            TreeEntry::new(header.next()?, header.nth(1)?, &record[tab + 1..])
         };
         Ok(command::fields(&listing).filter_map(entry).collect())
     }
@@ -95,6 +95,7 @@ impl Snapshot {
         Self { repo: repo.clone(), entries: BTreeMap::new(), edited: BTreeMap::new(), hidden: Vec::new() }
     }
 
+    /// Applies edits to this snapshot, in memory.
     pub fn lay_over(&mut self, edits: &Edits) {
         for (path, file) in edits {
             self.entries.remove(path);
@@ -105,7 +106,7 @@ impl Snapshot {
         }
     }
 
-    /// The other files cease to exist.
+    /// Returns a snapshot that has only the files in `region`.
     pub fn within(&self, region: &Region) -> Self {
         let entries = self.entries.iter().filter(|(path, _)| region.holds(path));
         let entries = entries.map(|(path, entry)| (path.clone(), entry.clone())).collect();
@@ -134,7 +135,7 @@ impl Snapshot {
         Ok(found)
     }
 
-    /// The masked text of each of these files that has one.
+    /// Returns the text of each of these files, with secrets masked. Absent, binary and oversized files are skipped.
     pub fn texts<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Result<BTreeMap<String, String>> {
         let mut texts = BTreeMap::new();
         self.each_text(&paths.into_iter().filter_map(|path| self.get(path)).collect::<Vec<_>>(), |entry, text| {
@@ -144,7 +145,7 @@ impl Snapshot {
         Ok(texts)
     }
 
-    /// Visits the masked text of each of these entries that has one.
+    /// Calls `visit` with the text of each entry, with secrets masked. Binary and oversized files are skipped.
     pub fn each_text(
         &self,
         entries: &[&TreeEntry],
@@ -153,7 +154,7 @@ impl Snapshot {
         self.each_bare_text(entries, |entry, text| visit(entry, secret::mask(text)))
     }
 
-    /// As `each_text`, with the secrets still in it.
+    /// Like `each_text`, but does not mask secrets.
     pub fn each_bare_text(
         &self,
         entries: &[&TreeEntry],
@@ -178,8 +179,8 @@ impl Snapshot {
         let mut written = Ok(());
         self.each_text(entries, |entry, text| {
             let path = folder.join(&entry.path);
-            let made = std::fs::create_dir_all(path.parent().unwrap_or(folder));
-            written = made.and_then(|()| std::fs::write(&path, text)).map_err(Error::io("write", &path));
+            let created = std::fs::create_dir_all(path.parent().unwrap_or(folder));
+            written = created.and_then(|()| std::fs::write(&path, text)).map_err(Error::io("write", &path));
             if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         written

@@ -1,4 +1,4 @@
-//! A commit's files as they really are, with edits laid over them.
+//! A commit's files with edits applied. Unlike a `Snapshot`, it hides no files and masks no secrets.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
@@ -20,8 +20,8 @@ pub struct Tree {
     pub commit: String,
     pub edits: Edits,
     pub(super) entries: Arc<BTreeMap<String, TreeEntry>>,
-    /// By blob; `None` for one that is binary or too large.
-    read: Arc<Mutex<HashMap<String, Option<Arc<str>>>>>,
+    /// The text of the blobs read so far, by blob id. It is `None` for a blob that is binary or too large.
+    text_cache: Arc<Mutex<HashMap<String, Option<Arc<str>>>>>,
 }
 
 impl Tree {
@@ -32,7 +32,7 @@ impl Tree {
             commit: commit.to_owned(),
             edits: Edits::new(),
             entries: Arc::new(entries.map(|entry| (entry.path.clone(), entry)).collect()),
-            read: Arc::default(),
+            text_cache: Arc::default(),
         })
     }
 
@@ -43,10 +43,11 @@ impl Tree {
             commit: String::new(),
             edits: files.iter().map(|(path, text)| (path.to_string(), Some(FileContents::of(*text)))).collect(),
             entries: Arc::default(),
-            read: Arc::default(),
+            text_cache: Arc::default(),
         }
     }
 
+    /// Returns a copy with these edits applied on top of its own.
     pub fn with(&self, edits: &Edits) -> Self {
         Self { edits: edits::merge_edits([&self.edits, edits]), ..self.clone() }
     }
@@ -55,7 +56,7 @@ impl Tree {
         self.edits.get(path).map_or_else(|| self.entries.contains_key(path), Option::is_some)
     }
 
-    /// The commit's, then the added ones.
+    /// Returns the path of every file: the commit's first, and then those that edits add.
     pub fn paths(&self) -> impl Iterator<Item = &str> {
         let added = self.edits.keys().filter(|path| !self.entries.contains_key(*path));
         self.entries.keys().chain(added).map(String::as_str).filter(|path| self.has(path))
@@ -66,7 +67,8 @@ impl Tree {
         self.paths().any(|path| path.starts_with(&prefix))
     }
 
-    /// Whether a plain file can stand here: no link, file or submodule is on the way, and no folder in its place.
+    /// Returns whether a regular file can be written at `path`. It cannot if the path is unsafe, is a link, submodule
+    /// or folder, or lies below a file, link or submodule.
     pub fn admits(&self, path: &str) -> bool {
         let is_special =
             self.entries.get(path).is_some_and(|entry| matches!(entry.kind, EntryKind::Link | EntryKind::Submodule));
@@ -76,9 +78,9 @@ impl Tree {
             && !ancestor_folders(path).any(|folder| self.has(folder))
     }
 
-    /// It changes with any file of the commit that `counts`.
-    pub fn digest(&self, counts: impl Fn(&str) -> bool) -> String {
-        let entries = self.entries.values().filter(|entry| counts(&entry.path));
+    /// Returns a hash of the committed files whose paths `is_included` accepts.
+    pub fn digest(&self, is_included: impl Fn(&str) -> bool) -> String {
+        let entries = self.entries.values().filter(|entry| is_included(&entry.path));
         text::digest(&entries.map(|entry| format!("{} {}\n", entry.blob, entry.path)).collect::<String>())
     }
 
@@ -90,7 +92,7 @@ impl Tree {
         }
     }
 
-    /// Not masked. `None` if it is absent, binary or too large.
+    /// Returns a file's text, with secrets unmasked, or `None` if it is absent, binary or too large.
     pub fn text(&self, path: &str) -> Result<Option<Arc<str>>> {
         Ok(self.texts_of([path])?.remove(path))
     }
@@ -99,23 +101,21 @@ impl Tree {
         self.texts_of(self.paths().filter(|path| is_wanted(path)))
     }
 
-    /// All through one git process.
+    /// Reads the text of these files through a single git process.
     pub fn texts_of<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> Result<Texts> {
         let (edited, committed): (Vec<_>, Vec<_>) = paths.into_iter().partition(|path| self.edits.contains_key(*path));
         let is_plain = |entry: &&TreeEntry| matches!(entry.kind, EntryKind::File | EntryKind::Executable);
         let entries: Vec<_> = committed.iter().filter_map(|path| self.entries.get(*path)).filter(is_plain).collect();
-        let mut read = process::locked(&self.read);
+        let mut text_cache = process::locked(&self.text_cache);
         let unread: Vec<_> =
-            entries.iter().map(|entry| entry.blob.as_str()).filter(|blob| !read.contains_key(*blob)).collect();
+            entries.iter().map(|entry| entry.blob.as_str()).filter(|blob| !text_cache.contains_key(*blob)).collect();
         if !unread.is_empty() {
             for (blob, content) in unread.iter().zip(self.repo.read_all(&unread)?) {
-                read.insert(
-                    (*blob).to_owned(),
-                    if let BlobContent::Text(text) = content { Some(text.into()) } else { None },
-                );
+                let text = if let BlobContent::Text(text) = content { Some(text.into()) } else { None };
+                text_cache.insert((*blob).to_owned(), text);
             }
         }
-        let committed = entries.iter().filter_map(|entry| Some((entry.path.clone(), read[&entry.blob].clone()?)));
+        let committed = entries.iter().filter_map(|entry| Some((entry.path.clone(), text_cache[&entry.blob].clone()?)));
         let edited =
             edited.iter().filter_map(|path| Some(((*path).to_owned(), self.edits[*path].as_ref()?.text().into())));
         Ok(committed.chain(edited).collect())

@@ -1,4 +1,4 @@
-//! Uncommitted work, frozen as a commit on no branch, through a copy of the index.
+//! Saves uncommitted work as a commit on no branch. It works on a copy of the index, so the user's is untouched.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -23,7 +23,7 @@ pub struct Uncommitted {
 }
 
 impl Repo {
-    /// The index as a commit.
+    /// Saves the index as a commit.
     pub fn freeze_index(&self) -> Result<Uncommitted> {
         self.freeze(|index| {
             let unmerged = self.git(["ls-files", "--unmerged"]).env("GIT_INDEX_FILE", index).run()?;
@@ -37,21 +37,21 @@ impl Repo {
         })
     }
 
-    /// The working tree, with its untracked files but not its ignored ones, as a commit.
+    /// Saves the working tree as a commit, with its untracked files but not its ignored ones.
     pub fn freeze_working_tree(&self) -> Result<Uncommitted> {
         self.freeze(|index| {
             let git = |args: &[&str]| self.git(args.iter().copied()).env("GIT_INDEX_FILE", index);
             git(&["add", "--update"]).run()?;
             let untracked = git(&["ls-files", "-z", "--others", "--exclude-standard"]).run()?;
             let mut work = Uncommitted::default();
-            let taken = self.sort_untracked(&untracked, &mut work)?;
-            git(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]).input(taken.join(&0)).run()?;
+            let selected = self.select_untracked(&untracked, &mut work)?;
+            git(&["update-index", "--add", "--remove", "--replace", "-z", "--stdin"]).input(selected.join(&0)).run()?;
             Ok(work)
         })
     }
 
-    /// Paths with uncommitted changes. With `beyond_index`, only changes that are not staged count.
-    pub fn dirty_paths(&self, beyond_index: bool) -> Result<Vec<String>> {
+    /// Returns the paths with uncommitted changes. With `unstaged_only`, staged changes do not count.
+    pub fn dirty_paths(&self, unstaged_only: bool) -> Result<Vec<String>> {
         let status = self.git([
             "status",
             "--porcelain",
@@ -62,17 +62,18 @@ impl Repo {
         ]);
         let output = status.env("GIT_INDEX_FILE", self.index_file()?).run()?;
         let records =
-            command::fields(&output).filter(|record| record.len() > 3 && !(beyond_index && record[1] == b' '));
+            command::fields(&output).filter(|record| record.len() > 3 && !(unstaged_only && record[1] == b' '));
         Ok(records.map(|record| command::path_name(&record[3..])).collect())
     }
 
-    fn sort_untracked<'a>(&self, listing: &'a [u8], left_out: &mut Uncommitted) -> Result<Vec<&'a [u8]>> {
-        let mut taken = Vec::new();
+    /// Returns the untracked files to commit, and records the rest in `left_out`.
+    fn select_untracked<'a>(&self, listing: &'a [u8], left_out: &mut Uncommitted) -> Result<Vec<&'a [u8]>> {
+        let mut selected = Vec::new();
         let mut total = 0;
         for raw in command::fields(listing) {
             let name = command::path_name(raw);
             let path = self.root.join(command::path_from(raw));
-            let size = path.symlink_metadata().map_or(0, |found| found.len());
+            let size = path.symlink_metadata().map_or(0, |metadata| metadata.len());
             if name.ends_with('/') {
                 left_out.repositories.push(name);
             } else if secret::is_env_file(&name) {
@@ -82,10 +83,14 @@ impl Repo {
                 std::fs::File::open(&path)
                     .and_then(|file| file.take(8000).read_to_end(&mut start))
                     .map_err(Error::io("read", &path))?;
-                if text::is_binary(&start) { &mut left_out.binary } else { &mut left_out.too_large }.push(name);
+                if text::is_binary(&start) {
+                    left_out.binary.push(name);
+                } else {
+                    left_out.too_large.push(name);
+                }
             } else {
                 total += size;
-                taken.push(raw);
+                selected.push(raw);
             }
         }
         if total > MAX_UNTRACKED_BYTES {
@@ -96,14 +101,14 @@ impl Repo {
             );
             return Err(Error::new(Code::DiffTooLarge, message));
         }
-        Ok(taken)
+        Ok(selected)
     }
 
     fn freeze(&self, prepare: impl FnOnce(&Path) -> Result<Uncommitted>) -> Result<Uncommitted> {
         let scratch = files::scratch()?;
         let index = self.index_file()?;
         let copy = scratch.path().join("index");
-        if let Ok(written) = index.metadata().and_then(|found| found.modified()) {
+        if let Ok(written) = index.metadata().and_then(|metadata| metadata.modified()) {
             // Git rereads files as new as the index. A fresh date would hide an edit made just after `git add`.
             let copied = std::fs::copy(&index, &copy).and_then(|_| std::fs::File::options().write(true).open(&copy));
             copied.and_then(|file| file.set_modified(written)).map_err(Error::io("copy", &index))?;
@@ -111,14 +116,14 @@ impl Repo {
         let work = prepare(&copy)?;
         let tree = self.git(["write-tree"]).env("GIT_INDEX_FILE", &copy).text()?;
         let mut commit = self.git(["commit-tree", "--no-gpg-sign", "-m", "Uncommitted work", &tree]);
-        commit = commit.by_us("AUTHOR").by_us("COMMITTER");
+        commit = commit.with_bugjury_as("AUTHOR").with_bugjury_as("COMMITTER");
         if let Some(head) = self.commit("HEAD")? {
             commit = commit.arg("-p").arg(head);
         }
         Ok(Uncommitted { commit: commit.text()?, ..work })
     }
 
-    /// The index in force: during `git commit -a`, hooks are told of a temporary one.
+    /// Returns the path of the index in use. During `git commit -a`, git points its hooks at a temporary one.
     pub(super) fn index_file(&self) -> Result<PathBuf> {
         let output = self.git(["rev-parse", "--absolute-git-dir"]).run()?;
         let git_dir = command::path_from(output.trim_ascii_end());

@@ -1,4 +1,4 @@
-//! The one door to child processes.
+//! Starts child processes. All other code must start them through this module.
 
 pub mod sandbox;
 mod supervise;
@@ -13,8 +13,8 @@ use crate::secret::KEY_VARIABLES;
 
 pub use supervise::{MAX_OUTPUT_BYTES, ProcessOutput, Termination};
 
-/// A command that inherits no credential and has all three streams piped.
-#[expect(clippy::disallowed_methods, reason = "this is the door")]
+/// Creates a command that inherits no credential and has all three streams piped.
+#[expect(clippy::disallowed_methods, reason = "this is the only place that may create a command")]
 pub fn command(program: impl AsRef<OsStr>) -> Command {
     let mut command = Command::new(program);
     for variable in KEY_VARIABLES {
@@ -28,7 +28,11 @@ pub fn command(program: impl AsRef<OsStr>) -> Command {
 }
 
 /// Starts the command and feeds it `input` while `read` takes its output, so that neither pipe fills.
-pub fn converse<T>(command: &mut Command, input: &[u8], read: impl FnOnce(Child) -> io::Result<T>) -> io::Result<T> {
+pub fn run_with_input<T>(
+    command: &mut Command,
+    input: &[u8],
+    read: impl FnOnce(Child) -> io::Result<T>,
+) -> io::Result<T> {
     let arguments: Vec<_> = command.get_args().collect();
     tracing::trace!(program = ?command.get_program(), ?arguments, "starting a program");
     let mut child = command.spawn()?;
@@ -43,16 +47,17 @@ pub fn converse<T>(command: &mut Command, input: &[u8], read: impl FnOnce(Child)
 }
 
 pub fn output(command: &mut Command, input: &[u8]) -> io::Result<Output> {
-    converse(command, input, Child::wait_with_output)
+    run_with_input(command, input, Child::wait_with_output)
 }
 
-/// Where a program is, on this value of `PATH`. A relative entry would depend on who asks, and is passed over.
+/// Finds a program on the given value of `PATH`. Relative entries depend on the current folder, so they are skipped.
 pub fn on_path(program: &str, path: Option<&OsStr>) -> Option<PathBuf> {
     let folders = std::env::split_paths(path?).filter(|folder| folder.is_absolute());
     folders.map(|folder| folder.join(program)).find(|found| found.is_file())
 }
 
-/// What we keep behind a mutex is whole at every step, so another thread's panic does not spoil it.
+/// Locks a mutex, ignoring poisoning. The data behind our mutexes is valid at every step, so another thread's panic
+/// cannot corrupt it.
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

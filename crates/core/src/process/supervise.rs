@@ -1,4 +1,4 @@
-//! Runs a command that nobody trusts to its end: within a time limit, with bounded output, leaving no child.
+//! Runs an untrusted command with limits on its time and output, and kills any processes that it leaves behind.
 
 use std::io::{self, Read};
 use std::process::{Child, Command};
@@ -13,14 +13,15 @@ use super::locked;
 
 /// A command that prints more than this, on both streams together, is stopped.
 pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
-/// How long a process tree has to go away.
-const GRACE: Duration = Duration::from_secs(3);
+/// How long to wait for a process tree to exit.
+const GRACE_PERIOD: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Termination {
-    /// `None` if a signal ended it.
+    /// The process exited with this code, which is `None` if a signal ended it.
     Exited(Option<i32>),
     TimedOut,
+    /// It printed more than `MAX_OUTPUT_BYTES`.
     Flooded,
     Cancelled,
 }
@@ -42,15 +43,16 @@ impl ProcessOutput {
     }
 }
 
-/// With `is_kept`, the command is a keeper, which clears up after its child once its input closes.
+/// Runs the command to its end. `is_reaper` means that it is a reaper, which kills its descendants once its standard
+/// input closes.
 pub(super) fn supervise(
     command: &mut Command,
-    is_kept: bool,
+    is_reaper: bool,
     limit: Duration,
     cancel: &CancellationToken,
 ) -> io::Result<ProcessOutput> {
     let mut child = command.spawn()?;
-    let lifeline = child.stdin.take().filter(|_| is_kept);
+    let reaper_stdin = child.stdin.take().filter(|_| is_reaper);
     let began = Instant::now();
     let total = Arc::new(AtomicUsize::new(0));
     let streams = [OutputStream::drain(child.stdout.take(), &total), OutputStream::drain(child.stderr.take(), &total)];
@@ -63,8 +65,8 @@ pub(super) fn supervise(
             None => std::thread::sleep(Duration::from_millis(3)),
         }
     };
-    drop(lifeline);
-    within_grace(|| !is_kept || !matches!(child.try_wait(), Ok(None)));
+    drop(reaper_stdin);
+    wait_up_to_grace_period(|| !is_reaper || !matches!(child.try_wait(), Ok(None)));
     kill(&mut child);
     child.wait()?;
     let [stdout, stderr] = streams.map(OutputStream::finish);
@@ -77,9 +79,9 @@ pub(super) fn kill(child: &mut Child) {
     child.kill().ok();
 }
 
-fn within_grace(mut is_over: impl FnMut() -> bool) {
+fn wait_up_to_grace_period(mut is_done: impl FnMut() -> bool) {
     let began = Instant::now();
-    while !is_over() && began.elapsed() < GRACE {
+    while !is_done() && began.elapsed() < GRACE_PERIOD {
         std::thread::sleep(Duration::from_millis(1));
     }
 }
@@ -93,21 +95,22 @@ impl OutputStream {
     fn drain(pipe: Option<impl Read + Send + 'static>, total: &Arc<AtomicUsize>) -> Self {
         let bytes = Arc::new(Mutex::new(Vec::new()));
         let total = total.clone();
-        let kept = bytes.clone();
+        let buffer = bytes.clone();
         let reader = std::thread::spawn(move || {
-            let (Some(mut pipe), mut chunk) = (pipe, [0; 1 << 16]) else { return };
+            let Some(mut pipe) = pipe else { return };
+            let mut chunk = [0; 1 << 16];
             while let Ok(size @ 1..) = pipe.read(&mut chunk) {
                 if total.fetch_add(size, Ordering::Relaxed) <= MAX_OUTPUT_BYTES {
-                    locked(&kept).extend_from_slice(&chunk[..size]);
+                    locked(&buffer).extend_from_slice(&chunk[..size]);
                 }
             }
         });
         Self { bytes, reader }
     }
 
-    /// A process that got away may hold the pipe open for ever, so the reader is not joined.
+    /// Returns what was read. An escaped process may hold the pipe open for ever, so the reader thread is not joined.
     fn finish(self) -> String {
-        within_grace(|| self.reader.is_finished());
+        wait_up_to_grace_period(|| self.reader.is_finished());
         String::from_utf8_lossy(&locked(&self.bytes)).into_owned()
     }
 }

@@ -11,36 +11,36 @@ use crate::text::pattern;
 
 /// Runners shorten, wrap and escape long values. Any piece of a value that has this many bytes is masked.
 const PIECE_BYTES: usize = 10;
-/// A shorter value is masked only as a whole word, and only if its name says that it is a secret.
-const LEAST_VALUE_BYTES: usize = 6;
-/// Settings that every project has. Masking them would hide nothing, and make failures unreadable.
+/// A value shorter than this is masked only as a whole word, and only if its name says that it is a secret.
+const MIN_VALUE_BYTES: usize = 6;
+/// Values that many projects use. Masking them would hide nothing, and make failures unreadable.
 const COMMON_VALUES: [&str; 9] =
     ["localhost", "127.0.0.1", "0.0.0.0", "development", "production", "staging", "testing", "default", "enabled"];
 
 #[derive(Debug, Default)]
 pub struct KnownSecrets {
     pieces: HashSet<[u8; PIECE_BYTES]>,
-    /// Values that are too short to have a piece.
+    /// Values shorter than `PIECE_BYTES`.
     short_values: HashSet<String>,
 }
 
 impl KnownSecrets {
-    /// Learns one value, and the password in it if it is a URL.
+    /// Adds a value to mask, and the password in it if it is a URL.
     pub fn add(&mut self, name: &str, value: &str) {
         let value = value.trim();
-        let is_telling = value.len() >= LEAST_VALUE_BYTES || (value.len() >= 3 && is_secret_name(name));
-        if is_telling && !COMMON_VALUES.contains(&value) {
+        let is_long_enough = value.len() >= MIN_VALUE_BYTES || (value.len() >= 3 && is_secret_name(name));
+        if is_long_enough && !COMMON_VALUES.contains(&value) {
             self.insert(value);
         }
         self.add_url_passwords(value);
     }
 
-    /// Learns a setting of a package manager. Only its credentials are secret: an error needs to name the registry.
+    /// Adds a package manager's setting. Only credentials are masked, since an error needs to name the registry.
     pub fn add_setting(&mut self, name: &str, value: &str) {
         if is_secret_name(name) { self.add(name, value) } else { self.add_url_passwords(value) }
     }
 
-    /// Learns every value of a `.env` file. A line that is no assignment continues a value, so it is learnt whole.
+    /// Adds every value of a `.env` file. A line that is not an assignment continues a value, so it is added whole.
     pub fn add_env_file(&mut self, text: &str) {
         static ASSIGNMENT: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:export\s+)?([\w.-]+)\s*[=:]\s*([^=].*|)$"));
         for line in text.lines().map(|line| line.trim().trim_start_matches('#').trim()) {
@@ -53,7 +53,7 @@ impl KnownSecrets {
         }
     }
 
-    /// Learns the credentials in a package manager's file, whether that is INI, TOML, YAML, JSON or XML.
+    /// Adds the credentials in a package manager's file, whether that is INI, TOML, YAML, JSON or XML.
     pub fn add_settings_file(&mut self, text: &str) {
         static SETTING: LazyLock<Regex> = LazyLock::new(|| {
             pattern(r#"([A-Za-z_][\w-]*)["']?[ \t]*[=:>][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s:<"']+))"#)
@@ -94,7 +94,7 @@ impl KnownSecrets {
         masked + &text[copied..]
     }
 
-    /// The stretches to mask, in order and apart from each other.
+    /// Returns the byte ranges to mask, sorted and not overlapping.
     fn ranges(&self, text: &str) -> Vec<Range<usize>> {
         let mut found = Vec::new();
         for (at, window) in text.as_bytes().array_windows().enumerate() {
@@ -108,7 +108,7 @@ impl KnownSecrets {
                     && !text[range.end..].starts_with(char::is_alphanumeric)
             };
             let all = text.match_indices(value).map(|(at, _)| at..at + value.len());
-            found.extend(all.filter(|range| value.len() >= LEAST_VALUE_BYTES || is_word(range)));
+            found.extend(all.filter(|range| value.len() >= MIN_VALUE_BYTES || is_word(range)));
         }
         found.sort_by_key(|range| range.start);
         let mut merged: Vec<Range<usize>> = Vec::new();
@@ -134,7 +134,7 @@ fn unquoted(value: &str) -> &str {
 pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     ["token", "secret", "pass", "credential"].iter().any(|part| name.contains(part))
-        || ["key", "_auth", "authident", "pwd", "pin"].iter().any(|ending| name.ends_with(ending))
+        || ["key", "_auth", "authident", "pwd", "pin"].iter().any(|suffix| name.ends_with(suffix))
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! The label in a mask, by which a reader can tell two hidden values apart.
+//! Labels masks with a short hash, so that a reader can tell two masked values apart.
 
 use std::borrow::Cow;
 use std::io::Write;
@@ -18,13 +18,14 @@ pub fn labelled_mask(value: &str) -> String {
     format!("{MASK_START} {:.6}]", text::digest(&format!("{}\n{value}", *KEY)))
 }
 
-/// The text with plain masks. Labels differ between machines, so nothing that is stored as an identity may hold one.
+/// Removes the labels from the masks in a text. Labels differ between machines, so text that is stored as an identity
+/// must not contain one.
 pub fn without_labels(text: &str) -> Cow<'_, str> {
     static LABELLED: LazyLock<Regex> = LazyLock::new(|| text::pattern(r"\[masked secret [0-9a-f]{6}\]"));
     if text.contains(MASK_START) { LABELLED.replace_all(text, MASK) } else { text.into() }
 }
 
-/// The key is kept between commands, so that a resumed run labels a value as its first prompts did.
+/// Loads or creates the key for labels. It is stored, so that a resumed run labels a value as its first prompts did.
 fn stored_key() -> Option<String> {
     if cfg!(test) {
         return None;

@@ -19,7 +19,7 @@ pub use token::{is_same, token};
 pub const KEY_VARIABLES: [&str; 6] =
     ["HF_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "GH_TOKEN", "GITHUB_TOKEN"];
 
-static VENDOR_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+static API_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x-u) \b (?:
             (?:AKIA|ASIA) [0-9A-Z]{16} \b
@@ -49,33 +49,39 @@ static QUOTED_VALUE: LazyLock<Regex> = LazyLock::new(|| {
     ))
 });
 
-/// A whole line of YAML or of a shell script. Code has dots, calls or commas there; a key is long.
+/// Matches an unquoted value that ends a line of YAML or shell. Ordinary code has dots, calls or commas there, and a
+/// key is long.
 static BARE_VALUE: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!(r"(?mR)({SECRET_NAME}(?:=|: ))([A-Za-z0-9+/=_-]{{20,}})([ \t]*)$")));
 
-/// Two different values get two different masks, so that a reader can see when one is used in the other's place.
+/// Masks the secrets in a text. Different values get different masks, so that a reader can see when one is used in
+/// place of the other.
 pub fn mask(text: &str) -> String {
     mask_with(text, label::labelled_mask)
 }
 
 fn mask_with(source: &str, mask_of: fn(&str) -> String) -> String {
     let mut text = source.to_owned();
-    // Compiling a pattern costs more than a small sweep, so each waits for a text that may need it.
+    // Compiling a pattern takes longer than a small capture run, so each is compiled only if the text may match it.
     let mut apply = |is_needed: bool, pattern: &LazyLock<Regex>, masked: &dyn Fn(&Captures) -> String| {
         if is_needed && let Cow::Owned(masked) = pattern.replace_all(&text, masked) {
             text = masked;
         }
     };
-    let if_random = |value: &str| if is_random(value) { mask_of(value) } else { value.to_owned() };
-    let whole = |found: &Captures| if_random(&found[0]);
-    let middle = |parts: &Captures| format!("{}{}{}", &parts[1], if_random(&parts[2]), &parts[3]);
-    let named = |parts: &Captures| if only_describes_a_secret(&parts[1]) { parts[0].to_owned() } else { middle(parts) };
-    let has_name = has_name(source);
-    apply(source.contains("PRIVATE KEY"), &PRIVATE_KEY, &|block| KEY_LINE.replace_all(&block[0], whole).into_owned());
-    apply(has_long_word(source), &VENDOR_TOKEN, &whole);
-    apply(source.contains("://"), &URL_PASSWORD, &middle);
-    apply(has_name, &QUOTED_VALUE, &named);
-    apply(has_name, &BARE_VALUE, &named);
+    let mask_if_random = |value: &str| if is_random(value) { mask_of(value) } else { value.to_owned() };
+    let mask_whole_match = |found: &Captures| mask_if_random(&found[0]);
+    let mask_middle_group = |parts: &Captures| format!("{}{}{}", &parts[1], mask_if_random(&parts[2]), &parts[3]);
+    let mask_assigned_value = |parts: &Captures| {
+        if only_describes_a_secret(&parts[1]) { parts[0].to_owned() } else { mask_middle_group(parts) }
+    };
+    let has_secret_name = has_secret_name(source);
+    apply(source.contains("PRIVATE KEY"), &PRIVATE_KEY, &|block| {
+        KEY_LINE.replace_all(&block[0], mask_whole_match).into_owned()
+    });
+    apply(has_long_word(source), &API_TOKEN, &mask_whole_match);
+    apply(source.contains("://"), &URL_PASSWORD, &mask_middle_group);
+    apply(has_secret_name, &QUOTED_VALUE, &mask_assigned_value);
+    apply(has_secret_name, &BARE_VALUE, &mask_assigned_value);
     text
 }
 
@@ -83,28 +89,28 @@ fn mask_with(source: &str, mask_of: fn(&str) -> String) -> String {
 fn only_describes_a_secret(assignment: &str) -> bool {
     let name = assignment.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
     let name = name.to_ascii_lowercase();
-    let endings = "name type kind url uri path file dir header field label pattern regex prefix suffix encoding \
+    let suffixes = "name type kind url uri path file dir header field label pattern regex prefix suffix encoding \
         algorithm alg hasher scheme method model endpoint format version";
     ["tokeniz", "tokenis", "secretar", "passwordless"].iter().any(|word| name.starts_with(word))
-        || endings.split(' ').any(|ending| name.ends_with(ending))
+        || suffixes.split(' ').any(|suffix| name.ends_with(suffix))
 }
 
-/// Masks more freely, for text that is stored and not reviewed: part of a key, or a password in a sentence.
-/// Its masks have no labels, since a finding is known again by its text.
+/// Masks more than `mask` does, such as part of a key or a password in a sentence. It is for text that is stored and
+/// not reviewed. Its masks have no labels, since a finding is recognised by its text.
 pub fn mask_freely(text: &str) -> String {
     static PIECE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?mR)^([ \t>+-]*)([A-Za-z0-9+/]{40,}={0,2})$"));
     static HEADER: LazyLock<Regex> = LazyLock::new(|| pattern(r"((?:Bearer|Basic) )([A-Za-z0-9+/._=-]{12,})"));
     static VALUE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(&format!(r#"({SECRET_NAME}[\\"'`]* *[:=] *[\\"'`]*)([A-Za-z0-9!#%&*+/=@^_~-]{{6,}})"#))
     });
-    let last = |parts: &Captures| {
+    let mask_last_group = |parts: &Captures| {
         let is_secret = is_random_enough(&parts[2]) && !only_describes_a_secret(&parts[1]);
         format!("{}{}", &parts[1], if is_secret { MASK } else { &parts[2] })
     };
     let mut text = mask_with(&without_labels(text), |_| MASK.to_owned());
-    let needs = [has_long_word(&text), text.contains("Bearer ") || text.contains("Basic "), has_name(&text)];
+    let needs = [has_long_word(&text), text.contains("Bearer ") || text.contains("Basic "), has_secret_name(&text)];
     for (pattern, _) in [&PIECE, &HEADER, &VALUE].into_iter().zip(needs).filter(|(_, is_needed)| *is_needed) {
-        text = pattern.replace_all(&text, last).into_owned();
+        text = pattern.replace_all(&text, mask_last_group).into_owned();
     }
     text
 }
@@ -113,41 +119,43 @@ fn is_random_enough(value: &str) -> bool {
     is_random(value) || (value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic))
 }
 
-fn has_name(text: &str) -> bool {
+fn has_secret_name(text: &str) -> bool {
     let lower = text.to_ascii_lowercase();
     ["secret", "passw", "token", "credential", "key"].iter().any(|name| lower.contains(name))
 }
 
-/// No vendor's token is shorter than twenty characters.
+/// Whether the text could hold a service's API token, none of which is shorter than twenty characters.
 fn has_long_word(text: &str) -> bool {
     text.split(|c: char| !c.is_ascii_alphanumeric() && !"_-.+/".contains(c)).any(|word| word.len() >= 20)
 }
 
-/// False for placeholders, paths and plain words: a reviewer needs to read those.
+/// Whether a value looks randomly generated. Placeholders, paths and plain words do not: a reviewer needs to read
+/// those.
 fn is_random(value: &str) -> bool {
     let has = |class: fn(char) -> bool| value.chars().any(class);
     let is_reference = value.contains(['{', '<', '(']) || value.contains("://") || value.starts_with(['$', '%']);
     let parts = || value.split(['_', '-', '.', '/', ':']);
     let has_plain_word = parts().any(|part| part.len() >= 4 && part.chars().all(|c| c.is_ascii_lowercase()));
     let is_name = parts().all(|part| is_word(part) || (has_plain_word && is_abbreviation(part)));
-    let humps = value.as_bytes().windows(2).filter(|w| w[0].is_ascii_lowercase() && w[1].is_ascii_uppercase()).count();
+    let case_changes =
+        value.as_bytes().windows(2).filter(|w| w[0].is_ascii_lowercase() && w[1].is_ascii_uppercase()).count();
     let is_mixed = has(|c| c.is_ascii_digit()) && has(char::is_alphabetic) && !is_name;
-    !is_reference && (is_mixed || humps * 5 > value.len())
+    !is_reference && (is_mixed || case_changes * 5 > value.len())
 }
 
-/// Such as `cl100k`, `i18n` or `3des`: short, with one number in it.
+/// Whether a part is short with one number in it, such as `cl100k`, `i18n` or `3des`.
 fn is_abbreviation(part: &str) -> bool {
     let number = part.trim_matches(|c: char| c.is_ascii_lowercase());
     part.len() <= 6 && number.chars().all(|c| c.is_ascii_digit())
 }
 
-/// Such as `token`, `v2`, `sha256` or `8080`.
+/// Whether a part is a word, a short number or a word and then a number, such as `token`, `v2`, `sha256` or `8080`.
 fn is_word(part: &str) -> bool {
     let letters = part.trim_end_matches(|c: char| c.is_ascii_digit());
     part.len() <= 16 && part.len() - letters.len() <= 4 && letters.chars().all(char::is_alphabetic)
 }
 
-/// Files that hold a machine's secrets. No model sees them, even if they are committed.
+/// Whether a path is a `.env` file, which holds a machine's secrets. No model sees one, even if it is committed.
 pub fn is_env_file(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     let is_template = ["example", "sample", "template", "dist"].iter().any(|end| name.ends_with(end));

@@ -3,7 +3,7 @@
 use crate::error::{Code, Error, Result};
 use crate::text;
 
-/// A new one that cannot be guessed, for a server of ours.
+/// Generates an unguessable token for one of our servers.
 pub fn token() -> Result<String> {
     let mut bytes = [0; 24];
     getrandom::fill(&mut bytes)
@@ -11,7 +11,7 @@ pub fn token() -> Result<String> {
     Ok(hex::encode(bytes))
 }
 
-/// Digests are compared, so the time taken tells nothing of the token.
+/// Compares two tokens. It compares their digests, so the time taken reveals nothing about the token.
 pub fn is_same(given: &str, token: &str) -> bool {
     text::digest(given) == text::digest(token)
 }

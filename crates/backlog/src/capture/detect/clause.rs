@@ -1,4 +1,4 @@
-//! Whether a clause states a fault, and is no question, count, legend, denial or instruction.
+//! Decides whether a clause states a fault, and is not a question, count, legend, denial or instruction.
 
 use std::sync::LazyLock;
 
@@ -9,14 +9,14 @@ use super::place::CitedPlace;
 use super::severity;
 use crate::capture::words::{NormalisedText, WordList};
 
-static FILLER: WordList = WordList::new(
+static FILLER_WORDS: WordList = WordList::new(
     "a all an and any anything are as at be been but by can could e eg etc for from g has have if in \
     into is it its may might no not of on only or other so such than that the their them these they this those to \
     under was we were when which while will with within would you",
 );
 
-/// The words of which definitions of severity, and the titles of reports, are made.
-static GENERIC: WordList = WordList::new(
+/// Words that make up definitions of severity and the titles of reports. They say nothing about specific code.
+static GENERIC_WORDS: WordList = WordList::new(
     "action address addressed affect affects analysis api assessment attention audit backward \
     backwards before best block blocker blockers blocking blocks breach breaking breaks broken bug bugs cause causes \
     causing change changes code compatible compromise concern concerns confidence consider convenient core correctness \
@@ -31,14 +31,16 @@ static GENERIC: WordList = WordList::new(
     users version vulnerabilities vulnerability wait week workaround worth wrong",
 );
 
-static FAULTY: WordList = WordList::new(
+/// Words that suggest that a clause describes a fault.
+static FAULT_WORDS: WordList = WordList::new(
     "allows always arbitrary breaks broken bypass bypasses can cannot corrupts crash crashes doesn \
     drops duplicate exposed exposes fail fails forever hangs hardcoded ignored ignores incorrect instead invalid isn \
     lacks leak leaks loses lost missing never no not overflow overflows overwrites panics plaintext raises silently \
     skips stale swallows throws twice unbounded unchecked unescaped unhandled unsafe unused unvalidated without wrong",
 );
 
-/// In lower case: a pattern that ignores case takes longer to compile than a small sweep takes to run.
+/// Matches the names of well-known kinds of bug, in lower-case text. A pattern that ignores case takes longer to
+/// compile than a small sweep takes to run.
 static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x-u) \b (?:
@@ -57,7 +59,7 @@ pub fn has_keyword(text: &str) -> bool {
     KEYWORD.is_match(&text.to_ascii_lowercase())
 }
 
-/// A path, a call, a quoted name or a compound identifier.
+/// Whether the clause has a path, a call, a quoted name or a compound identifier.
 fn names_code(clause: &str) -> bool {
     let is_compound = |pair: &[u8]| {
         (pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
@@ -66,20 +68,21 @@ fn names_code(clause: &str) -> bool {
     clause.contains('`') || clause.as_bytes().windows(2).any(is_compound) || CitedPlace::within(clause).is_some()
 }
 
-/// Whether it says something particular of some code.
+/// Whether the clause says something specific about some code.
 pub fn is_concrete(clause: &str) -> bool {
-    let normal = NormalisedText::of(clause);
-    let words: Vec<_> = normal.words().filter(|word| word.contains(char::is_alphabetic)).collect();
+    let normalised = NormalisedText::of(clause);
+    let words: Vec<_> = normalised.words().filter(|word| word.contains(char::is_alphabetic)).collect();
     // Some scripts put no space between words.
-    if words.len() < 3 && normal.text().chars().filter(|c| *c > '\u{e00}').count() < 5 {
+    if words.len() < 3 && normalised.text().chars().filter(|c| *c > '\u{e00}').count() < 5 {
         return words.len() == 2 && has_keyword(clause);
     }
-    let telling: Vec<_> = words.iter().filter(|word| !FILLER.has(word)).collect();
-    let generic = telling.iter().filter(|word| GENERIC.has(word) || severity::of(word).is_some()).count();
-    let particular = telling.len() - generic;
+    let meaningful: Vec<_> = words.iter().filter(|word| !FILLER_WORDS.has(word)).collect();
+    let generic = meaningful.iter().filter(|word| GENERIC_WORDS.has(word) || severity::of(word).is_some()).count();
+    let specific = meaningful.len() - generic;
     let is_placeholder = clause.starts_with(['<', '{']) && clause.ends_with(['>', '}']);
-    let is_particular = particular > 0 && (particular * 2 >= generic || names_code(clause));
-    is_particular && !(is_placeholder || is_question(clause) || is_tally(clause, &normal) || is_denial(&normal))
+    let is_specific = specific > 0 && (specific * 2 >= generic || names_code(clause));
+    is_specific
+        && !(is_placeholder || is_question(clause) || is_count_or_legend(clause, &normalised) || is_denial(&normalised))
 }
 
 fn is_question(clause: &str) -> bool {
@@ -87,29 +90,31 @@ fn is_question(clause: &str) -> bool {
     first.trim_end_matches(['*', '_', ')', '"', ' ']).ends_with(['?', '？'])
 }
 
-/// `3 issues in auth.py`, `0, MEDIUM: 2, LOW: 5`, `means that it must be fixed`.
-fn is_tally(clause: &str, normal: &NormalisedText) -> bool {
+/// Whether the clause counts findings or defines a severity, as in `3 issues in auth.py`, `0, MEDIUM: 2, LOW: 5` or
+/// `means that it must be fixed`.
+fn is_count_or_legend(clause: &str, normalised: &NormalisedText) -> bool {
     let is_label = |word: &&str| !word.contains(char::is_lowercase) && severity::of(word).is_some();
     let labels = clause.split(|c: char| !c.is_alphanumeric() && c != '_').filter(is_label).count();
-    let is_counted = clause.starts_with(|c: char| c.is_ascii_digit()) || normal.starts("one,two,three,four,five");
+    let is_counted = clause.starts_with(|c: char| c.is_ascii_digit()) || normalised.starts("one,two,three,four,five");
     labels >= 2
-        || (is_counted && (normal.opening(4).has(FAULTS) || normal.opening(3).has("item,items,open,total,alerts")))
+        || (is_counted
+            && (normalised.opening(4).has(FINDING_WORDS) || normalised.opening(3).has("item,items,open,total,alerts")))
         || clause.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(" (")
         || clause.starts_with('=')
-        || normal.starts("means,is,are,indicates,denotes,confidence,anything,issues that,bugs that,findings,and,or")
+        || normalised.starts("means,is,are,indicates,denotes,confidence,anything,issues that,bugs that,findings,and,or")
 }
 
-const FAULTS: &str = "issue,issues,finding,findings,problem,problems,bug,bugs,concerns,vulnerability,vulnerabilities,\
+const FINDING_WORDS: &str = "issue,issues,finding,findings,problem,problems,bug,bugs,concerns,vulnerability,vulnerabilities,\
     found,identified,detected,remaining,outstanding";
-const GUARDS: &str = "protection,protections,token,tokens,check,checks,guard,filter,prevention,detection";
+const PROTECTION_WORDS: &str = "protection,protections,token,tokens,check,checks,guard,filter,prevention,detection";
 
-/// "No issues found" denies. "No timeout on the client" does not.
+/// Whether the clause says that there is no fault. "No issues found" does; "No timeout on the client" does not.
 fn is_denial(clause: &NormalisedText) -> bool {
     let denies = |opening: NormalisedText| {
         let is_keyword = KEYWORD.find(opening.text()).is_some_and(|found| found.start() <= 9);
-        opening.has(FAULTS)
+        opening.has(FINDING_WORDS)
             || opening.has("evidence,sign,signs,to report,of note")
-            || (is_keyword && !clause.has(GUARDS))
+            || (is_keyword && !clause.has(PROTECTION_WORDS))
     };
     (clause.starts("no,none,nothing,zero") && denies(clause.opening(4)))
         || clause.starts(
@@ -117,21 +122,23 @@ fn is_denial(clause: &NormalisedText) -> bool {
         )
 }
 
+/// Whether the clause cites a file with a line number.
 pub fn has_line(clause: &str) -> bool {
     CitedPlace::within(clause).is_some_and(|place| place.line.is_some())
 }
 
 pub fn sounds_faulty(clause: &str) -> bool {
-    (NormalisedText::of(clause).words().any(|word| FAULTY.has(word)) || has_keyword(clause) || has_line(clause))
+    (NormalisedText::of(clause).words().any(|word| FAULT_WORDS.has(word)) || has_keyword(clause) || has_line(clause))
         && !is_instruction(clause)
 }
 
-/// Whether it tells the reader what to do, as notes under `CRITICAL` and `IMPORTANT` do.
+/// Whether the clause tells the reader what to do, as notes under `CRITICAL` and `IMPORTANT` do.
 pub fn is_instruction(clause: &str) -> bool {
-    let normal = NormalisedText::of(clause);
-    let never_do = normal.words().nth(1).filter(|_| normal.starts("never"));
-    let orders = "you,your,please,do not,don t,always,make sure,be sure,remember,keep in mind,note,back up,before,i";
-    (normal.starts(orders) || never_do.is_some_and(|verb| !verb.ends_with(['s', 'd']))) && !has_line(clause)
+    let normalised = NormalisedText::of(clause);
+    let never_do = normalised.words().nth(1).filter(|_| normalised.starts("never"));
+    let imperatives =
+        "you,your,please,do not,don t,always,make sure,be sure,remember,keep in mind,note,back up,before,i";
+    (normalised.starts(imperatives) || never_do.is_some_and(|verb| !verb.ends_with(['s', 'd']))) && !has_line(clause)
 }
 
 /// Whether the line says that the fault is dealt with.
@@ -148,6 +155,7 @@ pub fn is_resolved(line: &str) -> bool {
         || verdict.is("fixed,now fixed,already fixed,resolved,addressed,done,false positive")
 }
 
+/// Whether the last sentence of the text is uncertain, conditional or only an example.
 pub fn is_hedged(text: &str) -> bool {
     let ending = NormalisedText::of(text.rsplit(['.', ';']).next().unwrap_or_default());
     ending.has("maybe,perhaps,not sure,unsure,for example,e g,such as") || ending.starts("if,unless")
@@ -179,16 +187,16 @@ pub fn claims_fault(sentence: &str) -> bool {
     let is_denied = near.has("no,not,never,t,cannot,nor,neither,without,free of,free from,safe from,immune,no longer")
         || after.starts("free,safe,none,no,not,n a,ok,is not,isn t,is impossible,cannot,can t,does not,doesn t")
         || after.has("is fixed,was fixed,is now fixed,been fixed,is resolved,is gone,was a false,not possible");
-    let is_cured = near.has("prevent,prevents,preventing,prevented,avoid,avoids,avoiding,against,fix,fixes,fixed,fixing,resolve,resolves,\
+    let is_prevented = near.has("prevent,prevents,preventing,prevented,avoid,avoids,avoiding,against,fix,fixes,fixed,fixing,resolve,resolves,\
          resolved,eliminate,eliminates,eliminated,mitigate,mitigates,removed,removes,closes,rule out,ruled out,addressed",
     );
     let is_topic = near.has("for,about,whether,if,such as,like,e g,called,known as,term")
         || before.starts("fix,fixed,fixes,prevented,let me,let s,i ll,i will,i m going,now i,next i,checking,looking,searching,to,how,what",
         )
-        || after.starts(GUARDS)
+        || after.starts(PROTECTION_WORDS)
         || after.starts("is when,is what,is a,occurs when,happens when,means,refers,test,tests,detector,scanner,attacks are",
         )
         || is_quoted;
-    let says_more = before.words().chain(after.words()).filter(|word| !FILLER.has(word)).count() >= 2;
-    says_more && !(is_denied || is_cured || is_topic) && is_concrete(sentence)
+    let says_more = before.words().chain(after.words()).filter(|word| !FILLER_WORDS.has(word)).count() >= 2;
+    says_more && !(is_denied || is_prevented || is_topic) && is_concrete(sentence)
 }

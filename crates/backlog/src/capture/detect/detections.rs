@@ -15,11 +15,12 @@ pub enum TextSource {
 /// One statement of a finding.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct DetectedFinding {
-    /// With none, it is for the review queue.
+    /// A finding with no severity goes to the review queue.
     pub severity: Option<Severity>,
+    /// The text that states the fault, without its severity label.
     pub clause: String,
     pub place: Option<CitedPlace>,
-    /// Other texts that stand for it, as they were written: its whole line, or its evidence.
+    /// Other texts that identify the finding, as they were written: its whole line, or its evidence.
     pub wordings: Vec<String>,
     /// Its id, if it comes from the report of a hunt.
     pub hunt_id: Option<String>,
@@ -30,6 +31,6 @@ pub struct DetectedFinding {
 #[derive(Debug, Default)]
 pub struct Detections {
     pub candidates: Vec<DetectedFinding>,
-    /// What could not be read, as clauses.
+    /// A description of each part that could not be read, worded to fit into an error message.
     pub gaps: Vec<String>,
 }

@@ -4,11 +4,14 @@ use super::layout::plain;
 
 /// The name, in lower case, and the value of a line such as `**File:** a.py`.
 pub fn field(text: &str) -> Option<(String, String)> {
-    text[..text.floor_char_boundary(32)].contains([':', '：']).then_some(())?;
+    if !text[..text.floor_char_boundary(32)].contains([':', '：']) {
+        return None;
+    }
     let text = plain(text);
     let (name, value) = text.split_once([':', '：'])?;
     let name = name.trim_matches(|c: char| !c.is_alphanumeric() && c != '"').to_lowercase();
-    let is_known = TITLES.into_iter().chain(DESCRIPTIONS).chain(PLACES).chain(OTHERS.split(',')).any(|its| its == name);
+    let is_known =
+        TITLES.into_iter().chain(DESCRIPTIONS).chain(PLACES).chain(OTHERS.split(',')).any(|known| known == name);
     is_known.then(|| (name, value.trim().to_owned()))
 }
 

@@ -1,4 +1,4 @@
-//! The ways in which one line gives a severity to a clause.
+//! Parses a line into a severity label and a clause, in the many forms that reviewers write them.
 
 use std::sync::LazyLock;
 
@@ -13,42 +13,45 @@ use super::{clause, field};
 
 const SEPARATORS: [char; 7] = [':', '：', '—', '–', '|', '·', '→'];
 
+/// One line, split into its severity, place and clause.
 #[derive(Debug, Default, PartialEq)]
 pub struct Statement {
     pub severity: Option<Severity>,
-    /// The label could as well head a note.
+    /// Whether the label could just as well head a note, so that the clause must also sound like a fault.
     pub is_loose: bool,
-    /// It began with `Bug:` or the like.
+    /// Whether the line began with `Bug:`, `Issue:` or `Finding:`.
     pub is_prefixed: bool,
-    /// A place that was given apart from the clause.
+    /// A place that was given outside the clause.
     pub place: Option<CitedPlace>,
-    /// Empty if the line is a label and no more.
+    /// The text after the label. It is empty if the line is only a label.
     pub clause: String,
 }
 
 pub fn parse(line: &str) -> Statement {
-    let line = plain_marks(line);
+    let line = simplify_markup(line);
     let (is_prefixed, text) = after_prefix(&line);
     let by_place = || {
         let (place, rest) = CitedPlace::leading(text)?;
-        Some(Statement { place: Some(place), ..leading(&line, trim_separators(rest))? })
+        Some(Statement { place: Some(place), ..parse_leading_label(&line, trim_separators(rest))? })
     };
-    let by_line = || leading(&line, trim_separators(after_line(text)?.1));
+    let by_line = || parse_leading_label(&line, trim_separators(after_line(text)?.1));
     let by_sentence = || {
         let later = text.match_indices(". **").chain(text.match_indices(". [")).map(|(at, _)| &text[at + 2..]);
-        later.filter_map(|later| leading(&line, later)).find(|found| !found.is_loose && !found.clause.is_empty())
+        later
+            .filter_map(|later| parse_leading_label(&line, later))
+            .find(|found| !found.is_loose && !found.clause.is_empty())
     };
-    let mut statement = leading(&line, text)
+    let mut statement = parse_leading_label(&line, text)
         .or_else(by_place)
         .or_else(by_line)
         .or_else(by_sentence)
-        .or_else(|| inner(&rebold(&line, text), line.starts_with("**")))
-        .unwrap_or_else(|| Statement { clause: rebold(&line, text), ..Statement::default() });
+        .or_else(|| parse_inner_label(&strip_bold(&line, text), line.starts_with("**")))
+        .unwrap_or_else(|| Statement { clause: strip_bold(&line, text), ..Statement::default() });
     let clause = trim_separators(&statement.clause).trim_end_matches(['.', '。', ' ', ',', ':']);
-    // A host agent reports a hunt's bugs with their tallies.
-    let tally =
-        clause.rsplit_once(", vote ").filter(|(_, tally)| tally.chars().all(|c| c.is_ascii_digit() || c == '-'));
-    statement.clause = text::collapse_whitespace(after_prefix(tally.map_or(clause, |(clause, _)| clause)).1);
+    // A host agent reports a hunt's bugs with their vote counts, which are removed.
+    let votes =
+        clause.rsplit_once(", vote ").filter(|(_, votes)| votes.chars().all(|c| c.is_ascii_digit() || c == '-'));
+    statement.clause = text::collapse_whitespace(after_prefix(votes.map_or(clause, |(clause, _)| clause)).1);
     Statement { is_prefixed, ..statement }
 }
 
@@ -58,8 +61,8 @@ pub fn after_line(text: &str) -> Option<(usize, &str)> {
     Some((leading_number(number)?, number.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-')))
 }
 
-/// A badge becomes its word in brackets, and `__HIGH__` becomes `**HIGH**`.
-fn plain_marks(line: &str) -> String {
+/// Simplifies markup: a badge image becomes its word in brackets, and `__HIGH__` becomes `**HIGH**`.
+fn simplify_markup(line: &str) -> String {
     static BADGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"!\[([A-Za-z0-9]+)[^\]]*\]\([^)]*\)"));
     static SHORTCODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^:[a-z_]+: *"));
     let mut line = line.replace("<sub>", "").replace("</sub>", "");
@@ -75,7 +78,8 @@ fn plain_marks(line: &str) -> String {
     line
 }
 
-fn is_dress(c: char) -> bool {
+/// Whether a character is white space, Markdown emphasis, an opening bracket or a symbol such as an emoji.
+fn is_decoration(c: char) -> bool {
     c.is_whitespace() || "*_`[(".contains(c) || (!c.is_ascii() && !c.is_alphanumeric() && !"“‘«".contains(c))
 }
 
@@ -84,8 +88,8 @@ fn trim_separators(text: &str) -> &str {
     text.strip_prefix("- ").or(text.strip_prefix("-- ")).unwrap_or(text).trim_start()
 }
 
-/// `rest` is the end of `line`. Bold that was opened before it is opened again, so that it pairs up.
-fn rebold(line: &str, rest: &str) -> String {
+/// Returns `rest`, a suffix of `line`, without its bold marks. It allows for bold that was opened earlier in `line`.
+fn strip_bold(line: &str, rest: &str) -> String {
     let is_open = line[..line.len() - rest.len()].matches("**").count() % 2 == 1;
     match rest.strip_prefix("**").filter(|_| is_open) {
         Some(closed) => plain(closed),
@@ -94,9 +98,10 @@ fn rebold(line: &str, rest: &str) -> String {
     }
 }
 
-/// Takes off `Bug:`, `**Issue 2:**`, `Finding #3 —` or a number. Only the first three make a finding.
+/// Strips `Bug:`, `**Issue 2:**`, `Finding #3 —` or a list number. The flag is true for the first three, which mark the
+/// line as a finding.
 fn after_prefix(line: &str) -> (bool, &str) {
-    let text = line.trim_start_matches(is_dress);
+    let text = line.trim_start_matches(is_decoration);
     let (word, rest) = text.split_at(text.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(text.len()));
     if !["bug", "issue", "finding"].iter().any(|prefix| prefix.eq_ignore_ascii_case(word)) {
         return (false, after_marker(text).filter(|_| line.starts_with("**")).unwrap_or(line));
@@ -109,19 +114,20 @@ fn after_prefix(line: &str) -> (bool, &str) {
         rest if rest.len() < after.len() => {
             (!text.to_lowercase().starts_with("issue #"), rest.strip_prefix("** ").unwrap_or(rest))
         }
-        _ if after.starts_with(['(', '[']) && leading(line, after).is_some() => (true, after),
+        _ if after.starts_with(['(', '[']) && parse_leading_label(line, after).is_some() => (true, after),
         _ => (false, line),
     }
 }
 
-/// `HIGH: …`, `**[P1]** …`, `🔴 HIGH (security) — …`, at the start of `end`, which ends `line`.
-fn leading(line: &str, end: &str) -> Option<Statement> {
-    let text = end.trim_start_matches(is_dress);
-    let opening = end[..end.len() - text.len()].trim();
+/// Parses a label such as `HIGH: …`, `**[P1]** …` or `🔴 HIGH (security) — …` at the start of `suffix`, which is the end
+/// of `line`.
+fn parse_leading_label(line: &str, suffix: &str) -> Option<Statement> {
+    let text = suffix.trim_start_matches(is_decoration);
+    let opening = suffix[..suffix.len() - text.len()].trim();
     let (word, mut rest) = text.split_at(text.find(|c: char| !c.is_alphanumeric()).unwrap_or(text.len()));
-    let (severity, usage) = severity::of(word).filter(|(_, usage)| *usage != WordStrength::Field)?;
+    let (severity, strength) = severity::of(word).filter(|(_, strength)| *strength != WordStrength::Field)?;
     let mut is_qualified = false;
-    while let Some((qualifier, after)) = qualifier(rest) {
+    while let Some((qualifier, after)) = split_qualifier(rest) {
         is_qualified |= !matches!(qualifier, "priority" | "impact" | "risk");
         rest = after;
     }
@@ -130,10 +136,10 @@ fn leading(line: &str, end: &str) -> Option<Statement> {
         "" => !opening.is_ascii() && word.chars().all(|c| !c.is_lowercase()),
         _ => !opening.is_empty(),
     };
-    let (aside, rest) = aside(closed);
+    let (remark, rest) = split_remark(closed);
     let clause = trim_separators(rest);
     let is_separated = clause.len() < rest.trim_start().len() && !rest.starts_with("::");
-    let starts_apart = rest.starts_with([' ', '\t', '\u{a0}']) || !aside.is_empty();
+    let starts_apart = rest.starts_with([' ', '\t', '\u{a0}']) || !remark.is_empty();
     // Python's logs start `CRITICAL:root:`.
     let is_log = rest
         .strip_prefix(':')
@@ -147,17 +153,18 @@ fn leading(line: &str, end: &str) -> Option<Statement> {
     }
     let is_upper = !word.contains(char::is_lowercase);
     let is_tag = opening.contains('[') && word.len() == 2;
-    let is_dressed = !opening.is_empty() || is_qualified || clause.is_empty() || severity == Severity::Nit;
-    (is_upper || (is_dressed && word.starts_with(char::is_uppercase))).then(|| Statement {
+    let is_decorated = !opening.is_empty() || is_qualified || clause.is_empty() || severity == Severity::Nit;
+    (is_upper || (is_decorated && word.starts_with(char::is_uppercase))).then(|| Statement {
         severity: Some(severity),
-        is_loose: !(is_tag || is_qualified || (is_upper && usage == WordStrength::Label)),
-        place: CitedPlace::within(aside),
-        clause: rebold(line, clause),
+        is_loose: !(is_tag || is_qualified || (is_upper && strength == WordStrength::Label)),
+        place: CitedPlace::within(remark),
+        clause: strip_bold(line, clause),
         ..Statement::default()
     })
 }
 
-fn qualifier(text: &str) -> Option<(&'static str, &str)> {
+/// Splits off a word that may follow a severity, as in `High priority` or `Critical bug`.
+fn split_qualifier(text: &str) -> Option<(&'static str, &str)> {
     let text = text.strip_prefix([' ', '-'])?;
     let (word, rest) = text.split_at(text.find(|c: char| !c.is_alphabetic()).unwrap_or(text.len()));
     let known = ["severity", "priority", "risk", "impact", "issue", "issues", "bug", "bugs", "finding", "findings"];
@@ -165,17 +172,18 @@ fn qualifier(text: &str) -> Option<(&'static str, &str)> {
 }
 
 /// Splits off a remark in brackets that stands between a label and its separator.
-fn aside(text: &str) -> (&str, &str) {
+fn split_remark(text: &str) -> (&str, &str) {
     let split = text.trim_start().strip_prefix(['(', '[']).and_then(|inside| inside.split_once([')', ']']));
     let ends_label = |(_, rest): &(&str, &str)| {
         let rest = rest.trim_start_matches(['*', ' ']);
         rest.is_empty() || trim_separators(rest).len() < rest.len() || text.starts_with('[')
     };
-    split.filter(ends_label).map_or(("", text), |(aside, rest)| (aside, rest.trim_start_matches('*')))
+    split.filter(ends_label).map_or(("", text), |(remark, rest)| (remark, rest.trim_start_matches('*')))
 }
 
-/// `severity: high — …`, `… (severity: high)`, `… [HIGH]` or `… — HIGH`.
-fn inner(line: &str, is_title: bool) -> Option<Statement> {
+/// Parses a severity that is given as a field or at the end of the line: `severity: high — …`, `… (severity: high)`, `…
+/// [HIGH]` or `… — HIGH`.
+fn parse_inner_label(line: &str, is_title: bool) -> Option<Statement> {
     static FIELD: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"(?:^|[(\[,;|.]|[—–·-] ) *(?i-u:severity) *[:=] *[^ -~]* *`?([A-Za-z0-9]+)`?(?: *[)\]]|$|[,;.:]| +[|—–·-]| +[(\[]| [^ -~]| {2})",
@@ -183,20 +191,23 @@ fn inner(line: &str, is_title: bool) -> Option<Statement> {
     });
     static LAST: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?:[(\[]([A-Z0-9]+)(?i-u: severity)?[)\]]| [—–-] ([A-Z]+))\.?$"));
-    let line = line.trim_start_matches(|c: char| !c.is_ascii() && is_dress(c) || c == ' ');
+    let line = line.trim_start_matches(|c: char| !c.is_ascii() && is_decoration(c) || c == ' ');
     let field = line.contains(['Y', 'y']).then(|| FIELD.captures(line)).flatten();
     let (found, is_field) = field.map(|found| (found, true)).or_else(|| Some((LAST.captures(line)?, false)))?;
     let word = found.get(1).or(found.get(2))?;
-    let (severity, _) = severity::of(word.as_str()).filter(|(_, usage)| is_field || *usage != WordStrength::Field)?;
+    let (severity, _) =
+        severity::of(word.as_str()).filter(|(_, strength)| is_field || *strength != WordStrength::Field)?;
     let before = line[..found.get(0)?.start()].trim_end();
     let after = trim_separators(line[word.end()..].trim_start_matches([')', ']', ',', ';', '.', '`']));
     if clause::is_hedged(before) {
         return None;
     }
     // What follows may be more fields, or a note on the score.
-    let is_more = |text: &str| text.starts_with('(') || field::field(text).is_some();
-    let clause =
-        [before, after].into_iter().find(|text| clause::is_concrete(text) && !is_more(text)).unwrap_or_default();
+    let is_extra_detail = |text: &str| text.starts_with('(') || field::field(text).is_some();
+    let clause = [before, after]
+        .into_iter()
+        .find(|text| clause::is_concrete(text) && !is_extra_detail(text))
+        .unwrap_or_default();
     Some(Statement {
         severity: Some(severity),
         is_loose: !is_field && !is_title,

@@ -1,9 +1,9 @@
-//! A text as lines, each with its Markdown dress taken off. Agents and programs write loose Markdown, in
-//! which a line is a statement, so this goes by the line where a Markdown parser would join them.
+//! Splits a text into lines and strips their Markdown markers. Agents and programs write loose Markdown in which each
+//! line is a statement, so this works line by line, where a Markdown parser would join them.
 
 use std::ops::Range;
 
-/// No statement is this long. A line that is, is data.
+/// A line longer than this is treated as data, since no statement is so long.
 const MAX_LINE_BYTES: usize = 8000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,10 +20,11 @@ pub enum LineShape {
 #[derive(Clone, Copy, Debug)]
 pub struct MarkdownLine<'a> {
     pub raw: &'a str,
+    /// The line without its indent and its heading, list or quote marker.
     pub text: &'a str,
     pub shape: LineShape,
     pub indent: usize,
-    /// It may state a finding by itself.
+    /// Whether `marks::find` found a mark in the line, so that it may state a finding by itself.
     pub is_marked: bool,
 }
 
@@ -33,6 +34,7 @@ impl MarkdownLine<'_> {
         self.text.starts_with("**") && self.text.trim_end_matches(':').ends_with("**")
     }
 
+    /// Returns the level of a heading. A line that is entirely bold counts as level 7.
     pub fn heading_level(&self) -> Option<usize> {
         match self.shape {
             LineShape::Heading(level) => Some(level),
@@ -42,7 +44,8 @@ impl MarkdownLine<'_> {
     }
 }
 
-/// `marks` has the offsets of the marks, and `json` the spans that were read as JSON, both in order.
+/// Splits `text` into lines. `marks` has the offsets from `marks::find`, and `json` the spans that were read as JSON,
+/// both in order.
 pub fn lines<'a>(text: &'a str, marks: &[usize], json: &[Range<usize>]) -> Vec<MarkdownLine<'a>> {
     let mut marks = marks.iter().peekable();
     let mut json = json.iter().peekable();
@@ -54,7 +57,7 @@ pub fn lines<'a>(text: &'a str, marks: &[usize], json: &[Range<usize>]) -> Vec<M
         let start = at + raw.len() - raw.trim_start().len();
         at += raw.len();
         let is_marked = std::iter::from_fn(|| marks.next_if(|mark| **mark < at)).count() > 0;
-        let line = MarkdownLine { is_marked, ..undress(raw.trim_end()) };
+        let line = MarkdownLine { is_marked, ..parse_line(raw.trim_end()) };
         let ticks = line.text.len() - line.text.trim_start_matches(['`', '~']).len();
         let language = line.text[ticks..].trim();
         let is_fence = ticks >= 3 && !language.contains('`');
@@ -76,7 +79,7 @@ pub fn lines<'a>(text: &'a str, marks: &[usize], json: &[Range<usize>]) -> Vec<M
     text.split_inclusive('\n').map(line).collect()
 }
 
-fn undress(raw: &str) -> MarkdownLine<'_> {
+fn parse_line(raw: &str) -> MarkdownLine<'_> {
     let text = raw.trim_start_matches(|c: char| c.is_whitespace() || c == '>' || c == '\u{feff}');
     let indent = raw[..raw.len() - text.len()].chars().map(|c| if c == '\t' { 4 } else { 1 }).sum();
     let hashes = text.len() - text.trim_start_matches('#').len();
@@ -141,11 +144,11 @@ pub fn plain(text: &str) -> String {
 
 /// The lines that belong to the statement at `at`: its section, or what is indented beneath it.
 pub fn extent(lines: &[MarkdownLine], at: usize) -> Range<usize> {
-    let own = lines[at];
-    let belongs = |line: &&MarkdownLine| match (own.heading_level(), line.heading_level()) {
-        (Some(own), Some(level)) => level > own && level == 7,
+    let statement_line = lines[at];
+    let belongs = |line: &&MarkdownLine| match (statement_line.heading_level(), line.heading_level()) {
+        (Some(own_level), Some(level)) => level > own_level && level == 7,
         (Some(_), None) => true,
-        (None, _) => matches!(line.shape, LineShape::Blank | LineShape::Code) || line.indent > own.indent,
+        (None, _) => matches!(line.shape, LineShape::Blank | LineShape::Code) || line.indent > statement_line.indent,
     };
     at + 1..at + 1 + lines[at + 1..].iter().take(60).take_while(belongs).count()
 }

@@ -1,4 +1,5 @@
-//! A fast first look. Every statement of a finding has a mark in it, and most texts have none.
+//! A fast pre-filter that finds marks: severity words, JSON keys and bug keywords. Every statement of a finding has a
+//! mark in it, and most texts have none.
 
 use std::sync::LazyLock;
 
@@ -14,48 +15,49 @@ static LABELS: SubstringList = SubstringList::new(concat!(
     r#"bug:|issue:|finding:|findings"|findings\|bugs"|bugs\|"runs|[crit|[high|[med|[low"#,
 ));
 
-/// A part of each of `clause`'s keywords but one, in lower case. The search is fastest if each starts with four bytes
-/// that are rare in English, so `xss` has a search of its own.
-static STEMS: SubstringList = SubstringList::new(concat!(
+/// A fragment of each keyword in `clause::KEYWORD` except `xss`, in lower case. The search is fastest if each starts
+/// with four bytes that are rare in English, so `xss` has a search of its own.
+static KEYWORD_FRAGMENTS: SubstringList = SubstringList::new(concat!(
     "race|adlock|toctou|free|nject|csrf|ssrf|-site|rsal|edirect|xecution|leak|rflow|deref|",
     "ff by|ff-by|nfinit|ypass|vilege|vulnerab|n+1 |dcoded|-coded|hole",
 ));
 static XSS: LazyLock<Finder> = LazyLock::new(|| Finder::new("xss"));
 
 /// The offsets of the marks, in order.
-pub fn find(text: &str, voice: TextSource) -> Vec<usize> {
+pub fn find(text: &str, author: TextSource) -> Vec<usize> {
     let mut marks: Vec<_> = LABELS.find(text).filter(|at| may_be_label(text, *at)).chain(priorities(text)).collect();
-    if voice == TextSource::Agent {
+    if author == TextSource::Agent {
         let lower = text.to_ascii_lowercase();
         let around =
             |at: usize| &text[text.floor_char_boundary(at.saturating_sub(24))..text.ceil_char_boundary(at + 32)];
-        let stems = STEMS.find(&lower).chain(XSS.find_iter(lower.as_bytes()));
-        marks.extend(stems.filter(|at| clause::has_keyword(around(*at))));
+        let fragments = KEYWORD_FRAGMENTS.find(&lower).chain(XSS.find_iter(lower.as_bytes()));
+        marks.extend(fragments.filter(|at| clause::has_keyword(around(*at))));
     }
     marks.sort_unstable();
     marks
 }
 
-/// Whether a program's output may have a mark, judged by the JSON that holds it. A `\u` escape can hide one.
+/// Whether a program's output may have a mark, judged from the raw JSON that holds it. A `\u` escape can hide a mark,
+/// so it counts as one.
 pub fn may_be_in_output(json: &str) -> bool {
     static ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new("\\u00"));
     LABELS.find(json).chain(priorities(json)).chain(ESCAPE.find_iter(json.as_bytes())).next().is_some()
 }
 
-/// Where `P0` to `P3` stand.
+/// Returns the offsets of `P0` to `P3`.
 fn priorities(text: &str) -> impl Iterator<Item = usize> {
     let bytes = text.as_bytes();
     memchr::memchr_iter(b'P', bytes).filter(|at| matches!(bytes.get(at + 1), Some(b'0'..=b'3')))
 }
 
-/// False for the start of a longer word, such as `Lower`, and for "severity" in the run of a sentence. What stands
-/// before a piece tells nothing: in JSON it may be the `n` of a line break.
+/// Whether the match at `at` may be a label. It is not if it starts a longer word, such as `Lower`, or is "severity" in
+/// the middle of a sentence. The text before it is no guide: in JSON it may be the `n` of `\n`.
 fn may_be_label(text: &str, at: usize) -> bool {
     let after = text[at..].trim_start_matches(|c: char| c.is_ascii_alphabetic());
     let word = &text[at..text.len() - after.len()];
     if word.eq_ignore_ascii_case("verity") {
-        let goes_on = after.strip_prefix(' ').is_some_and(|next| next.starts_with(char::is_lowercase));
-        return !goes_on && !after.starts_with([',', '.']);
+        let sentence_continues = after.strip_prefix(' ').is_some_and(|next| next.starts_with(char::is_lowercase));
+        return !sentence_continues && !after.starts_with([',', '.']);
     }
     let is_key = after.starts_with(['"', '\\']);
     let is_prefix = ["bug", "issue", "finding"].iter().any(|prefix| prefix.eq_ignore_ascii_case(word));

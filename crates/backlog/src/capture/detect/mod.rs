@@ -1,4 +1,4 @@
-//! Finds the findings in a text, with no model. In doubt, the backlog is not the place.
+//! Detects the findings in a text, without a model. What is doubtful is kept out of the backlog.
 
 mod clause;
 mod detections;
@@ -20,13 +20,13 @@ pub use detections::{DetectedFinding, Detections, TextSource};
 pub use marks::may_be_in_output;
 pub use place::CitedPlace;
 
-pub fn detect(text: &str, voice: TextSource) -> Detections {
+pub fn detect(text: &str, author: TextSource) -> Detections {
     let mut detected = Detections::default();
-    detected.read(text, voice);
+    detected.read(text, author);
     detected
 }
 
-/// Findings that were handed to a tool made for them, so that even one with no severity counts.
+/// Reads the input of a tool that agents call to report findings. Here even a finding with no severity counts.
 pub fn reported(input: &serde_json::Value) -> Detections {
     let mut detected = Detections::default();
     structured::read_reported(input, &mut detected);
@@ -34,14 +34,14 @@ pub fn reported(input: &serde_json::Value) -> Detections {
 }
 
 impl Detections {
-    fn read(&mut self, text: &str, voice: TextSource) {
+    fn read(&mut self, text: &str, author: TextSource) {
         if text.contains('\u{1b}') {
-            return self.read(&console::strip_ansi_codes(text).replace('\u{1b}', ""), voice);
+            return self.read(&console::strip_ansi_codes(text).replace('\u{1b}', ""), author);
         }
-        let marks = marks::find(text, voice);
+        let marks = marks::find(text, author);
         if !marks.is_empty() {
-            let json = structured::read(text, voice, self);
-            self.candidates.extend(prose::read(text, &layout::lines(text, &marks, &json), voice));
+            let json = structured::read(text, author, self);
+            self.candidates.extend(prose::read(text, &layout::lines(text, &marks, &json), author));
         }
     }
 }

@@ -7,8 +7,8 @@ static EXTENSIONS: WordList = WordList::new(
     html ini ipynb java js json jsx kt kts lock lua m md mjs ml mm mts php pl proto ps1 py pyi r rb rs scala scss sh \
     sol sql svelte swift tf toml ts tsx txt vue xml yaml yml zig",
 );
-const BARE_NAMES: [&str; 4] = ["Dockerfile", "Makefile", "Gemfile", "Jenkinsfile"];
-const PRODUCTS: [&str; 6] = ["Node.js", "Next.js", "Vue.js", "Nuxt.js", "Express.js", "React.js"];
+const EXTENSIONLESS_FILES: [&str; 4] = ["Dockerfile", "Makefile", "Gemfile", "Jenkinsfile"];
+const PRODUCT_NAMES: [&str; 6] = ["Node.js", "Next.js", "Vue.js", "Nuxt.js", "Express.js", "React.js"];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct CitedPlace {
@@ -17,23 +17,23 @@ pub struct CitedPlace {
 }
 
 impl CitedPlace {
-    /// The first place with a line that the text names, or else the first file.
+    /// Returns the first file with a line number that the text names, or else the first file.
     pub fn within(text: &str) -> Option<Self> {
-        let is_gap =
+        let is_separator =
             |c: char| !c.is_ascii_alphanumeric() && (c.is_whitespace() || "`'\"<>,;*|—–，。（）：".contains(c));
         // Brackets surround a path, unless they are part of it, as in `app/[id]/page.tsx`.
-        let words = text.split(is_gap).flat_map(|word| {
+        let words = text.split(is_separator).flat_map(|word| {
             let is_route = word.contains("/[") || word.contains("/(");
             word.trim_start_matches(['(', '[']).split(move |c| !is_route && matches!(c, '(' | ')' | '[' | ']'))
         });
         let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
         let places = words.iter().enumerate().filter_map(|(at, word)| {
             let place = Self::of_word(word)?;
-            let spelt_out = match words[at + 1..] {
+            let line_in_words = match words[at + 1..] {
                 ["line" | "lines" | "Line", number, ..] | ["at" | "on", "line", number, ..] => leading_number(number),
                 _ => None,
             };
-            Some(Self { line: place.line.or(spelt_out), ..place })
+            Some(Self { line: place.line.or(line_in_words), ..place })
         });
         places.min_by_key(|place| place.line.is_none())
     }
@@ -44,7 +44,7 @@ impl CitedPlace {
         Some((Self::within(word)?, rest))
     }
 
-    /// A field that is known to hold a path, whatever that looks like.
+    /// Parses the value of a field that is known to hold a path, so it need not look like one.
     pub fn of_field(path: &str) -> Option<Self> {
         let (file, line) = split_line(path.trim());
         (!file.is_empty()).then(|| Self { file: file.replace('\\', "/").trim_start_matches("./").to_owned(), line })
@@ -65,7 +65,8 @@ impl CitedPlace {
                 place.line.is_some() || name != place.file || !matches!(extension, "m" | "r" | "env" | "lock");
             (is_sure && EXTENSIONS.has(extension)) || (place.line.is_some() && name != place.file)
         });
-        let is_file = (is_file || BARE_NAMES.contains(&name)) && !word.contains("://") && !PRODUCTS.contains(&name);
+        let is_file =
+            (is_file || EXTENSIONLESS_FILES.contains(&name)) && !word.contains("://") && !PRODUCT_NAMES.contains(&name);
         is_file.then_some(place)
     }
 }

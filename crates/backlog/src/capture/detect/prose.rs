@@ -1,4 +1,5 @@
-//! Reads lines in order, with what the headings above them imply. One statement yields one candidate.
+//! Detects findings in prose, line by line, taking the headings above into account. Each statement yields at most one
+//! finding.
 
 use std::cell::OnceCell;
 use std::collections::HashMap;
@@ -14,27 +15,31 @@ use super::table::{self, TableHeader};
 use super::{clause, field, sections};
 use crate::capture::words::NormalisedText;
 
-const LEGENDS: &str = "legend,levels,scale,definitions,rubric,severity key,severity guide,format,template,example,\
+/// The last words of a heading or lead-in that introduces a legend or an example.
+const LEGEND_HEADINGS: &str = "legend,levels,scale,definitions,rubric,severity key,severity guide,format,template,example,\
     examples,look like,like this";
-const SETTLED: &str = "fixed,resolved,fixed issues,resolved issues,already fixed,fixes applied,false positives,\
+/// Headings whose findings are already fixed or dismissed.
+const RESOLVED_HEADINGS: &str = "fixed,resolved,fixed issues,resolved issues,already fixed,fixes applied,false positives,\
     dismissed,refuted,ruled out,killed by the jury,not issues";
 
 struct ProseReader<'a> {
     lines: &'a [MarkdownLine<'a>],
-    voice: TextSource,
+    author: TextSource,
+    /// The severity of each title that has a `Severity:` field, by line index.
     titles: HashMap<usize, Option<Severity>>,
     /// The header of the table that is being read.
     header: Option<&'a MarkdownLine<'a>>,
+    /// The severity heading that the current line is under.
     group: Option<SeverityHeading>,
-    /// The level of a heading whose findings are dealt with.
-    settled: Option<usize>,
-    /// Lines before this are a legend or an example.
+    /// The level of the heading that the current line is under, if its findings are already fixed or dismissed.
+    resolved_level: Option<usize>,
+    /// Lines before this index are a legend or an example.
     legend_end: usize,
-    /// Lines before this explain a finding that is already taken.
-    explained: usize,
-    /// The text has the levels of a log, so `CRITICAL` is one of them.
+    /// Lines before this index only explain a finding that was already read.
+    explanation_end: usize,
+    /// Whether the text has log levels such as `INFO`, so that `CRITICAL` is probably a log level too.
     is_log: OnceCell<bool>,
-    /// The text is the report of a hunt, whose other lines tell of what was killed.
+    /// Whether the text is a hunt's report, whose unlabelled lines describe findings that the jury killed.
     is_hunt: bool,
 }
 
@@ -48,51 +53,54 @@ struct SeverityHeading {
     entries: Option<(LineShape, usize)>,
 }
 
-pub fn read(text: &str, lines: &[MarkdownLine], voice: TextSource) -> Vec<DetectedFinding> {
+pub fn read(text: &str, lines: &[MarkdownLine], author: TextSource) -> Vec<DetectedFinding> {
     let mut reader = ProseReader {
         lines,
-        voice,
+        author,
         titles: sections::titles(lines),
         header: None,
         group: None,
-        settled: None,
+        resolved_level: None,
         legend_end: 0,
-        explained: 0,
+        explanation_end: 0,
         is_log: OnceCell::new(),
         is_hunt: text.contains(" · found by ") || text.contains(" killed · "),
     };
-    (0..lines.len()).filter_map(|at| reader.line(at)).collect()
+    (0..lines.len()).filter_map(|at| reader.read_line(at)).collect()
 }
 
-/// From `a.py:3  vote 5-0 · logic · found by rapid-1 · id 866c34461f`.
+/// Extracts the id from a line of a hunt's report, such as `a.py:3  vote 5-0 · logic · found by rapid-1 · id
+/// 866c34461f`.
 fn hunt_id<'a>(line: &MarkdownLine<'a>) -> Option<&'a str> {
     line.text.split_once(" · found by ")?.1.split_once(" · id ").map(|(_, id)| id)
 }
 
 impl ProseReader<'_> {
-    fn line(&mut self, at: usize) -> Option<DetectedFinding> {
+    fn read_line(&mut self, at: usize) -> Option<DetectedFinding> {
         let line = self.lines[at];
         if line.shape != LineShape::Row {
             self.header = None;
         }
         if let Some(level) = line.heading_level() {
             self.group.take_if(|group| {
-                level <= group.level && (level < 7 || group.entries.is_some_and(|(shape, _)| shape != LineShape::Plain))
+                // A bold line (level 7) may itself be an entry, unless the entries have another shape.
+                let entries_are_not_plain = group.entries.is_some_and(|(shape, _)| shape != LineShape::Plain);
+                level <= group.level && (level < 7 || entries_are_not_plain)
             });
-            self.settled.take_if(|settled| level <= *settled);
+            self.resolved_level.take_if(|resolved_level| level <= *resolved_level);
         }
-        if matches!(line.shape, LineShape::Blank | LineShape::Code) || self.settled.is_some() {
+        if matches!(line.shape, LineShape::Blank | LineShape::Code) || self.resolved_level.is_some() {
             return None;
         }
-        let statement = if line.shape == LineShape::Row { self.row(at)? } else { self.statement(at)? };
+        let statement = if line.shape == LineShape::Row { self.read_row(at)? } else { self.statement(at)? };
         if clause::is_resolved(line.text) || (at < self.legend_end && !clause::has_line(line.text)) {
-            self.explained = self.explained.max(layout::extent(self.lines, at).end);
+            self.explanation_end = self.explanation_end.max(layout::extent(self.lines, at).end);
             return None;
         }
-        Some(self.take(at, statement))
+        Some(self.build_finding(at, statement))
     }
 
-    fn row(&mut self, at: usize) -> Option<Statement> {
+    fn read_row(&mut self, at: usize) -> Option<Statement> {
         if self.lines.get(at + 1).is_some_and(|next| next.shape == LineShape::Row && table::is_rule(next.text)) {
             self.header = Some(&self.lines[at]);
             return None;
@@ -104,16 +112,16 @@ impl ProseReader<'_> {
             .map(|header| TableHeader::of(header.text))
             .unwrap_or_default()
             .statement(self.lines[at].text)
-            .filter(|statement| self.stands(statement))
+            .filter(|statement| self.is_finding(statement))
     }
 
     fn statement(&mut self, at: usize) -> Option<Statement> {
         let line = self.lines[at];
         if !line.is_marked && self.group.is_none() && !self.titles.contains_key(&at) {
-            self.opens_aside(at);
+            self.starts_skipped_block(at);
             return None;
         }
-        let mut statement = label::parse(&self.unwrapped(at));
+        let mut statement = label::parse(&self.join_wrapped(at));
         let field = field::field(line.text).map(|(name, _)| name);
         if let Some(severity) = self.titles.get(&at) {
             let severity = severity.or(statement.severity);
@@ -130,34 +138,35 @@ impl ProseReader<'_> {
             {
                 let level = line.heading_level().unwrap_or(7);
                 self.group = Some(SeverityHeading { severity, is_loose: statement.is_loose, level, at, entries: None });
-                self.explained = at;
+                self.explanation_end = at;
                 return None;
             }
-            if self.stands(&statement) {
+            if self.is_finding(&statement) {
                 return Some(statement);
             }
             if !statement.is_loose {
                 return None;
             }
         }
-        if self.opens_aside(at) || at < self.explained {
+        if self.starts_skipped_block(at) || at < self.explanation_end {
             return None;
         }
         if let Some((severity, is_loose)) = self.entry_of_group(at).filter(|_| field.is_none() || statement.is_prefixed)
         {
             statement = Statement { severity: Some(severity), is_loose, ..statement };
-            return self.stands(&statement).then_some(statement);
+            return self.is_finding(&statement).then_some(statement);
         }
         if statement.is_prefixed && !self.is_hunt {
             return clause::is_concrete(&statement.clause).then_some(Statement { severity: None, ..statement });
         }
-        let is_doubt = self.voice == TextSource::Agent && !self.is_hunt && clause::has_keyword(line.text);
-        let text = is_doubt.then(|| layout::plain(line.text))?;
+        let may_claim_fault = self.author == TextSource::Agent && !self.is_hunt && clause::has_keyword(line.text);
+        let text = may_claim_fault.then(|| layout::plain(line.text))?;
         let sentence = clause::sentences(&text).find(|sentence| clause::claims_fault(sentence))?;
         Some(Statement { clause: label::parse(sentence).clause, ..Statement::default() })
     }
 
-    fn stands(&self, statement: &Statement) -> bool {
+    /// Whether a labelled statement is a finding, and not a log line, an instruction or a vague note.
+    fn is_finding(&self, statement: &Statement) -> bool {
         let clause = &statement.clause;
         let is_critical = statement.severity == Some(Severity::Critical);
         let has_level = |line: &MarkdownLine| {
@@ -171,8 +180,8 @@ impl ProseReader<'_> {
             && (!statement.is_loose || statement.place.is_some() || clause::sounds_faulty(clause))
     }
 
-    /// The line with those that it was wrapped onto.
-    fn unwrapped(&self, at: usize) -> String {
+    /// Returns the line joined with the lines that it was wrapped onto.
+    fn join_wrapped(&self, at: usize) -> String {
         let line = self.lines[at];
         let below = &self.lines[at + 1..];
         // A hunt's terminal report puts only a space after the label, and the place under the title.
@@ -184,14 +193,14 @@ impl ProseReader<'_> {
         }
         let mut text = line.text.to_owned();
         for next in below.iter().take(4) {
-            let goes_on = next.shape == LineShape::Plain
+            let is_continuation = next.shape == LineShape::Plain
                 && next.indent > line.indent
                 && next.text.starts_with(char::is_lowercase);
-            let is_own = || field::field(next.text).is_some() || CitedPlace::leading(next.text).is_some();
-            if !goes_on
+            let starts_new_statement = || field::field(next.text).is_some() || CitedPlace::leading(next.text).is_some();
+            if !is_continuation
                 || (text.len() < 50 && line.shape != LineShape::Item)
                 || text.ends_with(['.', '!', '?', ':'])
-                || is_own()
+                || starts_new_statement()
             {
                 break;
             }
@@ -200,8 +209,9 @@ impl ProseReader<'_> {
         text
     }
 
-    /// Notes a heading or a lead-in whose lines are no open findings.
-    fn opens_aside(&mut self, at: usize) -> bool {
+    /// Returns whether the line introduces a legend, an example or resolved findings. If so, it records how far they
+    /// reach, so that they are skipped.
+    fn starts_skipped_block(&mut self, at: usize) -> bool {
         let line = self.lines[at];
         if line.heading_level().is_none() && !line.text.ends_with(':') || line.text.len() > 120 {
             return false;
@@ -211,10 +221,10 @@ impl ProseReader<'_> {
         let end = || {
             at + 1 + block.take_while(|(_, line)| line.shape != LineShape::Blank).last().map_or(0, |(last, _)| last + 1)
         };
-        let is_settled = words.is(SETTLED);
+        let is_resolved_heading = words.is(RESOLVED_HEADINGS);
         match line.heading_level() {
-            Some(level) if is_settled => self.settled = Some(level),
-            _ if is_settled || words.ends(LEGENDS) && !clause::sounds_faulty(line.text) => {
+            Some(level) if is_resolved_heading => self.resolved_level = Some(level),
+            _ if is_resolved_heading || words.ends(LEGEND_HEADINGS) && !clause::sounds_faulty(line.text) => {
                 self.legend_end = end();
             }
             _ => return false,
@@ -222,6 +232,8 @@ impl ProseReader<'_> {
         true
     }
 
+    /// If the line is an entry under a severity heading, returns that severity and whether the heading's label is
+    /// loose.
     fn entry_of_group(&mut self, at: usize) -> Option<(Severity, bool)> {
         let line = self.lines[at];
         let group = self.group.as_mut()?;
@@ -229,40 +241,42 @@ impl ProseReader<'_> {
         let is_entry =
             line.shape == LineShape::Item || line.heading_level().is_some() || (is_first && !line.text.ends_with(':'));
         let kind = (line.shape, line.indent);
-        let given = (group.severity, group.is_loose);
+        let label = (group.severity, group.is_loose);
         if !is_entry {
             // A label on a line of its own reaches only to the end of its list.
             self.group.take_if(|group| group.level == 7 && !is_first);
             return None;
         }
-        // A paragraph that is no finding was an introduction.
+        // A plain paragraph that does not sound like a fault is only an introduction.
         if line.shape == LineShape::Plain && !line.is_bold() {
-            return clause::sounds_faulty(line.text).then_some(given);
+            return clause::sounds_faulty(line.text).then_some(label);
         }
-        (*group.entries.get_or_insert(kind) == kind).then_some(given)
+        (*group.entries.get_or_insert(kind) == kind).then_some(label)
     }
 
-    fn take(&mut self, at: usize, statement: Statement) -> DetectedFinding {
-        let own =
-            [layout::extent(self.lines, at), sections::block(self.lines, at)].into_iter().max_by_key(|own| own.end);
-        let own = own.filter(|_| self.lines[at].shape != LineShape::Row).unwrap_or(at + 1..at + 1);
-        self.explained = self.explained.max(own.end);
-        // Lines that state a finding of their own lend this one no place.
-        let is_next = |line: &MarkdownLine| {
+    /// Builds the finding for a statement, taking its place and context from the lines around it.
+    fn build_finding(&mut self, at: usize, statement: Statement) -> DetectedFinding {
+        let own_lines = [layout::extent(self.lines, at), sections::block(self.lines, at)]
+            .into_iter()
+            .max_by_key(|own_lines| own_lines.end);
+        let own_lines = own_lines.filter(|_| self.lines[at].shape != LineShape::Row).unwrap_or(at + 1..at + 1);
+        self.explanation_end = self.explanation_end.max(own_lines.end);
+        // The details end at the next line that states a finding, so that this one does not take that one's place.
+        let is_next_finding = |line: &MarkdownLine| {
             line.is_marked && field::field(line.text).is_none() && label::parse(line.text).severity.is_some()
         };
-        let details = &self.lines[own.clone()];
-        let details = &details[..details.iter().position(is_next).unwrap_or(details.len())];
-        let provenance = details.iter().take(3).position(|line| hunt_id(line).is_some());
+        let details = &self.lines[own_lines.clone()];
+        let details = &details[..details.iter().position(is_next_finding).unwrap_or(details.len())];
+        let hunt_id_offset = details.iter().take(3).position(|line| hunt_id(line).is_some());
         let in_clause = CitedPlace::within(&statement.clause);
-        let apart = statement.place.or_else(|| sections::place_in(&details[provenance.unwrap_or(0)..]));
+        let outside_clause = statement.place.or_else(|| sections::place_in(&details[hunt_id_offset.unwrap_or(0)..]));
         // A title is short, and often leaves its place to the text beneath it.
         let is_title = self.titles.contains_key(&at) || self.lines[at].heading_level().is_some();
         let beneath = details.iter().take(8).filter(|_| is_title && in_clause.is_none());
-        let apart = apart
+        let outside_clause = outside_clause
             .or_else(|| beneath.filter_map(|line| CitedPlace::within(line.text)).find(|place| place.line.is_some()));
         // A review may go file by file, with a heading for each.
-        let apart = apart.or_else(|| {
+        let outside_clause = outside_clause.or_else(|| {
             let heading = self.lines[..at].iter().rev().take(60).find(|line| line.heading_level().is_some())?;
             let (place, _) =
                 CitedPlace::leading(heading.text).filter(|(_, rest)| rest.is_empty() && in_clause.is_none())?;
@@ -271,14 +285,14 @@ impl ProseReader<'_> {
                 ..place
             })
         });
-        let around =
-            &self.lines[at.saturating_sub(2)..(own.start + details.len()).clamp(at + 3, at + 30).min(self.lines.len())];
+        let around = &self.lines
+            [at.saturating_sub(2)..(own_lines.start + details.len()).clamp(at + 3, at + 30).min(self.lines.len())];
         DetectedFinding {
             severity: statement.severity,
-            place: [apart, in_clause].into_iter().flatten().min_by_key(|place| place.line.is_none()),
+            place: [outside_clause, in_clause].into_iter().flatten().min_by_key(|place| place.line.is_none()),
             clause: statement.clause,
             wordings: vec![self.lines[at].text.to_owned()],
-            hunt_id: provenance.and_then(|at| hunt_id(&details[at])).map(str::to_owned),
+            hunt_id: hunt_id_offset.and_then(|at| hunt_id(&details[at])).map(str::to_owned),
             context: around.iter().map(|line| format!("{}\n", text::clip(line.raw, 8000))).collect(),
         }
     }

@@ -1,4 +1,4 @@
-//! Findings that are spread over lines: a title, and fields such as `Severity:` and `File:` beneath it.
+//! Reads findings that are spread over lines: a title, with fields such as `Severity:` and `File:` beneath it.
 
 use std::collections::HashMap;
 use std::ops::Range;
@@ -11,22 +11,22 @@ use super::place::{self, CitedPlace};
 use super::{clause, label, severity};
 
 /// How far a severity line may be from its title.
-const REACH: usize = 14;
+const MAX_FIELD_DISTANCE: usize = 14;
 
 fn value_of(line: &MarkdownLine, names: &[&str]) -> Option<String> {
     field(line.text).filter(|(name, _)| names.contains(&name.as_str())).map(|(_, value)| value)
 }
 
-/// A line's own words: a field's value, or else its clause.
+/// Returns a line's text as a title: the value if it is a field, or else its clause.
 pub fn title_of(line: &MarkdownLine) -> String {
     field(line.text)
         .map_or_else(|| label::parse(line.text).clause, |(_, value)| label::parse(value.trim_matches('"')).clause)
 }
 
-/// The position of each title that a severity line belongs to, with that severity if it is one that we know.
+/// Returns the index of each title that a severity line belongs to, with that severity if it is one that we know.
 pub fn titles(lines: &[MarkdownLine]) -> HashMap<usize, Option<Severity>> {
     let mut titles = HashMap::new();
-    let mut floor = 0;
+    let mut first_unclaimed = 0;
     for at in (0..lines.len()).filter(|at| lines[*at].is_marked) {
         let Some(value) = value_of(&lines[at], &["severity"]).filter(|value| !value.is_empty()) else { continue };
         let stated = label::parse(lines[at].text);
@@ -38,31 +38,37 @@ pub fn titles(lines: &[MarkdownLine]) -> HashMap<usize, Option<Severity>> {
         if severity.is_none() && value.contains([' ', '|', '/']) {
             continue;
         }
-        if let Some(title) = title_for(lines, at, floor) {
+        if let Some(title) = title_for(lines, at, first_unclaimed) {
             titles.insert(title, severity);
-            floor = title.max(at) + 1;
+            first_unclaimed = title.max(at) + 1;
         }
     }
     titles
 }
 
-/// Whether the words after a severity can only be the reason for it.
+/// Whether the severity line at `at` belongs to a heading above it, so that its other words only give a reason.
 pub fn follows_title(lines: &[MarkdownLine], at: usize) -> bool {
-    let above =
-        lines[..at].iter().rev().take(REACH).find(|line| line.shape != LineShape::Blank && field(line.text).is_none());
-    let below = lines[at + 1..].iter().take(REACH).take_while(|line| line.heading_level().is_none());
-    above.is_some_and(|line| {
+    let above = lines[..at]
+        .iter()
+        .rev()
+        .take(MAX_FIELD_DISTANCE)
+        .find(|line| line.shape != LineShape::Blank && field(line.text).is_none());
+    let mut below = lines[at + 1..].iter().take(MAX_FIELD_DISTANCE).take_while(|line| line.heading_level().is_none());
+    let is_under_finding = above.is_some_and(|line| {
         line.heading_level().is_some() && clause::sounds_faulty(line.text) && clause::is_concrete(line.text)
-    }) && !{ below }.any(|line| value_of(line, &["severity"]).is_some())
+    });
+    is_under_finding && !below.any(|line| value_of(line, &["severity"]).is_some())
 }
 
-fn title_for(lines: &[MarkdownLine], at: usize, floor: usize) -> Option<usize> {
-    let above = || (floor.max(at.saturating_sub(REACH))..at).rev();
-    let is_apart = |line: &MarkdownLine| line.heading_level().is_some() || line.shape == LineShape::Item;
-    let is_title =
-        |line: &MarkdownLine| value_of(line, &TITLES).is_some() || (is_apart(line) && field(line.text).is_none());
+/// Returns the index of the title that the severity line at `at` belongs to. It looks no higher than `first_unclaimed`.
+fn title_for(lines: &[MarkdownLine], at: usize, first_unclaimed: usize) -> Option<usize> {
+    let above = || (first_unclaimed.max(at.saturating_sub(MAX_FIELD_DISTANCE))..at).rev();
+    let is_heading_or_item = |line: &MarkdownLine| line.heading_level().is_some() || line.shape == LineShape::Item;
+    let is_title = |line: &MarkdownLine| {
+        value_of(line, &TITLES).is_some() || (is_heading_or_item(line) && field(line.text).is_none())
+    };
     let is_field = |line: &MarkdownLine| field(line.text).is_some_and(|(name, _)| name != "severity");
-    let below = || (at + 1..lines.len()).take(REACH).take_while(|at| is_field(&lines[*at]));
+    let below = || (at + 1..lines.len()).take(MAX_FIELD_DISTANCE).take_while(|at| is_field(&lines[*at]));
     let named_below = |names| below().find(|at| value_of(&lines[*at], names).is_some());
     let nearest = above().find(|at| is_title(&lines[*at]));
     let candidates = [
@@ -77,15 +83,16 @@ fn title_for(lines: &[MarkdownLine], at: usize, floor: usize) -> Option<usize> {
     candidates.into_iter().flatten().find(|at| clause::is_concrete(&title_of(&lines[*at])))
 }
 
-/// The lines of the run of fields that holds `at`, or that follows it.
+/// Returns the range of the field lines that directly follow the line at `at`, up to the next title.
 pub fn block(lines: &[MarkdownLine], at: usize) -> Range<usize> {
-    let is_more = |line: &&MarkdownLine| field(line.text).is_some_and(|(name, _)| !TITLES.contains(&name.as_str()));
-    at + 1..at + 1 + lines[at + 1..].iter().take(REACH).take_while(is_more).count()
+    let is_detail_field =
+        |line: &&MarkdownLine| field(line.text).is_some_and(|(name, _)| !TITLES.contains(&name.as_str()));
+    at + 1..at + 1 + lines[at + 1..].iter().take(MAX_FIELD_DISTANCE).take_while(is_detail_field).count()
 }
 
 /// The place that a finding's own lines give: in a field, or on a line of its own at their top.
 pub fn place_in(lines: &[MarkdownLine]) -> Option<CitedPlace> {
-    let in_field = lines.iter().take(REACH).find_map(|line| {
+    let in_field = lines.iter().take(MAX_FIELD_DISTANCE).find_map(|line| {
         let value = value_of(line, &PLACES)
             .or_else(|| Some(value_of(line, &["severity"])?.split_once("File:")?.1.to_owned()))?;
         CitedPlace::within(&value)
@@ -93,6 +100,11 @@ pub fn place_in(lines: &[MarkdownLine]) -> Option<CitedPlace> {
     });
     let first = lines.iter().find(|line| line.shape != LineShape::Blank);
     let place = in_field.or_else(|| CitedPlace::leading(first?.text).map(|(place, _)| place))?;
-    let line = || lines.iter().take(REACH).find_map(|line| place::leading_number(&value_of(line, &["line", "lines"])?));
+    let line = || {
+        lines
+            .iter()
+            .take(MAX_FIELD_DISTANCE)
+            .find_map(|line| place::leading_number(&value_of(line, &["line", "lines"])?))
+    };
     Some(CitedPlace { line: place.line.or_else(line), ..place })
 }

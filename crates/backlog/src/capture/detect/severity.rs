@@ -3,9 +3,10 @@
 use bugjury_core::finding::Severity;
 use bugjury_core::finding::Severity::{Critical, High, Low, Medium, Nit};
 
-/// How far a word means a severity and nothing else.
+/// How reliably a word means a severity and nothing else.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WordStrength {
+    /// It counts as a severity wherever it labels a line.
     Label,
     /// It also heads notes and to-do lists, so its clause must sound like a fault.
     Loose,
@@ -39,10 +40,14 @@ const WORDS: [(&str, Severity, WordStrength); 22] = [
 ];
 
 pub fn of(word: &str) -> Option<(Severity, WordStrength)> {
-    WORDS.iter().find(|(known, ..)| known.eq_ignore_ascii_case(word)).map(|(_, severity, usage)| (*severity, *usage))
+    WORDS
+        .iter()
+        .find(|(known, ..)| known.eq_ignore_ascii_case(word))
+        .map(|(_, severity, strength)| (*severity, *strength))
 }
 
-/// The value of a severity field, such as `High`, `🔴 **P1**` or `high (CVSS 8.1)`. A choice of several is none.
+/// Parses the value of a severity field, such as `High`, `🔴 **P1**` or `high (CVSS 8.1)`. Returns `None` if it offers a
+/// choice of several.
 pub fn named_by(value: &str) -> Option<Severity> {
     let mut words = value.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     let (severity, _) = of(words.next()?)?;

@@ -1,4 +1,4 @@
-//! Findings in JSON: bare, fenced, in the middle of prose, or inside a string of other JSON.
+//! Detects findings in JSON, whether it is bare, fenced, in the middle of prose, or inside a string of other JSON.
 
 use std::ops::Range;
 
@@ -22,15 +22,16 @@ const EVIDENCE: [&str; 6] = ["evidence", "snippet", "observed", "detail", "detai
 /// Keys whose strings wrap what a tool or an agent said.
 const WRAPPERS: [&str; 9] = ["output", "stdout", "stderr", "text", "response", "result", "content", "report", "review"];
 
-/// Returns the spans of the text that are JSON.
-pub fn read(text: &str, voice: TextSource, detected: &mut Detections) -> Vec<Range<usize>> {
+/// Adds the findings in the text's JSON to `detected`, and returns the spans of the text that are JSON.
+pub fn read(text: &str, author: TextSource, detected: &mut Detections) -> Vec<Range<usize>> {
     let mut spans = Vec::new();
     let mut at = 0;
     while let Some(start) = memchr::memchr2(b'{', b'[', &text.as_bytes()[at..]).map(|found| at + found) {
         at = start + 1;
         let inside = text[at..].trim_start();
         let is_quoted = text[..start].ends_with('"') && inside.trim_start_matches('{').starts_with("\\\"");
-        if !is_quoted && !inside.starts_with(if text[start..].starts_with('{') { &['"'][..] } else { &['{', '['] }) {
+        let expected_next: &[char] = if text[start..].starts_with('{') { &['"'] } else { &['{', '['] };
+        if !is_quoted && !inside.starts_with(expected_next) {
             continue;
         }
         let start = start - usize::from(is_quoted);
@@ -38,7 +39,7 @@ pub fn read(text: &str, voice: TextSource, detected: &mut Detections) -> Vec<Ran
         let mut values = Deserializer::from_str(rest).into_iter::<Value>();
         match values.next() {
             Some(Ok(value)) => {
-                JsonWalk { detected, voice }.value(&value, false, None);
+                JsonWalk { detected, author }.visit(&value, false, None);
                 at = start + values.byte_offset();
             }
             Some(Err(cause)) if cause.to_string().starts_with("recursion") => {
@@ -47,7 +48,7 @@ pub fn read(text: &str, voice: TextSource, detected: &mut Detections) -> Vec<Ran
                 let end = skipped.next().and_then(Result::ok).map(|_| skipped.byte_offset());
                 at = start + end.or(rest.find('\n')).unwrap_or(rest.len());
             }
-            // What is whole inside broken JSON is still found, as the search goes on.
+            // The search continues, so complete values inside broken JSON are still found.
             _ => continue,
         }
         spans.push(start..at);
@@ -56,11 +57,11 @@ pub fn read(text: &str, voice: TextSource, detected: &mut Detections) -> Vec<Ran
 }
 
 pub fn read_reported(input: &Value, detected: &mut Detections) {
-    let is_wrapper = input.as_object().is_some_and(|object| object.keys().any(|key| is_list(key)));
-    JsonWalk { detected, voice: TextSource::Program }.value(input, !is_wrapper, None);
+    let is_wrapper = input.as_object().is_some_and(|object| object.keys().any(|key| is_findings_key(key)));
+    JsonWalk { detected, author: TextSource::Program }.visit(input, !is_wrapper, None);
 }
 
-fn is_list(key: &str) -> bool {
+fn is_findings_key(key: &str) -> bool {
     ["findings", "bugs"].iter().any(|list| list.eq_ignore_ascii_case(key))
 }
 
@@ -71,65 +72,75 @@ fn get<'a>(object: &'a Map<String, Value>, names: &[&str]) -> impl Iterator<Item
         .map(|(_, value)| value)
 }
 
-fn text<'a>(object: &'a Map<String, Value>, names: &[&str]) -> Option<&'a str> {
+fn first_text<'a>(object: &'a Map<String, Value>, names: &[&str]) -> Option<&'a str> {
     get(object, names).filter_map(Value::as_str).find(|text| !text.trim().is_empty())
 }
 
 struct JsonWalk<'a> {
     detected: &'a mut Detections,
-    voice: TextSource,
+    author: TextSource,
 }
 
 impl JsonWalk<'_> {
-    /// `is_listed` means that the value stands in a list of findings. `above` is the place that its parent gives.
-    fn value(&mut self, value: &Value, is_listed: bool, above: Option<&CitedPlace>) {
+    /// Looks for findings in a value. `is_listed` means that the value is in a list of findings, and `parent_place` is
+    /// the place that an enclosing object gives.
+    fn visit(&mut self, value: &Value, is_listed: bool, parent_place: Option<&CitedPlace>) {
         let object = match value {
-            Value::Array(values) => return values.iter().for_each(|value| self.value(value, is_listed, above)),
+            Value::Array(values) => return values.iter().for_each(|value| self.visit(value, is_listed, parent_place)),
             Value::String(text) if is_listed => return self.detected.read(text, TextSource::Agent),
-            Value::String(text) => return drop(read(text, self.voice, self.detected)),
+            Value::String(text) => {
+                read(text, self.author, self.detected);
+                return;
+            }
             Value::Object(object) => object,
             _ => return,
         };
         if let Some(results) = sarif::read(value) {
             return self.detected.candidates.extend(results);
         }
-        // Of our own output, only a hunt's confirmed bugs are findings. The rest is killed, or filed already.
+        // In bugjury's own output, only a hunt's confirmed bugs are findings. The rest was killed or is filed already.
         let has = |key: &str| object.contains_key(key);
         let is_ours = (has("bugs") && has("killed"))
             || (value["schema"] == 1 && ["items", "provenance", "calls", "event"].into_iter().any(has));
-        let place = place_of(object).or_else(|| above.cloned());
-        if let Some(candidate) = finding(object, is_listed, place.clone()).filter(|_| !is_ours) {
+        let place = place_of(object).or_else(|| parent_place.cloned());
+        if let Some(candidate) = read_finding(object, is_listed, place.clone()).filter(|_| !is_ours) {
             return self.detected.candidates.extend(candidate);
         }
         for (key, value) in
             object.iter().filter(|(key, _)| !is_ours || matches!(key.as_str(), "bugs" | "result" | "report"))
         {
             match value {
-                Value::String(text) if WRAPPERS.contains(&key.as_str()) => self.detected.read(text, self.voice),
-                _ => self.value(value, is_list(key), place.as_ref()),
+                Value::String(text) if WRAPPERS.contains(&key.as_str()) => self.detected.read(text, self.author),
+                _ => self.visit(value, is_findings_key(key), place.as_ref()),
             }
         }
     }
 }
 
-/// `None` if the object is no finding, and `Some(None)` if it is one that is not to be kept.
-fn finding(object: &Map<String, Value>, is_listed: bool, place: Option<CitedPlace>) -> Option<Option<DetectedFinding>> {
-    let given = get(object, &SEVERITIES).next();
-    let title = text(object, &TITLES)
-        .or(text(object, &["name"]).filter(|_| is_listed))
-        .filter(|_| is_listed || given.is_some())?;
-    let word = given.and_then(Value::as_str).unwrap_or_default();
+/// Returns `None` if the object is not a finding, and `Some(None)` if it looks like one but is a log entry, a template
+/// or already resolved.
+fn read_finding(
+    object: &Map<String, Value>,
+    is_listed: bool,
+    place: Option<CitedPlace>,
+) -> Option<Option<DetectedFinding>> {
+    let given_severity = get(object, &SEVERITIES).next();
+    let title = first_text(object, &TITLES)
+        .or(first_text(object, &["name"]).filter(|_| is_listed))
+        .filter(|_| is_listed || given_severity.is_some())?;
+    let word = given_severity.and_then(Value::as_str).unwrap_or_default();
     let is_logged = get(object, &["timestamp", "time", "ts", "@timestamp", "logger"]).next().is_some()
         || (place.is_none()
-            && text(object, &TITLES[..5]).is_none()
-            && severity::of(word).is_none_or(|(_, usage)| usage == WordStrength::Field));
-    let settled = "refuted,false positive,fixed,resolved,dismissed,rejected,done,dropped,closed";
-    let is_settled =
-        get(object, &["verdict", "status"]).filter_map(Value::as_str).any(|word| NormalisedText::of(word).is(settled));
+            && first_text(object, &TITLES[..5]).is_none()
+            && severity::of(word).is_none_or(|(_, strength)| strength == WordStrength::Field));
+    let resolved_words = "refuted,false positive,fixed,resolved,dismissed,rejected,done,dropped,closed";
+    let is_resolved = get(object, &["verdict", "status"])
+        .filter_map(Value::as_str)
+        .any(|word| NormalisedText::of(word).is(resolved_words));
     let is_template = word.contains('|')
         || title.starts_with('<') && title.ends_with('>')
         || NormalisedText::of(title).is(",string,title");
-    if (is_logged && !is_listed) || is_settled || is_template {
+    if (is_logged && !is_listed) || is_resolved || is_template {
         return Some(None);
     }
     let labelled = Some(label::parse(title.trim().lines().next()?))
@@ -141,7 +152,7 @@ fn finding(object: &Map<String, Value>, is_listed: bool, place: Option<CitedPlac
     Some(Some(DetectedFinding {
         severity: severity::named_by(word)
             .or(labelled.as_ref().and_then(|title| title.severity))
-            .or(ranked.filter(|_| given.is_none())),
+            .or(ranked.filter(|_| given_severity.is_none())),
         clause: labelled.map_or_else(|| collapse_whitespace(title), |title| title.clause),
         place: place.or_else(|| CitedPlace::within(title)),
         wordings: get(object, &EVIDENCE)
@@ -149,7 +160,7 @@ fn finding(object: &Map<String, Value>, is_listed: bool, place: Option<CitedPlac
             .filter_map(|evidence| evidence.as_str().or(evidence["snippet"].as_str()))
             .map(str::to_owned)
             .collect(),
-        hunt_id: text(object, &["id"]).filter(|_| object.contains_key("vote")).map(str::to_owned),
+        hunt_id: first_text(object, &["id"]).filter(|_| object.contains_key("vote")).map(str::to_owned),
         context: describe(object),
     }))
 }
@@ -161,7 +172,7 @@ fn place_of(object: &Map<String, Value>) -> Option<CitedPlace> {
     }
     let nested =
         || get(object, &["location", "code_location", "evidence"]).find_map(|value| place_of(value.as_object()?));
-    let place = text(object, &FILES).and_then(CitedPlace::of_field).or_else(nested)?;
+    let place = first_text(object, &FILES).and_then(CitedPlace::of_field).or_else(nested)?;
     Some(CitedPlace { line: get(object, &LINES).find_map(line).or(place.line), ..place })
 }
 

@@ -1,4 +1,4 @@
-//! Findings in the rows of a table.
+//! Detects findings in the rows of a table.
 
 use super::clause;
 use super::label::{self, Statement};
@@ -7,10 +7,11 @@ use super::place::{self, CitedPlace};
 use super::severity::{self, WordStrength};
 use crate::store::normalise;
 
-/// The names of a table's columns, in normal form. It is empty for a row with no header above it.
+/// The normalised names of a table's columns. It is empty for a row with no header above it.
 #[derive(Default)]
 pub struct TableHeader(Vec<String>);
 
+/// Whether the row is the separator under a table's header, such as `|---|---|`.
 pub fn is_rule(row: &str) -> bool {
     row.chars().all(|c| "|:- \t".contains(c))
 }
@@ -32,9 +33,9 @@ impl TableHeader {
         Self(cells(row).iter().map(|cell| normalise(cell)).collect())
     }
 
-    /// The first of the names that a column has.
+    /// Returns the index of the column that has one of these names. Earlier names are preferred.
     fn column(&self, names: &[&str]) -> Option<usize> {
-        names.iter().find_map(|name| self.0.iter().position(|its| its == name))
+        names.iter().find_map(|name| self.0.iter().position(|column_name| column_name == name))
     }
 
     pub fn statement(&self, row: &str) -> Option<Statement> {
@@ -49,13 +50,13 @@ impl TableHeader {
         // A table of a linter's rules has levels too, but no places.
         let is_level = cell(&["severity", "sev"])
             .and_then(|cell| severity::of(&normalise(cell)))
-            .is_some_and(|(_, usage)| usage == WordStrength::Field);
+            .is_some_and(|(_, strength)| strength == WordStrength::Field);
         if is_level && !clause::has_line(row) && cell(&["line", "lines"]).is_none() {
             return None;
         }
         // A cost or a confidence can be high too.
-        let ranks = ["", "priority", "level", "risk", "rating", "title", "finding", "issue"];
-        let is_severity = |at: &usize| self.0.get(*at).is_none_or(|name| ranks.contains(&name.as_str()));
+        let severity_columns = ["", "priority", "level", "risk", "rating", "title", "finding", "issue"];
+        let is_severity = |at: &usize| self.0.get(*at).is_none_or(|name| severity_columns.contains(&name.as_str()));
         let labels = (0..cells.len()).filter(is_severity).map(|at| label::parse(&cells[at]));
         let label = labels.filter(|cell| cell.severity.is_some()).min_by_key(|cell| cell.is_loose);
         let named = cell(&["title", "finding", "issue", "bug", "problem", "summary", "description", "details"]);

@@ -7,13 +7,13 @@ use super::*;
 use crate::capture::detect::detections::DetectedFinding;
 
 /// Each candidate as `severity clause @place`.
-fn found_in(text: &str, voice: TextSource) -> Vec<String> {
+fn found_in(text: &str, author: TextSource) -> Vec<String> {
     let show = |found: &DetectedFinding| {
         let place = found.place.as_ref().map(|at| format!(" @{}", finding::place(&at.file, at.line)));
         let severity = found.severity.map_or("?".into(), |severity| severity.to_string());
         format!("{severity} {}{}", found.clause, place.unwrap_or_default())
     };
-    detect(text, voice).candidates.iter().map(show).collect()
+    detect(text, author).candidates.iter().map(show).collect()
 }
 
 /// A case is a text, a line `=>`, and its candidates. `=>!` means that a program wrote the text.
@@ -22,9 +22,9 @@ fn each_text_yields_the_candidates_listed_with_it() {
     let mut wrong = Vec::new();
     for case in include_str!("cases/findings.txt").split("\n====\n") {
         let (text, expected) = case.rsplit_once("\n=>").unwrap();
-        let voice = if expected.starts_with('!') { TextSource::Program } else { TextSource::Agent };
+        let author = if expected.starts_with('!') { TextSource::Program } else { TextSource::Agent };
         for text in [text.to_owned(), text.replace('\n', "\r\n")] {
-            let found = found_in(&text, voice);
+            let found = found_in(&text, author);
             if !expected.lines().skip(1).eq(&found) {
                 wrong.push(format!("{case}\nbut found {found:#?}"));
                 break;
@@ -39,7 +39,7 @@ fn a_label_in_any_dress_gives_the_same_finding() {
     const CLAUSE: &str = "load_cfg() drops `**kwargs` in __init__";
     let wrong: Vec<_> = include_str!("cases/dresses.txt")
         .lines()
-        .map(|dress| (dress, found_in(&dress.replace('@', CLAUSE), TextSource::Agent)))
+        .map(|format| (format, found_in(&format.replace('@', CLAUSE), TextSource::Agent)))
         .filter(|(_, found)| *found != [format!("high {CLAUSE}")])
         .collect();
     assert!(wrong.is_empty(), "{wrong:#?}");

@@ -1,4 +1,5 @@
-//! The tool calls that await their results. What a result is worth depends on the tool that gave it.
+//! Tracks the tool calls whose results are still to come. Whether a result is searched for findings depends on the tool
+//! that gave it.
 
 use std::collections::VecDeque;
 
@@ -9,22 +10,23 @@ use serde_json::value::RawValue;
 use super::json::{member, text_in};
 use crate::capture::words::NormalisedText;
 
-const MOST_CALLS: usize = 256;
+const MAX_CALLS: usize = 256;
 const MAX_COMMAND_BYTES: usize = 32_000;
 
 /// Words in the names of tools that show a file, a page, a list or the user's own words.
-const SHOWING: &str = "read,grep,glob,ls,cat,view,open,diff,edit,write,replace,patch,search,fetch,file,files,\
+const DISPLAY_TOOL_WORDS: &str = "read,grep,glob,ls,cat,view,open,diff,edit,write,replace,patch,search,fetch,file,files,\
     directory,todo,todos,plan,skill,ask,lsp,bugjury";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ToolKind {
+    /// A tool that only shows existing text, such as a file. Its result is not searched.
     Shows,
-    /// It is handed findings. Its result only repeats them.
+    /// A tool that is called to report findings. Its result only repeats them.
     Report,
     /// A sub-agent, with its name.
     Agent(Option<String>),
-    /// With its command, if that is known.
+    /// A shell, with its command if that is known.
     Shell(String),
     Other,
 }
@@ -52,7 +54,9 @@ impl ToolKind {
             "write stdin" => Self::Shell(String::new()),
             _ if name.has("finding,findings") && name.has("report,add,submit,record,file") => Self::Report,
             _ if name.has("bash,shell,exec,powershell") => Self::Shell(command()),
-            _ if name.has(SHOWING) && (name.has("bugjury") || !name.has("findings,review,audit,scan")) => Self::Shows,
+            _ if name.has(DISPLAY_TOOL_WORDS) && (name.has("bugjury") || !name.has("findings,review,audit,scan")) => {
+                Self::Shows
+            }
             _ => Self::Other,
         }
     }
@@ -68,7 +72,7 @@ impl PendingToolCalls {
             command.truncate(command.floor_char_boundary(MAX_COMMAND_BYTES));
         }
         self.0.retain(|(known, _)| known != id);
-        if self.0.len() == MOST_CALLS {
+        if self.0.len() == MAX_CALLS {
             self.0.remove(self.0.iter().position(|(_, tool)| *tool == ToolKind::Shows).unwrap_or(0));
         }
         self.0.push_back((text::clip(id, 200).into_owned(), tool));
@@ -78,7 +82,8 @@ impl PendingToolCalls {
         self.0.iter().rfind(|(known, _)| known == id).map(|(_, tool)| tool)
     }
 
-    /// A sub-agent stays, since one in the background reports later.
+    /// Removes a call and returns its tool. A sub-agent's call is not removed, since one in the background reports
+    /// later.
     pub fn take(&mut self, id: &str) -> Option<ToolKind> {
         let at = self.0.iter().rposition(|(known, _)| known == id)?;
         match &self.0[at].1 {
@@ -87,7 +92,7 @@ impl PendingToolCalls {
         }
     }
 
-    /// A copy that is fit to be stored.
+    /// Returns a copy with the secrets in its commands masked, so that it can be stored.
     pub fn masked(&self) -> Self {
         let mask = |tool: &ToolKind| match tool {
             ToolKind::Shell(command) => ToolKind::Shell(secret::mask_freely(command)),

@@ -1,4 +1,4 @@
-//! Codex's rollouts, and the output of `codex exec --json`.
+//! Reads Codex's session files (rollouts), and the output of `codex exec --json`.
 
 use std::sync::LazyLock;
 
@@ -13,39 +13,39 @@ use super::record::TranscriptRecord;
 use crate::capture::detect::{TextSource, detect};
 
 impl TranscriptReader {
-    pub(super) fn codex(&mut self, record: &TranscriptRecord) {
+    pub(super) fn read_codex(&mut self, record: &TranscriptRecord) {
         let Some(payload) = record.payload.as_ref().or(record.item.as_ref()) else { return };
         let [id, name, namespace] =
-            [&payload.call_id, &payload.name, &payload.namespace].map(|its| its.as_deref().unwrap_or_default());
+            [&payload.call_id, &payload.name, &payload.namespace].map(|field| field.as_deref().unwrap_or_default());
         let is_summary = || member(record.metadata, "compaction_output").is_some_and(|flag| flag.get() == "true");
         match payload.r#type.as_deref().unwrap_or_default() {
             "message" if payload.role.as_deref() == Some("assistant") && !is_summary() => {
-                self.said(&text_of(payload.content), None);
+                self.read_agent_text(&text_of(payload.content), None);
             }
-            // What the root agent sends is an assignment, and no report.
+            // What the root agent sends is an assignment, not a report.
             "agent_message" if payload.author.as_deref() != Some("/root") => {
                 let text = text_of(payload.content);
                 let agent = payload.author.as_ref().and_then(|path| path.rsplit('/').next());
-                self.said(text.split_once("Payload:\n").map_or(&text, |(_, report)| report), agent);
+                self.read_agent_text(text.split_once("Payload:\n").map_or(&text, |(_, report)| report), agent);
             }
             "function_call" => {
                 let input = RawValue::from_string(text_of(payload.input)).ok();
-                self.called(id, &format!("{namespace} {name}"), input.as_deref());
+                self.record_call(id, &format!("{namespace} {name}"), input.as_deref());
             }
-            "custom_tool_call" if name == "exec" => self.script(id, &text_of(payload.input)),
-            "custom_tool_call" => self.called(id, name, None),
-            "local_shell_call" => self.called(id, "shell", payload.input),
+            "custom_tool_call" if name == "exec" => self.record_script_call(id, &text_of(payload.input)),
+            "custom_tool_call" => self.record_call(id, name, None),
+            "local_shell_call" => self.record_call(id, "shell", payload.input),
             "function_call_output" | "custom_tool_call_output" => {
                 let tool = self.calls.take(id).unwrap_or(ToolKind::Other);
-                self.returned(tool, || text_of(payload.output));
+                self.read_tool_result(tool, || text_of(payload.output));
             }
             _ => {}
         }
     }
 
-    /// A script calls tools from JavaScript, and all their output comes back as one. So it is taken as one
-    /// shell command, in which a tool that shows a file stands as `cat`.
-    fn script(&mut self, id: &str, script: &str) {
+    /// Records a script that calls tools from JavaScript. All their output comes back as one result, so the script is
+    /// treated as one shell command, with `cat` standing for any tool that shows a file.
+    fn record_script_call(&mut self, id: &str, script: &str) {
         static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
                 r#"(?s)(["']?(?:cmd|command)["']? *: *)?(?:("(?:[^"\\]|\\.)*")|'((?:[^'\\]|\\.)*)'|`((?:[^`\\]|\\.)*)`)"#,
@@ -63,11 +63,11 @@ impl TranscriptReader {
             match ToolKind::of(call.split('(').next().unwrap_or_default(), None) {
                 ToolKind::Shows => commands.push("cat".into()),
                 ToolKind::Other | ToolKind::Agent(_) => commands.push("tool".into()),
-                ToolKind::Report => self.keep(detect(call, TextSource::Program), None),
+                ToolKind::Report => self.add_detections(detect(call, TextSource::Program), None),
                 ToolKind::Shell(_) => {}
             }
         }
-        // As a comment, the script still tells what the output only repeats.
+        // The script is appended as a comment, so that output which only echoes its text is still recognised.
         self.calls.add(id, ToolKind::Shell(format!("{}\n# {}", commands.join("\n"), script.replace('\n', " "))));
     }
 }

@@ -1,4 +1,5 @@
-//! Gemini CLI's records. A message is written again as it changes, and a result stands both in it and after it.
+//! Reads Gemini CLI's transcript records. Gemini writes a message again each time it changes, and writes a tool result
+//! both inside the message and after it.
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -24,34 +25,34 @@ struct GeminiResponse<'a> {
 }
 
 impl TranscriptReader {
-    pub(super) fn gemini(&mut self, record: &TranscriptRecord) {
+    pub(super) fn read_gemini(&mut self, record: &TranscriptRecord) {
         let id = record.id.as_deref().unwrap_or_default();
-        if self.draft.as_ref().is_some_and(|(held, _)| held != id || id.is_empty()) {
-            self.settle();
+        if self.pending_message.as_ref().is_some_and(|(pending_id, _)| pending_id != id || id.is_empty()) {
+            self.flush();
         }
-        self.draft = Some((id.to_owned(), text_of(record.content)));
+        self.pending_message = Some((id.to_owned(), text_of(record.content)));
         for call in record.tool_calls.iter().flatten() {
             let id = call.id.as_deref().unwrap_or(&call.name);
             if self.calls.get(id).is_none() {
-                self.called(id, &call.name, call.args);
+                self.record_call(id, &call.name, call.args);
             }
-            self.responses(call.result);
+            self.read_responses(call.result);
         }
     }
 
-    pub(super) fn gemini_results(&mut self, record: &TranscriptRecord) {
-        self.responses(record.content);
+    pub(super) fn read_gemini_results(&mut self, record: &TranscriptRecord) {
+        self.read_responses(record.content);
     }
 
-    fn responses(&mut self, parts: Option<&RawValue>) {
+    fn read_responses(&mut self, parts: Option<&RawValue>) {
         let parts: Vec<GeminiPart> = parts.and_then(|parts| serde_json::from_str(parts.get()).ok()).unwrap_or_default();
         for GeminiResponse { id, name, response } in parts.into_iter().filter_map(|part| part.function_response) {
             let id = id.unwrap_or_else(|| name.clone());
             let tool = self.calls.take(&id).unwrap_or_else(|| ToolKind::of(&name, None));
             // The shell's first line of output has this in front.
             let output = || text_of(member(response, "output")).replacen("Output: ", "\n", 1);
-            self.returned(tool, output);
-            // Its second copy is not to be read.
+            self.read_tool_result(tool, output);
+            // This makes the reader skip the second copy of the result.
             self.calls.add(&id, ToolKind::Shows);
         }
     }

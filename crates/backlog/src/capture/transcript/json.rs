@@ -1,4 +1,4 @@
-//! Reading parts of a record without copying them, and without refusing what JavaScript wrote.
+//! Reads parts of a JSON record without copying them, and tolerates the invalid Unicode that JavaScript can write.
 
 use std::borrow::Cow;
 use std::marker::PhantomData;
@@ -40,7 +40,7 @@ impl<'de: 'a, 'a, T: Deserialize<'de>> Deserialize<'de> for TextOrList<'a, T> {
     }
 }
 
-/// The strict check is several times as fast, and nearly always passes.
+/// Decodes UTF-8 lossily. The strict check comes first, since it is several times as fast and nearly always passes.
 fn lossy(bytes: &[u8]) -> Cow<'_, str> {
     std::str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
@@ -60,8 +60,8 @@ pub fn text_of(value: Option<&RawValue>) -> String {
     match value.map(|value| serde_json::from_str::<TextOrList<Block>>(value.get())) {
         Some(Ok(TextOrList::Text(text))) => text.into_owned(),
         Some(Ok(TextOrList::List(blocks))) => {
-            let said = blocks.iter().filter(|block| block.thought != Some(true));
-            said.map(|block| text_of(block.text)).collect::<Vec<_>>().join("\n")
+            let without_thoughts = blocks.iter().filter(|block| block.thought != Some(true));
+            without_thoughts.map(|block| text_of(block.text)).collect::<Vec<_>>().join("\n")
         }
         _ => String::new(),
     }

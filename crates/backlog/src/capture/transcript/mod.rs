@@ -1,4 +1,4 @@
-//! What agents wrote, out of the transcripts of Claude Code, Codex and Gemini CLI.
+//! Extracts what agents wrote from the transcripts of Claude Code, Codex and Gemini CLI.
 //!
 //! The formats are internal to those programs, so each reader takes the records that it knows and
 //! skips the rest. A record is parsed in one pass, and the text of most is never unescaped.

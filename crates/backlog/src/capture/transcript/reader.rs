@@ -10,11 +10,11 @@ use super::shell;
 use crate::capture::detect::{self, DetectedFinding, Detections, TextSource};
 use crate::capture::words::SubstringList;
 
-/// The records that can hold a finding.
-const READ: [&str; 5] = ["assistant", "user", "response_item", "item.completed", "gemini"];
+/// The types of record that can hold a finding.
+const READ_RECORD_TYPES: [&str; 5] = ["assistant", "user", "response_item", "item.completed", "gemini"];
 
 /// Each record that can hold a finding, or a call, has one of these in it.
-static TELLING: SubstringList = SubstringList::new(
+static RELEVANT_SUBSTRINGS: SubstringList = SubstringList::new(
     r#"assistant"|tool_result"|response_item"|item.completed"|gemini"|functionResponse"|task-notification"#,
 );
 
@@ -22,12 +22,13 @@ static TELLING: SubstringList = SubstringList::new(
 pub fn is_record(line: &[u8]) -> bool {
     let kinds = ["session_meta", "thread.started", "summary", "system", "queue-operation", "file-history-snapshot"];
     let line: String = String::from_utf8_lossy(line).split_whitespace().collect();
-    let is_typed = |key| READ.iter().chain(&kinds).any(|kind| line.contains(&format!("\"{key}\":\"{kind}\"")));
+    let is_typed =
+        |key| READ_RECORD_TYPES.iter().chain(&kinds).any(|kind| line.contains(&format!("\"{key}\":\"{kind}\"")));
     line.trim_start_matches('\u{feff}').starts_with("{\"")
         && (is_typed("type") || is_typed("role") || line.contains("\"sessionId\":"))
 }
 
-/// When a record was written. All three formats say so in one way.
+/// Returns when a record was written. All three formats use the same `timestamp` field.
 pub fn time_of(record: &str) -> Option<jiff::Timestamp> {
     #[derive(Deserialize)]
     struct Timed {
@@ -41,22 +42,24 @@ pub struct TranscriptReader {
     pub calls: PendingToolCalls,
     /// Each candidate, with the name of the sub-agent that stated it.
     pub found: Vec<(DetectedFinding, Option<String>)>,
+    /// A description of each part that could not be read.
     pub gaps: Vec<String>,
-    /// Gemini writes a message again as it changes. This is the id and the text of the newest.
-    pub(super) draft: Option<(String, String)>,
+    /// The id and text of Gemini's newest message. It is held back, because Gemini writes a message again as it
+    /// changes.
+    pub(super) pending_message: Option<(String, String)>,
 }
 
 impl TranscriptReader {
-    /// The error is a clause that says what is wrong with the line.
+    /// Reads one record. The error says what is wrong with the line, worded to fit into a longer message.
     pub fn record(&mut self, line: &str) -> Result<(), String> {
         #[derive(Deserialize)]
         struct Kind {
             r#type: Option<String>,
         }
-        // What is torn or garbled goes on to the parser, which names the fault.
+        // A truncated or garbled line is not skipped here, so that the parser reports what is wrong with it.
         if line.starts_with('{')
             && line.ends_with('}')
-            && (TELLING.find(line).next().is_none() || self.skips_result(line))
+            && (RELEVANT_SUBSTRINGS.find(line).next().is_none() || self.skip_tool_result(line))
         {
             return Ok(());
         }
@@ -64,43 +67,45 @@ impl TranscriptReader {
             Ok(record) => record,
             Err(cause) => {
                 return match serde_json::from_str::<Kind>(line) {
-                    Ok(Kind { r#type }) if !READ.contains(&r#type.as_deref().unwrap_or_default()) => Ok(()),
+                    Ok(Kind { r#type }) if !READ_RECORD_TYPES.contains(&r#type.as_deref().unwrap_or_default()) => {
+                        Ok(())
+                    }
                     Ok(_) => Err(format!("it is a record of a shape that is not known ({cause})")),
                     Err(cause) => Err(format!("it is not a whole JSON object ({cause})")),
                 };
             }
         };
         match record.r#type.as_deref() {
-            Some("gemini") => self.gemini(&record),
-            Some("response_item" | "item.completed") => self.codex(&record),
-            Some("user") if record.message.is_none() => self.gemini_results(&record),
-            Some("assistant" | "user" | "attachment" | "message") | None => self.claude(&record),
+            Some("gemini") => self.read_gemini(&record),
+            Some("response_item" | "item.completed") => self.read_codex(&record),
+            Some("user") if record.message.is_none() => self.read_gemini_results(&record),
+            Some("assistant" | "user" | "attachment" | "message") | None => self.read_claude(&record),
             Some(_) => {}
         }
         Ok(())
     }
 
-    /// Reads what was held back in case it would be written again.
-    pub fn settle(&mut self) {
-        if let Some((_, text)) = self.draft.take() {
-            self.said(&text, None);
+    /// Reads the message that was held back in case it would be written again.
+    pub fn flush(&mut self) {
+        if let Some((_, text)) = self.pending_message.take() {
+            self.read_agent_text(&text, None);
         }
     }
 
-    pub fn said(&mut self, text: &str, agent: Option<&str>) {
-        self.keep(detect::detect(text, TextSource::Agent), agent);
+    pub fn read_agent_text(&mut self, text: &str, agent: Option<&str>) {
+        self.add_detections(detect::detect(text, TextSource::Agent), agent);
     }
 
-    pub(super) fn keep(&mut self, Detections { candidates, gaps }: Detections, agent: Option<&str>) {
+    pub(super) fn add_detections(&mut self, Detections { candidates, gaps }: Detections, agent: Option<&str>) {
         self.found.extend(candidates.into_iter().map(|candidate| (candidate, agent.map(str::to_owned))));
         self.gaps.extend(gaps);
     }
 
-    pub(super) fn called(&mut self, id: &str, name: &str, input: Option<&RawValue>) {
+    pub(super) fn record_call(&mut self, id: &str, name: &str, input: Option<&RawValue>) {
         let tool = ToolKind::of(name, input);
         if tool == ToolKind::Report {
             match input.map(|input| serde_json::from_str(input.get())) {
-                Some(Ok(findings)) => self.keep(detect::reported(&findings), None),
+                Some(Ok(findings)) => self.add_detections(detect::reported(&findings), None),
                 Some(Err(cause)) => self.gaps.push(format!("the input of {name} could not be read ({cause})")),
                 None => {}
             }
@@ -108,16 +113,16 @@ impl TranscriptReader {
         self.calls.add(id, tool);
     }
 
-    /// `output` is asked for only if the tool's output can hold findings.
-    pub(super) fn returned(&mut self, tool: ToolKind, output: impl FnOnce() -> String) {
+    /// Reads a tool's result. `output` is called only if that tool's output can hold findings.
+    pub(super) fn read_tool_result(&mut self, tool: ToolKind, output: impl FnOnce() -> String) {
         match tool {
             ToolKind::Shows | ToolKind::Report => {}
-            ToolKind::Agent(name) => self.said(&output(), name.as_deref()),
-            ToolKind::Other => self.said(&output(), None),
+            ToolKind::Agent(name) => self.read_agent_text(&output(), name.as_deref()),
+            ToolKind::Other => self.read_agent_text(&output(), None),
             ToolKind::Shell(command) => {
                 let mut detected = detect::detect(&output(), TextSource::Program);
-                shell::sift(&command, &mut detected.candidates);
-                self.keep(detected, None);
+                shell::filter_findings(&command, &mut detected.candidates);
+                self.add_detections(detected, None);
             }
         }
     }

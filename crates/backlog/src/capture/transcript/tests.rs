@@ -9,7 +9,7 @@ use crate::capture::transcript::reader::TranscriptReader;
 fn read(transcript: &str) -> Vec<String> {
     let mut reader = TranscriptReader::default();
     transcript.lines().for_each(|line| reader.record(line).unwrap());
-    reader.settle();
+    reader.flush();
     let show = |(found, agent): &(DetectedFinding, Option<String>)| {
         let severity = found.severity.map_or("?".into(), |severity| severity.to_string());
         format!("{severity} {}{}", found.clause, agent.as_ref().map(|agent| format!(" <{agent}>")).unwrap_or_default())
@@ -95,7 +95,7 @@ proptest! {
         for record in records {
             let mut reader = TranscriptReader::default();
             reader.record(&record[..record.floor_char_boundary(cut.index(record.len()))]).ok();
-            reader.settle();
+            reader.flush();
             prop_assert!(reader.found.is_empty());
         }
     }

@@ -1,4 +1,5 @@
-//! Linux namespaces, through the `bwrap` program. The command's root is empty but for what the policy allows.
+//! The sandbox that uses Linux namespaces, through the `bwrap` program. The command's root folder holds only what the
+//! policy allows.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -13,34 +14,35 @@ use crate::error::Result;
 use crate::process::supervise::{ProcessOutput, Termination};
 use crate::{process, text};
 
-/// Why it cannot be used, if it cannot: many systems deny user namespaces.
+/// Checks that bubblewrap works, and returns the reason if it does not. Many systems deny user namespaces.
 pub fn probe() -> Result<(), String> {
     let words = ["/bin/sh", "-c", ":"].map(String::from);
-    let launch = SandboxedCommand { words: &words, folder: Path::new("/"), variables: &[], limit: Duration::MAX };
-    let tried = command(&SandboxPolicy::system(), &launch).and_then(|mut command| process::output(&mut command, &[]));
-    match tried {
+    let sandboxed = SandboxedCommand { words: &words, folder: Path::new("/"), variables: &[], limit: Duration::MAX };
+    let result =
+        command(&SandboxPolicy::system(), &sandboxed).and_then(|mut command| process::output(&mut command, &[]));
+    match result {
         Ok(output) if output.status.success() => Ok(()),
         Ok(output) => Err(text::collapse_whitespace(&String::from_utf8_lossy(&output.stderr))),
         Err(cause) => Err(cause.to_string()),
     }
 }
 
-/// The command's variables reach `bwrap` through a file. In its environment, `LD_PRELOAD` would act outside the
-/// sandbox, and on its command line other users could read a credential.
-pub fn command(policy: &SandboxPolicy, launch: &SandboxedCommand) -> io::Result<Command> {
-    // By our own PATH: the test's may lead into the checkout.
+/// Builds the `bwrap` command. The variables are passed through a file: in the environment of `bwrap`, `LD_PRELOAD`
+/// would act outside the sandbox, and on its command line other users could read a credential.
+pub fn command(policy: &SandboxPolicy, sandboxed: &SandboxedCommand) -> io::Result<Command> {
+    // Our own PATH is searched, because the test's may lead into the checkout.
     let program = process::on_path("bwrap", std::env::var_os("PATH").as_deref());
     let program = program.ok_or_else(|| io::Error::other("there is no bwrap on PATH"))?;
     let mut file = tempfile::tempfile()?;
-    file.write_all(&options(policy, launch).0)?;
+    file.write_all(&options(policy, sandboxed).0)?;
     file.rewind()?;
     let mut command = process::command("/bin/sh");
-    command.args(["-c", r#"exec "$0" --args 3 -- "$@" 3<&0 </dev/null"#]).arg(program).args(launch.words);
+    command.args(["-c", r#"exec "$0" --args 3 -- "$@" 3<&0 </dev/null"#]).arg(program).args(sandboxed.words);
     command.env_clear().current_dir("/").stdin(file);
     Ok(command)
 }
 
-/// Words that each end in a NUL.
+/// The arguments for `bwrap --args`, each terminated by a NUL.
 #[derive(Default)]
 struct BubblewrapOptions(Vec<u8>);
 
@@ -54,7 +56,7 @@ impl BubblewrapOptions {
     }
 }
 
-fn options(policy: &SandboxPolicy, launch: &SandboxedCommand) -> BubblewrapOptions {
+fn options(policy: &SandboxPolicy, sandboxed: &SandboxedCommand) -> BubblewrapOptions {
     let mut policy = policy.clone();
     policy.set(Path::new("/tmp"), Access::Scratch);
     // A read-only mount does not stop a connection to a socket on it.
@@ -75,7 +77,7 @@ fn options(policy: &SandboxPolicy, launch: &SandboxedCommand) -> BubblewrapOptio
     options.add("--dev", &[&"/dev"]);
     options.add("--proc", &[&"/proc"]);
     let mut emptied = vec![Path::new("/")];
-    for (path, access) in policy.rules.iter().filter(|(path, access)| **access != policy.access_around(path)) {
+    for (path, access) in policy.rules.iter().filter(|(path, access)| **access != policy.inherited_access(path)) {
         match access {
             Access::Hidden if !path.is_dir() => options.add("--ro-bind", &[&"/dev/null", path]),
             Access::Hidden => {
@@ -93,8 +95,8 @@ fn options(policy: &SandboxPolicy, launch: &SandboxedCommand) -> BubblewrapOptio
         }
     }
     emptied.iter().for_each(|folder| options.add("--remount-ro", &[folder]));
-    launch.variables.iter().for_each(|(name, value)| options.add("--setenv", &[name, value]));
-    options.add("--chdir", &[&launch.folder]);
+    sandboxed.variables.iter().for_each(|(name, value)| options.add("--setenv", &[name, value]));
+    options.add("--chdir", &[&sandboxed.folder]);
     options
 }
 
@@ -107,15 +109,16 @@ fn sockets() -> BTreeSet<PathBuf> {
 
 fn is_socket(path: &Path) -> bool {
     #[cfg(unix)]
-    return path.metadata().is_ok_and(|found| std::os::unix::fs::FileTypeExt::is_socket(&found.file_type()));
+    return path.metadata().is_ok_and(|metadata| std::os::unix::fs::FileTypeExt::is_socket(&metadata.file_type()));
     #[cfg(not(unix))]
     false
 }
 
-/// As against a command that was not found, which is the project's matter.
-pub fn did_not_start(finished: &ProcessOutput) -> bool {
-    finished.end == Termination::Exited(Some(1))
-        && finished.stdout.is_empty()
-        && finished.stderr.starts_with("bwrap: ")
-        && !finished.stderr.starts_with("bwrap: execvp")
+/// Returns whether bubblewrap itself failed to start. A command that was not found does not count, since that is the
+/// project's problem.
+pub fn did_not_start(output: &ProcessOutput) -> bool {
+    output.end == Termination::Exited(Some(1))
+        && output.stdout.is_empty()
+        && output.stderr.starts_with("bwrap: ")
+        && !output.stderr.starts_with("bwrap: execvp")
 }

@@ -1,5 +1,5 @@
-//! Landlock, for a Linux that denies namespaces. It can only grant, so a path inside an allowed
-//! folder is hidden by granting all around it.
+//! The Landlock sandbox, for a Linux system that denies namespaces. Landlock can only grant access, so a path inside an
+//! allowed folder is hidden by granting everything around it.
 
 #[cfg(not(target_os = "linux"))]
 use super::policy::SandboxPolicy;
@@ -31,15 +31,15 @@ mod linux {
     use crate::files;
     use crate::process::sandbox::policy::{Access, SandboxPolicy};
 
-    const NEWEST: ABI = ABI::V10;
+    const NEWEST_ABI: ABI = ABI::V10;
     const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/ptmx"];
-    /// What programs ask about the machine. The rest of `/proc` has the command lines of other processes, and a rule
-    /// cannot tell those from the test's own.
-    const MACHINE_FACTS: [&str; 8] =
+    /// The files in `/proc` that describe the machine. The rest of `/proc` has the command lines of other processes,
+    /// and a rule cannot tell those from the test's own.
+    const READABLE_PROC_FILES: [&str; 8] =
         ["cpuinfo", "meminfo", "stat", "loadavg", "uptime", "version", "filesystems", "sys/vm"];
     const SHARED_MEMORY: &str = "/dev/shm";
 
-    /// What this kernel's Landlock cannot enforce; `None` if it has none.
+    /// Lists what this kernel's Landlock cannot enforce. Returns `None` if the kernel has no Landlock.
     pub fn gaps() -> Option<Vec<&'static str>> {
         let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
         strict().handle_access(AccessFs::WriteFile).ok()?;
@@ -59,27 +59,31 @@ mod linux {
         Some(gaps.into_iter().filter_map(|(is_open, gap)| is_open.then_some(gap)).collect())
     }
 
-    /// Binds the calling thread, and all that it starts.
+    /// Applies the policy to the calling thread, and to every process that it starts.
     pub fn restrict(policy: &SandboxPolicy) -> io::Result<()> {
-        let with = |wanted| policy.rules.iter().filter(move |(_, access)| **access == wanted).map(|(path, _)| path);
-        let mut readable = Vec::from(MACHINE_FACTS.map(|name| Path::new("/proc").join(name)));
-        with(Access::Read).for_each(|path| gather_readable(policy, path, &mut readable));
-        let listable = with(Access::Read).filter(|path| path.is_dir());
+        let paths_with =
+            |wanted| policy.rules.iter().filter(move |(_, access)| **access == wanted).map(|(path, _)| path);
+        let mut readable = Vec::from(READABLE_PROC_FILES.map(|name| Path::new("/proc").join(name)));
+        paths_with(Access::Read).for_each(|path| gather_readable(policy, path, &mut readable));
+        let listable = paths_with(Access::Read).filter(|path| path.is_dir());
         // Root could otherwise read the environment of any process, whatever the rules say.
         let none = CapabilitySet::empty();
         set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?;
         let enforce = || -> Result<_, RulesetError> {
             let mut rules =
-                Ruleset::default().handle_access(AccessFs::from_all(NEWEST))?.scope(Scope::from_all(NEWEST))?;
+                Ruleset::default().handle_access(AccessFs::from_all(NEWEST_ABI))?.scope(Scope::from_all(NEWEST_ABI))?;
             if !policy.network {
-                rules = rules.handle_access(AccessNet::from_all(NEWEST))?;
+                rules = rules.handle_access(AccessNet::from_all(NEWEST_ABI))?;
             }
             rules
                 .create()?
                 .add_rules(path_beneath_rules(listable, AccessFs::ReadDir))?
-                .add_rules(path_beneath_rules(readable, AccessFs::from_read(NEWEST)))?
-                .add_rules(path_beneath_rules(DEVICES.into_iter().chain(shared_memory()), AccessFs::from_all(NEWEST)))?
-                .add_rules(path_beneath_rules(with(Access::Write), AccessFs::from_all(NEWEST)))?
+                .add_rules(path_beneath_rules(readable, AccessFs::from_read(NEWEST_ABI)))?
+                .add_rules(path_beneath_rules(
+                    DEVICES.into_iter().chain(shared_memory()),
+                    AccessFs::from_all(NEWEST_ABI),
+                ))?
+                .add_rules(path_beneath_rules(paths_with(Access::Write), AccessFs::from_all(NEWEST_ABI)))?
                 .restrict_self()
         };
         match enforce().map_err(io::Error::other)?.ruleset {
@@ -88,7 +92,8 @@ mod linux {
         }
     }
 
-    /// Python's `multiprocessing` keeps its locks there. All programs share it, so it is open only while it holds no data.
+    /// Returns `/dev/shm` if it may be opened to tests. Python's `multiprocessing` keeps its locks there, but all
+    /// programs share it, so it is allowed only while it holds nothing but locks.
     fn shared_memory() -> Option<&'static str> {
         let is_lock =
             |entry: &PathBuf| entry.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"sem."));

@@ -1,4 +1,4 @@
-//! What a test may touch, as data, and the means that this machine has to enforce it.
+//! Runs a test in a sandbox. A `SandboxPolicy` says what it may access, and a `Sandbox` enforces that.
 
 mod bubblewrap;
 mod command;
@@ -34,22 +34,22 @@ crate::display_as_in_json!(SandboxKind);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Sandbox {
     pub kind: SandboxKind,
-    /// What it could not enforce.
+    /// The restrictions that this sandbox could not enforce.
     pub gaps: Vec<String>,
 }
 
 impl Sandbox {
-    /// The strongest that works here.
-    pub fn choose(is_waived: bool) -> Result<Self> {
-        let of = |kind, gaps: &[&str]| Ok(Self { kind, gaps: gaps.iter().map(|gap| (*gap).to_owned()).collect() });
-        if is_waived {
-            return of(SandboxKind::None, &["Tests could read, write and reach all that you can."]);
+    /// Chooses the strongest sandbox that works on this machine, or none if the user has disabled sandboxing.
+    pub fn choose(is_disabled: bool) -> Result<Self> {
+        let sandbox = |kind, gaps: &[&str]| Ok(Self { kind, gaps: gaps.iter().map(|gap| (*gap).to_owned()).collect() });
+        if is_disabled {
+            return sandbox(SandboxKind::None, &["Tests could read, write and reach all that you can."]);
         }
         if cfg!(target_os = "macos") && Path::new(seatbelt::PROGRAM).exists() {
-            return of(SandboxKind::Seatbelt, &seatbelt::GAPS);
+            return sandbox(SandboxKind::Seatbelt, &seatbelt::GAPS);
         }
-        let Err(cause) = bubblewrap::probe() else { return of(SandboxKind::Bubblewrap, &[]) };
-        landlock::gaps().map(|gaps| of(SandboxKind::Landlock, &gaps)).unwrap_or_else(|| {
+        let Err(cause) = bubblewrap::probe() else { return sandbox(SandboxKind::Bubblewrap, &[]) };
+        landlock::gaps().map(|gaps| sandbox(SandboxKind::Landlock, &gaps)).unwrap_or_else(|| {
             let message = format!(
                 "Tests need a sandbox, but bubblewrap cannot be used ({cause}) and this system has no Landlock. \
                  Install bubblewrap or, if you trust the code, pass --no-sandbox."
@@ -61,28 +61,28 @@ impl Sandbox {
     pub fn run(
         &self,
         policy: &SandboxPolicy,
-        launch: &SandboxedCommand,
+        sandboxed: &SandboxedCommand,
         cancel: &CancellationToken,
     ) -> Result<ProcessOutput> {
         let attempt = || {
             let mut command = match self.kind {
-                SandboxKind::Bubblewrap => bubblewrap::command(policy, launch)?,
-                SandboxKind::Landlock => reaper::sandboxed_command(Some(policy), &[], launch)?,
+                SandboxKind::Bubblewrap => bubblewrap::command(policy, sandboxed)?,
+                SandboxKind::Landlock => reaper::sandboxed_command(Some(policy), &[], sandboxed)?,
                 SandboxKind::Seatbelt => {
-                    reaper::sandboxed_command(None, &[seatbelt::PROGRAM, "-p", &seatbelt::profile(policy)], launch)?
+                    reaper::sandboxed_command(None, &[seatbelt::PROGRAM, "-p", &seatbelt::profile(policy)], sandboxed)?
                 }
-                SandboxKind::None => reaper::sandboxed_command(None, &[], launch)?,
+                SandboxKind::None => reaper::sandboxed_command(None, &[], sandboxed)?,
             };
-            supervise(&mut command, self.kind != SandboxKind::Bubblewrap, launch.limit, cancel)
+            supervise(&mut command, self.kind != SandboxKind::Bubblewrap, sandboxed.limit, cancel)
         };
         let failed = |cause: &dyn std::fmt::Display| {
             Error::new(Code::BugSetup, format!("The sandbox did not start: {cause}. Try again, or pass --no-sandbox."))
         };
-        // A socket that was to be covered can go away while bubblewrap starts.
+        // A socket that was to be hidden can disappear while bubblewrap starts, so a failed start is retried.
         for _ in 0..2 {
             match attempt().map_err(|cause| failed(&cause))? {
-                finished if bubblewrap::did_not_start(&finished) => {}
-                finished => return Ok(finished),
+                output if bubblewrap::did_not_start(&output) => {}
+                output => return Ok(output),
             }
         }
         let last = attempt().map_err(|cause| failed(&cause))?;

@@ -1,4 +1,4 @@
-//! The paths that exist for a command. Whatever no rule names is hidden.
+//! The paths that a sandboxed command may access. A path that no rule covers is hidden.
 
 use std::collections::BTreeMap;
 use std::path::{Component, Path, PathBuf};
@@ -6,14 +6,14 @@ use std::path::{Component, Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 /// Linux gives up on a path after this many links.
-const MOST_LINKS: usize = 40;
+const MAX_LINKS: usize = 40;
 
-/// The rule with the longest path wins.
+/// Access rules for paths. Where several cover a path, the one with the longest path wins.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SandboxPolicy {
-    /// By real path, so a folder comes before what is in it.
+    /// The rules, sorted by real path, so that a folder comes before its contents.
     pub(super) rules: BTreeMap<PathBuf, Access>,
-    /// The links on the way to what is allowed, each with its target as it is written.
+    /// The symbolic links that lead to allowed paths, each with its unresolved target.
     pub(super) links: BTreeMap<PathBuf, PathBuf>,
     pub network: bool,
 }
@@ -28,7 +28,7 @@ pub enum Access {
 }
 
 impl SandboxPolicy {
-    /// A path that does not exist needs no rule.
+    /// Sets the access to a path. It does nothing if the path does not exist.
     pub fn set(&mut self, path: &Path, access: Access) {
         let Some((real, links)) = resolve(path) else { return };
         if access != Access::Hidden {
@@ -37,18 +37,18 @@ impl SandboxPolicy {
         self.rules.insert(real, access);
     }
 
-    /// The path must be a real one, with no link in it.
+    /// Returns the access to a path, which must contain no symbolic link.
     pub fn access(&self, path: &Path) -> Access {
         path.ancestors().find_map(|above| self.rules.get(above)).copied().unwrap_or(Access::Hidden)
     }
 
     /// The access that a path would have if no rule named it.
-    pub(super) fn access_around(&self, path: &Path) -> Access {
+    pub(super) fn inherited_access(&self, path: &Path) -> Access {
         path.parent().map_or(Access::Hidden, |parent| self.access(parent))
     }
 }
 
-/// The real path, and each link that leads to it. `None` if there is nothing there.
+/// Returns the real path, and each link that leads to it with its target. Returns `None` if the path does not exist.
 fn resolve(path: &Path) -> Option<(PathBuf, Vec<(PathBuf, PathBuf)>)> {
     let mut links = Vec::new();
     let mut real = PathBuf::new();
@@ -59,11 +59,13 @@ fn resolve(path: &Path) -> Option<(PathBuf, Vec<(PathBuf, PathBuf)>)> {
         let mut after = parts.as_path().to_owned();
         match part {
             Component::CurDir => {}
-            Component::ParentDir => drop(real.pop()),
+            Component::ParentDir => {
+                real.pop();
+            }
             part => real.push(part),
         }
         if let Ok(target) = real.read_link() {
-            if links.len() == MOST_LINKS {
+            if links.len() == MAX_LINKS {
                 return None;
             }
             after = target.join(after);

@@ -1,4 +1,4 @@
-//! macOS's `sandbox-exec`. The profile's text is tested; it has not been run on a Mac.
+//! The macOS sandbox, through `sandbox-exec`. The profile's text is tested, but it has not been run on a Mac.
 
 use super::policy::{Access, SandboxPolicy};
 
@@ -10,7 +10,8 @@ pub const GAPS: [&str; 3] = [
     "A child that left its process group could outlive its test.",
 ];
 
-/// A later rule overrides an earlier one, and the policy has parents before their children.
+/// Renders the policy as a Seatbelt profile. A later rule overrides an earlier one, and the policy lists parents before
+/// their children.
 pub fn profile(policy: &SandboxPolicy) -> String {
     let mut profile =
         r#"(version 1)(allow default)(deny file-read-data file-write*)(allow file-read-data (literal "/"))"#.to_owned();
