@@ -1,4 +1,4 @@
-//! The list of changes with their labels: a JSON object on each line.
+//! Reads the cases for `bugjury eval`: changes with their known bugs, as one JSON object on each line.
 
 use std::path::{Path, PathBuf};
 
@@ -12,11 +12,11 @@ const MAX_BYTES: u64 = 16 << 20;
 #[serde(deny_unknown_fields)]
 pub struct EvalCase {
     pub id: String,
-    /// From the folder of the list.
+    /// The repository's path, which the file gives relative to its own folder.
     pub repo: PathBuf,
     /// A range or a commit.
     pub scope: String,
-    /// With none, the change is clean.
+    /// The change's known bugs. If there are none, the change is clean.
     pub bugs: Vec<Label>,
     /// Claims that are known to be false.
     #[serde(default)]
@@ -27,7 +27,7 @@ pub struct EvalCase {
 #[serde(deny_unknown_fields)]
 pub struct Label {
     pub file: String,
-    /// The first and the last, at the head.
+    /// The first and last line, as numbered after the change.
     pub lines: (usize, usize),
     #[serde(default)]
     pub description: String,

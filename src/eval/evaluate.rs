@@ -1,4 +1,5 @@
-//! Hunting a list of changes, and scoring the hunts. The same command again goes on, and asks nothing twice.
+//! Hunts each case and scores the hunts. Running the same command again continues the earlier runs, and repeats no
+//! call.
 
 use std::path::Path;
 
@@ -37,12 +38,13 @@ impl EvalResult {
     }
 }
 
-/// The scope of `request` is not used. With `fresh`, earlier runs of the cases are not either.
+/// Hunts and scores each case in the file `list`. The scope of `request` is ignored. If `request.fresh` is set, earlier
+/// runs of the cases are not reused.
 pub async fn evaluate(list: &Path, request: &HuntRequest<'_>, caller: Caller<'_>) -> Result<EvalResult> {
     let cases = read(list)?;
     let mut ready = Vec::new();
     let in_case = |case: &EvalCase, error: Error| error.with_advice(format_args!("That is in the case `{}`.", case.id));
-    // A slip in the last case must not show only once the others are paid for.
+    // Check every case first, so that a mistake in the last one shows before the others have been paid for.
     for case in &cases {
         let context = CommandContext::open(&case.repo, OutsideGit::Refuse, caller.clone())
             .map_err(|error| in_case(case, error))?;
@@ -62,11 +64,11 @@ pub async fn evaluate(list: &Path, request: &HuntRequest<'_>, caller: Caller<'_>
             return Err(Error::interrupted().with_advice("The same command goes on from there.").after_changes());
         }
         (caller.sink)(&Event::notice(format!("Case {}.", case.id)));
-        let concluded = match earlier_trial(&context, &revisions, &recipe)?.filter(|_| !request.fresh) {
+        let run_end = match earlier_eval_run(&context, &revisions, &recipe)?.filter(|_| !request.fresh) {
             Some(run) => hunt::resume(&context, &run, request.limits, None).await,
             None => hunt::start(&context, &request).await,
         };
-        match concluded.map_err(|error| in_case(case, error))? {
+        match run_end.map_err(|error| in_case(case, error))? {
             RunEnd::Reported(HuntResult { report, .. }) => scored.push(ScoredCase::of(case, &report)),
             RunEnd::Waiting(waiting) => runs.push(waiting),
         }
@@ -78,8 +80,8 @@ pub async fn evaluate(list: &Path, request: &HuntRequest<'_>, caller: Caller<'_>
     })
 }
 
-/// The latest hunt that `eval` made of these commits in this way.
-fn earlier_trial(context: &CommandContext, revisions: &Revisions, recipe: &str) -> Result<Option<String>> {
+/// Returns the latest hunt that `eval` made of these commits with the same recipe.
+fn earlier_eval_run(context: &CommandContext, revisions: &Revisions, recipe: &str) -> Result<Option<String>> {
     let found = latest_hunt(context, |_, inputs| {
         Ok(inputs.is_trial && inputs.revisions == *revisions && inputs.recipe == recipe)
     });

@@ -1,4 +1,4 @@
-//! Matches findings to labels, and counts.
+//! Matches a hunt's findings to the labelled bugs, and computes precision and recall.
 
 use std::collections::HashSet;
 
@@ -12,17 +12,17 @@ use serde::Serialize;
 use super::cases::{EvalCase, Label};
 
 /// How many lines a finding may lie outside a label.
-const SLACK: usize = 3;
+const LINE_TOLERANCE: usize = 3;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Evaluation {
-    /// `complete` only if every hunt was.
+    /// This is `complete` only if every hunt was complete.
     pub status: ReportStatus,
-    /// Of every candidate that came before a jury.
+    /// The figures for every candidate that came before a jury.
     pub before_jury: Figures,
-    /// Of the bugs that were reported.
+    /// The figures for the bugs that were reported.
     pub after_jury: Figures,
-    /// Of those that a test proved.
+    /// The figures for the bugs that a test proved.
     pub proven: Figures,
     pub calls: usize,
     #[serde(flatten)]
@@ -30,17 +30,17 @@ pub struct Evaluation {
     pub cases: Vec<ScoredCase>,
 }
 
-/// A ratio with nothing to divide by is null.
+/// Counts and ratios for a set of findings. A ratio is null if its denominator is zero.
 #[derive(Debug, Default, PartialEq, Serialize, JsonSchema)]
 pub struct Figures {
     pub findings: usize,
-    /// Findings that match a known bug.
+    /// The number of findings that match a known bug.
     pub right: usize,
-    /// Those that match a claim that is known to be false. The rest match no label.
+    /// The number of findings that match a claim that is known to be false. The remaining findings match no label.
     pub wrong: usize,
     pub known_bugs: usize,
     pub found: usize,
-    /// It counts a finding that matches no label as false.
+    /// The share of findings that match a known bug. A finding that matches no label counts as false.
     pub precision: Option<f64>,
     pub recall: Option<f64>,
     pub false_alarms_per_clean_change: Option<f64>,
@@ -67,37 +67,38 @@ pub struct ScoredFinding {
     pub title: String,
     pub verdict: JuryVerdict,
     pub proof: Option<ProofStatus>,
-    /// The positions in the case's `bugs` that it, or a finding merged into it, matches.
+    /// The positions in the case's `bugs` that this finding, or one that was merged into it, matches.
     pub bugs: Vec<usize>,
-    /// Or its position in `not_bugs`.
+    /// The position in the case's `not_bugs` that this finding matches, if it matches no bug.
     pub not_bug: Option<usize>,
     pub matched_by: Option<MatchedBy>,
 }
 
-/// Weakest first.
+/// How a finding matches a label, from weakest to strongest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum MatchedBy {
-    /// It is at the lines of a label that has no description.
+    /// The finding is at the lines of a label that has no description.
     Place,
-    /// It is elsewhere in the file, and says the same.
+    /// The finding is elsewhere in the label's file, and has at least half of its words.
     Words,
-    /// It is at the label's lines, and shares some of its words.
+    /// The finding is at the label's lines, and has some of its words.
     PlaceAndWords,
 }
 
 bugjury_core::display_as_in_json!(MatchedBy);
 
 impl Label {
-    /// How it matches, and what share of its words the finding has.
-    fn matches(&self, (file, line, said): &(&str, Option<usize>, Wording)) -> Option<(MatchedBy, usize)> {
-        let is_there =
-            line.is_some_and(|line| line + SLACK >= self.lines.0 && line <= self.lines.1.saturating_add(SLACK));
-        let percent = Wording::of(&self.description).percent_within(said);
+    /// Returns how a finding matches this label, and what percentage of the label's words the finding has.
+    fn matches(&self, (file, line, wording): &(&str, Option<usize>, Wording)) -> Option<(MatchedBy, usize)> {
+        let is_at_lines = line.is_some_and(|line| {
+            line + LINE_TOLERANCE >= self.lines.0 && line <= self.lines.1.saturating_add(LINE_TOLERANCE)
+        });
+        let percent = Wording::of(&self.description).percent_within(wording);
         let how = match percent {
             _ if *file != self.file => return None,
-            _ if is_there && self.description.trim().is_empty() => MatchedBy::Place,
-            20.. if is_there => MatchedBy::PlaceAndWords,
+            _ if is_at_lines && self.description.trim().is_empty() => MatchedBy::Place,
+            20.. if is_at_lines => MatchedBy::PlaceAndWords,
             50.. => MatchedBy::Words,
             _ => return None,
         };
@@ -108,25 +109,25 @@ impl Label {
 impl ScoredCase {
     pub fn of(case: &EvalCase, report: &HuntReport) -> Self {
         let reported = |bug: &ConfirmedBug| {
-            let said = |title: &str| Wording::of(&format!("{title} {}", bug.description));
-            let merged = bug.merged.iter().map(|merged| (&*merged.file, merged.line, said(&merged.title)));
-            let places: Vec<_> = [(&*bug.file, bug.line, said(&bug.title))].into_iter().chain(merged).collect();
+            let wording = |title: &str| Wording::of(&format!("{title} {}", bug.description));
+            let merged = bug.merged.iter().map(|merged| (&*merged.file, merged.line, wording(&merged.title)));
+            let places: Vec<_> = [(&*bug.file, bug.line, wording(&bug.title))].into_iter().chain(merged).collect();
             ScoredFinding {
                 proof: bug.proof.as_ref().map(|proof| proof.status),
-                ..judge(case, &places, &bug.title, JuryVerdict::Confirmed)
+                ..score_finding(case, &places, &bug.title, JuryVerdict::Confirmed)
             }
         };
-        let unreported = |tried: &UnconfirmedFinding, verdict| {
-            let said = Wording::of(&format!("{} {}", tried.title, tried.description));
-            judge(case, &[(&tried.file, tried.line, said)], &tried.title, verdict)
+        let unreported = |candidate: &UnconfirmedFinding, verdict| {
+            let wording = Wording::of(&format!("{} {}", candidate.title, candidate.description));
+            score_finding(case, &[(&candidate.file, candidate.line, wording)], &candidate.title, verdict)
         };
         let mut findings: Vec<_> = report.bugs.iter().map(reported).collect();
-        let is_found = |at: &usize| findings.iter().any(|finding| finding.bugs.contains(at));
-        let missed = case.bugs.iter().enumerate().filter(|(at, _)| !is_found(at));
+        let is_found = |position: &usize| findings.iter().any(|finding| finding.bugs.contains(position));
+        let missed = case.bugs.iter().enumerate().filter(|(position, _)| !is_found(position));
         let missed =
             missed.map(|(_, label)| format!("{}:{}: {}", label.file, label.lines.0, label.description)).collect();
-        findings.extend(report.killed.iter().map(|tried| unreported(tried, JuryVerdict::Killed)));
-        findings.extend(report.undecided.iter().map(|tried| unreported(tried, JuryVerdict::Undecided)));
+        findings.extend(report.killed.iter().map(|candidate| unreported(candidate, JuryVerdict::Killed)));
+        findings.extend(report.undecided.iter().map(|candidate| unreported(candidate, JuryVerdict::Undecided)));
         Self {
             id: case.id.clone(),
             run: report.run.clone(),
@@ -140,8 +141,9 @@ impl ScoredCase {
     }
 }
 
-/// Each of a finding's places takes the one label that it matches best. The first place is its own.
-fn judge(
+/// Scores a finding by matching each of its places to the one label that fits best. The first place is the finding's
+/// own, and the others belong to findings that were merged into it.
+fn score_finding(
     case: &EvalCase,
     places: &[(&str, Option<usize>, Wording)],
     title: &str,
@@ -149,10 +151,11 @@ fn judge(
 ) -> ScoredFinding {
     let best = |place| {
         let labels = case.bugs.iter().chain(&case.not_bugs).enumerate();
-        labels.filter_map(|(at, label)| Some((label.matches(place)?, std::cmp::Reverse(at)))).max()
+        labels.filter_map(|(position, label)| Some((label.matches(place)?, std::cmp::Reverse(position)))).max()
     };
-    let matched: Vec<_> = places.iter().filter_map(best).map(|((how, _), at)| (at.0, how)).collect();
-    let mut bugs: Vec<_> = matched.iter().map(|(at, _)| *at).filter(|at| *at < case.bugs.len()).collect();
+    let matched: Vec<_> = places.iter().filter_map(best).map(|((how, _), position)| (position.0, how)).collect();
+    let mut bugs: Vec<_> =
+        matched.iter().map(|(position, _)| *position).filter(|position| *position < case.bugs.len()).collect();
     bugs.sort_unstable();
     bugs.dedup();
     ScoredFinding {
@@ -161,7 +164,7 @@ fn judge(
         title: title.to_owned(),
         verdict,
         proof: None,
-        not_bug: matched.first().filter(|_| bugs.is_empty()).map(|(at, _)| at - case.bugs.len()),
+        not_bug: matched.first().filter(|_| bugs.is_empty()).map(|(position, _)| position - case.bugs.len()),
         matched_by: matched.iter().map(|(_, how)| *how).max(),
         bugs,
     }
@@ -188,27 +191,27 @@ impl Evaluation {
 }
 
 impl Figures {
-    fn of(cases: &[ScoredCase], counts: impl Fn(&&ScoredFinding) -> bool) -> Self {
+    fn of(cases: &[ScoredCase], is_counted: impl Fn(&&ScoredFinding) -> bool) -> Self {
         let mut figures = Self::default();
-        let mut clean = 0;
-        let mut alarms = 0;
+        let mut clean_cases = 0;
+        let mut false_alarms = 0;
         for case in cases {
-            let findings: Vec<_> = case.findings.iter().filter(&counts).collect();
+            let findings: Vec<_> = case.findings.iter().filter(&is_counted).collect();
             figures.findings += findings.len();
             figures.right += findings.iter().filter(|finding| !finding.bugs.is_empty()).count();
             figures.wrong += findings.iter().filter(|finding| finding.not_bug.is_some()).count();
             figures.known_bugs += case.known_bugs;
             figures.found += findings.iter().flat_map(|finding| &finding.bugs).collect::<HashSet<_>>().len();
             if case.known_bugs == 0 {
-                clean = clean + 1;
-                alarms = alarms + findings.len();
+                clean_cases += 1;
+                false_alarms += findings.len();
             }
         }
         let ratio = |part: usize, whole: usize| (whole > 0).then(|| part as f64 / whole as f64);
         Self {
             precision: ratio(figures.right, figures.findings),
             recall: ratio(figures.found, figures.known_bugs),
-            false_alarms_per_clean_change: ratio(alarms, clean),
+            false_alarms_per_clean_change: ratio(false_alarms, clean_cases),
             ..figures
         }
     }
@@ -220,18 +223,18 @@ mod tests {
 
     #[test]
     fn the_place_alone_matches_only_a_label_with_no_words() {
-        let matched = |description: &str, file, line, said| {
+        let matched = |description: &str, file, line, wording| {
             let label = Label { file: "a.py".into(), lines: (10, 12), description: description.into() };
-            label.matches(&(file, Some(line), Wording::of(said))).map(|(how, _)| how)
+            label.matches(&(file, Some(line), Wording::of(wording))).map(|(how, _)| how)
         };
         let leak = "The file handle leaks on a parse error";
         assert_eq!(matched("", "a.py", 15, "anything"), Some(MatchedBy::Place));
         assert_eq!(matched(leak, "a.py", 7, "load never closes its file"), Some(MatchedBy::PlaceAndWords));
         assert_eq!(matched(leak, "a.py", 90, "A parse error leaks the handle"), Some(MatchedBy::Words));
-        for (file, line, said) in
+        for (file, line, wording) in
             [("a.py", 11, "The timeout is ignored"), ("a.py", 16, "load never closes its file"), ("b.py", 11, leak)]
         {
-            assert_eq!(matched(leak, file, line, said), None, "{said}");
+            assert_eq!(matched(leak, file, line, wording), None, "{wording}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The front ends. Each parses a request, calls the application, and shows the result. No rule lives here.
+//! The front ends. Each parses a request, calls the application and shows the result. They hold no business logic.
 
 mod acp;
 pub mod cli;

@@ -1,4 +1,4 @@
-//! What would be used on this machine, and whether it works. It needs no repository.
+//! Works out which models and tools would be used on this machine, and checks that they work. It needs no repository.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -30,11 +30,11 @@ pub struct DoctorRequest<'a> {
 pub struct Diagnosis {
     /// Whether a hunt would work, with a jury that has not failed its calibration.
     pub ok: bool,
-    /// Its version.
+    /// The version of git, or null if it could not be run.
     pub git: Option<String>,
-    /// Null if there is none. Only running tests needs it.
+    /// The sandbox that would be used, or null if there is none. Only running tests needs it.
     pub sandbox: Option<Sandbox>,
-    /// Why these models.
+    /// Why these models were chosen.
     pub reason: Option<String>,
     pub models: Vec<ModelDiagnosis>,
     pub problems: Vec<Error>,
@@ -45,13 +45,13 @@ pub struct Diagnosis {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ModelDiagnosis {
     pub model: String,
-    /// Of `fast`, `deep` and `jury`.
+    /// Which of the roles `fast`, `deep` and `jury` the model has.
     pub roles: Vec<&'static str>,
-    /// In tokens.
+    /// The size of the model's context, in tokens.
     pub context: usize,
     pub tools: bool,
     pub price: Option<Price>,
-    /// Whether it gave a usable vote. Null for a host agent, which cannot be tried from here.
+    /// Whether the model gave a usable vote. It is null for a host agent, which cannot be tried from here.
     pub answers: Option<bool>,
     pub failure: Option<String>,
     pub calibration: Option<CalibrationScore>,
@@ -82,7 +82,7 @@ pub async fn diagnose(
     let doctor = Doctor { backends: Backends::new(folder.to_owned(), consent, sink), sink, interrupt, config };
     let git = git::git_version();
     let sandbox = Sandbox::choose(false).ok();
-    let mut found = Diagnosis {
+    let mut diagnosis = Diagnosis {
         ok: false,
         git: git.clone().ok(),
         sandbox,
@@ -91,21 +91,21 @@ pub async fn diagnose(
         problems: Vec::from_iter(git.err()),
         spend: Spend::default(),
     };
-    if found.problems.is_empty() {
-        let problem = doctor.examine_all(request, &mut found).await.err();
-        found.problems.extend(problem);
+    if diagnosis.problems.is_empty() {
+        let problem = doctor.examine_all(request, &mut diagnosis).await.err();
+        diagnosis.problems.extend(problem);
     }
-    let is_sound = |model: &ModelDiagnosis| {
+    let is_usable = |model: &ModelDiagnosis| {
         let has_failed = model.roles.contains(&"jury") && model.calibration.as_ref().is_some_and(|score| !score.passed);
         model.answers != Some(false) && !has_failed
     };
-    Ok(Diagnosis { ok: found.problems.is_empty() && found.models.iter().all(is_sound), ..found })
+    Ok(Diagnosis { ok: diagnosis.problems.is_empty() && diagnosis.models.iter().all(is_usable), ..diagnosis })
 }
 
 impl Doctor<'_> {
-    async fn examine_all(&self, request: &DoctorRequest<'_>, found: &mut Diagnosis) -> Result<()> {
+    async fn examine_all(&self, request: &DoctorRequest<'_>, diagnosis: &mut Diagnosis) -> Result<()> {
         let (mut models, reason) = self.backends.choose(request.model.as_ref(), &self.config.models)?;
-        found.reason = Some(reason);
+        diagnosis.reason = Some(reason);
         if request.calibrate && models.jurors().iter().any(|model| model.is_host()) {
             return Err(Error::new(
                 Code::ModelInvalid,
@@ -114,12 +114,15 @@ impl Doctor<'_> {
         }
         self.backends.inspect(&mut models, &self.config).await?;
         for model in models::distinct(models.all()) {
-            let is = |other: &Model| other.to_string() == model.to_string();
-            let roles =
-                [("fast", is(&models.fast)), ("deep", is(&models.deep)), ("jury", models.jurors().into_iter().any(is))];
+            let is_same = |other: &Model| other.to_string() == model.to_string();
+            let roles = [
+                ("fast", is_same(&models.fast)),
+                ("deep", is_same(&models.deep)),
+                ("jury", models.jurors().into_iter().any(is_same)),
+            ];
             let mut examined = ModelDiagnosis {
                 model: model.to_string(),
-                roles: roles.iter().filter(|(_, plays)| *plays).map(|(role, _)| *role).collect(),
+                roles: roles.iter().filter(|(_, has_role)| *has_role).map(|(role, _)| *role).collect(),
                 context: model.context,
                 tools: model.has_tools,
                 price: model.price,
@@ -128,36 +131,37 @@ impl Doctor<'_> {
                 calibration: model.score()?,
             };
             if !model.is_host() {
-                let is_whole = request.calibrate && examined.roles.contains(&"jury");
-                let problem = self.examine(model, is_whole, &mut examined, &mut found.spend).await.err();
-                found.problems.extend(problem);
+                let full_calibration = request.calibrate && examined.roles.contains(&"jury");
+                let problem = self.examine(model, full_calibration, &mut examined, &mut diagnosis.spend).await.err();
+                diagnosis.problems.extend(problem);
             }
-            found.models.push(examined);
+            diagnosis.models.push(examined);
         }
         Ok(())
     }
 
+    /// Checks that a model can vote. With `full_calibration`, it votes on every claim and its score is stored.
     async fn examine(
         &self,
         model: &Model,
-        is_whole: bool,
+        full_calibration: bool,
         examined: &mut ModelDiagnosis,
         spend: &mut Spend,
     ) -> Result<()> {
         examined.answers = Some(false);
-        (self.sink)(&Event::notice(format!("{} {model}.", if is_whole { "Calibrating" } else { "Trying" })));
-        let votes = self.collect_votes(model, is_whole, spend).await?;
+        (self.sink)(&Event::notice(format!("{} {model}.", if full_calibration { "Calibrating" } else { "Trying" })));
+        let votes = self.collect_votes(model, full_calibration, spend).await?;
         let mut failures = votes.iter().filter_map(|vote| vote.parse::<serde_json::Value>().err());
         examined.failure = failures.next();
         examined.answers = Some(votes.iter().any(|vote| matches!(vote, CallResult::Answered(_))));
-        if is_whole {
+        if full_calibration {
             model.store_score(examined.calibration.insert(Calibration::score(&votes)))?;
         }
         Ok(())
     }
 
     /// Puts the claims to the model, in a repository and a journal that are then thrown away.
-    async fn collect_votes(&self, model: &Model, is_whole: bool, spend: &mut Spend) -> Result<Vec<CallResult>> {
+    async fn collect_votes(&self, model: &Model, full_calibration: bool, spend: &mut Spend) -> Result<Vec<CallResult>> {
         let scratch = files::scratch()?;
         let limits = &self.config.limits;
         let models = Models { fast: model.clone(), deep: model.clone(), jury: Vec::new() };
@@ -167,7 +171,7 @@ impl Doctor<'_> {
         let log = journal.log("doctor");
         log.create(&NewRun { kind: RunKind::Hunt, title: "", branch: None, worktree: scratch.path() })?;
         let mut journaled = JournaledWorkflow::rebuild(
-            ProcedureWorkflow::new(Calibration::new(&change, model.context, is_whole)?),
+            ProcedureWorkflow::new(Calibration::new(&change, model.context, full_calibration)?),
             log,
         )?;
         let driver = Driver { log, models: &models, limits, sink: self.sink, worker: None, interrupt: &self.interrupt };

@@ -1,4 +1,4 @@
-//! Setting a project up in one step: the skill, the hook, and a look at the machine.
+//! Sets a project up in one step: installs the skill and the hook, and then runs the doctor's checks.
 
 use std::path::Path;
 
@@ -24,9 +24,9 @@ pub async fn init(
     request: &DoctorRequest<'_>,
     caller: Caller<'_>,
 ) -> Result<InitReport> {
-    let place = InstallLocation::Project(dirs::project(folder)?);
-    let skill = install::skill(&place, agent, false)?;
-    let hook = install::add_hook(&place, agent)
+    let location = InstallLocation::Project(dirs::project(folder)?);
+    let skill = install::skill(&location, agent, false)?;
+    let hook = install::add_hook(&location, agent)
         .map_err(|error| error.with_advice("The skill is installed.").after_changes())?;
     Ok(InitReport {
         skill,

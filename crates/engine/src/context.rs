@@ -1,4 +1,4 @@
-//! The project that a command works on, and the way back to whoever gave the command.
+//! The context that a command runs in: its project, its model back ends, and its channels to the caller.
 
 use std::path::{Path, PathBuf};
 
@@ -13,17 +13,17 @@ use tokio_util::sync::CancellationToken;
 use crate::journal::{Journal, Vault};
 use crate::model::{Backends, Consent};
 
-/// What a request does in a folder that is in no repository.
+/// What a command does in a folder that is not in a git repository.
 #[derive(Clone, Copy)]
 pub enum OutsideGit {
     Refuse,
-    /// It uses the private repository that an earlier recon made for the folder.
+    /// Use the private repository that an earlier recon created for the folder.
     UseExisting,
-    /// It makes such a repository if there is none.
+    /// Create a private repository for the folder if it has none.
     Create,
 }
 
-/// The way back to whoever made a request.
+/// How a command asks its caller for consent, sends it events, and is interrupted by it.
 #[derive(Clone)]
 pub struct Caller<'a> {
     pub consent: Consent<'a>,
@@ -31,7 +31,7 @@ pub struct Caller<'a> {
     pub interrupt: CancellationToken,
 }
 
-/// Where a request was made, and by whom.
+/// The folder and repository that a command works on, and its channels to the caller.
 pub struct CommandContext<'a> {
     pub folder: PathBuf,
     pub repo: Repo,
@@ -59,7 +59,7 @@ impl<'a> CommandContext<'a> {
         Journal::open(&self.repo.common_dir)
     }
 
-    /// The journal, and the id of the run that `name` stands for.
+    /// Opens the journal, and resolves `name` (an id, a prefix of one, or `last`) to a run's id.
     pub fn find_run(&self, name: &str) -> Result<(Journal, String)> {
         let journal = self.journal()?;
         let run = journal.find(name, &self.repo.root)?;

@@ -1,4 +1,5 @@
-//! Performs what a workflow asks for: calls to models, their tools, jobs and posts. It records each outcome.
+//! The engine performs what a workflow asks for: it calls models, serves their tools, runs jobs and posts to forges. It
+//! records each outcome in the journal.
 
 pub mod call;
 pub mod context;

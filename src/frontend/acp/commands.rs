@@ -1,4 +1,4 @@
-//! What can be typed in the editor.
+//! The commands that can be typed in the editor, and their parser.
 
 use agent_client_protocol::v1::schema::{AvailableCommand, AvailableCommandInput, UnstructuredCommandInput};
 use bugjury_core::error::Result;
@@ -8,7 +8,7 @@ use clap::Parser;
 
 use crate::app::requests::{BugParams, HuntParams, ReconParams};
 
-/// Each one's name, what follows it, and what it does.
+/// Each command's name, a hint at its arguments, and its description.
 const COMMANDS: [(&str, &str, &str); 6] = [
     ("hunt", "[SCOPE] [--uncommitted] [--staged] [--prove]", "Hunt for bugs in the branch, or in another scope"),
     ("recon", "QUESTION [--needle] [--survey]", "Answer a question about the codebase"),
@@ -43,12 +43,12 @@ pub fn available() -> Vec<AvailableCommand> {
     COMMANDS.into_iter().map(command).collect()
 }
 
-/// If it is no command, what to tell the person, as Markdown.
+/// Parses what the user typed. If it is not a valid command, the error is help for the user, in Markdown.
 pub fn parse(typed: &str) -> Result<EditorCommand, String> {
     let typed = typed.trim().trim_start_matches('/');
     let mut words = typed.split_whitespace();
     match words.next() {
-        // A question is typed as it is spoken, with no quotes.
+        // The question is plain words with no quoting, so it is not split as a shell would split it.
         Some("recon") => {
             let mode = |word: &&str| {
                 [ReconMode::Needle, ReconMode::Survey].into_iter().find(|mode| format!("--{mode}") == *word)

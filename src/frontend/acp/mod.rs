@@ -1,4 +1,4 @@
-//! The door for editors: an Agent Client Protocol agent on standard input and output.
+//! The front end for editors: an Agent Client Protocol agent on standard input and output.
 
 mod commands;
 mod turn;
@@ -20,14 +20,14 @@ use tokio_util::sync::CancellationToken;
 use self::turn::PromptTurn;
 use crate::app::dispatch::ServerSettings;
 
-/// Each session's terms, and what stops its turn.
+/// Each session's settings, and the token that cancels its current turn.
 type Sessions = Arc<Mutex<HashMap<SessionId, (ServerSettings, CancellationToken)>>>;
 
-/// Until the editor closes its end.
+/// Serves the editor until it closes the connection.
 pub async fn serve(settings: ServerSettings) -> Result<()> {
     let sessions = Sessions::default();
-    let opened = sessions.clone();
-    let prompted = sessions.clone();
+    let sessions_for_new = sessions.clone();
+    let sessions_for_prompt = sessions.clone();
     let agent = Agent.v1().name("bugjury").on_receive_request(
         async |_: InitializeRequest, responder, _| {
             let about = Implementation::new("bugjury", env!("CARGO_PKG_VERSION"));
@@ -38,7 +38,7 @@ pub async fn serve(settings: ServerSettings) -> Result<()> {
     let agent = agent.on_receive_request(
         async move |request: NewSessionRequest, responder, connection| {
             let id = SessionId::new(format!("{:016x}", fastrand::u64(..)));
-            locked(&opened).insert(
+            locked(&sessions_for_new).insert(
                 id.clone(),
                 (ServerSettings { folder: request.cwd, ..settings.clone() }, CancellationToken::new()),
             );
@@ -50,11 +50,11 @@ pub async fn serve(settings: ServerSettings) -> Result<()> {
     );
     let agent = agent.on_receive_request(
         async move |request: PromptRequest, responder, connection| {
-            let begun = locked(&prompted).get_mut(&request.session_id).map(|(settings, stop)| {
+            let session = locked(&sessions_for_prompt).get_mut(&request.session_id).map(|(settings, stop)| {
                 *stop = CancellationToken::new();
                 (settings.clone(), stop.clone())
             });
-            let Some((settings, stop)) = begun else {
+            let Some((settings, stop)) = session else {
                 return responder.respond_with_error(
                     agent_client_protocol::Error::invalid_params().data("There is no such session."),
                 );
@@ -64,21 +64,21 @@ pub async fn serve(settings: ServerSettings) -> Result<()> {
             };
             let typed = request.prompt.iter().filter_map(text).collect::<Vec<_>>().join(" ");
             let turn = PromptTurn { settings, stop, session: request.session_id, connection: connection.clone() };
-            // Messages are handled one at a time, and a turn must hear of its own cancellation.
+            // Messages are handled one at a time, so the turn runs in its own task. Otherwise its cancellation could
+            // not be received.
             connection.spawn(async move {
-                turn.take(&typed).await;
-                responder.respond(PromptResponse::new(if turn.stop.is_cancelled() {
-                    StopReason::Cancelled
-                } else {
-                    StopReason::EndTurn
-                }))
+                turn.run(&typed).await;
+                let reason = if turn.stop.is_cancelled() { StopReason::Cancelled } else { StopReason::EndTurn };
+                responder.respond(PromptResponse::new(reason))
             })
         },
         on_receive_request!(),
     );
     let agent = agent.on_receive_notification(
         async move |cancel: CancelNotification, _| {
-            locked(&sessions).get(&cancel.session_id).into_iter().for_each(|(_, stop)| stop.cancel());
+            if let Some((_, stop)) = locked(&sessions).get(&cancel.session_id) {
+                stop.cancel();
+            }
             Ok(())
         },
         on_receive_notification!(),

@@ -1,4 +1,4 @@
-//! One command, from what was typed to its report.
+//! Runs one command that was typed in the editor, and sends back its progress and its report.
 
 use agent_client_protocol::Client;
 use agent_client_protocol::v1::ConnectionTo;
@@ -33,31 +33,32 @@ pub struct PromptTurn {
 }
 
 impl PromptTurn {
-    pub async fn take(&self, typed: &str) {
+    pub async fn run(&self, typed: &str) {
         match commands::parse(typed) {
-            Ok(command) => drop(
-                self.carry_out(command)
-                    .await
-                    .map_err(|error| self.say(format!("`{}`: {}", error.code, prose(&error.message)))),
-            ),
-            Err(help) => self.say(help),
+            Ok(command) => {
+                if let Err(error) = self.execute(command).await {
+                    self.send_message(format!("`{}`: {}", error.code, prose(&error.message)));
+                }
+            }
+            Err(help) => self.send_message(help),
         }
     }
 
-    async fn carry_out(&self, command: EditorCommand) -> Result<()> {
-        let inside = OutsideGit::Refuse;
+    async fn execute(&self, command: EditorCommand) -> Result<()> {
+        let git_only = OutsideGit::Refuse;
         let mut result = match command {
-            EditorCommand::Hunt(ask) => {
-                self.work("Hunt", inside, async |context, settings| ask.run(context, settings).await).await
+            EditorCommand::Hunt(params) => {
+                self.work("Hunt", git_only, async |context, settings| params.run(context, settings).await).await
             }
-            EditorCommand::Recon(ask) => {
-                self.work("Recon", OutsideGit::Create, async |context, settings| ask.run(context, settings).await).await
+            EditorCommand::Recon(params) => {
+                self.work("Recon", OutsideGit::Create, async |context, settings| params.run(context, settings).await)
+                    .await
             }
-            EditorCommand::Bug(ask) => {
-                self.work("Reproduce", inside, async |context, settings| ask.record(context, settings).await).await
+            EditorCommand::Bug(params) => {
+                self.work("Reproduce", git_only, async |context, settings| params.record(context, settings).await).await
             }
             EditorCommand::Continue { bug } => {
-                self.work("Continue", inside, async move |context, settings| {
+                self.work("Continue", git_only, async move |context, settings| {
                     BugParams::default().continue_bug(&bug, context, settings).await
                 })
                 .await
@@ -71,40 +72,36 @@ impl PromptTurn {
             EditorCommand::Status => {
                 let overview = self
                     .settings
-                    .on_own_thread(inside, &self.stop, drop, async |context, _| views::list_bugs(context))
+                    .on_own_thread(git_only, &self.stop, drop, async |context, _| views::list_bugs(context))
                     .await;
-                return overview.map(|overview| self.say(fenced(&bug::status(&overview))));
+                return overview.map(|overview| self.send_message(fenced(&bug::status(&overview))));
             }
         }?;
         loop {
-            self.say(match &result {
+            self.send_message(match &result {
                 CommandResult::Hunt(hunt) => markdown::report(&hunt.report),
                 CommandResult::Recon(report) => report.markdown(),
                 CommandResult::Bug(report) => fenced(&bug::report(report)),
                 CommandResult::Waiting(waiting) => fenced(&terminal::waiting(waiting)),
             });
             let CommandResult::Bug(report) = result else { return Ok(()) };
-            if report.outcome != BugOutcome::AwaitingConfirmation || !self.is_confirmed(&report).await {
+            if report.outcome != BugOutcome::AwaitingConfirmation || !self.ask_to_confirm(&report).await {
                 return Ok(());
             }
             let digest = report.digest.clone().unwrap_or_default();
             result = self
-                .work("Fix", inside, async move |context, settings| {
-                    Ok(bugjury_workflows::bug::decide(
-                        context,
-                        &report.bug,
-                        BugDecision::Confirm { digest },
-                        &settings.options(None),
-                    )
-                    .await?
-                    .into())
+                .work("Fix", git_only, async move |context, settings| {
+                    let decision = BugDecision::Confirm { digest };
+                    let options = settings.options(None);
+                    Ok(bugjury_workflows::bug::decide(context, &report.bug, decision, &options).await?.into())
                 })
                 .await?;
         }
     }
 
-    /// It is never offered as a standing permission, since each yes is to one set of tests.
-    async fn is_confirmed(&self, report: &BugReport) -> bool {
+    /// Asks the user to confirm a bug's tests. "Always allow" is never offered, since each yes applies to one set of
+    /// tests.
+    async fn ask_to_confirm(&self, report: &BugReport) -> bool {
         let shown = ContentBlock::from(fenced(&bug::report(report)));
         let about = ToolCallUpdateFields::new()
             .title("Do these tests show the bug that you meant?")
@@ -116,10 +113,11 @@ impl PromptTurn {
         let id = format!("confirm-{:08x}", fastrand::u32(..));
         let request = RequestPermissionRequest::new(self.session.clone(), ToolCallUpdate::new(id, about), options);
         let reply = self.stop.run_until_cancelled(self.connection.send_request(request).block_task()).await;
-        matches!(reply.and_then(Result::ok).map(|reply| reply.outcome), Some(RequestPermissionOutcome::Selected(chosen)) if &*chosen.option_id.0 == YES)
+        let outcome = reply.and_then(Result::ok).map(|reply| reply.outcome);
+        matches!(outcome, Some(RequestPermissionOutcome::Selected(chosen)) if &*chosen.option_id.0 == YES)
     }
 
-    /// The editor shows it as a tool call, whose content is the newest line of progress.
+    /// Runs `work` and shows it in the editor as a tool call, whose content is the newest line of progress.
     async fn work(
         &self,
         title: &str,
@@ -130,25 +128,22 @@ impl PromptTurn {
         let mut progress = Progress::remote();
         let update = |fields| self.update(SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(id.clone(), fields)));
         self.update(SessionUpdate::ToolCall(ToolCall::new(id.clone(), title).status(ToolCallStatus::InProgress)));
-        let tell = |event| {
+        let on_event = |event| {
             if let Some(line) = progress.narrate(&event) {
                 update(ToolCallUpdateFields::new().content(vec![ContentBlock::from(prose(&line)).into()]));
             }
         };
-        let done = self.settings.on_own_thread(outside, &self.stop, tell, work).await;
-        update(ToolCallUpdateFields::new().status(if done.is_ok() {
-            ToolCallStatus::Completed
-        } else {
-            ToolCallStatus::Failed
-        }));
+        let done = self.settings.on_own_thread(outside, &self.stop, on_event, work).await;
+        let status = if done.is_ok() { ToolCallStatus::Completed } else { ToolCallStatus::Failed };
+        update(ToolCallUpdateFields::new().status(status));
         done
     }
 
-    fn say(&self, markdown: String) {
+    fn send_message(&self, markdown: String) {
         self.update(SessionUpdate::AgentMessageChunk(ContentChunk::new(format!("{}\n\n", markdown.trim_end()).into())));
     }
 
-    /// If the editor is gone, the run still ends in good order.
+    /// Sends an update. Errors are ignored, so that the run still ends cleanly if the editor is gone.
     fn update(&self, update: SessionUpdate) {
         self.connection.send_notification(SessionNotification::new(self.session.clone(), update)).ok();
     }

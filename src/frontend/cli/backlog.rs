@@ -1,4 +1,4 @@
-//! `bugjury backlog`.
+//! The `bugjury backlog` command.
 
 use std::path::{Path, PathBuf};
 
@@ -91,11 +91,11 @@ pub enum BacklogCommand {
 }
 
 pub fn run(folder: &Path, command: BacklogCommand, output: &Output) -> Result<Exit> {
-    let desk = BacklogCommands::open(folder)?;
+    let backlog = BacklogCommands::open(folder)?;
     let close = |CloseArgs { id: ItemIdArg { id }, reason }, status| {
-        output.result(&desk.close(&id, status, reason.as_deref())?, render::changed)
+        output.result(&backlog.close(&id, status, reason.as_deref())?, render::changed)
     };
-    let unless = |problems: &[UnreadableFile], done: Result<Exit>| {
+    let warn_about = |problems: &[UnreadableFile], done: Result<Exit>| {
         problems.iter().for_each(|problem| output.warn(&problem.error));
         done.map(|exit| if problems.is_empty() { exit } else { Exit::Incomplete })
     };
@@ -103,30 +103,31 @@ pub fn run(folder: &Path, command: BacklogCommand, output: &Output) -> Result<Ex
         BacklogCommand::New { title, kind, area, priority, provenance_source, provenance_ref } => {
             let provenance = Provenance { source: Some(provenance_source), reference: provenance_ref };
             let draft = ItemDraft { title, kind, area, priority: Some(priority), provenance, ..ItemDraft::default() };
-            output.result(&desk.add(&draft)?, render::changed)
+            output.result(&backlog.add(&draft)?, render::changed)
         }
         BacklogCommand::List { all, priority, status, area } => {
-            let listing = desk.list(&ItemFilter { all, priorities: priority, statuses: status, areas: area })?;
-            unless(&listing.problems, output.result(&listing, render::list))
+            let listing = backlog.list(&ItemFilter { all, priorities: priority, statuses: status, areas: area })?;
+            warn_about(&listing.problems, output.result(&listing, render::list))
         }
         BacklogCommand::Review => {
-            let listing = desk.list(&ItemFilter { statuses: vec![ItemStatus::Proposed], ..ItemFilter::default() })?;
-            unless(&listing.problems, output.result(&listing, render::review))
+            let listing =
+                backlog.list(&ItemFilter { statuses: vec![ItemStatus::Proposed], ..ItemFilter::default() })?;
+            warn_about(&listing.problems, output.result(&listing, render::review))
         }
-        BacklogCommand::Show(ItemIdArg { id }) => output.result(&desk.show(&id)?, render::show),
-        BacklogCommand::Done(closing) => close(closing, ItemStatus::Done),
-        BacklogCommand::Drop(closing) => close(closing, ItemStatus::Dropped),
-        BacklogCommand::Reject(closing) => close(closing, ItemStatus::Rejected),
+        BacklogCommand::Show(ItemIdArg { id }) => output.result(&backlog.show(&id)?, render::show),
+        BacklogCommand::Done(args) => close(args, ItemStatus::Done),
+        BacklogCommand::Drop(args) => close(args, ItemStatus::Dropped),
+        BacklogCommand::Reject(args) => close(args, ItemStatus::Rejected),
         BacklogCommand::Accept { id: ItemIdArg { id }, severity } => {
-            output.result(&desk.accept(&id, severity)?, render::changed)
+            output.result(&backlog.accept(&id, severity)?, render::changed)
         }
         BacklogCommand::Import { dir } => {
-            let imported = desk.import(&folder.join(dir))?;
-            unless(&imported.problems, output.result(&imported, render::imported))
+            let imported = backlog.import(&folder.join(dir))?;
+            warn_about(&imported.problems, output.result(&imported, render::imported))
         }
         BacklogCommand::Sync => {
-            let synced = desk.sync(&|event| output.event(event))?;
-            unless(&synced.problems, output.result(&synced, render::synced))
+            let synced = backlog.sync(&|event| output.event(event))?;
+            warn_about(&synced.problems, output.result(&synced, render::synced))
         }
     }
 }

@@ -1,4 +1,5 @@
-//! `bugjury capture`. It always exits with 0: any other status from a hook sends the agent back to work.
+//! The `bugjury capture` command. It always exits with 0, since any other status from a hook sends the agent back to
+//! work.
 
 use std::io::{IsTerminal, stdin};
 use std::path::{Path, PathBuf};
@@ -26,10 +27,10 @@ pub struct CaptureArgs {
     from_start: bool,
 }
 
-/// `folder` is `None` unless it was given.
+/// Runs the command. `folder` is `None` unless the user passed `-C`.
 pub fn run(folder: Option<&Path>, args: &CaptureArgs, output: &Output) -> Exit {
     let work = std::panic::AssertUnwindSafe(|| match &args.transcript {
-        Some(transcript) => by_hand(folder.unwrap_or(Path::new(".")), transcript, args.from_start, output),
+        Some(transcript) => capture_file(folder.unwrap_or(Path::new(".")), transcript, args.from_start, output),
         None if stdin().is_terminal() => {
             Err(Error::new(Code::Usage, "--hook needs an agent's payload on standard input."))
         }
@@ -37,10 +38,11 @@ pub fn run(folder: Option<&Path>, args: &CaptureArgs, output: &Output) -> Exit {
         None => capture::sweep_in_background(folder, stdin()),
     });
     let result = std::panic::catch_unwind(work).unwrap_or_else(|_| Err(Error::new(Code::Io, "The sweep crashed.")));
-    end(result.err().as_ref(), args.hook, output)
+    finish(result.err().as_ref(), args.hook, output)
 }
 
-pub fn end(error: Option<&Error>, is_hook: bool, output: &Output) -> Exit {
+/// Logs and shows the error, if there is one, and prints the empty JSON object that a hook must reply with.
+pub fn finish(error: Option<&Error>, is_hook: bool, output: &Output) -> Exit {
     if let Some(error) = error {
         log::log_problem(error);
         if is_hook || output.is_json() {
@@ -56,7 +58,7 @@ pub fn end(error: Option<&Error>, is_hook: bool, output: &Output) -> Exit {
     Exit::Done
 }
 
-fn by_hand(folder: &Path, transcript: &Path, from_start: bool, output: &Output) -> Result<()> {
+fn capture_file(folder: &Path, transcript: &Path, from_start: bool, output: &Output) -> Result<()> {
     let swept = capture::sweep_file(folder, transcript, from_start)?;
     let is_off = swept.is_none();
     let swept = swept.unwrap_or_default();

@@ -1,4 +1,4 @@
-//! `bugjury doctor`.
+//! The flags of `bugjury doctor`.
 
 use bugjury_core::config::Limits;
 

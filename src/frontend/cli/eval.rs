@@ -1,4 +1,4 @@
-//! `bugjury eval`.
+//! The `bugjury eval` command.
 
 use std::path::{Path, PathBuf};
 
@@ -22,10 +22,9 @@ pub struct EvalArgs {
 }
 
 pub async fn run(folder: &Path, args: &EvalArgs, caller: Caller<'_>, output: &Output) -> Result<Exit> {
-    let tuning = args.method.tuning();
-    let evaluated =
-        evaluate(&folder.join(&args.cases), &args.method.request(ScopeRequest::Words(Vec::new()), &tuning), caller)
-            .await?;
+    let overrides = args.method.overrides();
+    let request = args.method.request(ScopeRequest::Words(Vec::new()), &overrides);
+    let evaluated = evaluate(&folder.join(&args.cases), &request, caller).await?;
     match &evaluated {
         EvalResult::Scored(evaluation) => output.result(&**evaluation, eval::evaluation),
         EvalResult::Waiting(unfinished) => output.result(unfinished, eval::unfinished),

@@ -1,4 +1,4 @@
-//! `bugjury hunt`.
+//! The `bugjury hunt` command.
 
 use bugjury_core::config::{HuntSettings, JuryMode, Limits};
 use bugjury_core::error::{Exit, Result};
@@ -42,7 +42,7 @@ pub struct HuntArgs {
     pub report: ReportOptions,
 }
 
-// How to hunt, whatever is hunted.
+// The flags that say how to hunt, as opposed to what. `hunt` and `eval` share them.
 #[derive(clap::Args)]
 pub struct HuntMethodArgs {
     /// Have a test written for each bug, and run it in the sandbox on both sides of the change
@@ -63,7 +63,8 @@ pub struct HuntMethodArgs {
 type HuntOverrides<'a> = (Box<dyn Fn(&mut HuntSettings) + 'a>, Box<dyn Fn(&mut Limits) + 'a>);
 
 impl HuntMethodArgs {
-    pub fn tuning(&self) -> HuntOverrides<'_> {
+    /// Returns the functions that apply these flags to the configured settings and limits.
+    pub fn overrides(&self) -> HuntOverrides<'_> {
         (Box::new(|settings| self.search.apply(settings)), Box::new(|limits| self.limits.apply(limits)))
     }
 
@@ -117,10 +118,10 @@ pub async fn run(context: &CommandContext<'_>, args: &HuntArgs, output: &Output)
             ScopeRequest::Branch { base: base.clone(), with_uncommitted: *with_uncommitted }
         }
     };
-    let tuning = args.method.tuning();
+    let overrides = args.method.overrides();
     let fail_on = args.report.fail_on;
     let request =
-        HuntRequest { fail_on, capture: !args.no_capture, post: args.post, ..args.method.request(scope, &tuning) };
+        HuntRequest { fail_on, capture: !args.no_capture, post: args.post, ..args.method.request(scope, &overrides) };
     if args.dry_run {
         return output.result(&hunt::dry_run(context, &request).await?, terminal::dry_run);
     }

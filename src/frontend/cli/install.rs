@@ -1,4 +1,4 @@
-//! `bugjury init`, `install`, `uninstall` and `workflow`.
+//! The `bugjury init`, `install`, `uninstall` and `workflow` commands.
 
 use std::path::Path;
 
@@ -68,15 +68,15 @@ pub struct InitArgs {
 }
 
 impl InstallArgs {
-    fn place(&self, folder: &Path) -> Result<InstallLocation> {
+    fn location(&self, folder: &Path) -> Result<InstallLocation> {
         if self.user { Ok(InstallLocation::Home) } else { dirs::project(folder).map(InstallLocation::Project) }
     }
 }
 
 pub fn run(folder: &Path, command: InstallCommand, output: &Output) -> Result<Exit> {
     let installed = match command {
-        InstallCommand::Skill { target, force } => install::skill(&target.place(folder)?, target.agent, force),
-        InstallCommand::Hook(target) => install::add_hook(&target.place(folder)?, target.agent),
+        InstallCommand::Skill { target, force } => install::skill(&target.location(folder)?, target.agent, force),
+        InstallCommand::Hook(target) => install::add_hook(&target.location(folder)?, target.agent),
     };
     output.result(&installed?, |installed| describe(installed, "Wrote", "Up to date:"))
 }
@@ -95,8 +95,8 @@ pub async fn init(
     Ok(done.doctor.exit())
 }
 
-pub fn undo(folder: &Path, UninstallCommand::Hook(target): UninstallCommand, output: &Output) -> Result<Exit> {
-    output.result(&install::remove_hook(&target.place(folder)?, target.agent)?, |removed| {
+pub fn uninstall(folder: &Path, UninstallCommand::Hook(target): UninstallCommand, output: &Output) -> Result<Exit> {
+    output.result(&install::remove_hook(&target.location(folder)?, target.agent)?, |removed| {
         if removed.written.is_empty() && removed.notes.is_empty() {
             "The hook was not installed here.\n".into()
         } else {
@@ -106,12 +106,12 @@ pub fn undo(folder: &Path, UninstallCommand::Hook(target): UninstallCommand, out
 }
 
 pub fn workflow(folder: &Path, command: WorkflowCommand, output: &Output) -> Result<Exit> {
-    let place = InstallLocation::Project(dirs::project(folder)?);
+    let location = InstallLocation::Project(dirs::project(folder)?);
     match command {
         WorkflowCommand::Install(_) => {
-            output.result(&install::add_overlay(&place)?, |added| describe(added, "Wrote", "Up to date:"))
+            output.result(&install::add_overlay(&location)?, |added| describe(added, "Wrote", "Up to date:"))
         }
-        WorkflowCommand::Uninstall(_) => output.result(&install::remove_overlay(&place)?, |removed| {
+        WorkflowCommand::Uninstall(_) => output.result(&install::remove_overlay(&location)?, |removed| {
             if removed.written.is_empty() {
                 "The overlay was not installed here.\n".into()
             } else {

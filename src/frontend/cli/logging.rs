@@ -7,24 +7,24 @@ use tracing_subscriber::EnvFilter;
 use tracing_subscriber::filter::filter_fn;
 use tracing_subscriber::prelude::*;
 
-/// `RUST_LOG`, if it is set, chooses what is logged. Otherwise `verbose` logs all that helps to follow a command.
+/// Starts logging. `RUST_LOG` chooses what is logged if it is set. Otherwise `verbose` turns on the debug level.
 pub fn start(verbose: bool) {
     let chosen = std::env::var("RUST_LOG").ok().filter(|filter| !filter.is_empty());
     let Some(filter) = chosen.or(verbose.then(|| "debug".to_owned())) else { return };
-    // The crates that we use log whole requests, with their headers and tokens.
+    // Only our own crates are logged, since our dependencies log whole requests with their headers and tokens.
     let is_ours = filter_fn(|metadata| metadata.target().starts_with("bugjury"));
     let lines = tracing_subscriber::fmt::layer().with_writer(|| MaskedStderr);
     tracing_subscriber::registry().with(lines.with_filter(EnvFilter::new(filter)).with_filter(is_ours)).init();
 }
 
-/// It is given one whole line at a time. No key or terminal escape in that line gets through.
+/// Writes to standard error with keys masked and control characters escaped. Each write must be one whole line.
 struct MaskedStderr;
 
 impl Write for MaskedStderr {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         let mut line = String::from_utf8_lossy(bytes).trim_end().to_owned();
         let keys = secret::KEY_VARIABLES.iter().filter_map(|name| std::env::var(name).ok());
-        // A placeholder such as `x` is no secret, and masking it would shred the line.
+        // A placeholder such as `x` is not a secret, and masking it would make the line unreadable.
         for key in keys.filter(|key| key.trim().len() >= 8) {
             line = line.replace(key.trim(), secret::MASK);
         }

@@ -1,4 +1,4 @@
-//! `bugjury completions` and `bugjury man`. Both are made from the help text.
+//! The `bugjury completions` and `bugjury man` commands. Both generate their output from the help text.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! The command line: parse a request, call `app`, show the result. No rule lives here.
+//! The command line. It parses a request, calls `app` and shows the result. It holds no business logic.
 
 mod backlog;
 mod bug;
@@ -135,16 +135,16 @@ enum TopCommand {
 pub fn main() -> Exit {
     let cli = match Cli::try_parse() {
         Ok(parsed) => parsed,
-        Err(usage) => return misuse(&usage),
+        Err(usage) => return report_usage(&usage),
     };
     logging::start(cli.verbose);
-    let asked = match &cli.command {
+    let format = match &cli.command {
         TopCommand::Hunt(args) => args.report.format,
         TopCommand::Recon(args) => args.format,
         TopCommand::Runs(command) => command.format(),
         _ => None,
     };
-    let output = Output::new(if cli.json { Format::Json } else { asked.unwrap_or_default() }, cli.events, cli.quiet);
+    let output = Output::new(if cli.json { Format::Json } else { format.unwrap_or_default() }, cli.events, cli.quiet);
     app::block_on(dispatch(cli, &output)).unwrap_or_else(|error| output.error(&error))
 }
 
@@ -165,7 +165,7 @@ async fn dispatch(cli: Cli, output: &Output) -> Result<Exit> {
     let prompter = Prompter { output, interrupt: &interrupt };
     let consent = match prompter.can_ask() {
         _ if cli.yes => Consent::Given,
-        true => Consent::Ask(&prompt::agrees),
+        true => Consent::Ask(&prompt::ask_yes_no),
         false => Consent::Withheld,
     };
     let caller = Caller { consent, sink: &sink, interrupt: interrupt.clone() };
@@ -175,8 +175,8 @@ async fn dispatch(cli: Cli, output: &Output) -> Result<Exit> {
         TopCommand::Bug(args) => bug::run(&open()?, folder, *args, &prompter, output).await,
         TopCommand::Recon(args) => recon::run(open, &args, &prompter, output).await,
         TopCommand::Doctor(args) => {
-            let found = setup::diagnose(folder, &args.request(&|limits| args.limits.apply(limits)), caller).await?;
-            output.result(&found, crate::render::doctor::diagnosis).map(|_| found.exit())
+            let diagnosis = setup::diagnose(folder, &args.request(&|limits| args.limits.apply(limits)), caller).await?;
+            output.result(&diagnosis, crate::render::doctor::diagnosis).map(|_| diagnosis.exit())
         }
         TopCommand::Eval(args) => eval::run(folder, &args, caller, output).await,
         TopCommand::Status => output.result(&views::list_bugs(&open()?)?, crate::render::bug::status),
@@ -187,7 +187,7 @@ async fn dispatch(cli: Cli, output: &Output) -> Result<Exit> {
         TopCommand::Capture(args) => Ok(capture::run(cli.folder.as_deref(), &args, output)),
         TopCommand::Backlog(command) => backlog::run(folder, command, output),
         TopCommand::Install(command) => install::run(folder, command, output),
-        TopCommand::Uninstall(command) => install::undo(folder, command, output),
+        TopCommand::Uninstall(command) => install::uninstall(folder, command, output),
         TopCommand::Init(args) => install::init(folder, &args, caller, output).await,
         TopCommand::Serve(args) => args.run(folder, cli.yes, &interrupt, output).await,
         TopCommand::Mcp(args) => mcp::serve(args.settings(folder, cli.yes)).await.map(|()| Exit::Done),
@@ -198,8 +198,8 @@ async fn dispatch(cli: Cli, output: &Output) -> Result<Exit> {
     }
 }
 
-/// Help and usage errors. A caller that asked for JSON gets its error as JSON too.
-fn misuse(usage: &clap::Error) -> Exit {
+/// Prints help or a usage error. A caller that asked for JSON gets the error as JSON.
+fn report_usage(usage: &clap::Error) -> Exit {
     let words: Vec<_> = std::env::args_os().collect();
     let has = |word: &str| words.iter().any(|given| given == word);
     let wants_json = has("--json")
@@ -212,7 +212,7 @@ fn misuse(usage: &clap::Error) -> Exit {
     let cli = Cli::command();
     let command = words.iter().find(|word| cli.find_subcommand(word).is_some());
     if usage.use_stderr() && (has("--hook") || command.is_some_and(|command| command == "capture")) {
-        return capture::end(Some(&error), has("--hook"), &output);
+        return capture::finish(Some(&error), has("--hook"), &output);
     }
     if usage.use_stderr() && wants_json {
         return output.error(&error);

@@ -58,7 +58,7 @@ impl LimitOptions {
     }
 }
 
-/// The value of `--model`, which the variable may have given.
+/// Pairs a model's name with where it came from: the `--model` flag or `BUGJURY_MODEL`.
 pub fn model_choice(spec: Option<&str>) -> Option<ModelChoice> {
     let is_flag = std::env::args_os().any(|word| word == "--model" || word.as_encoded_bytes().starts_with(b"--model="));
     let setting = if is_flag { "--model" } else { "BUGJURY_MODEL" };

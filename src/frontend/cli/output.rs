@@ -1,4 +1,4 @@
-//! Results to stdout, progress and errors to stderr, in the form that was asked for.
+//! Prints results to standard output in the requested format, and progress and errors to standard error.
 
 use std::cell::RefCell;
 use std::io::{ErrorKind, Write};
@@ -58,6 +58,7 @@ impl Output {
         self.progress.iter().for_each(|progress| progress.borrow_mut().show(event));
     }
 
+    /// Prints the result of a hunt, a recon or a bug, and returns the exit status that goes with it.
     pub fn finish(&self, result: &CommandResult) -> Result<Exit> {
         match result {
             CommandResult::Hunt(hunt) => {
@@ -83,6 +84,7 @@ impl Output {
         Ok(result.exit())
     }
 
+    /// Prints a result as JSON if that was asked for, and otherwise as the text that `as_text` makes.
     pub fn result<T: Serialize>(&self, result: &T, as_text: impl FnOnce(&T) -> String) -> Result<Exit> {
         self.end_progress();
         match self.format {
@@ -106,21 +108,21 @@ impl Output {
             _ => false,
         };
         if !as_json {
-            complain("error", console::Style::new().red(), error);
+            print_problem("error", console::Style::new().red(), error);
         }
         error.exit()
     }
 
-    /// Something went wrong, and the command goes on.
+    /// Prints a problem that does not stop the command.
     pub fn warn(&self, problem: &Error) {
-        complain("warning", console::Style::new().yellow(), problem);
+        print_problem("warning", console::Style::new().yellow(), problem);
     }
 
     fn json(&self, body: &impl Serialize) -> Result<()> {
         self.text(&printable(&format!("{}\n", json!(Versioned::of(body)))))
     }
 
-    /// A closed pipe ends quietly. Any other failure, such as a full disk, must not pass for success.
+    /// Writes to standard output. A closed pipe is ignored, but any other failure, such as a full disk, is an error.
     pub fn text(&self, text: &str) -> Result<()> {
         let mut stdout = std::io::stdout().lock();
         match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
@@ -136,7 +138,7 @@ impl Output {
     }
 }
 
-fn complain(kind: &str, colour: console::Style, error: &Error) {
+fn print_problem(kind: &str, colour: console::Style, error: &Error) {
     let label = colour.for_stderr().bold().apply_to(format!("{kind}[{}]:", error.code));
     writeln!(std::io::stderr(), "{label} {}", escape_controls(&error.message)).ok();
 }

@@ -1,4 +1,4 @@
-//! Questions to the person at the terminal.
+//! Asks the user questions at the terminal.
 
 use std::io::{IsTerminal, Write};
 
@@ -15,8 +15,8 @@ pub struct Prompter<'a> {
     pub interrupt: &'a CancellationToken,
 }
 
-/// Only a yes is a yes.
-pub fn agrees(question: &str) -> bool {
+/// Asks a question, and returns true only if the answer is `y` or `yes`.
+pub fn ask_yes_no(question: &str) -> bool {
     let answer =
         write!(std::io::stderr(), "{question} [y/N] ").ok().and_then(|()| std::io::stdin().lines().next()?.ok());
     answer.is_some_and(|answer| ["y", "yes"].contains(&&*answer.trim().to_lowercase()))
@@ -27,7 +27,7 @@ impl Prompter<'_> {
         std::io::stdin().is_terminal() && std::io::stdout().is_terminal() && !self.output.is_json() && !config::is_ci()
     }
 
-    /// `None` for an empty line, the end of input or Ctrl-C.
+    /// Asks for a line of text. Returns `None` for an empty line, the end of input or Ctrl-C.
     pub async fn line(&self, question: &str) -> Option<String> {
         write!(std::io::stderr(), "{question}").ok()?;
         let read = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok());
@@ -35,14 +35,14 @@ impl Prompter<'_> {
         Some(answer.trim().to_owned()).filter(|answer| !answer.is_empty())
     }
 
-    /// Shows a finding, and asks for what the command line did not give.
+    /// Shows a finding, and asks for the parts of the triad that the command line did not give.
     pub async fn triad(&self, finding: &str, mut expected: Vec<String>, mut unchanged: Vec<String>) -> Result<Triad> {
         self.output
             .text(&finding.lines().map(|line| format!("  {}\n", escape_controls_in_code(line))).collect::<String>())?;
         let current = self.line("\nIn your own words, what happens now? ").await.unwrap_or_default();
         for (list, question) in [(&mut expected, "What should happen?"), (&mut unchanged, "What must stay as it is?")] {
-            let is_given = !list.is_empty() || current.is_empty();
-            while !is_given && let Some(statement) = self.line(&format!("{question} (Enter for no more) ")).await {
+            let skip = !list.is_empty() || current.is_empty();
+            while !skip && let Some(statement) = self.line(&format!("{question} (Enter for no more) ")).await {
                 list.push(statement);
             }
         }

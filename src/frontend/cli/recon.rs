@@ -1,4 +1,4 @@
-//! `bugjury recon`.
+//! The `bugjury recon` command.
 
 use std::path::PathBuf;
 
@@ -41,13 +41,13 @@ pub struct ReconArgs {
     limits: LimitOptions,
 }
 
-/// The formats that are not for findings alone.
+/// Parses the formats that suit a recon's report. SARIF and rdjson can hold only findings.
 fn plain_format() -> impl TypedValueParser<Value = Format> {
     PossibleValuesParser::new(["terminal", "markdown", "html", "json"])
         .try_map(|name| clap::ValueEnum::from_str(&name, false))
 }
 
-/// The project is opened only for a question that can be asked.
+/// Runs the command. The project is opened only once the question is known to be valid.
 pub async fn run<'a>(
     open: impl Fn() -> Result<CommandContext<'a>>,
     args: &ReconArgs,

@@ -1,4 +1,4 @@
-//! `bugjury runs`.
+//! The `bugjury runs` command.
 
 use std::io::{IsTerminal, Read};
 
@@ -124,7 +124,8 @@ pub async fn run(context: &CommandContext<'_>, command: RunsCommand, output: &Ou
     }
 }
 
-/// Missing or oversized input is a slip of the shell, and does not use up one of the call's two tries.
+/// Reads an answer from standard input. Missing or oversized input is treated as a mistake in the shell command, and
+/// does not use up one of the call's two tries.
 fn read_answer() -> Result<String> {
     let mut bytes = Vec::new();
     if !std::io::stdin().is_terminal() {

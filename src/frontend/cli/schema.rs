@@ -1,4 +1,4 @@
-//! `bugjury schema`.
+//! The `bugjury schema` command, which prints the JSON Schema of each output.
 
 use bugjury_backlog::capture::SweepReport;
 use bugjury_backlog::store::{ImportReport, ItemList, ItemWithBody, SyncReport};

@@ -1,4 +1,4 @@
-//! `bugjury serve`, `bugjury mcp` and `bugjury acp`.
+//! The `bugjury serve`, `mcp` and `acp` commands.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -25,7 +25,7 @@ pub struct ServerArgs {
 
 impl ServerArgs {
     pub fn settings(self, folder: &Path, may_download: bool) -> ServerSettings {
-        // What is rendered goes into the protocol's messages.
+        // Rendered text goes into protocol messages, so it must have no colour codes.
         console::set_colors_enabled(false);
         let folder = folder.to_owned();
         let model = model_choice(self.model.as_deref());

@@ -1,12 +1,12 @@
-//! What Ctrl-C and SIGTERM do.
+//! Handles Ctrl-C and SIGTERM.
 //!
 //! Either cancels a token. The driver then starts no call, cancels those under way, stops running tests, and leaves
 //! the run suspended. Every answer so far is in the journal, so `runs resume` continues, and the exit status is 4.
 
 use tokio_util::sync::CancellationToken;
 
-/// Once a run is under way, a signal ends it in good order. Until then there is nothing to lose,
-/// and a signal ends the process as usual.
+/// Makes a signal cancel `interrupt`, so that a run stops cleanly. Until this is called there is nothing to lose, and a
+/// signal ends the process as usual.
 pub fn catch_signals(interrupt: &CancellationToken) {
     #[cfg(unix)]
     let signals = {

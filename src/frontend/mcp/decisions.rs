@@ -1,4 +1,5 @@
-//! Decisions that are the person's. They are asked through the client, which no argument of a tool can answer for.
+//! Puts decisions about a bug to the user through MCP elicitation. The agent cannot make them, since no argument of a
+//! tool supplies the answer.
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::text;
@@ -13,8 +14,9 @@ use super::request::{McpRequest, command_result, result};
 use crate::render::bug;
 use crate::views;
 
-/// From this revision on, a server does not ask the client. It answers with its question, and is called again.
-const ASKS_BY_ANSWERING: &str = "2026-07-28";
+/// From this protocol version on, a server does not send the client a request. It returns its question as the tool's
+/// result, and is called again with the answer.
+const INPUT_REQUIRED_SINCE: &str = "2026-07-28";
 
 #[derive(Clone, Copy)]
 pub enum DecisionKind {
@@ -25,7 +27,8 @@ pub enum DecisionKind {
 }
 
 impl DecisionKind {
-    /// The outcome in which it is due, the question, and what a reason is for.
+    /// Returns the outcome that a bug must have for this decision, the question to ask, and the label of the reason
+    /// field (empty if there is none).
     fn parts(self) -> (BugOutcome, &'static str, &'static str) {
         match self {
             Self::Confirm => {
@@ -41,36 +44,43 @@ impl DecisionKind {
 pub async fn decide(request: &McpRequest<'_>, bug: String, decision: DecisionKind) -> Result<CallToolResponse> {
     let report: BugReport =
         request.work(OutsideGit::Refuse, async move |context, _| views::bug_report(context, &bug)).await?;
-    let (due, question, reason_is_for) = decision.parts();
-    if report.outcome != due {
+    let (required_outcome, question, reason_label) = decision.parts();
+    if report.outcome != required_outcome {
         return Err(Error::new(
             Code::BugState,
             format!("{} is {}, so there is no such decision to make.", report.bug, report.outcome),
         ));
     }
     let mut fields = json!({"yes": {"type": "boolean", "title": question}});
-    if !reason_is_for.is_empty() {
-        fields["reason"] = json!({"type": "string", "title": reason_is_for});
+    if !reason_label.is_empty() {
+        fields["reason"] = json!({"type": "string", "title": reason_label});
     }
     let message = format!("{}\n{question}", bug::report(&report));
     let form = json!({"mode": "form", "message": message, "requestedSchema": {"type": "object", "properties": fields, "required": ["yes"]}});
-    // An answer counts only for what was shown.
+    // The answer is keyed by the message's digest, so it counts only for what the user was shown.
     let key = text::digest(&message);
     let context = request.context;
-    let reply = match (context.client_capabilities().and_then(|can| can.elicitation), &request.params.input_responses) {
+    let reply = match (
+        context.client_capabilities().and_then(|capabilities| capabilities.elicitation),
+        &request.params.input_responses,
+    ) {
         (None, _) => Value::Null,
         (_, Some(replies)) => replies.get(&key).cloned().unwrap_or_default(),
-        _ if context.protocol_version().is_some_and(|version| version.as_str() >= ASKS_BY_ANSWERING) => {
+        _ if context.protocol_version().is_some_and(|version| version.as_str() >= INPUT_REQUIRED_SINCE) => {
             let asked = json!({"resultType": "input_required", "inputRequests": {key: {"method": "elicitation/create", "params": form}}});
-            return Ok(typed::<InputRequiredResult>(asked)?.into());
+            return Ok(from_json::<InputRequiredResult>(asked)?.into());
         }
         _ => json!(
-            context.ct.run_until_cancelled(context.peer.create_elicitation(typed(form)?)).await.and_then(Result::ok)
+            context
+                .ct
+                .run_until_cancelled(context.peer.create_elicitation(from_json(form)?))
+                .await
+                .and_then(Result::ok)
         ),
     };
-    let said = if reply["action"] == "accept" { &reply["content"] } else { &Value::Null };
-    let reason = said["reason"].as_str().unwrap_or_default().trim().to_owned();
-    let is_yes = match (said["yes"].as_bool(), decision) {
+    let content = if reply["action"] == "accept" { &reply["content"] } else { &Value::Null };
+    let reason = content["reason"].as_str().unwrap_or_default().trim().to_owned();
+    let is_yes = match (content["yes"].as_bool(), decision) {
         (Some(true), _) => true,
         (Some(false), DecisionKind::Confirm) if !reason.is_empty() => false,
         _ => {
@@ -94,7 +104,8 @@ pub async fn decide(request: &McpRequest<'_>, bug: String, decision: DecisionKin
     Ok(command_result(&decided.await?).into())
 }
 
-fn typed<T: DeserializeOwned>(message: Value) -> Result<T> {
+/// Converts JSON to one of the protocol's types.
+fn from_json<T: DeserializeOwned>(message: Value) -> Result<T> {
     serde_json::from_value(message)
-        .map_err(|cause| Error::new(Code::Io, format!("The question could not be put: {cause}.")))
+        .map_err(|cause| Error::new(Code::Io, format!("Could not build the question for the user: {cause}.")))
 }

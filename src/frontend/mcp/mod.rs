@@ -1,4 +1,4 @@
-//! The door for coding agents: an MCP server on standard input and output.
+//! The front end for coding agents: an MCP server on standard input and output.
 
 mod decisions;
 mod request;
@@ -16,7 +16,7 @@ use self::request::{McpRequest, versioned};
 use crate::app::dispatch::ServerSettings;
 use crate::render::json::ErrorResponse;
 
-/// Until the client closes its end.
+/// Serves the client until it closes the connection.
 pub async fn serve(settings: ServerSettings) -> Result<()> {
     let failed = |cause: &dyn std::fmt::Display| Error::new(Code::Io, format!("The MCP connection failed: {cause}."));
     let running = McpServer(settings).serve(rmcp::transport::stdio()).await.map_err(|cause| failed(&cause))?;

@@ -27,25 +27,31 @@ impl McpRequest<'_> {
             .map_err(|cause| Error::new(Code::Usage, format!("The arguments do not fit the tool's schema: {cause}.")))
     }
 
-    /// With progress, if the client asked for it, until the client cancels.
+    /// Runs `work` on its own thread until it ends or the client cancels it. Sends progress if the client asked for it.
     pub async fn work<T: Send + 'static>(
         &self,
         outside: OutsideGit,
         work: impl AsyncFnOnce(&CommandContext<'_>, &ServerSettings) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (lines, mut said) = mpsc::unbounded_channel();
+        let (sender, mut receiver) = mpsc::unbounded_channel();
         let mut progress = Progress::remote();
-        let tell = move |event| drop(progress.narrate(&event).map(|line| lines.send(line)));
+        let on_event = move |event| {
+            if let Some(line) = progress.narrate(&event) {
+                sender.send(line).ok();
+            }
+        };
         let notify = async {
             let token = self.context.meta.get_progress_token();
             let mut steps = 0.0;
-            while let (Some(line), Some(token)) = (said.recv().await, &token) {
+            while let Some(line) = receiver.recv().await
+                && let Some(token) = &token
+            {
                 steps += 1.0;
                 let step = ProgressNotificationParam::new(token.clone(), steps).with_message(line);
                 self.context.peer.notify_progress(step).await.ok();
             }
         };
-        tokio::join!(self.settings.on_own_thread(outside, &self.context.ct, tell, work), notify).0
+        tokio::join!(self.settings.on_own_thread(outside, &self.context.ct, on_event, work), notify).0
     }
 }
 

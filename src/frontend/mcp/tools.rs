@@ -1,4 +1,4 @@
-//! The tools, each named after its command.
+//! Defines the MCP tools and handles calls to them. Each is named after its command.
 
 use std::sync::Arc;
 
@@ -175,26 +175,22 @@ pub fn all() -> Vec<Tool> {
     ]
 }
 
-fn needed<T>(value: Option<T>, name: &str) -> Result<T> {
+fn required<T>(value: Option<T>, name: &str) -> Result<T> {
     value.ok_or_else(|| Error::new(Code::Usage, format!("This action needs `{name}`.")))
 }
 
-/// `None` if there is no such tool.
+/// Runs the tool that the request names. Returns `None` if there is no such tool.
 pub async fn call(request: &McpRequest<'_>) -> Result<Option<CallToolResponse>> {
     Ok(Some(match &*request.params.name {
         "hunt" => {
             let ask: HuntParams = request.arguments()?;
-            command_result(
-                &request.work(OutsideGit::Refuse, async |context, settings| ask.run(context, settings).await).await?,
-            )
-            .into()
+            let done = request.work(OutsideGit::Refuse, async |context, settings| ask.run(context, settings).await);
+            command_result(&done.await?).into()
         }
         "recon" => {
             let ask: ReconParams = request.arguments()?;
-            command_result(
-                &request.work(OutsideGit::Create, async |context, settings| ask.run(context, settings).await).await?,
-            )
-            .into()
+            let done = request.work(OutsideGit::Create, async |context, settings| ask.run(context, settings).await);
+            command_result(&done.await?).into()
         }
         "status" => {
             result(&request.work(OutsideGit::Refuse, async |context, _| views::list_bugs(context)).await?).into()
@@ -217,7 +213,7 @@ async fn bug(request: &McpRequest<'_>, BugCall { action, bug, tests, ask }: BugC
             "`tests` is for check alone. To name a bug's own tests, the user runs `bugjury bug --test`.",
         ));
     }
-    let bug = needed(bug, "bug");
+    let bug = required(bug, "bug");
     let outside = OutsideGit::Refuse;
     let result = match action {
         BugAction::Record => request.work(outside, async |context, settings| ask.record(context, settings).await).await,
@@ -228,9 +224,8 @@ async fn bug(request: &McpRequest<'_>, BugCall { action, bug, tests, ask }: BugC
             request.work(outside, async |context, settings| ask.continue_bug(&bug?, context, settings).await).await
         }
         BugAction::Show => {
-            return Ok(
-                result(&request.work(outside, async |context, _| views::bug_report(context, &bug?)).await?).into()
-            );
+            let report = request.work(outside, async |context, _| views::bug_report(context, &bug?)).await?;
+            return Ok(result(&report).into());
         }
         BugAction::Confirm => return decisions::decide(request, bug?, DecisionKind::Confirm).await,
         BugAction::Rule => return decisions::decide(request, bug?, DecisionKind::Rule).await,
@@ -241,31 +236,29 @@ async fn bug(request: &McpRequest<'_>, BugCall { action, bug, tests, ask }: BugC
 }
 
 fn backlog(
-    desk: &BacklogCommands,
+    commands: &BacklogCommands,
     BacklogCall { action, id, title, severity, reason }: BacklogCall,
 ) -> Result<CallToolResponse> {
-    let id = needed(id, "id");
+    let id = required(id, "id");
     let shown = match action {
-        BacklogAction::List => return Ok(result(&desk.list(&ItemFilter::default())?).into()),
+        BacklogAction::List => return Ok(result(&commands.list(&ItemFilter::default())?).into()),
         BacklogAction::Review => {
-            return Ok(result(
-                &desk.list(&ItemFilter { statuses: vec![ItemStatus::Proposed], ..ItemFilter::default() })?,
-            )
-            .into());
+            let proposed = ItemFilter { statuses: vec![ItemStatus::Proposed], ..ItemFilter::default() };
+            return Ok(result(&commands.list(&proposed)?).into());
         }
-        BacklogAction::Show => desk.show(&id?),
-        BacklogAction::New => desk.add(&ItemDraft {
-            title: needed(title, "title")?,
+        BacklogAction::Show => commands.show(&id?),
+        BacklogAction::New => commands.add(&ItemDraft {
+            title: required(title, "title")?,
             priority: Some(severity.map_or(Priority::P2, Into::into)),
             kind: "fix".into(),
             area: "general".into(),
             provenance: Provenance { source: Some("mcp".into()), reference: None },
             ..ItemDraft::default()
         }),
-        BacklogAction::Done => desk.close(&id?, ItemStatus::Done, reason.as_deref()),
-        BacklogAction::Drop => desk.close(&id?, ItemStatus::Dropped, reason.as_deref()),
-        BacklogAction::Reject => desk.close(&id?, ItemStatus::Rejected, reason.as_deref()),
-        BacklogAction::Accept => desk.accept(&id?, needed(severity, "severity")?),
+        BacklogAction::Done => commands.close(&id?, ItemStatus::Done, reason.as_deref()),
+        BacklogAction::Drop => commands.close(&id?, ItemStatus::Dropped, reason.as_deref()),
+        BacklogAction::Reject => commands.close(&id?, ItemStatus::Rejected, reason.as_deref()),
+        BacklogAction::Accept => commands.accept(&id?, required(severity, "severity")?),
     };
     Ok(result(&shown?).into())
 }
@@ -274,8 +267,8 @@ async fn runs(
     request: &McpRequest<'_>,
     RunsCall { action, run, call, answer, failed, tests }: RunsCall,
 ) -> Result<CallToolResponse> {
-    let run = needed(run, "run");
-    let call = needed(call, "call");
+    let run = required(run, "run");
+    let call = required(call, "call");
     let done = request.work(OutsideGit::UseExisting, async move |context, settings| {
         Ok(match action {
             RunsAction::List => result(&views::run_list(context)?),
@@ -286,7 +279,7 @@ async fn runs(
                     context,
                     &run?,
                     &call?,
-                    needed(failed.map(Submission::Failed).or(answer), "answer")?,
+                    required(failed.map(Submission::Failed).or(answer), "answer")?,
                 )?)
             }
             RunsAction::Test => result(&runs::test(context, &run?, &call?, &tests)?),

@@ -1,4 +1,4 @@
-//! The backlog, the review queue, and one item.
+//! Handlers for the backlog, the review queue and the page of one item.
 
 use axum::Form;
 use axum::extract::{Path, Query, State};
@@ -20,23 +20,25 @@ pub async fn list(State(state): SharedState, Query(fields): Query<FormFields>) -
         let search =
             BacklogSearch { words: fields.text("q"), status: fields.text("status"), priority: fields.text("priority") };
         let all = search.status == "all";
+        let status = (fields.has("status") && !all).then(|| fields.one_of("status")).transpose()?;
+        let priority = fields.has("priority").then(|| fields.one_of("priority")).transpose()?;
         let filter = ItemFilter {
             all,
-            statuses: Vec::from_iter((fields.has("status") && !all).then(|| fields.one_of("status")).transpose()?),
-            priorities: Vec::from_iter(fields.has("priority").then(|| fields.one_of("priority")).transpose()?),
+            statuses: Vec::from_iter(status),
+            priorities: Vec::from_iter(priority),
             areas: Vec::new(),
         };
-        listed(backlog, &filter, Some(&search), &fields)
+        list_page(backlog, &filter, Some(&search), &fields)
     });
     state.show(page).await
 }
 
 pub async fn review(State(state): SharedState, Query(fields): Query<FormFields>) -> Response {
     let filter = ItemFilter { statuses: vec![ItemStatus::Proposed], ..ItemFilter::default() };
-    state.show(state.backlog(move |backlog| listed(backlog, &filter, None, &fields))).await
+    state.show(state.backlog(move |backlog| list_page(backlog, &filter, None, &fields))).await
 }
 
-fn listed(
+fn list_page(
     backlog: &BacklogCache,
     filter: &ItemFilter,
     search: Option<&BacklogSearch>,
@@ -53,18 +55,18 @@ pub async fn show(State(state): SharedState, Path(id): Path<String>) -> Response
     state.show(state.backlog(move |backlog| Ok(pages::item(&backlog.show(&id)?)))).await
 }
 
-/// It leads back to the page that was posted to.
+/// Accepts or closes an item, and then redirects to the page that the form was posted to.
 pub async fn change(State(state): SharedState, uri: Uri, Form(fields): Form<FormFields>) -> Response {
     let typed = fields.typed();
     let changed = state.backlog(move |backlog| {
-        let desk = backlog.desk()?;
+        let commands = backlog.desk()?;
         let id = fields.text("id");
         let reason = fields.given("reason");
         match &*fields.text("action") {
-            "accept" => desk.accept(&id, fields.one_of("severity")?),
-            "reject" => desk.close(&id, ItemStatus::Rejected, reason.as_deref()),
-            "drop" => desk.close(&id, ItemStatus::Dropped, reason.as_deref()),
-            "done" => desk.close(&id, ItemStatus::Done, reason.as_deref()),
+            "accept" => commands.accept(&id, fields.one_of("severity")?),
+            "reject" => commands.close(&id, ItemStatus::Rejected, reason.as_deref()),
+            "drop" => commands.close(&id, ItemStatus::Dropped, reason.as_deref()),
+            "done" => commands.close(&id, ItemStatus::Done, reason.as_deref()),
             _ => Err(fields.unknown("action")),
         }
     });

@@ -7,9 +7,11 @@ use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::{dirs, process};
 use tempfile::NamedTempFile;
 
-/// The browser is given a page that only the user can read, and that leads on to the link. It is removed when dropped.
+/// Opens the browser on a temporary file that only the user can read, and that redirects to `url`. The file is removed
+/// when the result is dropped.
 pub fn open(url: &str) -> Result<NamedTempFile> {
-    // A browser that is installed as a snap has a temporary folder of its own, and reads no dot folder.
+    // A browser that is installed as a snap has its own temporary folder and cannot read hidden folders, so use the
+    // home.
     let snap = dirs::home().ok().filter(|home| home.join("snap").is_dir());
     let folder = snap.unwrap_or_else(std::env::temp_dir);
     let made = tempfile::Builder::new().prefix("bugjury-open-").suffix(".html").tempfile_in(&folder);
@@ -21,12 +23,12 @@ pub fn open(url: &str) -> Result<NamedTempFile> {
     page.write_all(html.as_bytes()).map_err(Error::io("write in", &folder))?;
     let address = reqwest::Url::from_file_path(page.path()).map_or(page.path().display().to_string(), String::from);
 
-    let usual = match std::env::consts::OS {
+    let default_opener = match std::env::consts::OS {
         "macos" => "open",
         "windows" => "explorer",
         _ => "xdg-open",
     };
-    let program = std::env::var("BROWSER").ok().filter(|program| !program.is_empty()).unwrap_or(usual.into());
+    let program = std::env::var("BROWSER").ok().filter(|program| !program.is_empty()).unwrap_or(default_opener.into());
     let started = process::command(&program)
         .arg(address)
         .stdin(Stdio::null())

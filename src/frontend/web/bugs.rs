@@ -1,4 +1,4 @@
-//! Bugs: recording one, its sheet, and the decisions that are made there.
+//! Handlers that list bugs, record one, show its page and take the user's decisions on it.
 
 use axum::Form;
 use axum::extract::{Path, Query, State};
@@ -31,18 +31,18 @@ pub async fn show(State(state): SharedState, Path(bug): Path<String>) -> Respons
     let jobs = state.jobs.all();
     let page = state.read(move |context| {
         let detail = views::load_bug_detail(context, &bug)?;
-        let is_its = |job: &&BackgroundJob| {
+        let is_for_this_bug = |job: &&BackgroundJob| {
             job.bug.as_ref() == Some(&detail.report.bug) || (job.run.is_some() && job.run == detail.report.run)
         };
-        // One that a later run has overtaken is old news.
+        // A finished job is not shown once the bug has a later run.
         let is_current =
             |job: &&BackgroundJob| job.ending.is_none() || job.run.is_none() || job.run == detail.report.run;
-        Ok(pages::bug(&detail, jobs.iter().find(is_its).filter(is_current)))
+        Ok(pages::bug(&detail, jobs.iter().find(is_for_this_bug).filter(is_current)))
     });
     state.show(page).await
 }
 
-fn ask(fields: &FormFields) -> BugParams {
+fn bug_params(fields: &FormFields) -> BugParams {
     BugParams {
         symptom: fields.given("symptom"),
         expected: fields.lines("expected"),
@@ -56,15 +56,15 @@ fn ask(fields: &FormFields) -> BugParams {
 pub async fn record(State(state): SharedState, Form(fields): Form<FormFields>) -> Response {
     let job = BackgroundJob { title: "Recording a bug".into(), typed: fields.typed(), ..BackgroundJob::default() };
     jobs::start(&state, job, OutsideGit::Refuse, async move |context, settings| {
-        let ask = ask(&fields);
-        let triad = ask.triad()?;
-        let input = ask.user_input(context, fields.lines("tests"))?;
+        let params = bug_params(&fields);
+        let triad = params.triad()?;
+        let input = params.user_input(context, fields.lines("tests"))?;
         let new = NewBug { triad, slug: None, is_plain: fields.has("plain"), input };
         record_bug(
             context,
             new,
-            Background { issue: None, from: ask.from },
-            &BugOptions { no_run: fields.has("no_run"), ..settings.options(ask.model) },
+            Background { issue: None, from: params.from },
+            &BugOptions { no_run: fields.has("no_run"), ..settings.options(params.model) },
         )
         .await
     })
@@ -84,7 +84,7 @@ pub async fn decide(State(state): SharedState, Path(name): Path<String>, Form(fi
     };
     jobs::start(&state, job, OutsideGit::Refuse, async move |context, settings| {
         let decision = decision(context, &fields)?;
-        // A confirmation carries the digest of what was read.
+        // A confirmation needs no such check, since it carries the digest of the tests that the user read.
         if !matches!(decision, BugDecision::Confirm { .. }) {
             bug_detail::require_unchanged(context, &bug, &fields.text("stamp"))?;
         }
@@ -103,7 +103,7 @@ fn decision(context: &CommandContext, fields: &FormFields) -> Result<BugDecision
         "skip" => BugDecision::Skip,
         "land" => BugDecision::Land,
         "run" => BugDecision::Run {
-            input: ask(fields).user_input(context, fields.lines("tests"))?,
+            input: bug_params(fields).user_input(context, fields.lines("tests"))?,
             again: fields.has("again"),
         },
         "reword" => BugDecision::Reword(Rewording {

@@ -1,4 +1,4 @@
-//! What a form or a query string holds.
+//! Reads the fields of a form or a query string.
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::text;
@@ -6,8 +6,8 @@ use serde::Deserialize;
 
 use crate::render::html::pages::Paging;
 
-/// Those that a person writes, as against picks or never sees.
-const TYPED: [&str; 10] =
+/// The fields that the user types into, as opposed to choices and hidden fields.
+const TYPED_FIELDS: [&str; 10] =
     ["symptom", "expected", "unchanged", "reason", "question", "paths", "scope", "base", "tests", "candidate"];
 
 #[derive(Deserialize)]
@@ -15,11 +15,12 @@ const TYPED: [&str; 10] =
 pub struct FormFields(Vec<(String, String)>);
 
 impl FormFields {
-    /// Empty if it is not there.
+    /// Returns a field's trimmed value, or an empty string if the field is absent.
     pub fn text(&self, name: &str) -> String {
-        self.0.iter().find(|(its, _)| its == name).map(|(_, value)| value.trim().to_owned()).unwrap_or_default()
+        self.0.iter().find(|(key, _)| key == name).map(|(_, value)| value.trim().to_owned()).unwrap_or_default()
     }
 
+    /// Returns a field's trimmed value, or `None` if the field is absent or blank.
     pub fn given(&self, name: &str) -> Option<String> {
         Some(self.text(name)).filter(|value| !value.is_empty())
     }
@@ -36,6 +37,7 @@ impl FormFields {
         T::from_str(&self.text(name), true).map_err(|_| self.unknown(name))
     }
 
+    /// Returns the error for a field whose value is missing or is not one of its choices.
     pub fn unknown(&self, name: &str) -> Error {
         match self.given(name) {
             Some(value) => {
@@ -45,12 +47,17 @@ impl FormFields {
         }
     }
 
-    /// A page past the end is the last one.
+    /// Reads the `page` field. A page past the end becomes the last page.
     pub fn paging(&self, size: usize, total: usize) -> Paging {
         Paging { page: self.text("page").parse().unwrap_or(1).clamp(1, total.div_ceil(size).max(1)), size, total }
     }
 
+    /// Returns what the user typed, so that an error page can show it again.
     pub fn typed(&self) -> Vec<(String, String)> {
-        self.0.iter().filter(|(name, value)| TYPED.contains(&name.as_str()) && !value.is_empty()).cloned().collect()
+        self.0
+            .iter()
+            .filter(|(name, value)| TYPED_FIELDS.contains(&name.as_str()) && !value.is_empty())
+            .cloned()
+            .collect()
     }
 }

@@ -1,6 +1,7 @@
-//! Who is let in, and what a browser may do with what it gets.
+//! Decides which requests the web server accepts, and sets the security headers of its responses.
 //!
-//! The token keeps out the machine's other users, `Host` a name that was rebound to loopback, and `Origin` other pages.
+//! The token keeps out the machine's other users. The `Host` check stops DNS rebinding, and the `Origin` check stops
+//! requests from other pages.
 
 use std::sync::Arc;
 
@@ -29,13 +30,14 @@ const HEADERS: [(&str, &str); 6] = [
 pub struct Guard {
     port: u16,
     token: String,
-    /// Browsers do not keep cookies apart by port, so two servers need two names.
+    /// The cookie's name, followed by `=`. It includes the port, since browsers share cookies between ports.
     cookie: String,
 }
 
+/// How an accepted request presented the token.
 enum Admission {
     ByLink,
-    Otherwise,
+    ByCookieOrHeader,
 }
 
 impl Guard {
@@ -44,16 +46,18 @@ impl Guard {
     }
 
     fn check(&self, request: &Request) -> Result<Admission, &'static str> {
-        let all = |name| request.headers().get_all(name).iter().map(|value| value.to_str().unwrap_or_default());
-        let is_ours = |host: &&str| {
+        let header_values =
+            |name| request.headers().get_all(name).iter().map(|value| value.to_str().unwrap_or_default());
+        let is_our_host = |host: &&str| {
             let (name, port) = host.split_once(':').unwrap_or((host, "80"));
             matches!(name, "127.0.0.1" | "localhost") && port == self.port.to_string()
         };
-        let host = all(HOST).next().filter(is_ours).ok_or("The Host header does not name this server.")?;
-        if all(ORIGIN).any(|origin| origin.strip_prefix("http://") != Some(host)) {
+        let host =
+            header_values(HOST).next().filter(is_our_host).ok_or("The Host header does not name this server.")?;
+        if header_values(ORIGIN).any(|origin| origin.strip_prefix("http://") != Some(host)) {
             return Err("The request comes from another site.");
         }
-        if !request.method().is_safe() && all(ORIGIN).next().is_none() {
+        if !request.method().is_safe() && header_values(ORIGIN).next().is_none() {
             return Err("A request that changes something needs an Origin header that names this server.");
         }
         if request.extensions().get::<ConnectInfo<Peer>>().is_some_and(|peer| peer.is_another_user) {
@@ -61,13 +65,13 @@ impl Guard {
         }
         let is_token = |given: Option<&str>| given.is_some_and(|given| secret::is_same(given, &self.token));
         let mut query = request.uri().query().unwrap_or_default().split('&');
-        let mut cookies = all(COOKIE).flat_map(|cookies| cookies.split(';'));
+        let mut cookies = header_values(COOKIE).flat_map(|cookies| cookies.split(';'));
         if query.any(|pair| is_token(pair.strip_prefix("token="))) {
             Ok(Admission::ByLink)
         } else if cookies.any(|cookie| is_token(cookie.trim().strip_prefix(&self.cookie)))
-            || all(AUTHORIZATION).any(|given| is_token(given.strip_prefix("Bearer ")))
+            || header_values(AUTHORIZATION).any(|given| is_token(given.strip_prefix("Bearer ")))
         {
-            Ok(Admission::Otherwise)
+            Ok(Admission::ByCookieOrHeader)
         } else {
             Err(
                 "The token is missing or wrong. Open the link that `bugjury serve` printed; each start makes a new one.",
@@ -82,7 +86,7 @@ pub async fn admit(State(guard): State<Arc<Guard>>, request: Request, next: Next
             let cookie = format!("{}{}; Path=/; HttpOnly; SameSite=Strict", guard.cookie, guard.token);
             ([(SET_COOKIE, cookie)], next.run(request).await).into_response()
         }
-        Ok(Admission::Otherwise) => next.run(request).await,
+        Ok(Admission::ByCookieOrHeader) => next.run(request).await,
         Err(why) => (StatusCode::FORBIDDEN, format!("{why}\n")).into_response(),
     };
     for (name, value) in HEADERS {

@@ -1,4 +1,4 @@
-//! Starting work that outlasts its request, following it, and stopping it.
+//! Handlers that start background jobs, show their progress and stop them.
 
 use std::time::Duration;
 
@@ -13,8 +13,9 @@ use crate::app::dispatch::ServerSettings;
 use crate::app::jobs::BackgroundJob;
 use crate::render::html::{pages, segment};
 
-/// Most refusals come within this time, and are then the answer to the form.
-const FIRST_WORD: Duration = Duration::from_secs(3);
+/// How long a form waits for its job to start a run or to end. Most refusals come within this time, and are then shown
+/// as the form's response.
+const START_WAIT: Duration = Duration::from_secs(3);
 
 pub async fn start(
     state: &WebState,
@@ -22,18 +23,19 @@ pub async fn start(
     outside: OutsideGit,
     work: impl AsyncFnOnce(&CommandContext<'_>, &ServerSettings) -> Result<CommandResult> + Send + 'static,
 ) -> Response {
-    let mut followed = state.jobs.start(job, outside, work);
-    drop(tokio::time::timeout(FIRST_WORD, followed.wait_for(|it| it.ending.is_some() || it.run.is_some())).await);
-    let job = followed.borrow().clone();
+    let mut updates = state.jobs.start(job, outside, work);
+    let started_or_ended = updates.wait_for(|job| job.ending.is_some() || job.run.is_some());
+    tokio::time::timeout(START_WAIT, started_or_ended).await.ok();
+    let job = updates.borrow().clone();
     if let Some(Err(error)) = job.ending.as_ref().filter(|_| job.run.is_none()) {
         state.jobs.forget(job.number);
         return state.refuse(error, &job.typed).await;
     }
-    Redirect::to(&home_of(&job)).into_response()
+    Redirect::to(&page_of(&job)).into_response()
 }
 
-/// The page on which it is best followed.
-fn home_of(job: &BackgroundJob) -> String {
+/// Returns the path of the best page on which to follow a job.
+fn page_of(job: &BackgroundJob) -> String {
     match (&job.bug, &job.run) {
         (Some(bug), _) => format!("/bugs/{}", segment(bug)),
         (_, Some(run)) => format!("/runs/{run}"),
@@ -41,7 +43,7 @@ fn home_of(job: &BackgroundJob) -> String {
     }
 }
 
-async fn with(state: &WebState, number: &str, act: impl AsyncFnOnce(BackgroundJob) -> Response) -> Response {
+async fn with_job(state: &WebState, number: &str, act: impl AsyncFnOnce(BackgroundJob) -> Response) -> Response {
     match state.jobs.all().into_iter().find(|job| job.number.to_string() == number) {
         Some(job) => act(job).await,
         None => state.not_found("That request is no longer remembered. What it did is under Runs.".into()).await,
@@ -51,20 +53,22 @@ async fn with(state: &WebState, number: &str, act: impl AsyncFnOnce(BackgroundJo
 pub async fn show(State(state): SharedState, Path(number): Path<String>) -> Response {
     let show = async |job: BackgroundJob| match (&job.ending, job.bug.is_some() || job.run.is_some()) {
         (Some(Err(_)), _) | (_, false) => state.show(async { Ok(pages::job(&job)) }).await,
-        _ => Redirect::to(&home_of(&job)).into_response(),
+        _ => Redirect::to(&page_of(&job)).into_response(),
     };
-    with(&state, &number, show).await
+    with_job(&state, &number, show).await
 }
 
 pub async fn stop(State(state): SharedState, Path(number): Path<String>) -> Response {
     let stop = async |job: BackgroundJob| {
         job.stop.cancel();
-        Redirect::to(&home_of(&job)).into_response()
+        Redirect::to(&page_of(&job)).into_response()
     };
-    with(&state, &number, stop).await
+    with_job(&state, &number, stop).await
 }
 
 pub async fn dismiss(State(state): SharedState, Path(number): Path<String>) -> Response {
-    number.parse().into_iter().for_each(|number| state.jobs.forget(number));
+    if let Ok(number) = number.parse() {
+        state.jobs.forget(number);
+    }
     Redirect::to("/").into_response()
 }

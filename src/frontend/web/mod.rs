@@ -1,4 +1,5 @@
-//! The door for people: pages on 127.0.0.1. A GET reads, a POST asks the application, and no rule lives here.
+//! The front end for browsers: a web server on 127.0.0.1. A GET only reads, and a POST calls the application. It holds
+//! no business logic.
 
 mod backlog;
 pub mod browser;
@@ -27,11 +28,11 @@ use self::state::WebState;
 use crate::app::dispatch::ServerSettings;
 use crate::render::html;
 
-/// How long work that was told to stop may take to put its run in order.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How long the server waits, when it shuts down, for its jobs to suspend their runs.
+const SHUTDOWN_WAIT: Duration = Duration::from_secs(10);
 
 pub struct WebServer {
-    /// With the token.
+    /// The link to open, which includes the token.
     pub url: String,
     listener: TcpListener,
     guard: Guard,
@@ -49,14 +50,14 @@ impl WebServer {
         Ok(Self { url, listener, guard: Guard::new(address.port(), token), state, interrupt: interrupt.clone() })
     }
 
-    /// Until it is interrupted. The runs that it started can then be resumed.
+    /// Serves until it is interrupted. The runs that it started can then be resumed.
     pub async fn run(self) -> Result<()> {
         let guard = axum::middleware::from_fn_with_state(Arc::new(self.guard), guard::admit);
         let routes = routes().with_state(self.state.clone()).layer(guard);
         let serving = axum::serve(self.listener, routes.into_make_service_with_connect_info::<Peer>());
         let served = self.interrupt.run_until_cancelled(serving.into_future()).await;
         self.interrupt.cancel();
-        tokio::time::timeout(PATIENCE, self.state.jobs.ended()).await.ok();
+        tokio::time::timeout(SHUTDOWN_WAIT, self.state.jobs.ended()).await.ok();
         served.unwrap_or(Ok(())).map_err(|cause| Error::new(Code::Io, format!("The server failed: {cause}.")))
     }
 }
@@ -85,5 +86,5 @@ fn routes() -> Router<Arc<WebState>> {
         .route("/style.css", asset("text/css; charset=utf-8", html::STYLE))
         .route("/page.js", asset("text/javascript; charset=utf-8", html::SCRIPT))
         .route("/icon.svg", asset("image/svg+xml", html::ICON))
-        .fallback(state::nowhere)
+        .fallback(state::unknown_page)
 }

@@ -1,4 +1,4 @@
-//! Runs: starting one, their history, and one run with its calls and findings.
+//! Handlers that start and resume runs, list them, and show one run with its calls and findings.
 
 use axum::Form;
 use axum::extract::{Path, Query, State};
@@ -29,7 +29,7 @@ pub async fn recon_form(State(state): SharedState) -> Response {
 
 pub async fn hunt(State(state): SharedState, Form(fields): Form<FormFields>) -> Response {
     let what = fields.text("what");
-    let ask = HuntParams {
+    let params = HuntParams {
         scope: fields.lines("scope"),
         base: fields.given("base"),
         staged: what == "staged",
@@ -40,18 +40,18 @@ pub async fn hunt(State(state): SharedState, Form(fields): Form<FormFields>) -> 
         model: fields.given("model"),
     };
     let job = BackgroundJob { title: "A hunt".into(), typed: fields.typed(), ..BackgroundJob::default() };
-    jobs::start(&state, job, OutsideGit::Refuse, async |context, settings| ask.run(context, settings).await).await
+    jobs::start(&state, job, OutsideGit::Refuse, async |context, settings| params.run(context, settings).await).await
 }
 
 pub async fn recon(State(state): SharedState, Form(fields): Form<FormFields>) -> Response {
-    let ask = ReconParams {
+    let params = ReconParams {
         question: fields.text("question"),
         mode: [ReconMode::Needle, ReconMode::Survey].into_iter().find(|mode| mode.to_string() == fields.text("mode")),
         paths: fields.lines("paths"),
         model: if fields.has("index") { Some("none".into()) } else { fields.given("model") },
     };
     let job = BackgroundJob { title: "A recon".into(), typed: fields.typed(), ..BackgroundJob::default() };
-    jobs::start(&state, job, OutsideGit::Create, async |context, settings| ask.run(context, settings).await).await
+    jobs::start(&state, job, OutsideGit::Create, async |context, settings| params.run(context, settings).await).await
 }
 
 pub async fn resume(State(state): SharedState, Path(run): Path<String>) -> Response {

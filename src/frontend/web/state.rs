@@ -1,4 +1,5 @@
-//! What every handler shares: the way to the application, and the way from a page or an error to a response.
+//! The state that every handler shares, with helpers that call the application and turn a page or an error into a
+//! response.
 
 use std::sync::Arc;
 
@@ -31,6 +32,7 @@ impl WebState {
         Ok(Self { jobs: BackgroundJobs::new(settings.clone(), interrupt.clone()), settings, backlog_cache })
     }
 
+    /// Opens the project and runs a query on it, on a thread of its own.
     pub async fn read<T: Send + 'static>(
         &self,
         read: impl FnOnce(&CommandContext) -> Result<T> + Send + 'static,
@@ -40,7 +42,7 @@ impl WebState {
             .await
     }
 
-    /// The backlog needs no git.
+    /// Runs `work` on the backlog, on a thread of its own. Unlike `read`, this needs no git repository.
     pub async fn backlog<T: Send + 'static>(
         &self,
         work: impl FnOnce(&BacklogCache) -> Result<T> + Send + 'static,
@@ -57,6 +59,7 @@ impl WebState {
         }
     }
 
+    /// Responds with an error page that also shows what the user typed.
     pub async fn refuse(&self, error: &Error, typed: &[(String, String)]) -> Response {
         respond(status_of(error), pages::failure(error, typed), self.frame().await).await
     }
@@ -105,6 +108,6 @@ pub async fn home(State(state): SharedState) -> Response {
     state.show(page).await
 }
 
-pub async fn nowhere(State(state): SharedState, uri: Uri) -> Response {
+pub async fn unknown_page(State(state): SharedState, uri: Uri) -> Response {
     state.not_found(format!("There is no page {}.", text::clip(uri.path(), 200))).await
 }

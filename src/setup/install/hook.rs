@@ -1,4 +1,5 @@
-//! Adds our hook to an agent's settings, or takes it out. All else in the file stays, comments and layout too.
+//! Adds our hook to an agent's settings, or removes it. Everything else in the file is kept, including comments and
+//! layout.
 
 use std::path::{Path, PathBuf};
 
@@ -21,7 +22,7 @@ impl CodingAgent {
         }
     }
 
-    /// The end of a session catches a turn that was interrupted.
+    /// Returns the events that run the hook. `SessionEnd` is there to catch a turn that was interrupted.
     fn events(self) -> &'static [&'static str] {
         match self {
             Self::Claude | Self::Codex => &["Stop", "SubagentStop", "SessionEnd"],
@@ -29,32 +30,33 @@ impl CodingAgent {
         }
     }
 
-    fn settings(self, place: &InstallLocation) -> Result<PathBuf> {
+    fn settings(self, location: &InstallLocation) -> Result<PathBuf> {
         let name = if self == Self::Codex { "hooks.json" } else { "settings.json" };
-        let moved = match (self, place) {
+        let custom_folder = match (self, location) {
             (Self::Claude, InstallLocation::Home) => std::env::var_os("CLAUDE_CONFIG_DIR"),
             (Self::Codex, InstallLocation::Home) => std::env::var_os("CODEX_HOME"),
             _ => None,
         };
-        let folder = moved.filter(|folder| !folder.is_empty()).map_or(self.folder().into(), PathBuf::from);
-        place.file(&folder.join(name).to_string_lossy())
+        let folder = custom_folder.filter(|folder| !folder.is_empty()).map_or(self.folder().into(), PathBuf::from);
+        location.file(&folder.join(name).to_string_lossy())
     }
 
-    fn is_used(self, place: &InstallLocation) -> bool {
-        let has_folder = |place| self.settings(place).is_ok_and(|file| file.parent().is_some_and(Path::is_dir));
-        has_folder(place) || has_folder(&InstallLocation::Home)
+    fn is_used(self, location: &InstallLocation) -> bool {
+        let has_folder = |location| self.settings(location).is_ok_and(|file| file.parent().is_some_and(Path::is_dir));
+        has_folder(location) || has_folder(&InstallLocation::Home)
     }
 }
 
-/// With no agent named, it is for each that has a folder in the project or the home, or else for Claude Code.
-pub fn add_hook(place: &InstallLocation, agent: Option<CodingAgent>) -> Result<InstallReport> {
+/// Installs the hook. If no agent is named, it does so for each agent that has a folder in the project or the home, or
+/// for Claude Code if none has.
+pub fn add_hook(location: &InstallLocation, agent: Option<CodingAgent>) -> Result<InstallReport> {
     let used =
-        || CodingAgent::value_variants().iter().copied().filter(|agent| agent.is_used(place)).collect::<Vec<_>>();
+        || CodingAgent::value_variants().iter().copied().filter(|agent| agent.is_used(location)).collect::<Vec<_>>();
     let agents = agent.map_or_else(used, |agent| vec![agent]);
     let agents = if agents.is_empty() { vec![CodingAgent::Claude] } else { agents };
     let program = program();
     let command = format!("{program}{ARGUMENTS}");
-    let files = agents.iter().map(|agent| edit(agent.settings(place)?, |settings| add(settings, *agent, &command)));
+    let files = agents.iter().map(|agent| edit(agent.settings(location)?, |settings| add(settings, *agent, &command)));
     let mut installed = InstallReport::write(files.collect::<Result<_>>()?)?;
     if agents.contains(&CodingAgent::Codex) {
         installed
@@ -69,9 +71,9 @@ pub fn add_hook(place: &InstallLocation, agent: Option<CodingAgent>) -> Result<I
     Ok(installed)
 }
 
-pub fn remove_hook(place: &InstallLocation, agent: Option<CodingAgent>) -> Result<InstallReport> {
+pub fn remove_hook(location: &InstallLocation, agent: Option<CodingAgent>) -> Result<InstallReport> {
     let agents = CodingAgent::value_variants().iter().filter(|any| agent.is_none_or(|named| named == **any));
-    let files = agents.map(|agent| agent.settings(place)).collect::<Result<Vec<_>>>()?;
+    let files = agents.map(|agent| agent.settings(location)).collect::<Result<Vec<_>>>()?;
     let files = files.into_iter().filter(|path| path.exists()).map(|path| edit(path, remove));
     let mut removed = InstallReport::write(files.collect::<Result<_>>()?)?;
     for path in removed.written.iter().chain(&removed.unchanged) {
@@ -82,7 +84,8 @@ pub fn remove_hook(place: &InstallLocation, agent: Option<CodingAgent>) -> Resul
     Ok(removed)
 }
 
-/// A project's settings are shared, and the bare name works for everybody who has installed us.
+/// Returns the command that runs this program: `bugjury` if PATH leads to it, and otherwise its full path. The bare
+/// name is preferred, since a project's settings are shared and it works for everybody.
 pub(super) fn program() -> String {
     let ours = std::env::current_exe().and_then(|path| path.canonicalize()).unwrap_or_else(|_| "bugjury".into());
     let name = format!("bugjury{}", std::env::consts::EXE_SUFFIX);
@@ -93,7 +96,8 @@ pub(super) fn program() -> String {
     shlex::try_quote(&ours.to_string_lossy()).unwrap_or_default().into_owned()
 }
 
-/// `change` gives `None` if the settings do not have the shape that it needs.
+/// Applies `change` to a settings file in memory, and returns the path with the new text if that differs. `change`
+/// returns `None` if the settings do not have the shape that it needs.
 fn edit(path: PathBuf, change: impl FnOnce(&CstObject) -> Option<()>) -> Result<(PathBuf, Option<String>)> {
     let found = config::read_if_present(&path)?.unwrap_or_default();
     let found = text::decode(&found);
@@ -117,7 +121,7 @@ fn objects(parent: &CstObject, list: &str) -> Vec<CstObject> {
     parent.array_value(list).iter().flat_map(|list| list.elements()).filter_map(|element| element.as_object()).collect()
 }
 
-/// The hook's command, if it runs ours.
+/// Returns a hook's command, if it runs `bugjury capture --hook`.
 fn our_command(hook: &CstObject) -> Option<String> {
     let command = hook.get("command")?.value()?.as_string_lit()?.decoded_value().ok()?;
     command.split_once(ARGUMENTS).is_some_and(|(program, _)| program.contains("bugjury")).then_some(command)
@@ -129,12 +133,14 @@ fn add(settings: &CstObject, agent: CodingAgent, command: &str) -> Option<()> {
         let groups = events.array_value_or_create(event)?;
         let hooks: Vec<_> = objects(&events, event).iter().flat_map(|group| objects(group, "hooks")).collect();
         match hooks.iter().find_map(|hook| Some((hook, our_command(hook)?))) {
-            // A command that somebody has added to is theirs.
+            // Update only a command that is as we wrote it. One that the user has extended is left alone.
             Some((hook, found)) if found != command && is_as_installed(&found) => {
                 hook.get("command")?.set_value(command.into())
             }
             Some(_) => {}
-            None => drop(groups.append(json!({"hooks": [{"type": "command", "command": command}]}))),
+            None => {
+                groups.append(json!({"hooks": [{"type": "command", "command": command}]}));
+            }
         }
     }
     Some(())
@@ -145,7 +151,7 @@ fn is_as_installed(command: &str) -> bool {
         .is_some_and(|words| words.len() == 3 && words[2] == "--hook" && !words[0].contains([';', '&', '|']))
 }
 
-/// A group, an event or `hooks` itself goes too, if ours was all that it held.
+/// Removes our hook. A group, an event or `hooks` itself is removed too if our hook was all that it held.
 fn remove(settings: &CstObject) -> Option<()> {
     let Some(events) = settings.object_value("hooks") else { return Some(()) };
     let mut has_removed = false;
@@ -154,7 +160,7 @@ fn remove(settings: &CstObject) -> Option<()> {
         for group in objects(&events, &name) {
             let ours: Vec<_> = objects(&group, "hooks")
                 .into_iter()
-                .filter(|hook| our_command(hook).is_some_and(|its| is_as_installed(&its)))
+                .filter(|hook| our_command(hook).is_some_and(|command| is_as_installed(&command)))
                 .collect();
             had_ours |= !ours.is_empty();
             match group.array_value("hooks").map_or(0, |hooks| hooks.elements().len()) {

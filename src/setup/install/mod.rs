@@ -26,7 +26,7 @@ pub enum CodingAgent {
 pub struct InstallReport {
     pub written: Vec<String>,
     pub unchanged: Vec<String>,
-    /// What the user has still to do.
+    /// Notes for the user, such as steps that are still to do.
     pub notes: Vec<String>,
 }
 
@@ -36,8 +36,8 @@ pub enum InstallLocation {
 }
 
 impl InstallLocation {
-    /// The file with its links followed. Those in the user's own home are the user's, but a repository's
-    /// could lead anywhere.
+    /// Returns the path of a file here, with symbolic links resolved. Links in the user's home are trusted, but a link
+    /// in a project must not lead out of it.
     fn file(&self, name: &str) -> Result<PathBuf> {
         let path = match self {
             Self::Home => dirs::home()?.join(name),
@@ -56,7 +56,8 @@ fn conflict(path: &std::path::Path, why: &str) -> Error {
 }
 
 impl InstallReport {
-    /// Takes each file with its new text, or with none if it is to stay. So all are checked before any is written.
+    /// Writes each file that has a new text, and lists the others as unchanged. It takes all files at once, so that
+    /// every one is checked before any is written.
     fn write(files: Vec<(PathBuf, Option<String>)>) -> Result<Self> {
         let mut installed = Self::default();
         for (path, text) in files {

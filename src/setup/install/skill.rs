@@ -6,7 +6,7 @@ use bugjury_core::{config, text};
 use super::{CodingAgent, InstallLocation, InstallReport, conflict};
 
 const SKILL: &str = include_str!("skill.md");
-const SEAL: &str = "<!-- Written by `bugjury install skill`, which replaces this file unless it was edited: ";
+const FOOTER_START: &str = "<!-- Written by `bugjury install skill`, which replaces this file unless it was edited: ";
 
 impl CodingAgent {
     fn skill_file(self) -> &'static str {
@@ -17,11 +17,11 @@ impl CodingAgent {
     }
 }
 
-/// Installs for one agent, or for all.
-pub fn skill(place: &InstallLocation, agent: Option<CodingAgent>, force: bool) -> Result<InstallReport> {
-    let wanted = sealed(SKILL);
+/// Installs the skill for one agent, or for all if none is named.
+pub fn skill(location: &InstallLocation, agent: Option<CodingAgent>, force: bool) -> Result<InstallReport> {
+    let wanted = with_footer(SKILL);
     let plan = |agent: CodingAgent| {
-        let path = place.file(agent.skill_file())?;
+        let path = location.file(agent.skill_file())?;
         match config::read_if_present(&path)?.map(|bytes| text::decode(&bytes).replace("\r\n", "\n")) {
             Some(found) if found == wanted => Ok((path, None)),
             Some(found) if !force && !is_unedited(&found) => {
@@ -34,12 +34,13 @@ pub fn skill(place: &InstallLocation, agent: Option<CodingAgent>, force: bool) -
     InstallReport::write(agents.into_iter().map(plan).collect::<Result<_>>()?)
 }
 
-fn sealed(body: &str) -> String {
-    format!("{body}\n{SEAL}{:.16} -->\n", text::digest(body))
+/// Appends a footer with the body's digest, by which later edits are detected.
+fn with_footer(body: &str) -> String {
+    format!("{body}\n{FOOTER_START}{:.16} -->\n", text::digest(body))
 }
 
 fn is_unedited(file: &str) -> bool {
-    file.rsplit_once(&format!("\n{SEAL}")).is_some_and(|(body, _)| sealed(body) == file)
+    file.rsplit_once(&format!("\n{FOOTER_START}")).is_some_and(|(body, _)| with_footer(body) == file)
 }
 
 #[cfg(test)]
@@ -48,7 +49,7 @@ mod tests {
 
     #[test]
     fn an_older_skill_is_ours_to_replace_until_somebody_edits_it() {
-        let older = sealed("An older skill.\n");
+        let older = with_footer("An older skill.\n");
         assert!(is_unedited(&older));
         assert!(!is_unedited(&older.replace("older", "edited")) && !is_unedited(&format!("{older}My note.\n")));
     }

@@ -1,5 +1,5 @@
-//! Finds the answer in what a model said, and checks it. Nothing is ever repaired: a cut-off list
-//! of bugs, closed with a bracket, would read as "no bugs".
+//! Extracts the answer from a model's message, and checks it. Broken JSON is never repaired, because a cut-off list of
+//! bugs that was closed with a bracket would read as "no bugs".
 
 use bugjury_core::error::Result;
 use bugjury_core::git::Change;
@@ -9,13 +9,13 @@ use serde_json::Value;
 use super::outcome::Answer;
 use super::request::{AnswerCheck, Call};
 
-/// The first goes back with the reason; the second fails the call.
-pub const MOST_BAD_ANSWERS: usize = 2;
+/// A call fails at this many bad answers. An earlier one is sent back to the model with the reason.
+pub const MAX_BAD_ANSWERS: usize = 2;
 
-/// A good answer, or why it is bad, in words for the model.
+/// An accepted answer, or the reason for rejecting it, worded for the model.
 pub type CheckedAnswer = Result<Answer, String>;
 
-/// Checks the JSON in a message: bare, fenced, or after prose or a think block.
+/// Finds the JSON in a message and checks it. The JSON may be bare, fenced, or follow prose or a `<think>` block.
 pub fn check_message(change: &Change, call: &Call, message: &str) -> Result<CheckedAnswer> {
     match extract(message, &call.schema) {
         Ok(value) => check_answer(change, call, value),
@@ -23,13 +23,13 @@ pub fn check_message(change: &Change, call: &Call, message: &str) -> Result<Chec
     }
 }
 
-/// Checks an answer against the call's schema, and what it cites against the code.
+/// Checks an answer against the call's schema, and checks its citations against the code.
 pub fn check_answer(change: &Change, call: &Call, mut value: Value) -> Result<CheckedAnswer> {
-    if let Some(reason) = breach(&call.schema, &value) {
+    if let Some(reason) = schema_violation(&call.schema, &value) {
         return Ok(Err(reason));
     }
-    tidy(&mut value);
-    let mut spots = Vec::new();
+    normalize(&mut value);
+    let mut locations = Vec::new();
     for check in &call.checks {
         match check {
             AnswerCheck::Cites { field } => {
@@ -38,37 +38,39 @@ pub fn check_answer(change: &Change, call: &Call, mut value: Value) -> Result<Ch
                 }
             }
             AnswerCheck::Says { field } => {
-                if !value[field].as_str().is_some_and(|said| said.contains(char::is_alphanumeric)) {
+                if !value[field].as_str().is_some_and(|content| content.contains(char::is_alphanumeric)) {
                     return Ok(Err(format!("`{field}` is empty")));
                 }
             }
             AnswerCheck::Locates { list } => {
                 for item in value[list].as_array().into_iter().flatten() {
                     let file = item["file"].as_str().unwrap_or_default();
-                    spots.push(change.locate(file, item["line"].as_i64(), item["quote"].as_str())?);
+                    locations.push(change.locate(file, item["line"].as_i64(), item["quote"].as_str())?);
                 }
             }
         }
     }
-    Ok(Ok(Answer { spots, ..Answer::of(value) }))
+    Ok(Ok(Answer { spots: locations, ..Answer::of(value) }))
 }
 
-fn breach(schema: &Value, value: &Value) -> Option<String> {
+/// Describes how `value` violates the schema, or returns `None` if it fits.
+fn schema_violation(schema: &Value, value: &Value) -> Option<String> {
     let validator = match jsonschema::validator_for(schema) {
         Ok(validator) => validator,
         Err(cause) => return Some(format!("the call's own schema is unusable: {cause}")),
     };
     let describe = |error: jsonschema::ValidationError| format!("answer{}: {}", error.instance_path(), error.masked());
-    let faults: Vec<_> = validator.iter_errors(value).take(5).map(describe).collect();
-    (!faults.is_empty()).then(|| format!("it does not fit the schema: {}", text::clip(&faults.join("; "), 1000)))
+    let violations: Vec<_> = validator.iter_errors(value).take(5).map(describe).collect();
+    (!violations.is_empty())
+        .then(|| format!("it does not fit the schema: {}", text::clip(&violations.join("; "), 1000)))
 }
 
 /// Masks secrets, and makes whole numbers integers.
-fn tidy(value: &mut Value) {
+fn normalize(value: &mut Value) {
     match value {
         Value::String(text) => *text = secret::mask(text),
-        Value::Array(items) => items.iter_mut().for_each(tidy),
-        Value::Object(fields) => fields.values_mut().for_each(tidy),
+        Value::Array(items) => items.iter_mut().for_each(normalize),
+        Value::Object(fields) => fields.values_mut().for_each(normalize),
         // JSON Schema takes 12.0 for an integer, and serde does not.
         Value::Number(number) if number.is_f64() => {
             if let Some(whole) = number.as_f64().filter(|n| n.fract() == 0.0) {
@@ -79,13 +81,13 @@ fn tidy(value: &mut Value) {
     }
 }
 
-/// The last JSON object that has one of the schema's fields, provided that no later one is broken.
+/// Returns the last JSON object that has one of the schema's fields. Fails if a later such object is broken.
 fn extract(message: &str, schema: &Value) -> Result<Value, String> {
     let mut rest = message.trim_start_matches('\u{feff}').trim();
     if let Ok(whole @ Value::Object(_)) = serde_json::from_str(rest) {
-        return Ok(unwrapped(whole));
+        return Ok(unwrap_answer(whole));
     }
-    // Some chat templates open the block themselves, so the closing tag may come alone.
+    // Some chat templates open the `<think>` block themselves, so the closing tag may come alone.
     match rest.split_once("</think>") {
         Some((_, after)) => rest = after,
         None if rest.starts_with("<think>") => return Err("it ended while still thinking".into()),
@@ -98,7 +100,7 @@ fn extract(message: &str, schema: &Value) -> Result<Value, String> {
         let mut values = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
         match values.next() {
             Some(Ok(value)) => {
-                let value = unwrapped(value);
+                let value = unwrap_answer(value);
                 if fields.iter().any(|field| value.get(field).is_some()) {
                     found = Ok(value);
                 }
@@ -118,8 +120,9 @@ fn extract(message: &str, schema: &Value) -> Result<Value, String> {
     found
 }
 
-/// The answer inside the `submit` tool's `{"answer": …}`, which some models send as a string or leave out.
-pub fn unwrapped(value: Value) -> Value {
+/// Takes the answer out of the `submit` tool's `{"answer": …}` wrapper. Some models send the answer as a string of
+/// JSON, and some leave the wrapper out.
+pub fn unwrap_answer(value: Value) -> Value {
     match value.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.get("answer")) {
         Some(Value::String(encoded)) => serde_json::from_str(encoded).unwrap_or(value),
         Some(inner) => inner.clone(),
@@ -139,7 +142,7 @@ mod tests {
     }
 
     #[test]
-    fn the_answer_is_found_in_any_usual_dress() {
+    fn the_answer_is_found_in_any_usual_wrapping() {
         for message in [
             r#"{"bugs":[1]}"#,
             "\u{feff}{\"bugs\":\r\n[1]}\r\n",

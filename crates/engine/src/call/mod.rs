@@ -1,4 +1,5 @@
-//! One call to a model, as data: a prompt and a schema in, a checked answer out. Nothing here talks to a model.
+//! The data types of one call to a model: the prompt and schema that go in, and the checked answer that comes out.
+//! Nothing here talks to a model.
 
 pub mod answer;
 mod outcome;

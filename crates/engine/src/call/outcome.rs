@@ -1,4 +1,4 @@
-//! What a call gets back: its turns, and in the end an answer or a failure.
+//! The results of a call: each turn of its conversation, and its final answer or failure.
 
 use bugjury_core::error::Result;
 use bugjury_core::event::Spend;
@@ -10,16 +10,18 @@ use serde_json::Value;
 
 use super::request::Call;
 
+/// A model's answer that has passed its checks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
     pub value: Value,
-    /// Where each item of a `Check::Locates` list really is; `None` for a place that does not exist.
+    /// The real location of each item of an `AnswerCheck::Locates` list, or `None` if the item's location does not
+    /// exist.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub spots: Vec<Option<Location>>,
-    /// What a writing call wrote, by its name in the vault.
+    /// For a call that edits files, the name under which the vault stores its edits.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work: Option<String>,
-    /// How many files a call with a region read through our tools.
+    /// For a call that is limited to a region, the number of files that it read through our tools.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub opened: Option<usize>,
 }
@@ -37,6 +39,7 @@ pub enum CallResult {
     Failed(String),
 }
 
+/// The result of a call or a job, with the id of that call or job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
     pub call: String,
@@ -45,17 +48,17 @@ pub struct Outcome {
 }
 
 impl CallResult {
-    /// A failure's cause may quote the model.
+    /// Hides the cause of a sealed call's failure, since the cause may quote the model.
     pub fn redacted_for(self, call: &Call) -> Self {
         match self {
             Self::Failed(_) if call.is_sealed() => {
                 Self::Failed("it gave no usable answer; what it said is sealed".into())
             }
-            ending => ending,
+            result => result,
         }
     }
 
-    /// The answer as its type, with its spots; or why there is none.
+    /// Deserializes the answer and returns it with its locations, or returns the reason why there is no answer.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<(T, &[Option<Location>]), String> {
         match self {
             Self::Answered(answer) => match T::deserialize(&answer.value) {
@@ -79,7 +82,7 @@ pub struct Turn {
 }
 
 impl Turn {
-    /// Of a sealed call, only the cost is kept.
+    /// If the call is sealed, removes everything but the cost and the fact of a rejection.
     pub fn redacted_for(self, call: &Call) -> Self {
         if call.is_sealed() {
             Self { spend: self.spend, rejected: self.rejected.map(|_| "sealed".into()), ..Self::default() }

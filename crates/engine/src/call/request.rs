@@ -1,4 +1,4 @@
-//! What a workflow asks of a model.
+//! Describes a call that a workflow wants made to a model: its prompt, its answer's schema and the checks on it.
 
 use std::sync::Arc;
 
@@ -22,40 +22,42 @@ pub enum Tier {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Call {
-    /// Stable within its run.
+    /// An id that stays the same when the run is resumed or replayed.
     pub id: String,
     pub role: Role,
     pub tier: Tier,
     /// A juror's seat, which picks its model from the jury's list.
     pub seat: Option<usize>,
-    /// It finishes work already begun, so it goes ahead of calls that begin more.
+    /// Whether the call finishes work that is already under way. Such calls start before those that begin new work.
     pub urgent: bool,
-    /// What is asked, as data. Rewording a prompt leaves this, and so old runs, as they are.
+    /// What the call asks, as data. The digest covers this and not the prompt, so rewording a prompt does not
+    /// invalidate old runs.
     pub subject: Value,
     #[serde(skip)]
     pub prompt: Prompt,
     pub schema: Value,
     pub checks: Vec<AnswerCheck>,
-    /// Set for a call that writes files.
+    /// This is set if the call may edit files.
     #[serde(rename = "desk", default, skip_serializing_if = "Option::is_none")]
     pub edit_scope: Option<EditScope>,
-    /// Set for a call that may read only these files.
+    /// If this is set, the call may read only these files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub region: Option<Arc<Region>>,
 }
 
-/// The checkout that a writing call has to itself.
+/// Describes the private copy of the code that a call may edit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct EditScope {
-    /// Work in the vault that is laid over the untouched code.
+    /// The vault's name for edits that are applied to the code before the call starts.
     pub layer: Option<String>,
-    /// Nothing that the call says or writes may reach the journal.
+    /// If true, nothing that the call says or writes may reach the journal.
     pub is_sealed: bool,
-    /// What is run if it asks for tests and names none.
+    /// The tests to run if the call asks to run tests without naming any.
     pub tests: Vec<TestId>,
 }
 
-/// The first two parts are byte-identical across many calls, so that a server can cache them.
+/// The text of a prompt. `instructions` and `context` are byte-identical across many calls, so that a server can cache
+/// them.
 #[derive(Clone, Debug, Default)]
 pub struct Prompt {
     pub instructions: Arc<str>,
@@ -63,15 +65,15 @@ pub struct Prompt {
     pub task: Arc<str>,
 }
 
-/// What is verified against the repository once an answer fits its schema.
+/// A further check that is made on an answer once it fits its schema.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "check", rename_all = "snake_case")]
 pub enum AnswerCheck {
-    /// This text must cite a `file:line` that exists, or the answer is bad.
+    /// The field must cite a `file:line` that exists.
     Cites { field: String },
-    /// This text must not be blank.
+    /// The field must not be blank.
     Says { field: String },
-    /// Each item of this list has a `file`, `line` and `quote`, which are looked up for `Answer::spots`.
+    /// Each item of the list has a `file`, `line` and `quote`. They are looked up in the code to fill `Answer::spots`.
     Locates { list: String },
 }
 
@@ -80,27 +82,29 @@ impl Call {
         self.edit_scope.as_ref().is_some_and(|edit_scope| edit_scope.is_sealed)
     }
 
-    /// The task, with the way to answer it.
+    /// Returns the task, followed by instructions on how to hand in the answer.
     pub fn task_with_answer(&self, has_tools: bool) -> String {
         let variables = json!({"task": self.prompt.task, "schema": self.schema.to_string(), "tools": has_tools});
         template::render(include_str!("answer.md"), &variables)
     }
 
+    /// Hashes what the call asks, so that a resumed run can check that it still asks the same.
     pub fn digest(&self) -> String {
-        let mut asked = json!([self.id, self.role, self.tier, self.seat, self.subject, self.schema, self.checks]);
-        asked.sort_all_objects();
-        text::digest(&asked.to_string())
+        let mut identity = json!([self.id, self.role, self.tier, self.seat, self.subject, self.schema, self.checks]);
+        identity.sort_all_objects();
+        text::digest(&identity.to_string())
     }
 }
 
-/// The JSON Schema of an answer type, flat and free of prose: the prompt does the explaining.
+/// Returns the JSON Schema of an answer type, with subschemas inlined. Descriptions are removed, since the prompt
+/// explains the fields.
 pub fn schema_of<T: JsonSchema>() -> Value {
-    let bare = schemars::transform::RecursiveTransform(|schema: &mut schemars::Schema| {
+    let strip_wording = schemars::transform::RecursiveTransform(|schema: &mut schemars::Schema| {
         for wording in ["title", "description", "format"] {
             schema.remove(wording);
         }
     });
-    let mut settings = SchemaSettings::draft2020_12().with_transform(bare);
+    let mut settings = SchemaSettings::draft2020_12().with_transform(strip_wording);
     settings.inline_subschemas = true;
     settings.meta_schema = None;
     settings.into_generator().into_root_schema_for::<T>().to_value()

@@ -19,7 +19,8 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     environment
 });
 
-/// Panics on a broken template or a missing variable: templates are compiled in, and tests render each.
+/// Renders a template. Panics if it is broken or a variable is missing: templates are compiled in, and tests render
+/// each of them.
 pub fn render(template: &str, variables: &impl Serialize) -> String {
     TEMPLATES.render_str(template, Serde(variables)).expect("the template is a tested constant")
 }

@@ -1,4 +1,4 @@
-//! What a forge must implement. Only the methods that add or update a comment change anything there.
+//! The trait that each forge implements. Only the methods that add or update a comment change anything on the forge.
 
 use async_trait::async_trait;
 use bugjury_core::error::Result;
@@ -22,7 +22,7 @@ pub trait Forge {
 
     async fn add_general_comment(&self, number: u64, body: &str) -> Result<()>;
 
-    /// Returns false if the forge refuses them, as it may when its own diff lacks one of the lines.
+    /// Returns false if the forge rejects the comments, which can happen when its own diff lacks one of the lines.
     async fn add_inline_comments(&self, number: u64, commit: &str, comments: &[InlineComment]) -> Result<bool>;
 }
 
@@ -55,11 +55,11 @@ pub struct PostedComment {
 
 #[derive(Clone)]
 pub struct InlineComment {
-    /// What tells this comment from our others, in this run and in later ones.
+    /// Identifies this comment among ours, in this run and in later ones.
     pub key: String,
     pub path: String,
     pub line: usize,
-    /// The line is one of the base.
+    /// Whether the change removed the line, so that `line` is a line number in the base.
     pub is_removed: bool,
     pub body: String,
 }

@@ -1,4 +1,5 @@
-//! The services that host a repository's issues and pull requests, a folder for each.
+//! Clients for forges: the services, such as GitHub, that host a repository's issues and pull requests. Each forge has
+//! its own folder.
 
 mod github;
 mod interface;
@@ -15,7 +16,7 @@ pub use review::{Review, post_review};
 /// Makes a client, or returns `None` if the repository is not on this forge.
 type Connect = fn(&Repo) -> Result<Option<Box<dyn Forge>>>;
 
-/// Every forge, in the order in which they are tried. GitHub takes any host, so it stays last.
+/// Every forge, in the order in which they are tried. The GitHub client accepts any host, so it must stay last.
 const FORGES: &[Connect] = &[github::connect];
 
 /// Connects to the forge that hosts a repository.

@@ -11,11 +11,12 @@ const SUMMARY: &str = "summary";
 pub struct Review {
     pub commit: String,
     pub inline: Vec<InlineComment>,
-    /// By key, what comments that no longer hold are to say.
+    /// For each earlier comment that no longer applies, its key and the text that replaces it.
     pub withdrawn: Vec<(String, String)>,
 }
 
-/// Adds the comments that are new, and updates the others. `summary` is told the keys that have an inline comment.
+/// Adds the comments that are new, and updates the others. `summary` writes the summary comment, given the keys that
+/// have an inline comment.
 pub async fn post_review(
     forge: &dyn Forge,
     number: u64,

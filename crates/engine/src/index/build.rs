@@ -15,8 +15,8 @@ use super::reader::FactsReader;
 
 /// How many files one thread loads from the cache in one transaction.
 const CACHE_BATCH: usize = 2000;
-/// How many texts may wait in memory for a parser.
-const WAITING_TEXTS: usize = 64;
+/// How many file texts may be queued in memory for the parsers.
+const MAX_QUEUED_TEXTS: usize = 64;
 
 /// Indexes committed files. The result has one item for each entry, in the same order.
 pub fn index_committed(repo: &Repo, entries: &[&TreeEntry]) -> Result<Vec<IndexedFile>> {
@@ -27,7 +27,9 @@ pub fn index_committed(repo: &Repo, entries: &[&TreeEntry]) -> Result<Vec<Indexe
     if !missing.is_empty() {
         let parsed = parse(repo, &missing.iter().map(|&position| entries[position]).collect::<Vec<_>>())?;
         IndexCache::open(repo).store(parsed.iter().map(|(nth, facts)| (entries[missing[*nth]], facts)));
-        parsed.into_iter().for_each(|(nth, found)| facts[missing[nth]] = Some(found));
+        for (nth, found) in parsed {
+            facts[missing[nth]] = Some(found);
+        }
     }
     let indexed = |(entry, facts): (&&TreeEntry, Option<FileFacts>)| IndexedFile {
         path: entry.path.clone(),
@@ -37,9 +39,9 @@ pub fn index_committed(repo: &Repo, entries: &[&TreeEntry]) -> Result<Vec<Indexe
     Ok(entries.iter().zip(facts).map(indexed).collect())
 }
 
-/// Returns each entry's position with its facts, in no order.
+/// Parses the entries in parallel. Returns each entry's position with its facts, in no particular order.
 fn parse(repo: &Repo, entries: &[&TreeEntry]) -> Result<Vec<(usize, FileFacts)>> {
-    let (sender, texts) = mpsc::sync_channel::<(usize, BlobContent)>(WAITING_TEXTS);
+    let (sender, texts) = mpsc::sync_channel::<(usize, BlobContent)>(MAX_QUEUED_TEXTS);
     let blobs: Vec<_> = entries.iter().map(|entry| entry.blob.as_str()).collect();
     // Git is read on a thread outside the pool, which the parsers would otherwise starve while they wait for it.
     std::thread::scope(|scope| {

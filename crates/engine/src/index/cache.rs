@@ -1,4 +1,5 @@
-//! Facts by blob and language, in the project's cache folder. A cache that cannot be used only costs time.
+//! Caches each file's facts by blob and language, in the project's cache folder. Errors are ignored, since a cache that
+//! cannot be used only costs time.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,7 +11,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension};
 use super::facts::FileFacts;
 use super::language::Language;
 
-/// Raise the number whenever the same text would give other facts.
+/// The cache's file name. Increase its number whenever indexing the same text would give different facts.
 const FILE: &str = "index-1.sqlite";
 
 pub struct IndexCache {
@@ -40,7 +41,7 @@ impl IndexCache {
     }
 
     pub fn store<'a>(&mut self, parsed: impl Iterator<Item = (&'a TreeEntry, &'a FileFacts)>) {
-        // In order of key, the table's index is written once, however far it outgrows SQLite's cache.
+        // Inserting in key order writes the table's index only once, even if it is larger than SQLite's page cache.
         let mut parsed: Vec<_> = parsed.collect();
         parsed.sort_unstable_by_key(|(entry, _)| &entry.blob);
         self.within_transaction(|db| {

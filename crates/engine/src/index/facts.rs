@@ -1,19 +1,20 @@
-//! All that the index knows of one file. It depends on the text and the language, never on the path.
+//! What the index knows about one file. The facts depend on the file's text and language, never on its path.
 
 use serde::{Deserialize, Serialize};
 
 use super::symbol::{Symbol, SymbolKind};
 use super::terms::Term;
 
-/// A file whose lines are this long on average was not laid out by a person.
+/// A file whose average line is longer than this counts as minified.
 pub const MINIFIED_LINE_BYTES: usize = 300;
-pub const LEAST_MINIFIED_BYTES: usize = 1000;
+/// A file that is smaller than this never counts as minified.
+pub const MIN_MINIFIED_BYTES: usize = 1000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ContentKind {
     #[default]
     Plain,
-    /// Its lines are very long. Source like that is not parsed.
+    /// The file has very long lines, as minified code does. It is not parsed.
     Dense,
     Generated,
     Binary,
@@ -23,23 +24,24 @@ pub enum ContentKind {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FileFacts {
     pub nature: ContentKind,
-    /// Of the text, as UTF-8.
+    /// The size of the text in UTF-8.
     pub bytes: usize,
-    /// In the order in which they begin.
+    /// The file's definitions, in the order in which they begin.
     pub symbols: Vec<Symbol>,
-    /// The names that its code imports, calls or uses as types and constants, hashed and sorted.
+    /// The names that the file's code imports, calls or uses as types and constants, hashed and sorted.
     pub names: Vec<Term>,
-    /// As they are written.
+    /// The file's imports, as written in the source.
     pub imports: Vec<String>,
-    /// How often each word occurs, in comments and strings too. Sorted.
+    /// How often each word occurs, including in comments and strings. The list is sorted by term.
     pub terms: Vec<(Term, u16)>,
-    /// The line at which it starts when it is run as a program.
+    /// The line of the file's entry point, if it can be run as a program.
     pub start: Option<u32>,
 }
 
 bugjury_core::display_as_in_json!(SymbolKind);
 
 impl Symbol {
+    /// Returns whether the line is within the symbol's definition.
     pub fn holds(&self, line: usize) -> bool {
         (self.line as usize..=self.last_line as usize).contains(&line)
     }
@@ -50,18 +52,19 @@ impl Symbol {
 }
 
 impl FileFacts {
-    /// The symbols that hold a line, innermost first.
+    /// Returns the symbols that contain a line, innermost first.
     pub fn around(&self, line: usize) -> impl Iterator<Item = &Symbol> {
         let begun = self.symbols.partition_point(|symbol| symbol.line as usize <= line);
         std::iter::successors(self.symbols[..begun].last(), |symbol| self.owner(symbol))
             .filter(move |symbol| symbol.holds(line))
     }
 
+    /// Returns the symbol that directly contains this one.
     pub fn owner(&self, symbol: &Symbol) -> Option<&Symbol> {
         self.symbols.get(symbol.owner? as usize)
     }
 
-    /// As `Cart.total`.
+    /// Returns the symbol's name qualified by its owner's, such as `Cart.total`.
     pub fn full_name(&self, symbol: &Symbol) -> String {
         match self.owner(symbol).filter(|owner| owner.kind != SymbolKind::Module) {
             Some(owner) => format!("{}.{}", owner.name, symbol.name),
@@ -69,6 +72,7 @@ impl FileFacts {
         }
     }
 
+    /// Returns how often a term occurs in the file.
     pub fn count(&self, term: Term) -> u16 {
         self.terms.binary_search_by_key(&term, |(known, _)| *known).map_or(0, |found| self.terms[found].1)
     }

@@ -1,6 +1,7 @@
 //! Each language's grammar, and what its nodes mean to the index.
 //!
-//! The grammars' own tag queries miss calls, imports and some definitions, and take as long to run as the parse.
+//! The grammars' own tag queries are not used. They miss calls, imports and some definitions, and take as long to run
+//! as the parse.
 
 use std::sync::OnceLock;
 
@@ -13,9 +14,9 @@ pub struct Grammar {
     pub name: &'static str,
     pub extensions: &'static [&'static str],
     pub load: fn() -> tree_sitter::Language,
-    /// The queries by which the web page colours its code.
+    /// The queries that the web page uses for syntax highlighting.
     pub highlight_queries: &'static [&'static str],
-    /// What a kind of node means, if it defines or imports something.
+    /// Returns the meaning of a kind of node, if that kind defines or imports something.
     meaning: fn(&str) -> Option<NodeMeaning>,
     meanings: OnceLock<Vec<NodeMeaning>>,
 }
@@ -24,16 +25,17 @@ pub struct Grammar {
 pub enum NodeMeaning {
     None,
     Name,
-    /// With the field that leads to its name.
+    /// The node defines a symbol. The string is the field that leads to the symbol's name.
     Defines(SymbolKind, &'static str),
-    /// It defines a function if the second field holds one. If not, it may define a value.
+    /// The node binds the name in the first field to the value in the second. It defines a function if that value is
+    /// one, and may define a value otherwise.
     Binds(&'static str, &'static str),
-    /// It may import something.
+    /// The node may import something.
     Imports,
 }
 
 impl Grammar {
-    /// What each kind of node means, by the kind's id.
+    /// Returns the meaning of each kind of node, indexed by the kind's id.
     pub fn meanings(&self) -> &[NodeMeaning] {
         self.meanings.get_or_init(|| {
             let language = (self.load)();

@@ -1,7 +1,7 @@
-//! Which file imports which, and how many files refer to each symbol.
+//! Works out which file imports which, and how many files refer to each symbol.
 //!
-//! A name counts as a reference only in a file that can see the definition, so a project's own `get` gains nothing
-//! from every other `get`.
+//! A name counts as a reference only in a file that can see the definition. So a project's own `get` is not credited
+//! with every other use of the name `get`.
 
 use bugjury_core::paths::{file_name, parent_folder};
 use fnv::FnvHashMap;
@@ -13,21 +13,23 @@ use super::language::Language;
 use super::symbol::SymbolKind;
 use super::terms::{self, Term};
 
-/// How many files are followed through the re-exports of one file's imports.
-const MOST_SEEN: usize = 400;
+/// The maximum number of re-exported files that are followed from one file's imports.
+const MAX_REEXPORTS: usize = 400;
 
-/// By a file's position.
+/// The imports and references between files. Both lists are indexed by a file's position.
 pub struct ImportGraph {
+    /// The positions of the files that each file imports.
     pub imports: Vec<Vec<usize>>,
     /// For each symbol, how many other files refer to it.
     pub references: Vec<Vec<u32>>,
 }
 
-/// Where names are looked up: a file, or the folder of a Go or Java package, by its first file.
+/// The unit in which names are looked up: a file, or the folder of a Go or Java package. It is identified by the
+/// position of its first file.
 type NameScope = usize;
 
 impl ImportGraph {
-    /// The files are in order of path.
+    /// Builds the graph. `files` must be sorted by path.
     pub fn of(files: &[IndexedFile], packages: &[DeclaredPackage]) -> Self {
         let resolver = ImportResolver::new(files, packages);
         let numbered: Vec<_> = files.iter().enumerate().collect();
@@ -36,19 +38,19 @@ impl ImportGraph {
             distinct(found.filter(|other| *other != own).collect())
         };
         let imports: Vec<_> = numbered.par_iter().map(imports_of).collect();
-        let passed_on = |(file, imports): (&IndexedFile, &Vec<usize>)| match file_name(&file.path).split_once('.') {
+        let reexports = |(file, imports): (&IndexedFile, &Vec<usize>)| match file_name(&file.path).split_once('.') {
             Some(("__init__" | "index" | "mod" | "lib", _)) => imports.clone(),
             Some((_, "h" | "hh" | "hpp" | "hxx")) => resolver.sources_of(&file.path).chain(imports.clone()).collect(),
             _ => Vec::new(),
         };
-        let passed_on: Vec<_> = files.iter().zip(&imports).map(passed_on).collect();
+        let reexports: Vec<_> = files.iter().zip(&imports).map(reexports).collect();
         let scopes = scopes(files);
         let mut references = Vec::new();
         let mut defined = FnvHashMap::<Term, Vec<(NameScope, usize, usize)>>::default();
         for (position, file) in files.iter().enumerate() {
             references.push(vec![0; file.facts.symbols.len()]);
             for (nth, symbol) in file.facts.symbols.iter().enumerate() {
-                // Without types, nothing tells whose method is called.
+                // Methods are skipped: without type information we cannot tell which type's method is called.
                 let is_local = file.facts.owner(symbol).is_some_and(|owner| {
                     owner.is_callable() || owner.kind == SymbolKind::Impl || owner.name == "tests"
                 });
@@ -57,21 +59,31 @@ impl ImportGraph {
                 }
             }
         }
-        defined.values_mut().for_each(|places| places.sort_unstable());
+        defined.values_mut().for_each(|definitions| definitions.sort_unstable());
         let referred_to = |&(own, file): &(usize, &IndexedFile)| -> Vec<_> {
-            let further = imports[own].iter().flat_map(|&imported| &passed_on[imported]).take(MOST_SEEN);
-            let seen = distinct(imports[own].iter().chain(further).chain([&own]).map(|&seen| scopes[seen]).collect());
-            let is_own = |places: &[(NameScope, usize, usize)]| {
-                places.binary_search_by_key(&(scopes[own], own), |p| (p.0, p.1)).is_ok()
+            let reexported = imports[own].iter().flat_map(|&imported| &reexports[imported]).take(MAX_REEXPORTS);
+            let visible_scopes = distinct(
+                imports[own]
+                    .iter()
+                    .chain(reexported)
+                    .chain([&own])
+                    .map(|&visible_scopes| scopes[visible_scopes])
+                    .collect(),
+            );
+            let is_own = |definitions: &[(NameScope, usize, usize)]| {
+                definitions.binary_search_by_key(&(scopes[own], own), |p| (p.0, p.1)).is_ok()
             };
-            let named = file.facts.names.iter().filter_map(|name| defined.get(name)).filter(|places| !is_own(places));
-            let visible = named.filter_map(|places| {
+            let named =
+                file.facts.names.iter().filter_map(|name| defined.get(name)).filter(|definitions| !is_own(definitions));
+            let visible = named.filter_map(|definitions| {
                 let in_scope = |scope: &NameScope| {
-                    places.get(places.partition_point(|place| place.0 < *scope)).filter(|place| place.0 == *scope)
+                    definitions
+                        .get(definitions.partition_point(|definition| definition.0 < *scope))
+                        .filter(|definition| definition.0 == *scope)
                 };
-                match places.len() {
-                    ..=8 => places.iter().find(|place| seen.binary_search(&place.0).is_ok()),
-                    _ => seen.iter().find_map(in_scope),
+                match definitions.len() {
+                    ..=8 => definitions.iter().find(|definition| visible_scopes.binary_search(&definition.0).is_ok()),
+                    _ => visible_scopes.iter().find_map(in_scope),
                 }
             });
             visible.collect()
@@ -83,7 +95,7 @@ impl ImportGraph {
         Self { imports, references }
     }
 
-    /// How much the rest of the tree leans on a file.
+    /// Returns the total number of references from other files to this file's symbols.
     pub fn pull(&self, file: usize) -> u32 {
         self.references[file].iter().sum()
     }

@@ -1,19 +1,20 @@
-//! What an import names, as a path in its language's own notation.
+//! Reads the paths that an import statement names, in the notation of its language.
 
 use tree_sitter::Node;
 
 use super::language::Language;
 
-/// A `use` tree that is nested deeper is not followed.
-const DEEPEST_USE: usize = 8;
+/// A Rust `use` tree is followed only to this depth.
+const MAX_USE_DEPTH: usize = 8;
 
-pub fn written(language: Language, node: Node, text: &str) -> Vec<String> {
+/// Returns the paths that a node imports. The list is empty if the node is not an import.
+pub fn imported_paths(language: Language, node: Node, text: &str) -> Vec<String> {
     let field = |name| node.child_by_field_name(name);
     let unquoted = |node: Node| text_of(node, text).trim_matches(['"', '\'', '`', '<', '>']).to_owned();
     match language {
         Language::Rust => {
             let mut paths = Vec::new();
-            flatten_use(field("argument").unwrap_or(node), "", text, DEEPEST_USE, &mut paths);
+            flatten_use(field("argument").unwrap_or(node), "", text, MAX_USE_DEPTH, &mut paths);
             paths.retain(|path| path.starts_with(char::is_lowercase) && !path.starts_with("std::"));
             paths
         }
@@ -40,16 +41,17 @@ pub fn written(language: Language, node: Node, text: &str) -> Vec<String> {
 }
 
 fn flatten_use(node: Node, prefix: &str, text: &str, depth: usize, paths: &mut Vec<String>) {
-    let (path, Some(depth)) = (node.child_by_field_name("path"), depth.checked_sub(1)) else { return };
+    let Some(depth) = depth.checked_sub(1) else { return };
+    let path = node.child_by_field_name("path");
     match node.kind() {
         "use_list" => {
             node.named_children(&mut node.walk()).for_each(|item| flatten_use(item, prefix, text, depth, paths));
         }
         "scoped_use_list" => {
             let prefix = path.map_or(prefix.to_owned(), |path| format!("{prefix}{}::", text_of(path, text)));
-            node.child_by_field_name("list")
-                .into_iter()
-                .for_each(|list| flatten_use(list, &prefix, text, depth, paths));
+            if let Some(list) = node.child_by_field_name("list") {
+                flatten_use(list, &prefix, text, depth, paths);
+            }
         }
         "use_as_clause" => path.into_iter().for_each(|path| flatten_use(path, prefix, text, depth, paths)),
         "line_comment" | "block_comment" => {}

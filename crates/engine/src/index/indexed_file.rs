@@ -1,4 +1,4 @@
-//! A file together with what the index knows of it.
+//! A file together with what the index knows about it.
 
 use bugjury_core::git::BlobContent;
 

@@ -35,7 +35,7 @@ impl Language {
         GRAMMARS.iter().find(|(_, grammar)| grammar.extensions.contains(&extension)).map(|(language, _)| *language)
     }
 
-    /// A value of this enum comes from `of`, so the table has it.
+    /// Returns the language's grammar. Every `Language` comes from `of`, so it is in the table.
     pub fn grammar(self) -> &'static Grammar {
         GRAMMARS.iter().find(|(language, _)| *language == self).expect("every language has a grammar").1
     }
@@ -44,7 +44,7 @@ impl Language {
         self.grammar().name
     }
 
-    /// The languages of one family call each other.
+    /// Returns one representative for languages that can call each other, such as C for both C and C++.
     pub fn family(self) -> Self {
         match self {
             Self::TypeScript | Self::Tsx => Self::JavaScript,
@@ -53,7 +53,7 @@ impl Language {
         }
     }
 
-    /// Files of one folder see each other's names without an import.
+    /// Returns whether files in the same folder see each other's names without an import.
     pub(super) fn shares_folder(self) -> bool {
         matches!(self, Self::Go | Self::Java)
     }

@@ -1,4 +1,4 @@
-//! Where some names are defined and used. Only the files that hold one of them are indexed.
+//! Looks up where names are defined and used. Only the files that contain one of the names are indexed.
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
@@ -16,54 +16,58 @@ use super::symbol::{Symbol, SymbolKind};
 use super::syntax::SyntaxParser;
 use super::terms::TermCache;
 
-/// So many files are read for their uses. Definitions are found in all.
-const MOST_FILES: usize = 200;
+/// The maximum number of files that are read for mentions. Files that define one of the names are read first.
+const MAX_FILES: usize = 200;
 
+/// One definition or use of a name.
 #[derive(Debug, PartialEq)]
 pub struct Mention {
     pub name: String,
     pub file: String,
     pub line: usize,
-    /// Masked.
+    /// The line of code, with secrets masked.
     pub code: String,
     /// The definition's kind; `None` for a use.
     pub defines: Option<SymbolKind>,
-    /// For a definition, its full name and last line. For a use, those of the symbol that holds it.
+    /// The full name and last line of the symbol that is defined here or, for a use, of the symbol that contains it.
     pub symbol: Option<(String, usize)>,
 }
 
 #[derive(Debug, Default)]
 pub struct Lookup {
-    /// The files that define a name come first, then other source, then tests, then plain text.
+    /// Mentions in files that define one of the names come first, then those in other source files, tests and plain
+    /// text.
     pub mentions: Vec<Mention>,
-    /// Further files that hold a name.
+    /// The number of further files that contain a name but were not read.
     pub unread_files: usize,
 }
 
-/// In the files that `within` picks.
+/// Finds the mentions of `names` in the files whose path `within` accepts.
 pub fn look_up(snapshot: &Snapshot, names: &[&str], within: impl Fn(&str) -> bool) -> Result<Lookup> {
-    read_for(snapshot, names, index_files(snapshot, &holding(snapshot, names, within)?)?)
+    collect_mentions(snapshot, names, index_files(snapshot, &files_containing(snapshot, names, within)?)?)
 }
 
-/// In source alone, and only those names that it defines at most so many times.
-pub fn look_up_distinct(snapshot: &Snapshot, names: &[&str], most_definitions: usize) -> Result<Lookup> {
-    let mut files = index_files(snapshot, &holding(snapshot, names, |path| Language::of(path).is_some())?)?;
+/// Finds mentions in source files only, and skips any name that has more than `max_definitions` definitions.
+pub fn look_up_distinct(snapshot: &Snapshot, names: &[&str], max_definitions: usize) -> Result<Lookup> {
+    let mut files = index_files(snapshot, &files_containing(snapshot, names, |path| Language::of(path).is_some())?)?;
     let mut definitions: HashMap<_, _> = names.iter().map(|name| (*name, 0)).collect();
     for symbol in files.iter().flat_map(|file| &file.facts.symbols) {
-        definitions.get_mut(&*symbol.name).into_iter().for_each(|count| *count += 1);
+        if let Some(count) = definitions.get_mut(&*symbol.name) {
+            *count += 1;
+        }
     }
-    let names: Vec<_> = names.iter().copied().filter(|name| definitions[name] <= most_definitions).collect();
+    let names: Vec<_> = names.iter().copied().filter(|name| definitions[name] <= max_definitions).collect();
     let mut stems = TermCache::default();
     let whole_names: Vec<_> = names.iter().filter_map(|name| stems.of(name).last().copied()).collect();
     files.retain(|file| whole_names.iter().any(|term| file.facts.count(*term) > 0));
-    read_for(snapshot, &names, files)
+    collect_mentions(snapshot, &names, files)
 }
 
-fn read_for(snapshot: &Snapshot, names: &[&str], mut files: Vec<IndexedFile>) -> Result<Lookup> {
+fn collect_mentions(snapshot: &Snapshot, names: &[&str], mut files: Vec<IndexedFile>) -> Result<Lookup> {
     let defines = |file: &IndexedFile| file.facts.symbols.iter().any(|symbol| names.contains(&&*symbol.name));
     files.retain(|file| file.facts.nature != ContentKind::Dense);
     files.sort_by_cached_key(|file| (!defines(file), file.language.is_none(), origin::is_for_tests(&file.path)));
-    let unread_files = files.split_off(files.len().min(MOST_FILES)).len();
+    let unread_files = files.split_off(files.len().min(MAX_FILES)).len();
     let texts = snapshot.texts(files.iter().map(|file| file.path.as_str()))?;
     let mut syntax = SyntaxParser::default();
     let mut mentions = Vec::new();
@@ -97,21 +101,26 @@ pub fn index_files(snapshot: &Snapshot, entries: &[&TreeEntry]) -> Result<Vec<In
     Ok(files)
 }
 
-fn holding<'a>(snapshot: &'a Snapshot, names: &[&str], within: impl Fn(&str) -> bool) -> Result<Vec<&'a TreeEntry>> {
+/// Returns the files that contain one of the names as a whole word.
+fn files_containing<'a>(
+    snapshot: &'a Snapshot,
+    names: &[&str],
+    within: impl Fn(&str) -> bool,
+) -> Result<Vec<&'a TreeEntry>> {
     let Ok(searcher) = AhoCorasick::new(names) else { return Ok(Vec::new()) };
-    let is_ours = |entry: &&TreeEntry| {
+    let is_searched = |entry: &&TreeEntry| {
         entry.kind != EntryKind::Link
             && within(&entry.path)
             && origin::by_name(&entry.path, |path| snapshot.get(path).is_some()).is_none()
     };
-    let mut holding = Vec::new();
-    snapshot.each_bare_text(&snapshot.entries().filter(is_ours).collect::<Vec<_>>(), |entry, text| {
-        if searcher.find_overlapping_iter(text).any(|found| stands_alone(text, found.start(), found.end())) {
-            holding.extend(snapshot.get(&entry.path));
+    let mut matching = Vec::new();
+    snapshot.each_bare_text(&snapshot.entries().filter(is_searched).collect::<Vec<_>>(), |entry, text| {
+        if searcher.find_overlapping_iter(text).any(|found| is_whole_word(text, found.start(), found.end())) {
+            matching.extend(snapshot.get(&entry.path));
         }
         ControlFlow::Continue(())
     })?;
-    Ok(holding)
+    Ok(matching)
 }
 
 fn mention(IndexedFile { path, facts, .. }: &IndexedFile, name: &str, line: usize, lines: &[&str]) -> Mention {
@@ -133,10 +142,10 @@ fn definition<'a>(facts: &'a FileFacts, name: &str, line: usize) -> Option<&'a S
 }
 
 pub fn has_word(text: &str, word: &str) -> bool {
-    text.match_indices(word).any(|(at, _)| stands_alone(text, at, at + word.len()))
+    text.match_indices(word).any(|(at, _)| is_whole_word(text, at, at + word.len()))
 }
 
-fn stands_alone(text: &str, start: usize, end: usize) -> bool {
+fn is_whole_word(text: &str, start: usize, end: usize) -> bool {
     let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
     !text[..start].ends_with(is_in_word) && !text[end..].starts_with(is_in_word)
 }

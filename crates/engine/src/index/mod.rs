@@ -1,6 +1,6 @@
 //! The symbol index: what each file defines, mentions and imports, parsed in parallel and cached by blob.
 //!
-//! It matches names and resolves no types. A file in a language with no grammar has only its words.
+//! It matches names and does not resolve types. For a file in a language with no grammar, only the words are indexed.
 
 mod build;
 mod cache;

@@ -2,12 +2,12 @@
 
 use bugjury_core::git::{BlobContent, origin};
 
-use super::facts::{ContentKind, FileFacts, LEAST_MINIFIED_BYTES, MINIFIED_LINE_BYTES};
+use super::facts::{ContentKind, FileFacts, MIN_MINIFIED_BYTES, MINIFIED_LINE_BYTES};
 use super::language::Language;
 use super::syntax::SyntaxParser;
 use super::terms::TermCache;
 
-/// One thread's parser and memory of words.
+/// Reads facts from texts. Each thread has its own, with a parser and a cache of stemmed words.
 #[derive(Default)]
 pub struct FactsReader {
     syntax: SyntaxParser,
@@ -22,7 +22,7 @@ impl FactsReader {
             BlobContent::Text(text) => text,
         };
         let lines = memchr::memchr_iter(b'\n', text.as_bytes()).count().max(1);
-        let is_dense = text.len() >= LEAST_MINIFIED_BYTES && text.len() / lines > MINIFIED_LINE_BYTES;
+        let is_dense = text.len() >= MIN_MINIFIED_BYTES && text.len() / lines > MINIFIED_LINE_BYTES;
         let parsed = language.filter(|_| !is_dense).map(|language| self.syntax.facts(language, text));
         let nature = match is_dense {
             _ if origin::says_generated(text) => ContentKind::Generated,

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 pub struct Symbol {
     pub name: String,
     pub kind: SymbolKind,
-    /// The line of its name.
+    /// The line on which the symbol's name appears.
     pub line: u32,
     pub last_line: u32,
-    /// The position of the symbol that holds it.
+    /// The position, in the file's list of symbols, of the symbol that contains this one.
     pub owner: Option<u32>,
 }
 
@@ -22,6 +22,6 @@ pub enum SymbolKind {
     Value,
     Macro,
     Module,
-    /// Rust's `impl`, which bears a type's name and does not define it.
+    /// A Rust `impl` block, which is named after a type but does not define it.
     Impl,
 }

@@ -1,4 +1,5 @@
-//! One walk over a file's syntax tree. Where the text has a syntax error, the rest is still read.
+//! Collects a file's definitions, imports and names in one walk over its syntax tree. If the file has a syntax error,
+//! the rest of it is still read.
 
 use std::ops::ControlFlow;
 
@@ -11,10 +12,10 @@ use super::language::Language;
 use super::symbol::{Symbol, SymbolKind};
 use super::terms;
 
-/// A value that is bound deeper in the tree than this is local.
-const DEEPEST_VALUE: usize = 3;
-const LONGEST_NAME: usize = 200;
-const FUNCTIONS: [&str; 4] = ["arrow_function", "function_expression", "generator_function", "lambda"];
+/// A value that is bound deeper in the syntax tree than this counts as local, and is not indexed.
+const MAX_VALUE_DEPTH: usize = 3;
+const MAX_NAME_BYTES: usize = 200;
+const FUNCTION_KINDS: [&str; 4] = ["arrow_function", "function_expression", "generator_function", "lambda"];
 
 #[derive(Default)]
 pub struct SyntaxParser {
@@ -23,8 +24,9 @@ pub struct SyntaxParser {
 
 impl SyntaxParser {
     pub fn facts(&mut self, language: Language, text: &str) -> FileFacts {
-        let mut walk = SyntaxWalk { language, text, facts: FileFacts::default(), open: Vec::new(), imported_until: 0 };
-        self.visit(language, text, |node, meaning, depth| walk.take(node, meaning, depth));
+        let mut walk =
+            SyntaxWalk { language, text, facts: FileFacts::default(), enclosing: Vec::new(), imported_until: 0 };
+        self.visit(language, text, |node, meaning, depth| walk.visit_node(node, meaning, depth));
         let mut facts = walk.facts;
         facts.names.sort_unstable();
         facts.names.dedup();
@@ -43,7 +45,7 @@ impl SyntaxParser {
         facts
     }
 
-    /// Each name in the code, with its line. Comments and strings have none.
+    /// Calls `found` with each name in the code and its line. Comments and strings are skipped.
     pub fn each_name<'a>(&mut self, language: Language, text: &'a str, mut found: impl FnMut(&'a str, usize)) {
         self.visit(language, text, |node, meaning, _| {
             if meaning == NodeMeaning::Name {
@@ -76,13 +78,14 @@ impl SyntaxParser {
         }
     }
 
-    /// Recovering from errors can take very long. The limit counts steps, so every machine gives up on the same files.
+    /// Parses a text, or gives up, since error recovery can take very long. The limit counts steps and not time, so
+    /// every machine gives up on the same files.
     fn parse(&mut self, language: Language, text: &str) -> Option<Tree> {
         self.parser.set_language(&(language.grammar().load)()).ok()?;
-        let mut allowed = 0..100 + text.len() / 10;
-        let mut go_on = |_: &_| allowed.next().map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()));
+        let mut steps_left = 0..100 + text.len() / 10;
+        let mut on_progress = |_: &_| steps_left.next().map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()));
         let mut read = |at: usize, _| text.as_bytes().get(at..).unwrap_or_default();
-        self.parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut go_on)))
+        self.parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut on_progress)))
     }
 }
 
@@ -91,13 +94,13 @@ struct SyntaxWalk<'a> {
     text: &'a str,
     facts: FileFacts,
     /// The symbols that the walk is inside: each one's position and last byte.
-    open: Vec<(u32, usize)>,
-    /// A path inside one that was taken as an import is no further import.
+    enclosing: Vec<(u32, usize)>,
+    /// The byte at which the last import ends. A path that is nested in an import is not another import.
     imported_until: usize,
 }
 
 impl SyntaxWalk<'_> {
-    fn take(&mut self, node: Node, meaning: NodeMeaning, depth: usize) {
+    fn visit_node(&mut self, node: Node, meaning: NodeMeaning, depth: usize) {
         match meaning {
             NodeMeaning::None => {}
             NodeMeaning::Name => {
@@ -116,13 +119,13 @@ impl SyntaxWalk<'_> {
             }
             NodeMeaning::Imports if node.start_byte() < self.imported_until => {}
             NodeMeaning::Imports => {
-                let written = import_paths::written(self.language, node, self.text);
-                if !written.is_empty() {
+                let paths = import_paths::imported_paths(self.language, node, self.text);
+                if !paths.is_empty() {
                     self.imported_until = node.end_byte();
                 }
-                self.facts.imports.extend(written);
+                self.facts.imports.extend(paths);
             }
-            NodeMeaning::Defines(SymbolKind::Value, _) if depth > DEEPEST_VALUE => {}
+            NodeMeaning::Defines(SymbolKind::Value, _) if depth > MAX_VALUE_DEPTH => {}
             NodeMeaning::Defines(kind, field) => {
                 let needs_body = kind == SymbolKind::Module || node.kind().ends_with("_specifier");
                 if !needs_body || node.child_by_field_name("body").is_some() {
@@ -132,9 +135,9 @@ impl SyntaxWalk<'_> {
                 }
             }
             NodeMeaning::Binds(field, value) => match node.child_by_field_name(value) {
-                Some(value) if FUNCTIONS.contains(&value.kind()) => self.define(node, SymbolKind::Function, field),
+                Some(value) if FUNCTION_KINDS.contains(&value.kind()) => self.define(node, SymbolKind::Function, field),
                 Some(value) if text_of(value, self.text).starts_with("require(") => {}
-                _ if depth <= DEEPEST_VALUE
+                _ if depth <= MAX_VALUE_DEPTH
                     && node.child_by_field_name(field).is_some_and(|name| name.kind() == "identifier") =>
                 {
                     self.define(node, SymbolKind::Value, field);
@@ -146,27 +149,27 @@ impl SyntaxWalk<'_> {
 
     fn define(&mut self, node: Node, kind: SymbolKind, field: &str) {
         let Some(name) = node.child_by_field_name(field).and_then(innermost_name) else { return };
-        while self.open.pop_if(|(_, end)| *end <= node.start_byte()).is_some() {}
-        let owner = self.open.last().map(|(position, _)| *position);
+        while self.enclosing.pop_if(|(_, end)| *end <= node.start_byte()).is_some() {}
+        let owner = self.enclosing.last().map(|(position, _)| *position);
         let kind = match (kind, owner.map(|owner| self.facts.symbols[owner as usize].kind)) {
             (SymbolKind::Function, Some(SymbolKind::Type | SymbolKind::Impl)) => SymbolKind::Method,
             (SymbolKind::Value, Some(SymbolKind::Function | SymbolKind::Method)) => return,
             _ => kind,
         };
-        let written = text_of(name, self.text);
+        let name_text = text_of(name, self.text);
         let end = node.end_position();
-        if written.is_empty() || written.len() > LONGEST_NAME {
+        if name_text.is_empty() || name_text.len() > MAX_NAME_BYTES {
             return;
         }
         let line = name.start_position().row as u32 + 1;
-        // A node that takes its line break along ends at the start of the next line.
+        // A node that includes its line break ends at the start of the next line.
         let last_line = (end.row as u32 + u32::from(end.column > 0)).max(line);
-        self.open.push((self.facts.symbols.len() as u32, node.end_byte()));
-        self.facts.symbols.push(Symbol { name: written.to_owned(), kind, line, last_line, owner });
+        self.enclosing.push((self.facts.symbols.len() as u32, node.end_byte()));
+        self.facts.symbols.push(Symbol { name: name_text.to_owned(), kind, line, last_line, owner });
     }
 }
 
-/// The `f` of `*a::f(int)`, of `exports.f` and of `f<T>`.
+/// Finds the name within a declarator or a qualified name: the `f` of `*a::f(int)`, `exports.f` or `f<T>`.
 fn innermost_name(mut node: Node) -> Option<Node> {
     loop {
         let inner = ["declarator", "name", "property", "attribute", "type"];

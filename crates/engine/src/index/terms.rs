@@ -1,4 +1,4 @@
-//! Words as the index counts them: identifiers are split, stemmed and hashed.
+//! Turns text into the terms that the index counts: identifiers are split into words, which are stemmed and hashed.
 
 use std::hash::Hasher;
 
@@ -6,12 +6,12 @@ use bugjury_core::text;
 use fnv::{FnvHashMap, FnvHasher};
 use rust_stemmers::{Algorithm, Stemmer};
 
-/// Two words in a million share one, which can only nudge a rank.
+/// The hash of a word. Collisions are rare (about two words in a million), and can only shift a ranking slightly.
 pub type Term = u32;
 
-/// A longer run of letters is data.
-const LONGEST_WORD: usize = 64;
-const MOST_REMEMBERED: usize = 100_000;
+/// A longer run of letters is treated as data, not as a word.
+const MAX_WORD_BYTES: usize = 64;
+const MAX_CACHED_WORDS: usize = 100_000;
 
 pub fn hash(word: &str) -> Term {
     let mut hasher = FnvHasher::default();
@@ -20,15 +20,15 @@ pub fn hash(word: &str) -> Term {
     (wide ^ (wide >> 32)) as Term
 }
 
-/// Identifiers and plain words.
+/// Splits a text into identifiers and plain words.
 pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
-/// `parseHTTPHeader_v2` has `parse`, `HTTP`, `Header`, `v` and `2`.
+/// Splits an identifier into its parts: `parseHTTPHeader_v2` gives `parse`, `HTTP`, `Header`, `v` and `2`.
 pub fn parts(word: &str) -> Vec<&str> {
     let letters: Vec<_> = word.char_indices().collect();
-    let begins = |at: usize| {
+    let begins_part = |at: usize| {
         let before = letters[at - 1].1;
         let this = letters[at].1;
         let next = letters.get(at + 1);
@@ -36,12 +36,12 @@ pub fn parts(word: &str) -> Vec<&str> {
             || before.is_numeric() != this.is_numeric()
             || (this.is_uppercase() && (before.is_lowercase() || next.is_some_and(|(_, next)| next.is_lowercase())))
     };
-    let inner = (1..letters.len()).filter(|&at| begins(at)).map(|at| letters[at].0);
+    let inner = (1..letters.len()).filter(|&at| begins_part(at)).map(|at| letters[at].0);
     let cuts: Vec<_> = [0].into_iter().chain(inner).chain([word.len()]).collect();
     cuts.windows(2).map(|cut| &word[cut[0]..cut[1]]).filter(|part| !matches!(*part, "" | "_")).collect()
 }
 
-/// Stemming is slow and code repeats itself, so this remembers the words that it has seen.
+/// Turns words into terms. It caches the results, since stemming is slow and code repeats its words.
 pub struct TermCache {
     stemmer: Stemmer,
     known: FnvHashMap<Box<str>, Box<[Term]>>,
@@ -54,21 +54,22 @@ impl Default for TermCache {
 }
 
 impl TermCache {
-    /// The stem of each part and, if there are several, of the whole: `get_int` and `getInt` have the same three.
+    /// Returns the term of each part of a word and, if there are several parts, of the whole. `get_int` and `getInt`
+    /// give the same three terms.
     pub fn of(&mut self, word: &str) -> &[Term] {
         if !self.known.contains_key(word) {
-            if self.known.len() >= MOST_REMEMBERED {
+            if self.known.len() >= MAX_CACHED_WORDS {
                 self.known.clear();
             }
             let mut parts: Vec<_> = parts(word).into_iter().map(str::to_lowercase).collect();
-            parts.retain(|part| part.len() <= LONGEST_WORD);
-            parts.extend((parts.len() > 1 && word.len() <= LONGEST_WORD).then(|| parts.concat()));
+            parts.retain(|part| part.len() <= MAX_WORD_BYTES);
+            parts.extend((parts.len() > 1 && word.len() <= MAX_WORD_BYTES).then(|| parts.concat()));
             self.known.insert(word.into(), parts.iter().map(|part| hash(&self.stemmer.stem(part))).collect());
         }
         &self.known[word]
     }
 
-    /// Sorted by term.
+    /// Counts how often each term occurs in a text. The result is sorted by term.
     pub fn count(&mut self, text: &str) -> Vec<(Term, u16)> {
         let mut by_word = FnvHashMap::<&str, u16>::default();
         for word in words(text) {
@@ -88,7 +89,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_identifier_is_split_at_humps_bars_and_digits() {
+    fn an_identifier_is_split_at_capitals_underscores_and_digits() {
         assert_eq!(parts("parseHTTPHeader_v2"), ["parse", "HTTP", "Header", "v", "2"]);
         assert_eq!(parts("__größeÄndern__"), ["größe", "Ändern"]);
         assert_eq!(parts("连接ID"), ["连", "接", "ID"]);

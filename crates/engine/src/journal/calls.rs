@@ -1,4 +1,4 @@
-//! A run's calls, their turns and their outcomes.
+//! Stores a run's calls, their turns and their outcomes.
 
 use bugjury_core::error::Result;
 use bugjury_core::event::Spend;
@@ -10,10 +10,10 @@ use super::{RunLog, decode, encode, now};
 #[derive(Clone, Debug)]
 pub struct CallRow {
     pub id: String,
-    /// The step of the workflow that asked for it.
+    /// The step of the workflow that asked for the call.
     pub step: u32,
     pub digest: String,
-    /// `None` until it starts.
+    /// The model that was called, or `None` if the call has not started.
     pub model: Option<String>,
     pub started_at: Option<i64>,
     pub ended_at: Option<i64>,
@@ -31,7 +31,7 @@ impl RunLog<'_> {
         )
     }
 
-    /// In the order in which they were asked for.
+    /// Returns the run's calls and jobs, in the order in which the workflow asked for them.
     pub fn calls(&self) -> Result<Vec<CallRow>> {
         let sql = "SELECT id, calls.step, digest, model, started_at, ended_at FROM calls
                    LEFT JOIN outcomes ON outcomes.run = calls.run AND call = id WHERE calls.run = ? ORDER BY calls.rowid";
@@ -57,18 +57,17 @@ impl RunLog<'_> {
         })
     }
 
-    /// What every request so far has cost, those of failed and suspended calls too.
+    /// Returns the cost of every request so far, including those of failed and suspended calls.
     pub fn spend(&self) -> Result<Spend> {
         let mut total = Spend::default();
-        for spend in
-            self.journal.rows("SELECT spend FROM turns WHERE run = ?", [self.run], |row| decode(row.get(0)?))?
-        {
+        let sql = "SELECT spend FROM turns WHERE run = ?";
+        for spend in self.journal.rows(sql, [self.run], |row| decode(row.get(0)?))? {
             total += spend;
         }
         Ok(total)
     }
 
-    /// Puts an outcome in the inbox, where it is safe but not yet part of the run's history.
+    /// Puts an outcome in the run's inbox. There it survives a crash, but the workflow has not been given it yet.
     pub fn add_to_inbox(&self, call: &str, outcome: &impl Serialize) -> Result<()> {
         self.execute(
             "INSERT INTO outcomes (run, call, ended_at, body) VALUES (?, ?, ?, ?)",
@@ -84,7 +83,8 @@ impl RunLog<'_> {
         Ok(found?.pop())
     }
 
-    /// Numbers all that is in the inbox, oldest first, as the outcomes of one step. For the driver only.
+    /// Moves every outcome from the inbox into the history as part of `step`, and returns them oldest first. Only the
+    /// driver may call this.
     pub fn take_inbox<T: DeserializeOwned>(&self, step: u32) -> Result<Vec<T>> {
         self.atomically(|| {
             let sql = "SELECT rowid, body FROM outcomes WHERE run = ? AND number IS NULL ORDER BY rowid";
@@ -97,7 +97,7 @@ impl RunLog<'_> {
         })
     }
 
-    /// The numbered outcomes in order, each with its step.
+    /// Returns the outcomes that have been taken from the inbox, in order, each with its step.
     pub fn history<T: DeserializeOwned>(&self) -> Result<Vec<(u32, T)>> {
         let sql = "SELECT step, body FROM outcomes WHERE run = ? AND number IS NOT NULL ORDER BY number";
         self.journal.rows(sql, [self.run], |row| Ok((row.get(0)?, decode(row.get(1)?)?)))

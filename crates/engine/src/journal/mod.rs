@@ -1,4 +1,4 @@
-//! The record of every run, in SQLite. It stores what it is given as JSON and knows no workflow.
+//! The journal records every run in SQLite. It stores what it is given as JSON, and knows nothing about any workflow.
 
 mod calls;
 mod lock;
@@ -41,12 +41,12 @@ impl Journal {
         std::fs::create_dir_all(&locks).map_err(Error::io("create", &locks))?;
         let path = folder.join("journal.sqlite");
         // Switching a new database to WAL ignores the busy time-out, so openers take turns.
-        let _turn = Lock::wait_for(&locks.join("journal"))?;
+        let _lock = Lock::wait_for(&locks.join("journal"))?;
         let connect = || Self::prepare(Connection::open(&path)?, folder.clone());
         connect().map_err(|error| error.with_advice(format_args!("The journal is {}.", path.display())))
     }
 
-    /// For tests: a journal that is on no disk.
+    /// For tests: opens a journal that is kept in memory.
     pub fn in_memory() -> Result<Self> {
         Self::prepare(Connection::open_in_memory()?, PathBuf::new())
     }
@@ -74,7 +74,7 @@ impl Journal {
         RunLog { journal: self, run }
     }
 
-    /// Commits all that `work` writes, or none of it, with no other writer in between.
+    /// Runs `work` in a transaction: all of its writes are committed or none, with no other writer in between.
     pub fn atomically<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let transaction = Transaction::new_unchecked(&self.db, TransactionBehavior::Immediate)?;
         let value = work()?;
@@ -107,6 +107,7 @@ impl RunLog<'_> {
         Ok(())
     }
 
+    /// Stores a named document of the run, replacing any that has the same name.
     pub fn put(&self, name: &str, body: &impl Serialize) -> Result<()> {
         self.execute("INSERT OR REPLACE INTO documents VALUES (?, ?, ?)", (self.run, name, encode(body)?))
     }
@@ -138,7 +139,7 @@ impl RunLog<'_> {
         self.execute("INSERT INTO events VALUES (?, ?, ?)", (self.run, now(), encode(event)?))
     }
 
-    /// Each event with its time.
+    /// Returns the run's events in order, each with its time in milliseconds since 1970.
     pub fn events(&self) -> Result<Vec<(i64, Event)>> {
         self.journal.rows("SELECT at, body FROM events WHERE run = ? ORDER BY rowid", [self.run], |row| {
             Ok((row.get(0)?, decode(row.get(1)?)?))
@@ -146,7 +147,7 @@ impl RunLog<'_> {
     }
 }
 
-/// Milliseconds since 1970.
+/// Returns the current time in milliseconds since 1970.
 pub fn now() -> i64 {
     jiff::Timestamp::now().as_millisecond()
 }

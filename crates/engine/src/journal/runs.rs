@@ -1,4 +1,4 @@
-//! The list of runs, and the state of each.
+//! Stores the list of runs and the state of each.
 
 use std::path::Path;
 
@@ -13,11 +13,11 @@ use super::{Journal, RunLog, decode, encode, now};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RunState {
-    /// A driver has it, or had it and died.
+    /// A process is driving the run, or died while it was.
     Running,
-    /// A host agent owes answers.
+    /// The run waits for a host agent to answer calls.
     Waiting,
-    /// It stopped early, and can be resumed.
+    /// The run stopped early, and can be resumed.
     Suspended,
     Finished,
 }
@@ -44,7 +44,7 @@ pub struct RunRow {
 
 const SELECT: &str = "SELECT id, kind, title, branch, worktree, created_at, state, steps, wall_ms FROM runs";
 
-fn read(row: &rusqlite::Row) -> Result<RunRow> {
+fn read_row(row: &rusqlite::Row) -> Result<RunRow> {
     Ok(RunRow {
         id: row.get(0)?,
         kind: decode(Value::String(row.get(1)?).to_string())?,
@@ -63,12 +63,13 @@ impl Journal {
         format!("{:010x}", fastrand::u64(..1 << 40))
     }
 
-    /// Newest first.
+    /// Returns every run, newest first.
     pub fn runs(&self) -> Result<Vec<RunRow>> {
-        self.rows(&format!("{SELECT} ORDER BY rowid DESC"), (), read)
+        self.rows(&format!("{SELECT} ORDER BY rowid DESC"), (), read_row)
     }
 
-    /// The run with this id or unique prefix. `last` is the newest, of this worktree if it has any.
+    /// Resolves an id, or a unique prefix of one, to a run's id. `last` means the newest run of this worktree or, if it
+    /// has none, of the repository.
     pub fn find(&self, name: &str, worktree: &Path) -> Result<String> {
         let runs = self.runs()?;
         let found: Vec<_> = if name == "last" {
@@ -78,16 +79,16 @@ impl Journal {
         };
         match found[..] {
             [run] => Ok(run.id.clone()),
-            [] => Err(unknown(name)),
+            [] => Err(unknown_run(name)),
             [one, other, ..] => Err(Error::new(
                 Code::RunAmbiguous,
-                format!("`{name}` begins both {} and {}. Give more of the id.", one.id, other.id),
+                format!("`{name}` matches both run {} and run {}. Give more of the id.", one.id, other.id),
             )),
         }
     }
 }
 
-fn unknown(name: &str) -> Error {
+fn unknown_run(name: &str) -> Error {
     Error::new(Code::RunUnknown, format!("This repository has no run `{name}`. See `bugjury runs list`."))
 }
 
@@ -108,7 +109,10 @@ impl RunLog<'_> {
     }
 
     pub fn row(&self) -> Result<RunRow> {
-        self.journal.rows(&format!("{SELECT} WHERE id = ?"), [self.run], read)?.pop().ok_or_else(|| unknown(self.run))
+        self.journal
+            .rows(&format!("{SELECT} WHERE id = ?"), [self.run], read_row)?
+            .pop()
+            .ok_or_else(|| unknown_run(self.run))
     }
 
     pub fn set_state(&self, state: RunState) -> Result<()> {
@@ -119,10 +123,11 @@ impl RunLog<'_> {
         self.execute("UPDATE runs SET steps = ? WHERE id = ?", (steps, self.run))
     }
 
-    pub fn set_wall(&self, wall: std::time::Duration) -> Result<()> {
+    pub fn set_wall_time(&self, wall: std::time::Duration) -> Result<()> {
         self.execute("UPDATE runs SET wall_ms = ? WHERE id = ?", (wall.as_millis() as i64, self.run))
     }
 
+    /// Deletes the run. The caller must hand over its lock.
     pub fn delete(&self, _held: Lock) -> Result<()> {
         self.execute("DELETE FROM runs WHERE id = ?", [self.run])?;
         std::fs::remove_file(self.lock_path()).map_err(Error::io("remove", &self.lock_path()))

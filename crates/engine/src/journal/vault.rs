@@ -1,4 +1,5 @@
-//! Tests and fixes that have not shipped, kept beside the journal and out of every view of it.
+//! The vault stores tests and fixes that have not shipped. It lies beside the journal, so that no view of the journal
+//! shows them.
 
 use std::path::{Path, PathBuf};
 
@@ -10,15 +11,15 @@ use serde_json::Value;
 
 use super::{decode, encode};
 
-/// Files, and what their author said of them.
+/// The files that a call wrote, and the answer that it gave with them.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct AuthoredFiles {
     pub edits: Edits,
     pub answer: Value,
 }
 
-/// Each piece is named by its digest, so storing it twice changes nothing. It is written in hexadecimal,
-/// so that an agent's search of the disk does not stumble on a sealed test.
+/// The vault's folder. Each entry is named by its digest, so storing it twice changes nothing. Entries are encoded in
+/// hexadecimal, so that an agent that searches the disk does not find a sealed test by accident.
 #[derive(Clone, Debug)]
 pub struct Vault(PathBuf);
 
@@ -27,6 +28,7 @@ impl Vault {
         Self(common_dir.join("bugjury/vault"))
     }
 
+    /// Stores the files, and returns the name by which to get them back.
     pub fn put(&self, work: &AuthoredFiles) -> Result<String> {
         let json = encode(work)?;
         let name = text::digest(&json);

@@ -1,4 +1,5 @@
-//! From what a user has to models that can be asked: choosing them, measuring them and connecting to them.
+//! Turns the user's keys, programs and settings into models that can be called: it chooses them, inspects their servers
+//! and connects to them.
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
@@ -19,7 +20,7 @@ use super::local::{self, Consent, LlamaServer, LocalSetup};
 use super::models::{Model, Models, Program};
 use super::protocol::{Provider, provider_named};
 
-/// A local server that it starts runs until it is dropped.
+/// Chooses models and connects to them. Any local server that it starts runs until it is dropped.
 pub struct Backends<'a> {
     setup: LocalSetup<'a>,
     logged_in: OnceCell<Option<Program>>,
@@ -27,76 +28,81 @@ pub struct Backends<'a> {
 }
 
 impl<'a> Backends<'a> {
-    /// A model's file is looked for from `folder`.
+    /// A relative path to a model's file is resolved against `folder`.
     pub fn new(folder: PathBuf, consent: Consent<'a>, sink: EventSink<'a>) -> Self {
         Self { setup: LocalSetup::new(folder, consent, sink), logged_in: OnceCell::new(), servers: RefCell::default() }
     }
 
-    /// The models, and why these. If nothing else is there, the user may be asked for a download.
+    /// Returns the models to use and the reason for the choice. If no other model is available, the user may be asked
+    /// to agree to a download.
     pub fn choose(&self, explicit: Option<&ModelChoice>, settings: &ModelSettings) -> Result<(Models, String)> {
-        choice::choose(explicit, settings, || self.unasked(true))
+        choice::choose(explicit, settings, || self.default_choice(true))
     }
 
-    /// As `choose`, for work that can do without a model.
+    /// Like `choose`, but never asks for a download. It is for work that can do without a model.
     pub fn choose_without_download(
         &self,
         explicit: Option<&ModelChoice>,
         settings: &ModelSettings,
     ) -> Result<(Models, String)> {
-        choice::choose(explicit, settings, || self.unasked(false))
+        choice::choose(explicit, settings, || self.default_choice(false))
     }
 
-    fn unasked(&self, may_ask: bool) -> Result<(ModelChoice, String)> {
+    /// Chooses a model when no flag or setting names one: by a key, else a coding CLI that is logged in, else a local
+    /// model.
+    fn default_choice(&self, may_ask: bool) -> Result<(ModelChoice, String)> {
         if let Some(chosen) = choice::by_key(has_key) {
             return Ok(chosen);
         }
-        let taken = |program: Program, reason| {
+        let chosen_program = |program: Program, reason| {
             Ok((ModelChoice { spec: program.to_string(), setting: "default".into() }, reason))
         };
         let clis = [Program::Claude, Program::Codex];
         if let Some(cli) = self.logged_in.get_or_init(|| clis.into_iter().find(|cli| CodingCli::is_logged_in(*cli))) {
-            return taken(*cli, format!("no key is set, and `{cli}` is logged in"));
+            return chosen_program(*cli, format!("no key is set, and `{cli}` is logged in"));
         }
         match self.setup.offer_default(may_ask) {
-            Ok(()) => taken(Program::Local, "there is no key, and no coding CLI is logged in".into()),
-            Err(locally) => {
+            Ok(()) => chosen_program(Program::Local, "there is no key, and no coding CLI is logged in".into()),
+            Err(local_advice) => {
                 let message = format!(
                     "No model is set up. Set ANTHROPIC_API_KEY or OPENAI_API_KEY; or log in to `claude` or `codex`; or, \
-                     inside a coding agent, pass --model host. {locally} --dry-run needs no model."
+                     inside a coding agent, pass --model host. {local_advice} --dry-run needs no model."
                 );
                 Err(Error::new(Code::NoModel, message))
             }
         }
     }
 
-    /// Pins what a new run must know of its models: their servers, and what those say of them.
+    /// Fills in what a new run must record about its models: their servers, and what those servers report about them.
     pub async fn inspect(&self, models: &mut Models, config: &Config) -> Result<()> {
-        let mut done = HashMap::<_, Model>::new();
+        let mut inspected = HashMap::<_, Model>::new();
         for model in models.all_mut().filter(|model| !model.is_host()) {
             let name = model.to_string();
-            match done.get(&name) {
+            match inspected.get(&name) {
                 Some(same) => *model = same.clone(),
                 None => self.inspect_one(model, config).await?,
             }
-            done.insert(name, model.clone());
+            inspected.insert(name, model.clone());
         }
         Ok(())
     }
 
-    /// The jurors that failed their calibration. No server is started or asked.
+    /// Returns a warning for each juror that failed its calibration. No server is started or contacted.
     pub fn failed_jurors(&self, models: &Models, config: &Config) -> Vec<String> {
         let mut models = models.clone();
-        // One that cannot be found has no score.
-        models.all_mut().for_each(|model| drop(self.identify(model, config)));
+        // The error is ignored, since a model that cannot be identified simply has no score.
+        for model in models.all_mut() {
+            self.identify(model, config).ok();
+        }
         models.failures()
     }
 
-    /// A model's score is kept by its file or its server.
+    /// Fills in the model's file or server URL, which is part of the key under which its score is stored.
     fn identify(&self, model: &mut Model, config: &Config) -> Result<()> {
         if model.program == Some(Program::Local) {
-            model.id = self.setup.pinned(&model.id)?;
+            model.id = self.setup.absolute_id(&model.id)?;
         } else if let Some(provider) = provider_of(model)? {
-            model.base_url = Some(Endpoint::find(provider, &config.endpoints, None)?.shown());
+            model.base_url = Some(Endpoint::find(provider, &config.endpoints, None)?.display_url());
         }
         Ok(())
     }
@@ -106,7 +112,7 @@ impl<'a> Backends<'a> {
         self.identify(model, config)?;
         if model.program == Some(Program::Local) {
             let context = api::probe(self.server(model).await?.endpoint(), model).await?;
-            model.context = context.map_or(model.context, |report_success| report_success.min(model.context));
+            model.context = context.map_or(model.context, |reported| reported.min(model.context));
         } else if let Some(provider) = provider_of(model)? {
             let endpoint = Endpoint::find(provider, &config.endpoints, None)?;
             if model.price.is_none() && provider.may_be_self_hosted && !endpoint.is_official() {
@@ -115,7 +121,7 @@ impl<'a> Backends<'a> {
             }
         }
         *model = model.with_given_price(config);
-        if model.lacks_a_price() && !config.limits.is_cost_chosen {
+        if model.is_unpriced() && !config.limits.is_cost_chosen {
             notice(format!(
                 "{model} has no known price, so only --max-calls limits what it costs. [prices] gives it one."
             ));
@@ -126,12 +132,13 @@ impl<'a> Backends<'a> {
         Ok(())
     }
 
-    /// Fails if a key or a program is missing, or a price that `--max-cost` needs. No model is asked anything.
+    /// Makes a client for each model, without calling any. Fails if a key or a program is missing, or if `--max-cost`
+    /// needs a price that is unknown.
     pub async fn connect(&self, models: &Models, config: &Config, limits: &Limits) -> Result<Clients> {
         let mut clients = HashMap::new();
         for model in &Vec::from_iter(models.all().map(|model| model.with_given_price(config))) {
-            if limits.is_cost_chosen && model.lacks_a_price() {
-                return Err(unpriced(model));
+            if limits.is_cost_chosen && model.is_unpriced() {
+                return Err(unpriced_error(model));
             }
             let over_http = |endpoint| HttpClient::new(model.clone(), endpoint, limits.concurrency).map(Box::new);
             let backend = match (model.program, provider_of(model)?) {
@@ -158,7 +165,7 @@ impl<'a> Backends<'a> {
     }
 }
 
-fn unpriced(model: &Model) -> Error {
+fn unpriced_error(model: &Model) -> Error {
     let file = dirs::config().unwrap_or_default().join("config.toml");
     let message = format!(
         "{model} has no known price, so --max-cost cannot limit it. Limit it with --max-calls instead, or give its \
@@ -168,7 +175,8 @@ fn unpriced(model: &Model) -> Error {
     Error::new(Code::ModelUnpriced, message)
 }
 
-/// A run that a newer version began may name a provider that this one lacks.
+/// Looks up a model's provider. This can fail, since a run that a newer version began may name a provider that this
+/// version lacks.
 fn provider_of(model: &Model) -> Result<Option<&'static Provider>> {
     let unknown =
         || Error::new(Code::ModelInvalid, format!("This version has no provider for {model}. Upgrade bugjury."));

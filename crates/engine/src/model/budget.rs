@@ -2,8 +2,8 @@
 
 use super::fair_queue::FairQueue;
 
-/// Holds a run to its cost. Requests in flight reserve the most that they can cost; when that no
-/// longer fits they go one at a time, so the limit is passed by one request at the most.
+/// A run's cost limit. Each request in flight reserves the most that it can cost. When that no longer fits, requests go
+/// one at a time, so the limit is exceeded by at most one request.
 pub struct Budget {
     limit: f64,
     state: FairQueue<BudgetState>,
@@ -25,18 +25,19 @@ impl Budget {
         Self { limit, state: FairQueue::new(BudgetState { spent, reserved: 0.0, in_flight: 0 }) }
     }
 
-    /// `None` once the limit is reached.
+    /// Waits until `amount` can be reserved. Returns `None` once the limit is reached.
     pub async fn reserve(&self, amount: f64) -> Option<Reservation<'_>> {
         let mut granted = false;
         self.state
-            .pass(|state| {
-                let is_empty = state.spent >= self.limit;
-                granted = !is_empty && (state.in_flight == 0 || state.spent + state.reserved + amount <= self.limit);
+            .wait_until(|state| {
+                let is_exhausted = state.spent >= self.limit;
+                granted =
+                    !is_exhausted && (state.in_flight == 0 || state.spent + state.reserved + amount <= self.limit);
                 if granted {
                     state.reserved += amount;
                     state.in_flight += 1;
                 }
-                granted || is_empty
+                granted || is_exhausted
             })
             .await;
         granted.then(|| Reservation { budget: self, amount })
@@ -44,7 +45,8 @@ impl Budget {
 }
 
 impl Reservation<'_> {
-    pub fn settle(self, cost: f64) {
+    /// Adds the request's real cost to the spend, and releases the reservation.
+    pub fn charge(self, cost: f64) {
         self.budget.state.change(|state| state.spent += cost);
     }
 }

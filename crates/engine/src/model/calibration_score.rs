@@ -1,4 +1,5 @@
-//! How each model did as a juror on claims whose truth is known. A file for each, in the user's state folder.
+//! Stores how well each model did as a juror on claims whose truth is known. Each score is a file in the user's state
+//! folder.
 
 use std::path::PathBuf;
 
@@ -18,7 +19,7 @@ pub struct CalibrationScore {
     pub upheld: usize,
     pub false_claims: usize,
     pub refuted: usize,
-    /// Claims on which it gave no usable vote. They count against it.
+    /// The number of claims on which the model gave no usable vote. They count against it.
     pub unanswered: usize,
     pub date: String,
 }
@@ -41,7 +42,7 @@ impl std::fmt::Display for CalibrationScore {
 }
 
 impl Model {
-    /// `None` if it has none, or that is damaged.
+    /// Returns the model's stored score, or `None` if it has none or the file is damaged.
     pub fn score(&self) -> Result<Option<CalibrationScore>> {
         let path = self.score_file()?;
         let stored = std::fs::read(&path)
@@ -60,12 +61,14 @@ impl Model {
     }
 
     pub fn store_score(&self, score: &CalibrationScore) -> Result<()> {
+        // This fails if the file is from a newer version, which must not be overwritten.
         self.score()?;
         let stored = StoredScore { version: VERSION, model: self.to_string(), score };
         files::replace(&self.score_file()?, format!("{:#}\n", serde_json::json!(stored)))
     }
 
-    /// One name can be another model on another server.
+    /// Returns the path of the score's file. It depends on the server too, since the same name can mean another model
+    /// there.
     fn score_file(&self) -> Result<PathBuf> {
         let digest = text::digest(&format!("{self} {}", self.base_url.as_deref().unwrap_or_default()));
         Ok(dirs::state()?.join("calibration").join(format!("{digest:.16}.json")))
@@ -73,12 +76,12 @@ impl Model {
 }
 
 impl Models {
-    /// Each model that votes, once.
+    /// Returns the models that vote, without duplicates.
     pub fn jurors(&self) -> Vec<&Model> {
         distinct((0..self.jury.len().max(1)).map(|seat| self.at_seat(seat)))
     }
 
-    /// The jurors that failed their calibration.
+    /// Returns a warning for each juror that failed its calibration.
     pub fn failures(&self) -> Vec<String> {
         let failure = |model: &Model| {
             let score = model.score().ok().flatten().filter(|score| !score.passed)?;
@@ -87,9 +90,9 @@ impl Models {
         self.jurors().into_iter().filter_map(failure).collect()
     }
 
-    /// Why this jury's verdicts may mean little.
+    /// Returns a warning for each juror that failed its calibration, or that is local and has never been calibrated.
     pub fn doubts(&self) -> Vec<String> {
-        // Only llama.cpp tells of slots.
+        // Only llama.cpp reports slots, so a model that has them is self-hosted.
         let is_local = |model: &&Model| model.program == Some(Program::Local) || model.slots.is_some();
         let untested =
             self.jurors().into_iter().filter(is_local).filter(|model| model.score().ok().flatten().is_none());

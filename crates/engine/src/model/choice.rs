@@ -1,4 +1,4 @@
-//! From flags, settings and keys to models.
+//! Chooses the models for a run from flags, settings and keys.
 
 use bugjury_core::config::ModelSettings;
 use bugjury_core::error::{Code, Error, Result};
@@ -9,28 +9,29 @@ use super::models::{Model, Models, Program};
 use super::protocol::{PROVIDERS, Provider, provider_named};
 use crate::call::Tier;
 
-/// The advice for a model's name that cannot be used.
+/// Returns the advice that is shown when a model's name cannot be used.
 fn known_specs() -> String {
     let providers: Vec<_> = PROVIDERS.iter().map(|provider| provider.name).collect();
     format!("Use {}, claude, codex or local, each with an optional :MODEL; or host.", providers.join(", "))
 }
 
-/// A model as the user wrote it, and where.
+/// A model's name as the user wrote it, and the flag, variable or setting that it came from.
 #[derive(Clone, Debug)]
 pub struct ModelChoice {
     pub spec: String,
     pub setting: String,
 }
 
-/// The models, and why these. `explicit` sets every role; `unasked` gives a model, and why, if nothing names one.
+/// Returns the models to use and the reason for the choice. `explicit` sets the model of every role. `default_choice`
+/// supplies a model and a reason if nothing names one.
 pub fn choose(
     explicit: Option<&ModelChoice>,
     settings: &ModelSettings,
-    unasked: impl FnOnce() -> Result<(ModelChoice, String)>,
+    default_choice: impl FnOnce() -> Result<(ModelChoice, String)>,
 ) -> Result<(Models, String)> {
     let configured = |spec: &String, key| ModelChoice { spec: spec.clone(), setting: format!("[models] {key}") };
     let named = explicit.cloned().or_else(|| settings.deep.as_ref().map(|spec| configured(spec, "deep")));
-    let (main, reason) = named.map_or_else(unasked, |choice| Ok(as_set(choice)))?;
+    let (main, reason) = named.map_or_else(default_choice, |choice| Ok(with_reason(choice)))?;
     let fast = settings.fast.as_ref().filter(|_| explicit.is_none()).map(|spec| configured(spec, "fast"));
     let jury = settings.jury.iter().filter(|_| explicit.is_none()).map(|spec| configured(spec, "jury"));
     let models = Models {
@@ -41,28 +42,29 @@ pub fn choose(
     Ok((models, reason))
 }
 
-fn as_set(choice: ModelChoice) -> (ModelChoice, String) {
+fn with_reason(choice: ModelChoice) -> (ModelChoice, String) {
     let reason = format!("{} is set", choice.setting);
     (choice, reason)
 }
 
+/// Chooses the first provider whose key is set.
 pub fn by_key(has_key: impl Fn(&Provider) -> bool) -> Option<(ModelChoice, String)> {
     let provider = PROVIDERS.iter().find(|provider| has_key(provider))?;
-    Some(as_set(ModelChoice { spec: provider.name.into(), setting: provider.key_variable.into() }))
+    Some(with_reason(ModelChoice { spec: provider.name.into(), setting: provider.key_variable.into() }))
 }
 
-/// As `choose`, but with nothing named and no key it takes the first provider's defaults, which is enough for an estimate.
+/// Chooses models for a cost estimate. If no model is named and no key is set, it takes the first provider's defaults.
 pub fn estimate_defaults(explicit: Option<&ModelChoice>, settings: &ModelSettings) -> Result<Models> {
-    let first = || as_set(ModelChoice { spec: PROVIDERS[0].name.into(), setting: String::new() });
-    let unasked = || Ok(by_key(has_key).unwrap_or_else(first));
-    Ok(choose(explicit.filter(|choice| choice.spec != "none"), settings, unasked)?.0)
+    let first = || with_reason(ModelChoice { spec: PROVIDERS[0].name.into(), setting: String::new() });
+    let default_choice = || Ok(by_key(has_key).unwrap_or_else(first));
+    Ok(choose(explicit.filter(|choice| choice.spec != "none"), settings, default_choice)?.0)
 }
 
 impl ModelChoice {
     fn model(&self, tier: Tier, settings: &ModelSettings) -> Result<Model> {
         let refuse = |code, why: &str| Err(Error::new(code, format!("{} is `{}`, {why}", self.setting, self.spec)));
-        let (backend, id) =
-            self.spec.trim().split_once(':').map_or((self.spec.trim(), None), |(backend, id)| (backend, Some(id)));
+        let spec = self.spec.trim();
+        let (backend, id) = spec.split_once(':').map_or((spec, None), |(backend, id)| (backend, Some(id)));
         let (provider, program) = match (backend, id) {
             (_, Some("")) => {
                 return refuse(Code::ModelInvalid, &format!("with no model after the colon. {}", known_specs()));
@@ -86,10 +88,10 @@ impl ModelChoice {
             }
         };
         let priced_by = provider.or((program == Some(Program::Codex) && id.is_some()).then_some("openai"));
-        let mut listings = CATALOGUE.iter().filter(|listing| Some(listing.provider) == priced_by);
-        let listing = listings.find(|listing| id.map_or(listing.default_for == Some(tier), |id| id == listing.id));
-        let (usual, context) = match (listing, program) {
-            (Some(listing), _) => (listing.id, listing.context),
+        let mut entries = CATALOGUE.iter().filter(|entry| Some(entry.provider) == priced_by);
+        let entry = entries.find(|entry| id.map_or(entry.default_for == Some(tier), |id| id == entry.id));
+        let (default_id, context) = match (entry, program) {
+            (Some(entry), _) => (entry.id, entry.context),
             (_, Some(Program::Claude)) => (if tier == Tier::Fast { "haiku" } else { "sonnet" }, CLAUDE_CONTEXT),
             (_, Some(Program::Codex)) => ("", DEFAULT_CONTEXT),
             (_, Some(Program::Local)) => (DEFAULT_LOCAL_MODEL, LOCAL_CONTEXT),
@@ -98,10 +100,10 @@ impl ModelChoice {
         Ok(Model {
             provider: provider.map(str::to_owned),
             program,
-            id: id.unwrap_or(usual).to_owned(),
+            id: id.unwrap_or(default_id).to_owned(),
             setting: self.setting.clone(),
             context: settings.context.unwrap_or(context),
-            price: listing.map(|listing| listing.price),
+            price: entry.map(|entry| entry.price),
             base_url: None,
             has_tools: true,
             slots: None,
@@ -140,7 +142,12 @@ mod tests {
         let seats = |explicit| {
             (0..3)
                 .map(|seat| {
-                    choose(explicit, &settings, || Ok(as_set(flag("anthropic")))).unwrap().0.at_seat(seat).id.clone()
+                    choose(explicit, &settings, || Ok(with_reason(flag("anthropic"))))
+                        .unwrap()
+                        .0
+                        .at_seat(seat)
+                        .id
+                        .clone()
                 })
                 .collect::<Vec<_>>()
         };

@@ -19,7 +19,7 @@ pub(super) enum Backend {
 pub struct Clients(pub(super) HashMap<String, Backend>);
 
 impl Clients {
-    /// `model` must be one of those that the clients were connected for.
+    /// Makes a call to a model, which must be one of those that the clients were connected for.
     pub async fn ask(&self, context: &CallContext, model: &str, call: Arc<Call>) -> Result<CallResult, Suspension> {
         let result = match &self.0[model] {
             Backend::Api(client) => Conversation::new(context, client, call.clone()).run_to_end().await,

@@ -1,4 +1,4 @@
-//! What the calls of one run share: their tools, their limits and the way back to the driver.
+//! What the calls of one run share: their tools, their limits, their budget and a channel to the driver.
 
 use bugjury_core::config::Limits;
 use bugjury_core::error::{Code, Error, Result};
@@ -16,12 +16,12 @@ pub enum CallUpdate {
     Event(Event),
 }
 
-/// Why a call stays open. It is asked again when the run is resumed.
+/// Why a call ended without a result. Such a call is made again when the run is resumed.
 pub enum Suspension {
     Cancelled,
-    /// No call should start, but those under way may finish.
+    /// No new call should start, but those under way may finish.
     Paused(Error),
-    /// No call can succeed.
+    /// No call can succeed, so those under way are cancelled too.
     Fatal(Error),
 }
 
@@ -44,7 +44,7 @@ impl CallContext {
         Self { environment, budget: Budget::new(limits.max_cost, spent), limits, updates, cancel }
     }
 
-    /// Sets aside what a request may cost. One with no known price needs nothing.
+    /// Reserves budget for a request. Nothing is reserved if its price is unknown.
     pub(super) async fn reserve(&self, amount: Option<f64>) -> Result<Option<Reservation<'_>>, Suspension> {
         let Some(amount) = amount else { return Ok(None) };
         self.budget.reserve(amount).await.map(Some).ok_or_else(|| {
@@ -55,11 +55,11 @@ impl CallContext {
     }
 
     pub(super) fn record(&self, call: &Call, turn: Turn) {
-        self.tell(CallUpdate::Turn { call: call.id.clone(), turn: turn.redacted_for(call) });
+        self.send_update(CallUpdate::Turn { call: call.id.clone(), turn: turn.redacted_for(call) });
     }
 
-    pub(super) fn tell(&self, update: CallUpdate) {
-        // The driver outlives every call, unless it has already failed.
+    pub(super) fn send_update(&self, update: CallUpdate) {
+        // Sending fails only if the driver has already failed, since otherwise it outlives every call.
         self.updates.send(update).ok();
     }
 }

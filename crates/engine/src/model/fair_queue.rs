@@ -2,7 +2,7 @@
 
 use tokio::sync::{Mutex, watch};
 
-/// Lets requests through in the order that they came, so that a narrow gate starves no call.
+/// Lets requests through in the order in which they arrived, so that no call starves when few may pass.
 pub struct FairQueue<S> {
     state: watch::Sender<S>,
     queue: Mutex<()>,
@@ -14,7 +14,7 @@ impl<S> FairQueue<S> {
     }
 
     /// Waits until `admit` accepts the state, which it may change in the same step.
-    pub async fn pass(&self, mut admit: impl FnMut(&mut S) -> bool) {
+    pub async fn wait_until(&self, mut admit: impl FnMut(&mut S) -> bool) {
         let _first_in_line = self.queue.lock().await;
         let mut changes = self.state.subscribe();
         while !self.state.send_if_modified(&mut admit) {
@@ -22,6 +22,7 @@ impl<S> FairQueue<S> {
         }
     }
 
+    /// Changes the state, and wakes the request that is first in line.
     pub fn change(&self, change: impl FnOnce(&mut S)) {
         self.state.send_modify(change);
     }

@@ -1,4 +1,4 @@
-//! Chooses models and asks them.
+//! Chooses models and calls them.
 //!
 //! A provider is where a model is served and with what key, and a protocol is the wire format that it speaks. A coding
 //! CLI, a local server and the host relay are the other back ends.

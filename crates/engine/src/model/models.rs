@@ -1,4 +1,5 @@
-//! Which model answers which call. A run pins the result, and nothing falls back silently.
+//! Describes a run's models, and picks the one that answers each call. A run pins its models, and never silently falls
+//! back to another.
 
 use std::fmt;
 
@@ -13,7 +14,7 @@ use crate::call::{Call, Tier};
 /// Source code runs at three to four bytes a token. The low end keeps estimates on the safe side.
 pub const BYTES_PER_TOKEN: usize = 3;
 
-/// What we start on this machine to reach a model.
+/// A program that we start on this machine to reach a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Program {
@@ -24,21 +25,22 @@ pub enum Program {
 
 bugjury_core::display_as_in_json!(Program);
 
-/// It has a provider or a program, unless it is the host agent.
+/// A model, and how it is reached. It has a provider or a program, unless it is the host agent.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Model {
-    /// The name of its provider.
+    /// The name of the model's provider.
     #[serde(rename = "vendor")]
     pub provider: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub program: Option<Program>,
-    /// Empty for whatever Codex takes by itself.
+    /// The model's name at its provider or program. It is empty for Codex's own default model.
     pub id: String,
-    /// The setting that named it, for messages.
+    /// The flag or setting that named the model, for use in messages.
     pub setting: String,
     pub context: usize,
     pub price: Option<Price>,
-    /// Where the run began, so that resuming in a shell that lacks the variable sends no code elsewhere.
+    /// The server's URL when the run began. It is kept so that resuming in a shell that lacks the variable does not
+    /// send code to another server.
     pub base_url: Option<String>,
     pub has_tools: bool,
     /// How many requests the server says it can take at once.
@@ -52,14 +54,12 @@ impl Model {
         self.provider.is_none() && self.program.is_none()
     }
 
-    /// Whether it is one of the providers' models that the catalogue has.
-    pub fn is_listed(&self) -> bool {
-        catalogue::CATALOGUE
-            .iter()
-            .any(|listing| listing.id == self.id && self.provider.as_deref() == Some(listing.provider))
+    /// Returns whether the catalogue lists this model under its provider.
+    pub fn is_in_catalogue(&self) -> bool {
+        catalogue::CATALOGUE.iter().any(|entry| entry.id == self.id && self.provider.as_deref() == Some(entry.provider))
     }
 
-    /// With the price that the user's config gives it, if that gives one.
+    /// Returns a copy that has the price from the user's config, if the config gives one.
     pub fn with_given_price(&self, config: &Config) -> Self {
         let given = config.prices.get(&self.to_string()).map(|given| Price {
             input: given.input,
@@ -70,22 +70,25 @@ impl Model {
         Self { price: given.or(self.price), ..self.clone() }
     }
 
-    /// Whether asking it may cost money that nothing counts. Claude Code knows its own prices.
-    pub fn lacks_a_price(&self) -> bool {
+    /// Returns whether calling the model may cost money that we cannot count. Claude Code reports its own costs.
+    pub fn is_unpriced(&self) -> bool {
         self.price.is_none() && !self.is_host() && !matches!(self.program, Some(Program::Local | Program::Claude))
     }
 
-    /// What a request cost, by the tokens that it used.
+    /// Returns what a request cost, given the tokens that it used.
     pub fn spend(&self, usage: Usage) -> Spend {
         Spend {
-            input_tokens: usage.fresh + usage.written + usage.read,
-            cached_input_tokens: usage.read,
+            input_tokens: usage.uncached + usage.cache_write + usage.cache_read,
+            cached_input_tokens: usage.cache_read,
             output_tokens: usage.output,
-            cost_usd: self.price.map(|price| price.of(usage.fresh, usage.written, usage.read, usage.output)),
+            cost_usd: self
+                .price
+                .map(|price| price.of(usage.uncached, usage.cache_write, usage.cache_read, usage.output)),
         }
     }
 
-    /// 16,000 stays under the ten minutes that Anthropic allows a request that does not stream.
+    /// Returns the limit on a reply's length. 16,000 tokens take less than the ten minutes that Anthropic allows a
+    /// request that does not stream.
     pub fn max_output_tokens(&self) -> usize {
         (self.context / 4).min(16_000)
     }
@@ -106,12 +109,12 @@ impl fmt::Display for Model {
 pub struct Models {
     pub fast: Model,
     pub deep: Model,
-    /// The seats rotate through these. With none, `deep` takes every seat.
+    /// The jury's seats rotate through these models. If the list is empty, `deep` takes every seat.
     pub jury: Vec<Model>,
 }
 
 impl Models {
-    /// They need no key and no server.
+    /// Returns models that relay every call to the host agent. They need no key and no server.
     pub fn host() -> Self {
         let id = Model::HOST.to_owned();
         let setting = String::new();
@@ -166,7 +169,7 @@ impl fmt::Display for Models {
     }
 }
 
-/// Each name once.
+/// Removes models that have the same name as an earlier one.
 pub fn distinct<'a>(models: impl Iterator<Item = &'a Model>) -> Vec<&'a Model> {
     let mut seen = std::collections::HashSet::new();
     models.filter(|model| seen.insert(model.to_string())).collect()

@@ -1,4 +1,4 @@
-//! The host relay's files: a complete prompt for each call, and a copy of the code to read.
+//! Writes the files through which a host agent answers calls: a complete prompt for each call, and a copy of the code.
 
 use std::path::{Path, PathBuf};
 
@@ -21,13 +21,15 @@ pub struct PendingCall {
     pub call: String,
     pub role: Role,
     pub tier: Tier,
-    /// A copy of the code. It is read-only, except that a bug's call edits its own. A scout's has only its territory.
+    /// The path of a copy of the code. It is read-only, except that a call that edits files has its own. A scout's copy
+    /// has only its territory.
     pub workdir: String,
-    /// All that a sub-agent needs to be told.
+    /// The path of a file that holds everything that a sub-agent needs to be told.
     pub prompt_file: String,
 }
 
-/// A run's folder in the cache. All in it but unfinished work can be made again from the journal.
+/// A run's folder in the cache. Everything in it can be rebuilt from the journal, except edits that were not yet handed
+/// in.
 pub struct RelayFolder<'a> {
     run: &'a str,
     folder: PathBuf,
@@ -38,16 +40,20 @@ impl<'a> RelayFolder<'a> {
         Ok(Self { run, folder: dirs::cache()?.join("runs").join(run) })
     }
 
+    /// Writes the prompt file and the copy of the code for each call.
     pub fn publish(&self, environment: &CallEnvironment, calls: &[Call]) -> Result<Vec<PendingCall>> {
         let change = &environment.change;
-        let before: Vec<_> = change.files.iter().filter_map(|file| change.base.get(&file.old.as_ref()?.path)).collect();
-        let base = if before.is_empty() { None } else { Some(self.export("base", &change.base, before)?) };
+        let base_entries: Vec<_> =
+            change.files.iter().filter_map(|file| change.base.get(&file.old.as_ref()?.path)).collect();
+        let base =
+            if base_entries.is_empty() { None } else { Some(self.export("base", &change.base, base_entries)?) };
         let program = std::env::current_exe().unwrap_or_else(|_| "bugjury".into());
         let publish = |call: &Call| {
             let (template, workdir) = match environment.edit_tools.as_ref().zip(call.edit_scope.as_ref()) {
-                Some((edit_tools, edit_scope)) => {
-                    (include_str!("prompts/relay_writing.md"), self.set_out(&call.id, &edit_tools.tree(edit_scope)?)?)
-                }
+                Some((edit_tools, edit_scope)) => (
+                    include_str!("prompts/relay_writing.md"),
+                    self.create_checkout(&call.id, &edit_tools.tree(edit_scope)?)?,
+                ),
                 None => {
                     let folder = if call.region.is_some() { &call.id } else { "head" };
                     let code = environment.for_call(call).change;
@@ -76,44 +82,47 @@ impl<'a> RelayFolder<'a> {
         calls.iter().map(publish).collect()
     }
 
-    fn edit_scope(&self, call: &str) -> PathBuf {
+    fn call_folder(&self, call: &str) -> PathBuf {
         self.folder.join("desks").join(call)
     }
 
-    /// A writing call's checkout. One that is there already may hold work, and is left alone.
-    fn set_out(&self, call: &str, tree: &Tree) -> Result<String> {
-        let code = self.edit_scope(call).join("code");
-        let noted = self.edit_scope(call).join("manifest.json");
+    /// Creates the checkout that a call edits, and returns its path. An existing one may hold edits, so it is left
+    /// alone.
+    fn create_checkout(&self, call: &str, tree: &Tree) -> Result<String> {
+        let code = self.call_folder(call).join("code");
+        let manifest_path = self.call_folder(call).join("manifest.json");
         std::fs::create_dir_all(&code).map_err(Error::io("create", &code))?;
-        let _turn = Lock::wait_for(&self.edit_scope(call).join("lock"))?;
-        if !noted.is_file() {
+        let _lock = Lock::wait_for(&self.call_folder(call).join("lock"))?;
+        if !manifest_path.is_file() {
             let code = code.canonicalize().map_err(Error::io("enter", &code))?;
             let mut manifest = CheckoutManifest::default();
             Checkout::of(tree, &code)?.write(&mut manifest, |_| false)?;
-            files::replace(&noted, json!(manifest).to_string())?;
+            files::replace(&manifest_path, json!(manifest).to_string())?;
         }
         Ok(code.display().to_string())
     }
 
-    /// What has been done to a writing call's checkout.
+    /// Returns the edits that have been made in a call's checkout.
     pub fn collect_edits(&self, call: &str, tree: &Tree) -> Result<Edits> {
-        const LITTER: [&str; 6] = ["__pycache__", ".pytest_cache", "node_modules", "target", ".venv", ".DS_Store"];
-        let noted = std::fs::read(self.edit_scope(call).join("manifest.json")).ok();
-        let manifest = noted.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(|| {
+        const BUILD_ARTIFACTS: [&str; 6] =
+            ["__pycache__", ".pytest_cache", "node_modules", "target", ".venv", ".DS_Store"];
+        let stored = std::fs::read(self.call_folder(call).join("manifest.json")).ok();
+        let manifest = stored.and_then(|json| serde_json::from_slice(&json).ok()).ok_or_else(|| {
             let message =
                 format!("The checkout of {call} is gone. `bugjury runs pending {}` makes a new one.", self.run);
             Error::new(Code::CallUnknown, message)
         })?;
-        let is_litter = |path: &str| LITTER.contains(&file_name(path)) || file_name(path) == "Cargo.lock";
-        Checkout::of(tree, &self.edit_scope(call).join("code"))?.harvest(&manifest, is_litter)
+        let is_artifact = |path: &str| BUILD_ARTIFACTS.contains(&file_name(path)) || file_name(path) == "Cargo.lock";
+        Checkout::of(tree, &self.call_folder(call).join("code"))?.harvest(&manifest, is_artifact)
     }
 
-    /// Once its answer is in, so that no later call can come upon a sealed test.
+    /// Removes a call's checkout. Call this once its answer is in, so that no later call can find a sealed test.
     pub fn remove_working_copy(&self, call: &str) -> Result<()> {
-        files::remove(&self.edit_scope(call))
+        files::remove(&self.call_folder(call))
     }
 
-    /// The folder appears whole or not at all, however many processes ask for it.
+    /// Copies files to a folder and returns its path. The folder appears complete or not at all, even if several
+    /// processes export it at once.
     fn export(&self, name: &str, snapshot: &Snapshot, entries: Vec<&TreeEntry>) -> Result<String> {
         let target = self.folder.join(name);
         if !target.is_dir() {
@@ -129,7 +138,7 @@ impl<'a> RelayFolder<'a> {
         Ok(target.display().to_string())
     }
 
-    /// A folder that will not go is only a stale cache.
+    /// Removes a run's folder. Errors are ignored, since a leftover folder is only a stale cache.
     pub fn clear_for(run: &str) {
         if let Ok(relay) = RelayFolder::of(run) {
             files::remove(&relay.folder).ok();

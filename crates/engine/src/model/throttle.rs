@@ -2,50 +2,52 @@
 
 use super::fair_queue::FairQueue;
 
-/// Limits requests in flight. It halves at a rate limit, and widens by one after a round of successes.
+/// Limits the requests in flight. The limit is halved when the server is overloaded, and grows by one after a round of
+/// successes.
 pub struct Throttle(FairQueue<ThrottleState>);
 
 struct ThrottleState {
-    most: usize,
-    width: usize,
-    taken: usize,
+    max_limit: usize,
+    limit: usize,
+    in_flight: usize,
     successes: usize,
-    /// Counts narrowings, so that one burst of refusals halves the width once.
-    era: usize,
+    /// Counts how often the limit has been halved, so that one burst of refusals halves it only once.
+    generation: usize,
 }
 
+/// The right to have one request in flight. It is given back when it is dropped.
 pub struct Permit<'a> {
     throttle: &'a Throttle,
-    era: usize,
+    generation: usize,
 }
 
 impl Throttle {
-    pub fn new(most: usize) -> Self {
-        Self(FairQueue::new(ThrottleState { most, width: most, taken: 0, successes: 0, era: 0 }))
+    pub fn new(max_limit: usize) -> Self {
+        Self(FairQueue::new(ThrottleState { max_limit, limit: max_limit, in_flight: 0, successes: 0, generation: 0 }))
     }
 
-    pub async fn enter(&self) -> Permit<'_> {
-        let mut era = 0;
+    pub async fn acquire(&self) -> Permit<'_> {
+        let mut generation = 0;
         self.0
-            .pass(|state| {
-                let free = state.taken < state.width;
-                state.taken += usize::from(free);
-                era = state.era;
+            .wait_until(|state| {
+                let free = state.in_flight < state.limit;
+                state.in_flight += usize::from(free);
+                generation = state.generation;
                 free
             })
             .await;
-        Permit { throttle: self, era }
+        Permit { throttle: self, generation }
     }
 }
 
 impl Permit<'_> {
     pub fn report_overload(self) {
         self.throttle.0.change(|state| {
-            if state.era == self.era {
+            if state.generation == self.generation {
                 *state = ThrottleState {
-                    width: (state.width.min(state.taken) / 2).max(1),
+                    limit: (state.limit.min(state.in_flight) / 2).max(1),
                     successes: 0,
-                    era: state.era + 1,
+                    generation: state.generation + 1,
                     ..*state
                 };
             }
@@ -55,8 +57,8 @@ impl Permit<'_> {
     pub fn report_success(self) {
         self.throttle.0.change(|state| {
             state.successes += 1;
-            if state.successes > state.width {
-                *state = ThrottleState { width: (state.width + 1).min(state.most), successes: 0, ..*state };
+            if state.successes > state.limit {
+                *state = ThrottleState { limit: (state.limit + 1).min(state.max_limit), successes: 0, ..*state };
             }
         });
     }
@@ -64,7 +66,7 @@ impl Permit<'_> {
 
 impl Drop for Permit<'_> {
     fn drop(&mut self) {
-        self.throttle.0.change(|state| state.taken -= 1);
+        self.throttle.0.change(|state| state.in_flight -= 1);
     }
 }
 
@@ -75,7 +77,7 @@ mod tests {
     use super::*;
     use crate::model::budget::Budget;
 
-    fn at_once<T>(future: impl Future<Output = T>) -> Option<T> {
+    fn poll_once<T>(future: impl Future<Output = T>) -> Option<T> {
         match std::pin::pin!(future).poll(&mut Context::from_waker(Waker::noop())) {
             Poll::Ready(value) => Some(value),
             Poll::Pending => None,
@@ -83,7 +85,7 @@ mod tests {
     }
 
     fn fill(throttle: &Throttle) -> Vec<Permit<'_>> {
-        std::iter::from_fn(|| at_once(throttle.enter())).collect()
+        std::iter::from_fn(|| poll_once(throttle.acquire())).collect()
     }
 
     #[test]
@@ -101,20 +103,20 @@ mod tests {
     fn a_newcomer_does_not_overtake_a_request_that_waits() {
         let throttle = Throttle::new(1);
         let taken = fill(&throttle);
-        let mut waiting = Box::pin(throttle.enter());
-        assert!(at_once(&mut waiting).is_none());
+        let mut waiting = Box::pin(throttle.acquire());
+        assert!(poll_once(&mut waiting).is_none());
         drop(taken);
-        assert!(at_once(throttle.enter()).is_none());
-        assert!(at_once(&mut waiting).is_some());
+        assert!(poll_once(throttle.acquire()).is_none());
+        assert!(poll_once(&mut waiting).is_some());
     }
 
     #[test]
     fn near_the_limit_requests_go_one_at_a_time_and_then_not_at_all() {
         let budget = Budget::new(1.0, 0.5);
-        let first = at_once(budget.reserve(0.4)).unwrap().unwrap();
-        assert!(at_once(budget.reserve(0.4)).is_none());
-        first.settle(0.3);
-        at_once(budget.reserve(0.4)).unwrap().unwrap().settle(0.3);
-        assert!(at_once(budget.reserve(0.4)).unwrap().is_none());
+        let first = poll_once(budget.reserve(0.4)).unwrap().unwrap();
+        assert!(poll_once(budget.reserve(0.4)).is_none());
+        first.charge(0.3);
+        poll_once(budget.reserve(0.4)).unwrap().unwrap().charge(0.3);
+        assert!(poll_once(budget.reserve(0.4)).unwrap().is_none());
     }
 }

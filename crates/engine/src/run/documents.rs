@@ -46,6 +46,7 @@ pub fn pinned_revisions(log: RunLog) -> Result<Revisions> {
     Ok(log.require::<AnyInputs>(INPUTS)?.revisions)
 }
 
+/// Returns the run's calls, spend and time so far, and why it stopped if it did.
 pub fn totals(log: RunLog) -> Result<RunTotals> {
     Ok(RunTotals {
         run: Some(log.run.to_owned()),

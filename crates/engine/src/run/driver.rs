@@ -24,9 +24,9 @@ use crate::tools::CallEnvironment;
 #[derive(Debug)]
 pub enum Halt {
     Finished,
-    /// Only the host agent can move the run on.
+    /// The run waits for the host agent to answer calls.
     Waiting,
-    /// Open calls stay open, for `runs resume`.
+    /// A limit, an error or the user stopped the run. Its open calls are left for `runs resume`.
     Stopped(Error),
 }
 
@@ -35,40 +35,44 @@ pub struct Driver<'a> {
     pub models: &'a Models,
     pub limits: &'a Limits,
     pub sink: EventSink<'a>,
-    /// For a workflow that has jobs.
+    /// Does the workflow's jobs, if it has any.
     pub worker: Option<Arc<dyn Worker>>,
-    /// The user's wish to stop.
+    /// This is cancelled when the user asks to stop.
     pub interrupt: &'a CancellationToken,
 }
 
-/// The state of one sitting: a run from its start or resumption until it halts.
+/// The driver's state from the start or resumption of a run until it halts.
 struct DriverLoop<'a> {
     driver: &'a Driver<'a>,
     clients: Arc<Clients>,
     context: Arc<CallContext>,
     tasks: JoinSet<(String, Result<CallResult, Suspension>)>,
-    /// Every call that has ever started. One that is asked again does not count against the limit twice.
+    /// Every call that has ever started in this run. A call that is made again after a resume counts against the limit
+    /// only once.
     started: HashSet<String>,
-    /// The calls that were started in this sitting.
-    taken_up: HashSet<String>,
+    /// The calls and jobs that have started since the run was started or last resumed.
+    started_since_resume: HashSet<String>,
     spend: Spend,
-    stop: Option<Error>,
+    /// Why the run is stopping. No call or job starts once this is set.
+    stop_cause: Option<Error>,
     cancel: CancellationToken,
     began: Instant,
-    earlier: Duration,
+    /// The time that the run had taken before it was resumed.
+    earlier_time: Duration,
 }
 
 impl Driver<'_> {
+    /// Starts the workflow's calls and jobs and gives it their outcomes, until it finishes, waits or is stopped.
     pub async fn drive(
         &self,
         journaled: &mut JournaledWorkflow<'_, impl Workflow>,
         clients: Clients,
         environment: CallEnvironment,
     ) -> Result<Halt> {
-        let (sender, mut notes) = mpsc::unbounded_channel();
+        let (sender, mut updates) = mpsc::unbounded_channel();
         let spend = self.log.spend()?;
         let cancel = self.interrupt.child_token();
-        let mut driving = DriverLoop {
+        let mut state = DriverLoop {
             driver: self,
             clients: Arc::new(clients),
             context: Arc::new(CallContext::new(
@@ -80,20 +84,20 @@ impl Driver<'_> {
             )),
             tasks: JoinSet::new(),
             started: self.log.calls()?.into_iter().filter(|call| call.model.is_some()).map(|call| call.id).collect(),
-            taken_up: HashSet::new(),
+            started_since_resume: HashSet::new(),
             spend,
-            stop: None,
+            stop_cause: None,
             cancel,
             began: Instant::now(),
-            earlier: Duration::from_millis(self.log.row()?.wall_ms),
+            earlier_time: Duration::from_millis(self.log.row()?.wall_ms),
         };
-        let deadline = driving.began + self.limits.timeout.duration().saturating_sub(driving.earlier);
+        let deadline = state.began + self.limits.timeout.duration().saturating_sub(state.earlier_time);
         loop {
             journaled.advance(self.sink)?;
             if self.interrupt.is_cancelled() {
-                driving.abort(Error::interrupted());
+                state.abort(Error::interrupted());
             } else if Instant::now() >= deadline {
-                driving.abort(Error::new(
+                state.abort(Error::new(
                     Code::Timeout,
                     format!(
                         "The run reached its time limit of {}. A higher --timeout lets it go on.",
@@ -101,23 +105,23 @@ impl Driver<'_> {
                     ),
                 ));
             }
-            driving.start_calls(journaled.open_calls())?;
-            driving.start_job(journaled.next_job());
-            self.log.set_wall(driving.earlier + driving.began.elapsed())?;
-            if driving.tasks.is_empty() {
-                return driving.halt(journaled.open_calls(), journaled.next_job());
+            state.start_calls(journaled.open_calls())?;
+            state.start_job(journaled.next_job());
+            self.log.set_wall_time(state.earlier_time + state.began.elapsed())?;
+            if state.tasks.is_empty() {
+                return state.halt(journaled.open_calls(), journaled.next_job());
             }
             tokio::select! {
                 // A call's turns are sent before it ends, so they are stored before its outcome.
                 biased;
-                Some(note) = notes.recv() => driving.note(note)?,
-                Some(ended) = driving.tasks.join_next() => {
-                    while let Ok(note) = notes.try_recv() {
-                        driving.note(note)?;
+                Some(update) = updates.recv() => state.record_update(update)?,
+                Some(joined) = state.tasks.join_next() => {
+                    while let Ok(update) = updates.try_recv() {
+                        state.record_update(update)?;
                     }
-                    driving.end_call(ended.map_err(|cause| Error::new(Code::Io, format!("A call crashed: {cause}.")))?)?;
+                    state.end_call(joined.map_err(|cause| Error::new(Code::Io, format!("A call crashed: {cause}.")))?)?;
                 }
-                () = tokio::time::sleep_until(deadline), if !driving.cancel.is_cancelled() => {}
+                () = tokio::time::sleep_until(deadline), if !state.cancel.is_cancelled() => {}
             }
         }
     }
@@ -133,19 +137,21 @@ impl Driver<'_> {
 impl DriverLoop<'_> {
     fn start_calls(&mut self, open: &[Arc<Call>]) -> Result<()> {
         let Driver { log, models, limits, .. } = self.driver;
-        let mut queue: Vec<_> =
-            open.iter().filter(|call| self.stop.is_none() && !self.taken_up.contains(&call.id)).collect();
+        let mut queue: Vec<_> = open
+            .iter()
+            .filter(|call| self.stop_cause.is_none() && !self.started_since_resume.contains(&call.id))
+            .collect();
         queue.sort_by_key(|call| !call.urgent);
         for call in queue {
             let model = models.for_call(call);
             let is_new = !self.started.contains(&call.id);
-            let has_place = if model.is_host() { is_new } else { self.tasks.len() < limits.concurrency };
-            if !has_place || (is_new && self.started.len() >= limits.max_calls) {
+            let has_capacity = if model.is_host() { is_new } else { self.tasks.len() < limits.concurrency };
+            if !has_capacity || (is_new && self.started.len() >= limits.max_calls) {
                 continue;
             }
             log.start_call(&call.id, &model.to_string())?;
             self.started.insert(call.id.clone());
-            self.taken_up.insert(call.id.clone());
+            self.started_since_resume.insert(call.id.clone());
             self.driver.emit(&Event::CallStarted {
                 call: call.id.clone(),
                 role: call.role,
@@ -164,16 +170,16 @@ impl DriverLoop<'_> {
 
     fn start_job(&mut self, next: Option<&Job>) {
         if let Some((job, worker)) = next.cloned().zip(self.driver.worker.clone())
-            && self.stop.is_none()
-            && self.taken_up.insert(job.id.clone())
+            && self.stop_cause.is_none()
+            && self.started_since_resume.insert(job.id.clone())
         {
             tracing::debug!(job = job.id, "starting a job");
-            self.tasks.spawn_blocking(move || (job.id.clone(), job.done_by(&*worker).map_err(Suspension::Fatal)));
+            self.tasks.spawn_blocking(move || (job.id.clone(), job.run_with(&*worker).map_err(Suspension::Fatal)));
         }
     }
 
-    fn note(&mut self, note: CallUpdate) -> Result<()> {
-        match note {
+    fn record_update(&mut self, update: CallUpdate) -> Result<()> {
+        match update {
             CallUpdate::Turn { call, turn } => {
                 self.driver.log.add_turn(&call, &turn.spend, &turn)?;
                 self.spend += turn.spend;
@@ -183,25 +189,25 @@ impl DriverLoop<'_> {
         }
     }
 
-    fn end_call(&mut self, (call, ending): (String, Result<CallResult, Suspension>)) -> Result<()> {
-        match ending {
-            Ok(ending) => return self.driver.log.add_to_inbox(&call.clone(), &Outcome { call, ending }),
+    fn end_call(&mut self, (call, result): (String, Result<CallResult, Suspension>)) -> Result<()> {
+        match result {
+            Ok(result) => return self.driver.log.add_to_inbox(&call.clone(), &Outcome { call, ending: result }),
             Err(Suspension::Fatal(cause)) => self.abort(cause),
-            Err(Suspension::Paused(cause)) => self.stop = self.stop.take().or(Some(cause)),
+            Err(Suspension::Paused(cause)) => self.stop_cause = self.stop_cause.take().or(Some(cause)),
             Err(Suspension::Cancelled) => {}
         }
         self.driver.emit(&Event::CallSuspended { call })
     }
 
-    /// The first cause is the one that is reported.
+    /// Stops the run and cancels the calls under way. If there are several causes, the first is reported.
     fn abort(&mut self, cause: Error) {
-        self.stop.get_or_insert(cause);
+        self.stop_cause.get_or_insert(cause);
         self.cancel.cancel();
     }
 
     fn halt(self, open: &[Arc<Call>], job: Option<&Job>) -> Result<Halt> {
         let Driver { models, limits, .. } = self.driver;
-        let cause = match self.stop {
+        let cause = match self.stop_cause {
             _ if open.is_empty() && job.is_none() => return Ok(Halt::Finished),
             Some(cause) => cause,
             None if open.iter().any(|call| models.for_call(call).is_host() && self.started.contains(&call.id)) => {

@@ -1,4 +1,4 @@
-//! What each kind of run adds to the life cycle that all kinds share.
+//! The trait through which each kind of run plugs into the life cycle that all kinds share.
 
 use std::sync::Arc;
 

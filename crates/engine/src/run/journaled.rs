@@ -1,4 +1,4 @@
-//! A workflow in step with its record.
+//! Keeps a workflow in sync with its record in the journal.
 //!
 //! Outcomes are numbered and committed before the workflow sees them. What it then asks for is
 //! committed next. A crash between the two leaves one step that is computed again, never lost.
@@ -20,32 +20,34 @@ pub struct JournaledWorkflow<'a, W> {
     /// Calls with no outcome yet, oldest first.
     open: Vec<Arc<Call>>,
     jobs: Vec<Job>,
-    /// The step that the workflow took last.
+    /// The number of the step that the workflow took last.
     step: u32,
-    /// That step, if the journal does not have it yet.
+    /// The effects and events of that step, if they are not in the journal yet.
     unrecorded: Option<Step>,
 }
 
 impl<'a, W: Workflow> JournaledWorkflow<'a, W> {
-    /// Brings a new workflow up to date with the record, performing and writing nothing.
+    /// Replays the journal's outcomes into a new workflow, without performing or writing anything. Fails if the
+    /// workflow asks for other calls than the journal recorded.
     pub fn rebuild(workflow: W, log: RunLog<'a>) -> Result<Self> {
-        // Read in this order, a driver at work in another process can only add steps that go unchecked.
+        // The order of these reads matters: a driver in another process can then only add steps that are not checked
+        // here.
         let recorded_steps = log.row()?.steps;
-        let asked = log.calls()?;
+        let recorded_calls = log.calls()?;
         let mut steps = BTreeMap::from([(0, Vec::new())]);
         for (step, outcome) in log.history::<Outcome>()? {
             steps.entry(step).or_default().push(outcome);
         }
         let mut journaled = Self { workflow, log, open: Vec::new(), jobs: Vec::new(), step: 0, unrecorded: None };
         for (step, outcomes) in steps {
-            let taken = journaled.take(step, &outcomes)?;
+            let taken = journaled.take_step(step, &outcomes)?;
             if step >= recorded_steps {
                 journaled.unrecorded = Some(taken);
                 continue;
             }
-            let then = asked.iter().filter(|row| row.step == step).map(|row| row.digest.clone());
-            if !then.eq(taken.effects.iter().map(Effect::digest)) {
-                return Err(journaled.stale());
+            let recorded_digests = recorded_calls.iter().filter(|row| row.step == step).map(|row| row.digest.clone());
+            if !recorded_digests.eq(taken.effects.iter().map(Effect::digest)) {
+                return Err(journaled.stale_error());
             }
         }
         Ok(journaled)
@@ -55,12 +57,12 @@ impl<'a, W: Workflow> JournaledWorkflow<'a, W> {
         &self.open
     }
 
-    /// Jobs are done one at a time, oldest first.
+    /// Returns the oldest open job. Jobs are done one at a time.
     pub fn next_job(&self) -> Option<&Job> {
         self.jobs.first()
     }
 
-    /// Gives the workflow all that is in the inbox, and stores what it does, until the inbox is empty.
+    /// Gives the workflow the outcomes in the inbox and stores each step that it takes, until the inbox is empty.
     pub fn advance(&mut self, sink: EventSink) -> Result<()> {
         loop {
             if let Some(step) = self.unrecorded.take() {
@@ -71,23 +73,24 @@ impl<'a, W: Workflow> JournaledWorkflow<'a, W> {
             if outcomes.is_empty() {
                 return Ok(());
             }
-            self.unrecorded = Some(self.take(self.step + 1, &outcomes)?);
+            self.unrecorded = Some(self.take_step(self.step + 1, &outcomes)?);
         }
     }
 
-    fn take(&mut self, step: u32, outcomes: &[Outcome]) -> Result<Step> {
-        let mut announced = Vec::new();
+    fn take_step(&mut self, step: u32, outcomes: &[Outcome]) -> Result<Step> {
+        let mut outcome_events = Vec::new();
         for outcome in outcomes {
             if let Some(position) = self.jobs.iter().position(|job| job.id == outcome.call) {
                 self.jobs.remove(position);
                 continue;
             }
-            let position = self.open.iter().position(|call| call.id == outcome.call).ok_or_else(|| self.stale())?;
+            let position =
+                self.open.iter().position(|call| call.id == outcome.call).ok_or_else(|| self.stale_error())?;
             self.open.remove(position);
-            announced.push(announce(outcome));
+            outcome_events.push(event_for(outcome));
         }
         let mut taken = self.workflow.step(outcomes);
-        taken.events.splice(0..0, announced);
+        taken.events.splice(0..0, outcome_events);
         for effect in taken.effects.iter().cloned() {
             match effect {
                 Effect::Call(call) => self.open.push(Arc::new(call)),
@@ -106,7 +109,8 @@ impl<'a, W: Workflow> JournaledWorkflow<'a, W> {
         })
     }
 
-    pub fn stale(&self) -> Error {
+    /// Returns the error for a run that this version's workflow cannot continue.
+    pub fn stale_error(&self) -> Error {
         let run = self.log.run;
         let message = format!(
             "This bugjury would not ask what run {run} asked. `bugjury runs show {run}` still shows it; start a new run to go on."
@@ -115,7 +119,7 @@ impl<'a, W: Workflow> JournaledWorkflow<'a, W> {
     }
 }
 
-fn announce(Outcome { call, ending }: &Outcome) -> Event {
+fn event_for(Outcome { call, ending }: &Outcome) -> Event {
     match ending {
         CallResult::Answered(_) => Event::CallAnswered { call: call.clone() },
         CallResult::Failed(cause) => Event::CallFailed { call: call.clone(), cause: cause.clone() },

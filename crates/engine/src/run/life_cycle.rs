@@ -64,7 +64,8 @@ pub struct Reported<I: RunInputs> {
 }
 
 impl<'a, I: RunInputs> Run<'a, I> {
-    /// Pins the run's commits and records it. Whatever can be refused should be refused before this.
+    /// Pins the run's commits and records the run in the journal. Check the request first, so that a refused one leaves
+    /// no run behind.
     pub fn create(context: &'a CommandContext<'a>, label: RunLabel, inputs: I, limits: Limits) -> Result<Self> {
         let RunLabel { id, title, branch } = label;
         let journal = context.journal()?;
@@ -99,7 +100,7 @@ impl<'a, I: RunInputs> Run<'a, I> {
         self.log().put(INPUTS, &self.inputs)
     }
 
-    /// Gives a finished run's report as it was stored, and drives any other run on.
+    /// Returns the stored report if the run has finished, and otherwise continues the run.
     pub async fn resume(&mut self, overrides: Overrides<'_, Limits>) -> Result<RunEnd<I::Report>> {
         match stored_report::<I>(self.log())? {
             Some(report) if self.log().row()?.state == RunState::Finished => Ok(RunEnd::Reported(report)),
@@ -117,19 +118,19 @@ impl<'a, I: RunInputs> Run<'a, I> {
         self.drive(clients, change).await
     }
 
-    /// Performs the workflow's effects until it halts. `change` is that between the run's revisions.
+    /// Performs the workflow's effects until it halts. `change` must be the change between the run's revisions.
     pub async fn drive(&self, clients: Clients, change: Change) -> Result<RunEnd<Reported<I>>> {
         let mut journaled = JournaledWorkflow::rebuild(self.inputs.workflow(), self.log())?;
         let environment = self.inputs.environment(self.context, change)?;
         let worker = self.inputs.worker(self.context, &environment)?;
-        let interrupted = |error| resumable(error, &self.id).after_changes();
+        let interrupted = |error| with_resume_advice(error, &self.id).after_changes();
 
         let halt = self.perform(&mut journaled, clients, environment.clone(), worker).await.map_err(interrupted)?;
         tracing::info!(run = self.id, ?halt, "the run halted");
         let (state, stopped) = match halt {
             Halt::Finished => (RunState::Finished, None),
             Halt::Waiting => (RunState::Waiting, None),
-            Halt::Stopped(cause) => (RunState::Suspended, Some(resumable(cause, &self.id))),
+            Halt::Stopped(cause) => (RunState::Suspended, Some(with_resume_advice(cause, &self.id))),
         };
         let report = self.store_state(state, &stopped, &journaled).map_err(interrupted)?;
 
@@ -143,7 +144,7 @@ impl<'a, I: RunInputs> Run<'a, I> {
             }
             (None, Some(cause)) if is_refusal(&cause) || cause.code == Code::BugSetup => Err(cause),
             (None, Some(cause)) => Err(cause.after_changes()),
-            (None, None) if state == RunState::Finished => Err(journaled.stale()),
+            (None, None) if state == RunState::Finished => Err(journaled.stale_error()),
             (None, None) => WaitingRun::of(self.log(), &environment).map(RunEnd::Waiting).map_err(interrupted),
         }
     }
@@ -193,7 +194,8 @@ impl<'a, I: RunInputs> Run<'a, I> {
             if let Some(report) = &report {
                 self.inputs.write_files(&journaled.workflow, report)?;
             }
-            // A workflow that cannot read an older version's outcome has no effects left, and yet no end.
+            // A workflow that cannot read an older version's outcome has no effects left, but has not reached its end
+            // either.
             let is_stuck = state == RunState::Finished && report.is_none();
             log.set_state(if is_stuck { RunState::Suspended } else { state })?;
             log.put(report_name(I::KIND), &report)?;
@@ -209,11 +211,11 @@ impl<'a, I: RunInputs> Run<'a, I> {
 /// Rebuilds a run's report from its journal. It takes no lock, performs nothing and writes nothing.
 pub fn replay<I: RunInputs>(context: &CommandContext, log: RunLog, inputs: &I) -> Result<I::Report> {
     let journaled = match JournaledWorkflow::rebuild(inputs.workflow(), log) {
-        // A run that was decided by other rules still has the report that they gave.
+        // If an older version's rules decided the run, fall back on the report that was stored then.
         Err(error) if error.code == Code::RunStale => return stored_report::<I>(log)?.ok_or(error),
         rebuilt => rebuilt?,
     };
-    let unfinished = resumable(Error::new(Code::Interrupted, "The run has not finished."), log.run);
+    let unfinished = with_resume_advice(Error::new(Code::Interrupted, "The run has not finished."), log.run);
     let mut totals = totals(log)?;
     if !journaled.open_calls().is_empty() || journaled.next_job().is_some() {
         totals.stopped.get_or_insert(unfinished.clone());
@@ -228,11 +230,12 @@ pub fn abandon(context: &CommandContext, id: &str) -> Result<()> {
     Ok(())
 }
 
-/// Whether the server turned the run away, as opposed to something going wrong in the middle of it.
+/// Returns whether the server refused the key, the account or the model, as opposed to failing in the middle of the
+/// run.
 fn is_refusal(cause: &Error) -> bool {
     matches!(cause.code, Code::KeyRefused | Code::CreditExhausted | Code::ModelUnknown)
 }
 
-fn resumable(cause: Error, run: &str) -> Error {
+fn with_resume_advice(cause: Error, run: &str) -> Error {
     cause.with_advice(format_args!("Every answer so far is kept: `bugjury runs resume {run}` continues."))
 }

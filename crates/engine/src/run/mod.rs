@@ -1,4 +1,5 @@
-//! Carries out a workflow's effects, within limits, and keeps the journal ahead of the workflow.
+//! Runs a workflow: performs its effects within the run's limits, and records each outcome in the journal before the
+//! workflow sees it.
 
 mod documents;
 mod driver;

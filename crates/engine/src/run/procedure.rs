@@ -1,7 +1,7 @@
-//! A workflow whose steps follow one another, written as one function.
+//! Lets a workflow whose steps follow one another be written as one ordinary function.
 //!
-//! The function is run from its start after every outcome. What it has asked before comes back at
-//! once, and it stops at the first thing that has no outcome yet. It must do no I/O.
+//! The function is run again from its start after every outcome. Calls and jobs that have an outcome return it at once,
+//! and the function stops at the first one that has none. It must do no I/O.
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,7 +14,7 @@ use serde_json::json;
 use super::workflow::{Effect, Job, Step, Workflow};
 use crate::call::{Call, CallResult, Outcome};
 
-/// An effect has no outcome yet.
+/// The error that stops a procedure because a call or a job has no outcome yet.
 #[derive(Debug)]
 pub struct AwaitingOutcome;
 
@@ -26,56 +26,60 @@ pub trait Procedure {
     fn run(&self, steps: &mut ProcedureContext) -> Resumable<Self::End>;
 }
 
+/// What a procedure uses to ask for calls and jobs, and to emit events.
 #[derive(Default)]
 pub struct ProcedureContext {
-    known: HashMap<String, CallResult>,
-    asked: HashSet<String>,
-    /// How many events earlier plays have emitted, and how many this one has come to.
-    told: usize,
-    reached: usize,
-    told_keys: HashSet<String>,
+    results: HashMap<String, CallResult>,
+    requested: HashSet<String>,
+    /// The number of events that have been emitted in all passes through the function.
+    events_emitted: usize,
+    /// The number of `emit` calls that the current pass has reached.
+    events_reached: usize,
+    emitted_keys: HashSet<String>,
     step: Step,
 }
 
 impl ProcedureContext {
     pub fn call(&mut self, call: Call) -> Resumable<CallResult> {
-        self.ask(Effect::Call(call))
+        self.request(Effect::Call(call))
     }
 
-    /// They are made side by side.
+    /// Asks for several calls, which are made concurrently.
     pub fn calls(&mut self, calls: impl IntoIterator<Item = Call>) -> Resumable<Vec<CallResult>> {
         calls.into_iter().map(|call| self.call(call)).collect::<Vec<_>>().into_iter().collect()
     }
 
-    /// An outcome that another version stored in another shape leaves the plot without an end.
+    /// Asks for a job. If another version stored its outcome in a shape that cannot be read, the procedure never
+    /// reaches its end.
     pub fn job<T: DeserializeOwned>(&mut self, id: String, input: &impl Serialize) -> Resumable<T> {
-        self.ask(Effect::Job(Job { id, input: json!(input) }))?
+        self.request(Effect::Job(Job { id, input: json!(input) }))?
             .parse()
             .map(|(value, _)| value)
             .map_err(|_| AwaitingOutcome)
     }
 
+    /// Emits an event, unless an earlier pass through the function has emitted it.
     pub fn emit(&mut self, event: Event) {
-        self.reached += 1;
-        if self.reached > self.told {
-            self.told = self.reached;
+        self.events_reached += 1;
+        if self.events_reached > self.events_emitted {
+            self.events_emitted = self.events_reached;
             self.step.events.push(event);
         }
     }
 
-    /// For branches that go on side by side, whose events come in no fixed order.
+    /// Emits an event once for each key. Use it in concurrent branches, whose events come in no fixed order.
     pub fn emit_once(&mut self, key: String, event: Event) {
-        if self.told_keys.insert(key) {
+        if self.emitted_keys.insert(key) {
             self.step.events.push(event);
         }
     }
 
-    fn ask(&mut self, effect: Effect) -> Resumable<CallResult> {
-        let known = self.known.get(effect.id()).cloned();
-        if self.asked.insert(effect.id().to_owned()) {
+    fn request(&mut self, effect: Effect) -> Resumable<CallResult> {
+        let results = self.results.get(effect.id()).cloned();
+        if self.requested.insert(effect.id().to_owned()) {
             self.step.effects.push(effect);
         }
-        known.ok_or(AwaitingOutcome)
+        results.ok_or(AwaitingOutcome)
     }
 }
 
@@ -93,8 +97,8 @@ impl<P: Procedure> ProcedureWorkflow<P> {
 
 impl<P: Procedure> Workflow for ProcedureWorkflow<P> {
     fn step(&mut self, outcomes: &[Outcome]) -> Step {
-        self.steps.known.extend(outcomes.iter().map(|outcome| (outcome.call.clone(), outcome.ending.clone())));
-        self.steps.reached = 0;
+        self.steps.results.extend(outcomes.iter().map(|outcome| (outcome.call.clone(), outcome.ending.clone())));
+        self.steps.events_reached = 0;
         self.end = self.procedure.run(&mut self.steps).ok();
         std::mem::take(&mut self.steps.step)
     }

@@ -1,4 +1,4 @@
-//! How a call is kept in the journal: whole, so that any process can show it or check an answer to it.
+//! Stores each call in the journal in full, so that any process can show it or check an answer to it.
 
 use bugjury_core::error::Result;
 use bugjury_core::text;
@@ -22,7 +22,7 @@ pub(super) fn save(log: RunLog, step: u32, effect: &Effect) -> Result<()> {
     log.add_call(effect.id(), step, &effect.digest())
 }
 
-/// As against a job, which shares the journal's list of calls.
+/// Returns whether `id` is a call to a model and not a job. The journal keeps both in one list.
 pub fn is_call(log: RunLog, id: &str) -> Result<bool> {
     log.has(&format!("call/{id}"))
 }

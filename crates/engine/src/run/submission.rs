@@ -1,4 +1,4 @@
-//! What a host agent hands in for a call: an answer, a failure, or a request to run tests.
+//! Handles what a host agent hands in for a call: an answer, a failure, or a request to run tests.
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::git::Edits;
@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::stored_call;
 use super::waiting::is_relayed;
-use crate::call::answer::{MOST_BAD_ANSWERS, check_message};
+use crate::call::answer::{MAX_BAD_ANSWERS, check_message};
 use crate::call::{Answer, Call, CallResult, Outcome, Turn};
 use crate::journal::RunLog;
 use crate::model::relay::RelayFolder;
@@ -26,7 +26,7 @@ pub struct AnswerReceipt {
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct TestOutput {
-    /// In words, for a model.
+    /// The test results, as text for a model to read.
     pub results: String,
 }
 
@@ -35,49 +35,51 @@ pub enum Submission {
     Failed(String),
 }
 
-/// Checks an answer and puts it in the run's inbox. It needs no lock, so many can arrive at once.
-/// `environment` is asked for only if there is an answer to check.
+/// Checks an answer and puts it in the run's inbox. It does not take the run's lock, so many answers can arrive at
+/// once. `environment` is called only if there is an answer to check.
 pub fn submit(
     log: RunLog,
     call: &str,
     submission: Submission,
     environment: impl FnOnce() -> Result<CallEnvironment>,
 ) -> Result<AnswerReceipt> {
-    let asked = relayed_call(log, call)?;
-    let (checked, said) = match submission {
+    let request = relayed_call(log, call)?;
+    let (checked, answer_text) = match submission {
         Submission::Failed(cause) => {
             let cause = text::clip(&secret::mask(&text::collapse_whitespace(&cause)), 600).into_owned();
-            (Ok(CallResult::Failed(cause).redacted_for(&asked)), String::new())
+            (Ok(CallResult::Failed(cause).redacted_for(&request)), String::new())
         }
-        Submission::Answer(said) => {
+        Submission::Answer(answer_text) => {
             let environment = environment()?;
-            let checked = match (check_message(&environment.change, &asked, &said)?, &environment.edit_tools) {
-                (Ok(answer), Some(edit_tools)) if asked.edit_scope.is_some() => {
-                    Ok(edit_tools.accept(&asked, answer, written(log, &asked, edit_tools)?)?)
+            let checked = match (check_message(&environment.change, &request, &answer_text)?, &environment.edit_tools) {
+                (Ok(answer), Some(edit_tools)) if request.edit_scope.is_some() => {
+                    Ok(edit_tools.accept(&request, answer, edits_of(log, &request, edit_tools)?)?)
                 }
                 (checked, _) => checked,
             };
-            (checked.map(CallResult::Answered), said)
+            (checked.map(CallResult::Answered), answer_text)
         }
     };
     let failed = matches!(checked, Ok(CallResult::Failed(_)));
-    // The outer result is the journal's. A refusal is the inner one, since it too must be committed.
-    let recorded = log.atomically(|| record_submission(log, &asked, checked, &said))?;
-    if asked.edit_scope.is_some() && log.outcome::<Outcome>(call)?.is_some() {
+    // The outer error is a failure of the journal. A rejection is the inner error, since its record must be committed
+    // too.
+    let recorded = log.atomically(|| record_submission(log, &request, checked, &answer_text))?;
+    if request.edit_scope.is_some() && log.outcome::<Outcome>(call)?.is_some() {
         RelayFolder::of(log.run)?.remove_working_copy(call)?;
     }
     recorded.map(|()| AnswerReceipt { run: log.run.to_owned(), call: call.to_owned(), failed })
 }
 
-/// Runs tests on a writing call's copy of the code, as that copy is now.
+/// Runs tests on the current state of the checkout that a call edits.
 pub fn run_tests(log: RunLog, call: &str, tests: &[String], environment: &CallEnvironment) -> Result<TestOutput> {
-    let asked = relayed_call(log, call)?;
+    let request = relayed_call(log, call)?;
     let is_open = log.outcome::<Outcome>(call)?.is_none();
-    let (Some(scope), Some(edit_tools), true) = (&asked.edit_scope, &environment.edit_tools, is_open) else {
+    let editing = request.edit_scope.as_ref().zip(environment.edit_tools.as_ref());
+    let Some((scope, edit_tools)) = editing.filter(|_| is_open) else {
         let message = format!("{call} has no checkout to test: it only reads, or it is over.");
         return Err(Error::new(Code::CallUnknown, message));
     };
-    Ok(TestOutput { results: edit_tools.test(scope, &written(log, &asked, edit_tools)?, tests)? })
+    Ok(TestOutput { results: edit_tools.test(scope, &edits_of(log, &request, edit_tools)?, tests)? })
 }
 
 fn relayed_call(log: RunLog, call: &str) -> Result<Call> {
@@ -91,8 +93,8 @@ fn relayed_call(log: RunLog, call: &str) -> Result<Call> {
     ))
 }
 
-/// What is in the call's checkout or, once that is gone, what was taken from it.
-fn written(log: RunLog, call: &Call, edit_tools: &EditTools) -> Result<Edits> {
+/// Returns the edits in the call's checkout or, once the call is answered, the edits that were stored from it.
+fn edits_of(log: RunLog, call: &Call, edit_tools: &EditTools) -> Result<Edits> {
     match (log.outcome::<Outcome>(&call.id)?.map(|outcome| outcome.ending), &call.edit_scope) {
         (Some(CallResult::Answered(Answer { work: Some(work), .. })), _) => edit_tools.vault.edits(&work),
         (None, Some(edit_scope)) => RelayFolder::of(log.run)?.collect_edits(&call.id, &edit_tools.tree(edit_scope)?),
@@ -100,10 +102,15 @@ fn written(log: RunLog, call: &Call, edit_tools: &EditTools) -> Result<Edits> {
     }
 }
 
-fn record_submission(log: RunLog, asked: &Call, checked: Result<CallResult, String>, said: &str) -> Result<Result<()>> {
-    let call = asked.id.as_str();
-    let add_to_inbox = |ending: CallResult| {
-        log.add_to_inbox(call, &Outcome { call: call.to_owned(), ending: ending.redacted_for(asked) })
+fn record_submission(
+    log: RunLog,
+    request: &Call,
+    checked: Result<CallResult, String>,
+    answer_text: &str,
+) -> Result<Result<()>> {
+    let call = request.id.as_str();
+    let add_to_inbox = |result: CallResult| {
+        log.add_to_inbox(call, &Outcome { call: call.to_owned(), ending: result.redacted_for(request) })
     };
     let reason = match (log.outcome::<Outcome>(call)?, checked) {
         (Some(earlier), checked) if checked.as_ref() == Ok(&earlier.ending) => return Ok(Ok(())),
@@ -118,12 +125,13 @@ fn record_submission(log: RunLog, asked: &Call, checked: Result<CallResult, Stri
                 format!("{call} {state}, and that stands. There is nothing more to do for it."),
             )));
         }
-        (None, Ok(ending)) => return add_to_inbox(ending).map(Ok),
+        (None, Ok(result)) => return add_to_inbox(result).map(Ok),
         (None, Err(reason)) => reason,
     };
-    let turn = Turn { text: secret::mask(said), rejected: Some(reason.clone()), ..Turn::default() }.redacted_for(asked);
+    let turn = Turn { text: secret::mask(answer_text), rejected: Some(reason.clone()), ..Turn::default() }
+        .redacted_for(request);
     log.add_turn(call, &turn.spend, &turn)?;
-    let next_step = if log.turns::<Turn>(call)?.len() < MOST_BAD_ANSWERS {
+    let next_step = if log.turns::<Turn>(call)?.len() < MAX_BAD_ANSWERS {
         "Correct it and hand it in once more."
     } else {
         add_to_inbox(CallResult::Failed(format!("two bad answers; of the second, {reason}")))?;

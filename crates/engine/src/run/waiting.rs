@@ -1,4 +1,4 @@
-//! A run that waits for a host agent, and the calls that it has put to that agent.
+//! Describes a run that waits for a host agent, with the calls that the agent has to answer.
 
 use bugjury_core::error::Result;
 use bugjury_core::event::ReportStatus;

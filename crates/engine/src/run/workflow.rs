@@ -1,4 +1,4 @@
-//! What a workflow is: a state machine that turns outcomes into effects.
+//! Defines a workflow: a state machine that turns outcomes into effects.
 
 use bugjury_core::error::Result;
 use bugjury_core::event::{Event, EventSink};
@@ -27,14 +27,14 @@ pub enum Effect {
     Job(Job),
 }
 
-/// Work that needs no model, such as running tests. One that is interrupted is done again from its start.
+/// Work that needs no model, such as running tests. An interrupted job is done again from its start.
 #[derive(Clone, Debug)]
 pub struct Job {
     pub id: String,
     pub input: Value,
 }
 
-/// An error suspends the run, and leaves the job open.
+/// Does a workflow's jobs. An error suspends the run, and leaves the job open.
 pub trait Worker: Send + Sync {
     fn work(&self, input: &Value) -> Result<Value>;
 }
@@ -50,21 +50,21 @@ impl Effect {
         match self {
             Self::Call(call) => call.digest(),
             Self::Job(job) => {
-                let mut asked = json!([job.id, job.input]);
-                asked.sort_all_objects();
-                text::digest(&asked.to_string())
+                let mut identity = json!([job.id, job.input]);
+                identity.sort_all_objects();
+                text::digest(&identity.to_string())
             }
         }
     }
 }
 
 impl Job {
-    pub(super) fn done_by(&self, worker: &dyn Worker) -> Result<CallResult> {
+    pub(super) fn run_with(&self, worker: &dyn Worker) -> Result<CallResult> {
         worker.work(&self.input).map(|value| CallResult::Answered(Answer::of(value)))
     }
 }
 
-/// Carries out a workflow that calls no model, and records nothing.
+/// Runs a workflow that calls no model, without recording it in the journal.
 pub fn unrecorded(workflow: &mut impl Workflow, worker: &dyn Worker, sink: EventSink) -> Result<()> {
     let mut outcomes = Vec::new();
     loop {
@@ -72,7 +72,7 @@ pub fn unrecorded(workflow: &mut impl Workflow, worker: &dyn Worker, sink: Event
         step.events.iter().for_each(sink);
         for effect in &step.effects {
             if let Effect::Job(job) = effect {
-                outcomes.push(Outcome { call: job.id.clone(), ending: job.done_by(worker)? });
+                outcomes.push(Outcome { call: job.id.clone(), ending: job.run_with(worker)? });
             }
         }
         if outcomes.is_empty() {

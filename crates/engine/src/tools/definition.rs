@@ -1,4 +1,4 @@
-//! A tool as a model is told of it, and the sets that tools belong to.
+//! The definition of a tool as a model sees it, and the sets that tools belong to.
 
 use bugjury_core::error::Result;
 use bugjury_core::event::Role;
@@ -22,10 +22,11 @@ pub enum ToolSet {
 }
 
 impl ToolSet {
-    /// Roles that share a prompt get the same sets, since other tools would void the server's prompt cache.
+    /// Returns the sets that a role may use. Roles that share a prompt get the same sets, since different tools would
+    /// invalidate the server's prompt cache.
     pub fn of(role: Role) -> &'static [Self] {
         match role {
-            // The log would tell a scout of other territories.
+            // Scouts do not get the log, since it would reveal other territories.
             Role::Scout | Role::Verifier => &[Self::Read],
             Role::Rapid | Role::Deep | Role::Vote | Role::Synthesis => &[Self::Read, Self::Log, Self::Change],
             Role::Prove => &[Self::Read, Self::Log, Self::Change, Self::Edit, Self::Run],

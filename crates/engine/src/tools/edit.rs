@@ -1,4 +1,4 @@
-//! What a call that writes can do: edit its own copy of the code, and run tests on it.
+//! The tools with which a call edits its own copy of the code, and runs tests on it.
 //!
 //! That copy is a set of edits in memory, so no path can lead out of it.
 
@@ -18,7 +18,7 @@ use super::read::run_read_tool;
 use crate::call::{Answer, Call, EditScope};
 use crate::journal::{AuthoredFiles, Vault};
 
-const MOST_TESTS: usize = 12;
+const MAX_TESTS: usize = 12;
 
 pub struct EditTools {
     pub executor: Arc<TestExecutor>,
@@ -62,18 +62,20 @@ struct EditArguments {
 }
 
 impl EditTools {
+    /// Returns the edits that are applied before the call starts.
     fn layer(&self, edit_scope: &EditScope) -> Result<Edits> {
         edit_scope.layer.as_deref().map_or(Ok(Edits::new()), |name| self.vault.edits(name))
     }
 
-    /// What the call starts with. No model sees an `.env` file.
+    /// Returns the tree that the call starts with. `.env` files are removed, so that no model sees one.
     pub fn tree(&self, edit_scope: &EditScope) -> Result<Tree> {
         let tree = self.executor.base.with(&self.layer(edit_scope)?);
         Ok(tree
             .with(&tree.paths().filter(|path| secret::is_env_file(path)).map(|path| (path.to_owned(), None)).collect()))
     }
 
-    /// Stores what the call wrote. A sealed call's answer goes with it, and no further.
+    /// Stores the call's edits and answer in the vault. A sealed call's answer is kept only there, and is null in the
+    /// result.
     pub fn accept(&self, call: &Call, answer: Answer, edits: Edits) -> Result<Answer> {
         let work = Some(self.vault.put(&AuthoredFiles { edits, answer: answer.value.clone() })?);
         Ok(Answer { value: if call.is_sealed() { Value::Null } else { answer.value }, work, ..answer })
@@ -84,20 +86,21 @@ impl EditTools {
         change: &Change,
         edit_scope: &EditScope,
         edits: &mut Edits,
-        (name, input): (&str, &Value),
-        cap: usize,
+        name: &str,
+        input: &Value,
+        max_bytes: usize,
     ) -> Result<ToolOutput> {
         if !edit_definitions().iter().any(|tool| tool.name == name) {
             let mut change = change.clone();
             change.head.lay_over(&merge_edits([&self.layer(edit_scope)?, edits]));
-            return Ok(run_read_tool(&change, name, input, cap));
+            return Ok(run_read_tool(&change, name, input, max_bytes));
         }
         let arguments = match EditArguments::deserialize(input) {
             Ok(arguments) => arguments,
             Err(cause) => return Ok(Err(format!("Bad arguments: {cause}."))),
         };
         if name == "run_tests" {
-            return Ok(Ok(text::clip(&self.test(edit_scope, edits, &arguments.tests)?, cap).into_owned()));
+            return Ok(Ok(text::clip(&self.test(edit_scope, edits, &arguments.tests)?, max_bytes).into_owned()));
         }
         let start = self.tree(edit_scope)?;
         let path = join_path("", &arguments.path);
@@ -108,7 +111,7 @@ impl EditTools {
                 arguments.path
             )));
         }
-        let file = match written(name, tree.file(&path)?, arguments) {
+        let file = match apply_edit(name, tree.file(&path)?, arguments) {
             Ok(file) => file,
             Err(why) => return Ok(Err(why)),
         };
@@ -120,43 +123,46 @@ impl EditTools {
         Ok(Ok("Done.".into()))
     }
 
-    /// The results, in words for the model.
+    /// Runs the named tests, or the call's default tests if none is named. Returns the results as text for the model.
     pub fn test(&self, edit_scope: &EditScope, edits: &Edits, named: &[String]) -> Result<String> {
         let named =
             if named.is_empty() { edit_scope.tests.iter().map(TestId::to_string).collect() } else { named.to_vec() };
         let edits = merge_edits([&self.layer(edit_scope)?, edits]);
-        let side = if edit_scope.is_sealed { Visibility::Sealed } else { Visibility::Open };
-        let mut said = String::new();
-        for name in named.iter().take(MOST_TESTS) {
-            said += &match self.test_one(&edits, name.trim_start_matches("./"), side) {
+        let visibility = if edit_scope.is_sealed { Visibility::Sealed } else { Visibility::Open };
+        let mut output = String::new();
+        for name in named.iter().take(MAX_TESTS) {
+            output += &match self.test_one(&edits, name.trim_start_matches("./"), visibility) {
                 Err(error) if error.code == Code::BugSetup => format!("{name}: {error}\n"),
                 result => result?,
             };
         }
-        Ok(if said.is_empty() { "Name a test as PATH::NAME, or a file.\n".into() } else { said })
+        Ok(if output.is_empty() { "Name a test as PATH::NAME, or a file.\n".into() } else { output })
     }
 
-    fn test_one(&self, edits: &Edits, name: &str, side: Visibility) -> Result<String> {
+    fn test_one(&self, edits: &Edits, name: &str, visibility: Visibility) -> Result<String> {
         if let Ok(test) = TestId::try_from(name.to_owned()) {
-            let trial = self.executor.run_test(edits, &test, side)?;
-            return Ok(format!("{test}: {}. {}\n{}\n", trial.class, trial.class.advice(), trial.excerpt));
+            let result = self.executor.run_test(edits, &test, visibility)?;
+            return Ok(format!("{test}: {}. {}\n{}\n", result.class, result.class.advice(), result.excerpt));
         }
-        let survey = self.executor.run_files(edits, &[name.to_owned()], side)?;
+        let results = self.executor.run_files(edits, &[name.to_owned()], visibility)?;
         let (passed, others): (Vec<_>, Vec<_>) =
-            survey.tests.iter().partition(|(_, ended)| ended.class == TestClass::Passed);
-        let mut said = format!("{name}: {} of {} passed.\n", passed.len(), text::count(survey.tests.len(), "test"));
-        let others = others.into_iter().map(|(test, ended)| (test.to_string(), ended));
-        for (name, ended) in
-            survey.faults.iter().map(|(file, ended)| (file.clone(), ended)).chain(others).take(MOST_TESTS)
-        {
-            let _ = writeln!(said, "{name}: {}\n{}", ended.class, ended.excerpt);
+            results.tests.iter().partition(|(_, result)| result.class == TestClass::Passed);
+        let mut output = format!("{name}: {} of {} passed.\n", passed.len(), text::count(results.tests.len(), "test"));
+        let others = others.into_iter().map(|(test, result)| (test.to_string(), result));
+        let broken_files = results.faults.iter().map(|(file, result)| (file.clone(), result));
+        for (name, result) in broken_files.chain(others).take(MAX_TESTS) {
+            let _ = writeln!(output, "{name}: {}\n{}", result.class, result.excerpt);
         }
-        Ok(said)
+        Ok(output)
     }
 }
 
-/// The file after one use of a tool, or why that use is refused.
-fn written(tool: &str, file: Option<FileContents>, arguments: EditArguments) -> Result<Option<FileContents>, String> {
+/// Returns the file after one use of an editing tool (`None` if it is deleted), or the reason for refusing that use.
+fn apply_edit(
+    tool: &str,
+    file: Option<FileContents>,
+    arguments: EditArguments,
+) -> Result<Option<FileContents>, String> {
     let absent = || format!("There is no file `{}`.", arguments.path);
     let executable = file.as_ref().is_some_and(|file| file.executable);
     let text = match tool {
@@ -165,12 +171,16 @@ fn written(tool: &str, file: Option<FileContents>, arguments: EditArguments) -> 
         _ => {
             let text =
                 String::from_utf8(file.ok_or_else(absent)?.bytes).map_err(|_| "It is not UTF-8. Write it whole.")?;
-            // Files are shown without their line ends.
-            let fitted = |part: &str| {
+            // The model sees files without their line endings, so convert its text to the file's endings.
+            let with_line_endings = |part: &str| {
                 if text.contains("\r\n") { part.replace("\r\n", "\n").replace('\n', "\r\n") } else { part.to_owned() }
             };
-            match text.matches(&fitted(&arguments.old)).count() {
-                1 => text.replacen(&fitted(&arguments.old), &fitted(arguments.new.as_deref().ok_or("Give `new`.")?), 1),
+            match text.matches(&with_line_endings(&arguments.old)).count() {
+                1 => text.replacen(
+                    &with_line_endings(&arguments.old),
+                    &with_line_endings(arguments.new.as_deref().ok_or("Give `new`.")?),
+                    1,
+                ),
                 times => {
                     return Err(format!("`old` occurs {} there, and must occur once.", text::count(times, "time")));
                 }

@@ -15,7 +15,7 @@ pub struct CallEnvironment {
 }
 
 impl CallEnvironment {
-    /// Narrows the environment to a call's region, if it has one. No other file then exists for it.
+    /// Narrows the environment to a call's region, if it has one. The call then cannot see any other file.
     pub fn for_call(&self, call: &Call) -> Self {
         let narrowed = call.region.as_ref().map(|region| Arc::new(self.change.within(region)));
         Self { change: narrowed.unwrap_or_else(|| self.change.clone()), edit_tools: self.edit_tools.clone() }

@@ -1,4 +1,4 @@
-//! The tools that a model may use, in sets from which each call's tools are composed.
+//! The tools that a model may use. They are grouped in sets, and a call's role decides which sets it gets.
 
 mod definition;
 mod edit;

@@ -16,7 +16,7 @@ use super::definition::{SUBMIT, ToolDefinition, ToolOutput, ToolSet};
 use super::symbols;
 
 const DEFAULT_LINES: usize = 400;
-const LINE_BYTES: usize = 500;
+const MAX_LINE_BYTES: usize = 500;
 
 pub fn read_definitions() -> Vec<ToolDefinition> {
     let path = json!({"type": "string", "description": "Relative to the repository's root"});
@@ -81,16 +81,16 @@ struct ReadArguments {
     end_line: Option<usize>,
 }
 
-/// Runs one tool. Output beyond `cap` bytes is cut, and says so.
-pub fn run_read_tool(change: &Change, name: &str, input: &Value, cap: usize) -> ToolOutput {
+/// Runs one tool. Output beyond `max_bytes` is cut off, with a note that says so.
+pub fn run_read_tool(change: &Change, name: &str, input: &Value, max_bytes: usize) -> ToolOutput {
     let arguments = ReadArguments::deserialize(input).map_err(|cause| format!("Bad arguments: {cause}."))?;
-    let tools = ReadTools { change, arguments, cap };
+    let tools = ReadTools { change, arguments, max_bytes };
     let output = match name {
         "read_file" => tools.read(false),
         "read_base" => tools.read(true),
         "grep" => tools.grep(),
         "symbol" => tools.symbol(),
-        "list_files" => Ok(listed(tools.matching()?.iter().map(|entry| entry.path.as_str()))),
+        "list_files" => Ok(one_per_line(tools.matching()?.iter().map(|entry| entry.path.as_str()))),
         "diff" => tools.diff(),
         "log" => tools.log(),
         "blame" => tools.blame(),
@@ -98,9 +98,9 @@ pub fn run_read_tool(change: &Change, name: &str, input: &Value, cap: usize) -> 
     }?;
     Ok(match output.len() {
         0 => "(nothing)".to_owned(),
-        size if size <= cap => output,
+        size if size <= max_bytes => output,
         _ => {
-            let kept = &output[..output.floor_char_boundary(cap)];
+            let kept = &output[..output.floor_char_boundary(max_bytes)];
             format!(
                 "{}\n[Cut here: the output is too long. Ask for less.]",
                 kept.rsplit_once('\n').map_or(kept, |(whole, _)| whole)
@@ -109,16 +109,16 @@ pub fn run_read_tool(change: &Change, name: &str, input: &Value, cap: usize) -> 
     })
 }
 
-/// The file that this use of a tool opens, if it opens one.
+/// Returns the file that this use of a tool reads, if it is a use of `read_file`.
 pub fn file_read(change: &Change, name: &str, input: &Value) -> Option<String> {
     let arguments = ReadArguments::deserialize(input).ok().filter(|_| name == "read_file")?;
-    ReadTools { change, arguments, cap: 0 }.file().ok()
+    ReadTools { change, arguments, max_bytes: 0 }.file().ok()
 }
 
 struct ReadTools<'a> {
     change: &'a Change,
     arguments: ReadArguments,
-    cap: usize,
+    max_bytes: usize,
 }
 
 impl ReadTools<'_> {
@@ -131,11 +131,11 @@ impl ReadTools<'_> {
     }
 
     fn file(&self) -> ToolOutput {
-        let written = self.given_path().ok_or("Give a `path`.")?;
-        self.change.resolve(written).ok_or_else(|| format!("There is no file `{written}`. Try list_files."))
+        let given = self.given_path().ok_or("Give a `path`.")?;
+        self.change.resolve(given).ok_or_else(|| format!("There is no file `{given}`. Try list_files."))
     }
 
-    /// The first and last line asked for, within a file of `length` lines.
+    /// Returns the first and last line that were asked for, within a file of `length` lines.
     fn range(&self, length: usize) -> Result<(usize, usize), String> {
         let first = self.arguments.start_line.unwrap_or(1).max(1);
         let last = self.arguments.end_line.unwrap_or(first.saturating_add(DEFAULT_LINES - 1)).min(length);
@@ -162,26 +162,28 @@ impl ReadTools<'_> {
         let (first, last) = self.range(length)?;
         let mut output = format!("Lines {first} to {last} of {length}:\n");
         for (number, line) in (1..=last).zip(text.lines()).skip(first - 1) {
-            let _ = writeln!(output, "{number:>5}  {}", text::clip(line, LINE_BYTES));
+            let _ = writeln!(output, "{number:>5}  {}", text::clip(line, MAX_LINE_BYTES));
         }
         Ok(output)
     }
 
+    /// Returns the files that the `path` argument selects, or every file if it is absent.
     fn matching(&self) -> Result<Vec<&TreeEntry>, String> {
         let all = self.change.head.entries();
-        let Some(written) = self.given_path() else { return Ok(all.collect()) };
-        // A real path such as `app/[id]` may be no valid glob, or a glob for something else.
-        let glob = GlobBuilder::new(written).build().ok().map(|glob| glob.compile_matcher());
-        let folder = format!("{written}/");
-        let ending = format!("/{written}");
+        let Some(given) = self.given_path() else { return Ok(all.collect()) };
+        // The path is also matched literally, since a real path such as `app/[id]` may be an invalid glob or match
+        // something else.
+        let glob = GlobBuilder::new(given).build().ok().map(|glob| glob.compile_matcher());
+        let folder = format!("{given}/");
+        let suffix = format!("/{given}");
         let fits = |path: &str| {
-            path == written
+            path == given
                 || path.starts_with(&folder)
-                || path.ends_with(&ending)
+                || path.ends_with(&suffix)
                 || glob.as_ref().is_some_and(|glob| glob.is_match(path))
         };
         let found: Vec<_> = all.filter(|entry| fits(&entry.path)).collect();
-        if found.is_empty() { Err(format!("No file matches `{written}`.")) } else { Ok(found) }
+        if found.is_empty() { Err(format!("No file matches `{given}`.")) } else { Ok(found) }
     }
 
     fn grep(&self) -> ToolOutput {
@@ -199,7 +201,7 @@ impl ReadTools<'_> {
                     text::escape_controls(&entry.path),
                     text::clip(line.trim(), 240)
                 );
-                if output.len() > self.cap {
+                if output.len() > self.max_bytes {
                     return ControlFlow::Break(());
                 }
             }
@@ -216,13 +218,8 @@ impl ReadTools<'_> {
 
     fn diff(&self) -> ToolOutput {
         if self.given_path().is_none() {
-            return Ok(listed(
-                self.change
-                    .files
-                    .iter()
-                    .filter(|file| self.change.resolve(file.path()).is_some())
-                    .map(|file| file.path()),
-            ));
+            let changed = self.change.files.iter().map(|file| file.path());
+            return Ok(one_per_line(changed.filter(|path| self.change.resolve(path).is_some())));
         }
         let file = self.file()?;
         let diff = self.change.diff(&file).map_err(|error| error.message)?;
@@ -248,12 +245,12 @@ impl ReadTools<'_> {
             if std::mem::replace(&mut previous, commit) != commit {
                 let _ = writeln!(output, "commit {commit}");
             }
-            let _ = writeln!(output, "{number:>5}  {}", text::clip(line, LINE_BYTES));
+            let _ = writeln!(output, "{number:>5}  {}", text::clip(line, MAX_LINE_BYTES));
         }
         Ok(output)
     }
 }
 
-fn listed<'a>(paths: impl Iterator<Item = &'a str>) -> String {
+fn one_per_line<'a>(paths: impl Iterator<Item = &'a str>) -> String {
     paths.map(|path| text::escape_controls(path) + "\n").collect()
 }

@@ -1,4 +1,4 @@
-//! What one call has done with its tools, and the check of its answer. Every back end that we drive shares it.
+//! Runs one call's tools, tracks its edits and checks its answer. The API and CLI back ends both use it.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -19,9 +19,9 @@ pub const MAX_TOOL_BYTES: usize = 24_000;
 pub struct Toolbox {
     call: Arc<Call>,
     environment: CallEnvironment,
-    /// What a writing call has written so far.
+    /// The edits that the call has made so far.
     edits: Edits,
-    /// The files that it has read.
+    /// The files that the call has read.
     opened: HashSet<String>,
 }
 
@@ -30,29 +30,31 @@ impl Toolbox {
         Self { environment: environment.for_call(&call), call, edits: Edits::new(), opened: HashSet::new() }
     }
 
-    /// Output beyond `cap` bytes is cut.
-    pub async fn use_tool(&mut self, name: &str, input: &Value, cap: usize) -> Result<ToolOutput> {
+    /// Runs one tool. Output beyond `max_bytes` is cut off.
+    pub async fn use_tool(&mut self, name: &str, input: &Value, max_bytes: usize) -> Result<ToolOutput> {
         if !definitions(&self.call).iter().any(|tool| tool.name == name) {
             return Ok(Err(format!("There is no tool `{name}`.")));
         }
         tracing::debug!(call = self.call.id, tool = name, "using a tool");
-        let used = (name.to_owned(), input.clone());
+        let tool = name.to_owned();
+        let arguments = input.clone();
         let mut edits = self.edits.clone();
         let work = move |call: &Call, environment: &CallEnvironment| match (&environment.edit_tools, &call.edit_scope) {
             (Some(edit_tools), Some(edit_scope)) => edit_tools
-                .use_tool(&environment.change, edit_scope, &mut edits, (&used.0, &used.1), cap)
-                .map(|said| (said, edits)),
-            _ => Ok((run_read_tool(&environment.change, &used.0, &used.1, cap), edits)),
+                .use_tool(&environment.change, edit_scope, &mut edits, &tool, &arguments, max_bytes)
+                .map(|output| (output, edits)),
+            _ => Ok((run_read_tool(&environment.change, &tool, &arguments, max_bytes), edits)),
         };
-        let said;
-        (said, self.edits) = self.on_blocking_thread(work).await??;
-        if said.is_ok() && self.call.region.is_some() {
+        let (output, edits) = self.on_blocking_thread(work).await??;
+        self.edits = edits;
+        if output.is_ok() && self.call.region.is_some() {
             self.opened.extend(file_read(&self.environment.change, name, input));
         }
-        Ok(said)
+        Ok(output)
     }
 
-    /// A string is a message that should hold the answer.
+    /// Checks an answer, and stores the call's edits if it passes. A JSON string is treated as a message that should
+    /// contain the answer.
     pub async fn check(&self, given: Value) -> Result<CheckedAnswer> {
         let edits = self.edits.clone();
         let work = move |call: &Call, environment: &CallEnvironment| {
@@ -84,7 +86,7 @@ impl Toolbox {
     }
 }
 
-/// The tools that a call may use: those of each set that its role has.
+/// Returns the tools that a call may use: those in each set that its role has.
 pub fn definitions(call: &Call) -> Vec<ToolDefinition> {
     let sets = ToolSet::of(call.role);
     read_definitions().into_iter().chain(edit_definitions()).filter(|tool| sets.contains(&tool.set)).collect()

@@ -1,4 +1,4 @@
-//! `bugjury bug`, `task` and `attest`.
+//! The `bugjury bug`, `task` and `attest` commands.
 
 mod args;
 
@@ -26,8 +26,9 @@ use crate::views;
 pub use args::{AttestCommand, BugArgs, TaskCommand};
 
 impl BugRunArgs {
-    /// Options borrow what they tune, so they are lent to `work`.
-    async fn with<T>(&self, no_run: bool, work: impl AsyncFnOnce(&BugOptions) -> Result<T>) -> Result<T> {
+    /// Builds `BugOptions` from the flags and passes them to `work`. They cannot be returned, since they borrow local
+    /// closures.
+    async fn with_options<T>(&self, no_run: bool, work: impl AsyncFnOnce(&BugOptions) -> Result<T>) -> Result<T> {
         let settings = |settings: &mut BugSettings| {
             settings.test_timeout = self.testing.test_timeout.unwrap_or(settings.test_timeout)
         };
@@ -49,14 +50,14 @@ impl BugRunArgs {
         decision: BugDecision,
         no_run: bool,
     ) -> Result<CommandResult> {
-        self.with(no_run, async |options| {
+        self.with_options(no_run, async |options| {
             Ok(bugjury_workflows::bug::decide(context, bug, decision, options).await?.into())
         })
         .await
     }
 
-    /// Shows the result and, if it waits for a yes and somebody is there, asks.
-    async fn conclude(
+    /// Shows the result. If the bug's tests await confirmation and the user can be asked, it asks and then continues.
+    async fn show_and_confirm(
         &self,
         context: &CommandContext<'_>,
         mut result: CommandResult,
@@ -66,11 +67,10 @@ impl BugRunArgs {
         loop {
             let exit = output.finish(&result)?;
             let CommandResult::Bug(report) = &result else { return Ok(exit) };
-            let Some(digest) = report.digest.as_ref().filter(|_| {
-                report.outcome == BugOutcome::AwaitingConfirmation && prompter.can_ask() && !self.no_prompt
-            }) else {
+            let Some(digest) = &report.digest else { return Ok(exit) };
+            if report.outcome != BugOutcome::AwaitingConfirmation || !prompter.can_ask() || self.no_prompt {
                 return Ok(exit);
-            };
+            }
             let answer = prompter.line("\nyes, no, or Enter to decide later: ").await.unwrap_or_default();
             let decision = match answer.to_lowercase().as_str() {
                 "y" | "yes" => BugDecision::Confirm { digest: digest.clone() },
@@ -120,7 +120,7 @@ pub async fn run(
     prompter: &Prompter<'_>,
     output: &Output,
 ) -> Result<Exit> {
-    let given = |list: Vec<String>| Some(list).filter(|list| !list.is_empty());
+    let non_empty = |list: Vec<String>| Some(list).filter(|list| !list.is_empty());
     let (name, decision, no_run, how) = match args.command {
         None => return record(context, folder, args, prompter, output).await,
         Some(BugCommand::Show(BugName { bug })) => {
@@ -140,8 +140,8 @@ pub async fn run(
         Some(BugCommand::Reword { named, symptom, words, no_unchanged, no_run, how }) => {
             let words = Rewording {
                 current: symptom,
-                expected: given(words.expected),
-                unchanged: given(words.unchanged).or(no_unchanged.then(Vec::new)),
+                expected: non_empty(words.expected),
+                unchanged: non_empty(words.unchanged).or(no_unchanged.then(Vec::new)),
             };
             (named.bug, BugDecision::Reword(words), no_run, how)
         }
@@ -153,7 +153,7 @@ pub async fn run(
         }
     };
     let result = how.decide(context, &name, decision, no_run).await?;
-    how.conclude(context, result, prompter, output).await
+    how.show_and_confirm(context, result, prompter, output).await
 }
 
 async fn record(
@@ -204,7 +204,7 @@ async fn record(
             Ok(bugjury_workflows::bug::decide(context, &slug.unwrap_or_default(), decision, options).await?.into())
         }
     };
-    how.conclude(context, how.with(no_run, start).await?, prompter, output).await
+    how.show_and_confirm(context, how.with_options(no_run, start).await?, prompter, output).await
 }
 
 pub async fn task(context: &CommandContext<'_>, command: TaskCommand, output: &Output) -> Result<Exit> {
@@ -222,7 +222,7 @@ pub async fn attest(
 ) -> Result<Exit> {
     let how = BugRunArgs { testing, ..BugRunArgs::default() };
     let audit = how
-        .with(false, async |options| {
+        .with_options(false, async |options| {
             bugjury_workflows::bug::audit_branch(context, branch.as_deref().unwrap_or("HEAD"), rerun, options)
         })
         .await?;

@@ -1,4 +1,4 @@
-//! Requests to one repository on GitHub: the token, redirects, paging and rate limits.
+//! Sends requests to one repository on GitHub, and handles the token, redirects, paging and rate limits.
 
 use std::time::Duration;
 
@@ -12,15 +12,15 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 const JSON: &str = "application/vnd.github+json";
-const MOST_REQUESTS: u32 = 4;
-const MOST_PAGES: usize = 10;
+const MAX_ATTEMPTS: u32 = 4;
+const MAX_PAGES: usize = 10;
 const MAX_BODY_BYTES: usize = 16 << 20;
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+const MAX_WAIT: Duration = Duration::from_secs(60);
 
-/// Not `Debug`, so that the token cannot be printed by accident.
+/// A client for one repository. It does not implement `Debug`, so that the token cannot be printed by accident.
 pub struct GitHubClient {
     http: reqwest::Client,
-    /// Ends in `repos/OWNER/NAME/`.
+    /// The repository's API URL, which ends in `repos/OWNER/NAME/`.
     base: Url,
     token: Option<String>,
 }
@@ -29,17 +29,17 @@ pub(super) fn failed(why: &str) -> Error {
     Error::new(Code::GithubFailed, format!("GitHub did not do what was asked: {why}"))
 }
 
-fn variable(name: &str) -> Option<String> {
+fn env_var(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 impl GitHubClient {
     pub fn of(repo: &Repo) -> Result<Self> {
-        let api = variable("GITHUB_API_URL").unwrap_or("https://api.github.com".into());
-        let named =
-            variable("GH_REPO").or(repo.remote_url()?).or_else(|| variable("GITHUB_REPOSITORY")).unwrap_or_default();
+        let api = env_var("GITHUB_API_URL").unwrap_or("https://api.github.com".into());
+        let remote =
+            env_var("GH_REPO").or(repo.remote_url()?).or_else(|| env_var("GITHUB_REPOSITORY")).unwrap_or_default();
         let Some(name) =
-            pattern(r"([\w-][\w.-]*/[\w.-]*?[\w-])(?:\.git)?/*$").captures(&named).map(|found| found[1].to_owned())
+            pattern(r"([\w-][\w.-]*/[\w.-]*?[\w-])(?:\.git)?/*$").captures(&remote).map(|found| found[1].to_owned())
         else {
             return Err(failed("no remote names a repository. Add one, or set GH_REPO to OWNER/NAME."));
         };
@@ -47,7 +47,7 @@ impl GitHubClient {
             .ok()
             .filter(|url| url.scheme().starts_with("http"));
         let base = base.ok_or_else(|| failed("GITHUB_API_URL is not a URL."))?;
-        let token = variable("GH_TOKEN").or_else(|| variable("GITHUB_TOKEN")).or_else(|| {
+        let token = env_var("GH_TOKEN").or_else(|| env_var("GITHUB_TOKEN")).or_else(|| {
             let host = base.host_str()?.trim_start_matches("api.");
             let output =
                 process::output(process::command("gh").args(["auth", "token", "--hostname", host]), &[]).ok()?;
@@ -74,7 +74,7 @@ impl GitHubClient {
     pub(super) async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
         let mut items = Vec::new();
         let mut next = format!("{path}?per_page=100");
-        for _ in 0..MOST_PAGES {
+        for _ in 0..MAX_PAGES {
             let (headers, body) = self.get(&next, JSON).await?;
             items.extend(parse::<Vec<T>>(&body)?);
             match pattern(r#"<([^>]*)>; *rel="next""#).captures(header(&headers, "link")) {
@@ -90,7 +90,7 @@ impl GitHubClient {
         self.token.as_ref().map(drop).ok_or_else(|| Error::new(Code::GithubFailed, message))
     }
 
-    /// The inner error is GitHub's refusal of what was sent.
+    /// Sends a request that changes something. The inner error means that GitHub rejected its content (status 422).
     pub(super) async fn write(&self, method: Method, path: &str, body: &Value) -> Result<Result<()>> {
         match self.request(path, JSON, Some((method, body))).await {
             Err((Some(StatusCode::UNPROCESSABLE_ENTITY), error)) => Ok(Err(error)),
@@ -102,7 +102,7 @@ impl GitHubClient {
         self.request(path, accept, None).await.map_err(|(_, error)| error)
     }
 
-    /// A POST that may have been carried out is not sent again.
+    /// Sends a request, with retries and redirects. A POST that may have been carried out is not sent again.
     async fn request(
         &self,
         path: &str,
@@ -111,28 +111,26 @@ impl GitHubClient {
     ) -> Result<(HeaderMap, Vec<u8>), (Option<StatusCode>, Error)> {
         let url = |path: &str| self.url(path).map_err(|error| (None, error));
         let can_repeat = write.as_ref().is_none_or(|(method, _)| method != Method::POST);
-        let mut refused = None;
-        let mut at = url(path)?;
+        let mut last_status = None;
+        let mut target = url(path)?;
         let mut why = String::new();
-        for attempt in 0..MOST_REQUESTS {
+        for attempt in 0..MAX_ATTEMPTS {
             let backoff = Duration::from_millis(250 << attempt);
-            let wait = match self.send(&at, accept, write.clone()).await {
+            let wait = match self.send(&target, accept, write.clone()).await {
                 Ok((status, headers, body)) if status.is_success() => return Ok((headers, body)),
                 Ok((status, headers, _)) if status.is_redirection() => {
-                    at = url(header(&headers, "location"))?;
+                    target = url(header(&headers, "location"))?;
                     why = "it redirects without end.".into();
                     continue;
                 }
                 Ok((status, headers, body)) => {
-                    let said = self.redact(
-                        serde_json::from_slice::<Value>(&body).unwrap_or_default()["message"]
-                            .as_str()
-                            .unwrap_or_default(),
-                    );
-                    let limited = rate_limit(status, &headers, &said);
-                    why = format!("{status} for {}: {said}. {}", at.path(), self.advice(status, limited));
-                    refused = Some(status);
-                    limited.or((can_repeat && status.is_server_error()).then_some(backoff))
+                    let parsed = serde_json::from_slice::<Value>(&body).unwrap_or_default();
+                    let message = self.redact(parsed["message"].as_str().unwrap_or_default());
+                    let rate_limit_wait = rate_limit(status, &headers, &message);
+                    why =
+                        format!("{status} for {}: {message}. {}", target.path(), self.advice(status, rate_limit_wait));
+                    last_status = Some(status);
+                    rate_limit_wait.or((can_repeat && status.is_server_error()).then_some(backoff))
                 }
                 Err(cause) => {
                     why = format!("{}.", self.redact(&cause));
@@ -140,11 +138,11 @@ impl GitHubClient {
                 }
             };
             match wait {
-                Some(wait) if wait <= LONGEST_WAIT && attempt + 1 < MOST_REQUESTS => tokio::time::sleep(wait).await,
+                Some(wait) if wait <= MAX_WAIT && attempt + 1 < MAX_ATTEMPTS => tokio::time::sleep(wait).await,
                 _ => break,
             }
         }
-        Err((refused, failed(why.trim_end())))
+        Err((last_status, failed(why.trim_end())))
     }
 
     async fn send(
@@ -160,8 +158,7 @@ impl GitHubClient {
             None => self.http.get(url.clone()),
         };
         let request = request.header("accept", accept).header("x-github-api-version", "2022-11-28");
-        let request =
-            self.token.iter().fold(request.timeout(LONGEST_WAIT), |request, token| request.bearer_auth(token));
+        let request = self.token.iter().fold(request.timeout(MAX_WAIT), |request, token| request.bearer_auth(token));
         let mut response = request.send().await.map_err(|cause| http::root_cause(&cause))?;
         tracing::debug!(path = url.path(), status = %response.status(), "GitHub answered");
         let mut body = Vec::new();
@@ -174,8 +171,8 @@ impl GitHubClient {
         Ok((response.status(), response.headers().clone(), body))
     }
 
-    fn advice(&self, status: StatusCode, limited: Option<Duration>) -> String {
-        match (status.as_u16(), limited) {
+    fn advice(&self, status: StatusCode, rate_limit_wait: Option<Duration>) -> String {
+        match (status.as_u16(), rate_limit_wait) {
             (_, Some(wait)) => format!("The rate limit lifts in {}.", humantime::format_duration(wait)),
             (401 | 403 | 404, _) if self.token.is_none() => {
                 "If the repository is private, set GH_TOKEN or log in with gh.".into()
@@ -187,9 +184,9 @@ impl GitHubClient {
         }
     }
 
-    fn redact(&self, said: &str) -> String {
-        let said = self.token.iter().fold(said.to_owned(), |said, token| said.replace(token, secret::MASK));
-        clip(collapse_whitespace(&said).trim_end_matches('.'), 300).into_owned()
+    fn redact(&self, message: &str) -> String {
+        let message = self.token.iter().fold(message.to_owned(), |message, token| message.replace(token, secret::MASK));
+        clip(collapse_whitespace(&message).trim_end_matches('.'), 300).into_owned()
     }
 }
 
@@ -197,14 +194,14 @@ fn header<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 
-/// How long GitHub asks us to wait, if this is a rate limit.
-fn rate_limit(status: StatusCode, headers: &HeaderMap, said: &str) -> Option<Duration> {
+/// Returns how long GitHub asks us to wait, or `None` if the response is not a rate limit.
+fn rate_limit(status: StatusCode, headers: &HeaderMap, message: &str) -> Option<Duration> {
     let number = |name| header(headers, name).parse::<u64>().ok();
     let until_reset =
         || Some(number("x-ratelimit-reset")?.saturating_sub(jiff::Timestamp::now().as_second().unsigned_abs()) + 1);
     let seconds = number("retry-after")
         .or_else(|| until_reset().filter(|_| number("x-ratelimit-remaining") == Some(0)))
-        .or((status == StatusCode::TOO_MANY_REQUESTS || said.contains("rate limit")).then_some(60));
+        .or((status == StatusCode::TOO_MANY_REQUESTS || message.contains("rate limit")).then_some(60));
     seconds.filter(|_| matches!(status.as_u16(), 403 | 429)).map(Duration::from_secs)
 }
 

@@ -1,4 +1,4 @@
-//! GitHub and GitHub Enterprise, through the REST API.
+//! Implements `Forge` for GitHub and GitHub Enterprise, through the REST API.
 
 mod client;
 
@@ -18,7 +18,7 @@ const DIFF: &str = "application/vnd.github.diff";
 
 struct GitHub {
     client: GitHubClient,
-    /// The user whose token it is. An app's token, such as that of Actions, has none.
+    /// The login of the user who owns the token. An app's token, such as that of GitHub Actions, has no user.
     login: OnceCell<Option<String>>,
 }
 
@@ -27,7 +27,7 @@ struct GitHubIssue {
     #[serde(default)]
     title: String,
     body: Option<String>,
-    /// How many comments it has.
+    /// The number of comments on the issue.
     comments: Option<u64>,
 }
 
@@ -89,7 +89,7 @@ impl Forge for GitHub {
         })
     }
 
-    /// The diff is not addressed by commit, so the head is read before it and after it.
+    /// The diff cannot be requested by commit, so the head is read before and after it to detect a push in between.
     async fn pull_request_patch(&self, number: u64) -> Result<PullRequestPatch> {
         let path = format!("pulls/{number}");
         let head = self.client.json::<GitHubPull>(&path).await?.head.sha;
@@ -137,7 +137,8 @@ impl Forge for GitHub {
     }
 }
 
-/// To the API, a general comment on a pull request is a comment on an issue.
+/// Returns the API path that holds comments of this kind. The API treats a general comment on a pull request as a
+/// comment on an issue.
 fn collection(kind: CommentKind) -> &'static str {
     match kind {
         CommentKind::Inline => "pulls",

@@ -1,4 +1,5 @@
-//! Finds the file that an import means. One that leads out of the tree, or to a computed name, has none.
+//! Resolves an import to the file that it refers to. Imports from outside the repository, and imports of computed
+//! names, resolve to nothing.
 
 mod packages;
 
@@ -10,7 +11,7 @@ use super::language::Language;
 
 pub use packages::{DeclaredPackage, is_manifest};
 
-const SCRIPT_ENDINGS: [&str; 10] =
+const SCRIPT_SUFFIXES: [&str; 10] =
     ["", ".ts", ".tsx", ".js", ".jsx", ".mjs", ".cjs", "/index.ts", "/index.tsx", "/index.js"];
 
 pub(super) struct ImportResolver<'a> {
@@ -19,9 +20,10 @@ pub(super) struct ImportResolver<'a> {
     by_name: FnvHashMap<&'a str, Vec<usize>>,
     /// The first Go file of each folder, which stands for its package.
     go_folders: FnvHashMap<&'a str, usize>,
-    /// By the name of a top package or module, the folders that hold one and that any file may import from.
+    /// For the name of each top-level Python package or module, the folders that contain one. Any file may import from
+    /// these folders.
     python_roots: FnvHashMap<&'a str, Vec<&'a str>>,
-    /// By the file name of the manifest, and the package's name.
+    /// The declared packages, keyed by the manifest's file name and the package's name.
     packages: FnvHashMap<(&'a str, &'a str), &'a DeclaredPackage>,
 }
 
@@ -49,142 +51,145 @@ impl<'a> ImportResolver<'a> {
                 Some("__init__") => Some((file_name(folder), parent_folder(folder))),
                 module => module.zip(Some(folder).filter(|folder| file_name(folder) == "src")),
             };
-            if let Some((name, root)) = top.filter(|(_, root)| resolver.at(root, "__init__.py").is_none()) {
+            if let Some((name, root)) = top.filter(|(_, root)| resolver.file_at(root, "__init__.py").is_none()) {
                 resolver.python_roots.entry(name).or_default().push(root);
             }
         }
         resolver
     }
 
-    pub fn resolve(&self, from: &IndexedFile, written: &str) -> Option<usize> {
+    /// Returns the position of the file that an import in `from` refers to.
+    pub fn resolve(&self, from: &IndexedFile, import: &str) -> Option<usize> {
         match from.language? {
-            Language::Rust => self.rust(&from.path, written),
-            Language::Python => self.python(&from.path, written),
-            Language::JavaScript | Language::TypeScript | Language::Tsx => self.script(&from.path, written),
+            Language::Rust => self.rust(&from.path, import),
+            Language::Python => self.python(&from.path, import),
+            Language::JavaScript | Language::TypeScript | Language::Tsx => self.script(&from.path, import),
             Language::Go => {
-                let (package, rest) = self.package_of("go.mod", written)?;
+                let (package, rest) = self.package_of("go.mod", import)?;
                 self.go_folders.get(&*join_path(package.folder(), rest)).copied()
             }
             Language::Java => {
                 // The outermost class is the first part that has a capital.
                 let class =
-                    written.match_indices('.').find(|(at, _)| written[at + 1..].starts_with(char::is_uppercase));
-                let (package, rest) = written.split_at(class?.0 + 1);
-                self.ending_in(&from.path, &format!("{}{}.java", package.replace('.', "/"), rest.split('.').next()?))
+                    import.match_indices('.').find(|(dot, _)| import[dot + 1..].starts_with(char::is_uppercase));
+                let (package, rest) = import.split_at(class?.0 + 1);
+                self.file_with_suffix(
+                    &from.path,
+                    &format!("{}{}.java", package.replace('.', "/"), rest.split('.').next()?),
+                )
             }
             Language::C | Language::Cpp => {
-                self.at(parent_folder(&from.path), written).or_else(|| self.ending_in(&from.path, written))
+                self.file_at(parent_folder(&from.path), import).or_else(|| self.file_with_suffix(&from.path, import))
             }
         }
     }
 
-    /// The source files that a C header declares.
+    /// Returns the source files that have the same stem as a C or C++ header.
     pub fn sources_of(&self, header: &str) -> impl Iterator<Item = usize> {
         let stem = file_name(header).rsplit_once('.').filter(|(_, extension)| extension.starts_with('h'));
-        let source = move |extension| self.ending_in(header, &format!("{}.{extension}", stem?.0));
+        let source = move |extension| self.file_with_suffix(header, &format!("{}.{extension}", stem?.0));
         ["c", "cc", "cpp", "cxx"].into_iter().filter_map(source)
     }
 
-    fn at(&self, folder: &str, relative: &str) -> Option<usize> {
+    fn file_at(&self, folder: &str, relative: &str) -> Option<usize> {
         self.by_path.get(&*join_path(folder, relative)).copied()
     }
 
-    /// Of the files whose path ends so, one of those that stand next to `from` in order of path.
-    fn ending_in(&self, from: &str, ending: &str) -> Option<usize> {
-        let named = self.by_name.get(file_name(ending))?;
+    /// Finds a file whose path ends in `suffix`. Of the two matches that sort next to `from`, it takes the one that
+    /// shares the longer prefix with `from`.
+    fn file_with_suffix(&self, from: &str, suffix: &str) -> Option<usize> {
+        let named = self.by_name.get(file_name(suffix))?;
         let fits = |position: &&usize| {
-            let start = self.files[**position].path.strip_suffix(ending);
+            let start = self.files[**position].path.strip_suffix(suffix);
             start.is_some_and(|start| start.is_empty() || start.ends_with('/'))
         };
         let (before, after) = named.split_at(named.partition_point(|&position| *self.files[position].path < *from));
         let nearest = [before.iter().rev().find(fits), after.iter().find(fits)].into_iter().flatten();
-        nearest.copied().max_by_key(|&position| shared_length(&self.files[position].path, from))
+        nearest.copied().max_by_key(|&position| common_prefix_length(&self.files[position].path, from))
     }
 
-    /// The package with the longest name that the import begins with, and the rest.
-    fn package_of<'w>(&self, manifest: &str, written: &'w str) -> Option<(&'a DeclaredPackage, &'w str)> {
-        let named = |name: &'w str| Some((*self.packages.get(&(manifest, name))?, &written[name.len()..]));
-        [written].into_iter().chain(ancestor_folders(written)).find_map(named)
+    /// Returns the package with the longest name that the import begins with, and the rest of the import.
+    fn package_of<'w>(&self, manifest: &str, import: &'w str) -> Option<(&'a DeclaredPackage, &'w str)> {
+        let named = |name: &'w str| Some((*self.packages.get(&(manifest, name))?, &import[name.len()..]));
+        [import].into_iter().chain(ancestor_folders(import)).find_map(named)
     }
 
-    /// The file of the longest start of a module path that has one.
-    fn module(&self, folder: &str, parts: &[&str], least: usize, endings: &[&str]) -> Option<usize> {
+    /// Returns the file for the longest prefix of a module path that has a file. The prefix has at least `min_parts`
+    /// parts.
+    fn module(&self, folder: &str, parts: &[&str], min_parts: usize, suffixes: &[&str]) -> Option<usize> {
         let named = |length| parts[..length].join("/");
-        (least..=parts.len())
+        (min_parts..=parts.len())
             .rev()
             .map(|length| join_path(folder, &named(length)))
             .find_map(|module| {
-                endings.iter().find_map(|ending| self.by_path.get(format!("{module}{ending}").trim_start_matches('/')))
+                suffixes.iter().find_map(|suffix| self.by_path.get(format!("{module}{suffix}").trim_start_matches('/')))
             })
             .copied()
     }
 
-    fn rust(&self, from: &str, written: &str) -> Option<usize> {
+    fn rust(&self, from: &str, import: &str) -> Option<usize> {
         const FILES: [&str; 4] = [".rs", "/mod.rs", "/lib.rs", "/main.rs"];
-        let parts: Vec<_> = written.split("::").collect();
+        let parts: Vec<_> = import.split("::").collect();
         let is_root = matches!(file_name(from), "lib.rs" | "main.rs" | "mod.rs");
         let own = if is_root { parent_folder(from) } else { from.strip_suffix(".rs")? };
         match parts[0] {
             "crate" => {
-                let is_top = |folder: &&str| FILES[2..].iter().any(|root| self.at(folder, root).is_some());
+                let is_top = |folder: &&str| FILES[2..].iter().any(|root| self.file_at(folder, root).is_some());
                 self.module(ancestor_folders(from).find(is_top)?, &parts[1..], 0, &FILES)
             }
             "super" => {
-                let ups = parts.iter().take_while(|part| **part == "super").count();
-                // A bare `super::*` is nearly always an inline test module's.
-                self.module(
-                    ancestor_folders(own).nth(ups - 1)?,
-                    &parts[ups..],
-                    usize::from(parts[ups..] == ["*"]),
-                    &FILES,
-                )
+                let levels_up = parts.iter().take_while(|part| **part == "super").count();
+                // A bare `super::*` is ignored, since it nearly always belongs to an inline test module.
+                let min_parts = usize::from(parts[levels_up..] == ["*"]);
+                self.module(ancestor_folders(own).nth(levels_up - 1)?, &parts[levels_up..], min_parts, &FILES)
             }
             "self" => self.module(own, &parts[1..], 1, &FILES),
             name => self.module(own, &parts, 1, &FILES[..2]).or_else(|| {
                 let library = self.packages.get(&("Cargo.toml", name))?.entries.first()?;
-                self.module(parent_folder(library), &parts[1..], 1, &FILES).or(self.at("", library))
+                self.module(parent_folder(library), &parts[1..], 1, &FILES).or(self.file_at("", library))
             }),
         }
     }
 
-    fn python(&self, from: &str, written: &str) -> Option<usize> {
+    fn python(&self, from: &str, import: &str) -> Option<usize> {
         const FILES: [&str; 2] = [".py", "/__init__.py"];
-        let dots = written.bytes().take_while(|byte| *byte == b'.').count();
-        let parts: Vec<_> = written[dots..].split('.').collect();
+        let dots = import.bytes().take_while(|byte| *byte == b'.').count();
+        let parts: Vec<_> = import[dots..].split('.').collect();
         if dots > 0 {
             return self.module(ancestor_folders(from).nth(dots - 1)?, &parts, 0, &FILES);
         }
-        let own = ancestor_folders(from).filter(|folder| self.at(folder, "__init__.py").is_none());
+        let own = ancestor_folders(from).filter(|folder| self.file_at(folder, "__init__.py").is_none());
         let known = self.python_roots.get(parts[0]).into_iter().flatten().copied();
-        let nearest = known.max_by_key(|root| shared_length(root, from));
+        let nearest = known.max_by_key(|root| common_prefix_length(root, from));
         own.chain(nearest).find_map(|root| self.module(root, &parts, 1, &FILES))
     }
 
-    fn script(&self, from: &str, written: &str) -> Option<usize> {
+    fn script(&self, from: &str, import: &str) -> Option<usize> {
         // TypeScript is imported by the name that it will have once compiled.
         let file = |folder: &str, relative: &str| {
             let names = [Some(relative), relative.strip_suffix(".js")].into_iter().flatten();
-            names.into_iter().find_map(|name| self.module(folder, &[name], 1, &SCRIPT_ENDINGS))
+            names.into_iter().find_map(|name| self.module(folder, &[name], 1, &SCRIPT_SUFFIXES))
         };
         let in_source =
             |folder: &str, relative: &str| file(folder, relative).or(file(&join_path(folder, "src"), relative));
-        if written.starts_with('.') {
-            return file(parent_folder(from), written);
+        if import.starts_with('.') {
+            return file(parent_folder(from), import);
         }
-        match self.package_of("package.json", written) {
+        match self.package_of("package.json", import) {
             Some((package, "")) => package.entries.iter().find_map(|entry| file("", entry)),
             Some((package, rest)) => in_source(package.folder(), rest),
-            // The usual aliases of the source folder, and paths from a base folder. A single word is a dependency.
+            // Try the usual aliases of the source folder, and paths from a base folder. A single word names an external
+            // dependency.
             None => {
-                let aliased = ["@/", "~/", "#"].iter().find_map(|alias| written.strip_prefix(alias));
-                let relative = aliased.or(Some(written).filter(|path| path.contains('/')))?;
+                let aliased = ["@/", "~/", "#"].iter().find_map(|alias| import.strip_prefix(alias));
+                let relative = aliased.or(Some(import).filter(|path| path.contains('/')))?;
                 ancestor_folders(from).find_map(|folder| in_source(folder, relative))
             }
         }
     }
 }
 
-fn shared_length(a: &str, b: &str) -> usize {
+fn common_prefix_length(a: &str, b: &str) -> usize {
     a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count()
 }
 
@@ -205,7 +210,7 @@ mod tests {
         files.sort_by(|a, b| a.path.cmp(&b.path));
         let resolver = ImportResolver::new(&files, &packages);
         let from = files.iter().find(|file| file.path == path).unwrap();
-        let found = from.facts.imports.iter().filter_map(|written| resolver.resolve(from, written));
+        let found = from.facts.imports.iter().filter_map(|import| resolver.resolve(from, import));
         let found: std::collections::BTreeSet<_> = found.map(|position| files[position].path.as_str()).collect();
         Vec::from_iter(found).join(" ")
     }

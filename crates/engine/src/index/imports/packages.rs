@@ -1,4 +1,4 @@
-//! The packages that a tree's manifests declare.
+//! Reads the packages that a repository's manifests declare.
 
 use bugjury_core::paths::{file_name, join_path, parent_folder};
 use serde_json::Value;
@@ -22,14 +22,14 @@ pub fn is_manifest(path: &str) -> bool {
 #[derive(Debug)]
 pub struct DeclaredPackage {
     pub manifest: String,
-    /// What other code imports it as.
+    /// The name by which other code imports the package.
     pub name: String,
-    /// The files that it names as its programs or its library. They need not exist.
+    /// The files that the manifest names as the package's programs or library. They need not exist.
     pub entries: Vec<String>,
 }
 
 impl DeclaredPackage {
-    /// `None` if the manifest is broken, or names no package.
+    /// Parses a manifest. Returns `None` if it is broken or names no package.
     pub fn read(manifest: &str, text: &str) -> Option<Self> {
         let strings = |value: &Value| -> Vec<String> {
             let values = value.as_object().map_or(vec![value], |map| map.values().collect());

@@ -1,4 +1,4 @@
-//! One request to one model, tried again until it is answered or plainly will not be.
+//! Sends one request to one model over HTTP, and retries it until it is answered or clearly will not be.
 
 use std::time::{Duration, Instant};
 
@@ -17,8 +17,8 @@ use crate::model::protocol::{Dialect, ModelReply, ModelRequest, Usage};
 use crate::model::throttle::Throttle;
 
 const MAX_REPLY_BYTES: usize = 8 << 20;
-/// A server that asks for a longer wait suspends the run, which can be resumed later.
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
+/// If a server asks for a longer wait than this, the run is suspended and can be resumed later.
+const MAX_RETRY_WAIT: Duration = Duration::from_secs(120);
 
 pub struct HttpClient {
     pub model: Model,
@@ -33,12 +33,12 @@ pub enum NoReply {
     Failed(String),
     Suspended(Suspension),
     ContextOverflow(String),
-    /// The dialect has changed, and the request must be built again.
-    Rephrase,
+    /// The server refused a feature, so the dialect has changed and the request must be built again.
+    DialectChanged,
 }
 
 struct RequestFailure {
-    fault: FailureKind,
+    kind: FailureKind,
     cause: String,
     retry_after: Option<Duration>,
 }
@@ -62,12 +62,14 @@ impl HttpClient {
         *self.dialect.borrow()
     }
 
-    pub fn open(&self, method: Method, url: Url, call: &str) -> RequestBuilder {
+    /// Starts building a request that carries the key and the call's id.
+    pub fn request_builder(&self, method: Method, url: Url, call: &str) -> RequestBuilder {
         let request = self.http.request(method, url).header("X-Bugjury-Call", call);
         self.endpoint.provider.protocol.add_headers(request, self.endpoint.key.as_deref())
     }
 
-    /// `time_left` is the call's own time. Waiting for a lane, for money or for a retry does not use it up.
+    /// Sends a request, with retries, and subtracts the time that it takes from `time_left`. Waiting for a permit, for
+    /// budget or for a retry is not counted.
     pub async fn send(
         &self,
         context: &CallContext,
@@ -76,30 +78,33 @@ impl HttpClient {
     ) -> Result<ModelReply, NoReply> {
         let body = self.endpoint.provider.protocol.body(request).to_string();
         let input = (body.len() / BYTES_PER_TOKEN) as u64;
-        let worst = self.model.spend(Usage {
-            written: input,
+        let worst_case = self.model.spend(Usage {
+            cache_write: input,
             output: self.model.max_output_tokens() as u64,
             ..Usage::default()
         });
         let mut retries = 0;
         loop {
-            let permit = self.throttle.enter().await;
-            let reservation = context.reserve(worst.cost_usd).await.map_err(NoReply::Suspended)?;
+            let permit = self.throttle.acquire().await;
+            let reservation = context.reserve(worst_case.cost_usd).await.map_err(NoReply::Suspended)?;
             let began = Instant::now();
             let result =
-                tokio::time::timeout(*time_left, self.post_until_heard(context, &request.call.id, &body)).await;
+                tokio::time::timeout(*time_left, self.post_with_hedging(context, &request.call.id, &body)).await;
             *time_left = time_left.saturating_sub(began.elapsed());
-            let failure = match result.map_err(|_| {
-                NoReply::Failed(format!("no answer within the call's time limit of {}", context.limits.call_timeout))
-            })? {
+            let Ok(result) = result else {
+                let limit = context.limits.call_timeout;
+                return Err(NoReply::Failed(format!("no answer within the call's time limit of {limit}")));
+            };
+            let failure = match result {
                 Ok(mut reply) => {
                     // A server that reports no usage must not make the run look free.
                     if reply.usage == Usage::default() {
-                        let output = reply.said.as_ref().map_or(0, |said| said.to_string().len() / BYTES_PER_TOKEN);
-                        reply.usage = Usage { fresh: input, output: output as u64, ..Usage::default() };
+                        let output =
+                            reply.raw_message.as_ref().map_or(0, |raw| raw.to_string().len() / BYTES_PER_TOKEN);
+                        reply.usage = Usage { uncached: input, output: output as u64, ..Usage::default() };
                     }
                     if let Some((reservation, cost)) = reservation.zip(self.model.spend(reply.usage).cost_usd) {
-                        reservation.settle(cost);
+                        reservation.charge(cost);
                     }
                     permit.report_success();
                     return Ok(reply);
@@ -107,7 +112,7 @@ impl HttpClient {
                 Err(failure) => failure,
             };
             drop(reservation);
-            if matches!(failure.fault, FailureKind::Overloaded | FailureKind::RateLimited) {
+            if matches!(failure.kind, FailureKind::Overloaded | FailureKind::RateLimited) {
                 permit.report_overload();
             } else {
                 drop(permit);
@@ -116,7 +121,7 @@ impl HttpClient {
                 return Err(self.give_up(context, request.dialect, failure));
             };
             retries += 1;
-            context.tell(CallUpdate::Event(Event::CallRetrying {
+            context.send_update(CallUpdate::Event(Event::CallRetrying {
                 call: request.call.id.clone(),
                 cause: failure.cause,
                 wait_ms: wait.as_millis() as u64,
@@ -125,54 +130,55 @@ impl HttpClient {
         }
     }
 
-    /// A stalled request cannot be told from a slow one, so it is left to run while another is sent. A server of
-    /// the user's own is left alone: there slowness is usual, and a second request would add to it.
-    async fn post_until_heard(
+    /// Posts a request, and posts it again each time a third of the call's time limit passes with no reply. A stalled
+    /// request cannot be told from a slow one, so earlier ones keep running. A self-hosted server gets only one
+    /// request: slowness is usual there, and a second request would add to it.
+    async fn post_with_hedging(
         &self,
         context: &CallContext,
         call: &str,
         body: &str,
     ) -> Result<ModelReply, RequestFailure> {
-        let patience = context.limits.call_timeout.duration() / 3;
-        let again = async |nth: u32| {
-            tokio::time::sleep(patience * nth).await;
+        let interval = context.limits.call_timeout.duration() / 3;
+        let post_again = async |nth: u32| {
+            tokio::time::sleep(interval * nth).await;
             let cause = format!(
                 "no reply after {}",
-                humantime::format_duration(Duration::from_secs(patience.as_secs() * u64::from(nth)))
+                humantime::format_duration(Duration::from_secs(interval.as_secs() * u64::from(nth)))
             );
-            context.tell(CallUpdate::Event(Event::CallRetrying { call: call.to_owned(), cause, wait_ms: 0 }));
+            context.send_update(CallUpdate::Event(Event::CallRetrying { call: call.to_owned(), cause, wait_ms: 0 }));
             self.post(call, body.to_owned()).await
         };
-        let is_hosted = self.model.is_listed() || self.endpoint.is_official();
+        let is_hosted = self.model.is_in_catalogue() || self.endpoint.is_official();
         tokio::select! {
-            heard = self.post(call, body.to_owned()) => heard,
-            heard = again(1), if is_hosted => heard,
-            heard = again(2), if is_hosted => heard,
+            result = self.post(call, body.to_owned()) => result,
+            result = post_again(1), if is_hosted => result,
+            result = post_again(2), if is_hosted => result,
         }
     }
 
     async fn post(&self, call: &str, body: String) -> Result<ModelReply, RequestFailure> {
-        tracing::debug!(call, server = self.endpoint.shown(), bytes = body.len(), "sending a request");
-        let broken = |cause: reqwest::Error| RequestFailure {
-            fault: if cause.is_connect() { FailureKind::Unreachable } else { FailureKind::Transient },
+        tracing::debug!(call, server = self.endpoint.display_url(), bytes = body.len(), "sending a request");
+        let connection_failure = |cause: reqwest::Error| RequestFailure {
+            kind: if cause.is_connect() { FailureKind::Unreachable } else { FailureKind::Transient },
             cause: format!("the connection failed: {}", http::root_cause(&cause.without_url())),
             retry_after: None,
         };
         let response = self
-            .open(Method::POST, self.endpoint.request_url(), call)
+            .request_builder(Method::POST, self.endpoint.request_url(), call)
             .header("content-type", "application/json")
             .body(body)
             .send()
             .await
-            .map_err(broken)?;
+            .map_err(connection_failure)?;
         let status = response.status();
         let retry_after = failure::retry_after(response.headers());
-        let body = read_body(response).await.map_err(broken)?;
+        let body = read_body(response).await.map_err(connection_failure)?;
         tracing::debug!(call, %status, bytes = body.len(), "got a reply");
         let parsed: Value = match serde_json::from_str(&body) {
             Err(cut) if cut.is_eof() && status.is_success() && body.len() < MAX_REPLY_BYTES => {
                 return Err(RequestFailure {
-                    fault: FailureKind::Transient,
+                    kind: FailureKind::Transient,
                     cause: "the reply was cut off".into(),
                     retry_after,
                 });
@@ -183,36 +189,37 @@ impl HttpClient {
             return Ok(reply);
         }
         // Some gateways send an error with status 200, and the real status inside.
-        let inner =
+        let inner_status =
             parsed["error"]["code"].as_u64().and_then(|code| u16::try_from(code).ok()).filter(|_| status.is_success());
-        let status = inner.unwrap_or(status.as_u16());
-        let complaint = failure::complaint(&self.endpoint.redact(&body));
+        let status = inner_status.unwrap_or(status.as_u16());
+        let message = failure::error_message(&self.endpoint.redact(&body));
         Err(match status {
             ..300 => RequestFailure {
-                fault: FailureKind::Rejected,
-                cause: format!("the server's reply is not a model's message: {complaint}"),
+                kind: FailureKind::Rejected,
+                cause: format!("the server's reply is not a model's message: {message}"),
                 retry_after,
             },
             _ => RequestFailure {
-                fault: failure::classify(status, &body),
-                cause: format!("HTTP {status}: {complaint}"),
+                kind: failure::classify(status, &body),
+                cause: format!("HTTP {status}: {message}"),
                 retry_after,
             },
         })
     }
 
+    /// Decides what a failure that will not be retried means for the call and the run.
     fn give_up(
         &self,
         context: &CallContext,
         used: Dialect,
-        RequestFailure { fault, cause, .. }: RequestFailure,
+        RequestFailure { kind, cause, .. }: RequestFailure,
     ) -> NoReply {
         let provider = self.endpoint.provider;
-        let server = self.endpoint.shown();
+        let server = self.endpoint.display_url();
         let model = &self.model;
         let fatal = |code, message| NoReply::Suspended(Suspension::Fatal(Error::new(code, message)));
         let paused = |code, message| NoReply::Suspended(Suspension::Paused(Error::new(code, message)));
-        match fault {
+        match kind {
             FailureKind::KeyRefused => {
                 fatal(Code::KeyRefused, format!("{server} refused the key ({cause}). Check {}.", provider.key_variable))
             }
@@ -247,9 +254,9 @@ impl HttpClient {
                     .dialect
                     .send_if_modified(|dialect| std::mem::replace(dialect, without(*dialect, feature)) != *dialect);
                 if let Some(loss) = loss(feature).filter(|_| changed) {
-                    context.tell(CallUpdate::Event(Event::notice(format!("{model} {loss}."))));
+                    context.send_update(CallUpdate::Event(Event::notice(format!("{model} {loss}."))));
                 }
-                NoReply::Rephrase
+                NoReply::DialectChanged
             }
             FailureKind::Transient | FailureKind::Overloaded | FailureKind::Unsupported(_) | FailureKind::Rejected => {
                 NoReply::Failed(cause)
@@ -258,16 +265,17 @@ impl HttpClient {
     }
 }
 
-fn wait_before_retry(failure: &RequestFailure, so_far: usize, retries: usize) -> Option<Duration> {
-    let allowed = match failure.fault {
+/// Returns how long to wait before the next try, or `None` if the request should not be retried.
+fn wait_before_retry(failure: &RequestFailure, retries_so_far: usize, retries: usize) -> Option<Duration> {
+    let allowed = match failure.kind {
         FailureKind::Transient | FailureKind::Unreachable => retries,
         FailureKind::Overloaded | FailureKind::RateLimited => retries * 2,
         _ => 0,
     };
-    let backoff = Duration::from_millis(500 << so_far.min(6)).mul_f64(0.5 + fastrand::f64() / 2.0);
+    let backoff = Duration::from_millis(500 << retries_so_far.min(6)).mul_f64(0.5 + fastrand::f64() / 2.0);
     match failure.retry_after {
-        _ if so_far >= allowed => None,
-        Some(asked) if asked > LONGEST_WAIT => None,
+        _ if retries_so_far >= allowed => None,
+        Some(asked) if asked > MAX_RETRY_WAIT => None,
         Some(asked) => Some(asked.mul_f64(1.0 + fastrand::f64() / 10.0)),
         None => Some(backoff),
     }
@@ -283,7 +291,7 @@ fn without(dialect: Dialect, feature: Feature) -> Dialect {
     }
 }
 
-/// What the user loses with a feature, if anything.
+/// Describes what the user loses when a feature is turned off, if anything.
 fn loss(feature: Feature) -> Option<&'static str> {
     match feature {
         Feature::Tools => Some(NO_TOOLS),
@@ -292,7 +300,7 @@ fn loss(feature: Feature) -> Option<&'static str> {
     }
 }
 
-/// An endless body is cut, and then fails to parse.
+/// Reads a response's body. One that is too long is cut off, and then fails to parse.
 pub async fn read_body(mut response: reqwest::Response) -> reqwest::Result<String> {
     let mut body = Vec::new();
     while body.len() < MAX_REPLY_BYTES

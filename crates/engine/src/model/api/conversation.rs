@@ -1,4 +1,4 @@
-//! The tool loop: one call, from a fresh context to an answer, a failure or a suspension.
+//! The tool loop. It runs one call from a fresh context until there is an answer, a failure or a suspension.
 
 use std::sync::Arc;
 
@@ -8,14 +8,14 @@ use serde_json::Value;
 
 use super::client::{HttpClient, NoReply};
 use super::truncation::TruncationCheck;
-use crate::call::answer::{self, MOST_BAD_ANSWERS};
+use crate::call::answer::{self, MAX_BAD_ANSWERS};
 use crate::call::{Call, CallResult, ToolUse, Turn, render};
 use crate::model::context::{CallContext, Suspension};
 use crate::model::models::BYTES_PER_TOKEN;
 use crate::model::protocol::{Dialect, Exchange, FinishReason, ModelReply, ModelRequest, ToolCall, ToolResult};
 use crate::tools::{MAX_TOOL_BYTES, SUBMIT, Toolbox};
 
-const MOST_TOOLS_A_TURN: usize = 12;
+const MAX_TOOLS_PER_TURN: usize = 12;
 const WRAP_UP: &str = include_str!("../prompts/wrap_up.md");
 
 pub struct Conversation<'a> {
@@ -25,10 +25,11 @@ pub struct Conversation<'a> {
     toolbox: Toolbox,
     history: Vec<Exchange>,
     bad_answers: usize,
-    /// The model has been told that it must answer now.
+    /// Whether the model has been told that its next reply must be the answer.
     wrapping_up: bool,
-    /// The model answered in prose and has never used a tool, so its server may be dropping them.
+    /// Whether the model answered in prose without ever using a tool, which suggests that its server drops tools.
     ignores_tools: bool,
+    /// Whether the context has overflowed once already.
     overflowed: bool,
     truncation: TruncationCheck,
 }
@@ -61,45 +62,45 @@ impl<'a> Conversation<'a> {
                 history: &self.history,
                 dialect,
             };
-            // Only the wait is cancelled. A reply that has arrived is paid for, and is seen through.
+            // Only the wait is cancelled. A reply that has arrived has been paid for, so it is processed.
             let sent =
                 self.context.cancel.run_until_cancelled(self.client.send(self.context, &request, &mut time_left)).await;
-            let ending = match sent.ok_or(Suspension::Cancelled)? {
+            let result = match sent.ok_or(Suspension::Cancelled)? {
                 Ok(reply) => {
-                    // The providers' official servers refuse a prompt that is too long.
-                    if let Err(cut) = self.truncation.check(&self.client.model, &request, reply.usage)
+                    // The providers' official servers refuse a prompt that is too long, so they never truncate one.
+                    if let Err(error) = self.truncation.check(&self.client.model, &request, reply.usage)
                         && !self.client.endpoint.is_official()
                     {
                         self.context.record(
                             &self.call,
                             Turn { spend: self.client.model.spend(reply.usage), ..Turn::default() },
                         );
-                        return Err(Suspension::Fatal(cut));
+                        return Err(Suspension::Fatal(error));
                     }
-                    self.consider(reply).await.map_err(Suspension::Paused)?
+                    self.handle_reply(reply).await.map_err(Suspension::Paused)?
                 }
-                Err(NoReply::Rephrase) => None,
+                Err(NoReply::DialectChanged) => None,
                 Err(NoReply::ContextOverflow(cause)) => self.make_room(&cause),
                 Err(NoReply::Failed(cause)) => Some(CallResult::Failed(cause)),
                 Err(NoReply::Suspended(why)) => return Err(why),
             };
-            if let Some(ending) = ending {
-                return Ok(ending);
+            if let Some(result) = result {
+                return Ok(result);
             }
         }
     }
 
-    /// Acts on a reply, and records it as a turn whatever comes of that.
-    async fn consider(&mut self, reply: ModelReply) -> Result<Option<CallResult>> {
+    /// Acts on a reply, and records it as a turn even if that fails. Returns the call's result if the call is over.
+    async fn handle_reply(&mut self, reply: ModelReply) -> Result<Option<CallResult>> {
         let text = text::clip(&self.client.endpoint.redact(&reply.text), MAX_TOOL_BYTES).into_owned();
         let mut turn = Turn { text, spend: self.client.model.spend(reply.usage), ..Turn::default() };
-        let ending = match reply.stop {
+        let call_result = match reply.stop {
             FinishReason::Refused => Ok(Some(CallResult::Failed(format!(
                 "the model refused: {}",
                 text::clip(&text::collapse_whitespace(&turn.text), 200)
             )))),
             FinishReason::ContextFull => Ok(self.make_room("the reply ran into its end")),
-            FinishReason::Truncated => Ok(self.send_back(
+            FinishReason::Truncated => Ok(self.reject_answer(
                 "it was cut off at the output limit, so make it shorter".into(),
                 Exchange::default(),
                 &mut turn,
@@ -112,22 +113,19 @@ impl<'a> Conversation<'a> {
             FinishReason::Finished => self.use_tools(reply, &mut turn).await,
         };
         self.context.record(&self.call, turn);
-        ending
+        call_result
     }
 
     async fn take_answer(&mut self, reply: ModelReply, turn: &mut Turn) -> Result<Option<CallResult>> {
         let submitted = reply.tool_calls.iter().rfind(|call| call.name == SUBMIT);
-        turn.tools.extend(submitted.map(|call| self.logged(call, "")));
-        let given = submitted.map_or(Value::String(reply.text.clone()), |call| answer::unwrapped(call.input.clone()));
-        // Files may be written in the very turn that submits.
-        for call in reply
-            .tool_calls
-            .iter()
-            .filter(|call| call.name != SUBMIT && self.call.edit_scope.is_some())
-            .collect::<Vec<_>>()
-        {
+        turn.tools.extend(submitted.map(|call| self.tool_use_record(call, "")));
+        let given =
+            submitted.map_or(Value::String(reply.text.clone()), |call| answer::unwrap_answer(call.input.clone()));
+        // A model may write files in the same turn in which it submits its answer.
+        let may_edit = self.call.edit_scope.is_some();
+        for call in reply.tool_calls.iter().filter(|call| may_edit && call.name != SUBMIT) {
             let (Ok(output) | Err(output)) = self.toolbox.use_tool(&call.name, &call.input, MAX_TOOL_BYTES).await?;
-            turn.tools.push(self.logged(call, &output));
+            turn.tools.push(self.tool_use_record(call, &output));
         }
         Ok(match self.toolbox.check(given).await? {
             Ok(answer) => Some(CallResult::Answered(answer)),
@@ -138,54 +136,57 @@ impl<'a> Conversation<'a> {
                     output: "Not accepted.".into(),
                     is_error: true,
                 };
-                self.send_back(
-                    reason,
-                    Exchange { said: reply.said, results: reply.tool_calls.iter().map(refused).collect(), note: None },
-                    turn,
-                )
+                let results = reply.tool_calls.iter().map(refused).collect();
+                self.reject_answer(reason, Exchange { raw_message: reply.raw_message, results, note: None }, turn)
             }
         })
     }
 
-    fn send_back(&mut self, reason: String, exchange: Exchange, turn: &mut Turn) -> Option<CallResult> {
+    /// Tells the model why its answer was rejected. Returns a failure if it has had too many tries.
+    fn reject_answer(&mut self, reason: String, exchange: Exchange, turn: &mut Turn) -> Option<CallResult> {
         self.bad_answers += 1;
         let note = render(include_str!("../prompts/rejected.md"), &serde_json::json!({"reason": reason}));
         self.history.push(Exchange { note: Some(note), ..exchange });
         let reason = turn.rejected.insert(reason);
-        (self.bad_answers >= MOST_BAD_ANSWERS)
+        (self.bad_answers >= MAX_BAD_ANSWERS)
             .then(|| CallResult::Failed(format!("two bad answers; of the second, {reason}")))
     }
 
     async fn use_tools(&mut self, reply: ModelReply, turn: &mut Turn) -> Result<Option<CallResult>> {
         let model = &self.client.model;
-        let most_turns = self.context.limits.max_turns;
+        let max_turns = self.context.limits.max_turns;
         if self.wrapping_up {
             return Ok(Some(CallResult::Failed(format!(
                 "no answer after {}, though told to give one",
                 text::count(self.history.len() + 1, "turn")
             ))));
         }
-        let used = (turn.spend.input_tokens + turn.spend.output_tokens) as usize;
-        let mut room = model.context.saturating_sub(used + model.max_output_tokens()) * BYTES_PER_TOKEN;
+        let tokens_used = (turn.spend.input_tokens + turn.spend.output_tokens) as usize;
+        let mut bytes_left = model.context.saturating_sub(tokens_used + model.max_output_tokens()) * BYTES_PER_TOKEN;
         let mut results = Vec::new();
         for (position, call) in reply.tool_calls.iter().enumerate() {
-            let said = if position < MOST_TOOLS_A_TURN {
-                self.toolbox.use_tool(&call.name, &call.input, (room / 2).clamp(400, MAX_TOOL_BYTES)).await?
+            let tool_output = if position < MAX_TOOLS_PER_TURN {
+                self.toolbox.use_tool(&call.name, &call.input, (bytes_left / 2).clamp(400, MAX_TOOL_BYTES)).await?
             } else {
-                Err(format!("Not run: at most {MOST_TOOLS_A_TURN} tools run in one turn."))
+                Err(format!("Not run: at most {MAX_TOOLS_PER_TURN} tools run in one turn."))
             };
-            let is_error = said.is_err();
-            let (Ok(output) | Err(output)) = said;
-            room = room.saturating_sub(output.len());
-            turn.tools.push(self.logged(call, &output));
+            let is_error = tool_output.is_err();
+            let (Ok(output) | Err(output)) = tool_output;
+            bytes_left = bytes_left.saturating_sub(output.len());
+            turn.tools.push(self.tool_use_record(call, &output));
             results.push(ToolResult { id: call.id.clone(), output, is_error });
         }
-        self.wrapping_up = self.history.len() + 2 >= most_turns || room < 1500;
-        self.history.push(Exchange { said: reply.said, results, note: self.wrapping_up.then(|| WRAP_UP.into()) });
+        self.wrapping_up = self.history.len() + 2 >= max_turns || bytes_left < 1500;
+        self.history.push(Exchange {
+            raw_message: reply.raw_message,
+            results,
+            note: self.wrapping_up.then(|| WRAP_UP.into()),
+        });
         Ok(None)
     }
 
-    /// Takes back the newest tool output, once. Earlier turns stay as they are, since thinking is signed.
+    /// Frees context by dropping the newest tool output, or fails the call if that was tried already. Earlier turns are
+    /// not changed, since thinking blocks are signed.
     fn make_room(&mut self, cause: &str) -> Option<CallResult> {
         match self.history.last_mut().filter(|last| !self.overflowed && !last.results.is_empty()) {
             Some(last) => {
@@ -201,7 +202,8 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    fn logged(&self, call: &ToolCall, output: &str) -> ToolUse {
+    /// Makes the journal's record of a tool use, with secrets masked.
+    fn tool_use_record(&self, call: &ToolCall, output: &str) -> ToolUse {
         let input = self.client.endpoint.redact(&call.input.to_string());
         ToolUse {
             name: call.name.clone(),

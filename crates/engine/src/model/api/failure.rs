@@ -1,4 +1,5 @@
-//! What an HTTP error means for a call. Servers agree on little, so status, code and words all count.
+//! Classifies a model server's HTTP errors. Servers report them in different ways, so the status, the error code and
+//! the wording are all examined.
 
 use std::time::{Duration, SystemTime};
 
@@ -8,18 +9,19 @@ use serde_json::Value;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FailureKind {
-    /// Worth another try.
+    /// The request should be retried.
     Transient,
-    /// Worth another try, with fewer requests at once.
+    /// The request should be retried, with fewer requests in flight.
     Overloaded,
-    /// As `Crowded`, but it is our quota that ran out, which fails no call.
+    /// Like `Overloaded`, but it is our own quota that ran out. If retries do not help, the run is suspended and the
+    /// call does not fail.
     RateLimited,
     Unreachable,
     KeyRefused,
     CreditExhausted,
     ModelUnknown,
     ContextOverflow,
-    /// The server does not take this part of the request, and it can be left out.
+    /// The server does not support this part of the request, which can be left out.
     Unsupported(Feature),
     /// This request will never be accepted.
     Rejected,
@@ -36,7 +38,7 @@ pub enum Feature {
 
 pub fn classify(status: u16, body: &str) -> FailureKind {
     let body = body.to_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| body.contains(phrase));
+    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| body.contains(phrase));
     let credit = [
         "insufficient_quota",
         "credit_balance_exhausted",
@@ -62,29 +64,31 @@ pub fn classify(status: u16, body: &str) -> FailureKind {
     ];
     match status {
         402 => FailureKind::CreditExhausted,
-        400 | 403 | 429 if says(&credit) => FailureKind::CreditExhausted,
+        400 | 403 | 429 if mentions(&credit) => FailureKind::CreditExhausted,
         401 | 403 => FailureKind::KeyRefused,
         429 => FailureKind::RateLimited,
         413 => FailureKind::ContextOverflow,
-        _ if says(&overflow) => FailureKind::ContextOverflow,
-        400 if says(&["function tools with reasoning_effort"]) => FailureKind::Unsupported(Feature::ToolsWithReasoning),
-        _ if says(&no_tools) => FailureKind::Unsupported(Feature::Tools),
+        _ if mentions(&overflow) => FailureKind::ContextOverflow,
+        400 if mentions(&["function tools with reasoning_effort"]) => {
+            FailureKind::Unsupported(Feature::ToolsWithReasoning)
+        }
+        _ if mentions(&no_tools) => FailureKind::Unsupported(Feature::Tools),
         // llama.cpp's slots share one context, which parallel requests can overfill.
-        500 if says(&["context size has been exceeded"]) => FailureKind::Overloaded,
+        500 if mentions(&["context size has been exceeded"]) => FailureKind::Overloaded,
         529 => FailureKind::Overloaded,
         408 | 409 | 500.. => FailureKind::Transient,
         404 => FailureKind::ModelUnknown,
-        _ if says(&["model_not_found", "not a valid model", "invalid model"]) => FailureKind::ModelUnknown,
-        _ if says(&["api key not valid"]) => FailureKind::KeyRefused,
-        _ if says(&["'max_tokens' is not supported"]) => FailureKind::Unsupported(Feature::MaxTokens),
-        _ if says(&["prompt_cache_"]) => FailureKind::Unsupported(Feature::CacheHints),
-        _ if says(&["response_format", "json_schema"]) => FailureKind::Unsupported(Feature::ResponseFormat),
+        _ if mentions(&["model_not_found", "not a valid model", "invalid model"]) => FailureKind::ModelUnknown,
+        _ if mentions(&["api key not valid"]) => FailureKind::KeyRefused,
+        _ if mentions(&["'max_tokens' is not supported"]) => FailureKind::Unsupported(Feature::MaxTokens),
+        _ if mentions(&["prompt_cache_"]) => FailureKind::Unsupported(Feature::CacheHints),
+        _ if mentions(&["response_format", "json_schema"]) => FailureKind::Unsupported(Feature::ResponseFormat),
         _ => FailureKind::Rejected,
     }
 }
 
-/// The server's own words, on one short line.
-pub fn complaint(body: &str) -> String {
+/// Returns the server's error message as one short line.
+pub fn error_message(body: &str) -> String {
     let parsed: Value = serde_json::from_str(body).unwrap_or_default();
     let message = ["/error/message", "/0/error/message", "/error", "/message"]
         .iter()

@@ -1,4 +1,4 @@
-//! Our own tool loop, over the HTTP API of any provider.
+//! The back end that runs our own tool loop over a provider's HTTP API.
 
 mod client;
 mod conversation;

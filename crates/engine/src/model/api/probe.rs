@@ -10,7 +10,8 @@ use super::client::{HttpClient, read_body};
 use crate::model::endpoint::Endpoint;
 use crate::model::models::Model;
 
-/// Notes tools and slots in the model, and returns its context size. Silence is an answer too.
+/// Sets the model's `has_tools` and `slots` from what the server reports, and returns its context size. A server that
+/// does not answer is not an error.
 pub async fn probe(endpoint: Endpoint, model: &mut Model) -> Result<Option<usize>> {
     let client = &HttpClient::new(model.clone(), endpoint, 1)?;
     let size = |value: &Value| value.as_u64().filter(|size| *size > 0).map(|size| size as usize);
@@ -24,12 +25,12 @@ pub async fn probe(endpoint: Endpoint, model: &mut Model) -> Result<Option<usize
     // vLLM and OpenRouter give the size in their lists of models.
     let listed = listing["data"].as_array().and_then(|models| models.iter().find(|listed| listed["id"] == *model.id));
     // Ollama gives it for the models that it has loaded.
-    let is_meant = |loaded: &&Value| {
+    let is_this_model = |loaded: &&Value| {
         loaded["name"]
             .as_str()
             .is_some_and(|name| name.trim_end_matches(":latest") == model.id.trim_end_matches(":latest"))
     };
-    let loaded = ollama["models"].as_array().and_then(|models| models.iter().find(is_meant));
+    let loaded = ollama["models"].as_array().and_then(|models| models.iter().find(is_this_model));
     Ok(size(&llama["default_generation_settings"]["n_ctx"])
         .or_else(|| size(&loaded?["context_length"]))
         .or_else(|| listed.and_then(|listed| size(&listed["max_model_len"]).or(size(&listed["context_length"])))))
@@ -38,7 +39,7 @@ pub async fn probe(endpoint: Endpoint, model: &mut Model) -> Result<Option<usize
 async fn get(client: &HttpClient, url: Url) -> Value {
     // llama.cpp answers 503 while it loads the model.
     for _ in 0..20 {
-        match client.open(Method::GET, url.clone(), "probe").timeout(Duration::from_secs(5)).send().await {
+        match client.request_builder(Method::GET, url.clone(), "probe").timeout(Duration::from_secs(5)).send().await {
             Ok(response) => {
                 let body = read_body(response).await.unwrap_or_default();
                 if !body.contains("Loading model") {

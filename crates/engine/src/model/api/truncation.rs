@@ -1,31 +1,33 @@
-//! Notices a server that cuts a prompt and says nothing, as Ollama does. Its only sign is the count of tokens read.
+//! Detects a server that silently truncates a prompt, as Ollama does. The only sign is the number of input tokens that
+//! it reports.
 
 use bugjury_core::error::{Code, Error, Result};
 
 use crate::model::models::Model;
 use crate::model::protocol::{ModelRequest, Usage};
 
-/// No server's context is smaller, so a lower count is a made-up one and tells nothing.
-const LEAST_CONTEXT: u64 = 1024;
+/// No server has a smaller context than this, so a lower token count is made up and is ignored.
+const MIN_CONTEXT: u64 = 1024;
 
-/// The tokens that the server read for the first request of a call. Every later request holds that one whole.
+/// Compares each request of a call with the call's first request, which every later one contains in full.
 #[derive(Default)]
 pub struct TruncationCheck {
+    /// The number of tokens that the server read for the first request, and whether that request had tools.
     first: Option<(u64, bool)>,
 }
 
 impl TruncationCheck {
     pub fn check(&mut self, model: &Model, request: &ModelRequest, usage: Usage) -> Result<()> {
-        let read = usage.fresh + usage.written + usage.read;
+        let read = usage.uncached + usage.cache_write + usage.cache_read;
         let prompt = &request.call.prompt;
         let outputs =
             request.history.iter().flat_map(|exchange| &exchange.results).map(|result| result.output.as_str());
         let sent: u64 =
-            [&*prompt.instructions, &prompt.context, &prompt.task].into_iter().chain(outputs).map(least_tokens).sum();
+            [&*prompt.instructions, &prompt.context, &prompt.task].into_iter().chain(outputs).map(min_tokens).sum();
         let (first, had_tools) = *self.first.get_or_insert((read, request.dialect.tools));
         // A server that drops whole messages can leave very little.
-        let has_shrunk = first >= LEAST_CONTEXT && had_tools == request.dialect.tools && read < first * 3 / 4;
-        if !has_shrunk && !(LEAST_CONTEXT..sent).contains(&read) {
+        let has_shrunk = first >= MIN_CONTEXT && had_tools == request.dialect.tools && read < first * 3 / 4;
+        if !has_shrunk && !(MIN_CONTEXT..sent).contains(&read) {
             return Ok(());
         }
         let message = format!(
@@ -40,8 +42,9 @@ impl TruncationCheck {
     }
 }
 
-/// Tokenizers do not join two words, so a text has at least as many tokens as words. Code has about half as many more.
-fn least_tokens(text: &str) -> u64 {
+/// Returns a lower bound on a text's tokens: its number of words, since tokenizers do not join two words. Code has
+/// about one and a half times as many.
+fn min_tokens(text: &str) -> u64 {
     let words =
         |chunk: &str| chunk.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).count().max(1);
     text.split_whitespace().map(words).sum::<usize>() as u64

@@ -1,4 +1,4 @@
-//! Claude Code's flags and output.
+//! Builds Claude Code's command line, and parses its output.
 
 use std::process::Command;
 
@@ -15,7 +15,8 @@ use crate::model::protocol::{string, tokens};
 const FLAGS: &str = "-p --output-format json --restricted --strict-mcp-config --no-session-persistence \
     --disable-slash-commands --permission-mode dontAsk";
 
-/// Returns the prompt. What calls share is the system prompt, since only there does the CLI put a cache mark.
+/// Adds the arguments for one call, and returns the prompt for standard input. The text that calls share goes in the
+/// system prompt, since only there does the CLI put a cache mark.
 pub fn prepare(command: &mut Command, model: &Model, launch: &CliLaunch) -> Result<String> {
     let prompt = &launch.call.prompt;
     let shared = launch.folder.join("shared.md");
@@ -30,14 +31,14 @@ pub fn prepare(command: &mut Command, model: &Model, launch: &CliLaunch) -> Resu
     command.env("ANTHROPIC_CUSTOM_HEADERS", format!("{others}X-Bugjury-Call: {}", launch.call.id));
     command.env("CLAUDE_CODE_MAX_RETRIES", launch.limits.retries.to_string());
     command.envs(["CLAUDE_CODE_DISABLE_AUTO_MEMORY", "DISABLE_AUTOUPDATER"].map(|name| (name, "1")));
-    // It would take itself for a part of the session that ran us.
+    // With this variable set, the CLI would think that it is nested in the session that ran us.
     command.env_remove("CLAUDECODE");
     Ok(launch.task.to_owned())
 }
 
-/// After an HTTP error it still says `"subtype": "success"`.
-pub fn read(printed: &str) -> Option<CliOutput> {
-    let result = printed
+/// Parses the CLI's output. `is_error` is what counts, since `subtype` is `success` even after an HTTP error.
+pub fn read(stdout: &str) -> Option<CliOutput> {
+    let result = stdout
         .lines()
         .rev()
         .filter_map(|line| serde_json::from_str(line).ok())
@@ -46,7 +47,7 @@ pub fn read(printed: &str) -> Option<CliOutput> {
     let text = string(&result["result"]);
     let [fresh, written, read] =
         ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"].map(|key| tokens(&usage[key]));
-    // It makes up a price for a model that it does not know.
+    // The CLI makes up a price for a model that it does not know.
     let mut models = result["modelUsage"].as_object().into_iter().flat_map(|models| models.values());
     let is_priced = models.all(|used| used["costBasis"] != "unknown");
     let spend = Spend {
@@ -56,10 +57,10 @@ pub fn read(printed: &str) -> Option<CliOutput> {
         cost_usd: result["total_cost_usd"].as_f64().filter(|_| is_priced),
     };
     let status = result["api_error_status"].as_u64().and_then(|status| status.try_into().ok());
-    let said = match (result["is_error"] == true, &result["errors"][0]) {
+    let last_message = match (result["is_error"] == true, &result["errors"][0]) {
         (false, _) => Ok(text),
         (true, Value::String(first)) if text.is_empty() => Err(CliFailure { status, cause: first.clone() }),
         (true, _) => Err(CliFailure { status, cause: text }),
     };
-    Some(CliOutput { said, spend })
+    Some(CliOutput { last_message, spend })
 }

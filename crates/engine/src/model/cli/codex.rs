@@ -1,4 +1,4 @@
-//! Codex's flags and output.
+//! Builds Codex's command line, and parses its output.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -7,7 +7,7 @@ use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::{config, dirs, text};
 use serde_json::{Value, json};
 
-use super::launch::{CliFailure, CliLaunch, CliOutput, SERVER, TOKEN, inquire};
+use super::launch::{CliFailure, CliLaunch, CliOutput, SERVER, TOKEN, query_cli};
 use crate::call::render;
 use crate::model::models::{Model, Program};
 use crate::model::protocol::{Usage, string, tokens};
@@ -18,26 +18,26 @@ const FLAGS: &str =
     "exec --json --sandbox read-only --ephemeral --skip-git-repo-check --ignore-user-config --ignore-rules";
 const SETTINGS: &str = "approval_policy=never web_search=disabled project_doc_max_bytes=0 \
     skills.include_instructions=false agents.enabled=false check_for_update_on_startup=false";
-/// The first is its shell, which reads any file of the machine.
+/// The features to turn off. The first is Codex's shell, which can read any file on the machine.
 const FEATURES_OFF: &str = "shell_tool view_image hooks apps plugins multi_agent multi_agent_v2 browser_use computer_use \
     image_generation goals memories sleep_tool tool_suggest shell_snapshot unbounded_connection_retries daemon_auto_start";
-/// What is taken over from the user's config: how to reach the model, and the wish not to be measured.
-const KEPT: &str = "model model_provider model_reasoning_effort openai_base_url chatgpt_base_url \
+/// The settings that are copied from the user's config: how to reach the model, and any opt-out from analytics.
+const COPIED_KEYS: &str = "model model_provider model_reasoning_effort openai_base_url chatgpt_base_url \
     cli_auth_credentials_store forced_login_method analytics";
-/// These would show in the list of processes.
-const SECRET: [&str; 2] = ["experimental_bearer_token", "http_headers"];
+/// Provider settings that are not copied, since these secrets would show in the list of processes.
+const SECRET_KEYS: [&str; 2] = ["experimental_bearer_token", "http_headers"];
 const PROVIDER: &str = "model_providers.";
 
-/// As `KEY=VALUE`.
+/// Returns the settings that every call passes to Codex, each as `KEY=VALUE`.
 pub fn settings(path: &Path) -> Result<Vec<String>> {
-    // It refuses the name of a feature that it does not have.
-    let listed = inquire(Program::Codex, path, &["features", "list"])?;
+    // Codex refuses the name of a feature that it does not have, so ask which ones it has.
+    let listed = query_cli(Program::Codex, path, &["features", "list"])?;
     let known: Vec<_> = listed.stdout.lines().filter_map(|line| line.split_whitespace().next()).collect();
     if !known.contains(&"shell_tool") {
-        let said = text::collapse_whitespace(&listed.stderr);
+        let stderr = text::collapse_whitespace(&listed.stderr);
         let message = format!(
             "`codex features list` shows no way to turn its shell off. Update Codex. {}",
-            text::clip(&said, 300)
+            text::clip(&stderr, 300)
         );
         return Err(Error::new(Code::ProgramMissing, message));
     }
@@ -47,23 +47,29 @@ pub fn settings(path: &Path) -> Result<Vec<String>> {
         .map(|name| format!("features.{name}=false"));
     let home = std::env::var_os("CODEX_HOME")
         .map_or_else(|| dirs::home().map(|home| home.join(".codex")), |home| Ok(PathBuf::from(home)))?;
-    let own = config::read_if_present(&home.join("config.toml"))?.unwrap_or_default();
-    Ok(SETTINGS.split_whitespace().map(str::to_owned).chain(off).chain(kept(&text::decode(&own))).collect())
+    let user_config = config::read_if_present(&home.join("config.toml"))?.unwrap_or_default();
+    Ok(SETTINGS
+        .split_whitespace()
+        .map(str::to_owned)
+        .chain(off)
+        .chain(copied_settings(&text::decode(&user_config)))
+        .collect())
 }
 
-fn kept(config: &str) -> Vec<String> {
+fn copied_settings(config: &str) -> Vec<String> {
     let config: toml::Table = config.parse().unwrap_or_default();
     let mut kept: Vec<_> =
-        KEPT.split_whitespace().filter_map(|key| Some(format!("{key}={}", config.get(key)?))).collect();
+        COPIED_KEYS.split_whitespace().filter_map(|key| Some(format!("{key}={}", config.get(key)?))).collect();
     let name = config.get("model_provider").and_then(|name| name.as_str()).unwrap_or_default();
     if let Some(mut provider) = config.get("model_providers").and_then(|all| all.get(name)?.as_table().cloned()) {
-        provider.retain(|key, _| !SECRET.contains(&key));
+        provider.retain(|key, _| !SECRET_KEYS.contains(&key));
         kept.push(format!("{PROVIDER}{name}={}", toml::Value::Table(provider)));
     }
     kept
 }
 
-/// Returns the prompt, which must name our tools: Codex shows a model none from MCP until it asks.
+/// Adds the arguments for one call, and returns the prompt. The prompt must list our tools, since Codex shows a model
+/// no MCP tool until the model asks for it.
 pub fn prepare(command: &mut Command, model: &Model, settings: &[String], launch: &CliLaunch) -> String {
     let server = format!(
         "mcp_servers.{SERVER}={{url='{}',bearer_token_env_var='{TOKEN}',required=true,\
@@ -82,16 +88,21 @@ pub fn prepare(command: &mut Command, model: &Model, settings: &[String], launch
     render(include_str!("../prompts/codex.md"), &variables)
 }
 
-/// An `error` event may be a mere warning, so only the turn's end counts.
-pub fn read(printed: &str, model: &Model) -> Option<CliOutput> {
-    let events: Vec<Value> = printed.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
+/// Parses the CLI's output. An `error` event may be only a warning, so the event that ends the turn decides.
+pub fn read(stdout: &str, model: &Model) -> Option<CliOutput> {
+    let events: Vec<Value> = stdout.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
     let end = events.iter().rfind(|event| event["type"] == "turn.completed" || event["type"] == "turn.failed")?;
     let [input, read, written, output] =
         ["input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens"]
             .map(|key| tokens(&end["usage"][key]));
-    let spend = model.spend(Usage { fresh: input.saturating_sub(read + written), written, read, output });
+    let spend = model.spend(Usage {
+        uncached: input.saturating_sub(read + written),
+        cache_write: written,
+        cache_read: read,
+        output,
+    });
     let message = events.iter().rfind(|event| event["item"]["type"] == "agent_message");
-    let said = if end["type"] == "turn.failed" {
+    let last_message = if end["type"] == "turn.failed" {
         let cause = string(&end["error"]["message"]);
         let status =
             text::pattern(r"status:? ([45][0-9]{2})\b").captures(&cause).and_then(|found| found[1].parse().ok());
@@ -99,7 +110,7 @@ pub fn read(printed: &str, model: &Model) -> Option<CliOutput> {
     } else {
         Ok(message.map(|event| string(&event["item"]["text"])).unwrap_or_default())
     };
-    Some(CliOutput { said, spend })
+    Some(CliOutput { last_message, spend })
 }
 
 #[cfg(test)]
@@ -110,6 +121,9 @@ mod tests {
     fn only_the_way_to_the_model_is_taken_from_the_users_config() {
         let config = "model_provider = 'own'\nnotify = ['x']\n[mcp_servers.a]\ncommand = 'a'\n[projects.'/p']\ntrust_level = 'trusted'\n\
             [model_providers.own]\nbase_url = 'http://h/v1'\nexperimental_bearer_token = 't'\n[model_providers.other]\nbase_url = 'o'";
-        assert_eq!(kept(config), [r#"model_provider="own""#, r#"model_providers.own={ base_url = "http://h/v1" }"#]);
+        assert_eq!(
+            copied_settings(config),
+            [r#"model_provider="own""#, r#"model_providers.own={ base_url = "http://h/v1" }"#]
+        );
     }
 }

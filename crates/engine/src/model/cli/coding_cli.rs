@@ -6,7 +6,7 @@ use std::sync::atomic::AtomicBool;
 
 use bugjury_core::error::{Code, Error, Result};
 
-use super::launch::{CliLaunch, CliOutput, TOKEN, command, inquire, installed};
+use super::launch::{CliLaunch, CliOutput, TOKEN, command, installed, query_cli};
 use super::{claude, codex};
 use crate::model::models::{Model, Program};
 
@@ -16,7 +16,7 @@ pub struct CodingCli {
     pub(super) path: PathBuf,
     /// Settings that every call gets.
     pub(super) settings: Vec<String>,
-    /// The user has been told that it did not take our tools.
+    /// Whether the user has been warned that the CLI did not load our tools.
     pub(super) has_warned: AtomicBool,
 }
 
@@ -34,8 +34,10 @@ impl CodingCli {
     }
 
     pub fn is_logged_in(program: Program) -> bool {
-        let question = [if program == Program::Claude { "auth" } else { "login" }, "status"];
-        installed(program).and_then(|path| inquire(program, &path, &question).ok()).is_some_and(|ran| ran.succeeded())
+        let arguments = [if program == Program::Claude { "auth" } else { "login" }, "status"];
+        installed(program)
+            .and_then(|path| query_cli(program, &path, &arguments).ok())
+            .is_some_and(|ran| ran.succeeded())
     }
 
     pub(super) fn command(&self, launch: &CliLaunch) -> Result<Command> {
@@ -54,8 +56,8 @@ impl CodingCli {
         Ok(command)
     }
 
-    /// `None` if it printed no result at all.
-    pub(super) fn read(&self, printed: &str) -> Option<CliOutput> {
-        if self.program == Program::Claude { claude::read(printed) } else { codex::read(printed, &self.model) }
+    /// Parses the CLI's output. Returns `None` if it printed no result.
+    pub(super) fn read(&self, stdout: &str) -> Option<CliOutput> {
+        if self.program == Program::Claude { claude::read(stdout) } else { codex::read(stdout, &self.model) }
     }
 }

@@ -1,4 +1,4 @@
-//! One start of a coding CLI: what it is given, and what it printed.
+//! Starts a coding CLI, and describes its input and its output.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -22,26 +22,26 @@ pub const SERVER: &str = "bugjury";
 /// The variable that holds the token of our MCP server.
 pub const TOKEN: &str = "BUGJURY_BRIDGE_TOKEN";
 
-/// One start of a CLI.
+/// What one start of a CLI needs.
 pub struct CliLaunch<'a> {
     pub(super) call: &'a Call,
-    /// With the way to answer it.
+    /// The task, with instructions on how to hand in the answer.
     pub(super) task: &'a str,
     pub(super) tool_server: &'a ToolServer,
     pub(super) limits: &'a Limits,
-    /// For files that the CLI is given. It starts in `work`, below this.
+    /// A scratch folder for the files that the CLI is given. The CLI runs in its `work` subfolder.
     pub(super) folder: &'a Path,
 }
 
 /// What a CLI printed.
 pub struct CliOutput {
     /// The model's last message, or why there is none.
-    pub(super) said: Result<String, CliFailure>,
+    pub(super) last_message: Result<String, CliFailure>,
     pub(super) spend: Spend,
 }
 
 pub struct CliFailure {
-    /// The HTTP status behind it.
+    /// The HTTP status that caused the failure, if it is known.
     pub(super) status: Option<u16>,
     pub(super) cause: String,
 }
@@ -50,7 +50,8 @@ pub fn installed(program: Program) -> Option<PathBuf> {
     process::on_path(&program.to_string(), std::env::var_os("PATH").as_deref())
 }
 
-/// It gets its own provider's key, if that is set, as it would if the user started it.
+/// Builds the command that starts a CLI. The CLI gets its own provider's key, if that is set, as it would if the user
+/// started it.
 pub fn command(program: Program, path: &Path, input: Option<&Path>, scratch: &Path) -> Result<Command> {
     let work = scratch.join("work");
     std::fs::create_dir_all(&work).map_err(Error::io("create", &work))?;
@@ -61,9 +62,10 @@ pub fn command(program: Program, path: &Path, input: Option<&Path>, scratch: &Pa
     Ok(command)
 }
 
-/// Asks the CLI something about itself.
-pub fn inquire(program: Program, path: &Path, words: &[&str]) -> Result<ProcessOutput> {
+/// Runs a short command of the CLI that calls no model, such as `login status`.
+pub fn query_cli(program: Program, path: &Path, arguments: &[&str]) -> Result<ProcessOutput> {
     let scratch = files::scratch()?;
     let mut command = command(program, path, None, scratch.path())?;
-    reaper::run(command.args(words), Duration::from_secs(30), &CancellationToken::new()).map_err(Error::io("run", path))
+    reaper::run(command.args(arguments), Duration::from_secs(30), &CancellationToken::new())
+        .map_err(Error::io("run", path))
 }

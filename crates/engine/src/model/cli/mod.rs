@@ -1,7 +1,7 @@
-//! The `claude` and `codex` back ends: the user's own coding CLI, headless, as nothing but a way to its model.
+//! The `claude` and `codex` back ends. They run the user's own coding CLI headless, purely as a way to reach its model.
 //!
-//! The CLI starts in an empty folder with its own tools off, so it never meets the repository's hooks, settings or MCP
-//! servers. It gets our tools over MCP, so a scout's territory and a sealed test are as safe as in the native loop.
+//! The CLI starts in an empty folder with its own tools off, so it never loads the repository's hooks, settings or MCP
+//! servers. It gets our tools over MCP, so a scout's territory and a sealed test are as safe as in our own tool loop.
 
 mod call;
 mod claude;

@@ -1,4 +1,4 @@
-//! One call's tools, as an MCP server on loopback that only the holder of its token can use.
+//! Serves one call's tools to a coding CLI, as an MCP server on loopback that requires a token.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -29,11 +29,11 @@ pub struct ToolRequest {
     pub reply: oneshot::Sender<ToolOutput>,
 }
 
-/// It serves until it is dropped.
+/// A running MCP server, which passes each use of a tool to `requests`. It stops when it is dropped.
 pub struct ToolServer {
     pub url: String,
     pub token: String,
-    pub uses: mpsc::UnboundedReceiver<ToolRequest>,
+    pub requests: mpsc::UnboundedReceiver<ToolRequest>,
     was_listed: Arc<AtomicBool>,
     _stop: DropGuard,
 }
@@ -41,7 +41,7 @@ pub struct ToolServer {
 #[derive(Clone)]
 struct ToolServerHandler {
     tools: Arc<Vec<Tool>>,
-    uses: mpsc::UnboundedSender<ToolRequest>,
+    requests: mpsc::UnboundedSender<ToolRequest>,
     was_listed: Arc<AtomicBool>,
 }
 
@@ -49,13 +49,13 @@ impl ToolServer {
     pub async fn open(tools: Vec<ToolDefinition>) -> Result<Self> {
         let (listener, address) = http::listen(0).await?;
         let token = secret::token()?;
-        let (sender, uses) = mpsc::unbounded_channel();
+        let (sender, requests) = mpsc::unbounded_channel();
         let stop = CancellationToken::new();
         let tool = |tool: ToolDefinition| {
             Tool::new(tool.name, tool.description, tool.parameters.as_object().cloned().unwrap_or_default())
         };
         let tools = Arc::new(tools.into_iter().map(tool).collect());
-        let handler = ToolServerHandler { tools, uses: sender, was_listed: Arc::default() };
+        let handler = ToolServerHandler { tools, requests: sender, was_listed: Arc::default() };
         let was_listed = handler.was_listed.clone();
         let config =
             StreamableHttpServerConfig::default().with_legacy_session_mode(false).with_cancellation_token(stop.clone());
@@ -64,17 +64,17 @@ impl ToolServer {
         let expected = format!("Bearer {token}");
         let guard = middleware::from_fn(move |request: Request, next: Next| {
             let given = request.headers().get("authorization").and_then(|given| given.to_str().ok());
-            let is_ours = given.is_some_and(|given| secret::is_same(given, &expected));
-            async move { if is_ours { next.run(request).await } else { StatusCode::FORBIDDEN.into_response() } }
+            let has_token = given.is_some_and(|given| secret::is_same(given, &expected));
+            async move { if has_token { next.run(request).await } else { StatusCode::FORBIDDEN.into_response() } }
         });
         let routes = axum::Router::new().route_service("/mcp", service).layer(guard);
         tokio::spawn(
             axum::serve(listener, routes).with_graceful_shutdown(stop.clone().cancelled_owned()).into_future(),
         );
-        Ok(Self { url: format!("http://{address}/mcp"), token, uses, was_listed, _stop: stop.drop_guard() })
+        Ok(Self { url: format!("http://{address}/mcp"), token, requests, was_listed, _stop: stop.drop_guard() })
     }
 
-    /// Whether the CLI has asked what tools there are. An administrator can forbid it MCP servers.
+    /// Returns whether the CLI has listed our tools. It may not have, since an administrator can forbid MCP servers.
     pub fn was_listed(&self) -> bool {
         self.was_listed.load(Ordering::Relaxed)
     }
@@ -99,11 +99,11 @@ impl ServerHandler for ToolServerHandler {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (reply, said) = oneshot::channel();
-        self.uses
+        let (reply, tool_output) = oneshot::channel();
+        self.requests
             .send(ToolRequest { name: request.name.into(), input: request.arguments.unwrap_or_default().into(), reply })
             .ok();
-        Ok(match said.await.unwrap_or_else(|_| Err("The call is over.".into())) {
+        Ok(match tool_output.await.unwrap_or_else(|_| Err("The call is over.".into())) {
             Ok(output) => CallToolResult::success(vec![ContentBlock::text(output)]),
             Err(why) => CallToolResult::error(vec![ContentBlock::text(why)]),
         }

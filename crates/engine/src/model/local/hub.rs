@@ -1,4 +1,5 @@
-//! GGUF files from the Hugging Face hub, or from the mirror that `HF_ENDPOINT` names. Downloads resume.
+//! Downloads GGUF files from the Hugging Face hub, or from the mirror that `HF_ENDPOINT` names. An interrupted download
+//! is resumed.
 
 use std::fs::File;
 use std::io::{Read, Seek, Write};
@@ -14,12 +15,12 @@ use reqwest::{StatusCode, Url};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-/// Which of a repository's files is taken if none is named, best first.
+/// The quantizations to look for if the user names no file, best first.
 const QUANTIZATIONS: [&str; 5] = ["q4_k_m", "mxfp4", "q4_k_xl", "q4_0", "q8_0"];
-/// Tries in a row that bring no byte.
-const MOST_FRUITLESS_TRIES: u32 = 4;
+/// A download fails after this many tries in a row that make no progress.
+const MAX_STALLED_TRIES: u32 = 4;
 
-/// `OWNER/REPOSITORY`, or with `:QUANTIZATION` or `:FILE` after it.
+/// A model's name on the hub: `OWNER/REPOSITORY`, optionally followed by `:QUANTIZATION` or `:FILE`.
 pub struct HubName<'a> {
     repository: &'a str,
     wanted: Option<&'a str>,
@@ -33,8 +34,9 @@ impl<'a> HubName<'a> {
         (!repository.ends_with(".gguf")).then_some(Self { repository, wanted })
     }
 
-    /// The file that, once all is downloaded, holds the name of the first part.
-    fn mark(&self) -> Result<PathBuf> {
+    /// Returns the path of the marker file. It is written once the download is complete, and holds the name of the
+    /// first part.
+    fn marker(&self) -> Result<PathBuf> {
         Ok(dirs::data()?
             .join("models")
             .join(self.repository)
@@ -42,10 +44,10 @@ impl<'a> HubName<'a> {
     }
 }
 
-/// The weights, if they are here whole. It needs no network.
+/// Returns the path of the model's weights, if they have been fully downloaded. It needs no network.
 pub fn stored(id: &str) -> Option<PathBuf> {
-    let mark = HubName::parse(id)?.mark().ok()?;
-    Some(mark.with_file_name(std::fs::read_to_string(&mark).ok()?)).filter(|file| file.is_file())
+    let marker = HubName::parse(id)?.marker().ok()?;
+    Some(marker.with_file_name(std::fs::read_to_string(&marker).ok()?)).filter(|file| file.is_file())
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -66,7 +68,7 @@ struct LfsPointer {
 pub struct HubModel {
     hub: Hub,
     repository: String,
-    mark: PathBuf,
+    marker: PathBuf,
     parts: Vec<HubFile>,
 }
 
@@ -100,7 +102,7 @@ impl Hub {
 impl HubModel {
     pub async fn find(id: &str) -> Result<Self> {
         let unknown = |why: String| Error::new(Code::ModelUnknown, format!("local:{id} cannot be fetched: {why}"));
-        let name = HubName::parse(id).ok_or_else(|| unknown("that is no name.".into()))?;
+        let name = HubName::parse(id).ok_or_else(|| unknown("that is not a Hugging Face model name.".into()))?;
         let hub = Hub::open()?;
         let host = hub.base.host_str().unwrap_or_default().to_owned();
         let unreachable = |cause: reqwest::Error| {
@@ -120,18 +122,18 @@ impl HubModel {
         let listed =
             listed.map_err(|cause| failure(format!("{host} sent no list of files: {cause}. Check HF_ENDPOINT.")))?;
         let parts = pick(listed, name.wanted).map_err(unknown)?;
-        Ok(Self { hub, repository: name.repository.to_owned(), mark: name.mark()?, parts })
+        Ok(Self { hub, repository: name.repository.to_owned(), marker: name.marker()?, parts })
     }
 
     pub fn bytes(&self) -> u64 {
         self.parts.iter().map(|part| part.size).sum()
     }
 
-    /// Returns the file to load.
+    /// Downloads the parts that are missing, and returns the file that llama.cpp should load.
     pub async fn download(&self, sink: EventSink<'_>) -> Result<PathBuf> {
-        let folder = self.mark.parent().unwrap_or(&self.mark);
+        let folder = self.marker.parent().unwrap_or(&self.marker);
         std::fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
-        let _turn = Lock::wait_for(&folder.join("lock"))?;
+        let _lock = Lock::wait_for(&folder.join("lock"))?;
         for part in &self.parts {
             let file = folder.join(file_name(&part.path));
             if !file.is_file() {
@@ -142,34 +144,35 @@ impl HubModel {
             }
         }
         let first = file_name(&self.parts[0].path);
-        files::replace(&self.mark, first).map(|()| folder.join(first))
+        files::replace(&self.marker, first).map(|()| folder.join(first))
     }
 
     async fn fetch(&self, part: &HubFile, partial: &Path, sink: EventSink<'_>) -> Result<()> {
         let mut file = File::options().create(true).append(true).open(partial).map_err(Error::io("create", partial))?;
         let length = |file: &mut File| file.seek(std::io::SeekFrom::End(0)).map_err(Error::io("read", partial));
-        let mut fruitless = 0;
+        let mut stalled_tries = 0;
         let mut furthest = length(&mut file)?;
         while furthest < part.size {
-            let had = length(&mut file)?;
-            let cause = self.continue_with(part, (&mut file, partial), had, sink).await?;
-            let has = length(&mut file)?;
-            fruitless = if has > furthest { 0 } else { fruitless + 1 };
-            furthest = furthest.max(has);
-            if fruitless >= MOST_FRUITLESS_TRIES {
+            let length_before = length(&mut file)?;
+            let cause = self.fetch_rest(part, (&mut file, partial), length_before, sink).await?;
+            let length_after = length(&mut file)?;
+            stalled_tries = if length_after > furthest { 0 } else { stalled_tries + 1 };
+            furthest = furthest.max(length_after);
+            if stalled_tries >= MAX_STALLED_TRIES {
                 let path = &part.path;
-                let size = text::size(has as usize);
+                let size = text::size(length_after as usize);
                 return Err(failure(format!(
                     "The download of {path} stopped at {size}: {cause}. The same command goes on from there."
                 )));
             }
-            tokio::time::sleep(Duration::from_millis(250) * fruitless * fruitless).await;
+            tokio::time::sleep(Duration::from_millis(250) * stalled_tries * stalled_tries).await;
         }
         file.sync_all().map_err(Error::io("write", partial))
     }
 
-    /// One request. Returns why it ended, which matters if the file is not whole.
-    async fn continue_with(
+    /// Makes one request for the rest of a file. Returns why the request ended, to be shown if the file stays
+    /// incomplete.
+    async fn fetch_rest(
         &self,
         part: &HubFile,
         (file, partial): (&mut File, &Path),
@@ -186,9 +189,10 @@ impl HubModel {
             file.set_len(0).map_err(Error::io("write", partial))?;
             done = 0;
         }
-        let tell = |done| sink(&Event::Downloading { file: file_name(&part.path).to_owned(), done, total: part.size });
-        let mut told = Instant::now();
-        tell(done);
+        let report_progress =
+            |done| sink(&Event::Downloading { file: file_name(&part.path).to_owned(), done, total: part.size });
+        let mut last_report = Instant::now();
+        report_progress(done);
         while done < part.size {
             let chunk = match reply.chunk().await {
                 Ok(Some(chunk)) => chunk,
@@ -197,16 +201,16 @@ impl HubModel {
             };
             file.write_all(&chunk).map_err(Error::io("write", partial))?;
             done += chunk.len() as u64;
-            if done >= part.size || told.elapsed() > Duration::from_millis(500) {
-                told = Instant::now();
-                tell(done);
+            if done >= part.size || last_report.elapsed() > Duration::from_millis(500) {
+                last_report = Instant::now();
+                report_progress(done);
             }
         }
         Ok("the server sent no more".into())
     }
 }
 
-/// A file that is wrong is removed, so that the next try starts afresh.
+/// Checks a download's size and checksum. A bad file is removed, so that the next try starts afresh.
 fn verify(part: &HubFile, partial: &Path) -> Result<()> {
     let mut file = File::open(partial).map_err(Error::io("read", partial))?;
     let mut hasher = Sha256::new();
@@ -224,7 +228,7 @@ fn verify(part: &HubFile, partial: &Path) -> Result<()> {
     Err(failure(format!("{} does not have the checksum that the hub gave, and was removed. Try again.", part.path)))
 }
 
-/// The parts of one model, in order, or why there is none.
+/// Picks one model from a repository's files and returns its parts in order, or says why none can be picked.
 fn pick(mut listed: Vec<HubFile>, wanted: Option<&str>) -> Result<Vec<HubFile>, String> {
     let numbered = text::pattern(r"-[0-9]{5}-of-[0-9]{5}\.gguf$");
     let model = |part: &HubFile| numbered.replace(&part.path.to_lowercase(), ".gguf").into_owned();
@@ -235,15 +239,15 @@ fn pick(mut listed: Vec<HubFile>, wanted: Option<&str>) -> Result<Vec<HubFile>, 
     let mut models: Vec<_> = listed.iter().map(model).collect();
     models.dedup();
     let named = |word: &str| {
-        let ending = word.to_lowercase().trim_end_matches(".gguf").to_owned() + ".gguf";
+        let suffix = word.to_lowercase().trim_end_matches(".gguf").to_owned() + ".gguf";
         let fits = |model: &&String| {
-            model.strip_suffix(&ending).is_some_and(|start| start.is_empty() || start.ends_with(['-', '.', '_', '/']))
+            model.strip_suffix(&suffix).is_some_and(|start| start.is_empty() || start.ends_with(['-', '.', '_', '/']))
         };
-        // A draft model beside the real one has the longer name.
+        // Take the shortest name, since a draft model that is stored beside the real one has a longer name.
         models.iter().filter(fits).min_by_key(|model| model.len())
     };
-    let usual = || QUANTIZATIONS.into_iter().find_map(named).or(models.first().filter(|_| models.len() == 1));
-    match wanted.map_or_else(usual, named) {
+    let default_model = || QUANTIZATIONS.into_iter().find_map(named).or(models.first().filter(|_| models.len() == 1));
+    match wanted.map_or_else(default_model, named) {
         Some(chosen) => Ok(listed.iter().filter(|part| model(part) == *chosen).cloned().collect()),
         None if models.is_empty() => {
             Err("it has no GGUF file. Name a repository that has; such names often end in -GGUF.".into())

@@ -16,13 +16,14 @@ fn on_path(program: &str) -> Option<PathBuf> {
     process::on_path(program, std::env::var_os("PATH").as_deref())
 }
 
-/// The conda environment that is ours.
+/// Returns the folder of the conda environment that we install llama.cpp into.
 fn environment() -> Result<PathBuf> {
     Ok(dirs::data()?.join("llama.cpp"))
 }
 
+/// Finds `llama-server` on PATH or in our own conda environment.
 pub fn find() -> Option<PathBuf> {
-    // An installation that was cut short has no mark.
+    // An installation that was interrupted has no `done` file.
     let ours = || environment().ok().filter(|folder| folder.join("done").is_file());
     on_path(PROGRAM).or_else(|| Some(ours()?.join("bin").join(PROGRAM)).filter(|program| program.is_file()))
 }
@@ -39,7 +40,7 @@ impl std::fmt::Display for Installer {
 }
 
 impl Installer {
-    /// If there is none, what the user should install.
+    /// Finds a package manager on PATH. The error tells the user what to install.
     pub fn find() -> Result<Self, String> {
         MANAGERS.into_iter().find_map(|name| Some(Self { name, path: on_path(name)? })).ok_or_else(|| {
             "To run a model on this machine, put llama.cpp's `llama-server` on PATH, from \
@@ -52,7 +53,7 @@ impl Installer {
         let folder = environment()?;
         let data = dirs::data()?;
         std::fs::create_dir_all(&data).map_err(Error::io("create", &data))?;
-        let _turn = Lock::wait_for(&data.join("llama.cpp.lock"))?;
+        let _lock = Lock::wait_for(&data.join("llama.cpp.lock"))?;
         if let Some(program) = find() {
             return Ok(program);
         }
@@ -72,10 +73,10 @@ impl Installer {
             files::replace(&folder.join("done"), "")?;
         }
         find().ok_or_else(|| {
-            let said = text::last_lines(&ran.output(), 4);
+            let last_lines = text::last_lines(&ran.output(), 4);
             Error::new(
                 Code::ProgramMissing,
-                format!("{self} could not install llama.cpp ({said}). Put `{PROGRAM}` on PATH yourself."),
+                format!("{self} could not install llama.cpp ({last_lines}). Put `{PROGRAM}` on PATH yourself."),
             )
         })
     }

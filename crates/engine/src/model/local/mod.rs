@@ -1,4 +1,4 @@
-//! The `local` back end: an open-weights model on a llama.cpp server that we start on loopback, and stop.
+//! The `local` back end. It runs an open-weights model on a llama.cpp server that we start on loopback and later stop.
 
 mod hub;
 mod installer;
@@ -24,7 +24,7 @@ const DEFAULT_SIZE: &str = "12 GB";
 #[derive(Clone, Copy)]
 pub enum Consent<'a> {
     Given,
-    /// A person can be asked a question.
+    /// The user can be asked, through this function.
     Ask(&'a dyn Fn(&str) -> bool),
     Withheld,
 }
@@ -42,16 +42,16 @@ impl<'a> LocalSetup<'a> {
         Self { folder, consent, answer: OnceCell::new(), sink }
     }
 
-    /// Whether the default model is there, or may be fetched. If not, what the user can do about it.
+    /// Succeeds if the default model is installed or the user agrees to fetch it. The error tells the user what to do.
     pub fn offer_default(&self, may_ask: bool) -> Result<(), String> {
         let installer = if installer::find().is_some() { None } else { Some(Installer::find()?) };
         let download =
             hub::stored(DEFAULT_LOCAL_MODEL).is_none().then(|| format!("{DEFAULT_LOCAL_MODEL} ({DEFAULT_SIZE})"));
-        self.agree(installer.as_ref(), download, may_ask)
+        self.require_consent(installer.as_ref(), download, may_ask)
     }
 
-    /// A name that means the same model from any folder.
-    pub fn pinned(&self, id: &str) -> Result<String> {
+    /// Returns an id that means the same model from any folder: an absolute path, or a Hugging Face name.
+    pub fn absolute_id(&self, id: &str) -> Result<String> {
         let path = match id.strip_prefix("~/") {
             Some(rest) => dirs::home()?.join(rest),
             None => self.folder.join(id),
@@ -67,8 +67,13 @@ impl<'a> LocalSetup<'a> {
         })
     }
 
-    /// The person is asked once.
-    fn agree(&self, installer: Option<&Installer>, download: Option<String>, may_ask: bool) -> Result<(), String> {
+    /// Checks that the user agrees to the installation and the download. The user is asked at most once.
+    fn require_consent(
+        &self,
+        installer: Option<&Installer>,
+        download: Option<String>,
+        may_ask: bool,
+    ) -> Result<(), String> {
         let install = installer.map(|installer| format!("install llama.cpp with {installer}"));
         let steps: Vec<_> = install.into_iter().chain(download.map(|what| format!("download {what}"))).collect();
         let plan = steps.join(" and ");
@@ -87,28 +92,31 @@ impl<'a> LocalSetup<'a> {
     }
 }
 
-/// Installs and downloads what is missing, once that is agreed to.
+/// Starts a server for a model. First it installs and downloads whatever is missing, if the user agrees.
 pub async fn start(setup: &LocalSetup<'_>, model: &Model) -> Result<LlamaServer> {
-    let missing = |how| Error::new(Code::ProgramMissing, how);
-    let engine = match installer::find() {
+    let missing = |advice| Error::new(Code::ProgramMissing, advice);
+    // For the program and for the weights, `Ok` holds the path and `Err` the means to get what is missing.
+    let server_program = match installer::find() {
         Some(program) => Ok(program),
         None => Err(Installer::find().map_err(missing)?),
     };
-    let id = setup.pinned(&model.id)?;
+    let id = setup.absolute_id(&model.id)?;
     let weights = match Some(PathBuf::from(&id)).filter(|path| Path::is_absolute(path)).or_else(|| hub::stored(&id)) {
         Some(file) => Ok(file),
         None => Err(HubModel::find(&id).await?),
     };
-    let download = weights.as_ref().err().map(|release| format!("{id} ({})", text::size(release.bytes() as usize)));
-    setup.agree(engine.as_ref().err(), download, true).map_err(|how| Error::new(Code::ConsentNeeded, how))?;
-    let engine = engine.or_else(|installer| {
+    let download = weights.as_ref().err().map(|hub_model| format!("{id} ({})", text::size(hub_model.bytes() as usize)));
+    setup
+        .require_consent(server_program.as_ref().err(), download, true)
+        .map_err(|advice| Error::new(Code::ConsentNeeded, advice))?;
+    let server_program = server_program.or_else(|installer| {
         (setup.sink)(&Event::notice(format!("Installing llama.cpp with {installer}.")));
         installer.install()
     })?;
     let weights = match weights {
         Ok(file) => file,
-        Err(release) => release.download(setup.sink).await?,
+        Err(hub_model) => hub_model.download(setup.sink).await?,
     };
     (setup.sink)(&Event::notice(format!("Starting llama-server with {}.", weights.display())));
-    LlamaServer::start(&engine, &weights, model.context).await
+    LlamaServer::start(&server_program, &weights, model.context).await
 }

@@ -7,7 +7,8 @@ use super::message::{ModelReply, ModelRequest};
 
 /// A wire format. It only translates: retries, limits and the tool loop are the same for all.
 pub trait Protocol: Sync {
-    /// The path to which a request is posted. `base` is the path of the provider's URL, with no slash at its end.
+    /// Returns the path to which a request is posted. `base` is the path of the provider's URL, with no slash at its
+    /// end.
     fn path(&self, base: &str) -> String;
 
     /// Adds the key, and any other header that every request needs.

@@ -1,4 +1,4 @@
-//! A request and a reply, in terms that suit every protocol.
+//! The request and reply types that every protocol translates to and from.
 
 use serde_json::Value;
 
@@ -17,31 +17,32 @@ pub struct ModelRequest<'a> {
 }
 
 impl ModelRequest<'_> {
-    /// The task with the way to answer it.
+    /// Returns the task, followed by instructions on how to hand in the answer.
     pub fn task(&self) -> String {
         self.call.task_with_answer(self.dialect.tools)
     }
 }
 
-/// What a server takes. It starts as a guess, and is corrected by the server's refusals.
+/// The features that a server supports. It starts as a guess, and is corrected when the server refuses one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Dialect {
     pub tools: bool,
-    /// Without tools, the schema is sent as `response_format`.
+    /// Whether to send the answer's schema as `response_format` when there are no tools.
     pub response_format: bool,
-    /// `max_completion_tokens`, which OpenAI requires and several other servers ignore.
+    /// Whether to send `max_completion_tokens` in place of `max_tokens`. OpenAI requires it, and several other servers
+    /// ignore it.
     pub completion_tokens: bool,
-    /// Some OpenAI models take tools on Chat Completions only with reasoning switched off.
+    /// Whether to switch reasoning off. Some OpenAI models accept tools on Chat Completions only without it.
     pub no_reasoning: bool,
-    /// OpenAI's own cache fields, which other servers may refuse.
+    /// Whether to send OpenAI's own cache fields, which other servers may refuse.
     pub cache_hints: bool,
 }
 
-/// A reply, and what we said to it.
+/// One reply of the model, and our response to it.
 #[derive(Default)]
 pub struct Exchange {
-    /// In the protocol's own shape, which keeps thinking blocks and their signatures intact.
-    pub said: Option<Value>,
+    /// The reply in the protocol's own format, which keeps thinking blocks and their signatures intact.
+    pub raw_message: Option<Value>,
     pub results: Vec<ToolResult>,
     pub note: Option<String>,
 }
@@ -68,23 +69,24 @@ pub enum FinishReason {
 }
 
 pub struct ModelReply {
-    pub said: Option<Value>,
+    pub raw_message: Option<Value>,
     pub text: String,
     pub tool_calls: Vec<ToolCall>,
     pub stop: FinishReason,
     pub usage: Usage,
 }
 
+/// The tokens that one request used.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Usage {
     /// Input that was neither written to the cache nor read from it.
-    pub fresh: u64,
-    pub written: u64,
-    pub read: u64,
+    pub uncached: u64,
+    pub cache_write: u64,
+    pub cache_read: u64,
     pub output: u64,
 }
 
-/// A token count in a reply. One that is missing is none, and one that is absurd cannot overflow a sum.
+/// Reads a token count from a reply. A missing count is zero, and a huge one is capped so that sums cannot overflow.
 pub fn tokens(count: &Value) -> u64 {
     count.as_u64().unwrap_or(0).min(u32::MAX.into())
 }

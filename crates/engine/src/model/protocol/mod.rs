@@ -1,4 +1,4 @@
-//! The wire formats of model servers, a folder for each.
+//! The wire formats of model servers. Each has its own folder.
 //!
 //! They are written out here rather than taken from a client crate. Telling a refusal from an empty answer, placing
 //! cache marks inside a message and following each server's dialect all need fields that those crates drop.

@@ -1,4 +1,4 @@
-//! Whatever a server sends, reading it neither panics nor makes anything up.
+//! Tests that reading a server's reply neither panics nor makes anything up, whatever the server sends.
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -32,7 +32,7 @@ proptest! {
         ];
         for (provider, body) in PROVIDERS.iter().flat_map(|provider| bodies.iter().map(move |body| (provider, body))) {
             if let Some(ModelReply { usage, .. }) = provider.protocol.reply(body) {
-                prop_assert!(usage.fresh.checked_add(usage.read).is_some());
+                prop_assert!(usage.uncached.checked_add(usage.cache_read).is_some());
             }
         }
     }

@@ -21,7 +21,7 @@ pub static PROVIDER: Provider = Provider {
 struct AnthropicMessages;
 
 impl Protocol for AnthropicMessages {
-    /// People write the base URL with `/v1` and without.
+    /// Accepts a base URL with or without `/v1`.
     fn path(&self, base: &str) -> String {
         format!("{}/v1/messages", base.trim_end_matches("/v1"))
     }
@@ -39,26 +39,25 @@ impl Protocol for AnthropicMessages {
     }
 }
 
-/// There is no `tool_choice`: changing it voids the cached messages, and forcing a tool stops thinking.
+/// Builds a request's body. It has no `tool_choice`, since changing that invalidates the cached messages and forcing a
+/// tool turns thinking off.
 fn body(request: &ModelRequest) -> Value {
     let text = |text: &str| json!({"type": "text", "text": text});
-    let marked = |mut block: Value| {
+    let with_cache_mark = |mut block: Value| {
         block["cache_control"] = json!({"type": "ephemeral"});
         block
     };
-    // One mark ends what all calls share. The other ends this request, for the next turn to read.
-    let mut turns = vec![("user", vec![marked(text(&request.call.prompt.context)), text(&request.task())])];
+    // One cache mark ends the text that all calls share. Another ends this request, so that the next turn can reuse it.
+    let mut turns = vec![("user", vec![with_cache_mark(text(&request.call.prompt.context)), text(&request.task())])];
     for exchange in request.history {
-        turns.push((
-            "assistant",
-            exchange.said.as_ref().and_then(Value::as_array).cloned().unwrap_or_else(|| vec![text(NO_REPLY)]),
-        ));
+        let blocks = exchange.raw_message.as_ref().and_then(Value::as_array).cloned();
+        turns.push(("assistant", blocks.unwrap_or_else(|| vec![text(NO_REPLY)])));
         let results = exchange.results.iter();
         let results = results.map(|result| json!({"type": "tool_result", "tool_use_id": result.id, "content": result.output, "is_error": result.is_error}));
         turns.push(("user", results.chain(exchange.note.as_deref().map(text)).collect()));
     }
     if let Some(last) = turns.last_mut().and_then(|(_, blocks)| blocks.last_mut()) {
-        *last = marked(last.take());
+        *last = with_cache_mark(last.take());
     }
     let mut body = json!({"model": request.model, "max_tokens": request.max_output_tokens});
     if request.dialect.tools {
@@ -72,7 +71,7 @@ fn body(request: &ModelRequest) -> Value {
     body
 }
 
-/// `None` if this is no message at all.
+/// Parses a reply. Returns `None` if the body is not a message.
 fn reply(message: &Value) -> Option<ModelReply> {
     let is_blank = |block: &&Value| block["type"] == "text" && string(&block["text"]).trim().is_empty();
     let blocks: Vec<_> = message["content"].as_array()?.iter().filter(|block| !is_blank(block)).cloned().collect();
@@ -83,7 +82,7 @@ fn reply(message: &Value) -> Option<ModelReply> {
         .collect();
     let usage = &message["usage"];
     Some(ModelReply {
-        said: (!text.is_empty() || !tool_calls.is_empty()).then(|| blocks.clone().into()),
+        raw_message: (!text.is_empty() || !tool_calls.is_empty()).then(|| blocks.clone().into()),
         text,
         tool_calls,
         stop: match message["stop_reason"].as_str() {
@@ -94,9 +93,9 @@ fn reply(message: &Value) -> Option<ModelReply> {
         },
         // Here `input_tokens` leaves out what the cache wrote or read.
         usage: Usage {
-            fresh: tokens(&usage["input_tokens"]),
-            written: tokens(&usage["cache_creation_input_tokens"]),
-            read: tokens(&usage["cache_read_input_tokens"]),
+            uncached: tokens(&usage["input_tokens"]),
+            cache_write: tokens(&usage["cache_creation_input_tokens"]),
+            cache_read: tokens(&usage["cache_read_input_tokens"]),
             output: tokens(&usage["output_tokens"]),
         },
     })

@@ -8,8 +8,9 @@ use super::interface::{Protocol, Provider};
 use super::message::{FinishReason, ModelReply, ModelRequest, NO_REPLY, ToolCall, Usage, string, tokens};
 use crate::tools::{self, ToolDefinition};
 
-/// What goes back with an assistant's message. The last two keep a reasoning model's thread.
-const ECHOED: [&str; 4] = ["content", "tool_calls", "reasoning_content", "reasoning_details"];
+/// The fields of an assistant's message that are sent back in the next request. The last two preserve a model's
+/// reasoning between turns.
+const ECHOED_FIELDS: [&str; 4] = ["content", "tool_calls", "reasoning_content", "reasoning_details"];
 
 pub static PROVIDER: Provider = Provider {
     name: "openai",
@@ -60,19 +61,22 @@ fn body(request: &ModelRequest) -> Value {
         }
     } else if dialect.response_format {
         let mut schema = request.call.schema.clone();
-        bound(&mut schema);
+        add_length_limits(&mut schema);
         body["response_format"] = json!({"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}});
     }
-    let opening = if dialect.cache_hints {
+    let first_message = if dialect.cache_hints {
         body["prompt_cache_key"] = text::digest(&prompt.context)[..32].into();
         json!([{"type": "text", "text": prompt.context, "prompt_cache_breakpoint": {"mode": "explicit"}}, {"type": "text", "text": request.task()}])
     } else {
         format!("{}\n\n{}", prompt.context, request.task()).into()
     };
-    let mut messages =
-        vec![json!({"role": "system", "content": prompt.instructions}), json!({"role": "user", "content": opening})];
+    let mut messages = vec![
+        json!({"role": "system", "content": prompt.instructions}),
+        json!({"role": "user", "content": first_message}),
+    ];
     for exchange in request.history {
-        messages.push(exchange.said.clone().unwrap_or_else(|| json!({"role": "assistant", "content": NO_REPLY})));
+        messages
+            .push(exchange.raw_message.clone().unwrap_or_else(|| json!({"role": "assistant", "content": NO_REPLY})));
         messages.extend(
             exchange
                 .results
@@ -85,8 +89,9 @@ fn body(request: &ModelRequest) -> Value {
     body
 }
 
-/// A small model held to a grammar will fill an open string or list until it is cut off.
-fn bound(schema: &mut Value) {
+/// Adds length limits to a schema's strings and lists. Without them, a small model that is held to a grammar keeps
+/// filling one until it is cut off.
+fn add_length_limits(schema: &mut Value) {
     let Some(keywords) = schema.as_object_mut() else { return };
     let is = |kind: &str| {
         keywords.get("type").is_some_and(|found| found == kind || found.get(0).is_some_and(|first| first == kind))
@@ -96,21 +101,21 @@ fn bound(schema: &mut Value) {
     } else if is("array") {
         keywords.insert("maxItems".into(), 12.into());
     }
-    keywords.values_mut().for_each(bound);
+    keywords.values_mut().for_each(add_length_limits);
 }
 
-/// `None` if this is no completion at all.
+/// Parses a reply. Returns `None` if the body is not a completion.
 fn reply(completion: &Value) -> Option<ModelReply> {
     let choice = &completion["choices"][0];
-    let mut said: Map<_, _> = choice["message"].as_object()?.clone();
-    let refusal = said.get("refusal").map(string).filter(|refusal| !refusal.is_empty());
-    let text = match said.get("content") {
+    let mut raw_message: Map<_, _> = choice["message"].as_object()?.clone();
+    let refusal = raw_message.get("refusal").map(string).filter(|refusal| !refusal.is_empty());
+    let text = match raw_message.get("content") {
         Some(Value::Array(parts)) => parts.iter().map(|part| string(&part["text"])).collect(),
         other => other.map(string).unwrap_or_default(),
     };
-    said.retain(|key, value| ECHOED.contains(&key.as_str()) && !value.is_null() && *value != json!([]));
-    said.insert("role".into(), "assistant".into());
-    let calls = said.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten();
+    raw_message.retain(|key, value| ECHOED_FIELDS.contains(&key.as_str()) && !value.is_null() && *value != json!([]));
+    raw_message.insert("role".into(), "assistant".into());
+    let calls = raw_message.get_mut("tool_calls").and_then(Value::as_array_mut).into_iter().flatten();
     let tool_calls: Vec<_> = calls
         .filter(|call| call["function"].is_object())
         .enumerate()
@@ -121,7 +126,7 @@ fn reply(completion: &Value) -> Option<ModelReply> {
     let [read, written] =
         ["cached_tokens", "cache_write_tokens"].map(|key| tokens(&usage["prompt_tokens_details"][key]));
     Some(ModelReply {
-        said: (!text.trim().is_empty() || !tool_calls.is_empty()).then(|| said.into()),
+        raw_message: (!text.trim().is_empty() || !tool_calls.is_empty()).then(|| raw_message.into()),
         tool_calls,
         stop: match choice["finish_reason"].as_str() {
             _ if refusal.is_some() => FinishReason::Refused,
@@ -132,15 +137,15 @@ fn reply(completion: &Value) -> Option<ModelReply> {
         text: refusal.unwrap_or(text),
         // Here `prompt_tokens` includes what the cache wrote or read.
         usage: Usage {
-            fresh: tokens(&usage["prompt_tokens"]).saturating_sub(read + written),
-            written,
-            read,
+            uncached: tokens(&usage["prompt_tokens"]).saturating_sub(read + written),
+            cache_write: written,
+            cache_read: read,
             output: tokens(&usage["completion_tokens"]),
         },
     })
 }
 
-/// Reads one call, and mends it in place where the server would refuse to have it sent back.
+/// Reads one tool call, and repairs it in place if the server would refuse to have it sent back as it is.
 fn tool_call(position: usize, call: &mut Value) -> ToolCall {
     if string(&call["id"]).is_empty() {
         call["id"] = format!("call_{position}").into();
