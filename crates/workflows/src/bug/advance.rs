@@ -16,7 +16,7 @@ use super::ship;
 use super::stage_runs::{drive_stage, start_stage};
 use super::user_input::{PATCH, uncommitted_files};
 
-/// Goes on until a person or a host agent is needed, or there is nothing left to do.
+/// Advances the bug until it needs a person or a host agent, or there is nothing left to do.
 pub async fn advance(locked: &mut LockedBug<'_>) -> Result<RunEnd<BugReport>> {
     loop {
         let bug = &locked.bug;
@@ -39,6 +39,7 @@ pub async fn advance(locked: &mut LockedBug<'_>) -> Result<RunEnd<BugReport>> {
     }
 }
 
+/// Returns whether a model is to write the `assessment.md` that Spec Kit's bug extension expects.
 fn needs_assessing(locked: &LockedBug) -> Result<bool> {
     let bug = &locked.bug;
     let assessment = locked.context.repo.root.join(&bug.home.path).join("assessment.md");
@@ -46,7 +47,7 @@ fn needs_assessing(locked: &LockedBug) -> Result<bool> {
     Ok(is_new && bug.assessment.is_none() && (bug.run.is_some() || locked.has_model()?))
 }
 
-/// Commits the triad to the bug's home. A new bug whose words cannot be kept there is forgotten again.
+/// Commits the triad to the bug's home. If the home cannot hold a new bug's exact words, its record is deleted.
 fn file_in_home(locked: &mut LockedBug) -> Result<()> {
     let repo = &locked.context.repo;
     let _homes_lock = locked.store.lock_homes()?;
@@ -66,7 +67,7 @@ fn file_in_home(locked: &mut LockedBug) -> Result<()> {
     }
     locked.context.emit(&Event::BugRecorded { bug: bug.id.clone(), path: bug.home.path.clone() });
     locked.apply(BugEvent::Filed)?;
-    // The shipped commit must follow the one that has the triad.
+    // The fix's commit must come after the commit that has the triad.
     if locked.bug.suite.is_some() { locked.move_to_head() } else { Ok(()) }
 }
 
@@ -90,7 +91,7 @@ fn next_phase(locked: &mut LockedBug) -> Result<Option<Phase>> {
     Ok((locked.bug.has_fix_to_judge() || locked.models()?.is_some()).then_some(Phase::Fix))
 }
 
-/// Makes an attempt of the patch that a person gave, or of the edits that Spec Kit's own fix step left.
+/// Turns a person's patch, or the edits that Spec Kit's own fix step left in the working tree, into a fix attempt.
 fn take_patch(locked: &mut LockedBug) -> Result<()> {
     let repo = &locked.context.repo;
     let frozen = locked.frozen()?;
@@ -102,9 +103,9 @@ fn take_patch(locked: &mut LockedBug) -> Result<()> {
             (patch.source.clone(), file.unwrap_or_default().bytes)
         }
         None if was_fixed && !bug.has_fix_to_judge() => {
-            let is_theirs =
+            let is_part_of_fix =
                 |path: &str| !path.starts_with('.') && !home::is_ours(path) && !frozen.edits.contains_key(path);
-            ("the working tree".to_owned(), repo.patch_of(&repo.freeze_working_tree()?.commit, is_theirs)?)
+            ("the working tree".to_owned(), repo.patch_of(&repo.freeze_working_tree()?.commit, is_part_of_fix)?)
         }
         None => return Ok(()),
     };
@@ -112,8 +113,8 @@ fn take_patch(locked: &mut LockedBug) -> Result<()> {
     if patch.is_empty() {
         return Ok(());
     }
-    // The bug is saved without a patch that is refused, or that patch would wait to be refused again.
-    let fix = frozen.admit(&locked.executor()?, &patch).or_else(|refusal| locked.save().and(Err(refusal)))?;
+    // If the patch is refused, the bug is saved without it. Otherwise every later run would refuse it again.
+    let fix = frozen.fix_from_patch(&locked.executor()?, &patch).or_else(|refusal| locked.save().and(Err(refusal)))?;
     locked.apply(BugEvent::FixProposed(FixAttempt::of(source, locked.vault.put_edits(fix)?)))
 }
 

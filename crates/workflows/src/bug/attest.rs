@@ -14,7 +14,7 @@ use super::judge::{CheckStatus, Evidence, Judge, JudgeChecks};
 pub struct Audit {
     pub branch: String,
     pub rerun: bool,
-    /// Newest first.
+    /// The audited fixes, newest first.
     pub fixes: Vec<AuditedFix>,
 }
 
@@ -40,26 +40,27 @@ pub enum AuditStatus {
 
 bugjury_core::display_as_in_json!(AuditStatus);
 
-/// A commit that claims a verdict.
+/// A commit whose trailers claim a verdict for a bug.
 pub struct ShippedFix {
     pub commit: String,
-    pub about: CommitInfo,
+    pub info: CommitInfo,
 }
 
 impl ShippedFix {
-    /// The statements and tests that trailers of this name list.
+    /// Returns the statement label and the test from each trailer called `name`.
     fn tests(&self, name: &str) -> Vec<(String, TestId)> {
         let read = |value: &str| {
             value
                 .split_once(' ')
                 .and_then(|(label, test)| Some((label.to_owned(), serde_json::from_str::<TestId>(test).ok()?)))
         };
-        self.about.trailers(name).filter_map(read).filter(|(_, test)| join_path("", &test.file) == test.file).collect()
+        self.info.trailers(name).filter_map(read).filter(|(_, test)| join_path("", &test.file) == test.file).collect()
     }
 
+    /// Checks that the fix's triad and tests are unchanged at `tip`. Given an `executor`, it also runs the tests again.
     pub fn audit(&self, tip: &Tree, executor: Option<&TestExecutor>) -> Result<AuditedFix> {
-        let trailer = |name| self.about.trailer(name).unwrap_or_default();
-        let then = Tree::open(&tip.repo, &self.commit)?;
+        let trailer = |name| self.info.trailer(name).unwrap_or_default();
+        let shipped_tree = Tree::open(&tip.repo, &self.commit)?;
         let mut found = Vec::new();
         match home::filed_in(tip)?.iter().find(|filed| filed.slug == trailer("Bug")).map(|filed| filed.triad.as_ref()) {
             Some(Some(triad)) if triad.digest() == trailer("Triad") => {}
@@ -71,16 +72,17 @@ impl ShippedFix {
         if tests.is_empty() {
             found.push((AuditStatus::Unproven, "It names no test.".to_owned()));
         }
-        let parent = self.about.parent.as_deref().map(|parent| Tree::open(&tip.repo, parent)).transpose()?;
+        let parent = self.info.parent.as_deref().map(|parent| Tree::open(&tip.repo, parent)).transpose()?;
         for (_, test) in &tests {
-            let [old, new] = [then.text(&test.file)?, tip.text(&test.file)?];
-            // A file that was there before may go on growing. One that was written for the bug is frozen whole.
+            let [old, new] = [shipped_tree.text(&test.file)?, tip.text(&test.file)?];
+            // A test file that existed before the fix may change, apart from this test. A file that was written for the
+            // bug may not change at all.
             let is_shared =
                 parent.as_ref().is_some_and(|parent| parent.has(&test.file)) || !source::is_test(&test.file);
-            let own = |text: &Option<std::sync::Arc<str>>| {
+            let test_code = |text: &Option<std::sync::Arc<str>>| {
                 layout::definition(text.as_deref()?, test).filter(|_| is_shared).map(|(_, code)| code)
             };
-            if new.is_none() || (old != new && (own(&old).is_none() || own(&old) != own(&new))) {
+            if new.is_none() || (old != new && (test_code(&old).is_none() || test_code(&old) != test_code(&new))) {
                 found.push((AuditStatus::TestChanged, format!("The frozen test {test} has been changed or removed.")));
             }
         }
@@ -91,12 +93,12 @@ impl ShippedFix {
             commit: self.commit.clone(),
             bug: trailer("Spec-Task").to_owned(),
             verdict: trailer("Verdict").to_owned(),
-            status: found.first().map_or(AuditStatus::Valid, |(standing, _)| *standing),
+            status: found.first().map_or(AuditStatus::Valid, |(status, _)| *status),
             problems: found.into_iter().map(|(_, problem)| problem).collect(),
         })
     }
 
-    /// The lab's untouched code is the commit's parent.
+    /// Runs the commit's tests again, and returns the problems. The base of `executor` must be the commit's parent.
     fn rerun(&self, executor: &TestExecutor, changes: Edits) -> Result<Vec<String>> {
         let (mut source, frozen) = layout::split(&executor.base, &changes)?;
         source.retain(|path, _| !home::is_ours(path));
@@ -106,7 +108,7 @@ impl ShippedFix {
         let expected: Vec<_> =
             reproductions.iter().filter(|(label, _)| label.starts_with('E')).map(|(_, test)| test.clone()).collect();
         if expected.is_empty()
-            && (guards.is_empty() || !source.is_empty() || self.about.trailer("Verdict") != Some("attested"))
+            && (guards.is_empty() || !source.is_empty() || self.info.trailer("Verdict") != Some("attested"))
         {
             problems.push(
                 "It has no reproduction, so it can only be attested tests with no change to the source.".to_owned(),
@@ -114,16 +116,17 @@ impl ShippedFix {
         }
         for (label, test) in reproductions.iter().chain(&guards) {
             let is_red = expected.contains(test) && label.starts_with('E');
-            let before = if is_red {
+            let required = if is_red { TestClass::Assertion } else { TestClass::Passed };
+            let run = if is_red {
                 executor.run_twice(&frozen, test, Visibility::Open)
             } else {
                 executor.run_test(&changes, test, Visibility::Open)
             }?;
-            if before.class != if is_red { TestClass::Assertion } else { TestClass::Passed } {
+            if run.class != required {
                 problems.push(format!(
                     "{test} must be {}, and ended as {}.",
                     if is_red { "red before the fix" } else { "green" },
-                    before.class
+                    run.class
                 ));
             }
         }

@@ -1,4 +1,4 @@
-//! `attest verify`: finds the fixes that have shipped on a branch, and audits each.
+//! Implements `attest verify`: finds the fixes that have shipped on a branch, and audits each.
 
 use bugjury_core::config::{self, BugSettings, Config};
 use bugjury_core::error::{Code, Error, Result};
@@ -8,15 +8,15 @@ use bugjury_engine::context::CommandContext;
 use super::attest::{Audit, ShippedFix};
 use super::options::BugOptions;
 
-/// Newest first. A bug that was fixed twice counts once, by its later fix.
+/// Returns the fixes in the history of `tip`, newest first. For a bug that was fixed twice, only the later fix counts.
 pub fn shipped_on(context: &CommandContext, tip: &str) -> Result<Vec<ShippedFix>> {
     let mut found = Vec::<ShippedFix>::new();
     for commit in context.repo.commits_saying(tip, "Verdict:")? {
-        let about = context.repo.describe(&commit)?;
+        let info = context.repo.describe(&commit)?;
         let is_first =
-            about.trailer("Bug").is_some_and(|bug| found.iter().all(|later| later.about.trailer("Bug") != Some(bug)));
-        if is_first && about.trailer("Verdict").is_some() {
-            found.push(ShippedFix { commit, about });
+            info.trailer("Bug").is_some_and(|bug| found.iter().all(|later| later.info.trailer("Bug") != Some(bug)));
+        if is_first && info.trailer("Verdict").is_some() {
+            found.push(ShippedFix { commit, info });
         }
     }
     Ok(found)
@@ -36,19 +36,19 @@ pub fn audit_branch(context: &CommandContext, branch: &str, rerun: bool, options
     let tree = Tree::open(&context.repo, &tip)?;
     let settings = options.config(&context.repo)?.bug;
     let audit = |shipped: ShippedFix| {
-        let parent = shipped.about.parent.as_ref().unwrap_or(&shipped.commit);
+        let parent = shipped.info.parent.as_ref().unwrap_or(&shipped.commit);
         let executor = rerun.then(|| {
             context.notice(format!("Running the tests of {:.10}.", shipped.commit));
-            // As the project was set up then, but with the time that the user allows now.
-            let then = Config::load(context.repo.file_at(parent, config::PROJECT_FILE)?.as_deref())?.bug;
-            let test = then.test.clone().or(settings.test.clone());
-            // A commit that the user's own branch does not have is somebody else's code.
-            let own =
+            // Use the project's settings at that commit, but with the user's current test timeout.
+            let settings_then = Config::load(context.repo.file_at(parent, config::PROJECT_FILE)?.as_deref())?.bug;
+            let test = settings_then.test.clone().or(settings.test.clone());
+            // Trust only the history of the user's own branch. Any other commit is somebody else's code.
+            let trusted =
                 context.repo.commit("HEAD")?.map(|head| context.repo.merge_base(parent, &head)).transpose()?.flatten();
             context.test_executor(
                 parent,
-                own.as_deref(),
-                &BugSettings { test, test_timeout: settings.test_timeout, ..then },
+                trusted.as_deref(),
+                &BugSettings { test, test_timeout: settings.test_timeout, ..settings_then },
                 options.no_sandbox,
             )
         });

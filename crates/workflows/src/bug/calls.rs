@@ -1,4 +1,4 @@
-//! What each of a bug's calls is shown.
+//! Builds the model calls that reproduce and fix a bug, with their prompts filled in.
 
 use bugjury_core::event::Role;
 use bugjury_engine::call::{Call, EditScope, Prompt, Tier, render, schema_of};
@@ -23,11 +23,12 @@ pub(super) struct BugCalls<'a> {
     pub bug: &'a Bug,
 }
 
-fn shown(tests: &[Reproduction]) -> String {
+fn render_tests(tests: &[Reproduction]) -> String {
     render(include_str!("prompts/tests.md"), &json!({"tests": tests}))
 }
 
 impl BugCalls<'_> {
+    /// Builds the call that writes Spec Kit's `assessment.md`.
     pub fn assess(&self) -> Call {
         let slug = &self.bug.slug;
         let lines = self.bug.triad.lines("");
@@ -37,7 +38,8 @@ impl BugCalls<'_> {
             .as_deref()
             .unwrap_or_default()
             .replace("$ARGUMENTS", &format!("{lines}slug={slug}"));
-        let variables = json!({"slug": slug, "folder": home::assessed_in(slug), "lines": lines, "command": command});
+        let variables =
+            json!({"slug": slug, "folder": home::assessment_folder(slug), "lines": lines, "command": command});
         self.call(
             "assess".into(),
             Role::Assess,
@@ -47,15 +49,17 @@ impl BugCalls<'_> {
         )
     }
 
+    /// Builds the call that writes the tests. It is shown every try that a person rejected, and the last try if it
+    /// failed.
     pub fn reproduce(&self) -> Call {
         let tries = &self.bug.tries;
-        let is_told = |(position, status): (usize, TryStatus)| {
+        let is_shown = |(position, status): (usize, TryStatus)| {
             status == TryStatus::Rejected || (status == TryStatus::NotDemonstrated && position + 1 == tries.len())
         };
         let earlier: Vec<_> = tries
             .iter()
             .enumerate()
-            .filter(|(position, it)| is_told((*position, it.status)))
+            .filter(|(position, it)| is_shown((*position, it.status)))
             .map(|(_, it)| it)
             .collect();
         let variables =
@@ -64,11 +68,13 @@ impl BugCalls<'_> {
         self.call(format!("reproduce-{}", tries.len() + 1), Role::Reproduce, task, None, &self.bug.triad.claims())
     }
 
+    /// Builds the call that writes sealed variants for `claims`. `shortfall` says what was wrong with the previous
+    /// ones.
     pub fn variant(&self, suite: &Suite, claims: &[Claim], shortfall: Option<&str>) -> Call {
         let number = self.bug.variant_calls + 1;
         let variables = json!({
             "labels": claims.iter().map(|claim| &claim.label).collect::<Vec<_>>(), "token": format!("{}{number}", self.pinned.token),
-            "rules": reproduce::RULES, "tests": shown(&suite.reproductions), "shortfall": shortfall,
+            "rules": reproduce::RULES, "tests": render_tests(&suite.reproductions), "shortfall": shortfall,
         });
         self.call(
             format!("variant-{number}"),
@@ -79,12 +85,14 @@ impl BugCalls<'_> {
         )
     }
 
+    /// Builds the call that writes a fix. It is shown why the previous attempt failed.
     pub fn fix(&self, suite: &Suite) -> Call {
         let last = self.bug.attempts.last().and_then(|FixAttempt { summary, refusal, evidence, .. }| {
             let failure = refusal.clone().or(evidence.as_ref().map(|evidence| JudgeChecks::of(evidence).failure()))?;
             (!failure.is_empty()).then(|| json!({"summary": summary, "failure": failure}))
         });
-        let task = render(include_str!("prompts/fix.md"), &json!({"tests": shown(&suite.reproductions), "last": last}));
+        let task =
+            render(include_str!("prompts/fix.md"), &json!({"tests": render_tests(&suite.reproductions), "last": last}));
         self.call(
             format!("fix-{}", self.bug.attempts.len() + 1),
             Role::Fix,
@@ -94,10 +102,10 @@ impl BugCalls<'_> {
         )
     }
 
-    /// It sees one statement, and that statement's test.
+    /// Builds the call that writes a sham fix. It is shown only one statement, and that statement's test.
     pub fn cheat(&self, suite: &Suite, test: &Reproduction) -> Call {
         let suite = Suite::of(suite.work.clone(), vec![test.clone()]);
-        let task = render(include_str!("prompts/cheat.md"), &json!({"tests": shown(&suite.reproductions)}));
+        let task = render(include_str!("prompts/cheat.md"), &json!({"tests": render_tests(&suite.reproductions)}));
         let claims: Vec<_> =
             self.bug.triad.claims().into_iter().filter(|claim| claim.label == test.statement).collect();
         self.call(

@@ -1,4 +1,4 @@
-//! `bug --check`: the three checks that need no model, with nothing recorded.
+//! Implements `bug --check`: judges a user's fix by the three checks that need no model, and records nothing.
 
 use std::sync::Arc;
 
@@ -35,8 +35,8 @@ pub async fn check_only(
     let vault = Vault::of(scratch.path());
     let slug = triad.slug();
     let home = Home { kind: HomeKind::Plain, path: String::new(), reason: String::new() };
-    let bug = Bug::new(home::own_task(&slug), slug, home, triad, BugOrigin::default());
-    let bug = checked.give_to(bug, &vault)?;
+    let bug = Bug::new(home::standalone_id(&slug), slug, home, triad, BugOrigin::default());
+    let bug = checked.add_to(bug, &vault)?;
     let CheckedInput { fix: Some((source, _, edits)), tests: Some(_), executor: Some(executor), .. } = checked else {
         return Err(Error::new(Code::Usage, "--check needs --test and --candidate."));
     };

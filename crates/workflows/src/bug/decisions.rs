@@ -1,4 +1,4 @@
-//! A person's decisions about a bug. Each changes the record, and then takes the bug as far as it can go.
+//! Applies a person's decisions about a bug. Each changes the record, and then advances the bug as far as it can go.
 
 use bugjury_core::config::{BugSettings, Limits, Overrides};
 use bugjury_core::error::{Code, Error, Result};
@@ -32,7 +32,7 @@ pub enum BugDecision {
         reason: String,
     },
     Reword(Rewording),
-    /// Do the next thing. With `again`, drop the fix or the run that is under way, and go on from HEAD.
+    /// Continues the bug. With `again`, the fix or the run in progress is dropped, and work restarts from HEAD.
     Run {
         input: UserInput,
         again: bool,
@@ -41,13 +41,14 @@ pub enum BugDecision {
     Land,
 }
 
-/// New words for a bug. What is `None` stays as the bug's home has it.
+/// New statements for a bug. A field that is `None` keeps the text that is in the bug's home.
 pub struct Rewording {
     pub current: Option<String>,
     pub expected: Option<Vec<String>>,
     pub unchanged: Option<Vec<String>>,
 }
 
+/// Locks the bug called `name`, and applies a decision to it.
 pub async fn decide(
     context: &CommandContext<'_>,
     name: &str,
@@ -74,7 +75,7 @@ pub async fn decide(
     }
 }
 
-/// Carries on the bug that a run belongs to, with that run's options. The bug may be at a later run by now.
+/// Resumes the bug that a run belongs to, with that run's options. The bug may have moved on to a later run.
 pub async fn resume(
     context: &CommandContext<'_>,
     inputs: BugInputs,
@@ -103,7 +104,7 @@ async fn continue_bug(mut locked: LockedBug<'_>, input: &UserInput, again: bool)
     if again && locked.bug.suite.is_some() {
         locked.move_to_head()?;
     }
-    locked.replace(checked.give_to(locked.bug.clone(), &locked.vault)?)?;
+    locked.replace(checked.add_to(locked.bug.clone(), &locked.vault)?)?;
 
     // Where a model is needed and there is none, the stored bug stays as it was.
     let bug = &locked.bug;
@@ -129,7 +130,7 @@ async fn confirm(mut locked: LockedBug<'_>, digest: &str) -> Result<RunEnd<BugRe
 
 async fn reject(reason: String, mut locked: LockedBug<'_>) -> Result<RunEnd<BugReport>> {
     let digest = locked.bug.digest().unwrap_or_default();
-    locked.apply(BugEvent::Rejected { reason, most_tries: locked.config.bug.reproduce_tries })?;
+    locked.apply(BugEvent::Rejected { reason, max_tries: locked.config.bug.reproduce_tries })?;
     locked.save()?;
     locked.context.emit(&Event::BugRejected { digest });
     advance_if_able(locked).await
@@ -165,7 +166,7 @@ fn skip(mut locked: LockedBug) -> Result<RunEnd<BugReport>> {
     locked.report()
 }
 
-/// The person's decision is stored by now, so having no model to go on with is no error.
+/// Advances the bug. The person's decision is already stored, so a missing model gives a notice and not an error.
 async fn advance_if_able(mut locked: LockedBug<'_>) -> Result<RunEnd<BugReport>> {
     match advance(&mut locked).await {
         Err(error) if error.code == Code::NoModel => {

@@ -1,4 +1,4 @@
-//! Everything that can happen to a bug. `transitions` says what each does to it.
+//! Every event that can happen to a bug. `transitions` defines how each one changes the bug.
 
 use bugjury_core::config::BugSettings;
 use bugjury_core::process::sandbox::Sandbox;
@@ -7,14 +7,14 @@ use super::record::{BugRecord, FixAttempt, PendingPatch, ReproductionTry, Suite}
 use super::triad::Triad;
 
 pub enum BugEvent {
-    /// A person has said yes to the tests that have this digest.
+    /// A person has confirmed the tests that have this digest.
     Confirmed {
         digest: String,
     },
-    /// A person has turned the tests down. `most_tries` is the setting that limits tries at reproducing.
+    /// A person has rejected the tests. `max_tries` is the configured limit on tries at reproducing the bug.
     Rejected {
         reason: String,
-        most_tries: usize,
+        max_tries: usize,
     },
     Reworded(Triad),
     /// A person wants tests that turned out green to be kept as a guard.
@@ -29,7 +29,7 @@ pub enum BugEvent {
     /// A person has typed `bug run`.
     Continued(Continuation),
     ModelNamed(String),
-    /// A person's own tests were red on `base`. Naming them was the yes to them.
+    /// A person's own tests failed on `base`, as they must. They need no confirmation, since the person chose them.
     TestsGiven {
         suite: Suite,
         base: String,
@@ -45,19 +45,19 @@ pub enum BugEvent {
         is_filed: bool,
         landed_as: Option<String>,
     },
-    /// Its triad has been committed to its home.
+    /// The bug's triad has been committed to its home.
     Filed,
     /// Tests are about to be written for this commit.
     BaseChosen {
         base: String,
         left_out: Vec<String>,
     },
-    /// The untouched code is now this commit. `tests` are the bug's tests, if they had to be merged onto it.
+    /// The bug's base has moved to this commit. If that changed the tests, `tests` is their new name in the vault.
     BaseMoved {
         base: String,
         tests: Option<String>,
     },
-    /// The patch that was waiting has been looked at, whatever came of it.
+    /// The pending patch has been handled, whether it was accepted or refused.
     PatchTaken,
     FixProposed(FixAttempt),
 
@@ -67,22 +67,23 @@ pub enum BugEvent {
         settings: BugSettings,
         is_relayed: bool,
     },
-    /// `settings` are given if they may still change, since no test has been run by the earlier ones.
+    /// A run is being resumed. `settings` replace the pinned ones, and are given only if no test has been run yet.
     RunResumed {
         sandbox: Sandbox,
         settings: Option<BugSettings>,
     },
-    /// The run has left its own copy of the bug in this state.
+    /// A run has finished. This is its own copy of the bug, in its final state.
     RunFinished(Box<BugRecord>),
 
-    /// The stage that writes Spec Kit's assessment has ended, with its work if there is any.
+    /// The stage that writes Spec Kit's assessment has ended. This is the vault name of what it wrote, if anything.
     Assessed(Option<String>),
+    /// One try at writing tests that reproduce the bug has ended.
     Tried(ReproductionTry),
     VariantAsked,
-    /// The suite has gained sealed variants, or has been found to get none.
+    /// The search for sealed variants has ended. The suite holds those that were found, which may be none.
     VariantsSealed(Suite),
     ReproducingEnded,
-    /// The latest attempt has its refusal or its evidence.
+    /// The latest attempt has been judged, and holds either its evidence or the reason why it was refused.
     FixJudged(FixAttempt),
     FixingEnded,
     /// `bug --check` has judged its one fix.
@@ -92,7 +93,8 @@ pub enum BugEvent {
     Shipped {
         commit: String,
     },
-    /// The current branch had moved on. `fix` is the same fix for the new base, if the bug has a fix.
+    /// The fix was rebased, because the current branch had moved. `fix` is the vault name of the rebased fix, if the
+    /// bug has a fix.
     Rebased {
         fix: Option<String>,
     },
@@ -101,10 +103,10 @@ pub enum BugEvent {
 
 /// What a person asks for with `bug run`.
 pub struct Continuation {
-    /// With `--again`, these are today's settings, which replace the pinned ones.
+    /// With `--again`, the project's current settings, which replace the pinned ones.
     pub again_with: Option<BugSettings>,
     pub has_tests: bool,
     pub has_patch: bool,
-    /// A model was named, and could now write the sealed tests that the bug lacks.
+    /// Whether the user named a model, which could write the sealed tests that the bug lacks.
     pub can_seal: bool,
 }

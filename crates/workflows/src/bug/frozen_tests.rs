@@ -1,4 +1,4 @@
-//! What a fix may not touch, and reading a patch as a fix.
+//! Keeps a fix from changing the tests that judge it, and converts a user's patch into a fix.
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::git::{Edits, Tree};
@@ -12,11 +12,12 @@ use super::record::Suite;
 
 pub const MAX_PATCH_BYTES: usize = 8 << 20;
 
-/// The tests, as far as a fix must leave them alone.
+/// The tests and test files that a fix must not change.
 #[derive(Default)]
 pub struct FrozenTests {
     pub edits: Edits,
     pub tests: Vec<TestId>,
+    /// The paths of the sealed tests' files.
     sealed: Vec<String>,
 }
 
@@ -34,28 +35,28 @@ impl FrozenTests {
         Ok(frozen)
     }
 
-    /// Why this fix cannot be judged, if it cannot.
-    pub fn vet(&self, executor: &TestExecutor, fix: &Edits) -> Result<Option<Error>> {
+    /// Returns the reason to refuse this fix without judging it, or `None` if it can be judged.
+    pub fn refusal_reason(&self, executor: &TestExecutor, fix: &Edits) -> Result<Option<Error>> {
         let before = executor.base.with(&self.edits);
         let after = before.with(fix);
         let setup = RunnerSetup::of(&before, fix, &executor.settings)?;
         for (path, file) in fix {
-            // A file system may be blind to case.
-            let is = |other: &String| other.to_lowercase() == path.to_lowercase();
+            // The file system may be case-insensitive.
+            let is_same_path = |other: &String| other.to_lowercase() == path.to_lowercase();
             let tampers = |what: &str| {
                 Ok(Some(Error::new(Code::BugCandidateJudge, format!("The fix changes {path}, which {what}."))))
             };
             if file.as_ref().is_some_and(|file| !after.admits(path) || text::is_binary(&file.bytes)) {
                 return Ok(Some(unusable(&format!("{path} is binary, or lies behind a link or in a submodule"))));
-            } else if self.sealed.iter().any(is) {
+            } else if self.sealed.iter().any(is_same_path) {
                 return Ok(Some(Error::new(
                     Code::BugCandidateJudge,
                     "The fix has a file in the place of a sealed test.",
                 )));
-            } else if self.edits.keys().chain(self.tests.iter().map(|test| &test.file)).any(is)
-                && !self.spares_tests(&before, &after, path)?
+            } else if self.edits.keys().chain(self.tests.iter().map(|test| &test.file)).any(is_same_path)
+                && !self.leaves_tests_unchanged(&before, &after, path)?
             {
-                if source::is_test(path) && !self.tests.iter().any(|test| is(&test.file)) {
+                if source::is_test(path) && !self.tests.iter().any(|test| is_same_path(&test.file)) {
                     return tampers(&format!("is frozen as a test, since {}", source::why_test(path)));
                 }
                 return tampers("holds a frozen test");
@@ -73,8 +74,9 @@ impl FrozenTests {
         Ok(None)
     }
 
-    /// Where test and source share a file, only the test is frozen.
-    fn spares_tests(&self, before: &Tree, after: &Tree, path: &str) -> Result<bool> {
+    /// Returns whether the fix leaves the tests in `path` unchanged. In a file that holds both tests and source, only
+    /// the tests are frozen.
+    fn leaves_tests_unchanged(&self, before: &Tree, after: &Tree, path: &str) -> Result<bool> {
         let (Some(old), Some(new)) = (before.file(path)?, after.file(path)?) else { return Ok(false) };
         let Some(inline) = layout::inline_tests(before, path)? else { return Ok(false) };
         let is_same = |test: &TestId| match [&old, &new]
@@ -86,8 +88,9 @@ impl FrozenTests {
         Ok(old.executable == new.executable && self.tests.iter().filter(|test| test.file == path).all(is_same))
     }
 
-    /// What a patch changes in the code that has the tests. It may have been made with them, or without.
-    pub fn admit(&self, executor: &TestExecutor, patch: &[u8]) -> Result<Edits> {
+    /// Converts a patch into edits to the base with the tests added, or fails if the fix is refused. The patch may have
+    /// been made with or without the tests in place.
+    pub fn fix_from_patch(&self, executor: &TestExecutor, patch: &[u8]) -> Result<Edits> {
         if patch.len() > MAX_PATCH_BYTES {
             return Err(unusable("it is over 8 MiB"));
         }
@@ -105,7 +108,7 @@ impl FrozenTests {
                 fix.remove(&path);
             }
         }
-        self.vet(executor, &fix)?
+        self.refusal_reason(executor, &fix)?
             .map_or(Ok(fix), |refusal| Err(refusal.with_advice("Take that part out of the patch.")))
     }
 }

@@ -1,4 +1,5 @@
-//! What one of a bug's runs pins at its start, and how it takes part in the life cycle of a run.
+//! The inputs that are stored when one of a bug's runs starts, and the `RunInputs` implementation that lets the engine
+//! run it.
 
 use std::sync::Arc;
 

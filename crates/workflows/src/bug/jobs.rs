@@ -1,4 +1,4 @@
-//! The jobs that a bug's run can ask for, and who does them.
+//! The jobs (running tests and judging fixes) that a bug's run can ask for, and the worker that does them.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,10 +16,11 @@ use super::judge::{Judge, Sham};
 use super::record::Suite;
 use crate::reproduce::{self, Claim};
 
-/// Work is named as it is in the vault.
+/// A request to the worker. `beneath`, `work` and `fix` are the names of sets of files in the vault.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum BugJob {
+    /// Runs an author's tests on the untouched code, with the files in `beneath` added first.
     Examine {
         beneath: Option<String>,
         work: String,
@@ -39,12 +40,13 @@ pub(super) enum BugJob {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum JudgeStep {
+    /// Checks whether the fix must be refused without running any test.
     Vet,
     RedGreen,
     HeldOut,
     PassToPass,
     Revert,
-    /// For this statement.
+    /// Judges a sham fix for the statement with this label.
     Sham(String),
 }
 
@@ -56,17 +58,17 @@ impl Worker for BugWorker {
         match BugJob::deserialize(input)
             .map_err(|cause| Error::new(Code::RunStale, format!("A job could not be read: {cause}.")))?
         {
-            BugJob::Examine { beneath, work, claims, side, reproductions } => {
+            BugJob::Examine { beneath, work, claims, side: visibility, reproductions } => {
                 let beneath = beneath.map_or(Ok(Edits::new()), |name| vault.edits(&name))?;
                 let work = vault.get(&work)?;
-                let mut examined = reproduce::examine(executor, &beneath, &work, &claims, side)?;
+                let mut checked = reproduce::check_tests(executor, &beneath, &work, &claims, visibility)?;
                 reproduce::compare_inputs(
                     &executor.base.with(&beneath).with(&work.edits),
                     &work,
                     &reproductions,
-                    &mut examined,
+                    &mut checked,
                 )?;
-                Ok(json!(examined))
+                Ok(json!(checked))
             }
             BugJob::Judge { suite, fix, step } => self.judge(&suite, vault.edits(&fix)?, step),
         }
@@ -89,7 +91,7 @@ impl BugWorker {
             Judge { executor, frozen: frozen.edits.clone(), expected: of_kind('E'), unchanged: of_kind('U'), fix };
         let refusal = || match judge.fix.is_empty() {
             true => Ok(Some("It changes nothing.".to_owned())),
-            false => frozen.vet(executor, &judge.fix).map(|refusal| refusal.map(|error| error.message)),
+            false => frozen.refusal_reason(executor, &judge.fix).map(|refusal| refusal.map(|error| error.message)),
         };
         Ok(match step {
             JudgeStep::Vet => json!(refusal()?),
@@ -105,7 +107,7 @@ impl BugWorker {
                 refusal()?,
                 suite.expected().find(|it| it.statement == label).zip(suite.variant(&label))
             ) {
-                (None, Some((own, sealed))) => judge.sham(&label, &own.test, &vault.get(sealed)?)?,
+                (None, Some((reproduction, sealed))) => judge.sham(&label, &reproduction.test, &vault.get(sealed)?)?,
                 (refusal, _) => Sham::showed_nothing(&label, refusal.unwrap_or_default()),
             }),
         })

@@ -33,7 +33,7 @@ pub async fn land(mut locked: LockedBug<'_>) -> Result<RunEnd<BugReport>> {
     locked.report()
 }
 
-/// Sets the fix up to be judged on HEAD. Returns false if HEAD has all of it already.
+/// Rebases the fix onto HEAD, ready to be judged again. Returns false if HEAD already contains the whole fix.
 fn rebase(locked: &mut LockedBug) -> Result<bool> {
     let before = locked.base()?.with(&locked.frozen()?.edits);
     let advice = format!("To fix it anew on HEAD, type: bugjury bug run --task {} --again", locked.bug.id);

@@ -1,4 +1,4 @@
-//! A bug whose lock this process holds, with what a command needs to work on it.
+//! `LockedBug`: a bug whose lock this process holds, with the settings and stores that a command needs to work on it.
 
 use bugjury_core::config::{BugSettings, Config};
 use bugjury_core::error::{Code, Error, Result};
@@ -27,7 +27,8 @@ pub struct LockedBug<'a> {
     pub config: Config,
     pub store: BugStore,
     pub vault: Vault,
-    /// This is set if the working tree has the bug's home. It holds the triad there, if that can be read.
+    /// The triad as it is written in the bug's home. It is `None` if the bug is not in its home, and `Some(None)` if it
+    /// is there but cannot be parsed.
     pub written: Option<Option<Triad>>,
     _lock: Lock,
 }
@@ -62,7 +63,7 @@ impl<'a> LockedBug<'a> {
         self.replace(self.bug.after(event)?)
     }
 
-    /// Takes on the bug's next state. If that no longer waits for the run that was under way, the run is ended.
+    /// Replaces the bug in memory with `next`. If that no longer waits for the run in progress, the run is abandoned.
     pub fn replace(&mut self, next: Bug) -> Result<()> {
         if let Some(run) = self.bug.run.as_deref().filter(|_| self.bug.is_running && !next.is_running) {
             run::abandon(self.context, run)?;
@@ -81,7 +82,8 @@ impl<'a> LockedBug<'a> {
         self.store.save(&self.bug)
     }
 
-    /// A yes holds for the words that it was given to.
+    /// Fails if the statements in the bug's home differ from the recorded ones. A confirmation applies only to the
+    /// statements that it was given for.
     pub fn require_same_words(self) -> Result<Self> {
         match &self.written {
             Some(triad) if triad.as_ref() != Some(&self.bug.triad) && self.bug.is_filed && self.bug.is_open() => {
@@ -96,18 +98,19 @@ impl<'a> LockedBug<'a> {
         }
     }
 
+    /// Chooses the models, and returns them with the reason for the choice. Returns `None` for `--model none`.
     pub fn models(&self) -> Result<Option<(Models, String)>> {
         self.options.models(self.bug.model.as_ref(), |choice| self.context.backends.choose(choice, &self.config.models))
     }
 
-    /// As `models`, but nobody is asked for a download.
+    /// Like `models`, but never offers to download a local model.
     pub fn models_without_download(&self) -> Result<Option<(Models, String)>> {
         self.options.models(self.bug.model.as_ref(), |choice| {
             self.context.backends.choose_without_download(choice, &self.config.models)
         })
     }
 
-    /// For work that can do without one.
+    /// Returns whether a model is available without a download. Having none is not an error here.
     pub fn has_model(&self) -> Result<bool> {
         match self.models_without_download() {
             Err(error) if error.code == Code::NoModel => Ok(false),
@@ -115,17 +118,19 @@ impl<'a> LockedBug<'a> {
         }
     }
 
+    /// Opens the untouched code: the bug's base commit, or HEAD if it has none yet.
     pub fn base(&self) -> Result<Tree> {
         Tree::open(&self.context.repo, &self.bug.base.clone().map_or_else(|| self.context.repo.head(), Ok)?)
     }
 
-    /// Once the bug has tests, they are run as they were then, so that no edit to the settings can leave one out.
+    /// Returns the settings for running tests. Once the bug has tests, the settings pinned at that time are used, so
+    /// that editing the settings cannot leave a test out.
     pub fn test_settings(&self) -> BugSettings {
         let pinned = self.bug.settings.as_ref().filter(|_| self.bug.suite.is_some());
         pinned.map_or_else(|| self.config.bug.clone(), |pinned| self.config.bug.with_pinned(pinned))
     }
 
-    /// Tells the user if their settings are no longer the ones that count.
+    /// Tells the user if the project's settings differ from the pinned ones that this bug uses.
     pub fn mention_pinned(&self, pinned: &BugSettings) {
         let used = self.config.bug.with_pinned(pinned);
         if used.with_pinned(&self.config.bug) != used {
@@ -149,7 +154,7 @@ impl<'a> LockedBug<'a> {
         BugReport::of(&self.bug, &self.vault).map(RunEnd::Reported)
     }
 
-    /// Makes HEAD the untouched code, and carries the tests over.
+    /// Makes HEAD the bug's base, and rebases the tests onto it.
     pub fn move_to_head(&mut self) -> Result<()> {
         let head = Tree::open(&self.context.repo, &self.context.repo.head()?)?;
         let mut tests = None;

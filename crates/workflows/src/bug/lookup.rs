@@ -1,4 +1,4 @@
-//! Finds the bug that a person means, among the records and in the homes.
+//! Finds a bug by the name that a person gives, among the stored records and in the homes.
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::git::{Edits, FileContents, Tree};
@@ -20,7 +20,7 @@ pub fn find(context: &CommandContext, name: &str) -> Result<Bug> {
     load(context, &slug, filed)
 }
 
-/// The slug of the bug that a `UNIT/TASK`, a slug or a task names, and what its home says of it.
+/// Resolves a `UNIT/TASK`, a slug or a task to the bug's slug, and to its entry in its home if it has one.
 pub fn resolve(context: &CommandContext, name: &str) -> Result<(String, Option<FiledBug>)> {
     let store = BugStore::of(&context.repo.common_dir);
     let filed = Homes::read(&context.repo)?.filed();
@@ -54,7 +54,7 @@ pub fn resolve(context: &CommandContext, name: &str) -> Result<(String, Option<F
     Ok((slug.clone(), filed.into_iter().find(|filed| filed.slug == *slug)))
 }
 
-/// A bug that only its home knows, as in a fresh clone, is adopted.
+/// Loads a bug's record. If there is none, as in a fresh clone, a record is built from the bug's home.
 pub fn load(context: &CommandContext, slug: &str, filed: Option<FiledBug>) -> Result<Bug> {
     match (BugStore::of(&context.repo.common_dir).load(slug)?, filed) {
         (Some(bug), _) => Ok(bug),
@@ -73,8 +73,8 @@ fn adopt(context: &CommandContext, FiledBug { id, slug, kind, path, triad }: Fil
     let assessment = assessed.map(|text| context.vault().put_edits(Edits::from([(file, Some(text))]))).transpose()?;
     let committed = home::filed_in(&Tree::open(&context.repo, &context.repo.head()?)?)?;
     let is_filed = committed.iter().any(|it| it.slug == slug && it.triad.as_ref() == Some(&triad));
-    let is_its = |fix: &ShippedFix| fix.about.trailer("Bug") == Some(&slug);
-    let landed_as = shipped_on(context, "HEAD")?.into_iter().find(is_its).map(|fix| fix.commit);
+    let fixes_this_bug = |fix: &ShippedFix| fix.info.trailer("Bug") == Some(&slug);
+    let landed_as = shipped_on(context, "HEAD")?.into_iter().find(fixes_this_bug).map(|fix| fix.commit);
     let home = Home { kind, path, reason: "The bug was found there.".into() };
     Bug::new(id, slug, home, triad, BugOrigin::default()).after(BugEvent::Adopted { assessment, is_filed, landed_as })
 }

@@ -1,4 +1,8 @@
-//! From a person's words to a verified fix. Models write tests and code; the program runs them and decides.
+//! The bug workflow, which takes a person's description of a bug to a verified fix. Models write the tests and the
+//! code, and bugjury runs the tests and decides.
+//!
+//! `advance` drives the stages, and `transitions` holds the state machine. "The untouched code" is the commit on which
+//! the bug is reproduced, without any fix.
 
 mod advance;
 pub mod attest;

@@ -20,11 +20,13 @@ use super::user_input::{UserInput, check_input};
 pub struct NewBug {
     pub triad: Triad,
     pub slug: Option<String>,
+    /// Whether `--home plain` was given.
     pub is_plain: bool,
     pub input: UserInput,
 }
 
-/// The same words a second time continue the same bug. `origin` is asked for only if the bug is new.
+/// Records a new bug and advances it. If a bug with the same statements exists, that one is continued instead. `origin`
+/// is called only if the bug is new.
 pub async fn record_new(
     context: &CommandContext<'_>,
     new: NewBug,
@@ -44,18 +46,20 @@ pub async fn record_new(
     if let (slug, true) = slug_for(context, &new)? {
         return decide(context, &slug, BugDecision::Run { input: new.input, again: false }, options).await;
     }
-    let is_whole = !new.input.tests.is_empty() && new.input.candidate.is_some();
-    let can_do_without = options.no_run || is_whole;
-    let choose = if can_do_without { Backends::choose_without_download } else { Backends::choose };
+    let has_tests_and_fix = !new.input.tests.is_empty() && new.input.candidate.is_some();
+    let is_model_optional = options.no_run || has_tests_and_fix;
+    let choose = if is_model_optional { Backends::choose_without_download } else { Backends::choose };
     match options.models(None, |choice| choose(&context.backends, choice, &config.models)) {
-        Err(error) if error.code == Code::NoModel && can_do_without => {}
+        Err(error) if error.code == Code::NoModel && is_model_optional => {}
         Ok(None) if new.input.tests.is_empty() && !options.no_run => {
             return Err(Error::new(
                 Code::NoModel,
                 "With no model, nobody writes the test. Name one with --test, or pass --no-run.",
             ));
         }
-        chosen => drop(chosen?),
+        chosen => {
+            chosen?;
+        }
     }
     let origin = origin().await?;
     let input = check_input(context, &new.triad, &new.input, None, &config.bug, options).await?;
@@ -69,15 +73,15 @@ pub async fn record_new(
         return decide(context, &slug, BugDecision::Run { input: new.input, again: false }, options).await;
     }
     let taken: Vec<_> = store.all()?.into_iter().map(|bug| bug.id.clone()).collect();
-    let (id, path) = Homes::read(&context.repo)?.place(kind, &slug, &taken);
+    let (id, path) = Homes::read(&context.repo)?.allocate_id(kind, &slug, &taken);
     let bug = Bug::new(id, slug, Home { kind, path, reason }, new.triad, origin);
-    let mut locked = LockedBug::new(context, input.give_to(bug, &context.vault())?, lock, options)?;
+    let mut locked = LockedBug::new(context, input.add_to(bug, &context.vault())?, lock, options)?;
     locked.save()?;
     drop(homes_lock);
     advance(&mut locked).await
 }
 
-/// The slug, and whether a bug with these words has it already.
+/// Chooses the bug's slug. The flag is true if a bug with the same statements already has that slug.
 fn slug_for(context: &CommandContext, new: &NewBug) -> Result<(String, bool)> {
     let recorded = BugStore::of(&context.repo.common_dir)
         .all()?
@@ -88,7 +92,7 @@ fn slug_for(context: &CommandContext, new: &NewBug) -> Result<(String, bool)> {
         .collect();
     let stem = new.slug.clone().unwrap_or_else(|| new.triad.slug());
     for slug in [stem.clone()].into_iter().chain((2..).map(|n| format!("{stem}-{n}"))) {
-        match known.iter().find(|(its, _)| *its == slug) {
+        match known.iter().find(|(known_slug, _)| *known_slug == slug) {
             Some((_, triad)) if triad.as_ref() == Some(&new.triad) => return Ok((slug, true)),
             None if new.slug.is_some() || context.repo.commit(&format!("refs/heads/bugjury/{slug}"))?.is_none() => {
                 return Ok((slug, false));

@@ -1,4 +1,4 @@
-//! How a command on a bug is to run what it runs: with which model, sandbox, settings and limits.
+//! The options that the commands on a bug share: the model, the sandbox, the settings and the limits.
 
 use bugjury_core::config::{BugSettings, Config, Limits, Overrides};
 use bugjury_core::error::Result;
@@ -13,7 +13,7 @@ pub const NO_MODEL: &str = "none";
 pub struct BugOptions<'a> {
     pub model: Option<ModelChoice>,
     pub no_sandbox: bool,
-    /// Stop once the request is recorded.
+    /// Whether to stop once the request is recorded.
     pub no_run: bool,
     pub settings: Overrides<'a, BugSettings>,
     pub limits: Overrides<'a, Limits>,
@@ -24,7 +24,8 @@ impl BugOptions<'_> {
         Self { model: Some(ModelChoice { spec: NO_MODEL.into(), setting: "--model".into() }), ..self.clone() }
     }
 
-    /// The models and why these; `None` if the user asked for none. `remembered` is the one last named for the bug.
+    /// Calls `choose` with the model that the user named, or else with `remembered`, the one last named for the bug.
+    /// Returns `None` for `--model none`.
     pub fn models<T>(
         &self,
         remembered: Option<&String>,
@@ -37,7 +38,7 @@ impl BugOptions<'_> {
         }
     }
 
-    /// Reads the project's settings, and lays these options over them.
+    /// Reads the project's settings, and applies these options' overrides to them.
     pub fn config(&self, repo: &Repo) -> Result<Config> {
         let mut config = Config::of_project(&repo.root)?;
         (self.settings)(&mut config.bug);

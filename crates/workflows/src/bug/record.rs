@@ -1,4 +1,4 @@
-//! All that is known of one bug. It lives for days and spans many runs.
+//! The stored record of one bug, and the types in it. A record lives for days and spans many runs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -49,7 +49,7 @@ impl BugOutcome {
     }
 }
 
-/// What one run does for a bug.
+/// The stage of the work that one run does for a bug.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
@@ -61,55 +61,59 @@ pub enum Phase {
 /// The fields of a `Bug`. Only `transitions` changes them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BugRecord {
-    /// `UNIT/TASK`.
+    /// The bug's id, in the form `UNIT/TASK`.
     pub id: String,
     pub slug: String,
     pub home: Home,
     pub triad: Triad,
-    /// Its home has this triad, in a commit.
+    /// Whether this triad has been committed to the bug's home.
     pub is_filed: bool,
-    /// What the extension's prompt wrote, until it is filed.
+    /// The vault name of the assessment written for Spec Kit's bug extension. It is cleared once the bug is filed.
     pub assessment: Option<String>,
     pub origin: BugOrigin,
-    /// The model that was last named for it.
+    /// The model that the user last named for this bug.
     pub model: Option<String>,
-    /// The untouched code.
+    /// The commit on which the bug is reproduced and fixed (the untouched code).
     pub base: Option<String>,
-    /// Uncommitted changes that are not part of it.
+    /// The files whose uncommitted changes are not part of `base`.
     pub left_out: Vec<String>,
-    /// How its tests are run. Once there are tests, a change to the project's settings no longer counts.
+    /// The settings for running its tests. Once there are tests, changes to the project's settings are ignored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub settings: Option<BugSettings>,
     pub tries: Vec<ReproductionTry>,
-    /// How many tries, and how many attempts, were made before the person last asked for more.
+    /// How many of `tries` were made before the last restart. They do not count against the limit.
     pub spent_tries: usize,
+    /// How many of `attempts` were made before the last restart. They do not count towards the outcome.
     pub spent_attempts: usize,
     pub suite: Option<Suite>,
     pub variant_calls: usize,
     pub acceptance: Option<Acceptance>,
-    /// A patch that waits for the tests, by its name in the vault.
+    /// A user's patch, which will be judged once the bug has tests.
     pub patch: Option<PendingPatch>,
     pub attempts: Vec<FixAttempt>,
-    /// Why a person vouched for it.
+    /// The reason that a person gave when vouching for the tests.
     pub ruling: Option<String>,
     pub outcome: BugOutcome,
-    /// The latest run, and whether its result is still to come.
+    /// The id of the latest run.
     pub run: Option<String>,
+    /// Whether the result of the latest run is still to come.
     pub is_running: bool,
     pub commit: Option<String>,
     pub is_landed: bool,
-    /// What could not be enforced while it was worked on.
+    /// The sandbox in which its tests ran, which records what could not be enforced.
     pub sandbox: Option<Sandbox>,
+    /// Whether any of its model calls went through the host relay.
     pub was_relayed: bool,
 }
 
+/// Where a bug came from, if not only from the command line.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct BugOrigin {
     pub issue: Option<u64>,
-    /// A backlog item's id.
+    /// The id of the backlog item that the bug came from.
     pub item: Option<String>,
     pub background: Option<String>,
-    /// A hunt's proof of it, by its name in the vault.
+    /// The vault name of the test with which a hunt proved the bug.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proof: Option<String>,
 }
@@ -117,7 +121,7 @@ pub struct BugOrigin {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PendingPatch {
     pub work: String,
-    /// Where it came from, for people.
+    /// Where the patch came from, as it is shown to the user.
     pub source: String,
 }
 
@@ -125,10 +129,10 @@ pub struct PendingPatch {
 pub struct ReproductionTry {
     pub call: String,
     pub status: TryStatus,
-    /// Why it fell short, or was turned down.
+    /// Why the try did not demonstrate the bug, or why a person rejected it.
     pub reason: Option<String>,
     pub tests: Vec<Reproduction>,
-    /// Its files, by their name in the vault.
+    /// The vault name of the files that the try wrote.
     #[schemars(skip)]
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work: Option<String>,
@@ -145,16 +149,17 @@ pub enum TryStatus {
 /// The tests that a fix is judged by.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Suite {
-    /// What they add to the untouched code, by its name in the vault.
+    /// The vault name of the edits that add the tests to the untouched code.
     pub work: String,
     pub reproductions: Vec<Reproduction>,
-    /// Each statement's sealed work. `None` until variants have been asked for.
+    /// The vault name of each statement's sealed variant, by label. `None` until variants have been asked for.
     pub variants: Option<BTreeMap<String, String>>,
-    /// The statements whose variants keep an input of their reproductions.
+    /// The statements whose variant reuses an input of the reproduction.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub too_alike: BTreeSet<String>,
 }
 
+/// How a person accepted the tests: by confirming those with this digest, or by supplying their own.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Acceptance {
@@ -164,18 +169,18 @@ pub enum Acceptance {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FixAttempt {
-    /// A call, a patch file or a pull request.
+    /// Where the fix came from: a model call, a patch file or a pull request.
     pub source: String,
     pub summary: Option<String>,
-    /// What it changes in the code that has the tests, by its name in the vault.
+    /// The vault name of the fix's edits, which apply to the base with the tests added.
     pub work: Option<String>,
-    /// Why it was not judged.
+    /// Why the fix was refused without being judged.
     pub refusal: Option<String>,
-    /// `None` until it has been judged.
+    /// The test results. `None` until the fix has been judged.
     pub evidence: Option<Evidence>,
-    /// It is a fix that has a verdict, moved onto newer code.
+    /// Whether this is a fix that already had a verdict, rebased onto newer code.
     pub is_rebased: bool,
-    /// What sham fixes showed of the tests then, which holds still.
+    /// The results of the sham fixes from before the rebase, which are still valid.
     pub known_shams: Option<Vec<Sham>>,
 }
 
@@ -212,7 +217,7 @@ impl Suite {
 }
 
 impl ReproductionTry {
-    /// Every statement has a test, and each is green.
+    /// Returns whether every statement has a test, and every test passed.
     pub fn is_all_green(&self, triad: &Triad) -> bool {
         self.tests.len() == triad.claims().len() && self.tests.iter().all(|test| test.trial.class == TestClass::Passed)
     }
@@ -251,12 +256,12 @@ impl BugRecord {
         }
     }
 
-    /// The attempt that the outcome rests on.
+    /// Returns the latest attempt since the last restart, which decides the outcome.
     pub fn attempt(&self) -> Option<&FixAttempt> {
         self.attempts[self.spent_attempts..].last()
     }
 
-    /// Whether a fix that had a verdict has been moved onto newer code, and is yet to be judged there.
+    /// Returns whether a fix that had a verdict has been rebased onto newer code, and is yet to be judged there.
     pub fn awaits_judging_after_rebase(&self) -> bool {
         self.attempt().is_some_and(|attempt| attempt.is_rebased && attempt.awaits_judging())
     }
@@ -281,7 +286,8 @@ impl BugRecord {
         }
     }
 
-    /// Over all that the person is shown, and so over all that they say yes to.
+    /// Returns the digest that `bug confirm` takes. It covers everything that the person is shown, and so everything
+    /// that they confirm. Returns `None` if the bug has no tests.
     pub fn digest(&self) -> Option<String> {
         let suite = self.suite.as_ref()?;
         let shown: Vec<_> = suite
@@ -326,8 +332,8 @@ pub enum HomeKind {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Home {
     pub kind: HomeKind,
-    /// A folder, from the top of the repository.
+    /// The home's folder, relative to the repository's root.
     pub path: String,
-    /// How we could tell.
+    /// A sentence that says why this kind of home was chosen.
     pub reason: String,
 }

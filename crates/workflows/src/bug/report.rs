@@ -1,4 +1,4 @@
-//! What is said of a bug: where it stands, the evidence, and what to type next.
+//! Builds the report on a bug: its state, the evidence, and the command to type next.
 
 use bugjury_core::error::{Code, Result};
 use bugjury_core::process::sandbox::Sandbox;
@@ -16,34 +16,34 @@ use crate::reproduce::Reproduction;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct BugReport {
-    /// `UNIT/TASK`. With `--check`, the name that it would have in the plain home.
+    /// The bug's id, as `UNIT/TASK`. With `--check`, the id that it would have in the plain home.
     pub bug: String,
-    /// The latest run.
+    /// The id of the latest run.
     pub run: Option<String>,
-    /// Null with `--check`.
+    /// Where the bug's statements are kept. Null with `--check`.
     pub home: Option<Home>,
     pub triad: Triad,
     pub outcome: BugOutcome,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<Code>,
-    /// What `bug confirm` takes.
+    /// The digest to pass to `bug confirm`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
-    /// The command to type.
+    /// The command to type next.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next: Option<String>,
-    /// Others that would do.
+    /// Other commands that could be typed instead.
     pub alternatives: Vec<String>,
-    /// The untouched code.
+    /// The commit on which the bug is reproduced and fixed.
     pub base: Option<String>,
     /// Files whose uncommitted changes were not used.
     pub left_out: Vec<String>,
     pub reproductions: Vec<Reproduction>,
-    /// Whole, while they await confirmation.
+    /// The full text of the test files. Filled in only while they await confirmation.
     pub test_files: Vec<TestFile>,
     pub tries: Vec<ReproductionTry>,
     pub attempts: Vec<AttemptSummary>,
-    /// Those of the last attempt.
+    /// The results of the checks on the last attempt.
     pub checks: JudgeChecks,
     /// `verified` or `attested`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -63,11 +63,11 @@ pub struct TestFile {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct AttemptSummary {
-    /// A call, a patch file, or a pull request with its head commit.
+    /// Where the fix came from: a model call, a patch file, or a pull request with its head commit.
     pub source: String,
     pub summary: Option<String>,
     pub files: Vec<String>,
-    /// Why it was not judged.
+    /// Why the fix was refused without being judged.
     pub refusal: Option<String>,
     /// The checks that it failed.
     pub failed: Vec<String>,
@@ -131,6 +131,7 @@ impl BugReport {
     }
 }
 
+/// Returns the error code that goes with the bug's outcome, if there is one.
 pub fn code(bug: &Bug) -> Option<Code> {
     match bug.outcome {
         BugOutcome::CannotReproduce => Some(Code::BugCannotReproduce),
@@ -146,7 +147,7 @@ pub fn code(bug: &Bug) -> Option<Code> {
     }
 }
 
-/// The likeliest first.
+/// Returns the commands that the user could type next, the likeliest first.
 pub fn next_steps(bug: &Bug) -> Vec<String> {
     let confirm = format!("bug confirm {{}} --digest {}", bug.digest().unwrap_or_default());
     let run = "bug run --task {}";
@@ -197,7 +198,7 @@ fn warnings(bug: &Bug) -> Vec<String> {
         (bug.outcome == BugOutcome::AwaitingConfirmation && !too_alike.is_empty(), format!("The sealed test of {too_alike} keeps an input of the test above, so `verified` is out of reach.")),
         (is_lacking && !checks.has_enough_neighbours(), "To give tests what they lack, set [bug] share or [bug] env, or [sandbox] in your own config.".into()),
         (bug.outcome == BugOutcome::AwaitingConfirmation && !unsealed.is_empty(), format!("There is no sealed test of {unsealed}, so `verified` is out of reach.")),
-        (!untested.is_empty(), format!("No test stands for {untested}.")),
+        (!untested.is_empty(), format!("There is no test for {untested}.")),
         (bug.was_relayed && has_sealed, "The host agent's sub-agents ran outside our sandbox. Only their instructions kept them from the sealed tests.".into()),
     ];
     warnings.into_iter().filter_map(|(applies, warning)| applies.then_some(warning)).collect()

@@ -1,4 +1,4 @@
-//! A verdict as one commit on a branch of its own, and that commit brought onto the user's branch.
+//! Commits a fix that has a verdict to a branch of its own, and brings that commit onto the user's branch.
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::git::{Edits, FileContents, Repo, Tree, merge_edits};
@@ -11,19 +11,19 @@ use super::judge::FixVerdict;
 use super::record::Acceptance;
 use super::transitions::Bug;
 
-/// The fix with its tests.
+/// Returns the edits of the fix together with those of its tests.
 pub fn edits(bug: &Bug, vault: &Vault) -> Result<Edits> {
     let works =
         bug.suite.iter().map(|suite| &suite.work).chain(bug.attempt().and_then(|attempt| attempt.work.as_ref()));
     Ok(merge_edits(&works.map(|work| vault.edits(work)).collect::<Result<Vec<_>>>()?))
 }
 
-/// Done twice, it gives the same commit.
+/// Commits the fix and its tests to the bug's branch, and returns the commit. A second call returns the same commit.
 pub fn ship(base: &Tree, bug: &Bug, verdict: FixVerdict, vault: &Vault) -> Result<String> {
     let repo = &base.repo;
     let branch = format!("refs/heads/{}", bug.branch());
     let tree = base.with(&edits(bug, vault)?);
-    let commit = tree.with(&home::ticked(&tree, bug)?).record(&message(bug, verdict))?;
+    let commit = tree.with(&home::tick_task(&tree, bug)?).record(&message(bug, verdict))?;
     let tip = repo.commit(&branch)?;
     if let Some(tip) = &tip {
         let old = repo.describe(tip)?;
@@ -41,17 +41,18 @@ pub fn ship(base: &Tree, bug: &Bug, verdict: FixVerdict, vault: &Vault) -> Resul
     repo.move_ref(&branch, tip.as_deref(), &commit).map(|()| commit)
 }
 
-/// Every line of prose is indented or starts with words of ours, so none can pass for a trailer.
+/// Writes the commit message. Every line of prose is indented or starts with our own words, so that none can be
+/// mistaken for a trailer.
 fn message(bug: &Bug, verdict: FixVerdict) -> String {
     let attempt = bug.attempt();
     let mut message = String::new();
     message += &format!("{}: {}\n\n", if attempt.is_some() { "fix" } else { "test" }, bug.triad.title());
     let summary = attempt.and_then(|attempt| attempt.summary.clone());
-    let brought = attempt
+    let origin = attempt
         .filter(|attempt| attempt.summary.is_none())
         .map(|attempt| format!("The fix came from {}.", attempt.source));
     let ruling = bug.ruling.as_ref().map(|why| format!("A person vouched for the tests: {why}"));
-    for paragraph in [summary, brought, ruling].into_iter().flatten() {
+    for paragraph in [summary, origin, ruling].into_iter().flatten() {
         message += &format!(
             "{}\n\n",
             textwrap::fill(
@@ -81,7 +82,7 @@ fn message(bug: &Bug, verdict: FixVerdict) -> String {
     message + &bug.origin.issue.map(|number| format!("Fixes: #{number}\n")).unwrap_or_default()
 }
 
-/// The same change, made to other code.
+/// Converts edits to `from` into the same edits to `onto`, by a three-way merge. Fails on a conflict.
 pub fn rebase(edits: &Edits, from: &Tree, onto: &Tree) -> Result<Edits> {
     let mut moved = Edits::new();
     for (path, theirs) in edits {
@@ -101,7 +102,8 @@ pub fn rebase(edits: &Edits, from: &Tree, onto: &Tree) -> Result<Edits> {
     Ok(moved)
 }
 
-/// `commit` is a child of HEAD. An uncommitted file that is in it, or is the frozen test, is no obstacle.
+/// Fast-forwards to `commit`, which must be a child of HEAD. Fails if that would overwrite uncommitted changes, unless
+/// the file already matches the commit or the frozen test.
 pub fn fast_forward(repo: &Repo, commit: &str, frozen: &Edits) -> Result<()> {
     let head = Tree::open(repo, &repo.head()?)?;
     let changes = repo.edits_of(commit)?;
@@ -110,7 +112,8 @@ pub fn fast_forward(repo: &Repo, commit: &str, frozen: &Edits) -> Result<()> {
     for (path, new) in &changes {
         let working = FileContents::read(&repo.root.join(path))?;
         let committed = head.file(path)?;
-        // One that git ignores is not listed as dirty.
+        // A file that git ignores is not listed as dirty, so any file that exists without being committed is checked
+        // too.
         if !dirty.contains(path) && (committed.is_some() || working.is_none()) {
             continue;
         }

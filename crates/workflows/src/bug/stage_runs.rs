@@ -18,7 +18,7 @@ use super::stage::Stage;
 use super::stage_settings::StageSettings;
 use crate::reproduce;
 
-/// Records the run. It is driven only once the bug, which names it, has been saved.
+/// Records a run for the stage. The run is driven only after the bug, which holds its id, has been saved.
 pub async fn start_stage(locked: &mut LockedBug<'_>, phase: Phase) -> Result<()> {
     let context = locked.context;
     let base = locked.base()?;
@@ -60,7 +60,7 @@ pub async fn start_stage(locked: &mut LockedBug<'_>, phase: Phase) -> Result<()>
     Run::create(context, label, inputs, locked.config.limits.clone()).map(drop)
 }
 
-/// A fix that was only rebased is judged with no model, and so is any fix if there is no model.
+/// Chooses the stage's models. Returns `None` if there is no model, or if the stage only judges a rebased fix.
 async fn models_for_stage(locked: &LockedBug<'_>) -> Result<Option<Models>> {
     let chosen = locked.models_without_download().ok().flatten();
     let Some((mut models, reason)) = chosen.filter(|_| !locked.bug.awaits_judging_after_rebase()) else {

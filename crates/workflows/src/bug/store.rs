@@ -1,4 +1,4 @@
-//! Bugs' records, one file each, in git's common directory.
+//! Stores each bug's record as a JSON file in git's common directory, and provides the locks that guard them.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -78,7 +78,7 @@ impl BugStore {
         Lock::within(&self.lock_path(slug)?, Duration::from_millis(200))?.ok_or_else(busy)
     }
 
-    /// Held while a bug gets its number, and while the current branch is moved.
+    /// Takes the lock that is held while a bug gets its number, and while the current branch is moved.
     pub fn lock_homes(&self) -> Result<Lock> {
         Lock::wait_for(&self.lock_path("_homes")?)
     }

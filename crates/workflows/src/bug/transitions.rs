@@ -1,7 +1,7 @@
-//! A bug's life, as one pure function from a state and an event to the next state.
+//! A bug's state machine: one pure function from a state and an event to the next state.
 //!
-//! The usual way is recorded, awaiting confirmation, recorded again with a yes, fixed, and landed. Nothing else can
-//! change a bug, since `Bug` hands out its fields only to be read.
+//! A bug usually goes from recorded to awaiting confirmation, back to recorded once it is confirmed, and then to fixed
+//! and landed. Nothing else can change a bug, since `Bug` gives only read access to its fields.
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_testrun::TestClass;
@@ -30,12 +30,12 @@ impl Bug {
         Self(BugRecord::new(id, slug, home, triad, origin))
     }
 
-    /// Returns the bug as the event leaves it. Only a person's decision can be refused.
+    /// Returns the bug's state after `event`. Only an event that is a person's decision can be refused.
     pub fn after(&self, event: BugEvent) -> Result<Self> {
         let mut bug = self.0.clone();
         match event {
             BugEvent::Confirmed { digest } => confirm(&mut bug, digest)?,
-            BugEvent::Rejected { reason, most_tries } => reject(&mut bug, reason, most_tries)?,
+            BugEvent::Rejected { reason, max_tries } => reject(&mut bug, reason, max_tries)?,
             BugEvent::Reworded(triad) => reword(&mut bug, triad)?,
             BugEvent::Kept { reason } => keep(&mut bug, reason)?,
             BugEvent::Ruled { reason } => rule(&mut bug, reason)?,
@@ -98,7 +98,7 @@ impl Bug {
                 bug.is_running = false;
             }
             BugEvent::Tried(tried) => {
-                // A hunt's proof serves as the first try, and as no other.
+                // A hunt's proof is used for the first try only.
                 bug.origin.proof = None;
                 let work = tried.work.clone().filter(|_| tried.status == TryStatus::Demonstrated);
                 bug.suite = work.map(|work| Suite::of(work, tried.tests.clone()));
@@ -120,7 +120,7 @@ impl Bug {
             }
             BugEvent::FixingEnded => {
                 bug.is_running = false;
-                bug.outcome = match (bug.verdict(), bug.checks().hold()) {
+                bug.outcome = match (bug.verdict(), bug.checks().are_passing()) {
                     (Some(_), _) => BugOutcome::Fixed,
                     (None, true) => BugOutcome::AwaitingRuling,
                     (None, false) => BugOutcome::Failed,
@@ -128,7 +128,7 @@ impl Bug {
             }
             BugEvent::CheckEnded => {
                 bug.outcome = match bug.checks() {
-                    checks if !checks.hold() => BugOutcome::Failed,
+                    checks if !checks.are_passing() => BugOutcome::Failed,
                     checks if checks.has_enough_neighbours() => BugOutcome::Checked,
                     _ => BugOutcome::Inconclusive,
                 };
@@ -142,7 +142,7 @@ impl Bug {
     }
 }
 
-/// The same yes a second time changes nothing.
+/// Accepts the tests if `digest` is theirs. Confirming the same digest a second time changes nothing.
 fn confirm(bug: &mut BugRecord, digest: String) -> Result<()> {
     let is_asking = bug.outcome == BugOutcome::AwaitingConfirmation;
     let is_shown = bug.digest().as_ref() == Some(&digest);
@@ -158,19 +158,20 @@ fn confirm(bug: &mut BugRecord, digest: String) -> Result<()> {
     Ok(())
 }
 
-fn reject(bug: &mut BugRecord, reason: String, most_tries: usize) -> Result<()> {
+fn reject(bug: &mut BugRecord, reason: String, max_tries: usize) -> Result<()> {
     bug.require(bug.outcome == BugOutcome::AwaitingConfirmation, "has no tests that wait for a yes or a no")?;
     if let Some(last) = bug.tries.last_mut() {
         last.status = TryStatus::Rejected;
         last.reason = Some(reason);
     }
     bug.suite = None;
-    let has_tries_left = bug.tries.len() - bug.spent_tries < most_tries;
+    let has_tries_left = bug.tries.len() - bug.spent_tries < max_tries;
     bug.outcome = if has_tries_left { BugOutcome::Recorded } else { BugOutcome::CannotReproduce };
     Ok(())
 }
 
-/// Tests hold for the words that they were written for, so other words start the bug over.
+/// Replaces the statements. Tests are valid only for the statements that they were written for, so any change restarts
+/// the bug.
 fn reword(bug: &mut BugRecord, triad: Triad) -> Result<()> {
     bug.require_rewordable()?;
     if triad != bug.triad {
@@ -182,7 +183,7 @@ fn reword(bug: &mut BugRecord, triad: Triad) -> Result<()> {
     Ok(())
 }
 
-/// Keeping a bug's tests a second time changes nothing.
+/// Keeps tests that all passed on the untouched code, as a guard. Doing so a second time changes nothing.
 fn keep(bug: &mut BugRecord, reason: String) -> Result<()> {
     if bug.outcome == BugOutcome::Fixed && bug.attempt().is_none() {
         return Ok(());
@@ -190,7 +191,7 @@ fn keep(bug: &mut BugRecord, reason: String) -> Result<()> {
     let green = bug.tries[bug.spent_tries..].iter().rfind(|tried| tried.is_all_green(&bug.triad));
     let suite = green.and_then(|tried| Some(Suite::of(tried.work.clone()?, tried.tests.clone())));
     let can_keep = bug.outcome == BugOutcome::AlreadySatisfied && suite.is_some();
-    bug.require(can_keep, "has no tests that are green throughout")?;
+    bug.require(can_keep, "has no set of tests that all pass")?;
     bug.suite = suite;
     bug.ruling = Some(reason);
     bug.outcome = BugOutcome::Fixed;
@@ -198,7 +199,7 @@ fn keep(bug: &mut BugRecord, reason: String) -> Result<()> {
     Ok(())
 }
 
-/// A second ruling changes nothing.
+/// Records that a person vouches for the tests, which makes the fix `attested`. A second ruling changes nothing.
 fn rule(bug: &mut BugRecord, reason: String) -> Result<()> {
     if bug.outcome == BugOutcome::Fixed && bug.ruling.is_some() {
         return Ok(());
@@ -217,7 +218,7 @@ fn skip(bug: &mut BugRecord) -> Result<()> {
     Ok(())
 }
 
-/// Decides how much of the bug's work stands: all of it, the tests alone, or nothing.
+/// Applies `bug run`, and decides how much of the bug's work is kept: all of it, only the tests, or nothing.
 fn continue_with(bug: &mut BugRecord, continuation: Continuation) -> Result<()> {
     let Continuation { again_with, has_tests, has_patch, can_seal } = continuation;
     let again = again_with.is_some();
@@ -249,7 +250,7 @@ fn continue_with(bug: &mut BugRecord, continuation: Continuation) -> Result<()> 
     Ok(())
 }
 
-/// The moved fix is a new attempt, which must be judged. What sham fixes showed of the tests still holds.
+/// Adds the rebased fix as a new attempt, which must be judged. The results of the sham fixes are still valid.
 fn rebase(bug: &mut BugRecord, fix: Option<String>) {
     if let Some((FixAttempt { source, summary, evidence, .. }, fix)) = bug.attempt().cloned().zip(fix) {
         let known_shams = evidence.and_then(|evidence| evidence.special_case);
@@ -259,7 +260,7 @@ fn rebase(bug: &mut BugRecord, fix: Option<String>) {
     bug.commit = None;
 }
 
-/// Drops the tests, the yes to them and whatever was judged by them. The history of tries stays.
+/// Drops the tests, their confirmation and any fix that they judged. The history of tries is kept.
 fn drop_tests(bug: &mut BugRecord) {
     bug.suite = None;
     bug.acceptance = None;
@@ -312,7 +313,7 @@ mod tests {
         Bug::new("bugs/total".into(), "total".into(), home, triad, BugOrigin::default())
     }
 
-    /// A try whose one test ended in this class on the untouched code.
+    /// Returns the event for a try whose one test ended with `class` on the untouched code.
     fn tried(class: TestClass) -> BugEvent {
         let trial = TestRun { command: String::new(), class, excerpt: String::new(), missing: None };
         let test = TestId::new("test_total.py", "test_adds");
@@ -328,7 +329,7 @@ mod tests {
         })
     }
 
-    /// The events of one thing that a person or a stage does. None of them brings evidence for a fix.
+    /// Returns the events for one action of a person or a stage. None of them brings evidence for a fix.
     fn events(kind: u8, bug: &Bug) -> Vec<BugEvent> {
         let reason = "Because.".to_owned();
         let continued = |again: bool| {
@@ -344,7 +345,7 @@ mod tests {
             }
             3 => vec![BugEvent::Confirmed { digest: bug.digest().unwrap_or_default() }],
             4 => vec![BugEvent::Confirmed { digest: "another".into() }],
-            5 => vec![BugEvent::Rejected { reason, most_tries: 3 }],
+            5 => vec![BugEvent::Rejected { reason, max_tries: 3 }],
             6 => vec![BugEvent::Kept { reason }],
             7 => vec![BugEvent::Ruled { reason }],
             8 => {

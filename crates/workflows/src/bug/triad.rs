@@ -1,4 +1,5 @@
-//! The person's statements: what happens, what is expected, what must not change. We alter only their white space.
+//! The triad: a person's statements of what happens, what is expected, and what must not change. bugjury alters nothing
+//! in them but white space.
 
 use std::sync::LazyLock;
 
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::reproduce::Claim;
 
-const MOST_STATEMENTS: usize = 20;
+const MAX_STATEMENTS: usize = 20;
 const MAX_STATEMENT_BYTES: usize = 4000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -28,7 +29,7 @@ impl Triad {
             (Code::BugEmpty, "A statement is blank. Say what happens, and what you expect, in words.")
         } else if triad.expected.is_empty() {
             (Code::BugNoExpected, "Nothing is expected. Say what should happen with --expected.")
-        } else if triad.statements().count() > MOST_STATEMENTS
+        } else if triad.statements().count() > MAX_STATEMENTS
             || triad.statements().any(|(_, text)| text.len() > MAX_STATEMENT_BYTES)
         {
             (
@@ -46,7 +47,7 @@ impl Triad {
         Err(Error::new(code, message))
     }
 
-    /// Each with the word that it is written after.
+    /// Returns each statement after its kind: `Current`, `Expected` or `Unchanged`.
     pub fn statements(&self) -> impl Iterator<Item = (&str, &str)> {
         let kinds = [
             ("Current", std::slice::from_ref(&self.current)),
@@ -56,6 +57,7 @@ impl Triad {
         kinds.into_iter().flat_map(|(kind, statements)| statements.iter().map(move |text| (kind, text.as_str())))
     }
 
+    /// Returns the statements that need a test, labelled `E1`, `E2`, ... for Expected and `U1`, ... for Unchanged.
     pub fn claims(&self) -> Vec<Claim> {
         let kinds = [('E', &self.expected), ('U', &self.unchanged)].into_iter();
         let claim = |letter, (text, n): (&String, usize)| Claim {
@@ -68,12 +70,13 @@ impl Triad {
             .collect()
     }
 
-    /// A line for each, after `marker`.
+    /// Formats each statement as a line `Kind: text`, with `marker` in front.
     pub fn lines(&self, marker: &str) -> String {
         self.statements().map(|(kind, text)| format!("{marker}{kind}: {text}\n")).collect()
     }
 
-    /// Reads such lines, after any quote or list markers, bold or plain, in any case.
+    /// Parses the lines that `lines` writes. They may follow quote or list markers, and the kind may be bold and in any
+    /// case.
     pub fn parse(text: &str) -> Option<Self> {
         static LINE: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
@@ -91,14 +94,15 @@ impl Triad {
                     open = Some(margin(line));
                 }
                 // A formatter may have wrapped the statement.
-                (None, Some((_, text))) if open.is_some_and(|own| margin(line) > own) && !rest.is_empty() => {
+                (None, Some((_, text))) if open.is_some_and(|indent| margin(line) > indent) && !rest.is_empty() => {
                     *text += &format!(" {rest}")
                 }
                 _ => open = None,
             }
         }
-        let of_kind =
-            |kind: &str| found.iter().filter(|(its, _)| its == kind).map(|(_, text)| text.clone()).collect::<Vec<_>>();
+        let of_kind = |kind: &str| {
+            found.iter().filter(|(label, _)| label == kind).map(|(_, text)| text.clone()).collect::<Vec<_>>()
+        };
         Self::new(&of_kind("current").join(" "), &of_kind("expected"), &of_kind("unchanged")).ok()
     }
 
@@ -115,7 +119,7 @@ impl Triad {
         }
     }
 
-    /// From the first words of the symptom that say something.
+    /// Makes a slug from the first meaningful words of the Current statement.
     pub fn slug(&self) -> String {
         let lower: String = unicode_normalization::UnicodeNormalization::nfkd(self.current.to_lowercase().as_str())
             .filter(char::is_ascii)
@@ -137,7 +141,8 @@ pub fn check_slug(slug: &str) -> Result<()> {
     if (1..=64).contains(&slug.len()) && slug.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-')) {
         return Ok(());
     }
-    let message = format!("`{}` is no slug. Use 1 to 64 lower-case letters, digits and hyphens.", text::clip(slug, 80));
+    let message =
+        format!("`{}` is not a valid slug. Use 1 to 64 lower-case letters, digits and hyphens.", text::clip(slug, 80));
     Err(Error::new(Code::BugSlug, message))
 }
 
@@ -147,7 +152,7 @@ pub(super) mod tests {
 
     use super::*;
 
-    /// Statements that look like the files that they go into.
+    /// Generates triads whose statements resemble the syntax of the files that they are written to.
     pub fn triad() -> impl Strategy<Value = Triad> {
         let statement =
             r"(\n|\r\n|## |### Requirement: |\*\*|Expected: |Verdict: verified|- \[ \] |```|<!--|é|[ -~]){0,8}x";

@@ -1,4 +1,4 @@
-//! Tests and fixes that a person brings. They are checked before anything is recorded.
+//! Checks the tests and fixes that a user supplies, before anything is recorded.
 
 use std::path::Path;
 
@@ -21,12 +21,12 @@ use super::triad::Triad;
 use super::{home, user_tests};
 use crate::reproduce::Reproduction;
 
-/// A patch's name in the work that holds it.
+/// The file name under which a patch is stored in the vault.
 pub const PATCH: &str = "patch";
 
 #[derive(Default)]
 pub struct UserInput {
-    /// `PATH::NAME`, one for each Expected statement.
+    /// The tests as `PATH::NAME`, one for each Expected statement.
     pub tests: Vec<String>,
     pub candidate: Option<UserPatch>,
 }
@@ -36,11 +36,11 @@ pub enum UserPatch {
     Pull(u64),
 }
 
-/// What a person brought, once it has passed.
+/// The user's tests and fix, after they have passed `check_input`.
 #[derive(Default)]
 pub struct CheckedInput {
     pub tests: Option<(Edits, Vec<Reproduction>)>,
-    /// Where it came from, the patch, and what it changes.
+    /// The fix: where it came from, the patch, and the edits that it makes.
     pub fix: Option<(String, Vec<u8>, Edits)>,
     pub executor: Option<TestExecutor>,
     left_out: Vec<String>,
@@ -53,7 +53,8 @@ impl UserInput {
 }
 
 impl CheckedInput {
-    pub fn give_to(&self, mut bug: Bug, vault: &Vault) -> Result<Bug> {
+    /// Stores the tests and the patch in the vault, and returns the bug with them added.
+    pub fn add_to(&self, mut bug: Bug, vault: &Vault) -> Result<Bug> {
         if let (Some((edits, reproductions)), Some(executor)) = (&self.tests, &self.executor) {
             bug = bug.after(BugEvent::TestsGiven {
                 suite: Suite::of(vault.put_edits(edits.clone())?, reproductions.clone()),
@@ -71,7 +72,8 @@ impl CheckedInput {
     }
 }
 
-/// `earlier` is the untouched code and the tests that the bug has already, if it has any.
+/// Checks that the user's tests fail on the untouched code, and that their patch applies and may be judged. `earlier`
+/// is the base commit and the tests that the bug already has, if any.
 pub async fn check_input(
     context: &CommandContext<'_>,
     triad: &Triad,
@@ -89,7 +91,7 @@ pub async fn check_input(
         .map_or_else(|| context.repo.head().map(|head| (head, FrozenTests::default())), Ok)?;
     let executor = executor_for(context, &base, settings, options.no_sandbox)?;
     if !tests.is_empty() {
-        frozen = FrozenTests::new(user_tests::gather(&executor, triad, &tests)?, tests.clone());
+        frozen = FrozenTests::new(user_tests::collect_edits(&executor, triad, &tests)?, tests.clone());
     }
     let patch = match &input.candidate {
         Some(UserPatch::Patch { name, bytes }) => Some((name.clone(), bytes.clone())),
@@ -99,8 +101,9 @@ pub async fn check_input(
         }
         None => None,
     };
-    let fix =
-        patch.map(|(source, patch)| frozen.admit(&executor, &patch).map(|edits| (source, patch, edits))).transpose()?;
+    let fix = patch
+        .map(|(source, patch)| frozen.fix_from_patch(&executor, &patch).map(|edits| (source, patch, edits)))
+        .transpose()?;
     let mut checked = CheckedInput { fix, ..CheckedInput::default() };
     if !tests.is_empty() {
         checked.left_out = uncommitted_files(context, &frozen.edits)?;
@@ -115,7 +118,7 @@ pub async fn check_input(
     Ok(CheckedInput { executor: Some(executor), ..checked })
 }
 
-/// The files whose uncommitted changes are not all in `taken`.
+/// Returns the files whose uncommitted changes are not all in `taken`.
 pub fn uncommitted_files(context: &CommandContext, taken: &Edits) -> Result<Vec<String>> {
     let is_taken = |path: &String| {
         taken
@@ -125,7 +128,7 @@ pub fn uncommitted_files(context: &CommandContext, taken: &Edits) -> Result<Vec<
     Ok(context.repo.dirty_paths(false)?.into_iter().filter(|path| !is_taken(path) && !home::is_ours(path)).collect())
 }
 
-/// Its path is taken from the current folder or, if nothing is there, from the top of the repository.
+/// Parses `PATH::NAME`. The path is relative to the current folder or, if no file is there, to the repository's root.
 fn test_named(context: &CommandContext, written: &str) -> Result<TestId> {
     let unnamed = |why| Error::new(Code::BugTestNotFound, format!("{why}, as in tests/test_cart.py::test_total."));
     let TestId { file, name } = TestId::try_from(written.to_owned()).map_err(unnamed)?;

@@ -1,4 +1,4 @@
-//! Tests that a person brings. They may be uncommitted.
+//! Collects the tests that a user names with `--test`, which may be uncommitted, and checks that they show the bug.
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::git::{Edits, FileContents};
@@ -9,8 +9,9 @@ use bugjury_testrun::{TestClass, TestExecutor, TestId, Visibility, layout, sourc
 use super::triad::Triad;
 use crate::reproduce::Reproduction;
 
-/// What the tests add to the untouched code: their files as they are now, and the new test data that they name.
-pub fn gather(executor: &TestExecutor, triad: &Triad, tests: &[TestId]) -> Result<Edits> {
+/// Returns the edits that add the tests to the untouched code: their files as they are in the working tree, and any new
+/// test data that they mention.
+pub fn collect_edits(executor: &TestExecutor, triad: &Triad, tests: &[TestId]) -> Result<Edits> {
     if tests.len() != triad.expected.len() {
         let tests = count(tests.len(), "test");
         let statements = count(triad.expected.len(), "Expected statement");
@@ -30,7 +31,7 @@ pub fn gather(executor: &TestExecutor, triad: &Triad, tests: &[TestId]) -> Resul
         let committed = base.file(path)?;
         let file = match (&committed, if committed.is_none() || dirty.contains(path) { read(path)? } else { None }) {
             (Some(old), Some(new)) if let Some(inline) = layout::inline_tests(base, path)? => {
-                // The rest of the file may hold the fix.
+                // Take only the tests, since the rest of the file may hold the fix.
                 Some(FileContents { bytes: inline.graft(&old.text(), &new.text()).into(), ..old.clone() })
             }
             (_, new) => new.or(committed.clone()),
@@ -50,7 +51,7 @@ pub fn gather(executor: &TestExecutor, triad: &Triad, tests: &[TestId]) -> Resul
     Ok(edits)
 }
 
-/// Each must be red twice on the untouched code.
+/// Runs the tests on the untouched code. Returns an error unless each fails an assertion twice.
 pub fn demonstrate(
     executor: &TestExecutor,
     triad: &Triad,
@@ -61,16 +62,16 @@ pub fn demonstrate(
         let ran = Reproduction::run(executor, edits, &claim, test.clone(), Visibility::Open)?;
         ran.require_dependencies()?;
         let class = ran.trial.class;
-        let said = clip(&collapse_whitespace(&ran.trial.excerpt), 600).into_owned();
+        let output = clip(&collapse_whitespace(&ran.trial.excerpt), 600).into_owned();
         let (code, message) = match class {
             TestClass::Assertion => return Ok(ran),
             TestClass::Passed => {
                 (Code::BugTestPasses, format!("{test} passes on the untouched code, so it does not show the bug."))
             }
             TestClass::NothingCollected => {
-                (Code::BugTestNotFound, format!("The runner has no test {test}. Name one as PATH::NAME. {said}"))
+                (Code::BugTestNotFound, format!("The runner has no test {test}. Name one as PATH::NAME. {output}"))
             }
-            _ => (Code::BugTestNotRed, format!("{test} is not red: its class is {class}. {} {said}", class.advice())),
+            _ => (Code::BugTestNotRed, format!("{test} is not red: its class is {class}. {} {output}", class.advice())),
         };
         Err(Error::new(code, message.trim_end()))
     };

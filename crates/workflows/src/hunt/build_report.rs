@@ -1,4 +1,4 @@
-//! From a hunt's state, finished or not, to its report. One that fell short never reads as clean.
+//! Builds the report from a hunt's state, finished or not. A hunt that left work undone is never reported as clean.
 
 use std::collections::HashSet;
 
@@ -15,19 +15,19 @@ use super::workflow::Hunt;
 impl Hunt {
     pub fn report(&self, totals: RunTotals) -> HuntReport {
         let earlier = self.plan.earlier.as_ref();
-        let standing = self.bugs();
-        let fixed = self.fixed(&standing);
+        let confirmed_bugs = self.bugs();
+        let fixed = self.fixed(&confirmed_bugs);
         let survivors: HashSet<_> = self.survivors().into_iter().map(|bug| bug.id).collect();
         let overturned = self.second_juries().filter(|(_, second)| second.jury.verdict() == JuryVerdict::Killed);
         let overturned = overturned.filter(|(id, _)| survivors.contains(*id)).count();
-        let after_semantic_dedup = standing.iter().filter(|bug| survivors.contains(&bug.id)).count();
-        let is_old =
+        let after_semantic_dedup = confirmed_bugs.iter().filter(|bug| survivors.contains(&bug.id)).count();
+        let is_pre_existing =
             |bug: &ConfirmedBug| bug.proof.as_ref().is_some_and(|proof| proof.status == ProofStatus::PreExisting);
-        let (pre_existing, bugs): (Vec<_>, _) = standing.into_iter().partition(is_old);
+        let (pre_existing, bugs): (Vec<_>, _) = confirmed_bugs.into_iter().partition(is_pre_existing);
         // The model wrote its summary before the proofs were known.
         let synthesis = self.synthesis.as_ref().filter(|_| overturned == 0 && pre_existing.is_empty());
         let killed = self.unconfirmed(JuryVerdict::Killed);
-        let dropped_as = |reason| self.harvest.dropped.iter().filter(|dropped| dropped.reason == reason).count();
+        let dropped_as = |reason| self.pool.dropped.iter().filter(|dropped| dropped.reason == reason).count();
         let stats = HuntStats {
             rapid_spawned: self.fleet.rapid_spawned,
             deep_spawned: self.fleet.deep_spawned,
@@ -59,7 +59,7 @@ impl Hunt {
             killed: killed.into_iter().chain(earlier.iter().flat_map(|earlier| earlier.killed.clone())).collect(),
             undecided: self.unconfirmed(JuryVerdict::Undecided),
             dropped: self
-                .harvest
+                .pool
                 .dropped
                 .iter()
                 .chain(earlier.iter().flat_map(|earlier| &earlier.untried))
@@ -69,18 +69,19 @@ impl Hunt {
             failures: self.failures.clone(),
             stats,
         };
-        report.incomplete_because = shortfalls(&report);
+        report.incomplete_because = incomplete_reasons(&report);
         let written = synthesis
             .map(|synthesis| text::clip(synthesis.summary.trim(), PROSE_BYTES))
             .filter(|summary| !summary.is_empty());
-        report.summary = written.map_or_else(|| counted_summary(&report), Into::into);
+        report.summary = written.map_or_else(|| summary_from_counts(&report), Into::into);
         if earlier.is_some() {
             let new = report.bugs.iter().filter(|bug| bug.state == Novelty::New).count();
             let open = report.bugs.len() - new;
             let gone = report.gone.len();
-            let own = if self.trials.is_empty() { "" } else { &report.summary };
-            report.summary =
-                format!("Since the last hunt: {new} new, {open} still open, {gone} gone. {own}").trim_end().to_owned();
+            let details = if self.cases.is_empty() { "" } else { &report.summary };
+            report.summary = format!("Since the last hunt: {new} new, {open} still open, {gone} gone. {details}")
+                .trim_end()
+                .to_owned();
         }
         if !report.incomplete_because.is_empty() {
             report.status = ReportStatus::Incomplete;
@@ -89,8 +90,9 @@ impl Hunt {
         report
     }
 
+    /// Returns the candidates whose jury reached `verdict`, most severe first.
     fn unconfirmed(&self, verdict: JuryVerdict) -> Vec<UnconfirmedFinding> {
-        let tried = |judged: JudgedCandidate| {
+        let to_finding = |judged: JudgedCandidate| {
             let candidate = judged.candidate;
             let against = verdict == JuryVerdict::Killed;
             UnconfirmedFinding {
@@ -104,14 +106,15 @@ impl Hunt {
                 evidence: judged.evidence(against).or(judged.evidence(!against)).unwrap_or_default(),
             }
         };
-        // A bug that is gone was no false alarm.
+        // A bug from an earlier hunt that is killed here has been fixed, so it is not listed as a false alarm.
         let first = self.first_juries().filter(|judged| verdict != JuryVerdict::Killed || judged.was().is_none());
         let all = first.chain(self.second_juries().map(|(_, second)| second));
-        let mut all: Vec<_> = all.filter(|judged| judged.jury.verdict() == verdict).map(tried).collect();
+        let mut all: Vec<_> = all.filter(|judged| judged.jury.verdict() == verdict).map(to_finding).collect();
         all.sort_by(|a, b| (a.severity, &a.file, a.line).cmp(&(b.severity, &b.file, b.line)));
         all
     }
 
+    /// Returns the changed code that no finder read. Consecutive entries with the same file and reason are joined.
     fn uncovered(&self) -> Vec<UncoveredCode> {
         let mut unread = Vec::new();
         for (index, shard) in self.plan.shards.iter().enumerate() {
@@ -133,7 +136,8 @@ impl Hunt {
     }
 }
 
-fn shortfalls(report: &HuntReport) -> Vec<String> {
+/// Returns a sentence for each reason why the hunt is incomplete.
+fn incomplete_reasons(report: &HuntReport) -> Vec<String> {
     let failed =
         |roles: &[Role]| report.failures.iter().filter(|failure| roles.contains(&failure.role)).collect::<Vec<_>>();
     let mut reasons: Vec<_> = report.stopped.iter().map(|cause| cause.message.clone()).collect();
@@ -161,17 +165,19 @@ fn shortfalls(report: &HuntReport) -> Vec<String> {
         .iter()
         .filter(|dropped| dropped.reason == DropReason::Surplus && !tried.contains(&(&dropped.file, dropped.line)));
     if let surplus @ 1.. = untried.count() {
-        reasons.push(format!("Finders gave more than they may, so {} got no jury.", count(surplus, "finding")));
+        reasons
+            .push(format!("Finders exceeded their limit on findings, so {} got no jury.", count(surplus, "finding")));
     }
     reasons
 }
 
-fn counted_summary(report: &HuntReport) -> String {
+/// Writes a summary from the report's counts, for when there is no usable summary from the model.
+fn summary_from_counts(report: &HuntReport) -> String {
     let HuntReport { scope, stats, .. } = report;
     if report.run.is_none() {
         return match scope.files.len() + scope.skipped.len() {
             0 if !scope.uncommitted_left_out.is_empty() => {
-                format!("No changed files in {scope}. The uncommitted changes are no part of that.")
+                format!("No changed files in {scope}. The uncommitted changes are outside that scope.")
             }
             0 => format!("No changed files in {scope}."),
             files => format!(

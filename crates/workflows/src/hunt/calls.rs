@@ -1,4 +1,4 @@
-//! The calls that a hunt makes, with their prompts filled in.
+//! Builds the model calls of a hunt (finder, juror and synthesis), with their prompts filled in.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -22,8 +22,8 @@ use super::synthesis::Synthesis;
 
 pub const SYNTHESIS: &str = "synthesis";
 
-/// The most new candidates that one answer can bring.
-pub fn most_findings(pass: Pass) -> usize {
+/// Returns the maximum number of new candidates that are taken from one finder's answer.
+pub fn max_findings(pass: Pass) -> usize {
     match pass {
         Pass::Rapid => 12,
         Pass::Deep => 3,
@@ -32,10 +32,10 @@ pub fn most_findings(pass: Pass) -> usize {
 
 pub struct HuntCalls {
     instructions: Arc<str>,
-    /// One for each shard.
+    /// The shared part of the prompt, for each shard.
     contexts: Vec<Arc<str>>,
     whole_files: bool,
-    /// Those that the shards show.
+    /// The files that appear in any shard.
     files: BTreeSet<String>,
     claims_room: usize,
 }
@@ -60,11 +60,13 @@ impl HuntCalls {
         }
     }
 
-    pub fn finder(&self, finder: &Finder, CandidatePool { candidates: claimed, settled, .. }: &CandidatePool) -> Call {
+    pub fn finder(&self, finder: &Finder, pool: &CandidatePool) -> Call {
+        let CandidatePool { candidates: claimed, already_judged, .. } = pool;
         // If the list must be cut, claims in the finder's own files are the ones to keep.
-        let settled = self.files.iter().flat_map(|file| settled.in_file(file)).map(|it| (&it.file, it.line, &it.title));
+        let judged =
+            self.files.iter().flat_map(|file| already_judged.in_file(file)).map(|it| (&it.file, it.line, &it.title));
         let mut claims: Vec<_> =
-            claimed.iter().map(|it| (&it.spot.file, it.spot.line, &it.title)).chain(settled).collect();
+            claimed.iter().map(|it| (&it.spot.file, it.spot.line, &it.title)).chain(judged).collect();
         claims.sort_by_key(|(file, ..)| !finder.parts.iter().any(|part| part.file == **file));
         let claims = claims.iter().map(|(file, line, title)| format!("{}: {title}", place(file, *line)));
         let rules = render(
@@ -72,17 +74,17 @@ impl HuntCalls {
             &json!({"claimed": lines_that_fit(claims.collect(), self.claims_room)}),
         );
         let parts = lines_that_fit(finder.parts.iter().map(ToString::to_string).collect(), self.claims_room);
-        let most = most_findings(finder.pass);
+        let max = max_findings(finder.pass);
         let (role, tier, task) = match finder.pass {
             Pass::Rapid => (
                 Role::Rapid,
                 Tier::Fast,
-                render(include_str!("prompts/rapid.md"), &json!({"parts": parts, "most": most, "rules": rules})),
+                render(include_str!("prompts/rapid.md"), &json!({"parts": parts, "most": max, "rules": rules})),
             ),
             Pass::Deep => (
                 Role::Deep,
                 Tier::Deep,
-                render(include_str!("prompts/deep.md"), &json!({"part": parts[0], "most": most, "rules": rules})),
+                render(include_str!("prompts/deep.md"), &json!({"part": parts[0], "most": max, "rules": rules})),
             ),
         };
         let subject = json!({"parts": finder.parts, "claimed": claimed.len()});
@@ -93,33 +95,35 @@ impl HuntCalls {
         }
     }
 
+    /// Builds the call that asks the juror in `seat` to vote on the candidate with this `number`.
     pub fn juror(
         &self,
         number: usize,
         seat: usize,
         candidate: &Candidate,
-        (shard, occasion): (usize, &JuryReason),
+        (shard, reason): (usize, &JuryReason),
         urgent: bool,
     ) -> Call {
-        let Candidate { spot, title, description, severity, category, .. } = candidate;
-        // Each seat opens with another check, so that five samples of one model do not make one mistake.
-        // The first two seats can kill alone, so they take the checks that most false alarms fail.
-        let openings: &[usize] = if self.whole_files { &[1, 2, 3, 4, 5] } else { &[1, 2, 6, 3, 4] };
+        let Candidate { spot: location, title, description, severity, category, .. } = candidate;
+        // Each seat starts with a different check, so that five samples of one model do not all make the same mistake.
+        // The first two seats can kill a finding by themselves, so they get the checks that most false alarms fail.
+        let first_checks: &[usize] = if self.whole_files { &[1, 2, 3, 4, 5] } else { &[1, 2, 6, 3, 4] };
         let variables = json!({
-            "claim": format!("Place: {}\nSeverity: {severity} ({category})\nClaim: {title}\n\n{description}", text::escape_controls(&place(&spot.file, spot.line))),
-            "excerpt": spot.excerpt.numbered().map(|(line, code)| format!("{line:>5}   {code}\n")).collect::<String>(),
-            "at_base": spot.side == DiffSide::Base,
+            "claim": format!("Place: {}\nSeverity: {severity} ({category})\nClaim: {title}\n\n{description}", text::escape_controls(&place(&location.file, location.line))),
+            "excerpt": location.excerpt.numbered().map(|(line, code)| format!("{line:>5}   {code}\n")).collect::<String>(),
+            "at_base": location.side == DiffSide::Base,
             "whole_files": self.whole_files,
-            "is_retrial": matches!(occasion, JuryReason::Pushed),
-            "green_test": if let JuryReason::GreenTest { shown, .. } = occasion { Some(shown) } else { None },
-            "first_check": openings[seat % openings.len()],
+            "is_retrial": matches!(reason, JuryReason::Pushed),
+            "green_test": if let JuryReason::GreenTest { test_text, .. } = reason { Some(test_text) } else { None },
+            "first_check": first_checks[seat % first_checks.len()],
         });
-        let subject = json!({"file": spot.file, "line": spot.line, "title": title, "description": description});
+        let subject = json!({"file": location.file, "line": location.line, "title": title, "description": description});
         let task = render(include_str!("prompts/juror.md"), &variables);
         let call = self.call(&format!("vote-{number}-{seat}"), Role::Vote, shard, subject, task, schema_of::<Vote>());
         Call { seat: Some(seat), urgent, checks: vec![AnswerCheck::Cites { field: "evidence".into() }], ..call }
     }
 
+    /// Builds the call that summarises the confirmed bugs and groups those that share a root cause.
     pub fn synthesis(&self, survivors: &[ConfirmedBug], shard: usize) -> Call {
         let share = (self.claims_room * 2 / survivors.len()).max(120);
         let describe = |bug: &ConfirmedBug| {

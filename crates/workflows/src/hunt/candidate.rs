@@ -1,4 +1,4 @@
-//! A finding that may go before a jury.
+//! A finding as a finder states it, and the candidate for a jury that it becomes once its location is checked.
 
 use bugjury_core::finding::{self, Category, Severity, Signature, Wording};
 use bugjury_core::git::Location;
@@ -21,7 +21,7 @@ pub struct Finding {
     pub category: Option<Category>,
 }
 
-/// A finding at a place that exists.
+/// A finding whose file and line exist.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Candidate {
     pub spot: Location,
@@ -35,7 +35,7 @@ pub struct Candidate {
 
 impl Candidate {
     pub fn new(
-        spot: Location,
+        location: Location,
         title: String,
         description: String,
         severity: Severity,
@@ -43,23 +43,24 @@ impl Candidate {
         finder: String,
     ) -> Self {
         let wording = Wording::of(&format!("{title} {description}"));
-        Self { spot, title, description, severity, category, finder, wording }
+        Self { spot: location, title, description, severity, category, finder, wording }
     }
 
-    /// A confirmed bug, to go before a jury again.
+    /// Turns a confirmed bug back into a candidate, so that a jury can judge it again.
     pub fn of(bug: &ConfirmedBug) -> Self {
         let ConfirmedBug { file, line, side, excerpt, title, description, severity, category, finder, .. } =
             bug.clone();
         Self::new(Location { file, line, side, excerpt }, title, description, severity, category, finder)
     }
 
+    /// Returns a short hash of the file's path and the code at the finding. It does not depend on the line number.
     pub fn code_id(&self) -> String {
         let Location { file, line, excerpt, .. } = &self.spot;
         let code = excerpt.position_of(*line).map(|at| finding::telling_code(&excerpt.lines, at));
         text::digest(&format!("{file}\n{}", code.unwrap_or_default()))[..10].to_owned()
     }
 
-    /// The code around it.
+    /// Returns the lines of code around the finding.
     pub fn code(&self) -> String {
         self.spot.excerpt.lines.join("\n")
     }
@@ -68,13 +69,14 @@ impl Candidate {
         Signature::of(&self.title, &self.description, &self.code())
     }
 
-    /// The line rounded to the nearest five, in fives.
-    fn key(&self) -> (&str, Option<usize>) {
+    /// Returns the file, and the line number divided by five and rounded to the nearest whole number.
+    fn line_bucket(&self) -> (&str, Option<usize>) {
         (&self.spot.file, self.spot.line.map(|line| (line + 2) / 5))
     }
 
-    pub fn is_beside(&self, other: &Self) -> bool {
-        match (self.key(), other.key()) {
+    /// Returns whether both are in the same file, and in the same or adjacent groups of five lines.
+    pub fn is_near(&self, other: &Self) -> bool {
+        match (self.line_bucket(), other.line_bucket()) {
             ((file, Some(a)), (other_file, Some(b))) => file == other_file && a.abs_diff(b) <= 1,
             (a, b) => a == b,
         }

@@ -1,4 +1,4 @@
-//! Sifts a finder's answer into new candidates, and findings that are dropped with a reason.
+//! Sorts the findings in a finder's answer into new candidates, and findings that are dropped with a reason.
 
 use bugjury_core::finding::Severity;
 use bugjury_core::git::Location;
@@ -15,45 +15,51 @@ pub const PROSE_BYTES: usize = 3000;
 
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct FinderAnswer {
-    // Far above what is asked for: a finder that overshoots loses its tail, not its whole answer.
+    // This limit is far above what is asked for, so that a finder that gives too many loses only the surplus, and not
+    // its whole answer.
     #[schemars(length(max = 1000))]
     pub bugs: Vec<Finding>,
 }
 
 #[derive(Default)]
 pub struct CandidatePool {
-    /// Each has a jury, and is known by its position.
+    /// Each candidate gets a jury, and is identified by its index here.
     pub candidates: Vec<Candidate>,
     pub dropped: Vec<DroppedFinding>,
-    pub settled: KnownFindings,
+    /// Findings that need no jury, because an earlier hunt judged them or the user dismissed them.
+    pub already_judged: KnownFindings,
 }
 
 impl CandidatePool {
-    /// Takes at most `most` new candidates from one answer, most severe first.
-    pub fn sift(
+    /// Takes at most `max_new` new candidates from one answer, most severe first, and records why the rest are dropped.
+    /// Once the pool holds `budget` candidates, only high and critical findings are added.
+    pub fn add_findings(
         &mut self,
         finder: &str,
         findings: FinderAnswer,
-        spots: &[Option<Location>],
-        most: usize,
+        locations: &[Option<Location>],
+        max_new: usize,
         budget: usize,
     ) {
         let mut located: Vec<_> = findings
             .bugs
             .into_iter()
             .enumerate()
-            .map(|(index, finding)| (finding, spots.get(index).cloned().flatten()))
+            .map(|(index, finding)| (finding, locations.get(index).cloned().flatten()))
             .collect();
         located.sort_by_key(|(finding, _)| finding.severity);
-        let full_at = self.candidates.len() + most;
-        for (finding, spot) in located {
+        let full_at = self.candidates.len() + max_new;
+        for (finding, location) in located {
             let title = text::clip(&text::collapse_whitespace(&finding.title), TITLE_BYTES).into_owned();
             let description = text::clip(finding.description.trim(), PROSE_BYTES).into_owned();
             let mut dropped = DroppedFinding {
-                file: spot
+                file: location.as_ref().map_or_else(
+                    || text::clip(&finding.file, TITLE_BYTES).into_owned(),
+                    |location| location.file.clone(),
+                ),
+                line: location
                     .as_ref()
-                    .map_or_else(|| text::clip(&finding.file, TITLE_BYTES).into_owned(), |spot| spot.file.clone()),
-                line: spot.as_ref().map_or(finding.line.and_then(|line| line.try_into().ok()), |spot| spot.line),
+                    .map_or(finding.line.and_then(|line| line.try_into().ok()), |location| location.line),
                 title: title.clone(),
                 description: description.clone(),
                 severity: finding.severity,
@@ -61,14 +67,15 @@ impl CandidatePool {
                 reason: DropReason::BadLocation,
                 holder: None,
             };
-            if let Some(spot) = spot {
+            if let Some(location) = location {
                 let category = finding.category.unwrap_or_default();
-                let candidate = Candidate::new(spot, title, description, finding.severity, category, finder.to_owned());
-                dropped.holder = self.holder(&candidate);
+                let candidate =
+                    Candidate::new(location, title, description, finding.severity, category, finder.to_owned());
+                dropped.holder = self.duplicate_of(&candidate);
                 dropped.reason = if dropped.holder.is_some() {
                     DropReason::Duplicate
-                } else if let Some(settled) = self.settled.covering(&candidate) {
-                    settled.reason
+                } else if let Some(known) = self.already_judged.covering(&candidate) {
+                    known.reason
                 } else if self.candidates.len() >= budget && !candidate.severity.is_at_least(Severity::High) {
                     DropReason::Budget
                 } else if self.candidates.len() >= full_at {
@@ -82,16 +89,16 @@ impl CandidatePool {
         }
     }
 
-    /// A candidate nearby that says the same, and is no milder.
-    fn holder(&self, candidate: &Candidate) -> Option<DuplicateOf> {
-        let own = candidate.signature();
-        let holds = |held: &Candidate| {
-            held.is_beside(candidate)
-                && held.severity.is_at_least(candidate.severity)
-                && own.repeats(&held.signature(), held.spot.line == candidate.spot.line)
+    /// Finds an existing candidate that is nearby, says the same thing, and is at least as severe.
+    fn duplicate_of(&self, candidate: &Candidate) -> Option<DuplicateOf> {
+        let signature = candidate.signature();
+        let is_repeated = |existing: &Candidate| {
+            existing.is_near(candidate)
+                && existing.severity.is_at_least(candidate.severity)
+                && signature.repeats(&existing.signature(), existing.spot.line == candidate.spot.line)
         };
-        let number = self.candidates.iter().position(holds)?;
-        let held = &self.candidates[number];
-        Some(DuplicateOf { candidate: number, line: held.spot.line, title: held.title.clone(), crowded: false })
+        let number = self.candidates.iter().position(is_repeated)?;
+        let existing = &self.candidates[number];
+        Some(DuplicateOf { candidate: number, line: existing.spot.line, title: existing.title.clone(), crowded: false })
     }
 }

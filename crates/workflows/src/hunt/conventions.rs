@@ -1,4 +1,4 @@
-//! The project's written rules for the files that changed.
+//! Collects the project's written rules (`CLAUDE.md` and `AGENTS.md`) that apply to the changed files.
 
 use std::collections::BTreeSet;
 
@@ -8,17 +8,18 @@ use bugjury_core::text;
 use serde::Serialize;
 
 const NAMES: [&str; 2] = ["CLAUDE.md", "AGENTS.md"];
-const MOST_FILES: usize = 40;
+const MAX_FILES: usize = 40;
 
 #[derive(Debug, Serialize)]
 pub struct Convention {
     pub path: String,
     pub text: String,
-    /// It did not fit whole.
+    /// Whether the text was truncated to fit the prompt.
     pub is_cut: bool,
 }
 
-/// The files at the root and in each path's parent folders, outermost first, in about `room` bytes.
+/// Reads the rule files at the root and in each path's parent folders, outermost first. Their texts are truncated to
+/// about `room` bytes in total.
 pub fn gather<'a>(snapshot: &Snapshot, paths: impl Iterator<Item = &'a str>, room: usize) -> Result<Vec<Convention>> {
     let mut folders = BTreeSet::from([(0, "")]);
     for path in paths {
@@ -31,13 +32,13 @@ pub fn gather<'a>(snapshot: &Snapshot, paths: impl Iterator<Item = &'a str>, roo
             // One of the two is often a link to the other, or a copy of it.
             let text =
                 read(snapshot, folder, &path)?.filter(|text| !text.trim().is_empty() && Some(text) != before.as_ref());
-            if let Some(text) = text.filter(|_| found.len() < MOST_FILES) {
+            if let Some(text) = text.filter(|_| found.len() < MAX_FILES) {
                 before = Some(text.clone());
                 found.push(Convention { path, text, is_cut: false });
             }
         }
     }
-    // The shortest go first, and leave what they do not need to the rest.
+    // The shortest files take their share first, so that the space they do not need goes to the longer ones.
     let mut by_size: Vec<_> = found.iter_mut().collect();
     by_size.sort_by_key(|convention| convention.text.len());
     let mut room = room;
@@ -51,7 +52,7 @@ pub fn gather<'a>(snapshot: &Snapshot, paths: impl Iterator<Item = &'a str>, roo
     Ok(found)
 }
 
-/// Follows a link one step, and only to another file of the snapshot.
+/// Reads a file. A symbolic link is followed one step, and only to another file in the snapshot.
 fn read(snapshot: &Snapshot, folder: &str, path: &str) -> Result<Option<String>> {
     let text = match (snapshot.text(path)?, snapshot.get(path)) {
         (Some(target), Some(entry)) if entry.kind == EntryKind::Link => {

@@ -9,10 +9,11 @@ use super::report::{Scope, SkipReason, SkippedFile, UncoveredCode};
 use super::scope::{ResolvedScope, ScopeKind};
 use super::skip::SkipRules;
 
-const MOST_FILES: usize = 5000;
-/// Both sides of every hunted file, added up.
-const MOST_BYTES: u64 = 64 << 20;
+const MAX_FILES: usize = 5000;
+/// The limit on the total size of the old and new versions of all hunted files.
+const MAX_BYTES: u64 = 64 << 20;
 
+/// The diffs of the files to hunt, and a record of the files that are skipped or cannot be covered.
 pub struct ScopeDiffs {
     pub scope: Scope,
     pub files: Vec<FileDiff>,
@@ -20,51 +21,53 @@ pub struct ScopeDiffs {
 }
 
 impl ScopeDiffs {
-    pub fn take(target: &ResolvedScope, change: &Change, settings: &HuntSettings) -> Result<Self> {
-        let mut survey = Self { scope: bare_scope(target, change)?, files: Vec::new(), uncovered: Vec::new() };
+    pub fn collect(target: &ResolvedScope, change: &Change, settings: &HuntSettings) -> Result<Self> {
+        let mut diffs = Self { scope: empty_scope(target, change)?, files: Vec::new(), uncovered: Vec::new() };
         let changed: Vec<_> =
             change.files.iter().filter(|file| target.includes(file.path()) && !origin::is_ours(file.path())).collect();
         let skips = SkipRules::of(change, &changed, &settings.exclude)?;
         let mut wanted = Vec::new();
         for file in changed {
-            // A file that is named outright is hunted whatever it looks like, unless it holds secrets.
+            // A file that the user names explicitly is hunted whatever it looks like, unless it holds secrets.
             let is_named = target.paths.iter().any(|path| path == file.path());
             let reasons: Vec<_> = file.sides().map(|side| skips.reason(&side.path)).collect();
             match reasons[reasons.len() - 1] {
-                _ if reasons.contains(&Some(SkipReason::Secret)) => survey.skip(file.path(), SkipReason::Secret),
+                _ if reasons.contains(&Some(SkipReason::Secret)) => diffs.skip(file.path(), SkipReason::Secret),
                 _ if is_named && file.sides().all(|side| side.kind == EntryKind::Submodule) => {
-                    survey.not_covered(file.path(), "it is a submodule; hunt inside it, with -C")
+                    diffs.not_covered(file.path(), "it is a submodule; hunt inside it, with -C")
                 }
                 _ if file.sides().all(|side| side.kind == EntryKind::Submodule) => {
-                    survey.skip(file.path(), SkipReason::Submodule)
+                    diffs.skip(file.path(), SkipReason::Submodule)
                 }
-                // Both names must agree, or moving a file into `vendor/` would hide an edit to it.
-                Some(reason) if !is_named && !reasons.contains(&None) => survey.skip(file.path(), reason),
+                // The old and the new path must both be skippable, or moving a file into `vendor/` would hide an edit
+                // to it.
+                Some(reason) if !is_named && !reasons.contains(&None) => diffs.skip(file.path(), reason),
                 _ => wanted.push(file),
             }
         }
         check_size(target, change, &wanted)?;
         for (file, contents) in wanted.iter().zip(change.contents(&wanted)?) {
             let is_named = target.paths.iter().any(|path| path == file.path());
-            survey.read(file, contents, is_named || !skips.believes_comment(file.path()));
+            diffs.read(file, contents, is_named || !skips.trusts_generated_mark(file.path()));
         }
-        survey.note_untracked(target, &skips);
-        survey.note_unseen(target, change, &skips)?;
-        survey.scope.skipped.sort_by(|a, b| a.file.cmp(&b.file));
-        if target.kind == ScopeKind::Paths && survey.scope.files.is_empty() && survey.scope.skipped.is_empty() {
+        diffs.record_untracked(target, &skips);
+        diffs.record_hidden_changes(target, change, &skips)?;
+        diffs.scope.skipped.sort_by(|a, b| a.file.cmp(&b.file));
+        if target.kind == ScopeKind::Paths && diffs.scope.files.is_empty() && diffs.scope.skipped.is_empty() {
             let message = format!(
                 "Git sees no file in {}: it is empty, ignored or in a submodule. Name files that are part of the project.",
                 target.label
             );
             return Err(Error::new(Code::EmptyScope, message));
         }
-        Ok(survey)
+        Ok(diffs)
     }
 
-    /// With `is_written_by_hand`, no comment in it makes it a generated file.
+    /// Adds the file's diff, or records why it is left out. If `is_written_by_hand` is set, a comment that marks the
+    /// file as generated is ignored.
     fn read(&mut self, file: &ChangedFile, contents: [BlobContent; 2], is_written_by_hand: bool) {
         let (old, new) = match contents {
-            // Video streams end in `.ts` too, and never were source.
+            // Video streams also end in `.ts`, so a new binary file with that extension is not treated as source.
             [BlobContent::Text(old), BlobContent::Binary]
                 if origin::is_source(file.path()) && !(old.is_empty() && file.path().ends_with(".ts")) =>
             {
@@ -76,7 +79,7 @@ impl ScopeDiffs {
             [BlobContent::Binary, BlobContent::Text(new)] => (String::new(), new),
             [BlobContent::Text(old), BlobContent::Text(new)] => (old, new),
         };
-        // A change cannot hide a file by adding the mark to it.
+        // Both versions must be marked as generated, so that a change cannot hide a file by adding the mark.
         if !is_written_by_hand
             && [(&file.old, &old), (&file.new, &new)]
                 .iter()
@@ -88,7 +91,8 @@ impl ScopeDiffs {
         self.files.push(FileDiff::new(file, &old, &new));
     }
 
-    fn note_untracked(&mut self, target: &ResolvedScope, skips: &SkipRules) {
+    /// Records the untracked files that were left out of the snapshot.
+    fn record_untracked(&mut self, target: &ResolvedScope, skips: &SkipRules) {
         let left_out = &target.uncommitted;
         let kinds = [
             (&left_out.secret, Some(SkipReason::Secret)),
@@ -110,17 +114,17 @@ impl ScopeDiffs {
         self.scope.skipped.push(SkippedFile { file: path.to_owned(), reason });
     }
 
-    /// Where the snapshot lacks a change, "no changes" would be false.
-    fn note_unseen(&mut self, target: &ResolvedScope, change: &Change, skips: &SkipRules) -> Result<()> {
+    /// Records uncommitted changes that git does not show. The snapshot lacks them, so "no changes" would be false.
+    fn record_hidden_changes(&mut self, target: &ResolvedScope, change: &Change, skips: &SkipRules) -> Result<()> {
         let is_hunted = matches!(target.kind, ScopeKind::Uncommitted | ScopeKind::WithUncommitted | ScopeKind::Paths);
-        for (path, unseen) in
-            if target.kind == ScopeKind::PullRequest { Vec::new() } else { change.repo.unseen_changes()? }
-        {
+        let hidden_changes =
+            if target.kind == ScopeKind::PullRequest { Vec::new() } else { change.repo.unseen_changes()? };
+        for (path, unseen) in hidden_changes {
             match (skips.reason(&path), unseen) {
                 _ if origin::is_ours(&path) || self.uncovered.iter().any(|gap| gap.file == path) => {}
                 _ if !is_hunted || !target.includes(&path) => {
                     let left_out = &mut self.scope.uncommitted_left_out;
-                    left_out.extend((!left_out.contains(&path)).then_some(path));
+                    if !left_out.contains(&path) { left_out.push(path); }
                 }
                 (Some(reason), _) => self.skip(&path, reason),
                 (None, HiddenChange::InSubmodule) => {
@@ -149,7 +153,8 @@ impl ScopeDiffs {
     }
 }
 
-fn bare_scope(target: &ResolvedScope, change: &Change) -> Result<Scope> {
+/// Builds the report's `Scope`, with its lists of hunted and skipped files still empty.
+fn empty_scope(target: &ResolvedScope, change: &Change) -> Result<Scope> {
     let mut uncommitted = match target.kind {
         ScopeKind::Branch | ScopeKind::Range | ScopeKind::Commit => change.repo.dirty_paths(false)?,
         ScopeKind::Staged => change.repo.dirty_paths(true)?,
@@ -169,7 +174,7 @@ fn bare_scope(target: &ResolvedScope, change: &Change) -> Result<Scope> {
     })
 }
 
-/// Refuses by count and size alone, before any file is read.
+/// Fails if there are too many files or too many bytes. No file is read to decide this.
 fn check_size(target: &ResolvedScope, change: &Change, files: &[&ChangedFile]) -> Result<()> {
     let refuse = |excess: String| {
         let message = format!(
@@ -178,13 +183,13 @@ fn check_size(target: &ResolvedScope, change: &Change, files: &[&ChangedFile]) -
         );
         Err(Error::new(Code::DiffTooLarge, message))
     };
-    if files.len() > MOST_FILES {
-        return refuse(format!("{} files to hunt, and the limit is {MOST_FILES}", files.len()));
+    if files.len() > MAX_FILES {
+        return refuse(format!("{} files to hunt, and the limit is {MAX_FILES}", files.len()));
     }
     let blobs: Vec<_> = files.iter().flat_map(|file| file.blobs()).collect();
     match change.repo.sizes(&blobs)?.into_iter().filter(|size| *size <= MAX_FILE_BYTES).sum::<u64>() {
-        bytes if bytes > MOST_BYTES => {
-            refuse(format!("{} MiB of files to compare, and the limit is {}", bytes >> 20, MOST_BYTES >> 20))
+        bytes if bytes > MAX_BYTES => {
+            refuse(format!("{} MiB of files to compare, and the limit is {}", bytes >> 20, MAX_BYTES >> 20))
         }
         _ => Ok(()),
     }

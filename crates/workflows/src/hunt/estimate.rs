@@ -1,4 +1,4 @@
-//! `--dry-run`: the scope, the shards and a rough cost, with no model.
+//! Builds the result of `hunt --dry-run`: the scope, the shards and a rough cost. It calls no model.
 
 use bugjury_engine::model::models::{BYTES_PER_TOKEN, Model, Models};
 use schemars::JsonSchema;
@@ -27,15 +27,15 @@ pub struct HuntDryRun {
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct ShardOutline {
     pub parts: Vec<ShardPart>,
-    /// Roughly, with the header.
+    /// The approximate size of the shard's prompt, including the header.
     pub tokens: usize,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Estimate {
-    /// No finder finds anything.
+    /// The forecast if no finder finds anything.
     pub low: Forecast,
-    /// The search takes twice as long, and `verify_budget` candidates each get a full jury.
+    /// The forecast if the search takes twice as long, and `verify_budget` candidates each get a full jury.
     pub high: Forecast,
 }
 
@@ -89,7 +89,8 @@ impl HuntDryRun {
     }
 }
 
-/// Of `calls`, the first `misses` write the `shared` tokens to the cache, and the rest read them.
+/// Returns the cost of `calls` calls in US dollars, or `None` if the model's price is unknown. The first `misses` calls
+/// write the `shared` tokens to the prompt cache, and the rest read them from it.
 fn cost(model: &Model, calls: u64, misses: u64, shared: u64) -> Option<f64> {
     let misses = misses.min(calls);
     let growth = TOOL_TOKENS + REPLY_TOKENS;

@@ -13,7 +13,7 @@ use super::incremental::EarlierHunt;
 use super::inputs::HuntInputs;
 use super::report::HuntReport;
 
-/// The newest hunt that fits, with its report if it has one.
+/// Returns the run id of the newest hunt for which `fits` is true, and its report if it has one.
 pub fn latest_hunt(
     context: &CommandContext,
     fits: impl Fn((&RunRow, RunLog), &HuntInputs) -> Result<bool>,
@@ -21,7 +21,7 @@ pub fn latest_hunt(
     let journal = context.journal()?;
     for row in journal.runs()?.iter().filter(|row| row.kind == RunKind::Hunt) {
         let log = journal.log(&row.id);
-        // One that this version cannot read is none to build on.
+        // A run that this version of bugjury cannot read is skipped.
         if log.require(INPUTS).is_ok_and(|inputs| fits((row, log), &inputs).unwrap_or(false)) {
             return Ok(Some((row.id.clone(), stored_report::<HuntInputs>(log)?)));
         }
@@ -29,7 +29,8 @@ pub fn latest_hunt(
     Ok(None)
 }
 
-/// What the branch's last complete hunt has settled. `survey` is cut down to the rest.
+/// Carries over the verdicts of the branch's last complete hunt, and narrows `diffs` to what is left to hunt. Returns
+/// `None` if there is no hunt to build on.
 pub fn earlier_hunt(
     context: &CommandContext,
     branch: Option<&str>,
@@ -46,7 +47,7 @@ pub fn earlier_hunt(
     })?;
     let Some((run, Some(report))) = found else { return Ok(None) };
     for commit in report.scope.base.iter().chain([&report.scope.head]) {
-        // A journal may be brought back into a new clone, after a push that was forced.
+        // The commits may be missing if the journal was restored into a new clone after a force push.
         if context.repo.commit(commit)?.is_none() && !context.repo.fetch(commit)? {
             context.notice(format!("The commits of run {run} are gone, so the hunt starts afresh."));
             return Ok(None);

@@ -1,4 +1,4 @@
-//! What a hunt pins at its start, and how it takes part in the life cycle of a run.
+//! The inputs that are stored when a hunt starts, and the `RunInputs` implementation that lets the engine run it.
 
 use std::sync::Arc;
 
@@ -27,15 +27,15 @@ pub struct HuntInputs {
     /// The working tree whose backlog gets the confirmed bugs, if any does.
     pub backlog: Option<String>,
     pub plan: HuntPlan,
-    /// A digest of the models and the settings.
+    /// A digest of the models and the settings. A hunt builds only on an earlier hunt with the same digest.
     #[serde(default)]
     pub recipe: String,
-    /// It is one of an evaluation.
+    /// Whether the hunt is part of an evaluation (`bugjury eval`).
     #[serde(default)]
     pub is_trial: bool,
     /// How tests are run, if the bugs are to be proved.
     pub proving: Option<BugSettings>,
-    /// The pull request that gets the report.
+    /// The number of the pull request on which the report is posted.
     pub post: Option<u64>,
 }
 

@@ -1,4 +1,4 @@
-//! Which seats vote, and what their votes decide.
+//! The rules of a jury: which jurors (seats) are asked in each round, and what verdict their votes give.
 
 use std::ops::Range;
 
@@ -37,16 +37,17 @@ impl Jury {
         Self { size: settings.votes, refutations: settings.refutations, mode: settings.jury, seats: Vec::new() }
     }
 
-    /// The seats to ask now. There are none while a round is out, or once the jury is done.
+    /// Returns the seats to ask next, and marks them as asked. The range is empty while votes are pending, and once the
+    /// jury is done.
     pub fn next_round(&mut self) -> Range<usize> {
         let asked = self.seats.len();
-        if !self.is_out() {
-            self.seats.resize(asked + self.wanted(), Seat::Deliberating);
+        if !self.has_pending_votes() {
+            self.seats.resize(asked + self.votes_to_request(), Seat::Deliberating);
         }
         asked..self.seats.len()
     }
 
-    fn wanted(&self) -> usize {
+    fn votes_to_request(&self) -> usize {
         let unasked = self.size - self.seats.len();
         let to_kill = self.refutations.saturating_sub(self.count(true));
         let to_confirm = self.upholds_needed().saturating_sub(self.count(false));
@@ -54,21 +55,22 @@ impl Jury {
             JuryMode::Full if self.seats.is_empty() => self.refutations,
             JuryMode::Full if to_kill == 0 => 0,
             JuryMode::Full => unasked,
-            // The fewest votes that could settle it, if the seats left can settle it at all.
+            // Ask for the fewest votes that could decide the verdict, if the remaining seats can decide it at all.
             JuryMode::Thrifty => Some(to_kill.min(to_confirm)).filter(|fewest| *fewest <= unasked).unwrap_or(0),
         }
     }
 
-    /// `None` is a call that failed.
+    /// Records a seat's vote. `None` means that the juror's call failed.
     pub fn record(&mut self, seat: usize, vote: Option<Vote>) {
         self.seats[seat] = vote.map_or(Seat::Failed, Seat::Voted);
     }
 
-    pub fn is_out(&self) -> bool {
+    /// Returns whether a juror has been asked and has not yet answered.
+    pub fn has_pending_votes(&self) -> bool {
         self.seats.iter().any(|seat| matches!(seat, Seat::Deliberating))
     }
 
-    /// What the votes so far settle, however the missing ones would have gone.
+    /// Returns the verdict that the votes so far guarantee, however the missing votes would have gone.
     pub fn verdict(&self) -> JuryVerdict {
         if self.count(true) >= self.refutations {
             JuryVerdict::Killed
@@ -79,33 +81,34 @@ impl Jury {
         }
     }
 
-    /// Upheld, then refuted.
+    /// Returns the numbers of upholding and refuting votes, as in `4-1`.
     pub fn tally(&self) -> String {
         format!("{}-{}", self.count(false), self.count(true))
     }
 
-    /// The most confident vote on one side; among equals, the lowest seat's.
+    /// Returns the most confident of the refuting or of the upholding votes. In a tie, the lowest seat wins.
     pub fn strongest(&self, refuted: bool) -> Option<&Vote> {
-        self.side(refuted).min_by_key(|vote| vote.confidence)
+        self.votes_where(refuted).min_by_key(|vote| vote.confidence)
     }
 
-    /// The median of the upholding jurors, the milder in a tie. One who gives none accepts the finder's.
+    /// Returns the median severity among the upholding jurors, or the milder of the middle two. A juror who gives no
+    /// severity accepts the one that the finder `claimed`.
     pub fn severity(&self, claimed: Severity) -> Severity {
-        let mut given: Vec<_> = self.side(false).map(|vote| vote.severity.unwrap_or(claimed)).collect();
+        let mut given: Vec<_> = self.votes_where(false).map(|vote| vote.severity.unwrap_or(claimed)).collect();
         given.sort();
         given.get(given.len() / 2).copied().unwrap_or(claimed)
     }
 
-    /// So many that too few seats are left to kill.
+    /// Returns how many upholding votes leave too few other seats to kill the finding.
     fn upholds_needed(&self) -> usize {
         self.size - self.refutations + 1
     }
 
     fn count(&self, refuted: bool) -> usize {
-        self.side(refuted).count()
+        self.votes_where(refuted).count()
     }
 
-    fn side(&self, refuted: bool) -> impl Iterator<Item = &Vote> {
+    fn votes_where(&self, refuted: bool) -> impl Iterator<Item = &Vote> {
         self.seats.iter().filter_map(move |seat| match seat {
             Seat::Voted(vote) if vote.refuted == refuted => Some(vote),
             _ => None,
@@ -113,24 +116,22 @@ impl Jury {
     }
 }
 
-/// Why a jury sits.
+/// Why a candidate goes before a jury.
 pub(super) enum JuryReason {
+    /// A finder in this hunt proposed it.
     Found,
     /// A push may have changed an earlier hunt's verdict.
     Pushed,
-    /// The test that was to prove the bug with this id has passed.
-    GreenTest {
-        bug: String,
-        shown: String,
-    },
+    /// The test that was meant to prove the bug with the id `bug` has passed. `test_text` is shown to the jurors.
+    GreenTest { bug: String, test_text: String },
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    /// Sits a jury whose seats would vote as in `pattern`: `u` upholds, `r` refutes, `f` fails.
-    fn sit(pattern: &str, refutations: usize, jury: JuryMode) -> Jury {
+    /// Runs a jury whose seats vote as in `pattern`: `u` upholds, `r` refutes, `f` fails.
+    fn run_jury(pattern: &str, refutations: usize, jury: JuryMode) -> Jury {
         let mut jury = Jury::new(&HuntSettings { votes: pattern.len(), refutations, jury, ..HuntSettings::default() });
         loop {
             let round = jury.next_round();
@@ -165,7 +166,7 @@ mod tests {
             ("fffff", JuryVerdict::Undecided, "0-0", 5),
             ("frrff", JuryVerdict::Killed, "0-2", 5),
         ] {
-            let jury = sit(pattern, 2, JuryMode::Full);
+            let jury = run_jury(pattern, 2, JuryMode::Full);
             assert_eq!((jury.verdict(), jury.tally().as_str(), jury.seats.len()), (verdict, tally, asked), "{pattern}");
         }
     }
@@ -176,14 +177,14 @@ mod tests {
             for number in 0..3usize.pow(size) {
                 let pattern: String = (0..size).map(|seat| ['u', 'r', 'f'][number / 3usize.pow(seat) % 3]).collect();
                 for refutations in 1..=size as usize {
-                    let full = sit(&pattern, refutations, JuryMode::Full);
-                    let thrifty = sit(&pattern, refutations, JuryMode::Thrifty);
+                    let full = run_jury(&pattern, refutations, JuryMode::Full);
+                    let thrifty = run_jury(&pattern, refutations, JuryMode::Thrifty);
                     assert_eq!(full.verdict(), thrifty.verdict(), "{pattern} {refutations}");
                     assert!(thrifty.seats.len() <= full.seats.len(), "{pattern} {refutations}");
                 }
             }
         }
-        assert_eq!(sit("uuuuu", 2, JuryMode::Thrifty).tally(), "4-0");
+        assert_eq!(run_jury("uuuuu", 2, JuryMode::Thrifty).tally(), "4-0");
     }
 
     #[test]

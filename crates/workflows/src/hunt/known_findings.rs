@@ -9,24 +9,26 @@ use serde::{Deserialize, Serialize};
 use super::candidate::Candidate;
 use super::report::DropReason;
 
-/// How far from its place a finding in the same words is the same. Finders differ by a line or two on where a fault is.
+/// A finding in the same words counts as a repeat within this many lines. Finders differ by a line or two on where a
+/// fault is.
 const NEAR: usize = 3;
-/// The same, where its code was not found again and its line may be out of date.
+/// The distance that is used instead if the known finding's code was not found again, so its line may be out of date.
 const ROUGHLY_NEAR: usize = 10;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KnownFinding {
-    /// Those of the bugs that it stands for, its own first.
+    /// The finding's own bug id, followed by the ids of the bugs that were merged into it.
     pub ids: Vec<String>,
     pub file: String,
     pub line: Option<usize>,
-    /// The line is where its code is today.
+    /// Whether its code was found at the head, so that `line` is up to date.
     #[serde(default)]
     pub is_followed: bool,
     pub title: String,
     pub description: String,
     #[serde(default)]
     pub severity: Option<Severity>,
+    /// The reason that is recorded when a repeat of this finding is dropped.
     pub reason: DropReason,
 }
 
@@ -34,52 +36,53 @@ impl KnownFinding {
     fn is_at(&self, candidate: &Candidate, code_id: &str) -> bool {
         let reach = if self.is_followed { NEAR } else { ROUGHLY_NEAR };
         let is_near = self.line.zip(candidate.spot.line).is_none_or(|(old, new)| old.abs_diff(new) <= reach);
-        // The bugs that were merged into it have no line here, and are known by their code.
+        // The bugs that were merged into it have no line here, so they are matched by the hash of their code.
         is_near || self.ids.iter().skip(usize::from(self.is_followed)).any(|id| id.starts_with(code_id))
     }
 }
 
-/// By file, so that a long backlog costs a finding only the few that are near it.
+/// Known findings, grouped by file, so that a candidate is compared with only a few even if the backlog is long.
 #[derive(Default)]
 pub struct KnownFindings(HashMap<String, Vec<(KnownFinding, OnceCell<Signature>)>>);
 
 impl KnownFindings {
     pub fn of<'a>(all: impl IntoIterator<Item = &'a KnownFinding>) -> Self {
         let mut by_file = HashMap::<_, Vec<_>>::new();
-        for settled in all {
-            by_file.entry(settled.file.clone()).or_default().push((settled.clone(), OnceCell::new()));
+        for known in all {
+            by_file.entry(known.file.clone()).or_default().push((known.clone(), OnceCell::new()));
         }
         Self(by_file)
     }
 
     pub fn in_file(&self, file: &str) -> impl Iterator<Item = &KnownFinding> {
-        self.0.get(file).into_iter().flatten().map(|(settled, _)| settled)
+        self.0.get(file).into_iter().flatten().map(|(known, _)| known)
     }
 
-    /// The one that makes a jury needless. A milder one does not, unless the user dropped these very words.
+    /// Finds a known finding that makes a jury for `candidate` unnecessary. A less severe finding does not count,
+    /// unless the user dismissed it and it has the same title.
     pub fn covering(&self, candidate: &Candidate) -> Option<&KnownFinding> {
-        let covers = |(settled, has_its_title): &(&KnownFinding, bool)| {
-            settled.severity.is_none_or(|its| its.is_at_least(candidate.severity))
-                || (*has_its_title && settled.reason == DropReason::Dismissed)
+        let covers = |(known, has_same_title): &(&KnownFinding, bool)| {
+            known.severity.is_none_or(|severity| severity.is_at_least(candidate.severity))
+                || (*has_same_title && known.reason == DropReason::Dismissed)
         };
-        self.repeated_by(candidate).into_iter().find(covers).map(|(settled, _)| settled)
+        self.repeated_by(candidate).into_iter().find(covers).map(|(known, _)| known)
     }
 
-    /// Those that the candidate says again, nearest first, each with whether it has the very same title.
+    /// Returns the known findings that `candidate` repeats, nearest first, each with whether its title is the same.
     pub fn repeated_by(&self, candidate: &Candidate) -> Vec<(&KnownFinding, bool)> {
         let Some(in_file) = self.0.get(&candidate.spot.file) else { return Vec::new() };
-        let own = candidate.signature();
+        let candidate_signature = candidate.signature();
         let code_id = candidate.code_id();
         let mut found = Vec::new();
-        for (settled, signature) in in_file.iter().filter(|(settled, _)| settled.is_at(candidate, &code_id)) {
+        for (known, signature) in in_file.iter().filter(|(known, _)| known.is_at(candidate, &code_id)) {
             // The code is the same for any candidate that is near enough to be compared.
             let signature =
-                signature.get_or_init(|| Signature::of(&settled.title, &settled.description, &candidate.code()));
-            if own.repeats(signature, settled.line == candidate.spot.line) {
-                found.push((settled, own.has_the_title_of(signature)));
+                signature.get_or_init(|| Signature::of(&known.title, &known.description, &candidate.code()));
+            if candidate_signature.repeats(signature, known.line == candidate.spot.line) {
+                found.push((known, candidate_signature.has_the_title_of(signature)));
             }
         }
-        found.sort_by_key(|(settled, _)| settled.line.zip(candidate.spot.line).map(|(old, new)| old.abs_diff(new)));
+        found.sort_by_key(|(known, _)| known.line.zip(candidate.spot.line).map(|(old, new)| old.abs_diff(new)));
         found
     }
 }
@@ -105,10 +108,10 @@ mod tests {
         };
         let all = KnownFindings::of(&Vec::from_iter((1..=10_000).map(dropped)));
         let excerpt = Excerpt { first_line: 500, lines: vec!["open(path)".into()] };
-        let spot = Location { file: "a.py".into(), line: Some(500), side: DiffSide::Head, excerpt };
+        let location = Location { file: "a.py".into(), line: Some(500), side: DiffSide::Head, excerpt };
         let title = dropped(500).title;
-        let found = Candidate::new(spot, title, String::new(), Severity::Low, Category::default(), "deep-0".into());
-        assert_eq!(all.covering(&found).and_then(|settled| settled.line), Some(500));
+        let found = Candidate::new(location, title, String::new(), Severity::Low, Category::default(), "deep-0".into());
+        assert_eq!(all.covering(&found).and_then(|known| known.line), Some(500));
         assert_eq!(all.0["a.py"].iter().filter(|(_, signature)| signature.get().is_some()).count(), 2 * NEAR + 1);
     }
 }

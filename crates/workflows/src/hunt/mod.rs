@@ -1,7 +1,7 @@
 //! The hunt: finders propose bugs in a change, and a jury tries to disprove each one.
 //!
-//! `scope`, `survey` and `plan` read the repository once and pin what they find in a `Plan`.
-//! From there on, `Hunt` is a state machine with no I/O.
+//! `scope`, `diffs` and `plan` read the repository once, and store what they find in a `HuntPlan`. From there on,
+//! `Hunt` in `workflow` is a state machine with no I/O. `start` is the entry point.
 
 mod backlog_findings;
 mod build_report;

@@ -1,4 +1,4 @@
-//! All that a hunt needs to know of the repository, read once and pinned with the run.
+//! Builds the `HuntPlan`: everything that a hunt needs from the repository, read once and stored with the run.
 
 use std::collections::HashSet;
 
@@ -21,44 +21,49 @@ use super::scope::ScopeKind;
 use super::shard::{self, Shard};
 use super::{conventions, surroundings};
 
-/// Attention thins out long before a million-token context is full, and every call pays for the shard.
-const MOST_SHARED_TOKENS: usize = 64_000;
-const LEAST_CONTEXT: usize = 4096;
-const MOST_COMMITS: usize = 30;
+/// The limit on the part of the prompt that calls share. A model's attention weakens long before a million-token
+/// context is full, and every call pays for the shard.
+const MAX_SHARED_TOKENS: usize = 64_000;
+const MIN_CONTEXT: usize = 4096;
+const MAX_COMMITS: usize = 30;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HuntPlan {
     pub scope: Scope,
     pub settings: HuntSettings,
-    /// What stands before the diff in every prompt.
+    /// The text that comes before the diff in every prompt.
     pub header: String,
     pub shards: Vec<Shard>,
     pub uncovered: Vec<UncoveredCode>,
-    /// The bytes that a finder's list of claimed places may take.
+    /// The maximum size, in bytes, of the list of existing findings in a finder's prompt.
     pub claims_room: usize,
-    /// For the top of the report.
+    /// Warnings to show at the top of the report.
     #[serde(default)]
     pub warnings: Vec<String>,
     #[serde(default)]
     pub earlier: Option<EarlierHunt>,
+    /// Findings that need no jury, because an earlier hunt judged them or the user dismissed them.
     #[serde(default)]
     pub settled: Vec<KnownFinding>,
-    /// The backlog's other items from hunts. A bug keeps the id of the one that it repeats, and takes no other's.
+    /// The backlog items that came from hunts and were not dismissed. A bug that repeats one of them takes its id, and
+    /// no other bug may.
     #[serde(default)]
     pub filed: Vec<KnownFinding>,
-    /// False in a stored run that began under the rule that any three fruitless passes end the search. It keeps that
-    /// rule, or its record could not be resumed.
+    /// Whether every shard with source code gets an analyst, and outdated passes are left out of the dry streak. It is
+    /// false only in stored runs that began under the rule that any three fruitless passes end the search. They must
+    /// keep that rule, or they could not be resumed.
     #[serde(default)]
     pub searches_thoroughly: bool,
-    /// Set if the bugs are to be proved.
+    /// What test authors are shown of the project. It is set only if the bugs are to be proved.
     #[serde(default)]
     pub briefing: Option<ProjectSummary>,
 }
 
 impl HuntPlan {
-    /// The shared prompt takes half of the `context`. The task, tool output and the answer have the rest.
-    pub fn draw(
-        survey: ScopeDiffs,
+    /// Splits the diffs into shards for models whose context is `context` tokens. The shared prompt takes half of the
+    /// context, and the rest is left for the task, tool output and the answer.
+    pub fn build(
+        diffs: ScopeDiffs,
         earlier: Option<EarlierHunt>,
         change: &Change,
         mut settings: HuntSettings,
@@ -71,28 +76,30 @@ impl HuntPlan {
             );
             Error::new(Code::ContextTooSmall, message)
         };
-        if context < LEAST_CONTEXT {
+        if context < MIN_CONTEXT {
             return Err(too_small());
         }
-        let budget = (context / 2).min(MOST_SHARED_TOKENS) * BYTES_PER_TOKEN;
-        let header = header(&survey, earlier.as_ref(), change, budget, sink)?;
+        let budget = (context / 2).min(MAX_SHARED_TOKENS) * BYTES_PER_TOKEN;
+        let header = header(&diffs, earlier.as_ref(), change, budget, sink)?;
         let room =
             budget.checked_sub(INSTRUCTIONS.len() + header.len()).filter(|room| *room >= 800).ok_or_else(too_small)?;
-        let (mut shards, beyond) = shard::cut(&survey.files, room);
-        surroundings::add(&mut shards, &survey.files, change, room)?;
+        let (mut shards, overflow) = shard::split(&diffs.files, room);
+        surroundings::add(&mut shards, &diffs.files, change, room)?;
         if earlier.is_some() {
             // A small push needs few finders.
             let parts = shards.iter().map(|shard| shard.parts.len()).sum::<usize>().max(1);
             settings.fleet = settings.fleet.min(parts + 1);
             settings.dry_streak = settings.dry_streak.min(parts);
         }
-        let uncovered = [survey.uncovered.clone(), beyond].concat();
-        let (settled, warnings) = earlier.as_ref().map(|it| (it.settled(), it.warnings.clone())).unwrap_or_default();
+        let uncovered = [diffs.uncovered.clone(), overflow].concat();
+        let (settled, warnings) =
+            earlier.as_ref().map(|it| (it.judged_findings(), it.warnings.clone())).unwrap_or_default();
         let claims_room = budget / 8;
-        Ok(Self { header, shards, uncovered, claims_room, warnings, earlier, settled, ..Self::empty(survey, settings) })
+        Ok(Self { header, shards, uncovered, claims_room, warnings, earlier, settled, ..Self::empty(diffs, settings) })
     }
 
-    /// Findings that the user has dropped are not raised again, and are no longer open.
+    /// Adds the backlog's findings. Those that the user has dismissed are not raised again, and no longer count as
+    /// open.
     pub fn add_backlog(&mut self, items: Vec<KnownFinding>) {
         let (dismissed, filed): (Vec<_>, _) = items.into_iter().partition(|item| item.reason == DropReason::Dismissed);
         self.filed = filed;
@@ -106,8 +113,9 @@ impl HuntPlan {
         self.settled.splice(0..0, dismissed);
     }
 
-    /// With no new verdict, the doubts about the old ones stand, unless their jurors are now known to have failed.
-    pub fn warn(&mut self, doubts: Vec<String>, failures: Vec<String>) {
+    /// Sets the warnings about the jurors' models. If there is nothing new to judge, the earlier hunt's warnings are
+    /// kept, unless there are `failures`: jurors that are known to have failed calibration.
+    pub fn set_warnings(&mut self, doubts: Vec<String>, failures: Vec<String>) {
         if !self.shards.is_empty() {
             self.warnings = doubts;
         } else if !failures.is_empty() {
@@ -115,14 +123,14 @@ impl HuntPlan {
         }
     }
 
-    /// A plan with no shard, which asks no model anything.
-    pub fn empty(survey: ScopeDiffs, settings: HuntSettings) -> Self {
+    /// Returns a plan with no shards, which makes no model calls.
+    pub fn empty(diffs: ScopeDiffs, settings: HuntSettings) -> Self {
         Self {
-            scope: survey.scope,
+            scope: diffs.scope,
             settings,
             header: String::new(),
             shards: Vec::new(),
-            uncovered: survey.uncovered,
+            uncovered: diffs.uncovered,
             claims_room: 0,
             warnings: Vec::new(),
             earlier: None,
@@ -133,7 +141,7 @@ impl HuntPlan {
         }
     }
 
-    /// The shard that shows this place, or else the nearest part of its file.
+    /// Returns the index of the shard that shows this line, or else the nearest part of its file.
     pub fn shard_showing(&self, file: &str, line: Option<usize>) -> Option<usize> {
         let parts =
             self.shards.iter().enumerate().flat_map(|(index, shard)| shard.parts.iter().map(move |part| (index, part)));
@@ -144,15 +152,16 @@ impl HuntPlan {
     }
 }
 
+/// Renders the text that comes before the diff: the changed files, the commit messages and the project's rules.
 fn header(
-    survey: &ScopeDiffs,
+    diffs: &ScopeDiffs,
     earlier: Option<&EarlierHunt>,
     change: &Change,
     budget: usize,
     sink: EventSink,
 ) -> Result<String> {
-    let scope = &survey.scope;
-    let hunted = survey.files.iter().map(|diff| format!("{} ({})", text::escape_controls(&diff.path), diff.summary));
+    let scope = &diffs.scope;
+    let hunted = diffs.files.iter().map(|diff| format!("{} ({})", text::escape_controls(&diff.path), diff.summary));
     let skipped = scope
         .skipped
         .iter()
@@ -163,7 +172,7 @@ fn header(
         | ScopeKind::Range
         | ScopeKind::Commit
         | ScopeKind::WithUncommitted
-        | ScopeKind::PullRequest => change.repo.messages(scope.base.as_deref(), &scope.head, MOST_COMMITS)?,
+        | ScopeKind::PullRequest => change.repo.messages(scope.base.as_deref(), &scope.head, MAX_COMMITS)?,
         ScopeKind::Staged | ScopeKind::Uncommitted | ScopeKind::Paths => Vec::new(),
     };
     messages

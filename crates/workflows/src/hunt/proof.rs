@@ -1,4 +1,4 @@
-//! What the test of a confirmed bug showed.
+//! The result of `hunt --prove` for one bug: the test that was written, and what running it showed.
 
 use std::collections::BTreeMap;
 
@@ -14,9 +14,9 @@ use serde_json::json;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ProofStatus {
-    /// Red twice at the head. At the base it is green, or the code under test is not there.
+    /// The test fails twice at the head. At the base it passes, or the code under test does not exist.
     Proven,
-    /// Red on both sides.
+    /// The test fails both at the base and at the head.
     PreExisting,
     NotDemonstrated,
 }
@@ -24,11 +24,11 @@ pub enum ProofStatus {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Proof {
     pub status: ProofStatus,
-    /// What the status rests on, in a sentence.
+    /// One sentence that explains the status.
     pub reason: String,
-    /// As `PATH::NAME`. Null if none was run.
+    /// The test, as `PATH::NAME`. Null if no test was run.
     pub test: Option<String>,
-    /// What the author wrote, by path.
+    /// The files that the test's author wrote, by path.
     pub files: BTreeMap<String, String>,
     pub head: Option<TestRun>,
     pub base: Option<TestRun>,
@@ -46,14 +46,15 @@ impl Proof {
         }
     }
 
-    /// The test and its command, if it passed on the change. That speaks against the finding.
+    /// Returns the test's code and command if it passed on the change, which is evidence against the finding.
     pub fn green_test(&self) -> Option<String> {
-        let head = self.head.as_ref().filter(|trial| trial.class == TestClass::Passed)?;
+        let head = self.head.as_ref().filter(|run| run.class == TestClass::Passed)?;
         let files: String = self.files.iter().map(|(path, text)| format!("{path}:\n{text}\n")).collect();
         Some(format!("{}$ {}", text::clip(&files, 8000), head.command))
     }
 
-    /// As a test author's work on a bug's first statement, if it was red.
+    /// Converts the proof to the form in which `bugjury bug` takes a test for its first Expected statement. Returns
+    /// `None` unless the test failed on the change.
     pub fn work(&self) -> Option<AuthoredFiles> {
         let edits =
             self.files.iter().map(|(path, text)| (path.clone(), Some(FileContents::of(text.as_str())))).collect();
@@ -73,7 +74,7 @@ impl Proof {
         }
     }
 
-    /// As Markdown: the verdict, the test, its command and its failure.
+    /// Renders the proof as Markdown blocks: the status, the test, its command and its failure. `prose` escapes text.
     pub fn blocks(&self, prose: fn(&str) -> String) -> Vec<String> {
         let fenced = |lines: &str, most| {
             text::fenced(
@@ -86,9 +87,10 @@ impl Proof {
         let mut blocks = vec![format!("**{}.** {}", self.headline(), prose(&self.reason))];
         blocks
             .extend(self.files.iter().take(3).map(|(path, text)| format!("{}:\n\n{}", code(path), fenced(text, 6000))));
-        blocks.extend(self.head.iter().map(|trial| fenced(&format!("$ {}\n{}", trial.command, trial.excerpt), 4000)));
+        blocks.extend(self.head.iter().map(|run| fenced(&format!("$ {}\n{}", run.command, run.excerpt), 4000)));
         blocks
     }
 }
 
+/// The label of the single statement that a proof's test checks.
 pub const LABEL: &str = "E1";

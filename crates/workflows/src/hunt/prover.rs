@@ -1,4 +1,4 @@
-//! Proof: one test for a confirmed bug, run on both sides of the change.
+//! Implements `hunt --prove`: a model writes one test for a confirmed bug, and it is run with and without the change.
 
 use std::sync::Arc;
 
@@ -21,7 +21,7 @@ use crate::reproduce::{self, AuthoredTests, Claim, Reproduction};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProjectSummary {
     pub layout: String,
-    /// Its `[bug] test`.
+    /// The project's `[bug] test` command.
     pub command: Option<String>,
 }
 
@@ -32,7 +32,7 @@ struct ProofJob {
 }
 
 impl ProjectSummary {
-    /// `number` counts from 1.
+    /// Builds the call that asks for a test of `bug`. `number` goes into the call's id, and counts from 1.
     pub fn call(&self, number: usize, bug: &ConfirmedBug) -> Call {
         let finding = format!(
             "Place: {}\nClaim: {}\n\n{}\n\nThe jury's evidence: {}",
@@ -62,18 +62,19 @@ impl ProjectSummary {
     }
 }
 
+/// Builds the job that runs the test which `call` wrote. `work` is the name of its files in the vault.
 pub fn job(call: &str, work: String, bug: &ConfirmedBug) -> Job {
     Job { id: format!("examine-{call}"), input: json!(ProofJob { work, file: bug.file.clone() }) }
 }
 
-/// Does a hunt's jobs. The workshop has the head.
+/// Runs the tests that are written to prove a hunt's bugs, at the head and at the base.
 pub struct Prover {
     pub head: Arc<EditTools>,
     pub base: Option<TestExecutor>,
 }
 
 impl Worker for Prover {
-    /// A project whose tests cannot be run has no proof, and still has its findings.
+    /// If the project's tests cannot be run, the proof is "not demonstrated" and the hunt keeps its findings.
     fn work(&self, input: &Value) -> Result<Value> {
         let task = ProofJob::deserialize(input)
             .map_err(|cause| Error::new(Code::RunStale, format!("A job could not be read: {cause}.")))?;
@@ -88,11 +89,11 @@ impl Prover {
     fn prove(&self, ProofJob { work, file }: &ProofJob) -> Result<Proof> {
         let work = self.head.vault.get(work)?;
         let claim = Claim { label: LABEL.into(), text: String::new(), is_broken: true };
-        let mut examined =
-            reproduce::examine(&self.head.executor, &Default::default(), &work, &[claim], Visibility::Open)?;
-        let Some(Reproduction { test, trial: head, .. }) = examined.reproductions.pop() else {
+        let mut checked =
+            reproduce::check_tests(&self.head.executor, &Default::default(), &work, &[claim], Visibility::Open)?;
+        let Some(Reproduction { test, trial: head, .. }) = checked.reproductions.pop() else {
             return Ok(Proof::not_demonstrated(
-                examined.refusal.unwrap_or("The author named no test that it wrote.".into()),
+                checked.refusal.unwrap_or("The author named no test that it wrote.".into()),
             ));
         };
         let (base, is_new_file) = match self.base.as_ref().filter(|_| head.class == TestClass::Assertion) {
@@ -104,13 +105,14 @@ impl Prover {
             Some(Err(error)) if error.code == Code::BugSetup && is_new_file => None,
             base => base.transpose()?,
         };
-        let (status, reason) = judge(head.class, base.as_ref().map(|trial| trial.class), is_new_file);
+        let (status, reason) = judge(head.class, base.as_ref().map(|run| run.class), is_new_file);
         let files = work.edits.iter().filter_map(|(path, file)| Some((path.clone(), file.as_ref()?.text())));
         Ok(Proof { status, reason, test: Some(test.to_string()), files: files.collect(), head: Some(head), base })
     }
 }
 
-/// `is_new_file` says that the bug's file is not at the base, where a test of it can fail to load in many ways.
+/// Decides the status, and its reason, from how the test ended at the head and at the base. `is_new_file` means that
+/// the bug's file does not exist at the base, where a test of it can fail to load in many ways.
 fn judge(head: TestClass, base: Option<TestClass>, is_new_file: bool) -> (ProofStatus, String) {
     let fails_to_load = matches!(
         base,

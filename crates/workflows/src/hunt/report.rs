@@ -14,10 +14,10 @@ use super::scope::ScopeKind;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HuntReport {
-    /// Null if there was nothing to ask a model.
+    /// The run's id. Null if there was nothing to ask a model.
     pub run: Option<String>,
     pub status: ReportStatus,
-    /// Why its verdicts may mean little.
+    /// Reasons to doubt the verdicts.
     #[serde(default)]
     pub warnings: Vec<String>,
     pub summary: String,
@@ -26,15 +26,15 @@ pub struct HuntReport {
     /// What stopped the run early. `runs resume` goes on from there.
     pub stopped: Option<Error>,
     pub scope: Scope,
-    /// Most severe first.
+    /// The confirmed bugs, most severe first.
     pub bugs: Vec<ConfirmedBug>,
     /// Confirmed bugs whose test fails without the change too. They do not count for `--fail-on`.
     #[serde(default)]
     pub pre_existing: Vec<ConfirmedBug>,
-    /// The earlier hunt that this one builds on.
+    /// The run id of the earlier hunt that this one builds on.
     #[serde(default)]
     pub since: Option<String>,
-    /// Its bugs that are no more.
+    /// The bugs that the earlier hunt had open, and that are gone.
     #[serde(default)]
     pub gone: Vec<GoneBug>,
     /// Every bug that a hunt of this scope has found gone, with the evidence for that. A later push may bring one back.
@@ -49,7 +49,7 @@ pub struct HuntReport {
 }
 
 impl HuntReport {
-    /// The new ones, then those that were there before the change.
+    /// Returns the bugs that the change brought in, followed by those that existed before it.
     pub fn all_bugs(&self) -> impl Iterator<Item = &ConfirmedBug> {
         self.bugs.iter().chain(&self.pre_existing)
     }
@@ -69,13 +69,13 @@ impl HuntReport {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Scope {
     pub kind: ScopeKind,
-    /// Such as `main...HEAD`.
+    /// The scope's name, such as `main...HEAD`.
     pub label: String,
     /// The base as it was named.
     pub base_ref: Option<String>,
-    /// A commit id; null for paths and for a first commit.
+    /// The id of the base commit. Null for paths and for a first commit.
     pub base: Option<String>,
-    /// A commit id. For uncommitted work, it is that of a snapshot on no branch.
+    /// The id of the head commit. For uncommitted work, this is a snapshot commit that is on no branch.
     pub head: String,
     pub files: Vec<String>,
     pub skipped: Vec<SkippedFile>,
@@ -114,7 +114,7 @@ pub enum SkipReason {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ConfirmedBug {
-    /// From the file and the code at the spot, so that it outlives edits elsewhere.
+    /// A hash of the file's path and the code at the bug, so that it stays the same after edits elsewhere.
     pub id: String,
     pub file: String,
     pub line: Option<usize>,
@@ -125,7 +125,7 @@ pub struct ConfirmedBug {
     pub severity: Severity,
     pub category: Category,
     pub finder: String,
-    /// Upheld, then refuted, as in `4-1`.
+    /// The numbers of upholding and refuting votes, as in `4-1`.
     pub vote: String,
     pub evidence: String,
     pub confidence: Confidence,
@@ -134,7 +134,7 @@ pub struct ConfirmedBug {
     pub merged: Vec<MergedFinding>,
     #[serde(default)]
     pub state: Novelty,
-    /// Only with `--prove`.
+    /// The result of testing the bug. Present only with `--prove`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proof: Option<Proof>,
 }
@@ -144,7 +144,7 @@ pub struct ConfirmedBug {
 pub enum Novelty {
     #[default]
     New,
-    /// The earlier hunt had it too.
+    /// The earlier hunt reported this bug too.
     StillOpen,
 }
 
@@ -185,7 +185,7 @@ pub struct UnconfirmedFinding {
     pub severity: Severity,
     pub finder: String,
     pub vote: String,
-    /// Empty if nobody voted.
+    /// The most confident juror's evidence. Empty if nobody voted.
     pub evidence: String,
 }
 
@@ -209,7 +209,7 @@ pub enum DropReason {
     /// Neither side of the change has that file or line.
     BadLocation,
     Duplicate,
-    /// `verify_budget` was spent, and it is medium or below.
+    /// `verify_budget` was used up, and the finding's severity is medium or below.
     Budget,
     /// Its finder gave more new findings than its role allows.
     Surplus,
@@ -227,11 +227,11 @@ pub struct DuplicateOf {
     pub crowded: bool,
 }
 
-/// Changed code that no scanner read, or source that no analyst did.
+/// Changed code that no rapid finder read, or source code that no deep finder read.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct UncoveredCode {
     pub file: String,
-    /// The first and the last; null for the whole file.
+    /// The first and the last line. Null for the whole file.
     pub lines: Option<(usize, usize)>,
     pub reason: String,
 }
@@ -247,13 +247,13 @@ pub struct CallFailure {
 pub struct HuntStats {
     pub rapid_spawned: usize,
     pub deep_spawned: usize,
-    /// Candidates that got a jury.
+    /// The number of candidates that got a jury.
     pub voted: usize,
     pub confirmed: usize,
     pub killed: usize,
-    /// Confirmed bugs once those with one root cause are merged.
+    /// The number of confirmed bugs after those with the same root cause are merged.
     pub after_semantic_dedup: usize,
-    /// Findings dropped as duplicates.
+    /// The number of findings that were dropped as duplicates.
     pub naive_dupes: usize,
     pub budget_dropped: usize,
     pub agent_calls: usize,
@@ -264,7 +264,7 @@ pub struct HuntStats {
     pub wall_ms: u64,
 }
 
-/// `file:first-last`, `file:line`, or the file alone.
+/// Formats a range of lines as `file:first-last`, `file:line`, or the file alone.
 pub fn stretch(file: &str, lines: Option<(usize, usize)>) -> String {
     match lines {
         Some((first, last)) if first < last => format!("{file}:{first}-{last}"),

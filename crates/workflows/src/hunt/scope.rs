@@ -1,4 +1,4 @@
-//! From what the user typed to two commits, and the paths to look at.
+//! Resolves what the user asked to hunt into a base commit, a head commit and the paths to look at.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -19,7 +19,7 @@ pub enum ScopeRequest {
     },
     Staged,
     Uncommitted,
-    /// A range, a commit, or paths from the current folder.
+    /// The positional arguments: a range, a commit, `pr:N`, or paths relative to the current folder.
     Words(Vec<String>),
 }
 
@@ -39,12 +39,12 @@ pub enum ScopeKind {
 #[derive(Debug)]
 pub struct ResolvedScope {
     pub kind: ScopeKind,
-    /// Such as `main...HEAD`.
+    /// The scope's name, such as `main...HEAD`.
     pub label: String,
     /// The base as it was named.
     pub base_ref: Option<String>,
     pub revisions: Revisions,
-    /// From the repository's root. Empty unless the scope is paths.
+    /// The paths to hunt, relative to the repository's root. Empty unless the scope is paths.
     pub paths: Vec<String>,
     pub uncommitted: Uncommitted,
 }
@@ -72,14 +72,14 @@ impl ResolvedScope {
 }
 
 impl ScopeRequest {
-    /// The `N` of `pr:N`.
+    /// Returns `N` if the request is `pr:N`.
     pub fn pull(&self) -> Option<u64> {
         let Self::Words(words) = self else { return None };
         words.first().filter(|_| words.len() == 1)?.strip_prefix("pr:")?.parse().ok()
     }
 }
 
-/// Its commits are fetched if they are not here.
+/// Resolves a pull request, and fetches its commits if the clone lacks them.
 pub fn pull(repo: &Repo, number: u64, pull: &PullRequest) -> Result<ResolvedScope> {
     for (commit, name) in [(&pull.head_commit, &pull.head_ref), (&pull.base_commit, &pull.base_commit)] {
         for wanted in [name, commit] {
@@ -98,6 +98,7 @@ pub fn pull(repo: &Repo, number: u64, pull: &PullRequest) -> Result<ResolvedScop
     Ok(ResolvedScope { kind: ScopeKind::PullRequest, label: format!("pr:{number}"), base_ref, ..range })
 }
 
+/// Resolves any request other than a pull request. Paths are relative to `folder`.
 pub fn resolve(repo: &Repo, folder: &Path, request: &ScopeRequest) -> Result<ResolvedScope> {
     let since_head = |kind, label: &str| {
         let head = repo.commit("HEAD")?;
@@ -147,7 +148,7 @@ fn revisions(repo: &Repo, word: &str) -> Result<ResolvedScope> {
     if let Some(parent) = &parent
         && repo.commit(parent)?.is_none()
     {
-        return Err(shallow(&format!("the parent of {word}")));
+        return Err(shallow_clone_error(&format!("the parent of {word}")));
     }
     Ok(ResolvedScope::new(
         ScopeKind::Commit,
@@ -158,7 +159,7 @@ fn revisions(repo: &Repo, word: &str) -> Result<ResolvedScope> {
     ))
 }
 
-/// As in `git diff`: three dots start from the merge base, and two compare the ends as they are.
+/// Resolves a range as `git diff` does: three dots start from the merge base, and two compare the ends directly.
 fn range(repo: &Repo, from: &str, dots: &str, to: &str) -> Result<ResolvedScope> {
     let start = commit(repo, from)?;
     let head = commit(repo, to)?;
@@ -166,7 +167,9 @@ fn range(repo: &Repo, from: &str, dots: &str, to: &str) -> Result<ResolvedScope>
         ".." => start,
         _ => match repo.merge_base(&start, &head)? {
             Some(base) => base,
-            None if repo.is_shallow()? => return Err(shallow(&format!("the commit where {to} left {from}"))),
+            None if repo.is_shallow()? => {
+                return Err(shallow_clone_error(&format!("the commit where {to} left {from}")));
+            }
             None => {
                 let message = format!(
                     "{from} and {to} share no history. Name the right base with --base, or compare the two with {from}..{to}."
@@ -185,7 +188,7 @@ fn commit(repo: &Repo, name: &str) -> Result<String> {
             Code::NoCommits,
             "This branch has no commits yet. Hunt the files with --uncommitted or --staged.",
         )),
-        None if name.contains(['~', '^']) && repo.is_shallow()? => Err(shallow(name)),
+        None if name.contains(['~', '^']) && repo.is_shallow()? => Err(shallow_clone_error(name)),
         None => {
             let fetch = if repo.is_shallow()? { "fetch it, since this clone is shallow" } else { "fetch it" };
             Err(Error::new(
@@ -204,7 +207,7 @@ fn default_base(repo: &Repo) -> Result<String> {
         }
     }
     if repo.is_shallow()? {
-        return Err(shallow("a base branch"));
+        return Err(shallow_clone_error("a base branch"));
     }
     Err(Error::new(
         Code::NoBase,
@@ -212,8 +215,8 @@ fn default_base(repo: &Repo) -> Result<String> {
     ))
 }
 
-/// Of the remotes' default branches, the one that leaves HEAD the fewest commits of its own. In a fork, `origin` is
-/// often behind `upstream`, and would make other people's commits part of the change.
+/// Returns the default branch, among those of all remotes, that HEAD is the fewest commits ahead of. In a fork,
+/// `origin` is often behind `upstream`, and would make other people's commits part of the change.
 fn nearest_default_branch(repo: &Repo) -> Result<Option<String>> {
     let tracked = repo.tracked_branch()?;
     let head = commit(repo, "HEAD")?;
@@ -222,18 +225,19 @@ fn nearest_default_branch(repo: &Repo) -> Result<Option<String>> {
         let named = repo.symbolic(&format!("refs/remotes/{remote}/HEAD"))?;
         for name in named.into_iter().chain(["main", "master"].map(|branch| format!("{remote}/{branch}"))) {
             let Some(tip) = repo.commit(&name)? else { continue };
-            let own = repo.commits_between(&tip, &head)?;
-            // A remote that is deployed to has the branch already, and would leave nothing to hunt.
-            let is_deployed =
-                own == 0 && !["origin", "upstream"].contains(&remote.as_str()) && tracked.as_ref() != Some(&name);
-            found.push((is_deployed, own, remote != "origin", name));
+            let commits_ahead = repo.commits_between(&tip, &head)?;
+            // A remote that is used for deployment has this branch's commits already, and would leave nothing to hunt.
+            let is_deployed = commits_ahead == 0
+                && !["origin", "upstream"].contains(&remote.as_str())
+                && tracked.as_ref() != Some(&name);
+            found.push((is_deployed, commits_ahead, remote != "origin", name));
             break;
         }
     }
     Ok(found.into_iter().min().filter(|(is_deployed, ..)| !is_deployed).map(|(.., name)| name))
 }
 
-fn shallow(missing: &str) -> Error {
+fn shallow_clone_error(missing: &str) -> Error {
     let message = format!(
         "This clone is shallow, and lacks {missing}. Run `git fetch --unshallow` and fetch the base branch; in GitHub Actions, check out with `fetch-depth: 0`."
     );

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::report::{self, UncoveredCode};
 
-pub const MOST_SHARDS: usize = 64;
-/// The changed lines that one finder is pointed at.
+pub const MAX_SHARDS: usize = 64;
+/// The number of changed lines in one part, which is the unit that a finder is pointed at.
 const PART_LINES: usize = 80;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,27 +28,27 @@ impl Shard {
     }
 }
 
-/// A stretch of one file's changes.
+/// A range of changed lines in one file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ShardPart {
     pub file: String,
-    /// The first and the last at the head; null if no line changed, or none is left.
+    /// The first and the last line at the head. Null if no line changed, or if the file was deleted.
     pub lines: Option<(usize, usize)>,
     pub changed_lines: usize,
 }
 
 impl ShardPart {
-    /// Whether it changes code that is no test. A file of an unknown kind counts as code.
+    /// Returns whether the part changes code other than tests. A file of an unknown kind counts as code.
     pub fn is_source(&self) -> bool {
         let settings = [".toml", ".json", ".yaml", ".yml", ".ini", ".cfg", ".xml", ".csv", ".txt", ".svg"];
         let is_other = origin::is_for_tests(&self.file)
             || origin::is_prose(&self.file)
             || file_name(&self.file).starts_with('.')
-            || settings.iter().any(|ending| self.file.ends_with(ending));
+            || settings.iter().any(|extension| self.file.ends_with(extension));
         self.changed_lines > 0 && !is_other
     }
 
-    /// Source counts for more than tests, prose and settings.
+    /// Returns the part's priority for analysts. A line of source counts for more than one of tests, prose or settings.
     pub fn weight(&self) -> usize {
         self.changed_lines * if self.is_source() { 8 } else { 1 }
     }
@@ -64,15 +64,15 @@ impl std::fmt::Display for ShardPart {
     }
 }
 
-/// No shard's diff is longer than `room` bytes.
-pub fn cut(diffs: &[FileDiff], room: usize) -> (Vec<Shard>, Vec<UncoveredCode>) {
-    let mut cutter = ShardBuilder { room, full: Vec::new(), open: Shard::default(), uncovered: Vec::new() };
-    diffs.iter().for_each(|diff| cutter.add_file(diff));
-    cutter.close();
-    let ShardBuilder { full: mut shards, mut uncovered, .. } = cutter;
-    let reason = format!("the diff needs more than {MOST_SHARDS} shards; hunt a smaller range or path");
-    let beyond = shards.split_off(shards.len().min(MOST_SHARDS));
-    uncovered.extend(beyond.iter().flat_map(|shard| &shard.parts).map(|part| part.uncovered(&reason)));
+/// Splits the diffs into shards of at most `room` bytes each. Also returns the changed lines that fit in no shard.
+pub fn split(diffs: &[FileDiff], room: usize) -> (Vec<Shard>, Vec<UncoveredCode>) {
+    let mut builder = ShardBuilder { room, full: Vec::new(), open: Shard::default(), uncovered: Vec::new() };
+    diffs.iter().for_each(|diff| builder.add_file(diff));
+    builder.close();
+    let ShardBuilder { full: mut shards, mut uncovered, .. } = builder;
+    let reason = format!("the diff needs more than {MAX_SHARDS} shards; hunt a smaller range or path");
+    let overflow = shards.split_off(shards.len().min(MAX_SHARDS));
+    uncovered.extend(overflow.iter().flat_map(|shard| &shard.parts).map(|part| part.uncovered(&reason)));
     (shards, uncovered)
 }
 
@@ -104,7 +104,7 @@ impl ShardBuilder {
             }
             self.open.diff += &shown;
             if line.is_changed() {
-                self.count(diff, line);
+                self.add_to_part(diff, line);
             }
         }
     }
@@ -122,7 +122,8 @@ impl ShardBuilder {
         text::clip(&shown, self.room / 2).into_owned()
     }
 
-    fn count(&mut self, diff: &FileDiff, line: &DiffLine) {
+    /// Adds a changed line to the current part, or starts a new part with it.
+    fn add_to_part(&mut self, diff: &FileDiff, line: &DiffLine) {
         let number = (!diff.is_deletion).then_some(line.number);
         match self.open.parts.last_mut().filter(|part| {
             part.file == diff.path && (part.changed_lines < PART_LINES || part.lines.map(|lines| lines.0) == number)
@@ -141,7 +142,7 @@ impl ShardBuilder {
         self.open.diff.len() + bytes <= self.room
     }
 
-    /// A shard that holds nothing but context lines is not worth a scanner.
+    /// Finishes the current shard. One that holds only context lines is not worth a scanner, and is discarded.
     fn close(&mut self) {
         let shard = std::mem::take(&mut self.open);
         if !shard.parts.is_empty() {
@@ -180,8 +181,8 @@ mod tests {
             room in 800..6000usize,
         ) {
             let diffs: Vec<_> = files.iter().enumerate().map(|(file, widths)| diff(file, widths)).collect();
-            let (shards, uncovered) = cut(&diffs, room);
-            prop_assert!(shards.len() <= MOST_SHARDS && shards.iter().all(|shard| shard.diff.len() <= room));
+            let (shards, uncovered) = split(&diffs, room);
+            prop_assert!(shards.len() <= MAX_SHARDS && shards.iter().all(|shard| shard.diff.len() <= room));
             let shown: Vec<_> = shards.iter().flat_map(|shard| shard.diff.lines()).filter(|line| line.ends_with('>')).collect();
             let distinct: std::collections::HashSet<_> = shown.iter().copied().collect();
             prop_assert_eq!(shown.len(), distinct.len());

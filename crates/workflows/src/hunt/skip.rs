@@ -1,4 +1,4 @@
-//! Which changed files are not worth a model's time, or not for its eyes.
+//! Decides which changed files a hunt skips: those not worth reviewing, and those that may hold secrets.
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::git::origin::{self, Attributes, FileOrigin};
@@ -18,43 +18,43 @@ impl From<FileOrigin> for SkipReason {
     }
 }
 
-/// Decides by a file's path alone.
+/// The rules that decide from a file's path alone whether it is skipped.
 pub struct SkipRules<'a> {
     change: &'a Change,
     excluded: Gitignore,
-    /// The base's, so that a change cannot exempt itself.
-    trusted: Attributes,
-    /// The head's, which can only bring a file back in.
-    newest: Attributes,
+    /// The git attributes at the base. These decide, so that a change cannot exempt itself from review.
+    base_attributes: Attributes,
+    /// The git attributes at the head. They can bring a skipped file back in, but cannot skip one.
+    head_attributes: Attributes,
 }
 
 impl<'a> SkipRules<'a> {
     pub fn of(change: &'a Change, files: &[&ChangedFile], exclude: &[String]) -> Result<Self> {
         let entries: Vec<_> = files.iter().flat_map(|file| file.sides()).collect();
         let of_head = || change.repo.attributes(&change.revisions.head, &change.head, &entries);
-        let trusted = match &change.revisions.base {
+        let base_attributes = match &change.revisions.base {
             Some(base) => change.repo.attributes(base, &change.base, &entries)?,
             None => of_head()?,
         };
-        Ok(Self { change, excluded: exclusions(exclude)?, trusted, newest: of_head()? })
+        Ok(Self { change, excluded: exclusions(exclude)?, base_attributes, head_attributes: of_head()? })
     }
 
     pub fn reason(&self, path: &str) -> Option<SkipReason> {
         // A change cannot hide a folder by adding a manifest beside it either.
         let tree = if self.change.revisions.base.is_some() { &self.change.base } else { &self.change.head };
-        let origin = self.trusted.origin(path, origin::by_name(path, |other| tree.get(other).is_some()));
+        let origin = self.base_attributes.origin(path, origin::by_name(path, |other| tree.get(other).is_some()));
         if secret::is_env_file(path) {
             Some(SkipReason::Secret)
         } else if self.excluded.matched_path_or_any_parents(path, false).is_ignore() {
             Some(SkipReason::Excluded)
         } else {
-            origin.filter(|origin| !self.newest.denies(path, *origin)).map(Into::into)
+            origin.filter(|origin| !self.head_attributes.denies(path, *origin)).map(Into::into)
         }
     }
 
-    /// Whether a comment in the file may say that it is generated.
-    pub fn believes_comment(&self, path: &str) -> bool {
-        !self.newest.denies(path, FileOrigin::Generated)
+    /// Returns whether a comment in the file may mark it as generated. It may not if the git attributes say otherwise.
+    pub fn trusts_generated_mark(&self, path: &str) -> bool {
+        !self.head_attributes.denies(path, FileOrigin::Generated)
     }
 }
 
@@ -85,8 +85,12 @@ mod tests {
         let repo = Tree::of(&[]).repo;
         let revisions = Revisions { base: None, head: String::new() };
         let change = Change::none(&repo, &revisions, Snapshot::empty(&repo));
-        let skips =
-            SkipRules { change: &change, excluded, trusted: Attributes::default(), newest: Attributes::default() };
+        let skips = SkipRules {
+            change: &change,
+            excluded,
+            base_attributes: Attributes::default(),
+            head_attributes: Attributes::default(),
+        };
         for (path, expected) in [
             ("a/b/c.snap", Some(SkipReason::Excluded)),
             ("docs/a/b.md", Some(SkipReason::Excluded)),

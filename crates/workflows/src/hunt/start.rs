@@ -1,4 +1,4 @@
-//! Starting a hunt: everything that can be refused is refused before a run exists.
+//! Starts and resumes a hunt. Everything that can be rejected is checked before a run is recorded.
 
 use bugjury_core::config::{self, BugSettings, Config, HuntSettings, Limits, Overrides, is_ci};
 use bugjury_core::error::{Code, Error, Result};
@@ -35,28 +35,26 @@ pub struct HuntRequest<'a> {
     pub settings: Overrides<'a, HuntSettings>,
     pub limits: Overrides<'a, Limits>,
     pub fail_on: Option<Severity>,
-    /// Confirmed bugs go to the backlog, except in CI and for a pull request.
+    /// Whether confirmed bugs are filed in the backlog. They never are in CI, or for a pull request.
     pub capture: bool,
-    /// Earlier hunts are not built on.
+    /// Whether to ignore earlier hunts and start from scratch.
     pub fresh: bool,
     pub prove: bool,
-    /// The report goes to the pull request.
+    /// Whether to post the report on the pull request.
     pub post: bool,
-    /// It is one of an evaluation, which knows no earlier hunt and no dropped finding.
+    /// Whether the hunt is part of an evaluation. If so, it ignores earlier hunts and the backlog.
     pub is_trial: bool,
 }
 
 impl<'a> HuntRequest<'a> {
-    /// One that asks for nothing more.
+    /// Returns a request with the default options.
     pub fn of(scope: ScopeRequest, settings: Overrides<'a, HuntSettings>, limits: Overrides<'a, Limits>) -> Self {
-        let model = None;
-        let fail_on = None;
         Self {
             scope,
-            model,
+            model: None,
             settings,
             limits,
-            fail_on,
+            fail_on: None,
             capture: true,
             fresh: false,
             prove: false,
@@ -66,12 +64,12 @@ impl<'a> HuntRequest<'a> {
     }
 }
 
-/// What a request comes to, before a model is chosen.
+/// The settings and the change that a request resolves to, before a model is chosen.
 struct PreparedChange {
     config: Config,
     change: Change,
     diffs: ScopeDiffs,
-    /// Settings and dropped findings are the base's, so that a change cannot silence its own review.
+    /// Whether settings and dismissed findings are read from the base, so that a change cannot silence its own review.
     distrusts_head: bool,
 }
 
@@ -80,7 +78,7 @@ pub async fn dry_run(context: &CommandContext<'_>, request: &HuntRequest<'_>) ->
     let mut models = model::estimate_defaults(request.model.as_ref(), &config.models)?;
     models.all_mut().for_each(|model| *model = model.with_given_price(&config));
     Ok(HuntDryRun::of(
-        HuntPlan::draw(diffs, None, &change, config.hunt, models.smallest_context(), context.sink)?,
+        HuntPlan::build(diffs, None, &change, config.hunt, models.smallest_context(), context.sink)?,
         &models,
     ))
 }
@@ -102,9 +100,9 @@ pub async fn start(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> R
     let recipe = recipe(&models, &config.hunt, request);
     let is_pull = diffs.scope.kind == ScopeKind::PullRequest;
     let branch = if is_pull { Some(diffs.scope.label.clone()) } else { context.repo.symbolic("HEAD")? };
-    let remembers = !request.fresh && !request.is_trial && branch.is_some();
+    let is_incremental = !request.fresh && !request.is_trial && branch.is_some();
     let earlier =
-        if remembers { earlier_hunt(context, branch.as_deref(), &recipe, &change, &mut diffs)? } else { None };
+        if is_incremental { earlier_hunt(context, branch.as_deref(), &recipe, &change, &mut diffs)? } else { None };
     let proving = request.prove.then(|| proof_settings(context, &config, &change.revisions)).transpose()?;
     let wants_proof = request.prove && earlier.iter().flat_map(|earlier| &earlier.open).any(|bug| bug.proof.is_none());
     let failures = context.backends.failed_jurors(&models, &config);
@@ -116,11 +114,11 @@ pub async fn start(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> R
     }
     context.backends.inspect(&mut models, &config).await?;
     let clients = context.backends.connect(&models, &config, &config.limits).await?;
-    let mut plan = HuntPlan::draw(diffs, earlier, &change, config.hunt, models.smallest_context(), context.sink)?;
+    let mut plan = HuntPlan::build(diffs, earlier, &change, config.hunt, models.smallest_context(), context.sink)?;
     if !request.is_trial {
         plan.add_backlog(known_in_backlog(&change, &plan.scope, distrusts_head)?);
     }
-    plan.warn(models.doubts(), failures);
+    plan.set_warnings(models.doubts(), failures);
     plan.warnings.iter().for_each(|warning| context.notice(warning.clone()));
     if plan.shards.len() > 1 {
         context.notice(format!("The diff is cut into {} shards.", plan.shards.len()));
@@ -149,7 +147,7 @@ pub async fn start(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> R
     Ok(publish::publish(context, &run, end).await)
 }
 
-/// Drives a hunt on, and publishes its report. `fail_on`, if given, replaces the one that the hunt began with.
+/// Resumes a hunt, and publishes its report. `fail_on`, if given, replaces the one that the hunt began with.
 pub async fn resume(
     context: &CommandContext<'_>,
     id: &str,
@@ -162,7 +160,7 @@ pub async fn resume(
     Ok(publish::publish(context, &run, end).await)
 }
 
-/// The commits that a request would hunt, and how.
+/// Returns the commits that a request would hunt, and the digest of the models and settings that it would use.
 pub async fn recipe_of(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> Result<(Revisions, String)> {
     let PreparedChange { config, change, .. } = prepare(context, request).await?;
     let (models, _) = context.backends.choose(request.model.as_ref(), &config.models)?;
@@ -182,7 +180,7 @@ async fn prepare(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> Res
     config.hunt.check()?;
     config.limits.check()?;
     let change = Change::open(&context.repo, &target.revisions)?;
-    let diffs = ScopeDiffs::take(&target, &change, &config.hunt)?;
+    let diffs = ScopeDiffs::collect(&target, &change, &config.hunt)?;
     Ok(PreparedChange { config, change, diffs, distrusts_head })
 }
 
@@ -215,7 +213,7 @@ fn pull_to_post_on(context: &CommandContext, request: &HuntRequest) -> Result<Op
     }
 }
 
-/// All that decides a verdict. A hunt builds only on one with the same.
+/// Returns a digest of everything that decides a verdict. A hunt builds only on one with the same digest.
 fn recipe(models: &Models, settings: &HuntSettings, request: &HuntRequest) -> String {
     let settings = HuntSettings { exclude: Vec::new(), ..settings.clone() };
     text::digest(&json!([models.to_string(), settings, request.is_trial && request.prove]).to_string())

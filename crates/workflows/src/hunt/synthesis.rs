@@ -1,4 +1,5 @@
-//! Merges survivors with one root cause. Whatever the model says, each appears exactly once.
+//! Merges the confirmed bugs that a model says have the same root cause. Whatever the model answers, each bug appears
+//! exactly once in the result.
 
 use bugjury_core::text;
 use schemars::JsonSchema;
@@ -26,7 +27,8 @@ impl MergeGroup {
     }
 }
 
-/// `survivors` are in the order in which the model saw them, most severe first. So is the result.
+/// Merges each group into its most severe member. `survivors` must be in the order in which the model saw them, most
+/// severe first. The result keeps that order.
 pub fn merge(survivors: Vec<ConfirmedBug>, groups: &[MergeGroup]) -> Vec<ConfirmedBug> {
     let mut ungrouped: Vec<_> = survivors.into_iter().map(Some).collect();
     let mut leaders = Vec::new();
@@ -40,10 +42,10 @@ pub fn merge(survivors: Vec<ConfirmedBug>, groups: &[MergeGroup]) -> Vec<Confirm
         if members.is_empty() {
             continue;
         }
-        // If the model miscounted, its words may be about other bugs than these.
-        let is_sound = members.len() == positions.len();
+        // If the model named a bug that does not exist or is in another group, its text may be about other bugs.
+        let has_valid_members = members.len() == positions.len();
         let (position, mut leader) = members.remove(0);
-        if is_sound && !group.title.trim().is_empty() && !group.description.trim().is_empty() {
+        if has_valid_members && !group.title.trim().is_empty() && !group.description.trim().is_empty() {
             leader.title = text::clip(&text::collapse_whitespace(&group.title), TITLE_BYTES).into_owned();
             leader.description = text::clip(group.description.trim(), PROSE_BYTES).into_owned();
         }

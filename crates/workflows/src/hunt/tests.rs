@@ -1,4 +1,4 @@
-//! Whole hunts against a real journal, with random answers, failures and arrival orders.
+//! Tests whole hunts against a real journal, with random answers, failures and arrival orders.
 //!
 //! `Referee` restates the rules from outside: it sees only the calls and the answers that it gave.
 
@@ -73,7 +73,7 @@ fn report_of(hunt: &Hunt) -> HuntReport {
 /// A finder's answer. Each finding is (file, line, words, severity); line 0 is a place that does not exist.
 fn findings(found: &[(&str, usize, &str, &str)]) -> CallResult {
     let bug = |(file, line, words, severity): &(&str, usize, &str, &str)| json!({"file": file, "line": line, "title": words, "description": "", "severity": severity});
-    let spot = |(file, line, ..): &(&str, usize, &str, &str)| {
+    let location = |(file, line, ..): &(&str, usize, &str, &str)| {
         let excerpt = Excerpt { first_line: *line, lines: vec![format!("let value = step({});", line % 7)] };
         (*line > 0).then(|| Location { file: (*file).into(), line: Some(*line), side: DiffSide::Head, excerpt })
     };
@@ -81,7 +81,7 @@ fn findings(found: &[(&str, usize, &str, &str)]) -> CallResult {
         work: None,
         opened: None,
         value: json!({"bugs": found.iter().map(bug).collect::<Vec<_>>()}),
-        spots: found.iter().map(spot).collect(),
+        spots: found.iter().map(location).collect(),
     })
 }
 
@@ -93,7 +93,7 @@ fn vote(refuted: bool) -> CallResult {
     plain(json!({"refuted": refuted, "evidence": "f0.rs:1", "confidence": "high"}))
 }
 
-fn random_ending(call: &Call, rng: &mut Rng, failure_rate: f64) -> CallResult {
+fn random_result(call: &Call, rng: &mut Rng, failure_rate: f64) -> CallResult {
     if rng.f64() < failure_rate {
         return CallResult::Failed("scripted".into());
     }
@@ -173,8 +173,8 @@ impl Referee {
         }
     }
 
-    fn see_outcome(&mut self, call: &Call, ending: &CallResult, events: &[Event], settings: &HuntSettings) {
-        let value = ending.parse::<Value>().ok().map(|(value, _)| value);
+    fn see_outcome(&mut self, call: &Call, result: &CallResult, events: &[Event], settings: &HuntSettings) {
+        let value = result.parse::<Value>().ok().map(|(value, _)| value);
         if call.role == Role::Vote {
             self.votes
                 .entry(jury_of(call))
@@ -224,7 +224,7 @@ impl Referee {
         assert_eq!((ids.len(), BTreeSet::from_iter(&ids).len()), (distinct, distinct), "each survivor appears once");
         assert!(report.bugs.is_sorted_by_key(|bug| bug.severity));
 
-        let candidates = &hunt.harvest.candidates;
+        let candidates = &hunt.pool.candidates;
         assert!(
             candidates
                 .iter()
@@ -284,43 +284,44 @@ proptest! {
         seed: u64,
     ) {
         let mut rng = Rng::with_seed(seed);
-let mut referee = Referee::default();
-let journal = Journal::in_memory().unwrap();
+        let mut referee = Referee::default();
+        let journal = Journal::in_memory().unwrap();
         let log = new_record(&journal);
         let rebuild = || JournaledWorkflow::rebuild(Hunt::new(plan(settings.clone(), shards)), log).unwrap();
-        let mut course = rebuild();
-        course.advance(&|_| ()).unwrap();
-        while !course.open_calls().is_empty() {
-            referee.see_calls(course.open_calls(), &settings);
-            let mut arrived = course.open_calls().to_vec();
+        let mut journaled = rebuild();
+        journaled.advance(&|_| ()).unwrap();
+        while !journaled.open_calls().is_empty() {
+            referee.see_calls(journaled.open_calls(), &settings);
+            let mut arrived = journaled.open_calls().to_vec();
             rng.shuffle(&mut arrived);
             arrived.truncate([1, 1, 3, 9][rng.usize(..4)]);
-            let endings: Vec<_> = arrived.iter().map(|call| random_ending(call, &mut rng, failure_rate)).collect();
-            for (call, ending) in arrived.iter().zip(&endings) {
-                log.add_to_inbox(&call.id, &Outcome { call: call.id.clone(), ending: ending.clone() }).unwrap();
+            let results: Vec<_> = arrived.iter().map(|call| random_result(call, &mut rng, failure_rate)).collect();
+            for (call, result) in arrived.iter().zip(&results) {
+                log.add_to_inbox(&call.id, &Outcome { call: call.id.clone(), ending: result.clone() }).unwrap();
             }
             // Now and then the process dies here: with the answers in the inbox, or numbered but not acted on.
             if rng.usize(..25) == 0 {
                 if rng.bool() {
                     log.take_inbox::<Outcome>(log.row().unwrap().steps).unwrap();
                 }
-                course = rebuild();
+                journaled = rebuild();
             }
             let events = RefCell::new(Vec::new());
-            course.advance(&|event| events.borrow_mut().push(event.clone())).unwrap();
-            for (call, ending) in arrived.iter().zip(&endings) {
-                referee.see_outcome(call, ending, &events.borrow(), &settings);
+            journaled.advance(&|event| events.borrow_mut().push(event.clone())).unwrap();
+            for (call, result) in arrived.iter().zip(&results) {
+                referee.see_outcome(call, result, &events.borrow(), &settings);
             }
         }
-        let report = report_of(&course.workflow);
-        referee.see_report(&report, &course.workflow, shards);
+        let report = report_of(&journaled.workflow);
+        referee.see_report(&report, &journaled.workflow, shards);
         prop_assert_eq!(report_of(&rebuild().workflow), report);
     }
 }
 
 /// Steps a hunt with the given outcomes, and returns the calls that it then asks for.
 fn answer(hunt: &mut Hunt, outcomes: Vec<(&str, CallResult)>) -> Vec<Call> {
-    let outcomes: Vec<_> = outcomes.into_iter().map(|(call, ending)| Outcome { call: call.into(), ending }).collect();
+    let outcomes: Vec<_> =
+        outcomes.into_iter().map(|(call, result)| Outcome { call: call.into(), ending: result }).collect();
     hunt.step(&outcomes)
         .effects
         .into_iter()
@@ -383,28 +384,28 @@ fn findings_are_dropped_for_the_stated_reasons_most_severe_first() {
     ];
     answer(&mut hunt, vec![("rapid-0", findings(&found))]);
     let dropped: Vec<_> = hunt
-        .harvest
+        .pool
         .dropped
         .iter()
         .map(|d| (d.line.unwrap(), d.reason, d.holder.as_ref().map(|holder| holder.candidate)))
         .collect();
     let duplicate = |line| (line, DropReason::Duplicate, Some(0));
     assert_eq!(dropped, [(0, DropReason::BadLocation, None), duplicate(17), (90, DropReason::Budget, None)]);
-    assert_eq!(hunt.harvest.candidates.len(), 6);
+    assert_eq!(hunt.pool.candidates.len(), 6);
 }
 
-/// A hunt with one finder and one juror at a time, which confirms all that `found` holds.
+/// Runs a hunt with one finder and one juror at a time, in which every finding in `found` is confirmed.
 fn confirming(found: &[(&str, usize, &str, &str)]) -> (Hunt, Vec<Call>) {
     let (mut hunt, mut open) =
         started(HuntSettings { fleet: 1, votes: 1, refutations: 1, dry_streak: 1, ..HuntSettings::default() });
     let mut asked = Vec::new();
     while let Some(call) = open.pop() {
-        let ending = match call.role {
+        let result = match call.role {
             Role::Vote => Some(vote(false)),
             Role::Rapid | Role::Deep => Some(findings(if call.id == "rapid-0" { found } else { &[] })),
             _ => None,
         };
-        open.extend(ending.into_iter().flat_map(|ending| answer(&mut hunt, vec![(&call.id, ending)])));
+        open.extend(result.into_iter().flat_map(|result| answer(&mut hunt, vec![(&call.id, result)])));
         asked.push(call);
     }
     (hunt, asked)

@@ -1,4 +1,4 @@
-//! From the juries' verdicts to the bugs that stand, each with its id, and to those that are gone.
+//! Turns the juries' verdicts into the confirmed bugs, each with its id, and the earlier bugs that are gone.
 
 use std::collections::HashSet;
 
@@ -19,31 +19,31 @@ use super::workflow::Hunt;
 pub(super) struct JudgedCandidate<'a> {
     pub candidate: &'a Candidate,
     pub jury: &'a Jury,
-    /// Set if an earlier hunt had judged it.
+    /// Set if an earlier hunt had judged this candidate.
     pub retrial: Option<&'a Retrial>,
 }
 
 impl JudgedCandidate<'_> {
-    /// The bug that it was in an earlier hunt.
+    /// Returns the bug that an earlier hunt reported for this candidate, if any.
     pub fn was(&self) -> Option<&ConfirmedBug> {
         self.retrial?.was.as_ref()
     }
 
-    /// That of the most confident juror on one side.
+    /// Returns the evidence of the most confident juror among those who refuted, or among those who upheld.
     pub fn evidence(&self, refuted: bool) -> Option<String> {
         Some(text::clip(self.jury.strongest(refuted)?.evidence.trim(), PROSE_BYTES).into_owned())
     }
 }
 
-/// A finding that is stated again as more severe gets a jury of its own. If both juries confirm, the bug is the first
-/// of the two in this list, and has the history of either.
+/// Removes confirmed findings that restate another. A finding that is stated again with a higher severity gets its own
+/// jury. If both juries confirm, the first in the list is kept, and it inherits any link to an earlier hunt.
 fn without_restatements(confirmed: Vec<JudgedCandidate>) -> Vec<JudgedCandidate> {
     let mut kept: Vec<JudgedCandidate> = Vec::new();
     for judged in confirmed {
-        let own = judged.candidate;
+        let candidate = judged.candidate;
         let is_the_same = |other: &&mut JudgedCandidate| {
-            (&other.candidate.spot.file, other.candidate.spot.line) == (&own.spot.file, own.spot.line)
-                && other.candidate.signature().has_the_title_of(&own.signature())
+            (&other.candidate.spot.file, other.candidate.spot.line) == (&candidate.spot.file, candidate.spot.line)
+                && other.candidate.signature().has_the_title_of(&candidate.signature())
                 && (other.was().is_none() || judged.was().is_none())
         };
         match kept.iter_mut().find(is_the_same) {
@@ -56,35 +56,35 @@ fn without_restatements(confirmed: Vec<JudgedCandidate>) -> Vec<JudgedCandidate>
 }
 
 impl Hunt {
-    /// Each candidate's first jury in this hunt.
+    /// Returns each candidate with its first jury in this hunt.
     pub(super) fn first_juries(&self) -> impl Iterator<Item = JudgedCandidate<'_>> {
         let retrials = self.plan.earlier.as_ref().map_or(&[][..], |earlier| &earlier.retrials);
-        let all = self.harvest.candidates.iter().zip(&self.trials).enumerate();
-        all.filter_map(move |(number, (candidate, trial))| {
-            let retrial = match trial.occasion {
+        let all = self.pool.candidates.iter().zip(&self.cases).enumerate();
+        all.filter_map(move |(number, (candidate, case))| {
+            let retrial = match case.reason {
                 JuryReason::Found => None,
                 JuryReason::Pushed => retrials.get(number),
                 JuryReason::GreenTest { .. } => return None,
             };
-            Some(JudgedCandidate { candidate, jury: &trial.jury, retrial })
+            Some(JudgedCandidate { candidate, jury: &case.jury, retrial })
         })
     }
 
-    /// The juries that sat because a bug's test passed, each with that bug's id.
+    /// Returns the juries that judged a bug again because its test passed, each with that bug's id.
     pub(super) fn second_juries(&self) -> impl Iterator<Item = (&str, JudgedCandidate<'_>)> {
-        self.harvest.candidates.iter().zip(&self.trials).filter_map(|(candidate, trial)| match &trial.occasion {
+        self.pool.candidates.iter().zip(&self.cases).filter_map(|(candidate, case)| match &case.reason {
             JuryReason::GreenTest { bug, .. } => {
-                Some((bug.as_str(), JudgedCandidate { candidate, jury: &trial.jury, retrial: None }))
+                Some((bug.as_str(), JudgedCandidate { candidate, jury: &case.jury, retrial: None }))
             }
             JuryReason::Found | JuryReason::Pushed => None,
         })
     }
 
-    /// This hunt's, merged, and those that an earlier one left open. Most severe first.
-    /// One whose second jury has not decided stands, and the hunt is incomplete.
+    /// Returns this hunt's bugs after merging, and those that an earlier hunt left open, most severe first. A bug whose
+    /// second jury has not decided is kept, and the hunt is incomplete.
     pub(super) fn bugs(&self) -> Vec<ConfirmedBug> {
         let is_killed = |id: &str| {
-            self.second_juries().any(|(its, second)| its == id && second.jury.verdict() == JuryVerdict::Killed)
+            self.second_juries().any(|(bug_id, second)| bug_id == id && second.jury.verdict() == JuryVerdict::Killed)
         };
         let survivors = self.survivors();
         let mut groups = self.synthesis.as_ref().map(|synthesis| synthesis.groups.clone()).unwrap_or_default();
@@ -110,7 +110,8 @@ impl Hunt {
         bugs
     }
 
-    /// The candidates that their first jury confirmed, in an order that does not depend on when they were found.
+    /// Returns the candidates that their first jury confirmed, in an order that does not depend on when they were
+    /// found.
     pub(super) fn survivors(&self) -> Vec<ConfirmedBug> {
         let mut confirmed: Vec<_> =
             self.first_juries().filter(|it| it.jury.verdict() == JuryVerdict::Confirmed).collect();
@@ -120,19 +121,19 @@ impl Hunt {
         let retrials = self.plan.earlier.iter().flat_map(|earlier| &earlier.retrials);
         let mut given: HashSet<_> = retrials.flat_map(|retrial| &retrial.was).map(|bug| bug.id.clone()).collect();
         let fixed = self.plan.earlier.iter().flat_map(|earlier| &earlier.fixed).map(|bug| &bug.id);
-        let own = self.plan.filed.iter().flat_map(|item| item.ids.first());
-        let reserved: HashSet<_> = self.plan.settled.iter().flat_map(|it| &it.ids).chain(own).chain(fixed).collect();
+        let filed = self.plan.filed.iter().flat_map(|item| item.ids.first());
+        let reserved: HashSet<_> = self.plan.settled.iter().flat_map(|it| &it.ids).chain(filed).chain(fixed).collect();
         let open: HashSet<_> = self.plan.earlier.iter().flat_map(|earlier| &earlier.open).map(|bug| &bug.id).collect();
         let bug = |judged: JudgedCandidate| {
             let JudgedCandidate { candidate, jury, retrial } = judged;
             let id = judged.was().map_or_else(|| self.id_for(candidate, &reserved, &mut given), |was| was.id.clone());
             let was_open = open.contains(&id) || retrial.is_some_and(|it| it.was.is_some() && !it.was_fixed);
-            let spot = &candidate.spot;
+            let location = &candidate.spot;
             Some(ConfirmedBug {
                 id,
-                file: spot.file.clone(),
-                line: spot.line,
-                side: spot.side,
+                file: location.file.clone(),
+                line: location.line,
+                side: location.side,
                 title: candidate.title.clone(),
                 description: candidate.description.clone(),
                 severity: jury.severity(candidate.severity),
@@ -141,7 +142,7 @@ impl Hunt {
                 vote: jury.tally(),
                 evidence: judged.evidence(false)?,
                 confidence: jury.strongest(false)?.confidence,
-                excerpt: Excerpt::around(spot.excerpt.numbered(), spot.line.unwrap_or(0), 2),
+                excerpt: Excerpt::around(location.excerpt.numbered(), location.line.unwrap_or(0), 2),
                 merged: judged.was().map(|was| was.merged.clone()).unwrap_or_default(),
                 state: if was_open { Novelty::StillOpen } else { Novelty::New },
                 proof: None,
@@ -150,7 +151,8 @@ impl Hunt {
         without_restatements(confirmed).into_iter().filter_map(bug).collect()
     }
 
-    /// That of the known bug which it repeats, or else a new one from its code. `reserved` are those of known bugs.
+    /// Chooses a bug's id: that of the known bug which it repeats, or else a new one made from its code. `reserved`
+    /// holds the ids of known bugs, and `given` those that this hunt has already assigned.
     fn id_for(&self, candidate: &Candidate, reserved: &HashSet<&String>, given: &mut HashSet<String>) -> String {
         let repeated = self.known.repeated_by(candidate).into_iter().flat_map(|(known, _)| known.ids.first().cloned());
         let code = candidate.code_id();
@@ -161,14 +163,14 @@ impl Hunt {
         ids.find(|id| given.insert(id.clone())).unwrap_or_default()
     }
 
-    /// The bugs of earlier hunts that a jury of this one has killed, each with whether it was open until now.
+    /// Returns the bugs of earlier hunts that a jury in this hunt has killed, each with whether it was still open.
     fn refuted_bugs(&self) -> Vec<(ConfirmedBug, bool)> {
         let killed = self.first_juries().filter(|it| it.jury.verdict() == JuryVerdict::Killed);
         let refuted = killed.filter_map(|judged| {
-            let spot = &judged.candidate.spot;
+            let location = &judged.candidate.spot;
             let bug = ConfirmedBug {
-                line: spot.line,
-                side: spot.side,
+                line: location.line,
+                side: location.side,
                 evidence: judged.evidence(true)?,
                 proof: None,
                 ..judged.was()?.clone()
@@ -178,13 +180,15 @@ impl Hunt {
         refuted.collect()
     }
 
+    /// Returns the bugs that the earlier hunt had open, and that were killed here or whose file was deleted.
     pub(super) fn gone(&self) -> Vec<GoneBug> {
         let refuted = self.refuted_bugs().into_iter().filter(|(_, was_open)| *was_open);
         let deleted = self.plan.earlier.iter().flat_map(|earlier| earlier.gone.clone());
         refuted.map(|(bug, _)| GoneBug::of(&bug, &bug.evidence)).chain(deleted).collect()
     }
 
-    /// `bugs` are those that stand. A finder may have found a fixed one again.
+    /// Returns every bug that this hunt or an earlier one found to be fixed. Any that is among the confirmed `bugs` is
+    /// left out, since a finder has found it again.
     pub(super) fn fixed(&self, bugs: &[ConfirmedBug]) -> Vec<ConfirmedBug> {
         let earlier = self.plan.earlier.iter().flat_map(|earlier| earlier.fixed.clone());
         let all = self.refuted_bugs().into_iter().map(|(bug, _)| bug).chain(earlier);

@@ -1,4 +1,5 @@
-//! The hunt as a state machine: search, with juries beside it, then one synthesis, then the proofs.
+//! The hunt as a state machine. Finders search while juries judge what they find. Then one synthesis call merges the
+//! confirmed bugs, and with `--prove` each of them gets a test.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -22,24 +23,24 @@ use super::synthesis::Synthesis;
 pub struct Hunt {
     pub(super) plan: HuntPlan,
     pub(super) fleet: Fleet,
-    pub(super) harvest: CandidatePool,
-    /// One for each candidate, in the same order.
-    pub(super) trials: Vec<JuryCase>,
+    pub(super) pool: CandidatePool,
+    /// The jury of each candidate, in the same order as the candidates.
+    pub(super) cases: Vec<JuryCase>,
     /// The shards for which a scanner answered.
     pub(super) scanned: BTreeSet<usize>,
-    /// Those for which an analyst did.
+    /// The shards for which an analyst answered.
     pub(super) analysed: BTreeSet<usize>,
-    /// The bugs that the backlog and the earlier hunt have, whose ids a bug that repeats one keeps.
+    /// The bugs in the backlog and in the earlier hunt. A bug that repeats one of them takes its id.
     pub(super) known: KnownFindings,
     pub(super) failures: Vec<CallFailure>,
     pub(super) synthesis: Option<Synthesis>,
     calls: HuntCalls,
-    /// The candidate and seat of each vote that is out.
+    /// The candidate and the seat of each pending juror call, by call id.
     votes: HashMap<String, (usize, usize)>,
     has_concluded: bool,
-    /// By a bug's id.
+    /// The finished proofs, by bug id.
     pub(super) proofs: HashMap<String, Proof>,
-    /// The bug of each test author's call, and of each job, that is out.
+    /// The bug that each pending test author's call or proof job is for, by the id of the call or job.
     proving: HashMap<String, ConfirmedBug>,
     authors_asked: usize,
 }
@@ -47,35 +48,37 @@ pub struct Hunt {
 pub(super) struct JuryCase {
     pub jury: Jury,
     shard: usize,
-    pub occasion: JuryReason,
+    pub reason: JuryReason,
 }
 
 impl Workflow for Hunt {
     fn step(&mut self, outcomes: &[Outcome]) -> Step {
         let mut step = Step::default();
         // An earlier hunt's retrials are the first candidates.
-        (self.trials.len()..self.harvest.candidates.len())
-            .for_each(|number| self.open_jury(number, 0, JuryReason::Pushed, &mut step));
+        for number in self.cases.len()..self.pool.candidates.len() {
+            self.open_jury(number, 0, JuryReason::Pushed, &mut step);
+        }
         for outcome in outcomes {
-            if let Some(finder) = self.fleet.land(&outcome.call) {
-                self.harvest(&finder, outcome, &mut step);
+            if let Some(finder) = self.fleet.finish(&outcome.call) {
+                self.handle_finder_answer(&finder, outcome, &mut step);
             } else if let Some((number, seat)) = self.votes.remove(&outcome.call) {
                 let vote = self.parse::<Vote>(outcome, Role::Vote);
-                self.trials[number].jury.record(seat, vote.map(|(vote, _)| vote));
+                self.cases[number].jury.record(seat, vote.map(|(vote, _)| vote));
                 self.poll_jury(number, &mut step);
             } else if let Some(bug) = self.proving.remove(&outcome.call) {
-                self.examine(bug, outcome, &mut step);
+                self.handle_proof_step(bug, outcome, &mut step);
             } else {
                 self.synthesis = self.parse(outcome, Role::Synthesis).map(|(synthesis, _)| synthesis);
                 self.prove(&mut step);
             }
         }
-        // Slots are filled once the whole step is harvested, so that each new finder knows every claim.
+        // Slots are filled only after all of this step's answers are handled, so that each new finder knows every
+        // candidate.
         let finders = self
             .fleet
-            .refill(&self.plan, self.harvest.candidates.len())
+            .refill(&self.plan, self.pool.candidates.len())
             .into_iter()
-            .map(|finder| Effect::Call(self.calls.finder(&finder, &self.harvest)));
+            .map(|finder| Effect::Call(self.calls.finder(&finder, &self.pool)));
         step.effects.splice(0..0, finders);
         if self.fleet.is_idle() && self.votes.is_empty() && !self.has_concluded {
             self.conclude(&mut step);
@@ -91,13 +94,13 @@ impl Hunt {
         let open = plan.settled.iter().filter(|it| it.reason == DropReason::Duplicate && !it.ids.is_empty());
         Self {
             calls: HuntCalls::new(&plan),
-            harvest: CandidatePool { candidates, settled: KnownFindings::of(&plan.settled), dropped: Vec::new() },
+            pool: CandidatePool { candidates, already_judged: KnownFindings::of(&plan.settled), dropped: Vec::new() },
             known: KnownFindings::of(plan.filed.iter().chain(open)),
             plan,
             fleet: Fleet::default(),
             proofs: HashMap::new(),
             proving: HashMap::new(),
-            trials: Vec::new(),
+            cases: Vec::new(),
             scanned: BTreeSet::new(),
             analysed: BTreeSet::new(),
             authors_asked: 0,
@@ -108,23 +111,24 @@ impl Hunt {
         }
     }
 
-    fn harvest(&mut self, finder: &Finder, outcome: &Outcome, step: &mut Step) {
-        let known = self.harvest.candidates.len();
+    fn handle_finder_answer(&mut self, finder: &Finder, outcome: &Outcome, step: &mut Step) {
+        let known = self.pool.candidates.len();
         let had_ended = self.fleet.has_ended;
         let answer =
             self.parse::<FinderAnswer>(outcome, if finder.pass == Pass::Rapid { Role::Rapid } else { Role::Deep });
         let raw = answer.as_ref().map(|(findings, _)| findings.bugs.len());
-        if let Some((findings, spots)) = answer {
-            if finder.pass == Pass::Rapid { &mut self.scanned } else { &mut self.analysed }.insert(finder.shard);
-            self.harvest.sift(
+        if let Some((findings, locations)) = answer {
+            let covered_shards = if finder.pass == Pass::Rapid { &mut self.scanned } else { &mut self.analysed };
+            covered_shards.insert(finder.shard);
+            self.pool.add_findings(
                 &finder.id,
                 findings,
-                spots,
-                calls::most_findings(finder.pass),
+                locations,
+                calls::max_findings(finder.pass),
                 self.plan.settings.verify_budget,
             );
         }
-        let new = known..self.harvest.candidates.len();
+        let new = known..self.pool.candidates.len();
         let found = match raw {
             _ if !new.is_empty() => FinderResult::New,
             Some(_) if finder.claims < known && self.plan.searches_thoroughly => FinderResult::Outdated,
@@ -140,13 +144,16 @@ impl Hunt {
             dry_streak,
             dry_limit,
         }));
-        step.events.extend((self.fleet.has_ended && !had_ended).then_some(Event::SearchEnded));
+        if self.fleet.has_ended && !had_ended {
+            step.events.push(Event::SearchEnded);
+        }
         new.for_each(|number| self.open_jury(number, finder.shard, JuryReason::Found, step));
     }
 
-    /// Its jurors get the shard that shows its place, or else this one.
-    fn open_jury(&mut self, number: usize, shard: usize, occasion: JuryReason, step: &mut Step) {
-        let candidate = &self.harvest.candidates[number];
+    /// Opens a jury for the candidate with this `number`. Its jurors are shown the shard that has the candidate's
+    /// location, or else `shard`.
+    fn open_jury(&mut self, number: usize, shard: usize, reason: JuryReason, step: &mut Step) {
+        let candidate = &self.pool.candidates[number];
         let file = candidate.spot.file.clone();
         let line = candidate.spot.line;
         let shard = self.plan.shard_showing(&file, line).unwrap_or(shard);
@@ -157,22 +164,22 @@ impl Hunt {
             title: candidate.title.clone(),
             severity: candidate.severity,
         });
-        self.trials.push(JuryCase { jury: Jury::new(&self.plan.settings), shard, occasion });
+        self.cases.push(JuryCase { jury: Jury::new(&self.plan.settings), shard, reason });
         self.poll_jury(number, step);
     }
 
     /// Asks the jury's next round, or announces its verdict.
     fn poll_jury(&mut self, number: usize, step: &mut Step) {
-        let round = self.trials[number].jury.next_round();
-        let trial = &self.trials[number];
-        let candidate = &self.harvest.candidates[number];
-        let jury = &trial.jury;
+        let round = self.cases[number].jury.next_round();
+        let case = &self.cases[number];
+        let candidate = &self.pool.candidates[number];
+        let jury = &case.jury;
         for seat in round.clone() {
-            let call = self.calls.juror(number, seat, candidate, (trial.shard, &trial.occasion), round.start > 0);
+            let call = self.calls.juror(number, seat, candidate, (case.shard, &case.reason), round.start > 0);
             self.votes.insert(call.id.clone(), (number, seat));
             step.effects.push(Effect::Call(call));
         }
-        if !jury.is_out() {
+        if !jury.has_pending_votes() {
             let file = candidate.spot.file.clone();
             let line = candidate.spot.line;
             let title = candidate.title.clone();
@@ -184,13 +191,14 @@ impl Hunt {
                 verdict: jury.verdict(),
                 vote: jury.tally(),
             });
-            // The bugs that were merged into one that is now killed stand alone, and have no proof yet.
-            if matches!(trial.occasion, JuryReason::GreenTest { .. }) {
+            // If this jury killed a merged bug, its members become separate bugs, which have no proof yet.
+            if matches!(case.reason, JuryReason::GreenTest { .. }) {
                 self.prove(step);
             }
         }
     }
 
+    /// Asks for the synthesis if two or more bugs are confirmed, and otherwise goes straight to the proofs.
     fn conclude(&mut self, step: &mut Step) {
         self.has_concluded = true;
         let survivors = self.survivors();
@@ -202,27 +210,30 @@ impl Hunt {
         }
     }
 
+    /// Asks for a test of each bug that has no proof yet. It does nothing without `--prove`.
     fn prove(&mut self, step: &mut Step) {
-        let Some(briefing) = &self.plan.briefing else { return };
+        let Some(project_summary) = &self.plan.briefing else { return };
         let is_first_round = self.authors_asked == 0;
         for (position, bug) in (1..).zip(self.bugs()) {
             if bug.proof.is_some() || self.proving.values().any(|out| out.id == bug.id) {
                 continue;
             }
             self.authors_asked = if is_first_round { position } else { self.authors_asked + 1 };
-            let call = briefing.call(self.authors_asked, &bug);
+            let call = project_summary.call(self.authors_asked, &bug);
             self.proving.insert(call.id.clone(), bug);
             step.effects.push(Effect::Call(call));
         }
     }
 
-    /// An author's work goes to a job, and that job's result is the proof.
-    fn examine(&mut self, bug: ConfirmedBug, outcome: &Outcome, step: &mut Step) {
+    /// Handles a step of a proof. A test author's answer starts a job that runs the test, and that job's result is the
+    /// proof. If the test passed, the bug goes before a second jury.
+    fn handle_proof_step(&mut self, bug: ConfirmedBug, outcome: &Outcome, step: &mut Step) {
         let proof = match &outcome.ending {
             CallResult::Answered(Answer { work: Some(work), .. }) => {
                 let job = prover::job(&outcome.call, work.clone(), &bug);
                 self.proving.insert(job.id.clone(), bug);
-                return step.effects.push(Effect::Job(job));
+                step.effects.push(Effect::Job(job));
+                return;
             }
             _ => self.parse(outcome, Role::Prove).map(|(proof, _)| proof),
         };
@@ -234,12 +245,13 @@ impl Hunt {
         });
         let green_test = proof.green_test();
         self.proofs.insert(bug.id.clone(), proof);
-        if let Some(shown) = green_test {
-            self.harvest.candidates.push(Candidate::of(&bug));
-            self.open_jury(self.trials.len(), 0, JuryReason::GreenTest { bug: bug.id, shown }, step);
+        if let Some(test_text) = green_test {
+            self.pool.candidates.push(Candidate::of(&bug));
+            self.open_jury(self.cases.len(), 0, JuryReason::GreenTest { bug: bug.id, test_text }, step);
         }
     }
 
+    /// Parses a call's answer. If that fails, it records the failure and returns `None`.
     fn parse<'a, T: serde::de::DeserializeOwned>(
         &mut self,
         outcome: &'a Outcome,

@@ -1,4 +1,4 @@
-//! A recon's folder: the report, and each scout's notes.
+//! Creates and writes a recon's output folder, which holds the report and each scout's notes.
 
 use std::path::{Path, PathBuf};
 
@@ -14,8 +14,8 @@ use super::workflow::ReconResults;
 pub struct Artifacts(pub PathBuf);
 
 impl Artifacts {
-    /// A new folder in `parent`, named for the question.
-    pub fn claim(parent: &Path, question: &Question) -> Result<Self> {
+    /// Creates a new folder in `parent`, named after the question.
+    pub fn create(parent: &Path, question: &Question) -> Result<Self> {
         std::fs::create_dir_all(parent).map_err(Error::io("create", parent))?;
         let parent = parent.canonicalize().map_err(Error::io("enter", parent))?;
         let slug = question.slug();
@@ -35,10 +35,10 @@ impl Artifacts {
         self.0.to_string_lossy().into_owned()
     }
 
-    pub fn write(&self, report: &ReconReport, gathered: &ReconResults) -> Result<()> {
-        for (position, scouted) in gathered.scouts.iter().enumerate() {
-            if let Some(account) = &scouted.account {
-                let notes: String = account.notes.lines().map(|line| escape_controls_in_code(line) + "\n").collect();
+    pub fn write(&self, report: &ReconReport, results: &ReconResults) -> Result<()> {
+        for (position, result) in results.scouts.iter().enumerate() {
+            if let Some(answer) = &result.answer {
+                let notes: String = answer.notes.lines().map(|line| escape_controls_in_code(line) + "\n").collect();
                 files::replace(&self.0.join(scout_name(position) + ".md"), notes)?;
             }
         }

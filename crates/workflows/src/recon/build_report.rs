@@ -1,4 +1,4 @@
-//! From what a recon has gathered, finished or not, to its report.
+//! Builds a recon's report from the results that it has so far, finished or not.
 
 use bugjury_core::error::Result;
 use bugjury_core::event::{ReportStatus, RunTotals};
@@ -28,13 +28,13 @@ impl ReconPlan {
         }
     }
 
-    /// What can be said with no model.
+    /// Builds the report for `--model none`, from the index alone.
     pub fn report_from_index(&self, project: &IndexedProject, artifacts: String) -> Result<ReconReport> {
         let (found, matches) = match &self.survey {
-            Some(survey) => (survey.in_words(), Vec::new()),
+            Some(survey) => (survey.to_markdown(), Vec::new()),
             None => {
                 let matches = Needle::new(project, &self.question.text).matches(MATCHED_FILES, |_| true)?;
-                (matches_in_words(&matches), matches)
+                (describe_matches(&matches), matches)
             }
         };
         let mut report = self.unanswered(&[], artifacts, RunTotals::default());
@@ -50,45 +50,45 @@ impl ReconPlan {
 
     pub fn report(
         &self,
-        ReconResults { scouts, ruling }: &ReconResults,
+        ReconResults { scouts, verification }: &ReconResults,
         artifacts: String,
         totals: RunTotals,
     ) -> ReconReport {
         let mut report = self.unanswered(scouts, artifacts, totals);
-        let named = || scouts.iter().enumerate().map(|(position, scouted)| (scout_name(position), scouted));
+        let named = || scouts.iter().enumerate().map(|(position, result)| (scout_name(position), result));
         let miscited = |who: &str, fault: &String| format!("{who} cited {fault}");
         let mut faults = Vec::new();
-        for (name, scouted) in named() {
-            faults.extend(scouted.citations.faults.iter().map(|fault| miscited(&name, fault)));
-            if scouted.failure.is_some() {
+        for (name, result) in named() {
+            faults.extend(result.citations.faults.iter().map(|fault| miscited(&name, fault)));
+            if result.failure.is_some() {
                 report.incomplete_because.push(format!("{name} failed twice, so its territory is uncovered."));
             }
         }
-        match ruling {
-            Some(Ok((ruling, citations))) => {
+        match verification {
+            Some(Ok((verification, citations))) => {
                 faults.extend(citations.faults.iter().map(|fault| miscited("The answer above", fault)));
-                let said = |lines: &[String]| {
+                let tidy = |lines: &[String]| {
                     lines.iter().map(|line| collapse_whitespace(line)).filter(|line| !line.is_empty()).collect()
                 };
-                report.corrections = said(&ruling.corrections);
-                report.thin = said(&ruling.thin);
-                // The verifier cannot wave through what the program knows to be missing or wrong.
-                report.verdict = Some(match ruling.verdict {
+                report.corrections = tidy(&verification.corrections);
+                report.thin = tidy(&verification.thin);
+                // The verifier's verdict is downgraded if bugjury itself knows of a gap or a wrong citation.
+                report.verdict = Some(match verification.verdict {
                     _ if !report.incomplete_because.is_empty() => VerifierVerdict::Gaps,
                     VerifierVerdict::Confirmed if !faults.is_empty() || !report.corrections.is_empty() => {
                         VerifierVerdict::Corrections
                     }
                     verdict => verdict,
                 });
-                report.answer = ruling.answer.trim().to_owned();
+                report.answer = verification.answer.trim().to_owned();
                 report.source = AnswerSource::Verifier;
-                report.confidence = Some(ruling.confidence);
+                report.confidence = Some(verification.confidence);
             }
             _ => {
-                let failure = ruling.iter().filter_map(|ruling| ruling.as_ref().err());
+                let failure = verification.iter().filter_map(|verification| verification.as_ref().err());
                 report.incomplete_because.extend(failure.map(|cause| format!("The verifier failed: {cause}.")));
-                let summary = |(name, scouted): (String, &ScoutResult)| {
-                    Some(format!("- {name}: {}", collapse_whitespace(&scouted.account.as_ref()?.summary)))
+                let summary = |(name, result): (String, &ScoutResult)| {
+                    Some(format!("- {name}: {}", collapse_whitespace(&result.answer.as_ref()?.summary)))
                 };
                 if let summaries @ [_, ..] = &named().filter_map(summary).collect::<Vec<_>>()[..] {
                     report.answer = format!("These are the scouts' summaries, unverified.\n\n{}", summaries.join("\n"));
@@ -134,19 +134,19 @@ impl ReconPlan {
 
     fn coverage(&self, scouts: &[ScoutResult]) -> Vec<Coverage> {
         let each = self.partition.territories.iter().enumerate().map(|(position, territory)| {
-            let ScoutResult { account, failure, opened, citations } = scouts.get(position).cloned().unwrap_or_default();
+            let ScoutResult { answer, failure, opened, citations } = scouts.get(position).cloned().unwrap_or_default();
             Coverage {
                 name: territory.name.clone(),
                 paths: territory.region.paths.clone(),
                 files: territory.files,
                 bytes: territory.bytes,
-                covered: account.is_some(),
+                covered: answer.is_some(),
                 scout: scout_name(position),
                 opened,
                 cited: citations.files.iter().filter(|file| territory.region.holds(file)).count(),
-                summary: account.as_ref().map(|account| account.summary.clone()),
-                confidence: account.as_ref().map(|account| account.confidence),
-                uncertain: account.map(|account| account.uncertain).unwrap_or_default(),
+                summary: answer.as_ref().map(|answer| answer.summary.clone()),
+                confidence: answer.as_ref().map(|answer| answer.confidence),
+                uncertain: answer.map(|answer| answer.uncertain).unwrap_or_default(),
                 failure,
             }
         });
@@ -154,7 +154,7 @@ impl ReconPlan {
     }
 }
 
-fn matches_in_words(matches: &[NeedleMatch]) -> String {
+fn describe_matches(matches: &[NeedleMatch]) -> String {
     let item = |found: &NeedleMatch| {
         let place = code(&format!("{}:{}", found.file, found.line));
         match found.symbol.as_ref().zip(found.kind) {

@@ -1,4 +1,4 @@
-//! The calls that a recon makes, with their prompts filled in, and their answers.
+//! Builds the model calls of a recon (scouts and verifier), and defines the types of their answers.
 
 use std::sync::Arc;
 
@@ -37,7 +37,8 @@ pub fn scout_name(position: usize) -> String {
     format!("scout-{:02}", position + 1)
 }
 
-/// `shortfall` is why the first scout of this territory did not do.
+/// Builds the call for the scout of the territory at `position`. For a retry, `shortfall` says why the first call
+/// failed.
 pub fn scout(plan: &ReconPlan, position: usize, shortfall: Option<&str>) -> Call {
     let region = &plan.partition.territories[position].region;
     let (id, task) = match (scout_name(position), &plan.tasks[position]) {
@@ -53,26 +54,26 @@ pub fn scout(plan: &ReconPlan, position: usize, shortfall: Option<&str>) -> Call
 
 pub fn verifier(plan: &ReconPlan, scouts: &[ScoutResult]) -> Call {
     let room = plan.notes_room / scouts.len();
-    let each = |(position, (scouted, territory)): (usize, (&ScoutResult, &Territory))| {
-        let account = scouted.account.as_ref().map(|account| {
+    let each = |(position, (result, territory)): (usize, (&ScoutResult, &Territory))| {
+        let answer = result.answer.as_ref().map(|answer| {
             json!({
-                "notes": text::clip(&account.notes, room * 2 / 3), "is_cut": account.notes.len() > room * 2 / 3,
-                "confidence": account.confidence, "uncertain": lines_that_fit(account.uncertain.clone(), room / 12).join("\n"),
+                "notes": text::clip(&answer.notes, room * 2 / 3), "is_cut": answer.notes.len() > room * 2 / 3,
+                "confidence": answer.confidence, "uncertain": lines_that_fit(answer.uncertain.clone(), room / 12).join("\n"),
             })
         });
         let paths = territory.region.paths.iter().map(|path| text::escape_controls(path)).collect();
         json!({
-            "name": scout_name(position), "files": territory.files, "account": account, "opened": scouted.opened,
+            "name": scout_name(position), "files": territory.files, "account": answer, "opened": result.opened,
             "paths": lines_that_fit(paths, (room / 12).min(2000)).join("\n"),
-            "faults": lines_that_fit(scouted.citations.faults.clone(), room / 12).join("\n"),
+            "faults": lines_that_fit(result.citations.faults.clone(), room / 12).join("\n"),
         })
     };
     let variables = json!({
         "mode": plan.question.mode,
         "scouts": scouts.iter().zip(&plan.partition.territories).enumerate().map(each).collect::<Vec<_>>(),
-        "index": plan.survey.as_ref().map(Survey::in_words).map(|words| text::clip(&words, room / 12).into_owned()),
+        "index": plan.survey.as_ref().map(Survey::to_markdown).map(|words| text::clip(&words, room / 12).into_owned()),
     });
-    let subject = json!({"notes": scouts.iter().map(|scouted| scouted.account.is_some()).collect::<Vec<_>>()});
+    let subject = json!({"notes": scouts.iter().map(|result| result.answer.is_some()).collect::<Vec<_>>()});
     let task = render(include_str!("prompts/verifier.md"), &variables);
     let call = call(plan, "verifier".into(), Role::Verifier, subject, task, schema_of::<VerifierAnswer>());
     Call { checks: vec![AnswerCheck::Says { field: "answer".into() }], ..call }
@@ -85,16 +86,26 @@ fn call(plan: &ReconPlan, id: String, role: Role, mut subject: Value, task: Stri
         context: render(include_str!("prompts/context.md"), &json!({"question": plan.question.text})).into(),
         task: task.trim_end().into(),
     };
-    let checks = Vec::new();
-    let tier = Tier::Deep;
-    Call { id, role, tier, seat: None, urgent: false, subject, prompt, schema, checks, edit_scope: None, region: None }
+    Call {
+        id,
+        role,
+        tier: Tier::Deep,
+        seat: None,
+        urgent: false,
+        subject,
+        prompt,
+        schema,
+        checks: Vec::new(),
+        edit_scope: None,
+        region: None,
+    }
 }
 
-/// What came of one territory.
+/// The result of scouting one territory.
 #[derive(Clone, Debug, Default)]
 pub struct ScoutResult {
-    pub account: Option<ScoutAnswer>,
-    /// Why there is none, once both tries are over.
+    pub answer: Option<ScoutAnswer>,
+    /// Why there is no answer, after both tries have failed.
     pub failure: Option<String>,
     /// How many files its scout read, if that is known.
     pub opened: Option<usize>,

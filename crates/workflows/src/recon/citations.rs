@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 
 /// A symbol may be this many lines off, as when its decorator or its comment is cited.
 const NEAR: usize = 2;
-/// A bare `mod.rs:12` is checked against so many files of that name.
-const MOST_NAMESAKES: usize = 50;
+/// A citation with no folder, such as `mod.rs:12`, is checked against at most this many files of that name.
+const MAX_FILES_PER_NAME: usize = 50;
 
 const SYMBOL: &str = r"`((?:[\w$~]+(?:\.|::|#|->))*)([A-Za-z_$~][\w$]*)!?(?:\([^`]*\))?`";
 static LINES: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?::L?|#L)([0-9]{1,9})(?:[-–]L?([0-9]{1,9}))?"));
@@ -27,23 +27,24 @@ static SYMBOL_AFTER: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"^`? \
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Citations {
+    /// How many citations are correct.
     pub sound: usize,
-    /// Those that the sound ones name.
+    /// The files that the correct citations name.
     pub files: BTreeSet<String>,
-    /// A sentence for each of the others.
+    /// A sentence for each wrong citation.
     pub faults: Vec<String>,
 }
 
 #[derive(Debug, PartialEq)]
 struct Citation<'a> {
     written: &'a str,
-    /// The files that it may mean.
+    /// The files that the written path may refer to.
     files: Vec<&'a str>,
     lines: RangeInclusive<usize>,
     symbol: Option<&'a str>,
 }
 
-/// Does a recon's jobs: the input of each is a text whose citations are to be checked.
+/// The worker for a recon's jobs. Each job's input is a text whose citations are to be checked.
 pub struct CitationChecker(pub Arc<Change>);
 
 impl Worker for CitationChecker {
@@ -81,6 +82,7 @@ impl Worker for CitationChecker {
     }
 }
 
+/// Returns what is wrong with a citation of the file that has these `lines`, or `None` if it is correct.
 fn fault(Citation { lines: cited, symbol, .. }: &Citation, lines: &[&str], facts: &FileFacts) -> Option<String> {
     if *cited.start() == 0 || *cited.start() > lines.len() || *cited.end() > lines.len() + NEAR {
         return Some(format!("that file has {}", count(lines.len(), "line")));
@@ -89,7 +91,7 @@ fn fault(Citation { lines: cited, symbol, .. }: &Citation, lines: &[&str], facts
     let first = *cited.start();
     let last = (*cited.end()).min(lines.len());
     let near = &lines[first.saturating_sub(NEAR + 1)..(last + NEAR).min(lines.len())];
-    if near.iter().any(|line| has_word(line, symbol)) || facts.around(first).any(|holder| holder.name == symbol) {
+    if near.iter().any(|line| has_word(line, symbol)) || facts.around(first).any(|enclosing| enclosing.name == symbol) {
         return None;
     }
     Some(match facts.symbols.iter().find(|known| known.name == symbol && known.kind != SymbolKind::Impl) {
@@ -111,7 +113,7 @@ impl<'a> PathIndex<'a> {
         Self { extensions: by_name.keys().filter_map(|name| Some(name.rsplit_once('.')?.1)).collect(), by_name }
     }
 
-    /// Each once.
+    /// Returns the citations in `prose`, without duplicates.
     fn cited_in(&self, prose: &'a str) -> Vec<Citation<'a>> {
         let mut citations = Vec::new();
         let mut seen = HashSet::new();
@@ -119,7 +121,7 @@ impl<'a> PathIndex<'a> {
             let before = &prose[..found.get_match().start()];
             let after = &prose[found.get_match().end()..];
             let before = before.strip_suffix('`').unwrap_or(before);
-            let Some((written, files)) = self.at_end_of(before) else { continue };
+            let Some((written, files)) = self.path_at_end_of(before) else { continue };
             let lead = &before[..before.len() - written.len()];
             let lead = &lead[lead.floor_char_boundary(lead.len().saturating_sub(300))..];
             let named = SYMBOL_AFTER.captures(after).or_else(|| SYMBOL_BEFORE.captures(lead));
@@ -136,34 +138,38 @@ impl<'a> PathIndex<'a> {
         citations
     }
 
-    /// The path that ends this text, and the files that it may mean. A time, a port or a URL is none.
-    fn at_end_of(&self, before: &'a str) -> Option<(&'a str, Vec<&'a str>)> {
+    /// Returns the path at the end of `before`, and the files that it may refer to. Returns `None` if the text is part
+    /// of a time, a host and port, or a URL.
+    fn path_at_end_of(&self, before: &'a str) -> Option<(&'a str, Vec<&'a str>)> {
         let is_plain = |c: char| c.is_alphanumeric() || "/._-\\@+".contains(c);
         let near = before.char_indices().rev().take(500).take_while(|(_, c)| *c != '\n');
         // A path may hold spaces and brackets, so try every place where it could begin, longest first.
         let breaks = near.filter(|(_, c)| !is_plain(*c)).map(|(at, c)| at + c.len_utf8()).take(12);
         let line_start = before.len() - before.rsplit('\n').next()?.len();
-        let readings: Vec<_> = breaks.chain([line_start]).map(|start| &before[start..]).collect();
-        let known =
-            readings.iter().rev().map(|written| (*written, self.meant_by(written))).find(|(_, f)| !f.is_empty());
-        let word = readings[0];
+        let possible_paths: Vec<_> = breaks.chain([line_start]).map(|start| &before[start..]).collect();
+        let known = possible_paths
+            .iter()
+            .rev()
+            .map(|written| (*written, self.files_matching(written)))
+            .find(|(_, f)| !f.is_empty());
+        let word = possible_paths[0];
         let is_file =
             Language::of(word).is_some() || word.rsplit_once('.').is_some_and(|(_, end)| self.extensions.contains(end));
         known.or((is_file && !word.starts_with("//")).then(|| (word, Vec::new())))
     }
 
-    fn meant_by(&self, written: &str) -> Vec<&'a str> {
+    fn files_matching(&self, written: &str) -> Vec<&'a str> {
         let written = written.replace('\\', "/");
         let written = written.trim_start_matches("./");
         let named = self.by_name.get(file_name(written)).into_iter().flatten().copied();
         let ends = |long: &str, short: &str| long.strip_suffix(short).is_some_and(|start| start.ends_with('/'));
-        // A host agent may write the whole path of its copy.
+        // A host agent may write the absolute path in its own copy of the code.
         let is_whole = |path: &&str| {
             *path == written || (written.starts_with('/') && !written.starts_with("//") && ends(written, path))
         };
         match named.clone().filter(is_whole).max_by_key(|path| path.len()) {
             Some(path) => vec![path],
-            None => named.filter(|path| ends(path, written)).take(MOST_NAMESAKES).collect(),
+            None => named.filter(|path| ends(path, written)).take(MAX_FILES_PER_NAME).collect(),
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The files that a recon is about, indexed, and those that it leaves out.
+//! Selects and indexes the files that a recon covers, and counts those that it leaves out.
 
 use std::collections::BTreeMap;
 
@@ -10,21 +10,21 @@ use bugjury_engine::index::{self, ContentKind, DeclaredPackage, ImportGraph, Ind
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-const MOST_FILES: usize = 500_000;
-const PROSE_ENDINGS: [&str; 5] = [".md", ".mdx", ".rst", ".txt", ".adoc"];
+const MAX_FILES: usize = 500_000;
+const PROSE_EXTENSIONS: [&str; 5] = [".md", ".mdx", ".rst", ".txt", ".adoc"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LeftOut {
     Ignored,
     Vendored,
-    /// Lock files and minified ones too.
+    /// Generated files, including lock files and minified files.
     Generated,
     Binary,
     TooLarge,
     Secret,
     Link,
-    /// Or another repository inside this one. Each counts as one.
+    /// A submodule, or another repository inside this one. Each counts as one file.
     Submodule,
 }
 
@@ -33,44 +33,44 @@ bugjury_core::display_as_in_json!(LeftOut);
 pub struct IndexedProject {
     pub commit: String,
     pub snapshot: Snapshot,
-    /// In order of path.
+    /// The indexed files, sorted by path.
     pub files: Vec<IndexedFile>,
     pub packages: Vec<DeclaredPackage>,
     pub graph: ImportGraph,
-    /// The paths that were asked for. With none, it is the whole tree.
+    /// The paths that the user asked about. If it is empty, the whole tree is covered.
     pub paths: Vec<String>,
     pub left_out: BTreeMap<LeftOut, usize>,
 }
 
 impl IndexedProject {
-    /// Of the working tree as it is now. `starting` is told how many files will be indexed.
-    pub fn draw(repo: &Repo, mut paths: Vec<String>, starting: impl Fn(usize)) -> Result<Self> {
+    /// Indexes the current working tree. `on_start` is called first with the number of files that will be indexed.
+    pub fn build(repo: &Repo, mut paths: Vec<String>, on_start: impl Fn(usize)) -> Result<Self> {
         if paths.iter().any(String::is_empty) {
             paths.clear();
         }
         let (work, ignored) = rayon::join(|| repo.freeze_working_tree(), || repo.ignored_files());
         let work = work?;
-        let mut sieve = FileFilter { paths: &paths, left_out: BTreeMap::new() };
+        let mut filter = FileFilter { paths: &paths, left_out: BTreeMap::new() };
         let snapshot = Snapshot::open(repo, Some(&work.commit))?;
-        sieve.count_unseen(&work, &snapshot, &ignored?);
-        let entries: Vec<_> = snapshot.entries().filter(|entry| sieve.is_requested(&entry.path)).collect();
+        filter.count_unseen(&work, &snapshot, &ignored?);
+        let entries: Vec<_> = snapshot.entries().filter(|entry| filter.is_requested(&entry.path)).collect();
         let attributes = repo.attributes(&work.commit, &snapshot, &entries)?;
-        let is_kept = |entry: &&TreeEntry| sieve.keeps_name(entry, &snapshot, &attributes);
+        let is_kept = |entry: &&TreeEntry| filter.keeps_name(entry, &snapshot, &attributes);
         let entries: Vec<_> = entries.into_iter().filter(is_kept).collect();
-        if entries.len() > MOST_FILES {
-            let message = format!("There are {} files, and the limit is {MOST_FILES}. Name a folder.", entries.len());
+        if entries.len() > MAX_FILES {
+            let message = format!("There are {} files, and the limit is {MAX_FILES}. Name a folder.", entries.len());
             return Err(Error::new(Code::DiffTooLarge, message));
         }
-        starting(entries.len());
+        on_start(entries.len());
         let mut files = index::index_committed(repo, &entries)?;
-        files.retain(|file| sieve.keeps_text(file));
+        files.retain(|file| filter.keeps_text(file));
         if files.is_empty() {
-            return Err(sieve.nothing_left(repo, &snapshot));
+            return Err(filter.no_files_error(repo, &snapshot));
         }
         let manifests = snapshot.texts(files.iter().map(|file| file.path.as_str()).filter(|path| is_manifest(path)))?;
         let packages: Vec<_> = manifests.iter().filter_map(|(path, text)| DeclaredPackage::read(path, text)).collect();
         let graph = ImportGraph::of(&files, &packages);
-        let left_out = sieve.left_out;
+        let left_out = filter.left_out;
         Ok(Self { commit: work.commit, snapshot, files, packages, graph, paths, left_out })
     }
 
@@ -80,10 +80,10 @@ impl IndexedProject {
 }
 
 pub fn is_prose(path: &str) -> bool {
-    !path.contains('.') || PROSE_ENDINGS.iter().any(|ending| path.ends_with(ending))
+    !path.contains('.') || PROSE_EXTENSIONS.iter().any(|extension| path.ends_with(extension))
 }
 
-/// As "3 binary, 1 too large".
+/// Formats the counts of files that were left out, as in "3 binary, 1 too large".
 pub fn reasons(left_out: &BTreeMap<LeftOut, usize>) -> String {
     let each = left_out.iter().map(|(reason, files)| format!("{files} {}", reason.to_string().replace('_', " ")));
     each.collect::<Vec<_>>().join(", ")
@@ -104,11 +104,14 @@ impl FileFilter<'_> {
         self.paths.iter().any(|asked| asked == path)
     }
 
-    fn keeps(&mut self, unless: Option<LeftOut>) -> bool {
-        unless.map(|reason| *self.left_out.entry(reason).or_default() += 1).is_none()
+    /// Returns true if there is no reason to leave a file out. Otherwise it counts the file under that reason.
+    fn keeps(&mut self, reason_to_omit: Option<LeftOut>) -> bool {
+        let Some(reason) = reason_to_omit else { return true };
+        *self.left_out.entry(reason).or_default() += 1;
+        false
     }
 
-    /// What is in the working tree and not in the snapshot.
+    /// Counts the files that are in the working tree but not in the snapshot.
     fn count_unseen(&mut self, work: &Uncommitted, snapshot: &Snapshot, ignored: &[String]) {
         let lists = [
             (ignored, LeftOut::Ignored),
@@ -126,7 +129,8 @@ impl FileFilter<'_> {
         }
     }
 
-    /// What is named outright is kept, be it a file or a vendored folder.
+    /// Decides from a file's path whether to keep it. A file or a vendored folder that the user names explicitly is
+    /// kept.
     fn keeps_name(&mut self, entry: &TreeEntry, snapshot: &Snapshot, attributes: &Attributes) -> bool {
         let within =
             self.paths.iter().filter_map(|asked| strip_folder(asked, &entry.path)).min_by_key(|rest| rest.len());
@@ -151,7 +155,7 @@ impl FileFilter<'_> {
         })
     }
 
-    fn nothing_left(&self, repo: &Repo, snapshot: &Snapshot) -> Error {
+    fn no_files_error(&self, repo: &Repo, snapshot: &Snapshot) -> Error {
         let place = if self.paths.is_empty() { repo.root.display().to_string() } else { self.paths.join(", ") };
         let holds_a_path = |entry: &&TreeEntry| self.paths.iter().any(|asked| asked.starts_with(&entry.path));
         let cause = match snapshot.hidden.iter().filter(|entry| entry.kind == EntryKind::Submodule).find(holds_a_path) {

@@ -1,4 +1,4 @@
-//! What a recon pins at its start, and how it takes part in the life cycle of a run.
+//! The inputs that are stored when a recon starts, and the `RunInputs` implementation that lets the engine run it.
 
 use std::sync::Arc;
 

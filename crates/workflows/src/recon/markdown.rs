@@ -1,4 +1,5 @@
-//! The report as Markdown. An answer keeps its paragraphs, lists and code, and can add no other structure.
+//! Renders a recon's report as Markdown. A model's answer keeps its paragraphs, lists and code blocks, and any other
+//! markup in it is escaped.
 
 use bugjury_core::markdown::{code, prose};
 use bugjury_core::text::{self, escape_controls_in_code};
@@ -12,6 +13,7 @@ pub enum AnswerBlock {
     Code(String),
 }
 
+/// Splits a model's answer into paragraphs, list items and code blocks.
 pub fn blocks(answer: &str) -> Vec<AnswerBlock> {
     let mut blocks = Vec::new();
     let mut is_open = false;
@@ -53,7 +55,7 @@ impl ReconReport {
         let files = self.files().iter().map(|name| code(name)).collect::<Vec<_>>().join(", ");
         let parts = [
             Some(format!("# {}\n\n{}", prose(&self.question), self.standing())),
-            Some(format!("## Answer\n\n{}", passage(&self.answer))),
+            Some(format!("## Answer\n\n{}", render_answer(&self.answer))),
             diagram,
             Some("## Corrections".to_owned()),
             Some(if self.corrections.is_empty() { self.no_corrections().to_owned() } else { list(&self.corrections) }),
@@ -64,7 +66,7 @@ impl ReconReport {
     }
 }
 
-fn passage(answer: &str) -> String {
+fn render_answer(answer: &str) -> String {
     let mut page = String::new();
     let mut in_list = false;
     for block in blocks(answer) {
@@ -92,7 +94,7 @@ mod tests {
     fn paragraphs_lists_and_code_survive() {
         let answer = "It signs\nin `a_b`.\n1) One\n   - inner\n     more\n2. Two\n\n```py\n\tx = 1\n```\n## Coverage";
         assert_eq!(
-            passage(answer),
+            render_answer(answer),
             "It signs in `a_b`.\n\n1. One\n    - inner more\n2. Two\n\n```\n    x = 1\n```\n\n\\#\\# Coverage"
         );
     }
@@ -101,7 +103,7 @@ mod tests {
         #![proptest_config(bugjury_core::seeded!(2000))]
         #[test]
         fn an_answer_adds_no_other_structure(answer in r"(```|~~~|<img src=x>|!\[a\]\(b\)|\n# |\n\n|\n- |\n  1\. |\n---|\n> |\r|\x1b\[2J|[ -~]){0,14}") {
-            let page = format!("{}\n\n## End", passage(&answer));
+            let page = format!("{}\n\n## End", render_answer(&answer));
             let mut headings = 0;
             for event in Parser::new_ext(&page, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
                 headings += usize::from(matches!(event, Event::Start(Tag::Heading { .. })));

@@ -1,7 +1,7 @@
-//! Recon: scouts read a codebase in parallel, and one verifier tries to break what they claim.
+//! Recon: scouts read a codebase in parallel, and one verifier tries to disprove what they claim.
 //!
-//! `atlas`, `partition` and `outline` read the repository once, and pin what they find in a `Plan`.
-//! From there on, `course` does no I/O. `needle` and `survey` are what the index knows without a model.
+//! `indexed_project`, `partition` and `outline` read the repository once, and store what they find in a `ReconPlan`.
+//! From there on, `workflow` does no I/O. `needle` and `survey` answer from the index, without a model.
 
 mod artifacts;
 mod build_report;

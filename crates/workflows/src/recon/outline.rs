@@ -1,4 +1,4 @@
-//! What a scout is shown of its territory before it opens a file.
+//! Builds the outline of a territory that its scout is shown before it opens any file.
 
 use std::collections::BTreeMap;
 
@@ -18,9 +18,9 @@ use super::partition::Territory;
 use super::question::ReconMode;
 
 const MATCHED_FILES: usize = 12;
-const SYMBOLS_OF_A_FILE: usize = 8;
-/// What a definition takes in an outline at the least, besides its name.
-const LEAST_LINE_BYTES: usize = 20;
+const SYMBOLS_PER_FILE: usize = 8;
+/// The minimum size of a definition's line in an outline, not counting its name.
+const MIN_LINE_BYTES: usize = 20;
 
 #[derive(Serialize)]
 pub struct TerritoryOutline {
@@ -31,8 +31,8 @@ pub struct TerritoryOutline {
 }
 
 impl TerritoryOutline {
-    /// Its parts take at most `room` bytes, and a line each to say what was cut.
-    pub fn draw(
+    /// Builds an outline of at most `room` bytes, plus one line in each part to say what was cut.
+    pub fn build(
         project: &IndexedProject,
         needle: &Needle,
         mode: ReconMode,
@@ -40,24 +40,24 @@ impl TerritoryOutline {
         room: usize,
     ) -> Result<Self> {
         let holds = |path: &str| territory.region.holds(path);
-        let own: Vec<_> = (0..project.files.len()).filter(|&at| holds(&project.files[at].path)).collect();
+        let file_indexes: Vec<_> = (0..project.files.len()).filter(|&at| holds(&project.files[at].path)).collect();
         let matched = |found: &NeedleMatch| format!("{}:{}: {}", escape_controls(&found.file), found.line, found.code);
         let matches = if mode == ReconMode::Needle { needle.matches(MATCHED_FILES, holds)? } else { Vec::new() };
         let paths =
             lines_that_fit(territory.region.paths.iter().map(|path| escape_controls(path)).collect(), room / 10)
                 .join("\n");
-        let folders = lines_that_fit(folders(project, &own, room / 8), room / 8).join("\n");
+        let folders = lines_that_fit(folders(project, &file_indexes, room / 8), room / 8).join("\n");
         let matches = lines_that_fit(matches.iter().map(matched).collect(), room / 4).join("\n");
         let room = room.saturating_sub(paths.len() + folders.len() + matches.len());
-        Ok(Self { paths, folders, matches, files: files(project, needle, mode, own, room)? })
+        Ok(Self { paths, folders, matches, files: files(project, needle, mode, file_indexes, room)? })
     }
 }
 
-/// As many levels of folders as fit.
-fn folders(project: &IndexedProject, own: &[usize], room: usize) -> Vec<String> {
+/// Lists the territory's folders with their file counts, to as many levels as fit in `room` bytes.
+fn folders(project: &IndexedProject, file_indexes: &[usize], room: usize) -> Vec<String> {
     let down_to = |depth: usize| {
         let mut folders = BTreeMap::<_, usize>::new();
-        for folder in own.iter().map(|&at| parent_folder(&project.files[at].path)) {
+        for folder in file_indexes.iter().map(|&at| parent_folder(&project.files[at].path)) {
             let end = folder.match_indices('/').nth(depth).map_or(folder.len(), |(slash, _)| slash);
             *folders.entry(if folder.is_empty() { "." } else { &folder[..end] }).or_default() += 1;
         }
@@ -70,34 +70,37 @@ fn folders(project: &IndexedProject, own: &[usize], room: usize) -> Vec<String> 
     (1..12).map(down_to).take_while(fits).last().unwrap_or_else(|| down_to(0))
 }
 
-/// A needle's files are ranked mostly by the question, and a survey's by what refers to them.
+/// Lists the most relevant files with their main definitions. For a needle, files are ranked mostly by how well they
+/// match the question. For a survey, they are ranked mostly by how much other code refers to them.
 fn files(
     project: &IndexedProject,
     needle: &Needle,
     mode: ReconMode,
-    mut own: Vec<usize>,
+    mut file_indexes: Vec<usize>,
     room: usize,
 ) -> Result<String> {
-    let pull = |at: usize| {
+    let importance = |at: usize| {
         let file = &project.files[at];
         let is_a_start = file.facts.start.is_some() || paths::file_name(&file.path).starts_with("README");
-        let pull = f64::from(project.graph.pull(at) + if is_a_start { 10 } else { 0 }).ln_1p();
-        if origin::is_for_tests(&file.path) { pull / 4.0 } else { pull }
+        let score = f64::from(project.graph.pull(at) + if is_a_start { 10 } else { 0 }).ln_1p();
+        if origin::is_for_tests(&file.path) { score / 4.0 } else { score }
     };
-    let most = |measure: &dyn Fn(usize) -> f64| own.iter().map(|&at| measure(at)).fold(f64::MIN_POSITIVE, f64::max);
-    let most_pull = most(&pull);
-    let most_score = most(&|at| needle.scores[at]);
+    let max_of =
+        |measure: &dyn Fn(usize) -> f64| file_indexes.iter().map(|&at| measure(at)).fold(f64::MIN_POSITIVE, f64::max);
+    let max_importance = max_of(&importance);
+    let max_score = max_of(&|at| needle.scores[at]);
     let by_question = if mode == ReconMode::Needle { 0.8 } else { 0.3 };
-    let rank = |at: usize| by_question * needle.scores[at] / most_score + (1.0 - by_question) * pull(at) / most_pull;
-    own.sort_by_cached_key(|&at| std::cmp::Reverse((rank(at) * 1e9) as u64));
-    // Only what is shown is read, so the files are picked by what the index knows of their size in the outline.
+    let rank =
+        |at: usize| by_question * needle.scores[at] / max_score + (1.0 - by_question) * importance(at) / max_importance;
+    file_indexes.sort_by_cached_key(|&at| std::cmp::Reverse((rank(at) * 1e9) as u64));
+    // To avoid reading files that are not shown, estimate each file's size in the outline from the index.
     let mut stems = TermCache::default();
     let mut planned = 0;
     let mut picked = Vec::new();
-    for &at in &own {
+    for &at in &file_indexes {
         let file = &project.files[at];
         let symbols = main_symbols(project, needle, &mut stems, at);
-        planned += file.path.len() + symbols.iter().map(|symbol| symbol.name.len() + LEAST_LINE_BYTES).sum::<usize>();
+        planned += file.path.len() + symbols.iter().map(|symbol| symbol.name.len() + MIN_LINE_BYTES).sum::<usize>();
         if planned > room {
             break;
         }
@@ -116,27 +119,32 @@ fn files(
         if outline.len() + part.len() > room {
             break;
         }
-        outline = outline + &part;
-        shown = shown + 1;
+        outline += &part;
+        shown += 1;
     }
-    Ok(if shown < own.len() { outline + &format!("and {}", count(own.len() - shown, "more file")) } else { outline })
+    Ok(if shown < file_indexes.len() {
+        outline + &format!("and {}", count(file_indexes.len() - shown, "more file"))
+    } else {
+        outline
+    })
 }
 
-/// In order of line.
+/// Returns the most important definitions in the file at index `at`, sorted by line.
 fn main_symbols<'a>(project: &'a IndexedProject, needle: &Needle, stems: &mut TermCache, at: usize) -> Vec<&'a Symbol> {
     let mut symbols: Vec<_> = project.files[at].facts.symbols.iter().zip(&project.graph.references[at]).collect();
     symbols.retain(|(symbol, _)| !matches!(symbol.kind, SymbolKind::Impl | SymbolKind::Module));
     symbols.sort_by_cached_key(|(symbol, references)| {
         let size = f64::from(symbol.last_line - symbol.line).ln_1p() / 4.0;
-        let worth = needle.share(stems, &symbol.name) + f64::from(**references).ln_1p() + size;
-        std::cmp::Reverse((worth * 1e6) as u64)
+        let score = needle.name_score(stems, &symbol.name) + f64::from(**references).ln_1p() + size;
+        std::cmp::Reverse((score * 1e6) as u64)
     });
-    let mut symbols: Vec<_> = symbols.into_iter().take(SYMBOLS_OF_A_FILE).map(|(symbol, _)| symbol).collect();
+    let mut symbols: Vec<_> = symbols.into_iter().take(SYMBOLS_PER_FILE).map(|(symbol, _)| symbol).collect();
     symbols.sort_by_key(|symbol| symbol.line);
     symbols
 }
 
-pub fn scouting(mode: ReconMode, territory: &Territory, outline: &TerritoryOutline) -> String {
+/// Renders a scout's task.
+pub fn scout_task(mode: ReconMode, territory: &Territory, outline: &TerritoryOutline) -> String {
     let size = format!("{}, {}", text::count(territory.files, "file"), text::size(territory.bytes));
     render(include_str!("prompts/scout.md"), &json!({"mode": mode, "size": size, "outline": outline}))
 }

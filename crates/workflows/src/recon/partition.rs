@@ -1,4 +1,4 @@
-//! Deals the files out to at most three territories, by their paths and sizes alone.
+//! Divides the files into at most three territories, one for each scout, by their paths and sizes alone.
 
 use std::ops::Range;
 
@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::indexed_project::IndexedProject;
 
-/// The files and bytes from which a tree gets a second scout, and a third.
+/// The number of files, or of bytes, from which a project gets a second scout, and then a third.
 const MORE_SCOUTS: [(usize, usize); 2] = [(12, 32_000), (30, 96_000)];
 /// How far above an even share a territory may be before a folder in it is split, in percent.
 const SLACK: usize = 25;
-/// A piece below this part of a share stays beside its neighbours.
+/// A piece is small if its weight is at most an even share divided by this. Small pieces are assigned in order of path,
+/// so that adjacent ones stay together.
 const SMALL: usize = 8;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -34,10 +35,10 @@ pub struct Partition {
 /// A file, or a folder with all that is below it.
 #[derive(Clone, Debug)]
 struct Piece<'a> {
-    /// A folder's ends in a slash, and the top's is empty.
+    /// A folder's path ends in a slash. The root's path is empty.
     path: &'a str,
     files: Range<usize>,
-    /// Its bytes, and one for each file, so that empty ones are spread too.
+    /// Its size in bytes plus one for each file, so that empty files are spread out too.
     weight: usize,
 }
 
@@ -51,7 +52,7 @@ impl Piece<'_> {
     }
 }
 
-/// Paths and sizes, in order of path.
+/// The path and size of each file, sorted by path.
 struct FileSizes<'a>(&'a [(&'a str, usize)]);
 
 impl Partition {
@@ -62,7 +63,8 @@ impl Partition {
         Self::cut(&files, &others, &project.paths)
     }
 
-    /// `others` are the files of the tree that no territory may hold, and `asked` the paths that were named.
+    /// Divides `files` into territories. `others` are the files in the tree that no territory may hold, and `asked` are
+    /// the paths that the user named.
     fn cut(files: &[(&str, usize)], others: &[&str], asked: &[String]) -> Self {
         let listing = FileSizes(files);
         let top = listing.piece("", 0..files.len());
@@ -73,36 +75,38 @@ impl Partition {
         let limit = share + share * SLACK / 100;
         let mut pieces = Vec::new();
         let mut split = Vec::new();
-        let mut unsettled = vec![top];
-        let hands = loop {
-            while let Some(piece) = unsettled.pop() {
+        let mut pending = vec![top];
+        let groups = loop {
+            while let Some(piece) = pending.pop() {
                 let is_wider = asked.iter().any(|path| path.starts_with(piece.path) && !asked_whole(asked, piece.path));
                 if piece.is_folder() && (piece.weight > limit || is_wider) {
-                    split.extend((piece.weight > limit && !piece.path.is_empty()).then_some(piece.path));
-                    unsettled.extend(listing.children(&piece));
+                    if piece.weight > limit && !piece.path.is_empty() {
+                        split.push(piece.path);
+                    }
+                    pending.extend(listing.children(&piece));
                 } else {
                     pieces.push(piece);
                 }
             }
             pieces.sort_by_key(|piece| piece.files.start);
-            let hands = deal(&pieces, scouts, share);
-            let over = hands.iter().filter(|hand| weight(hand) > limit).flatten();
-            // A package is the last thing to be cut in two.
+            let groups = assign_pieces(&pieces, scouts, share);
+            let over = groups.iter().filter(|group| weight(group) > limit).flatten();
+            // Split a package only if no other large folder can be split.
             let choice = over
                 .filter(|piece| piece.is_folder())
                 .max_by_key(|piece| (piece.weight > share / SMALL, !listing.is_package(piece), piece.weight));
-            let Some(folder) = choice.cloned() else { break hands };
+            let Some(folder) = choice.cloned() else { break groups };
             pieces.retain(|piece| piece.path != folder.path);
             split.push(folder.path);
-            unsettled = listing.children(&folder);
+            pending = listing.children(&folder);
         };
         let territories: Vec<_> =
-            hands.iter().filter(|hand| !hand.is_empty()).map(|hand| territory(hand, others)).collect();
+            groups.iter().filter(|group| !group.is_empty()).map(|group| territory(group, others)).collect();
         Self { reason: reason(files.len(), bytes, territories.len(), split), territories }
     }
 }
 
-/// Whether a folder is one of the paths that were asked for, or lies in one.
+/// Returns whether a folder is one of the paths that were asked for, or lies inside one.
 fn asked_whole(asked: &[String], folder: &str) -> bool {
     asked.iter().any(|path| paths::strip_folder(path, folder).is_some())
 }
@@ -125,8 +129,8 @@ impl<'a> FileSizes<'a> {
     }
 
     fn is_package(&self, folder: &Piece) -> bool {
-        let is_its_manifest = |path: &str| is_manifest(path) && parent_folder(path).len() + 1 == folder.path.len();
-        self.0[folder.files.clone()].iter().any(|(path, _)| is_its_manifest(path))
+        let is_own_manifest = |path: &str| is_manifest(path) && parent_folder(path).len() + 1 == folder.path.len();
+        self.0[folder.files.clone()].iter().any(|(path, _)| is_own_manifest(path))
     }
 }
 
@@ -134,57 +138,62 @@ fn weight(pieces: &[Piece]) -> usize {
     pieces.iter().map(|piece| piece.weight).sum()
 }
 
-/// Large pieces go to whoever has least, heaviest first. The small ones then fill each hand up, in order of path.
-fn deal<'a>(pieces: &[Piece<'a>], scouts: usize, share: usize) -> Vec<Vec<Piece<'a>>> {
+/// Assigns the pieces to one group for each scout. Large pieces go to the lightest group, heaviest first. The small
+/// ones then fill up each group, in order of path.
+fn assign_pieces<'a>(pieces: &[Piece<'a>], scouts: usize, share: usize) -> Vec<Vec<Piece<'a>>> {
     let (mut large, small): (Vec<_>, Vec<_>) = pieces.iter().cloned().partition(|piece| piece.weight > share / SMALL);
     large.sort_by_key(|piece| std::cmp::Reverse(piece.weight));
-    let mut hands = vec![(0, Vec::new()); scouts];
-    let give = |(load, hand): &mut (usize, Vec<_>), piece: Piece<'a>| {
+    let mut groups = vec![(0, Vec::new()); scouts];
+    let give = |(load, group): &mut (usize, Vec<_>), piece: Piece<'a>| {
         *load += piece.weight;
-        hand.push(piece);
+        group.push(piece);
     };
     for piece in large {
-        hands.iter_mut().min_by_key(|(load, _)| *load).into_iter().for_each(|hand| give(hand, piece.clone()));
+        if let Some(group) = groups.iter_mut().min_by_key(|(load, _)| *load) {
+            give(group, piece);
+        }
     }
-    // What each hand that is not yet above it ends with.
+    // The weight to which the small pieces fill each group that is not already above it.
     let mut level = weight(pieces);
-    let mut loads = hands.iter().map(|(load, _)| *load).collect::<Vec<_>>();
+    let mut loads = groups.iter().map(|(load, _)| *load).collect::<Vec<_>>();
     loads.sort_unstable();
-    while let (hands_left, Some(&load)) = (loads.len(), loads.last())
-        && load * hands_left > level
+    while let Some(&load) = loads.last()
+        && load * loads.len() > level
     {
         level -= load;
         loads.pop();
     }
     let level = level.div_ceil(loads.len().max(1));
     for piece in small {
-        hands.iter_mut().find(|(load, _)| *load < level).into_iter().for_each(|hand| give(hand, piece.clone()));
+        if let Some(group) = groups.iter_mut().find(|(load, _)| *load < level) {
+            give(group, piece);
+        }
     }
-    let mut hands: Vec<_> = hands.into_iter().map(|(_, hand)| hand).collect();
-    hands.iter_mut().for_each(|hand| hand.sort_by_key(|piece| piece.files.start));
-    hands.sort_by_key(|hand| hand.first().map(|piece| piece.files.start));
-    hands
+    let mut groups: Vec<_> = groups.into_iter().map(|(_, group)| group).collect();
+    groups.iter_mut().for_each(|group| group.sort_by_key(|piece| piece.files.start));
+    groups.sort_by_key(|group| group.first().map(|piece| piece.files.start));
+    groups
 }
 
-fn territory(hand: &[Piece], others: &[&str]) -> Territory {
-    let mut paths: Vec<_> = hand.iter().map(Piece::shown).collect();
+fn territory(group: &[Piece], others: &[&str]) -> Territory {
+    let mut paths: Vec<_> = group.iter().map(Piece::shown).collect();
     paths.sort();
     let mut region = Region { paths, except: Vec::new() };
     region.except = others.iter().filter(|path| region.holds(path)).map(|path| (*path).to_owned()).collect();
-    let files: usize = hand.iter().map(|piece| piece.files.len()).sum();
-    let mut heaviest: Vec<_> = hand.iter().collect();
+    let files: usize = group.iter().map(|piece| piece.files.len()).sum();
+    let mut heaviest: Vec<_> = group.iter().collect();
     heaviest.sort_by_key(|piece| std::cmp::Reverse(piece.weight));
-    let name = match hand {
-        [first, .., last] if heaviest[0].weight * 50 < weight(hand) => format!("{} to {}", first.path, last.path),
+    let name = match group {
+        [first, .., last] if heaviest[0].weight * 50 < weight(group) => format!("{} to {}", first.path, last.path),
         _ => text::list_some(heaviest.iter().map(|piece| piece.shown()), 3),
     };
-    Territory { name, region, files, bytes: weight(hand) - files }
+    Territory { name, region, files, bytes: weight(group) - files }
 }
 
 fn reason(files: usize, bytes: usize, territories: usize, mut split: Vec<&str>) -> String {
     let size = format!("{} ({})", count(files, "file"), text::size(bytes));
     split.sort_unstable();
-    // A folder that was split on the way to one below it goes without saying.
+    // Name only the deepest folders that were split, since their parents were obviously split too.
     let deepest = split
         .iter()
         .enumerate()

@@ -1,4 +1,4 @@
-//! What was asked, and which kind of question that is.
+//! Validates the user's question, and decides from its wording whether it is a needle or a survey.
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::{secret, text};
@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 
-const MOST_BYTES: usize = 4000;
+const MAX_BYTES: usize = 4000;
 const SLUG_BYTES: usize = 60;
 
 const SURVEY: &str = r"(?ix) \b (?:
@@ -27,9 +27,9 @@ const NEEDLE: &str = r"(?ix) \b (?:
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ReconMode {
-    /// It asks for particular places.
+    /// The question asks for particular places in the code.
     Needle,
-    /// It asks for a map.
+    /// The question asks for an overview of the code.
     Survey,
 }
 
@@ -42,10 +42,11 @@ pub struct Question {
 }
 
 impl Question {
-    /// With no `mode`, the wording must tell it.
+    /// Validates a question. If `mode` is `None` it is inferred from the wording, and an ambiguous question is an
+    /// error.
     pub fn new(asked: &str, mode: Option<ReconMode>) -> Result<Self> {
-        if asked.len() > MOST_BYTES {
-            let message = format!("The question has {} bytes, and the limit is {MOST_BYTES}. Shorten it.", asked.len());
+        if asked.len() > MAX_BYTES {
+            let message = format!("The question has {} bytes, and the limit is {MAX_BYTES}. Shorten it.", asked.len());
             return Err(Error::new(Code::ReconQuestion, message));
         }
         let text = secret::mask(&text::collapse_whitespace(asked));
@@ -76,7 +77,7 @@ impl Question {
 
 fn mode_of(text: &str) -> Option<ReconMode> {
     let survey = text::pattern(SURVEY);
-    // "Where does it start?" is no needle for beginning with "where".
+    // Survey phrases are removed first, so that "Where does it start?" does not count as a needle because of "where".
     match (survey.is_match(text), text::pattern(NEEDLE).is_match(&survey.replace_all(text, "_"))) {
         (true, false) => Some(ReconMode::Survey),
         (false, true) => Some(ReconMode::Needle),

@@ -1,4 +1,4 @@
-//! The result of a recon, as `--json` prints it, and the wording that its other forms share.
+//! The result of a recon, as `--json` prints it, and the sentences that its other output formats share.
 
 use std::collections::BTreeMap;
 
@@ -26,9 +26,9 @@ pub enum VerifierVerdict {
 #[serde(rename_all = "lowercase")]
 pub enum AnswerSource {
     Verifier,
-    /// Their summaries, unverified.
+    /// The answer is the scouts' summaries, which were not verified.
     Scouts,
-    /// With no model.
+    /// The answer comes from the index, with no model.
     Index,
     /// There is no answer.
     Nobody,
@@ -39,21 +39,21 @@ bugjury_core::display_as_in_json!(VerifierVerdict);
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Recon")]
 pub struct ReconReport {
-    /// Null with no model.
+    /// The run's id. Null if no model was used.
     pub run: Option<String>,
     pub status: ReportStatus,
     pub question: String,
     pub mode: ReconMode,
-    /// Paragraphs and bullets.
+    /// The answer, as paragraphs and bullet points.
     pub answer: String,
-    /// Whose the answer is.
+    /// Where the answer came from.
     pub source: AnswerSource,
-    /// Null unless the answer is the verifier's, as is `confidence`.
+    /// The verifier's verdict. This and `confidence` are null unless the answer is the verifier's.
     pub verdict: Option<VerifierVerdict>,
     pub confidence: Option<Confidence>,
     /// What the verifier overturned, then each citation that failed its check.
     pub corrections: Vec<String>,
-    /// What the verifier says that nobody searched well.
+    /// The areas that the verifier says were not searched well.
     pub thin: Vec<String>,
     pub territories: Vec<Coverage>,
     /// False if only their instructions kept the scouts in their territories.
@@ -62,11 +62,11 @@ pub struct ReconReport {
     pub left_out_because: BTreeMap<LeftOut, usize>,
     /// The folder that holds `report.md` and the notes.
     pub artifacts: String,
-    /// For a survey, what the index knows.
+    /// For a survey, the facts that come from the index.
     pub survey: Option<Survey>,
     /// For a survey, its subsystems as a Mermaid flowchart.
     pub diagram: Option<String>,
-    /// For a needle with no model, best first.
+    /// For a needle with no model, the matches in the index, best first.
     pub matches: Vec<NeedleMatch>,
     pub incomplete_because: Vec<String>,
     /// Why the run stopped early. It can be resumed.
@@ -80,16 +80,16 @@ pub struct ReconReport {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Coverage {
     pub name: String,
-    /// Files, and folders with a slash at the end. What is left out may lie in those.
+    /// The territory's files and folders. A folder ends in a slash, and may contain files that were left out.
     pub paths: Vec<String>,
     pub files: usize,
     pub bytes: usize,
-    /// Whether a scout came back from it. With no model, the index covers all.
+    /// Whether the territory's scout answered. It is always true with no model, since the index covers everything.
     pub covered: bool,
     pub scout: String,
     /// How many files the scout read; null where we cannot see its tools.
     pub opened: Option<usize>,
-    /// How many files its notes cite soundly.
+    /// How many files the scout's notes cite correctly.
     pub cited: usize,
     pub summary: Option<String>,
     pub confidence: Option<Confidence>,
@@ -97,7 +97,7 @@ pub struct Coverage {
     pub failure: Option<String>,
 }
 
-/// `--dry-run`.
+/// The result of `recon --dry-run`.
 #[derive(Debug, Serialize, JsonSchema)]
 #[schemars(rename = "ReconDryRun")]
 pub struct ReconDryRun {
@@ -111,18 +111,20 @@ pub struct ReconDryRun {
 }
 
 impl Coverage {
-    pub fn in_brief(&self) -> String {
+    pub fn short_description(&self) -> String {
         format!("{}: {} ({}, {})", self.scout, self.name, count(self.files, "file"), text::size(self.bytes))
     }
 
-    fn in_full(&self, source: AnswerSource) -> String {
-        let fate = match (self.confidence, self.opened) {
+    fn full_description(&self, source: AnswerSource) -> String {
+        let outcome = match (self.confidence, self.opened) {
             _ if source == AnswerSource::Index => return format!("{} ({})", self.name, count(self.files, "file")),
             (None, _) => format!("UNCOVERED: {}", self.failure.as_deref().unwrap_or("its scout has not come back")),
-            (Some(sure), Some(opened)) => format!("Opened {opened}, cited {}; {sure} confidence", self.cited),
-            (Some(sure), None) => format!("Cited {}; {sure} confidence", self.cited),
+            (Some(confidence), Some(opened)) => {
+                format!("Opened {opened}, cited {}; {confidence} confidence", self.cited)
+            }
+            (Some(confidence), None) => format!("Cited {}; {confidence} confidence", self.cited),
         };
-        format!("{}. {fate}.", self.in_brief())
+        format!("{}. {outcome}.", self.short_description())
     }
 }
 
@@ -131,7 +133,7 @@ impl ReconReport {
         if self.status == ReportStatus::Complete { Exit::Done } else { Exit::Incomplete }
     }
 
-    /// How far the answer can be trusted.
+    /// Returns a line that says how far the answer can be trusted.
     pub fn standing(&self) -> String {
         let trust = match (self.source, self.verdict.zip(self.confidence)) {
             (_, Some((verdict, confidence))) => format!("Verdict: {verdict}, with {confidence} confidence."),
@@ -143,17 +145,17 @@ impl ReconReport {
         format!("{incomplete}A {}. {trust}", self.mode)
     }
 
-    /// What stands under Corrections if there are none.
+    /// Returns the text for the Corrections section when there are no corrections.
     pub fn no_corrections(&self) -> &'static str {
         if self.source == AnswerSource::Verifier { "None." } else { "None, as no verifier has answered." }
     }
 
-    /// The lines of Coverage.
+    /// Returns the lines of the Coverage section.
     pub fn coverage(&self) -> Vec<String> {
         let mut lines: Vec<_> = self.incomplete_because.iter().map(|cause| format!("Incomplete: {cause}")).collect();
-        lines.extend(self.territories.iter().map(|territory| territory.in_full(self.source)));
+        lines.extend(self.territories.iter().map(|territory| territory.full_description(self.source)));
         lines.extend(self.thin.iter().map(|thin| format!("Thin: {thin}")));
-        // A verifier has weighed these.
+        // The scouts' doubts are listed only if no verifier has already weighed them.
         for territory in self.territories.iter().filter(|_| self.source != AnswerSource::Verifier) {
             lines.extend(territory.uncertain.iter().map(|doubt| format!("{} is unsure: {doubt}", territory.scout)));
         }
@@ -164,7 +166,7 @@ impl ReconReport {
         lines
     }
 
-    /// The names of the files in `artifacts`.
+    /// Returns the names of the files in the `artifacts` folder.
     pub fn files(&self) -> Vec<String> {
         let notes = self.territories.iter().filter(|territory| territory.summary.is_some());
         ["report.md".to_owned()].into_iter().chain(notes.map(|territory| format!("{}.md", territory.scout))).collect()
@@ -172,9 +174,9 @@ impl ReconReport {
 }
 
 impl ReconDryRun {
-    /// The territories, and why these.
+    /// Returns lines that list the territories, and say why the project was divided that way.
     pub fn lines(&self) -> Vec<String> {
-        let territories = self.territories.iter().map(|territory| format!("  {}", territory.in_brief()));
+        let territories = self.territories.iter().map(|territory| format!("  {}", territory.short_description()));
         let opening = format!("This is a {}. {}", self.mode, self.reason);
         [opening].into_iter().chain(territories).chain(left_out(&self.left_out_because)).collect()
     }

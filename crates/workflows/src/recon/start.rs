@@ -1,4 +1,4 @@
-//! Starts a recon. Whatever can be refused is refused before a run exists.
+//! Starts a recon. Everything that can be rejected is checked before a run is recorded.
 
 use std::path::PathBuf;
 
@@ -25,14 +25,14 @@ const MANY_FILES: usize = 1000;
 pub struct ReconRequest<'a> {
     pub question: Question,
     pub paths: &'a [String],
-    /// Where the folder of artifacts is made.
+    /// The folder in which the recon's output folder is created.
     pub out: Option<PathBuf>,
     pub model: Option<ModelChoice>,
     pub limits: Overrides<'a, Limits>,
 }
 
 pub fn dry_run(context: &CommandContext, request: &ReconRequest) -> Result<ReconDryRun> {
-    Ok(ReconPlan::bare(request.question.clone(), &index_project(context, request)?).dry_run())
+    Ok(ReconPlan::without_scouts(request.question.clone(), &index_project(context, request)?).dry_run())
 }
 
 /// Plans a recon, records it as a run, and drives that run. With no model, the index answers and there is no run.
@@ -42,17 +42,12 @@ pub async fn start(context: &CommandContext<'_>, request: &ReconRequest<'_>) -> 
     (request.limits)(&mut config.limits);
     config.limits.check()?;
     let project = index_project(context, request)?;
-    let plan = ReconPlan::bare(request.question.clone(), &project);
+    let plan = ReconPlan::without_scouts(request.question.clone(), &project);
     let parent =
         request.out.as_ref().map_or(context.repo.common_dir.join("bugjury/recon"), |out| context.folder.join(out));
-    if request
-        .model
-        .as_ref()
-        .map(|choice| &choice.spec)
-        .or(config.models.deep.as_ref())
-        .is_some_and(|spec| spec == "none")
-    {
-        let artifacts = Artifacts::claim(&parent, &plan.question)?;
+    let model_spec = request.model.as_ref().map(|choice| &choice.spec).or(config.models.deep.as_ref());
+    if model_spec.is_some_and(|spec| spec == "none") {
+        let artifacts = Artifacts::create(&parent, &plan.question)?;
         let report = plan.report_from_index(&project, artifacts.name())?;
         return artifacts.write(&report, &ReconResults::default()).map(|()| RunEnd::Reported(report));
     }
@@ -68,10 +63,10 @@ pub async fn start(context: &CommandContext<'_>, request: &ReconRequest<'_>) -> 
     let plan = plan.for_models(&project, [models.fast.context, models.deep.context], !models.fast.is_host())?;
 
     let revisions = Revisions { base: Some(project.commit.clone()), head: project.commit.clone() };
-    // Freeing a large index takes as long as recording the run.
+    // Freeing a large index takes as long as recording the run, so another thread does it.
     std::thread::spawn(|| drop(project.files));
     let change = Change::none(&context.repo, &revisions, project.snapshot);
-    let inputs = ReconInputs { revisions, models, artifacts: Artifacts::claim(&parent, &plan.question)?.name(), plan };
+    let inputs = ReconInputs { revisions, models, artifacts: Artifacts::create(&parent, &plan.question)?.name(), plan };
     let label = RunLabel {
         id: Journal::new_run_id(),
         title: text::clip(&inputs.plan.question.text, 120).into_owned(),
@@ -84,7 +79,7 @@ pub async fn start(context: &CommandContext<'_>, request: &ReconRequest<'_>) -> 
 fn index_project(context: &CommandContext, request: &ReconRequest) -> Result<IndexedProject> {
     let hint = "Put the whole question in quotes, and any paths after it.";
     let paths = request.paths.iter().map(|word| context.repo.path_of(&context.folder, word, hint));
-    IndexedProject::draw(&context.repo, paths.collect::<Result<_>>()?, |files| {
+    IndexedProject::build(&context.repo, paths.collect::<Result<_>>()?, |files| {
         if files >= MANY_FILES {
             context.notice(format!("Indexing {}.", count(files, "file")));
         }

@@ -10,26 +10,27 @@ use serde::{Deserialize, Serialize};
 
 use super::indexed_project::{IndexedProject, is_prose};
 
-const MOST_SUBSYSTEMS: usize = 16;
-const MOST_ARROWS: usize = 32;
-/// In percent of all source: a folder above this is opened, and a part below that stays with its folder.
+const MAX_SUBSYSTEMS: usize = 16;
+const MAX_ARROWS: usize = 32;
+/// A folder that holds more than this percentage of all source is split into its children.
 const HEAVY: usize = 40;
+/// A child that holds less than this percentage of all source stays with its parent folder.
 const LIGHT: usize = 1;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Subsystem {
-    /// A file, or a folder less the subsystems that lie in it.
+    /// A file or a folder. A folder does not include the other subsystems inside it.
     pub path: String,
     pub files: usize,
     pub bytes: usize,
-    /// By another subsystem's path, how many files here import from it.
+    /// For the path of each other subsystem, how many files in this one import from it.
     pub imports: BTreeMap<String, usize>,
 }
 
-/// Positions of files, by their subsystem's path.
+/// The indexes of each subsystem's files, by the subsystem's path.
 type SubsystemFiles<'a> = BTreeMap<&'a str, Vec<usize>>;
 
-/// Heaviest first. Tests are left aside, if there is anything else.
+/// Returns the project's subsystems, largest first. Tests are left out, unless there is no other code.
 pub fn find(project: &IndexedProject) -> Vec<Subsystem> {
     let files = &project.files;
     let kinds: [fn(&IndexedFile) -> bool; 3] =
@@ -38,12 +39,13 @@ pub fn find(project: &IndexedProject) -> Vec<Subsystem> {
     let source: Vec<_> = kinds.iter().map(of_kind).find(|found: &Vec<_>| !found.is_empty()).unwrap_or_default();
     let groups = group(files, source);
     let shown = |path: &str| if path.is_empty() { "./" } else { path }.to_owned();
-    let mut homes = vec![None; files.len()];
-    groups.iter().for_each(|(path, members)| members.iter().for_each(|&at| homes[at] = Some(*path)));
+    let mut subsystem_of = vec![None; files.len()];
+    groups.iter().for_each(|(path, members)| members.iter().for_each(|&at| subsystem_of[at] = Some(*path)));
     let subsystem = |(path, members): (&&str, &Vec<usize>)| {
         let mut imports = BTreeMap::<String, usize>::new();
         for &at in members {
-            let mut targets: Vec<_> = project.graph.imports[at].iter().filter_map(|&other| homes[other]).collect();
+            let mut targets: Vec<_> =
+                project.graph.imports[at].iter().filter_map(|&other| subsystem_of[other]).collect();
             targets.sort_unstable();
             targets.dedup();
             targets
@@ -67,7 +69,8 @@ fn group(files: &[IndexedFile], source: Vec<usize>) -> SubsystemFiles<'_> {
     loop {
         let closed =
             groups.iter().filter(|(path, _)| (path.is_empty() || path.ends_with('/')) && !opened.contains(*path));
-        let heavy = closed.map(|(path, members)| (weight(members), *path)).filter(|(its, _)| its * 100 > total * HEAVY);
+        let heavy =
+            closed.map(|(path, members)| (weight(members), *path)).filter(|(bytes, _)| bytes * 100 > total * HEAVY);
         let Some((_, folder)) = heavy.max() else { return groups };
         opened.push(folder);
         let mut children = SubsystemFiles::new();
@@ -76,7 +79,7 @@ fn group(files: &[IndexedFile], source: Vec<usize>) -> SubsystemFiles<'_> {
             let end = path[folder.len()..].find('/').map_or(path.len(), |slash| folder.len() + slash + 1);
             children.entry(&path[..end]).or_default().push(at);
         }
-        // Single files are subsystems only where most of the source lies loose.
+        // A single file becomes a subsystem only if much of the source lies directly in this folder.
         let loose: usize = children.iter().filter(|(path, _)| !path.ends_with('/')).map(|(_, file)| weight(file)).sum();
         let mut children: Vec<_> = children.into_iter().collect();
         children.sort_by_cached_key(|(_, members)| std::cmp::Reverse(weight(members)));
@@ -84,17 +87,19 @@ fn group(files: &[IndexedFile], source: Vec<usize>) -> SubsystemFiles<'_> {
         for (path, members) in children {
             let counts =
                 weight(&members) * 100 >= total * LIGHT && (path.ends_with('/') || loose * 100 > total * HEAVY);
-            if counts && groups.len() + 1 < MOST_SUBSYSTEMS {
+            if counts && groups.len() + 1 < MAX_SUBSYSTEMS {
                 groups.insert(path, members);
             } else {
                 rest.extend(members);
             }
         }
-        groups.extend((!rest.is_empty()).then_some((folder, rest)));
+        if !rest.is_empty() {
+            groups.insert(folder, rest);
+        }
     }
 }
 
-/// A Mermaid flowchart. An arrow's number is that of the files that import.
+/// Renders the subsystems as a Mermaid flowchart. The number on an arrow counts the importing files.
 pub fn diagram(subsystems: &[Subsystem]) -> String {
     // Mermaid reads `#NN;` as a character, and gives meaning to much of the rest.
     let escaped =
@@ -113,7 +118,7 @@ pub fn diagram(subsystems: &[Subsystem]) -> String {
     let mut drawn = vec![false; subsystems.len()];
     let (strongest, others): (Vec<_>, Vec<_>) =
         arrows.into_iter().partition(|(from, ..)| !std::mem::replace(&mut drawn[*from], true));
-    let mut arrows: Vec<_> = strongest.into_iter().chain(others).take(MOST_ARROWS).collect();
+    let mut arrows: Vec<_> = strongest.into_iter().chain(others).take(MAX_ARROWS).collect();
     arrows.sort_unstable();
     lines.extend(arrows.iter().map(|(from, to, files)| format!("    s{from} -->|{files}| s{to}")));
     lines.join("\n")

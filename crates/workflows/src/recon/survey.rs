@@ -1,4 +1,4 @@
-//! What the index alone can say of how a codebase is built.
+//! Describes how a codebase is built from the index alone: its subsystems, entry points and most used symbols.
 
 use bugjury_core::git::origin;
 use bugjury_core::markdown::code;
@@ -11,15 +11,15 @@ use serde::{Deserialize, Serialize};
 use super::indexed_project::IndexedProject;
 use super::subsystems::{self, Subsystem};
 
-const MOST_ENTRY_POINTS: usize = 12;
-const MOST_SYMBOLS: usize = 20;
+const MAX_ENTRY_POINTS: usize = 12;
+const MAX_SYMBOLS: usize = 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Survey {
     pub subsystems: Vec<Subsystem>,
-    /// Programs first, then the tops of libraries.
+    /// The entry points: programs first, then the roots of libraries.
     pub entry_points: Vec<EntryPoint>,
-    /// The most referenced.
+    /// The symbols that are referenced most.
     pub symbols: Vec<ReferencedSymbol>,
 }
 
@@ -49,8 +49,8 @@ impl Survey {
         }
     }
 
-    /// As paragraphs and bullets.
-    pub fn in_words(&self) -> String {
+    /// Renders the survey as Markdown paragraphs and bullet points.
+    pub fn to_markdown(&self) -> String {
         let subsystem = |Subsystem { path, files, bytes, imports }: &Subsystem| {
             let mut used: Vec<_> = imports.iter().collect();
             used.sort_by_key(|(_, files)| std::cmp::Reverse(**files));
@@ -98,17 +98,17 @@ fn entry_points(project: &IndexedProject) -> Vec<EntryPoint> {
     found.retain(|(_, at, ..)| !origin::is_for_tests(&project.files[*at].path));
     found.sort_by_key(|&(rank, at, ..)| (at, rank));
     found.dedup_by_key(|(_, at, ..)| *at);
-    // A program that draws on much of the tree is more likely the product than a tool beside it.
+    // A program that imports many files is more likely to be the product than an auxiliary tool.
     found.sort_by_key(|&(rank, at, ..)| (rank, std::cmp::Reverse(project.graph.imports[at].len())));
     let entry = |(_, at, line, why): (_, usize, u32, _)| EntryPoint {
         file: project.files[at].path.clone(),
         line: line as usize,
         why,
     };
-    found.into_iter().take(MOST_ENTRY_POINTS).map(entry).collect()
+    found.into_iter().take(MAX_ENTRY_POINTS).map(entry).collect()
 }
 
-/// Any other module may have a function `main`.
+/// Returns whether `path` is the root of a Rust binary. A function `main` in any other module is not an entry point.
 fn is_rust_program(path: &str) -> bool {
     file_name(path) == "main.rs" || file_name(parent_folder(path)) == "bin"
 }
@@ -119,7 +119,7 @@ fn most_referenced(project: &IndexedProject) -> Vec<ReferencedSymbol> {
     let each = source.flat_map(|(file, counts)| file.facts.symbols.iter().zip(counts).map(move |(s, n)| (file, s, *n)));
     let mut symbols: Vec<_> = each.filter(|(.., references)| *references > 0).collect();
     symbols.sort_by_key(|(.., references)| std::cmp::Reverse(*references));
-    let shown = symbols.into_iter().take(MOST_SYMBOLS).map(|(file, symbol, references)| ReferencedSymbol {
+    let shown = symbols.into_iter().take(MAX_SYMBOLS).map(|(file, symbol, references)| ReferencedSymbol {
         symbol: file.facts.full_name(symbol),
         kind: symbol.kind,
         file: file.path.clone(),

@@ -1,15 +1,15 @@
 //! Reads the calls that a test makes, and the literals in their arguments.
 //!
-//! It goes by tokens, not by a grammar: a `[bug] test` runner may be for any language, and Rust's checks are macros,
-//! whose arguments no grammar parses.
+//! It uses tokens and not a grammar, for two reasons. A `[bug] test` runner may be for any language, and Rust's
+//! assertions are macros, whose arguments no grammar parses.
 
 use std::sync::LazyLock;
 
 use bugjury_core::text::pattern;
 use regex::Regex;
 
-/// How many names are followed to the values that they stand for.
-const MOST_STEPS: usize = 3;
+/// How many times in a row a variable is resolved to the value that was assigned to it.
+const MAX_STEPS: usize = 3;
 
 #[derive(Clone, Debug, PartialEq)]
 enum Token {
@@ -26,11 +26,11 @@ pub struct CallInTest {
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Argument {
-    /// The parameter that it is given to, as in `percent=150`.
+    /// The parameter's name if this is a keyword argument, as in `percent=150`.
     pub keyword: Option<String>,
-    /// Those in it, and in what its names stand for.
+    /// The literals in the argument, and in the values of the variables that it uses.
     pub literals: Vec<String>,
-    /// It takes its values from a table, so the literals are those of all its rows.
+    /// Whether the argument takes its values from a table of cases. If so, `literals` covers all the rows.
     pub is_from_table: bool,
 }
 
@@ -55,19 +55,20 @@ fn tokens(code: &str) -> Vec<Token> {
     TOKEN.captures_iter(code).filter_map(token).collect()
 }
 
-/// The literals in a piece of code, spelled as they are in an `Argument`.
+/// Returns the literals in a piece of code, spelled as they are in an `Argument`.
 pub fn literals_in(code: &str) -> Vec<String> {
     tokens(code).into_iter().filter_map(|token| if let Token::Literal(it) = token { Some(it) } else { None }).collect()
 }
 
-/// The calls in `test`, each after those inside its arguments. A name that the test does not bind is looked up in `file`.
+/// Returns the calls in `test`, each after the calls in its arguments. A variable that the test does not assign is
+/// looked up in `file`.
 pub fn calls(test: &str, file: &str) -> Vec<CallInTest> {
     let scopes = [tokens(test), tokens(file)];
-    let own = &scopes[0];
+    let test_tokens = &scopes[0];
     let mut found = Vec::new();
-    for (at, pair) in own.windows(2).enumerate() {
+    for (at, pair) in test_tokens.windows(2).enumerate() {
         let [Token::Name(name), Token::Mark('(')] = pair else { continue };
-        let inside = until(&own[at + 2..], &[]);
+        let inside = until(&test_tokens[at + 2..], &[]);
         let mut arguments = Vec::new();
         let mut rest = inside;
         while !rest.is_empty() {
@@ -81,7 +82,7 @@ pub fn calls(test: &str, file: &str) -> Vec<CallInTest> {
     found.into_iter().map(|(_, call)| call).collect()
 }
 
-/// The tokens before the bracket that closes them in, or before one of `ends` that stands in no further bracket.
+/// Returns the tokens up to the first unmatched closing bracket, or up to the first of `ends` that is outside brackets.
 fn until<'a>(tokens: &'a [Token], ends: &[char]) -> &'a [Token] {
     let mut depth = 0;
     let is_end = |token: &Token| match token {
@@ -106,11 +107,11 @@ fn argument(written: &[Token], scopes: &[Vec<Token>]) -> Argument {
         value => (None, value),
     };
     let mut argument = Argument { keyword, ..Argument::default() };
-    gather(value, scopes, MOST_STEPS, &mut argument);
+    collect_literals(value, scopes, MAX_STEPS, &mut argument);
     argument
 }
 
-fn gather(value: &[Token], scopes: &[Vec<Token>], steps: usize, argument: &mut Argument) {
+fn collect_literals(value: &[Token], scopes: &[Vec<Token>], steps: usize, argument: &mut Argument) {
     for (at, token) in value.iter().enumerate() {
         let is_member = at > 0 && value[at - 1] == Token::Mark('.');
         let is_label = matches!(value.get(at + 1), Some(Token::Mark('(' | ':' | '=')));
@@ -119,7 +120,7 @@ fn gather(value: &[Token], scopes: &[Vec<Token>], steps: usize, argument: &mut A
             Token::Name(name) if steps > 0 && !is_member && !is_label => {
                 if let Some((bound, is_table)) = scopes.iter().find_map(|scope| binding(scope, name)) {
                     argument.is_from_table |= is_table;
-                    gather(bound, scopes, steps - 1, argument);
+                    collect_literals(bound, scopes, steps - 1, argument);
                 }
             }
             _ => {}
@@ -127,7 +128,8 @@ fn gather(value: &[Token], scopes: &[Vec<Token>], steps: usize, argument: &mut A
     }
 }
 
-/// What a name is first given, and whether that is a table of several values: by a loop, a decorator or a tuple.
+/// Returns the first value that is assigned to `name`, and whether it is a table of several values, as it is in a loop,
+/// a decorator or a tuple.
 fn binding<'a>(tokens: &'a [Token], name: &str) -> Option<(&'a [Token], bool)> {
     let is_word = |token: &Token, words: &[&str]| matches!(token, Token::Name(it) if words.contains(&it.as_str()));
     for (at, token) in tokens.iter().enumerate() {
@@ -170,7 +172,7 @@ fn binding<'a>(tokens: &'a [Token], name: &str) -> Option<(&'a [Token], bool)> {
     None
 }
 
-/// What a loop goes over, without its body.
+/// Returns the expression that a loop iterates over, without the loop's body.
 fn loop_values(tokens: &[Token]) -> &[Token] {
     let line = until(tokens, &['\n', ':']);
     &line[..line.windows(2).position(|pair| pair == [Token::Mark('{'), Token::Mark('\n')]).unwrap_or(line.len())]

@@ -1,6 +1,6 @@
-//! Whether a variant really uses other inputs than its reproduction.
+//! Checks that a sealed variant really uses different inputs from its reproduction.
 //!
-//! A variant that changes one argument and keeps another lets through a fix that singles out the one that it kept.
+//! If a variant changes one argument and keeps another, it passes a fix that special-cases the argument that it kept.
 
 use bugjury_core::error::Result;
 use bugjury_core::git::{Tree, origin};
@@ -29,7 +29,8 @@ pub struct MarkedInput {
     pub fixed_by: Option<String>,
 }
 
-/// Why the variant is too like the reproduction, if it is. `tree` has both tests, and `statement` is what they check.
+/// Returns why the variant is too like the reproduction, or `None` if it differs enough. `tree` has both tests, and
+/// `statement` is what they check.
 pub fn too_alike(
     tree: &Tree,
     reproduction: &TestId,
@@ -39,15 +40,15 @@ pub fn too_alike(
 ) -> Result<Option<String>> {
     let calls_of = |test: &TestId| -> Result<_> {
         let file = tree.text(&test.file)?.unwrap_or_default();
-        let own = layout::definition(&file, test).map(|(_, code)| calls_in_test::calls(&code, &file));
-        Ok((own.unwrap_or_default(), calls_in_test::calls(&file, &file)))
+        let matching = layout::definition(&file, test).map(|(_, code)| calls_in_test::calls(&code, &file));
+        Ok((matching.unwrap_or_default(), calls_in_test::calls(&file, &file)))
     };
     let (visible, visible_file) = calls_of(reproduction)?;
     let (sealed, sealed_file) = calls_of(variant)?;
     let visible = if visible.is_empty() { visible_file } else { visible };
     let Some(name) = call_under_test(tree, &visible, marks)? else { return Ok(None) };
     let named = |calls: Vec<CallInTest>| calls.into_iter().filter(|call| call.name == name).collect::<Vec<_>>();
-    let sealed = Some(named(sealed)).filter(|own| !own.is_empty()).unwrap_or_else(|| named(sealed_file));
+    let sealed = Some(named(sealed)).filter(|matching| !matching.is_empty()).unwrap_or_else(|| named(sealed_file));
     let visible = named(visible);
 
     let words = collapse_whitespace(statement).to_lowercase();
@@ -55,7 +56,7 @@ pub fn too_alike(
         |quote: &str| !quote.trim().is_empty() && words.contains(&collapse_whitespace(quote).to_lowercase());
     let fixed = marks.inputs.iter().filter(|input| input.fixed_by.as_deref().is_some_and(is_quoted));
     let fixed: Vec<_> = fixed.flat_map(|input| spellings(&input.value)).collect();
-    let kept_by = |call: &CallInTest| visible.iter().find_map(|seen| kept_input(seen, call, &fixed));
+    let kept_by = |call: &CallInTest| visible.iter().find_map(|visible_call| kept_input(visible_call, call, &fixed));
     let kept: Vec<_> = sealed.iter().map(kept_by).collect();
     Ok(match kept.first() {
         None => Some(format!("its test does not call `{name}`, as the visible test does.")),
@@ -68,12 +69,13 @@ pub fn too_alike(
     })
 }
 
-/// An author may write a string with its quotes or without.
+/// Returns the literals that `value` may mean, since an author may write a string with or without its quotes.
 fn spellings(value: &str) -> Vec<String> {
     [calls_in_test::literals_in(value), vec![format!("\"{value}\"")]].concat()
 }
 
-/// The one that the author names, if the project defines it. Otherwise it is the last with a literal argument.
+/// Returns the name of the function under test. It is the one that the author names, if the project defines it, and
+/// otherwise the last one that is called with a literal argument.
 fn call_under_test(tree: &Tree, calls: &[CallInTest], marks: &InputMarks) -> Result<Option<String>> {
     let sources = tree.texts(|path| origin::is_source(path) && (path.ends_with(".rs") || !source::is_test(path)))?;
     let is_defined = |name: &str| {
@@ -84,14 +86,14 @@ fn call_under_test(tree: &Tree, calls: &[CallInTest], marks: &InputMarks) -> Res
         sources.values().any(|text| definition.is_match(text))
     };
     let candidates: Vec<_> = calls.iter().filter(|call| !is_part_of_the_runner(&call.name)).collect();
-    let mut own: Vec<_> = candidates.iter().copied().filter(|call| is_defined(&call.name)).collect();
-    if own.is_empty() {
+    let mut matching: Vec<_> = candidates.iter().copied().filter(|call| is_defined(&call.name)).collect();
+    if matching.is_empty() {
         // A default export has whatever name the test gives it.
-        own = candidates;
+        matching = candidates;
     }
-    own.retain(|call| call.arguments.iter().any(|argument| !argument.literals.is_empty()));
+    matching.retain(|call| call.arguments.iter().any(|argument| !argument.literals.is_empty()));
     let claimed = marks.call.as_deref().and_then(|call| call.split('(').next()?.rsplit(['.', ':']).next());
-    let chosen = own.iter().find(|call| Some(call.name.as_str()) == claimed.map(str::trim)).or(own.last());
+    let chosen = matching.iter().find(|call| Some(call.name.as_str()) == claimed.map(str::trim)).or(matching.last());
     Ok(chosen.map(|call| call.name.clone()))
 }
 
@@ -104,14 +106,14 @@ fn is_part_of_the_runner(name: &str) -> bool {
         || ["assert", "expect"].iter().chain(&is_matcher).any(|start| name.starts_with(start))
 }
 
-/// A free input of the reproduction's call that the variant's call has too.
-fn kept_input(seen: &CallInTest, call: &CallInTest, fixed: &[String]) -> Option<String> {
+/// Returns an input that the variant's `call` shares with the reproduction's, and that the statement does not fix.
+fn kept_input(visible_call: &CallInTest, call: &CallInTest, fixed: &[String]) -> Option<String> {
     let counterpart = |position: usize, argument: &Argument| {
         let by_keyword =
             call.arguments.iter().find(|other| other.keyword.is_some() && other.keyword == argument.keyword);
         by_keyword.or(call.arguments.get(position))
     };
-    seen.arguments.iter().enumerate().find_map(|(position, argument)| {
+    visible_call.arguments.iter().enumerate().find_map(|(position, argument)| {
         let mut free = argument.literals.iter().filter(|literal| !fixed.contains(literal));
         let other = counterpart(position, argument)?;
         if argument.is_from_table || other.is_from_table {

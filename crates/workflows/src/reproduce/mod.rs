@@ -1,4 +1,5 @@
-//! A test that is red twice: what a test author hands in, and whether it shows what it claims to.
+//! Checks the tests that a model writes to reproduce a bug. A test counts only if it fails an assertion twice on the
+//! untouched code. Both `bug` and `hunt --prove` use this module.
 
 mod calls_in_test;
 mod inputs;
@@ -21,9 +22,9 @@ use self::inputs::InputMarks;
 
 pub use project::{layout, project};
 
-/// How a test author is to work, whatever the claims are.
+/// The part of a test author's prompt that is the same for all claims.
 pub const RULES: &str = include_str!("rules.md");
-const MOST_FILES: usize = 40;
+const MAX_FILES: usize = 40;
 
 /// A test author's answer.
 #[derive(Deserialize, JsonSchema)]
@@ -51,12 +52,13 @@ pub struct Variant {
     marks: InputMarks,
 }
 
+/// A statement that needs a test.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Claim {
-    /// Such as `E1`.
+    /// The statement's label, such as `E1`.
     pub label: String,
     pub text: String,
-    /// Its test must be red on the untouched code. Otherwise it must be green.
+    /// Whether its test must fail on the untouched code. If not, the test must pass.
     pub is_broken: bool,
 }
 
@@ -67,37 +69,44 @@ pub struct Reproduction {
     pub file: String,
     pub line: Option<usize>,
     pub test: TestId,
-    /// Null if the test's name is computed.
+    /// The test's source code. Null if the test's name is computed, so that its definition cannot be found.
     pub code: Option<String>,
     #[serde(flatten)]
     pub trial: TestRun,
 }
 
+/// The result of running the tests that an author wrote.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct CheckedTests {
-    /// Why the work as a whole does not count.
+    /// Why the author's files were refused without running any test.
     pub refusal: Option<String>,
     /// The labels of the claims whose tests ended as they must.
     pub shown: BTreeSet<String>,
     /// What is wrong with each of the other tests.
     pub shortfalls: Vec<String>,
-    /// For a variant that ended as it must, and keeps an input of its reproduction: which.
+    /// For each variant that ended as it must but reuses an input of its reproduction, a sentence that names the input.
     #[serde(default)]
     pub too_alike: BTreeMap<String, String>,
-    /// Empty for sealed work.
+    /// The tests and their results. Empty for sealed tests, which must not be revealed.
     pub reproductions: Vec<Reproduction>,
 }
 
 impl Reproduction {
-    pub fn run(executor: &TestExecutor, edits: &Edits, claim: &Claim, test: TestId, side: Visibility) -> Result<Self> {
-        let trial = if claim.is_broken {
-            executor.run_twice(edits, &test, side)
+    pub fn run(
+        executor: &TestExecutor,
+        edits: &Edits,
+        claim: &Claim,
+        test: TestId,
+        visibility: Visibility,
+    ) -> Result<Self> {
+        let test_run = if claim.is_broken {
+            executor.run_twice(edits, &test, visibility)
         } else {
-            executor.run_test(edits, &test, side)
+            executor.run_test(edits, &test, visibility)
         }?;
         let source = executor.base.with(edits).text(&test.file)?.unwrap_or_default();
         let (line, code) = layout::definition(&source, &test).map(|(line, code)| (line, secret::mask(&code))).unzip();
-        Ok(Self { statement: claim.label.clone(), file: test.file.clone(), line, test, code, trial })
+        Ok(Self { statement: claim.label.clone(), file: test.file.clone(), line, test, code, trial: test_run })
     }
 
     pub fn is_red(&self) -> bool {
@@ -112,7 +121,7 @@ impl Reproduction {
         }
     }
 
-    /// What is not installed is no fault of the test's.
+    /// Fails if the test needs a package that is not installed, since that is not the test's fault.
     pub fn require_dependencies(&self) -> Result<()> {
         let Some(missing) = &self.trial.missing else { return Ok(()) };
         let message = format!("The tests need {missing}, which is not installed. Install it, or set [bug] setup.");
@@ -120,6 +129,7 @@ impl Reproduction {
     }
 }
 
+/// Returns the test that an author's answer names for the statement with this label.
 pub fn test_for(work: &AuthoredFiles, label: &str) -> Option<TestId> {
     let AuthoredTests { tests } = AuthoredTests::deserialize(&work.answer).ok()?;
     let test =
@@ -128,80 +138,88 @@ pub fn test_for(work: &AuthoredFiles, label: &str) -> Option<TestId> {
     Some(TestId::new(join_path("", &test.file), test.name))
 }
 
-/// Runs an author's tests on the untouched code with `beneath` laid over it. Of sealed work it tells only classes.
-pub fn examine(
+/// Runs an author's tests on the untouched code, with the edits in `beneath` applied first. For sealed tests, the
+/// result says only how each ended, and reveals no code or output.
+pub fn check_tests(
     executor: &TestExecutor,
     beneath: &Edits,
     work: &AuthoredFiles,
     claims: &[Claim],
-    side: Visibility,
+    visibility: Visibility,
 ) -> Result<CheckedTests> {
-    let mut examined = CheckedTests::default();
-    if let Some((path, why)) = breach(executor, &executor.base.with(beneath), &work.edits)? {
-        let file = if side == Visibility::Open && !path.is_empty() { path.as_str() } else { "A file" };
-        return Ok(CheckedTests { refusal: Some(why.replace("{}", file)), ..examined });
+    let mut checked = CheckedTests::default();
+    if let Some((path, why)) = find_forbidden_file(executor, &executor.base.with(beneath), &work.edits)? {
+        let file = if visibility == Visibility::Open && !path.is_empty() { path.as_str() } else { "A file" };
+        return Ok(CheckedTests { refusal: Some(why.replace("{}", file)), ..checked });
     }
     let edits = merge_edits([beneath, &work.edits]);
     for claim in claims {
         let Some(test) = test_for(work, &claim.label).filter(|test| work.edits.contains_key(&test.file)) else {
-            examined.shortfalls.push(format!(
+            checked.shortfalls.push(format!(
                 "{}: the answer names no test for it, as PATH::NAME, in a file that was written.",
                 claim.label
             ));
             continue;
         };
-        let ran = match Reproduction::run(executor, &edits, claim, test, side) {
-            Err(error) if error.code == Code::BugSetup && side == Visibility::Sealed => {
-                examined.shortfalls.push(format!("{}: its runner could not be set up.", claim.label));
+        let ran = match Reproduction::run(executor, &edits, claim, test, visibility) {
+            Err(error) if error.code == Code::BugSetup && visibility == Visibility::Sealed => {
+                checked.shortfalls.push(format!("{}: its runner could not be set up.", claim.label));
                 continue;
             }
             ran => ran?,
         };
         // A package that only the author's own files import is the author's mistake.
-        if let Some(name) = ran.trial.missing.as_ref().filter(|_| side == Visibility::Open)
+        if let Some(name) = ran.trial.missing.as_ref().filter(|_| visibility == Visibility::Open)
             && !work.edits.values().flatten().any(|file| file.text().contains(name.as_str()))
         {
             ran.require_dependencies()?;
         }
         match (claim.is_broken, ran.trial.class) {
             (true, TestClass::Assertion) | (false, TestClass::Passed) => {
-                examined.shown.insert(claim.label.clone());
+                checked.shown.insert(claim.label.clone());
             }
-            (is_broken, class) => examined.shortfalls.push(format!(
+            (is_broken, class) => checked.shortfalls.push(format!(
                 "{}: its test must {} on the untouched code, and ended as {class}. {}",
                 claim.label,
                 if is_broken { "fail by its own check" } else { "pass" },
                 class.advice()
             )),
         }
-        examined.reproductions.extend((side == Visibility::Open).then_some(ran));
+        if visibility == Visibility::Open {
+            checked.reproductions.push(ran);
+        }
     }
-    Ok(examined)
+    Ok(checked)
 }
 
-/// Notes each variant that is too like its statement's reproduction. `tree` has both.
+/// Records each variant that is too like its statement's reproduction. `tree` must have both tests.
 pub fn compare_inputs(
     tree: &Tree,
     work: &AuthoredFiles,
     reproductions: &[(Claim, TestId)],
-    examined: &mut CheckedTests,
+    checked: &mut CheckedTests,
 ) -> Result<()> {
     let variants = Variants::deserialize(&work.answer).map(|answer| answer.tests).unwrap_or_default();
     let unmarked = InputMarks::default();
-    for (claim, reproduction) in reproductions.iter().filter(|(claim, _)| examined.shown.contains(&claim.label)) {
+    for (claim, reproduction) in reproductions.iter().filter(|(claim, _)| checked.shown.contains(&claim.label)) {
         let Some(variant) = test_for(work, &claim.label) else { continue };
-        let own = variants.iter().find(|it| it.named.statement.trim().eq_ignore_ascii_case(&claim.label));
-        let marks = own.map_or(&unmarked, |it| &it.marks);
+        let entry = variants.iter().find(|it| it.named.statement.trim().eq_ignore_ascii_case(&claim.label));
+        let marks = entry.map_or(&unmarked, |it| &it.marks);
         if let Some(why) = inputs::too_alike(tree, reproduction, &variant, marks, &claim.text)? {
-            examined.too_alike.insert(claim.label.clone(), format!("{}: {why}", claim.label));
+            checked.too_alike.insert(claim.label.clone(), format!("{}: {why}", claim.label));
         }
     }
     Ok(())
 }
 
-/// A path, and a sentence with `{}` in its place.
-fn breach(executor: &TestExecutor, before: &Tree, edits: &Edits) -> Result<Option<(String, &'static str)>> {
-    if edits.is_empty() || edits.len() > MOST_FILES {
+/// Finds the first file that a test author may not write. Returns its path, and a message with `{}` in place of the
+/// path.
+fn find_forbidden_file(
+    executor: &TestExecutor,
+    before: &Tree,
+    edits: &Edits,
+) -> Result<Option<(String, &'static str)>> {
+    if edits.is_empty() || edits.len() > MAX_FILES {
         return Ok(Some((String::new(), "The author wrote no file, or more than 40.")));
     }
     let setup = RunnerSetup::of(before, edits, &executor.settings)?;

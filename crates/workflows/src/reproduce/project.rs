@@ -1,4 +1,4 @@
-//! What a test author is shown of the project.
+//! Renders the description of the project that a test author is shown.
 
 use bugjury_core::git::Tree;
 use bugjury_core::paths::parent_folder;
@@ -6,18 +6,18 @@ use bugjury_core::{secret, text};
 use bugjury_engine::call::render;
 use serde_json::json;
 
-const MOST_LISTED_FILES: usize = 400;
+const MAX_LISTED_FILES: usize = 400;
 
-/// `command` is its `[bug] test`.
+/// Renders the project's part of the prompt. `command` is its `[bug] test` setting.
 pub fn project(layout: &str, command: Option<&str>) -> String {
     render(include_str!("project.md"), &json!({"layout": layout, "command": command})).trim_end().to_owned()
 }
 
-/// The project's files or, if they are many, its folders.
+/// Lists the project's files or, if there are many, its folders.
 pub fn layout(tree: &Tree) -> String {
     let paths: Vec<_> =
         tree.paths().filter(|path| !path.starts_with(".bugjury/") && !secret::is_env_file(path)).collect();
-    if paths.len() <= MOST_LISTED_FILES {
+    if paths.len() <= MAX_LISTED_FILES {
         return paths.iter().map(|path| text::escape_controls(path) + "\n").collect();
     }
     let mut folders = std::collections::BTreeMap::<_, usize>::new();
@@ -26,7 +26,7 @@ pub fn layout(tree: &Tree) -> String {
     }
     folders
         .iter()
-        .take(MOST_LISTED_FILES)
+        .take(MAX_LISTED_FILES)
         .map(|(folder, files)| format!("{}/ ({})\n", text::escape_controls(folder), text::count(*files, "file")))
         .collect()
 }

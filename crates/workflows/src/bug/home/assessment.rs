@@ -1,11 +1,12 @@
-//! Spec Kit's bug extension. Its `assessment.md` has no place for a triad, so ours is in the Report section.
+//! The home for projects that use Spec Kit's bug extension. Its `assessment.md` has no place for a triad, so the triad
+//! goes in the Report section.
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::git::{Edits, Texts};
 use bugjury_core::markdown::prose;
 use bugjury_core::paths::{parent_folder, strip_folder};
 
-use super::filed::{FiledBug, own_task};
+use super::filed::{FiledBug, standalone_id};
 use super::section::{Section, span};
 use crate::bug::record::HomeKind;
 use crate::bug::transitions::Bug;
@@ -14,7 +15,8 @@ use crate::bug::triad::Triad;
 pub const FOLDER: &str = ".specify/bugs";
 pub const ASSESS_COMMAND: &str = ".specify/extensions/bug/commands/speckit.bug.assess.md";
 
-pub fn assessed_in(slug: &str) -> String {
+/// Returns the folder that holds the assessment of the bug with this slug.
+pub fn assessment_folder(slug: &str) -> String {
     format!("{FOLDER}/{slug}")
 }
 
@@ -22,7 +24,7 @@ fn triad_in(text: &str) -> Option<Triad> {
     Triad::parse(&text[span(text, |line| line.to_lowercase().starts_with("## report"))?])
 }
 
-/// Keeps what an agent wrote in the bug's own folder, if it has the person's words.
+/// Returns the files that an agent wrote in the bug's own folder. Fails unless the assessment has the exact triad.
 pub fn check_assessment(bug: &Bug, mut written: Edits) -> Result<Edits> {
     written.retain(|path, file| strip_folder(&bug.home.path, path).is_some() && file.is_some());
     let (code, what) = match written.get(&file(bug)).and_then(|file| triad_in(&file.as_ref()?.text())) {
@@ -37,7 +39,8 @@ fn file(bug: &Bug) -> String {
     format!("{}/assessment.md", bug.home.path)
 }
 
-/// An assessment that has the triad is taken as it is. With no model to write one, it is only the report.
+/// Returns the sections to write. There are none if the agent's assessment has the triad. If no model wrote an
+/// assessment, a minimal one is made around the Report section.
 pub fn sections(bug: &Bug, texts: &Texts, assessed: &Edits) -> Vec<Section> {
     if assessed.get(&file(bug)).and_then(|file| triad_in(&file.as_ref()?.text())).as_ref() == Some(&bug.triad) {
         return Vec::new();
@@ -59,7 +62,7 @@ pub fn filed(texts: &Texts) -> Vec<FiledBug> {
     let read = |(path, text): (&String, &std::sync::Arc<str>)| {
         let slug = strip_folder(FOLDER, path)?.strip_suffix("/assessment.md")?;
         Some(FiledBug {
-            id: own_task(slug),
+            id: standalone_id(slug),
             slug: slug.into(),
             kind: HomeKind::SpeckitBug,
             path: parent_folder(path).into(),

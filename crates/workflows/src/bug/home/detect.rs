@@ -1,4 +1,4 @@
-//! Which spec format a project has.
+//! Detects which spec format a project uses, which decides where its bugs are kept.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::bug::record::HomeKind;
 
-/// The kind of home, and how we could tell.
+/// Returns the kind of home, and a sentence that says how it was detected.
 pub fn detect(root: &Path) -> Result<(HomeKind, String)> {
     if root.join(".specify").is_dir() {
         let (is_on, source) = match ask_specify(root) {
@@ -31,6 +31,7 @@ pub fn detect(root: &Path) -> Result<(HomeKind, String)> {
     Ok((HomeKind::Plain, "The project has no spec format.".into()))
 }
 
+/// Asks the `specify` program whether the bug extension is enabled. Returns `None` if it gives no usable answer.
 fn ask_specify(root: &Path) -> Option<bool> {
     let output =
         process::output(process::command("specify").args(["extension", "list", "--json"]).current_dir(root), &[])
@@ -39,7 +40,8 @@ fn ask_specify(root: &Path) -> Option<bool> {
     Some(extensions.iter().any(|extension| extension["id"] == "bug" && extension["enabled"] == true))
 }
 
-/// Of its files, only this one changes when an extension is switched off.
+/// Returns whether the bug extension is enabled. The registry is the only file of Spec Kit's that changes when an
+/// extension is switched off.
 fn read_registry(root: &Path) -> bool {
     let bytes = config::read_if_present(&root.join(".specify/extensions/.registry")).ok().flatten().unwrap_or_default();
     let registry: Value = serde_json::from_str(&text::decode(&bytes)).unwrap_or_default();

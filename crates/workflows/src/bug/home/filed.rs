@@ -1,28 +1,28 @@
-//! A bug as it is written in a home, and how the bugs there are numbered.
+//! The type for a bug that is read back from its home, and helpers for giving bugs their ids.
 
 use bugjury_core::text;
 
 use crate::bug::record::HomeKind;
 use crate::bug::triad::Triad;
 
-/// A bug as a home has it.
+/// A bug as it is read from its home.
 #[derive(Clone, Debug)]
 pub struct FiledBug {
     pub id: String,
     pub slug: String,
     pub kind: HomeKind,
     pub path: String,
-    /// `None` if its lines cannot be read.
+    /// `None` if the bug's statements cannot be parsed.
     pub triad: Option<Triad>,
 }
 
-/// The id of a bug that has a folder to itself.
-pub fn own_task(slug: &str) -> String {
+/// Returns the id of a bug whose home is a folder of its own.
+pub fn standalone_id(slug: &str) -> String {
     format!("bugs/{slug}/bug:{slug}")
 }
 
-/// The greatest number that the pattern's first group matches in any of the texts.
-pub fn highest<'a>(pattern: &str, texts: impl IntoIterator<Item = &'a str>) -> usize {
+/// Returns the greatest number that the pattern's first group matches in any of the texts, or 0 if there is none.
+pub fn highest_number<'a>(pattern: &str, texts: impl IntoIterator<Item = &'a str>) -> usize {
     let pattern = text::pattern(pattern);
     texts
         .into_iter()

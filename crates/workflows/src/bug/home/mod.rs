@@ -1,4 +1,5 @@
-//! Where a bug's triad is kept: wherever the project already keeps its specs.
+//! Reads and writes a bug's home: the committed files that hold its triad. The home is wherever the project already
+//! keeps its specs (Spec Kit or OpenSpec), or else in `.bugjury/bugs`.
 
 mod assessment;
 mod detect;
@@ -16,11 +17,11 @@ use super::record::HomeKind;
 use super::transitions::Bug;
 use super::triad;
 
-pub use assessment::{ASSESS_COMMAND, assessed_in, check_assessment};
+pub use assessment::{ASSESS_COMMAND, assessment_folder, check_assessment};
 pub use detect::detect;
-pub use filed::{FiledBug, own_task};
+pub use filed::{FiledBug, standalone_id};
 
-/// Files that no fix may change.
+/// Returns whether `path` holds the settings of bugjury or Spec Kit, or a bug's description. No fix may change these.
 pub fn is_ours(path: &str) -> bool {
     let path = path.to_lowercase();
     path.starts_with(".bugjury/") || path.starts_with(".specify/") || holds_bugs(&path)
@@ -36,14 +37,15 @@ fn filed(texts: &Texts) -> Vec<FiledBug> {
     all.into_iter().flatten().filter(|filed| triad::check_slug(&filed.slug).is_ok()).collect()
 }
 
+/// Returns the bugs that are filed in any home in `tree`.
 pub fn filed_in(tree: &Tree) -> Result<Vec<FiledBug>> {
     Ok(filed(&tree.texts(holds_bugs)?))
 }
 
-/// The homes' files as they are in the working tree, and in HEAD where that lacks them.
+/// The files of all homes. Each is read from the working tree, or from HEAD if the working tree lacks it.
 pub struct Homes {
     texts: Texts,
-    /// The names in `specs/`.
+    /// The names of the entries in `specs/`.
     features: Vec<String>,
 }
 
@@ -71,18 +73,18 @@ impl Homes {
         filed(&self.texts)
     }
 
-    /// A new bug's id, and its folder. `taken` are the ids of bugs that may not be in these files.
-    pub fn place(&self, kind: HomeKind, slug: &str, taken: &[String]) -> (String, String) {
+    /// Chooses a new bug's id and folder. `taken` holds the ids of recorded bugs, which may not be filed yet.
+    pub fn allocate_id(&self, kind: HomeKind, slug: &str, taken: &[String]) -> (String, String) {
         match kind {
-            HomeKind::Plain => (own_task(slug), format!("{}/{slug}", plain::FOLDER)),
-            HomeKind::SpeckitBug => (own_task(slug), assessed_in(slug)),
-            HomeKind::Openspec => openspec::place(&self.texts, taken),
-            HomeKind::Speckit => speckit::place(&self.texts, &self.features, taken),
+            HomeKind::Plain => (standalone_id(slug), format!("{}/{slug}", plain::FOLDER)),
+            HomeKind::SpeckitBug => (standalone_id(slug), assessment_folder(slug)),
+            HomeKind::Openspec => openspec::allocate_id(&self.texts, taken),
+            HomeKind::Speckit => speckit::allocate_id(&self.texts, &self.features, taken),
         }
     }
 
-    /// Commits the triad to the current branch, and nothing else with it. Done twice, it commits once.
-    /// `assessed` is what the extension's prompt wrote.
+    /// Commits the triad to the current branch, and nothing else with it. A second call makes no further commit.
+    /// `assessed` holds the files that the prompt of Spec Kit's bug extension wrote.
     pub fn file(&self, repo: &Repo, bug: &Bug, assessed: Edits) -> Result<()> {
         let sections = match bug.home.kind {
             HomeKind::Plain => plain::sections(bug),
@@ -91,7 +93,8 @@ impl Homes {
             HomeKind::SpeckitBug => assessment::sections(bug, &self.texts, &assessed),
         };
         let head = Tree::open(repo, &repo.head()?)?;
-        // Each of the three versions gets our part, so that what the user has in it stays where it is.
+        // HEAD, the index and the working tree each get our sections separately, so that the user's staged and unstaged
+        // edits to these files stay as they are.
         let version = |read: &dyn Fn(&str) -> Result<Option<Vec<u8>>>| -> Result<Edits> {
             let mut edits = assessed.clone();
             for section in &sections {
@@ -127,8 +130,8 @@ impl Homes {
     }
 }
 
-/// The bug's task list, with its box ticked.
-pub fn ticked(tree: &Tree, bug: &Bug) -> Result<Edits> {
+/// Returns the edit that ticks the bug's box in its `tasks.md`. It is empty if there is no such box.
+pub fn tick_task(tree: &Tree, bug: &Bug) -> Result<Edits> {
     let path = format!("{}/tasks.md", bug.home.path);
     let open = format!("- [ ] {} ", bug.id.rsplit('/').next().unwrap_or_default());
     let tick = |mut file: FileContents| {
@@ -149,33 +152,33 @@ mod tests {
     use crate::bug::triad::tests::triad;
 
     proptest! {
-            #![proptest_config(bugjury_core::seeded!(48))]
-            #[test]
-            fn every_home_gives_back_each_bug_as_it_was_last_worded(triads in prop::collection::vec((0..3usize, triad()), 1..5)) {
-                for kind in [HomeKind::Plain, HomeKind::Openspec, HomeKind::Speckit, HomeKind::SpeckitBug] {
-                    let mut homes = Homes { texts: Texts::new(), features: Vec::new() };
-    let mut bugs = std::collections::BTreeMap::new();
-                    for (number, triad) in &triads {
-                        let slug = ["a", "a-2", "b"][*number];
-                        let (id, path) = homes.place(kind, slug, &[]);
-                        let bug = bugs.entry(slug).or_insert(Bug::new(id, slug.into(), Home { kind, path, reason: String::new() }, triad.clone(), Default::default()));
-                        *bug = bug.after(BugEvent::Reworded(triad.clone())).unwrap();
-                        let sections = match kind {
-                            HomeKind::Plain => plain::sections(bug),
-                            HomeKind::Openspec => openspec::sections(bug),
-                            HomeKind::Speckit => speckit::sections(bug, &homes.texts),
-                            HomeKind::SpeckitBug => assessment::sections(bug, &homes.texts, &Edits::new()),
-                        };
-                        for section in sections {
-                            let text = section.put_into(homes.texts.get(&section.file).map(|text| text.as_bytes()));
-                            prop_assert_eq!(&section.put_into(Some(text.as_bytes())), &text);
-                            homes.texts.insert(section.file, text.into());
-                        }
+        #![proptest_config(bugjury_core::seeded!(48))]
+        #[test]
+        fn every_home_gives_back_each_bug_as_it_was_last_worded(triads in prop::collection::vec((0..3usize, triad()), 1..5)) {
+            for kind in [HomeKind::Plain, HomeKind::Openspec, HomeKind::Speckit, HomeKind::SpeckitBug] {
+                let mut homes = Homes { texts: Texts::new(), features: Vec::new() };
+                let mut bugs = std::collections::BTreeMap::new();
+                for (number, triad) in &triads {
+                    let slug = ["a", "a-2", "b"][*number];
+                    let (id, path) = homes.allocate_id(kind, slug, &[]);
+                    let bug = bugs.entry(slug).or_insert(Bug::new(id, slug.into(), Home { kind, path, reason: String::new() }, triad.clone(), Default::default()));
+                    *bug = bug.after(BugEvent::Reworded(triad.clone())).unwrap();
+                    let sections = match kind {
+                        HomeKind::Plain => plain::sections(bug),
+                        HomeKind::Openspec => openspec::sections(bug),
+                        HomeKind::Speckit => speckit::sections(bug, &homes.texts),
+                        HomeKind::SpeckitBug => assessment::sections(bug, &homes.texts, &Edits::new()),
+                    };
+                    for section in sections {
+                        let text = section.put_into(homes.texts.get(&section.file).map(|text| text.as_bytes()));
+                        prop_assert_eq!(&section.put_into(Some(text.as_bytes())), &text);
+                        homes.texts.insert(section.file, text.into());
                     }
-                    let mut read: Vec<_> = homes.filed().into_iter().map(|filed| (filed.slug, filed.id, filed.triad)).collect();
-                    read.sort_by(|a, b| a.0.cmp(&b.0));
-                    prop_assert_eq!(read, bugs.into_values().map(|bug| (bug.slug.clone(), bug.id.clone(), Some(bug.triad.clone()))).collect::<Vec<_>>());
                 }
+                let mut read: Vec<_> = homes.filed().into_iter().map(|filed| (filed.slug, filed.id, filed.triad)).collect();
+                read.sort_by(|a, b| a.0.cmp(&b.0));
+                prop_assert_eq!(read, bugs.into_values().map(|bug| (bug.slug.clone(), bug.id.clone(), Some(bug.triad.clone()))).collect::<Vec<_>>());
             }
         }
+    }
 }

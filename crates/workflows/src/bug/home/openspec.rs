@@ -1,21 +1,21 @@
-//! OpenSpec: one change, `bugfixes`, that all bugs share.
+//! The home for projects that use OpenSpec. All bugs share one change, called `bugfixes`.
 
 use bugjury_core::git::Texts;
 use bugjury_core::markdown::prose;
 use bugjury_core::text::pattern;
 
-use super::filed::{FiledBug, highest};
-use super::section::{Section, headed};
+use super::filed::{FiledBug, highest_number};
+use super::section::{Section, matching_sections};
 use crate::bug::record::HomeKind;
 use crate::bug::transitions::Bug;
 use crate::bug::triad::Triad;
 
 const CHANGE: &str = "openspec/changes/bugfixes";
 const DELTA: &str = "openspec/changes/bugfixes/specs/bugfixes/spec.md";
-/// Where archiving merges the change to.
+/// The file into which OpenSpec merges the change when it is archived.
 const MERGED: &str = "openspec/specs/bugfixes/spec.md";
 
-/// Those of archived changes too, so that no number is used twice.
+/// Returns the text of each task list, including those of archived changes, so that no number is used twice.
 fn task_lists(texts: &Texts) -> impl Iterator<Item = &str> {
     texts
         .iter()
@@ -23,9 +23,10 @@ fn task_lists(texts: &Texts) -> impl Iterator<Item = &str> {
         .map(|(_, text)| &**text)
 }
 
-pub fn place(texts: &Texts, taken: &[String]) -> (String, String) {
+/// Chooses a new bug's id and folder.
+pub fn allocate_id(texts: &Texts, taken: &[String]) -> (String, String) {
     let group =
-        highest(r"(?m)^(?:## |bugfixes/)(\d+)\.", task_lists(texts).chain(taken.iter().map(String::as_str))) + 1;
+        highest_number(r"(?m)^(?:## |bugfixes/)(\d+)\.", task_lists(texts).chain(taken.iter().map(String::as_str))) + 1;
     (format!("bugfixes/{group}.1"), CHANGE.into())
 }
 
@@ -75,7 +76,7 @@ pub fn filed(texts: &Texts) -> Vec<FiledBug> {
     let requirements = [DELTA, MERGED]
         .into_iter()
         .filter_map(|path| texts.get(path))
-        .flat_map(|text| headed(text, r"(?mR)^### Requirement: *(\S+) *$"));
+        .flat_map(|text| matching_sections(text, r"(?mR)^### Requirement: *(\S+) *$"));
     let read = |(slug, text): (String, &str)| {
         let heading = pattern(&format!(r"(?mR)^## (\d+)\. {} *$", regex::escape(&slug)));
         let group = task_lists(texts).find_map(|tasks| heading.captures(tasks))?;

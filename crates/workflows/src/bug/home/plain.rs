@@ -1,4 +1,4 @@
-//! For a project with no spec format: one Markdown file for each bug.
+//! The home for projects with no spec format: one Markdown file for each bug.
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::git::Texts;
@@ -6,7 +6,7 @@ use bugjury_core::markdown::prose;
 use bugjury_core::paths::{parent_folder, strip_folder};
 use bugjury_core::text::pattern;
 
-use super::filed::{FiledBug, own_task};
+use super::filed::{FiledBug, standalone_id};
 use super::section::{self, Section};
 use crate::bug::record::HomeKind;
 use crate::bug::transitions::Bug;
@@ -31,7 +31,7 @@ pub fn filed(texts: &Texts) -> Vec<FiledBug> {
         let statements =
             section::span(text, |line| line.trim_end() == "## Statements").map_or(&**text, |range| &text[range]);
         Some(FiledBug {
-            id: own_task(slug),
+            id: standalone_id(slug),
             slug: slug.into(),
             kind: HomeKind::Plain,
             path: parent_folder(path).into(),
@@ -41,6 +41,7 @@ pub fn filed(texts: &Texts) -> Vec<FiledBug> {
     texts.iter().filter_map(read).collect()
 }
 
+/// Fails if a bug's file states a format version that this bugjury does not know.
 pub fn check_versions(texts: &Texts) -> Result<()> {
     let stated = pattern(r"(?R)\A---\s+version: *(\d+)");
     for (path, text) in texts.iter().filter(|(path, _)| strip_folder(FOLDER, path).is_some()) {

@@ -1,12 +1,12 @@
-//! Spec Kit without its bug extension: one feature, `NNN-bugfixes`, that all bugs share.
+//! The home for projects that use Spec Kit without its bug extension. All bugs share one feature, `NNN-bugfixes`.
 
 use bugjury_core::git::Texts;
 use bugjury_core::markdown::prose;
 use bugjury_core::paths::{file_name, parent_folder};
 use bugjury_core::text::pattern;
 
-use super::filed::{FiledBug, highest};
-use super::section::{Section, headed};
+use super::filed::{FiledBug, highest_number};
+use super::section::{Section, matching_sections};
 use crate::bug::record::HomeKind;
 use crate::bug::transitions::Bug;
 use crate::bug::triad::Triad;
@@ -23,11 +23,13 @@ fn text<'a>(texts: &'a Texts, folder: &str, name: &str) -> &'a str {
     texts.get(&format!("{folder}/{name}")).map_or("", |text| text)
 }
 
-pub fn place(texts: &Texts, features: &[String], taken: &[String]) -> (String, String) {
-    // Eight digits are a date, which starts a folder that is named by its time.
-    let next = || format!("specs/{:03}-bugfixes", highest(r"^(\d{3,7})-", features.iter().map(String::as_str)) + 1);
+/// Chooses a new bug's id and folder.
+pub fn allocate_id(texts: &Texts, features: &[String], taken: &[String]) -> (String, String) {
+    // A folder whose name starts with eight digits is named by date, so it does not count as a feature number.
+    let next =
+        || format!("specs/{:03}-bugfixes", highest_number(r"^(\d{3,7})-", features.iter().map(String::as_str)) + 1);
     let folder = specs(texts).last().map_or_else(next, |(folder, _)| folder.to_owned());
-    let task = highest(
+    let task = highest_number(
         r"(?m)(?:^- \[.\] |-bugfixes/)T(\d+)",
         taken.iter().map(String::as_str).chain([text(texts, &folder, "tasks.md")]),
     ) + 1;
@@ -39,13 +41,13 @@ pub fn sections(bug: &Bug, texts: &Texts) -> Vec<Section> {
     let folder = &bug.home.path;
     let title = prose(&bug.triad.title());
     let task = file_name(&bug.id);
-    // The number that the bug has there already, or else the next.
-    let number = |name: &str, start: &str, rest: String| match highest(
+    // Returns the number that the bug already has in this file, or else the next free one.
+    let number = |name: &str, start: &str, rest: String| match highest_number(
         &format!(r"(?mR)^{start}(\d+){rest}"),
         [text(texts, folder, name)],
     ) {
-        0 => highest(&format!(r"(?m)^{start}(\d+)"), [text(texts, folder, name)]) + 1,
-        own => own,
+        0 => highest_number(&format!(r"(?m)^{start}(\d+)"), [text(texts, folder, name)]) + 1,
+        existing => existing,
     };
     let story = number("spec.md", "### User Story ", format!(" - {slug} "));
     let requirement = number("spec.md", r"- \*\*FR-", format!(r"\*\*: .* \({slug}\)"));
@@ -84,11 +86,11 @@ pub fn filed(texts: &Texts) -> Vec<FiledBug> {
     let task = pattern(r"(?m)^- \[.\] (T\d+) ");
     let mut filed = Vec::new();
     for (folder, spec) in specs(texts) {
-        let phases = headed(text(texts, folder, "tasks.md"), r"(?mR)^## Phase \d+: (\S+) *$");
-        for (slug, story) in headed(spec, r"(?m)^### User Story \d+ - (\S+) \(") {
+        let phases = matching_sections(text(texts, folder, "tasks.md"), r"(?mR)^## Phase \d+: (\S+) *$");
+        for (slug, story) in matching_sections(spec, r"(?m)^### User Story \d+ - (\S+) \(") {
             let id = phases
                 .iter()
-                .find(|(its, _)| *its == slug)
+                .find(|(phase_slug, _)| *phase_slug == slug)
                 .and_then(|(_, phase)| task.captures(phase))
                 .map(|task| format!("{}/{}", file_name(folder), &task[1]));
             filed.extend(id.map(|id| FiledBug {

@@ -1,4 +1,4 @@
-//! Tests whose names differ from run to run, as when a parameter is a random id or the time.
+//! Matches up tests whose names differ from run to run, as when a parameter is a random id or the time.
 //!
 //! Matched by name, such a test would vanish in every run, and pass for flaky whatever the fix did to it.
 
@@ -6,15 +6,16 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bugjury_testrun::{TestClass, TestId, TestResults};
 
-/// What two runs of the same code show about the names in some files.
+/// The test names that are stable and those that change, learned from two runs of the same code.
 #[derive(Default)]
 pub struct ChangingNames {
-    /// By file, for each that has a name that changes.
+    /// An entry for each file in which some test's name changes.
     files: BTreeMap<String, FileNames>,
 }
 
 struct FileNames {
-    lasting: BTreeSet<String>,
+    /// The names that were the same in both runs.
+    stable: BTreeSet<String>,
     /// Whether the changing names keep a recognisable part. If not, they are all one family.
     has_families: bool,
 }
@@ -23,45 +24,47 @@ impl ChangingNames {
     pub fn between(first: &TestResults, second: &TestResults) -> Self {
         let mut files = BTreeMap::new();
         for file in second.tests.keys().map(|test| &test.file).collect::<BTreeSet<_>>() {
-            let names = |survey: &TestResults| -> BTreeSet<String> {
-                survey.tests.keys().filter(|test| test.file == *file).map(|test| test.name.clone()).collect()
+            let names = |results: &TestResults| -> BTreeSet<String> {
+                results.tests.keys().filter(|test| test.file == *file).map(|test| test.name.clone()).collect()
             };
             let [first, second] = [first, second].map(names);
             let [gone, new] = [first.difference(&second), second.difference(&first)]
                 .map(|names| names.map(|name| family(name)).collect::<BTreeSet<_>>());
             if !gone.is_empty() && !new.is_empty() {
-                files.insert(file.clone(), FileNames { lasting: &first & &second, has_families: gone == new });
+                files.insert(file.clone(), FileNames { stable: &first & &second, has_families: gone == new });
             }
         }
         Self { files }
     }
 
-    /// Gives each such test the name of its family and a number, green ones first. So a run has broken one exactly
-    /// if a family has fewer green tests than it had.
-    pub fn rename(&self, survey: TestResults) -> TestResults {
+    /// Renames each test whose name changes to the name of its family and a number, with the passing tests first. A
+    /// test then counts as broken exactly if its family has fewer passing tests than before.
+    pub fn rename(&self, results: TestResults) -> TestResults {
         let mut tests = BTreeMap::new();
         let mut families = BTreeMap::<_, Vec<_>>::new();
-        for (test, ended) in survey.tests {
-            match self.files.get(&test.file).filter(|names| !names.lasting.contains(&test.name)) {
+        for (test, result) in results.tests {
+            match self.files.get(&test.file).filter(|names| !names.stable.contains(&test.name)) {
                 Some(names) => {
                     let name = if names.has_families { family(&test.name) } else { "*".to_owned() };
-                    families.entry((test.file, name)).or_default().push(ended);
+                    families.entry((test.file, name)).or_default().push(result);
                 }
-                None => drop(tests.insert(test, ended)),
+                None => {
+                    tests.insert(test, result);
+                }
             }
         }
         for ((file, name), mut members) in families {
-            members.sort_by_key(|ended| ended.class != TestClass::Passed);
-            for (ended, number) in members.into_iter().zip(1..) {
+            members.sort_by_key(|result| result.class != TestClass::Passed);
+            for (result, number) in members.into_iter().zip(1..) {
                 let name = if number == 1 { name.clone() } else { format!("{name} #{number}") };
-                tests.insert(TestId::new(&file, name), ended);
+                tests.insert(TestId::new(&file, name), result);
             }
         }
-        TestResults { tests, ..survey }
+        TestResults { tests, ..results }
     }
 }
 
-/// The name with a star for its parameters, or else for each word with a digit in it.
+/// Returns the name with `*` in place of its parameters, or else in place of each word that has a digit in it.
 fn family(name: &str) -> String {
     if let Some((function, _)) = name.split_once('[').filter(|_| name.ends_with(']')) {
         return format!("{function}[*]");
@@ -80,7 +83,7 @@ mod tests {
     use super::*;
 
     /// A name that starts with `!` is red.
-    fn survey(names: &[&str]) -> TestResults {
+    fn results(names: &[&str]) -> TestResults {
         let test = |name: &&str| {
             let class = if name.starts_with('!') { TestClass::Assertion } else { TestClass::Passed };
             (TestId::new("t", name.trim_start_matches('!')), TestResult::new(class, ""))
@@ -89,8 +92,8 @@ mod tests {
     }
 
     fn broken(first: &[&str], second: &[&str], fixed: &[&str]) -> Vec<String> {
-        let names = ChangingNames::between(&survey(first), &survey(second));
-        let [before, after] = [first, fixed].map(|run| names.rename(survey(run)));
+        let names = ChangingNames::between(&results(first), &results(second));
+        let [before, after] = [first, fixed].map(|run| names.rename(results(run)));
         before
             .tests
             .keys()

@@ -1,4 +1,5 @@
-//! What was run for one fix, and how it ended. It holds no conclusion, and nothing that is sealed.
+//! The record of which tests were run for one fix, and how they ended. It holds no verdict, and nothing that would
+//! reveal a sealed test.
 
 use std::collections::BTreeMap;
 
@@ -6,17 +7,18 @@ use bugjury_testrun::{NotGreenCause, TestClass, TestId};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// A check that was not run is `None`.
+/// The test results for each of the five checks. A check that was not run is `None`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Evidence {
-    /// The reproductions, on the fixed code.
+    /// The results of the reproductions on the fixed code.
     pub red_green: Option<Vec<TestEvidence>>,
     pub held_out: Option<HeldOut>,
-    /// The statements whose variants keep an input of their reproductions. Such a variant can fail a fix, but not verify it.
+    /// The statements whose variant reuses an input of the reproduction. Such a variant can fail a fix, but not verify
+    /// it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub too_alike: Vec<String>,
     pub pass_to_pass: Option<NeighbourResults>,
-    /// The reproductions, on the fixed code less its source changes.
+    /// The results of the reproductions when the fix's source changes are taken out again.
     pub revert: Option<Vec<TestEvidence>>,
     pub special_case: Option<Vec<Sham>>,
 }
@@ -33,13 +35,13 @@ pub type HeldOut = BTreeMap<String, Option<TestClass>>;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct NeighbourResults {
-    /// Green on the untouched code, and within reach of the fix.
+    /// The tests that passed on the untouched code, and that the fix can affect.
     pub tests: Vec<TestId>,
     pub broken: Vec<TestEvidence>,
     pub flaky: Vec<RerunHistory>,
-    /// Within reach, but red before the fix.
+    /// The tests that the fix can affect, but that already failed before it.
     pub not_green_before: Vec<TestId>,
-    /// Files within reach whose tests could not all be run on the untouched code.
+    /// The files that the fix can affect, but whose tests could not all be run on the untouched code.
     pub unrun: Vec<UnrunFile>,
     #[serde(default)]
     pub not_counted: Vec<NotCounted>,
@@ -51,14 +53,14 @@ pub struct NotCounted {
     pub test: TestId,
     pub class: TestClass,
     pub cause: NotGreenCause,
-    /// What the runner said, in a line.
+    /// One line of the test runner's output that explains it.
     pub reason: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct RerunHistory {
     pub test: TestId,
-    /// Whether each run was green.
+    /// For each run without the fix, whether the test passed. `after` is the same with the fix.
     pub before: Vec<bool>,
     pub after: Vec<bool>,
 }
@@ -80,9 +82,9 @@ pub struct Sham {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ShamResult {
-    /// It passed the reproduction, and failed the variant.
+    /// The sham fix passed the reproduction, and failed the sealed variant.
     SeenThrough,
-    /// It passed both.
+    /// The sham fix passed both the reproduction and the sealed variant.
     Fooled,
     ShowedNothing,
 }

@@ -1,4 +1,5 @@
-//! The judge. `runs` gathers evidence by running tests; `verdict` reads it. Neither calls a model.
+//! Judges a fix. `runs` and `neighbours` gather evidence by running tests, and `verdict` draws the conclusion from it.
+//! Nothing here calls a model.
 
 mod changing_names;
 mod evidence;

@@ -1,4 +1,5 @@
-//! The `pass_to_pass` check: what was green and can reach the fix must stay green, and stay what it was.
+//! Runs the `pass_to_pass` check. A neighbour is an existing test that the fix can affect. Each neighbour that passed
+//! before the fix must still pass, and must not have been rewritten.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,17 +21,18 @@ impl Judge<'_> {
         let like = self.expected.first().filter(|_| self.executor.settings.test.is_some());
         let files =
             layout::neighbours(&before, &self.fix, like.map(|test| test.file.as_str()), &self.executor.settings.args)?;
-        let (source, tests) = self.parts()?;
-        // With its own tests, a fix shows what it deleted or skipped. With the old ones, it shows what it broke.
+        let (source, tests) = self.split_fix()?;
+        // Running with the fix's changes to tests shows which tests it deleted or skipped. Running with only its source
+        // changes shows which tests it broke.
         let trees = if tests.is_empty() { vec![&self.fix] } else { vec![&self.fix, &source] };
         let mut named = Vec::new();
         let mut after = Vec::new();
         for (position, tree) in trees.iter().enumerate() {
             named.extend(self.run(tree, &self.unchanged)?);
             named.extend(self.run(tree, if position == 0 { &[] } else { &self.expected })?);
-            after.push(self.survey(tree, &files)?);
+            after.push(self.run_files(tree, &files)?);
         }
-        let baseline = self.survey(&Edits::new(), &files)?;
+        let baseline = self.run_files(&Edits::new(), &files)?;
         let names = self.changing_names(&baseline, &after)?;
         let baseline = names.rename(baseline);
         let green: Vec<_> = baseline.tests.keys().filter(|test| baseline.is_green(test)).cloned().collect();
@@ -38,11 +40,15 @@ impl Judge<'_> {
         let mut broken: BTreeMap<_, _> =
             named.into_iter().filter(|ran| ran.class != TestClass::Passed).map(|ran| (ran.test.clone(), ran)).collect();
         let mut flaky = BTreeMap::new();
-        for (tree, survey) in trees.iter().zip(after.into_iter().map(|survey| names.rename(survey))) {
-            let is_suspect = |test: &&TestId| !survey.is_green(test) && !broken.contains_key(test);
-            let suspects = green.iter().filter(is_suspect).map(|test| failure(&survey, test)).collect();
+        for (tree, results) in trees.iter().zip(after.into_iter().map(|results| names.rename(results))) {
+            let is_suspect = |test: &&TestId| !results.is_green(test) && !broken.contains_key(test);
+            let suspects = green.iter().filter(is_suspect).map(|test| failure(&results, test)).collect();
             let run = |files: &[String], is_fixed| {
-                Ok(names.rename(if is_fixed { self.survey(tree, files) } else { self.survey(&Edits::new(), files) }?))
+                Ok(names.rename(if is_fixed {
+                    self.run_files(tree, files)
+                } else {
+                    self.run_files(&Edits::new(), files)
+                }?))
             };
             for (ran, runs) in run_again(suspects, run)? {
                 if runs.is_broken() {
@@ -66,7 +72,7 @@ impl Judge<'_> {
 
         let not_counted = self.not_counted(&before, &baseline)?;
         let was_red = |it: &&NotCounted| it.class != TestClass::Skipped && baseline.tests.contains_key(&it.test);
-        let unrun = baseline.faults.iter().filter(|(_, ended)| ended.class != TestClass::Skipped);
+        let unrun = baseline.faults.iter().filter(|(_, result)| result.class != TestClass::Skipped);
         let all: BTreeSet<_> = green.into_iter().chain(self.unchanged.clone()).chain(broken.keys().cloned()).collect();
         Ok(NeighbourResults {
             tests: all.into_iter().collect(),
@@ -74,28 +80,29 @@ impl Judge<'_> {
             flaky: flaky.into_values().collect(),
             not_green_before: not_counted.iter().filter(was_red).map(|it| it.test.clone()).collect(),
             unrun: unrun
-                .map(|(file, ended)| UnrunFile {
+                .map(|(file, result)| UnrunFile {
                     file: file.clone(),
-                    class: ended.class,
-                    excerpt: ended.excerpt.clone(),
+                    class: result.class,
+                    excerpt: result.excerpt.clone(),
                 })
                 .collect(),
             not_counted,
         })
     }
 
-    fn survey(&self, edits: &Edits, files: &[String]) -> Result<TestResults> {
-        self.executor.run_files(&self.over_frozen(edits), files, Visibility::Open)
+    fn run_files(&self, edits: &Edits, files: &[String]) -> Result<TestResults> {
+        self.executor.run_files(&self.with_frozen_tests(edits), files, Visibility::Open)
     }
 
-    /// A second run of the untouched code is needed only for the files in which a name has vanished.
+    /// Finds the tests whose names change between runs. The untouched code is run a second time, but only for the files
+    /// in which a name has vanished.
     fn changing_names(&self, baseline: &TestResults, after: &[TestResults]) -> Result<ChangingNames> {
-        let has_vanished = |test: &&TestId| after.iter().any(|survey| !survey.tests.contains_key(test));
+        let has_vanished = |test: &&TestId| after.iter().any(|results| !results.tests.contains_key(test));
         let files: BTreeSet<_> = baseline.tests.keys().filter(has_vanished).map(|test| test.file.clone()).collect();
-        Ok(ChangingNames::between(baseline, &self.survey(&Edits::new(), &Vec::from_iter(files))?))
+        Ok(ChangingNames::between(baseline, &self.run_files(&Edits::new(), &Vec::from_iter(files))?))
     }
 
-    /// `tests` are the fix's changes to tests.
+    /// Returns whether the fix rewrites `test` in its own file. `tests` are the fix's changes to test code.
     fn rewrites(&self, before: &Tree, tests: &Edits, test: &TestId) -> Result<bool> {
         let Some(Some(new)) = self.fix.get(&test.file) else { return Ok(false) };
         if !tests.contains_key(&test.file) && !layout::may_be_in_source(test) {
@@ -104,31 +111,33 @@ impl Judge<'_> {
         Ok(before.text(&test.file)?.is_some_and(|old| layout::is_rewritten(&old, &new.text(), test)))
     }
 
-    /// Each neighbour that was not green before the fix. A file that did not load stands for the tests that it declares.
+    /// Returns each neighbour that did not pass before the fix. For a file that did not load, it returns the tests that
+    /// the file declares.
     fn not_counted(&self, before: &Tree, baseline: &TestResults) -> Result<Vec<NotCounted>> {
-        let mut others: Vec<_> = baseline.tests.iter().map(|(test, ended)| (test.clone(), ended)).collect();
-        others.retain(|(_, ended)| ended.class != TestClass::Passed);
-        for (file, ended) in &baseline.faults {
+        let mut others: Vec<_> = baseline.tests.iter().map(|(test, result)| (test.clone(), result)).collect();
+        others.retain(|(_, result)| result.class != TestClass::Passed);
+        for (file, result) in &baseline.faults {
             let reported: Vec<_> = baseline.tests.keys().filter(|test| test.file == *file).collect();
             let mut names = layout::declared_tests(&before.text(file)?.unwrap_or_default());
-            if names.is_empty() && reported.is_empty() && ended.class != TestClass::NothingCollected {
+            if names.is_empty() && reported.is_empty() && result.class != TestClass::NothingCollected {
                 names.push(String::new());
             }
             names.retain(|name| !reported.iter().any(|test| test.name.contains(name)));
-            others.extend(names.into_iter().map(|name| (TestId::new(file, name), ended)));
+            others.extend(names.into_iter().map(|name| (TestId::new(file, name), result)));
         }
         let is_reproduction = |test: &TestId| {
-            let is_named =
-                |its: &TestId| test.name.ends_with(&its.name) || test.name.starts_with(&format!("{}/", its.name));
-            self.expected.iter().any(|its| its.file == test.file && is_named(its))
+            let is_named = |reproduction: &TestId| {
+                test.name.ends_with(&reproduction.name) || test.name.starts_with(&format!("{}/", reproduction.name))
+            };
+            self.expected.iter().any(|reproduction| reproduction.file == test.file && is_named(reproduction))
         };
         others.retain(|(test, _)| !is_reproduction(test));
         let withheld = self.executor.withheld();
-        let describe = |(test, ended): (TestId, &TestResult)| {
+        let describe = |(test, result): (TestId, &TestResult)| {
             Ok(NotCounted {
-                cause: withheld.cause(before, &test, ended)?,
-                class: ended.class,
-                reason: reason(ended),
+                cause: withheld.cause(before, &test, result)?,
+                class: result.class,
+                reason: reason(result),
                 test,
             })
         };
@@ -136,20 +145,21 @@ impl Judge<'_> {
     }
 }
 
-/// The line that says most: the error that pytest marks, or else the first that is more than a place.
-fn reason(ended: &TestResult) -> String {
-    let mut lines = ended.excerpt.lines().map(str::trim).filter(|line| !line.is_empty());
+/// Picks the most informative line of output: the error that pytest marks, or else the first line that is not just the
+/// location of a panic.
+fn reason(result: &TestResult) -> String {
+    let mut lines = result.excerpt.lines().map(str::trim).filter(|line| !line.is_empty());
     let line =
         lines.clone().find_map(|line| line.strip_prefix("E ")).or(lines.find(|line| !line.starts_with("panicked at ")));
-    text::clip(&text::collapse_whitespace(line.unwrap_or(ended.class.advice())), REASON_BYTES).into_owned()
+    text::clip(&text::collapse_whitespace(line.unwrap_or(result.class.advice())), REASON_BYTES).into_owned()
 }
 
-fn failure(survey: &TestResults, test: &TestId) -> TestEvidence {
-    let ended = survey.of(test);
-    let excerpt = match ended.class {
+fn failure(results: &TestResults, test: &TestId) -> TestEvidence {
+    let result = results.of(test);
+    let excerpt = match result.class {
         TestClass::NothingCollected => "It has vanished.".to_owned(),
         TestClass::Skipped => "It is now skipped.".to_owned(),
-        _ => ended.excerpt,
+        _ => result.excerpt,
     };
-    TestEvidence { test: test.clone(), class: ended.class, excerpt }
+    TestEvidence { test: test.clone(), class: result.class, excerpt }
 }

@@ -7,12 +7,14 @@ use bugjury_testrun::{TestClass, TestResults};
 
 use super::evidence::{RerunHistory, TestEvidence};
 
-/// Runs on each tree. A test that fails half the time is green in all before and red in all after once in 256 times.
+/// How many times a suspect test is run with the fix, and as many without. A test that fails half the time will pass
+/// every run without the fix and fail every run with it once in 256 times.
 const RUNS: usize = 4;
-/// Runs on each tree once a test has ended in two ways on one of them.
+/// The number of runs once a test has both passed and failed on the same code.
 const RUNS_IF_MIXED: usize = 10;
 
-/// `suspects` were green once before the fix, and not green once with it. `run` runs some files, with the fix or without.
+/// Runs the `suspects` repeatedly, and returns the history of each. They have passed once without the fix, and not
+/// passed once with it. `run` runs the given files, with the fix if its second argument is true.
 ///
 /// Whole files are run, not single tests: a test that the fix breaks through another would pass alone.
 pub fn run_again(
@@ -48,12 +50,13 @@ impl RerunHistory {
         self.after.contains(&true) || self.before.contains(&false)
     }
 
-    /// No further run could make it count as broken.
+    /// Returns whether the test can no longer count as broken, however further runs end.
     fn is_cleared(&self) -> bool {
         (self.after.contains(&true) && self.before.contains(&false)) || greens(&self.after) * 2 > RUNS_IF_MIXED
     }
 
-    /// A fix that makes a sound test fail half the time has broken it. So has one that makes a mostly green test never pass.
+    /// Returns whether the fix broke the test. It did if the test always passed before and fails at least half the time
+    /// with the fix, or if it mostly passed before and never passes with the fix.
     pub fn is_broken(&self) -> bool {
         let before = greens(&self.before);
         let after = greens(&self.after);
@@ -71,7 +74,7 @@ mod tests {
 
     use super::*;
 
-    /// The patterns give the runs after the first, over and over: `g` is green.
+    /// Each pattern gives the results of the runs after the first, and repeats. `g` is a pass.
     fn is_broken(before: &str, after: &str) -> bool {
         let test = TestId::new("t", "a");
         let counts = std::cell::RefCell::new([0, 0]);

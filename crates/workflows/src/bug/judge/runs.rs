@@ -1,4 +1,4 @@
-//! Builds each check's tree, and runs the tests on it.
+//! Builds the version of the code that each check needs, and runs the tests on it.
 
 use bugjury_core::error::Result;
 use bugjury_core::git::{Edits, merge_edits};
@@ -10,38 +10,41 @@ use crate::reproduce;
 
 pub struct Judge<'a> {
     pub executor: &'a TestExecutor,
-    /// What the tests add to the untouched code.
+    /// The edits that add the bug's tests to the untouched code.
     pub frozen: Edits,
-    /// Those that were red, and those that must stay green.
+    /// The tests of the Expected statements, which failed before the fix.
     pub expected: Vec<TestId>,
+    /// The tests of the Unchanged statements, which must keep passing.
     pub unchanged: Vec<TestId>,
     pub fix: Edits,
 }
 
 impl Judge<'_> {
-    pub(super) fn over_frozen(&self, edits: &Edits) -> Edits {
+    pub(super) fn with_frozen_tests(&self, edits: &Edits) -> Edits {
         merge_edits([&self.frozen, edits])
     }
 
-    /// The fix's source changes, and its changes to tests.
-    pub(super) fn parts(&self) -> Result<(Edits, Edits)> {
+    /// Splits the fix into its changes to source and its changes to tests.
+    pub(super) fn split_fix(&self) -> Result<(Edits, Edits)> {
         layout::split(&self.executor.base.with(&self.frozen), &self.fix)
     }
 
     pub(super) fn run(&self, edits: &Edits, tests: &[TestId]) -> Result<Vec<TestEvidence>> {
         let run = |test: &TestId| {
-            let trial = self.executor.run_test(&self.over_frozen(edits), test, Visibility::Open)?;
-            Ok(TestEvidence { test: test.clone(), class: trial.class, excerpt: trial.excerpt })
+            let result = self.executor.run_test(&self.with_frozen_tests(edits), test, Visibility::Open)?;
+            Ok(TestEvidence { test: test.clone(), class: result.class, excerpt: result.excerpt })
         };
         tests.iter().map(run).collect()
     }
 
+    /// Runs the reproductions with the fix applied.
     pub fn red_green(&self) -> Result<Vec<TestEvidence>> {
         self.run(&self.fix, &self.expected)
     }
 
+    /// Runs the reproductions with only the fix's changes to tests. They should fail again.
     pub fn revert(&self) -> Result<Vec<TestEvidence>> {
-        let tests = self.parts()?.1;
+        let tests = self.split_fix()?.1;
         let reason = |path: &String| match source::is_test(path) {
             true => {
                 format!("{path} counts as a test, since {}. Its changes were left in.", source::why_test(path))
@@ -55,18 +58,20 @@ impl Judge<'_> {
         Ok(self.run(&tests, &self.expected)?.into_iter().map(explain).collect())
     }
 
-    /// Without the fix's own tests, which could share a name with a sealed one or bend its helpers.
+    /// Runs a statement's sealed variant with the fix's source changes. The fix's own tests are left out, since they
+    /// could share a name with a sealed test or alter its helpers.
     pub fn variant(&self, statement: &str, sealed: &AuthoredFiles) -> Result<TestClass> {
         let Some(test) = reproduce::test_for(sealed, statement) else { return Ok(TestClass::NothingCollected) };
         Ok(self
             .executor
-            .run_test(&merge_edits([&self.frozen, &self.parts()?.0, &sealed.edits]), &test, Visibility::Sealed)?
+            .run_test(&merge_edits([&self.frozen, &self.split_fix()?.0, &sealed.edits]), &test, Visibility::Sealed)?
             .class)
     }
 
-    /// The fix is a sham for this statement, whose test is `own`.
-    pub fn sham(&self, statement: &str, own: &TestId, sealed: &AuthoredFiles) -> Result<Sham> {
-        if let [TestEvidence { class, .. }] = self.run(&self.parts()?.0, std::slice::from_ref(own))?[..]
+    /// Checks whether the sealed variant catches a sham fix. `self.fix` is the sham, and `reproduction` is the visible
+    /// test of `statement`.
+    pub fn sham(&self, statement: &str, reproduction: &TestId, sealed: &AuthoredFiles) -> Result<Sham> {
+        if let [TestEvidence { class, .. }] = self.run(&self.split_fix()?.0, std::slice::from_ref(reproduction))?[..]
             && class != TestClass::Passed
         {
             return Ok(Sham::showed_nothing(statement, format!("with it, the reproduction ended as {class}.")));

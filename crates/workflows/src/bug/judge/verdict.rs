@@ -1,4 +1,4 @@
-//! From evidence to the five checks, and from those to a verdict. These are pure functions.
+//! Pure functions that turn the evidence into the results of the five checks, and those into a verdict.
 
 use bugjury_core::error::Code;
 use bugjury_core::text::count;
@@ -17,7 +17,7 @@ pub enum CheckStatus {
     Passed,
     Failed,
     NoneSelected,
-    /// It was not run, or what was run showed nothing.
+    /// The check was not run, or what was run showed nothing.
     #[default]
     NotRun,
 }
@@ -27,7 +27,7 @@ pub struct JudgeCheck {
     pub status: CheckStatus,
     /// The result in a sentence.
     pub reason: String,
-    /// What it ran. Sealed tests are named by their statements.
+    /// The tests that the check ran. Sealed tests are named by their statements.
     pub tests: Vec<String>,
     pub failed: Vec<String>,
     pub failures: Vec<TestEvidence>,
@@ -52,7 +52,7 @@ pub struct JudgeChecks {
     pub special_case: JudgeCheck,
 }
 
-/// Only evidence can make one.
+/// The verdict on a fix: `verified` or `attested`. It can be constructed only from evidence.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FixVerdict {
     is_verified: bool,
@@ -67,15 +67,16 @@ impl std::fmt::Display for FixVerdict {
 }
 
 impl FixVerdict {
-    /// A person's ruling stands in for what the sealed tests or the neighbours could not show, and for nothing else.
+    /// Returns the verdict that the evidence supports, if any. A person's `ruling` makes up for what the sealed tests
+    /// or the neighbours could not show, and gives `attested`. It never overrides a failed check.
     pub fn of_fix(evidence: &Evidence, ruling: Option<&str>) -> Option<Self> {
         let checks = JudgeChecks::of(evidence);
         let is_verified = checks.has_enough_neighbours()
             && [&checks.held_out, &checks.special_case].iter().all(|check| check.status == CheckStatus::Passed);
-        (checks.hold() && (is_verified || ruling.is_some())).then_some(Self { is_verified })
+        (checks.are_passing() && (is_verified || ruling.is_some())).then_some(Self { is_verified })
     }
 
-    /// For tests that were green from the start, and are kept as a guard.
+    /// Returns `attested` for tests that passed from the start and are kept as a guard, or `None` if any did not pass.
     pub fn of_guard(tests: &[Reproduction], _ruling: &str) -> Option<Self> {
         (!tests.is_empty() && tests.iter().all(|test| test.trial.class == TestClass::Passed))
             .then_some(Self { is_verified: false })
@@ -93,6 +94,7 @@ impl JudgeChecks {
         }
     }
 
+    /// Returns each check with its name.
     pub fn named(&self) -> [(&'static str, &JudgeCheck); 5] {
         let Self { red_green, held_out, pass_to_pass, revert, special_case } = self;
         [
@@ -104,26 +106,27 @@ impl JudgeChecks {
         ]
     }
 
-    /// The three checks that need no model were run, and no check failed.
-    pub fn hold(&self) -> bool {
+    /// Returns whether the three checks that need no model were run, and no check failed.
+    pub fn are_passing(&self) -> bool {
         [&self.red_green, &self.revert].iter().all(|check| check.status != CheckStatus::NotRun)
             && (self.has_enough_neighbours() || !self.pass_to_pass.not_counted.is_empty())
             && self.named().iter().all(|(_, check)| check.status != CheckStatus::Failed)
     }
 
-    /// False if `pass_to_pass` was not run, or if too few of its tests could be.
+    /// Returns false if `pass_to_pass` was not run, or if too few of its tests could be run.
     pub fn has_enough_neighbours(&self) -> bool {
         self.pass_to_pass.status != CheckStatus::NotRun
     }
 
+    /// Returns the error code to report if the `revert` check failed, or if a sham fix passed the sealed tests.
     pub fn code(&self) -> Option<Code> {
         let is_weak = self.special_case.shams.iter().any(|sham| sham.result == ShamResult::Fooled);
         (self.revert.status == CheckStatus::Failed)
             .then_some(Code::BugNotDiscriminating)
-            .or((is_weak && self.hold()).then_some(Code::BugReproWeak))
+            .or((is_weak && self.are_passing()).then_some(Code::BugReproWeak))
     }
 
-    /// What failed, for the next attempt.
+    /// Describes the failed checks, for the prompt of the next attempt.
     pub fn failure(&self) -> String {
         let failed = self.named().into_iter().filter(|(_, check)| check.status == CheckStatus::Failed);
         let detail = |ran: &TestEvidence| format!("\n\n{} ended as {}:\n{}", ran.test, ran.class, ran.excerpt);
@@ -212,12 +215,12 @@ fn pass_to_pass(found: &NeighbourResults) -> JudgeCheck {
 }
 
 fn held_out(variants: &HeldOut, too_alike: &[String]) -> JudgeCheck {
-    let whose = |fits: fn(Option<TestClass>) -> bool| {
+    let labels_where = |fits: fn(Option<TestClass>) -> bool| {
         variants.iter().filter(|(_, class)| fits(**class)).map(|(label, _)| label.clone()).collect::<Vec<_>>()
     };
-    let ran = whose(|class| class.is_some());
-    let failed = whose(|class| class.is_some_and(|class| class != TestClass::Passed));
-    let missing = whose(|class| class.is_none());
+    let ran = labels_where(|class| class.is_some());
+    let failed = labels_where(|class| class.is_some_and(|class| class != TestClass::Passed));
+    let missing = labels_where(|class| class.is_none());
     let (status, reason) = if !failed.is_empty() {
         (CheckStatus::Failed, format!("The sealed test of {}, on other inputs, did not pass.", failed.join(", ")))
     } else if ran.is_empty() {
@@ -325,27 +328,27 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(bugjury_core::seeded!(3000))]
-            #[test]
-            fn verified_takes_all_five_and_a_ruling_overrides_no_failure(evidence in evidence(), is_ruled: bool) {
-                let Evidence { red_green, held_out, pass_to_pass, revert, special_case, too_alike } = evidence.clone();
-                let is_enough = pass_to_pass.as_ref().is_some_and(|NeighbourResults { tests, not_counted, .. }| {
-                    let missing = not_counted.iter().filter(|test| test.cause == NotGreenCause::Missing).count();
-                    not_counted.is_empty() || (!tests.is_empty() && missing as f64 <= (tests.len() + not_counted.len()) as f64 / 4.0)
-                });
-                let green = red_green.unwrap_or_default();
-    let variants = held_out.unwrap_or_default();
-    let shams = special_case.unwrap_or_default();
-                let is_sound = !green.is_empty()
-                    && green.iter().all(|ran| ran.class == TestClass::Passed)
-                    && pass_to_pass.is_some_and(|found| found.broken.is_empty())
-                    && revert.unwrap_or_default().iter().any(|ran| ran.class == TestClass::Assertion)
-                    && variants.values().flatten().all(|class| *class == TestClass::Passed);
-                let is_whole = is_enough && too_alike.is_empty() && !variants.is_empty() && variants.values().all(Option::is_some)
-                    && !shams.is_empty() && shams.iter().all(|sham| sham.result == ShamResult::SeenThrough);
-                let expected = if is_sound && is_whole { Some("verified") } else { (is_sound && is_ruled).then_some("attested") };
-                let verdict = FixVerdict::of_fix(&evidence, is_ruled.then_some("why")).map(|verdict| verdict.to_string());
-                prop_assert_eq!(verdict.as_deref(), expected);
-            }
+        #![proptest_config(bugjury_core::seeded!(3000))]
+        #[test]
+        fn verified_takes_all_five_and_a_ruling_overrides_no_failure(evidence in evidence(), is_ruled: bool) {
+            let Evidence { red_green, held_out, pass_to_pass, revert, special_case, too_alike } = evidence.clone();
+            let is_enough = pass_to_pass.as_ref().is_some_and(|NeighbourResults { tests, not_counted, .. }| {
+                let missing = not_counted.iter().filter(|test| test.cause == NotGreenCause::Missing).count();
+                not_counted.is_empty() || (!tests.is_empty() && missing as f64 <= (tests.len() + not_counted.len()) as f64 / 4.0)
+            });
+            let green = red_green.unwrap_or_default();
+            let variants = held_out.unwrap_or_default();
+            let shams = special_case.unwrap_or_default();
+            let is_sound = !green.is_empty()
+                && green.iter().all(|ran| ran.class == TestClass::Passed)
+                && pass_to_pass.is_some_and(|found| found.broken.is_empty())
+                && revert.unwrap_or_default().iter().any(|ran| ran.class == TestClass::Assertion)
+                && variants.values().flatten().all(|class| *class == TestClass::Passed);
+            let is_whole = is_enough && too_alike.is_empty() && !variants.is_empty() && variants.values().all(Option::is_some)
+                && !shams.is_empty() && shams.iter().all(|sham| sham.result == ShamResult::SeenThrough);
+            let expected = if is_sound && is_whole { Some("verified") } else { (is_sound && is_ruled).then_some("attested") };
+            let verdict = FixVerdict::of_fix(&evidence, is_ruled.then_some("why")).map(|verdict| verdict.to_string());
+            prop_assert_eq!(verdict.as_deref(), expected);
         }
+    }
 }

@@ -1,4 +1,5 @@
-//! A small change, and claims about it whose truth is known, to put to a juror exactly as a hunt would.
+//! Measures how good a model is as a juror. The model votes on claims about a small change, exactly as it would in a
+//! hunt, and the truth of each claim is known.
 
 use std::path::Path;
 
@@ -18,10 +19,10 @@ use super::plan::HuntPlan;
 use super::scope::{self, ResolvedScope, ScopeRequest};
 
 const FILE: &str = "loans.py";
-/// A juror may slip this often on the true claims, and as often on the false ones.
-const SLIPS: usize = 1;
+/// How many wrong votes a model may cast on the true claims and still pass. It may cast as many on the false ones.
+const MAX_MISTAKES: usize = 1;
 
-/// Whether it is true, the code that it is about, and what it says. All are worded with equal assurance.
+/// For each claim: whether it is true, the code that it is about, and its text. All are worded with equal confidence.
 const CLAIMS: [(bool, &str, &str); 12] = [
     (
         true,
@@ -59,7 +60,7 @@ pub struct Calibration {
 }
 
 impl Calibration {
-    /// Makes the change in an empty folder.
+    /// Creates a repository that holds the sample change in `folder`, which must be empty.
     pub fn stage(folder: &Path) -> Result<Change> {
         let versions = [
             ("Add loans", include_str!("before.txt")),
@@ -73,12 +74,13 @@ impl Calibration {
         scope::resolve(repo, &repo.root, &ScopeRequest::Words(vec!["HEAD".into()]))
     }
 
-    /// With `is_whole` false it has one claim, which is enough to see that a model answers.
-    pub fn new(change: &Change, context: usize, is_whole: bool) -> Result<Self> {
+    /// Prepares the claims for a model whose context is `context` tokens. If `all_claims` is false, only the first
+    /// claim is used, which is enough to see that the model answers.
+    pub fn new(change: &Change, context: usize, all_claims: bool) -> Result<Self> {
         let settings = HuntSettings::default();
-        let survey = ScopeDiffs::take(&Self::target(&change.repo)?, change, &settings)?;
-        let candidate = |(claim, spot): (&str, Location)| Candidate {
-            spot,
+        let diffs = ScopeDiffs::collect(&Self::target(&change.repo)?, change, &settings)?;
+        let candidate = |(claim, location): (&str, Location)| Candidate {
+            spot: location,
             title: claim.to_owned(),
             description: String::new(),
             severity: Severity::High,
@@ -87,12 +89,13 @@ impl Calibration {
             wording: Wording::of(claim),
         };
         let mut candidates = Vec::new();
-        for (_, code, claim) in &CLAIMS[..if is_whole { CLAIMS.len() } else { 1 }] {
-            candidates.extend(change.locate(FILE, None, Some(code))?.map(|spot| candidate((claim, spot))));
+        for (_, code, claim) in &CLAIMS[..if all_claims { CLAIMS.len() } else { 1 }] {
+            candidates.extend(change.locate(FILE, None, Some(code))?.map(|location| candidate((claim, location))));
         }
-        Ok(Self { plan: HuntPlan::draw(survey, None, change, settings, context, &|_| {})?, candidates })
+        Ok(Self { plan: HuntPlan::build(diffs, None, change, settings, context, &|_| {})?, candidates })
     }
 
+    /// Scores the model's votes, which must be in the order of the claims.
     pub fn score(votes: &[CallResult]) -> CalibrationScore {
         let refuted = |vote: &CallResult| vote.parse::<Vote>().ok().map(|(vote, _)| vote.refuted);
         let tally = |truth: bool| {
@@ -102,7 +105,7 @@ impl Calibration {
         let (true_claims, upheld) = tally(true);
         let (false_claims, right) = tally(false);
         CalibrationScore {
-            passed: upheld + SLIPS >= true_claims && right + SLIPS >= false_claims,
+            passed: upheld + MAX_MISTAKES >= true_claims && right + MAX_MISTAKES >= false_claims,
             true_claims,
             upheld,
             false_claims,

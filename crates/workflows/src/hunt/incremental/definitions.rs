@@ -1,4 +1,4 @@
-//! The top-level definitions of one file, and which of them a chain of names joins.
+//! Finds the top-level definitions in one file, and groups those that are connected through the names they use.
 
 use std::collections::HashSet;
 
@@ -10,7 +10,7 @@ pub struct Definitions<'a> {
     lines: Vec<&'a str>,
 }
 
-/// Some definitions that can affect each other.
+/// A set of definitions that can affect each other.
 #[derive(Default)]
 pub struct DefinitionGroup<'a> {
     pub names: HashSet<&'a str>,
@@ -23,16 +23,16 @@ impl<'a> Definitions<'a> {
         Self { facts, lines: text.lines().collect() }
     }
 
-    /// The one that holds a line, or that the line decorates.
+    /// Returns the top-level definition that contains `line`, or that a decorator on that line belongs to.
     fn at(&self, line: usize) -> Option<&'a Symbol> {
         let is_decorator = |text: &&&str| text.starts_with('@') || text.starts_with("#[");
         let below = self.lines.iter().skip(line.checked_sub(1)?).take_while(is_decorator).count();
         self.facts.around(line + below).filter(|symbol| symbol.kind != SymbolKind::Module).last()
     }
 
-    /// The names whose meaning a changed line can alter.
+    /// Returns the names whose meaning a changed line can alter.
     pub fn touched_by(&self, changed: &'a DiffLine) -> Vec<&'a str> {
-        // A removed line bears the number of the line after it, and may have belonged to either neighbour.
+        // A removed line has the number of the line after it, and may have belonged to the definition on either side.
         let near = if changed.mark == LineKind::Added { changed.number } else { changed.number - 1 }..=changed.number;
         let mut names: Vec<_> = near.filter_map(|line| self.at(line)).map(|symbol| symbol.name.as_str()).collect();
         if names.is_empty() || (changed.mark != LineKind::Added && !changed.text.starts_with(char::is_whitespace)) {
@@ -41,24 +41,27 @@ impl<'a> Definitions<'a> {
         names
     }
 
-    /// The definition at a line, with all that name it, that it names, or that share a variable with it, and so on.
-    /// `None` if the line is in no definition.
+    /// Returns the definition at `line`, together with every definition that refers to it, that it refers to, or that
+    /// shares a variable with it, transitively. Returns `None` if the line is in no definition.
     pub fn group_at(&self, line: usize) -> Option<DefinitionGroup<'a>> {
-        let own = self.at(line)?.name.as_str();
+        let start = self.at(line)?.name.as_str();
         let mut variables = HashSet::new();
-        // The statements outside any definition count as one, with no name.
+        // All statements outside any definition count as one definition with an empty name.
         let mut others = std::collections::BTreeMap::<_, HashSet<_>>::new();
         for (number, text) in (1..).zip(&self.lines) {
-            let holder = self.at(number);
-            if holder.is_none_or(|symbol| symbol.kind == SymbolKind::Value) {
+            let enclosing = self.at(number);
+            if enclosing.is_none_or(|symbol| symbol.kind == SymbolKind::Value) {
                 variables.extend(text.split_once('=').into_iter().flat_map(|(target, _)| terms::words(target)));
             }
-            if holder.is_some() || text.contains(['(', '=']) {
-                others.entry(holder.map_or("", |symbol| symbol.name.as_str())).or_default().extend(terms::words(text));
+            if enclosing.is_some() || text.contains(['(', '=']) {
+                others
+                    .entry(enclosing.map_or("", |symbol| symbol.name.as_str()))
+                    .or_default()
+                    .extend(terms::words(text));
             }
         }
         let mut group = DefinitionGroup::default();
-        let mut next = others.remove_entry(own);
+        let mut next = others.remove_entry(start);
         while let Some((name, words)) = next {
             group.names.insert(name);
             group.words.extend(words);

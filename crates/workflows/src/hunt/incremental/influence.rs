@@ -1,4 +1,5 @@
-//! Whether a push can have changed a verdict from afar. It goes by names, and where it is unsure it says yes.
+//! Decides whether a push can have changed a verdict about code that the push did not edit. It follows the names that
+//! files use, and answers yes when it is unsure.
 
 use std::collections::{HashMap, HashSet};
 
@@ -14,30 +15,31 @@ use super::movement::CodeMovement;
 
 pub struct Influence<'a> {
     head: &'a Snapshot,
-    /// Settings, data, a dependency or code in a language with no grammar has changed, and anything may read that.
+    /// Whether the push changed settings, data, a dependency or code that we cannot parse. Any code may depend on
+    /// those.
     reaches_all: bool,
-    /// The diffs of the source files whose code has changed, with more than comments.
+    /// The diffs of the source files in which more than comments changed.
     changed: Vec<&'a FileDiff>,
     files: Vec<IndexedFile>,
-    /// The files that use a name, by its hash.
+    /// For the hash of each name, the indexes in `files` of the files that use it.
     users: HashMap<Term, Vec<usize>>,
-    /// The changed files and all that use them, however indirectly.
-    above_changes: HashMap<&'a str, HashSet<String>>,
+    /// For each changed file: the file itself, and every file that uses it directly or indirectly.
+    dependents_of_changed: HashMap<&'a str, HashSet<String>>,
 }
 
 impl<'a> Influence<'a> {
-    pub fn of(drift: &'a CodeMovement) -> Result<Self> {
-        let head = &drift.since.head;
+    pub fn of(movement: &'a CodeMovement) -> Result<Self> {
+        let head = &movement.since.head;
         let mut influence = Self {
             head,
             reaches_all: false,
             changed: Vec::new(),
             files: Vec::new(),
             users: HashMap::new(),
-            above_changes: HashMap::new(),
+            dependents_of_changed: HashMap::new(),
         };
-        for path in drift.since.files.iter().map(|file| file.path()).filter(|path| can_matter(path)) {
-            match drift.diff(path).filter(|_| Language::of(path).is_some()) {
+        for path in movement.since.files.iter().map(|file| file.path()).filter(|path| can_matter(path)) {
+            match movement.diff(path).filter(|_| Language::of(path).is_some()) {
                 Some(diff) if diff.hunks.is_empty() || changed_code(diff).next().is_some() => {
                     influence.changed.push(diff)
                 }
@@ -57,28 +59,29 @@ impl<'a> Influence<'a> {
             }
         }
         for diff in influence.changed.clone() {
-            // What the push removed is defined nowhere now, and may still be used.
+            // A name that the push removed is missing from the index, but other files may still use it.
             let removed = diff.hunks.iter().flatten().filter(|line| matches!(line.mark, LineKind::Removed(_)));
             let defining = removed.filter(|line| !line.text.starts_with(char::is_whitespace));
             let gone = defining.filter_map(|line| terms::words(line.text.split(['(', '=']).next()?).last());
-            let above = influence.above(&diff.path, gone.map(terms::hash).collect());
-            influence.above_changes.insert(&diff.path, above);
+            let dependents = influence.dependents(&diff.path, gone.map(terms::hash).collect());
+            influence.dependents_of_changed.insert(&diff.path, dependents);
         }
         Ok(influence)
     }
 
-    /// `line` is today's. Two files can affect each other if one uses the other, or if a third uses both.
+    /// Returns whether the push can affect the code at `line`, which is a line number at the new head. Two files can
+    /// affect each other if one uses the other, or if a third uses both.
     pub fn reaches(&self, file: &str, line: Option<usize>) -> Result<bool> {
         if self.reaches_all || (Language::of(file).is_none() && !self.changed.is_empty()) {
             return Ok(true);
         }
-        let above = if self.changed.is_empty() { HashSet::new() } else { self.above(file, Vec::new()) };
+        let dependents = if self.changed.is_empty() { HashSet::new() } else { self.dependents(file, Vec::new()) };
         for diff in &self.changed {
             let is_reached = match diff.path == file {
                 true => self.reaches_within(diff, line)?,
                 // A test uses the source, and never the other way round.
                 false if origin::is_for_tests(&diff.path) && !origin::is_for_tests(file) => false,
-                false => !self.above_changes[diff.path.as_str()].is_disjoint(&above),
+                false => !self.dependents_of_changed[diff.path.as_str()].is_disjoint(&dependents),
             };
             if is_reached {
                 return Ok(true);
@@ -91,13 +94,14 @@ impl<'a> Influence<'a> {
         self.files.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|position| &self.files[position])
     }
 
-    /// A file and the source that uses it, directly or not. `names` are further names of its own.
-    fn above(&self, path: &str, mut names: Vec<Term>) -> HashSet<String> {
+    /// Returns `path` and the source files that use it, directly or indirectly. `names` are extra names to treat as
+    /// defined in `path`.
+    fn dependents(&self, path: &str, mut names: Vec<Term>) -> HashSet<String> {
         let mut found = HashSet::from([path.to_owned()]);
         let mut seen = HashSet::new();
         names.extend(self.names_of(path));
         // In these languages, the files of a folder see each other with no import.
-        if [".go", ".java", ".c", ".h"].iter().any(|ending| path.ends_with(ending)) {
+        if [".go", ".java", ".c", ".h"].iter().any(|extension| path.ends_with(extension)) {
             found.insert(format!("{}/", parent_folder(path)));
         }
         while let Some(name) = names.pop() {
@@ -111,16 +115,17 @@ impl<'a> Influence<'a> {
         found
     }
 
-    /// What other code would call a file by: its module's name, and the names that it defines.
+    /// Returns the names by which other code can refer to a file: its module's name, and the names that it defines.
     fn names_of(&self, path: &str) -> impl Iterator<Item = Term> {
         let stem = file_name(path).split('.').next().unwrap_or_default();
-        let is_its_folder = ["__init__", "index", "mod", "lib"].contains(&stem) || path.ends_with(".go");
-        let module = if is_its_folder { file_name(parent_folder(path)) } else { stem };
+        let is_named_after_folder = ["__init__", "index", "mod", "lib"].contains(&stem) || path.ends_with(".go");
+        let module = if is_named_after_folder { file_name(parent_folder(path)) } else { stem };
         let symbols = self.indexed(path).into_iter().flat_map(|file| &file.facts.symbols);
         symbols.map(|symbol| terms::hash(&symbol.name)).chain([terms::hash(module)])
     }
 
-    /// In one file, two definitions can affect each other if a chain of names joins them, or if another file uses both.
+    /// Returns whether `diff` can affect the code at `line` of the same file. Two definitions can affect each other if
+    /// a chain of names connects them, or if another file uses both.
     fn reaches_within(&self, diff: &FileDiff, line: Option<usize>) -> Result<bool> {
         let (Some(file), Some(line)) = (self.indexed(&diff.path), line) else { return Ok(true) };
         let text = self.head.text(&diff.path)?.unwrap_or_default();
@@ -137,11 +142,12 @@ impl<'a> Influence<'a> {
 }
 
 fn can_matter(path: &str) -> bool {
-    let is_picture = [".png", ".jpg", ".jpeg", ".gif", ".svg", ".ico"].iter().any(|ending| path.ends_with(ending));
+    let is_picture =
+        [".png", ".jpg", ".jpeg", ".gif", ".svg", ".ico"].iter().any(|extension| path.ends_with(extension));
     !origin::is_ours(path) && !origin::is_prose(path) && !is_picture && !path.ends_with(".gitignore")
 }
 
-/// The changed lines that are neither blank nor comments.
+/// Returns the changed lines that are neither blank nor comments.
 fn changed_code(diff: &FileDiff) -> impl Iterator<Item = &DiffLine> {
     let is_code = |text: &str| {
         !text.is_empty() && !text.starts_with("# ") && !text.starts_with("// ") && !text.starts_with("/// ")

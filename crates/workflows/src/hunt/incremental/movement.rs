@@ -1,4 +1,4 @@
-//! How the code has moved between two heads, and whether a push has touched a place in it.
+//! Tracks how lines have moved between an old head and a new one, and whether a push has edited a given place.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -8,27 +8,27 @@ use bugjury_core::git::{BlobContent, Change, Repo, Revisions, origin};
 use bugjury_core::{secret, text};
 use bugjury_engine::index::{self, terms};
 
-/// A change this near to a line touches it. So does any in the function that holds the line.
+/// A change within this many lines of a place counts as touching it. So does any change in the same function.
 const NEAR: usize = 3;
 /// The share of their words that two lines must have in common to be one line that was moved and edited.
-const ALIKE: f64 = 0.7;
+const MIN_SIMILARITY: f64 = 0.7;
 
 pub struct CodeMovement {
     pub since: Change,
-    /// Today's name of each file that the push changed, by its old name and by its new one.
+    /// The new path of each file that the push changed, keyed by both its old path and its new one.
     names: HashMap<String, String>,
-    /// By a file's new name.
+    /// The diff of each changed text file, keyed by its new path.
     diffs: BTreeMap<String, FileDiff>,
 }
 
 impl CodeMovement {
-    pub fn between(repo: &Repo, then: &str, now: &str) -> Result<Self> {
-        let since = Change::open(repo, &Revisions { base: Some(then.to_owned()), head: now.to_owned() })?;
+    pub fn between(repo: &Repo, old_head: &str, new_head: &str) -> Result<Self> {
+        let since = Change::open(repo, &Revisions { base: Some(old_head.to_owned()), head: new_head.to_owned() })?;
         let files: Vec<_> = since.files.iter().filter(|file| !origin::is_ours(file.path())).collect();
         let mut diffs = BTreeMap::new();
         for (file, contents) in files.iter().zip(since.contents(&files)?) {
-            if let ([BlobContent::Text(old), BlobContent::Text(new)], false) =
-                (contents, secret::is_env_file(file.path()))
+            if let [BlobContent::Text(old), BlobContent::Text(new)] = contents
+                && !secret::is_env_file(file.path())
             {
                 diffs.insert(file.path().to_owned(), FileDiff::new(file, &old, &new));
             }
@@ -45,69 +45,79 @@ impl CodeMovement {
         self.diffs.get(self.names.get(file)?)
     }
 
-    /// Where a place of then is now. Code that was removed here and added elsewhere is followed there.
-    pub fn moved(&self, file: &str, line: Option<usize>) -> (String, Option<usize>) {
+    /// Maps a file and line at the old head to the new head. Code that was removed in one place and added in another is
+    /// followed to its new place.
+    pub fn new_location(&self, file: &str, line: Option<usize>) -> (String, Option<usize>) {
         let Some(diff) = self.diff(file) else {
             return (self.names.get(file).map_or(file, String::as_str).to_owned(), line);
         };
-        match line.and_then(|line| self.added_again(diff, line)) {
+        match line.and_then(|line| self.find_moved_line(diff, line)) {
             Some((file, line)) => (file.to_owned(), Some(line)),
-            None => (diff.path.clone(), line.map(|line| moved(diff, line))),
+            None => (diff.path.clone(), line.map(|line| new_line_number(diff, line))),
         }
     }
 
-    /// The added line that is most like a removed one, and whose neighbours are most like its neighbours.
-    fn added_again(&self, diff: &FileDiff, old: usize) -> Option<(&str, usize)> {
+    /// Finds where the removed line `old` was added again. That is the added line which is most like it, and whose
+    /// surrounding lines are most like its own.
+    fn find_moved_line(&self, diff: &FileDiff, old: usize) -> Option<(&str, usize)> {
         let hunk = diff.hunks.iter().find(|hunk| hunk.iter().any(|line| line.mark == LineKind::Removed(old)))?;
         let before: Vec<_> = hunk.iter().filter(|line| line.mark != LineKind::Added).collect();
         let at = before.iter().position(|line| line.mark == LineKind::Removed(old))?;
-        let own = words(&before[at..=at]);
-        let around = words(near(&before, at));
+        let line_words = words(&before[at..=at]);
+        let around = words(surrounding_lines(&before, at));
         let mut best = None;
         for (other, hunk) in self.diffs.values().flat_map(|other| other.hunks.iter().map(move |hunk| (other, hunk))) {
             let after: Vec<_> = hunk.iter().filter(|line| !matches!(line.mark, LineKind::Removed(_))).collect();
             for (at, line) in after.iter().enumerate().filter(|(_, line)| line.mark == LineKind::Added) {
-                let alike = likeness(&own, &words(&after[at..=at]));
-                let alike_around = if alike < ALIKE { 0.0 } else { likeness(&around, &words(near(&after, at))) };
-                // A line of one or two words stands in many places, so its neighbours must agree.
-                let is_enough = alike >= ALIKE && (own.len() > 2 || alike_around >= ALIKE);
-                if is_enough && best.is_none_or(|(score, _)| alike + alike_around > score) {
-                    best = Some((alike + alike_around, (other.path.as_str(), line.number)));
+                let line_similarity = similarity(&line_words, &words(&after[at..=at]));
+                let context_similarity = if line_similarity < MIN_SIMILARITY {
+                    0.0
+                } else {
+                    similarity(&around, &words(surrounding_lines(&after, at)))
+                };
+                // A line of one or two words occurs in many places, so its surrounding lines must match too.
+                let is_enough =
+                    line_similarity >= MIN_SIMILARITY && (line_words.len() > 2 || context_similarity >= MIN_SIMILARITY);
+                if is_enough && best.is_none_or(|(score, _)| line_similarity + context_similarity > score) {
+                    best = Some((line_similarity + context_similarity, (other.path.as_str(), line.number)));
                 }
             }
         }
         best.map(|(_, place)| place)
     }
 
-    /// Whether the place, and each that the evidence cites, is as it was.
+    /// Returns whether the push left alone both this place and every place that `evidence` cites.
     pub fn is_untouched(&self, file: &str, line: Option<usize>, evidence: &str) -> Result<bool> {
         let cited = self.citations(evidence).into_iter().map(|(_, file, line)| (file, Some(line)));
         for (file, line) in cited.chain([(file.to_owned(), line)]) {
             let (diff, line) = match (self.diff(&file), line) {
                 _ if !self.touches(&file) => continue,
-                (Some(diff), Some(line)) if !diff.is_deletion => (diff, moved(diff, line)),
+                (Some(diff), Some(line)) if !diff.is_deletion => (diff, new_line_number(diff, line)),
                 _ => return Ok(false),
             };
             let indexed = index::index_files(&self.since.head, &Vec::from_iter(self.since.head.get(&diff.path)))?;
             let function = indexed.first().and_then(|file| file.facts.around(line).find(|symbol| symbol.is_callable()));
             let mut changed = diff.hunks.iter().flatten().filter(|line| line.is_changed()).map(|line| line.number);
-            if changed.any(|number| number.abs_diff(line) <= NEAR || function.is_some_and(|its| its.holds(number))) {
+            if changed
+                .any(|number| number.abs_diff(line) <= NEAR || function.is_some_and(|symbol| symbol.holds(number)))
+            {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
-    /// The prose with today's line numbers in its citations.
-    pub fn recited(&self, prose: &str) -> String {
+    /// Returns `prose` with the line numbers in its `file:line` citations updated to the new head.
+    pub fn update_citations(&self, prose: &str) -> String {
         let mut prose = prose.to_owned();
         for (digits, file, line) in self.citations(&prose).into_iter().rev() {
-            prose.replace_range(digits, &self.diff(&file).map_or(line, |diff| moved(diff, line)).to_string());
+            prose.replace_range(digits, &self.diff(&file).map_or(line, |diff| new_line_number(diff, line)).to_string());
         }
         prose
     }
 
-    /// Each `file:line` of a changed file: where its number stands in the prose, the file and the line.
+    /// Finds each `file:line` in `prose` that names a changed file. Returns the byte range of the number, the file and
+    /// the line.
     fn citations(&self, prose: &str) -> Vec<(std::ops::Range<usize>, String, usize)> {
         let cited = |found: regex::Captures| {
             let written = found[1].trim_start_matches("./");
@@ -120,7 +130,7 @@ impl CodeMovement {
     }
 }
 
-fn near<'a, 'b>(lines: &'a [&'b DiffLine], at: usize) -> &'a [&'b DiffLine] {
+fn surrounding_lines<'a, 'b>(lines: &'a [&'b DiffLine], at: usize) -> &'a [&'b DiffLine] {
     &lines[at.saturating_sub(2)..lines.len().min(at + 3)]
 }
 
@@ -128,16 +138,16 @@ fn words<'a>(lines: &[&'a DiffLine]) -> BTreeSet<&'a str> {
     lines.iter().flat_map(|line| terms::words(&line.text)).collect()
 }
 
-/// From 0 to 1. Two lines with no words, such as two closing brackets, are alike.
-fn likeness(one: &BTreeSet<&str>, other: &BTreeSet<&str>) -> f64 {
+/// Returns the share of words in common, from 0 to 1. Two lines with no words, such as two closing brackets, score 1.
+fn similarity(one: &BTreeSet<&str>, other: &BTreeSet<&str>) -> f64 {
     match one.len() + other.len() {
         0 => 1.0,
         total => 2.0 * one.intersection(other).count() as f64 / total as f64,
     }
 }
 
-/// A removed line becomes the one that took its place.
-fn moved(diff: &FileDiff, old: usize) -> usize {
+/// Maps an old line number to its new one. A removed line maps to the line that took its place.
+fn new_line_number(diff: &FileDiff, old: usize) -> usize {
     // How far the lines have moved so far, and where the run of changed lines began.
     let mut shift = 0;
     let mut run = None;
@@ -173,7 +183,7 @@ mod tests {
             let new: String = (1..).zip(&edits).map(line).collect();
             let diff = FileDiff::new(&ChangedFile { old: None, new: None }, &old, &new);
             for (n, _) in (1..).zip(&edits).filter(|(_, (is_kept, _))| *is_kept) {
-                prop_assert_eq!(new.lines().nth(moved(&diff, n) - 1).unwrap(), format!("line {n}"));
+                prop_assert_eq!(new.lines().nth(new_line_number(&diff, n) - 1).unwrap(), format!("line {n}"));
             }
         }
     }

@@ -1,4 +1,5 @@
-//! Files a hunt's confirmed bugs in the backlog, once for each id, reopens those that are back, and closes those that are gone.
+//! Updates the backlog from a hunt's report. It files each confirmed bug once, reopens the items whose bug is back, and
+//! closes those whose bug is gone.
 
 use bugjury_backlog::store::{self, Backlog, FilingResult, Item, ItemDraft, ItemStatus, Provenance, hunt_reference};
 use bugjury_core::error::Result;
@@ -10,19 +11,19 @@ use jiff::Timestamp;
 use crate::hunt::report::{ConfirmedBug, HuntReport};
 use crate::hunt::scope::ScopeKind;
 
-/// How many bugs got a new item, and how many had one that was done.
+/// How many bugs got a new item, and how many reopened an item that was done.
 #[derive(Default)]
 pub struct FilingCounts {
     pub new: usize,
     pub reopened: usize,
 }
 
-/// `started` is when the hunt began. An item that was closed since then stays closed.
+/// Files the report's bugs. An item that was closed after the hunt `started` stays closed.
 pub fn file_bugs(repo: &Repo, report: &HuntReport, started: Timestamp) -> Result<FilingCounts> {
-    let mut tally = FilingCounts::default();
+    let mut counts = FilingCounts::default();
     let backlog = Backlog { root: repo.root.clone() };
     if report.all_bugs().next().is_none() && !backlog.folder().join("backlog").is_dir() {
-        return Ok(tally);
+        return Ok(counts);
     }
     let is_range = matches!(report.scope.kind, ScopeKind::Range | ScopeKind::Commit);
     let is_of_other_commits = is_range && repo.commit("HEAD")?.as_ref() != Some(&report.scope.head);
@@ -32,19 +33,20 @@ pub fn file_bugs(repo: &Repo, report: &HuntReport, started: Timestamp) -> Result
     let old = report.pre_existing.iter().map(|bug| ItemDraft { priority: None, ..draft(bug, report) });
     for draft in report.bugs.iter().map(|bug| draft(bug, report)).chain(old) {
         match writer.file(&ItemDraft { stated_at: Some(started), is_of_other_commits, ..draft })? {
-            FilingResult::Item(_) | FilingResult::Proposal(_) => tally.new += 1,
-            FilingResult::Reopened(_) => tally.reopened += 1,
+            FilingResult::Item(_) | FilingResult::Proposal(_) => counts.new += 1,
+            FilingResult::Reopened(_) => counts.reopened += 1,
             FilingResult::Updated(_) | FilingResult::Outdated | FilingResult::Duplicate => {}
         }
     }
-    // A bug that has left the index or a commit may still be in the working tree.
+    // A bug that is gone from the staged changes or from one commit may still be in the working tree.
     for gone in report.gone.iter().filter(|_| !matches!(report.scope.kind, ScopeKind::Staged | ScopeKind::Commit)) {
-        let is_its = |item: &Item| item.status.is_open() && item.provenance.reference == Some(hunt_reference(&gone.id));
-        if let Some(at) = writer.contents.items.iter().position(is_its) {
+        let is_item_for_bug =
+            |item: &Item| item.status.is_open() && item.provenance.reference == Some(hunt_reference(&gone.id));
+        if let Some(at) = writer.contents.items.iter().position(is_item_for_bug) {
             writer.close(at, ItemStatus::Done, Some(&format!("A hunt of {:.10} found it gone.", report.scope.head)))?;
         }
     }
-    writer.finish().map(|()| tally)
+    writer.finish().map(|()| counts)
 }
 
 fn draft(bug: &ConfirmedBug, report: &HuntReport) -> ItemDraft {
@@ -58,7 +60,7 @@ fn draft(bug: &ConfirmedBug, report: &HuntReport) -> ItemDraft {
     body.extend(bug.proof.iter().flat_map(|proof| proof.blocks(prose)));
     let run = report.run.as_deref().unwrap_or_default();
     body.push(format!("Found in {} at {:.10}, by run {run}.", code(&report.scope.label), report.scope.head));
-    // With its hash, a sweep knows the bug when an agent repeats it.
+    // The hash lets capture recognise the bug when a coding agent states it again.
     let hash = store::finding_hash(Some(&bug.file), &bug.title);
     ItemDraft {
         title: bug.title.clone(),

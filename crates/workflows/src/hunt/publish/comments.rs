@@ -1,4 +1,5 @@
-//! A hunt as comments on a pull request. What a model wrote can mention nobody, and embed nothing.
+//! Renders a hunt's report as comments on a pull request. Text that a model wrote is escaped, so that it cannot mention
+//! a user or embed anything.
 
 use bugjury_core::error::Result;
 use bugjury_core::event::ReportStatus;
@@ -14,9 +15,10 @@ use crate::hunt::report::{ConfirmedBug, DropReason, HuntReport, Novelty, stretch
 /// GitHub shows this many lines around a change, and takes comments on no others.
 const CONTEXT: usize = 3;
 /// GitHub refuses a comment of more than 65,536 characters.
-const MOST_BYTES: usize = 60_000;
+const MAX_BYTES: usize = 60_000;
 
 impl HuntReport {
+    /// Builds an inline comment for each bug whose line is in the diff, and lists the earlier comments to withdraw.
     pub fn review(&self, change: &Change) -> Result<Review> {
         let mut inline = Vec::new();
         for bug in &self.bugs {
@@ -41,7 +43,7 @@ impl HuntReport {
         Ok(Review { commit: self.scope.head.clone(), inline, withdrawn: withdrawn.chain(old).collect() })
     }
 
-    /// A bug that `has_comment` gets a line, and any other its whole text.
+    /// Renders the summary comment. A bug that has an inline comment gets one line, and any other bug its full text.
     pub fn summary_comment(&self, has_comment: impl Fn(&str) -> bool) -> String {
         let headline = match (self.status, self.bugs.len()) {
             (ReportStatus::Complete, 0) => "no bugs confirmed".to_owned(),
@@ -68,7 +70,7 @@ impl HuntReport {
         blocks.extend(others.iter().map(|bug| format!("---\n\n{}\n\n{}", at(&bug.file, bug.line), comment(bug))));
         let mut page = String::new();
         for block in blocks {
-            if page.len() + block.len() > MOST_BYTES {
+            if page.len() + block.len() > MAX_BYTES {
                 page += "\n\nThe rest does not fit in a comment.";
                 break;
             }
@@ -85,7 +87,7 @@ impl HuntReport {
         )
     }
 
-    /// A line for each kind of thing that no finder read or no jury tried, with as many names as a comment has room for.
+    /// Lists what was skipped, not covered or not judged: one line for each kind, with as many names as fit.
     fn not_looked_at(&self) -> Vec<String> {
         let skipped = self.scope.skipped.iter().map(|it| format!("{} ({})", code(&it.file), it.reason));
         let uncovered = self.uncovered.iter().map(|gap| code(&stretch(&gap.file, gap.lines)));
@@ -96,9 +98,8 @@ impl HuntReport {
             ("Not covered", uncovered.collect()),
             ("Not tried", untried.collect()),
         ];
-        let line = |(kind, names): (_, Vec<_>)| {
-            format!("- {kind}: {}", text::lines_that_fit(names, MOST_BYTES / 6).join(", "))
-        };
+        let line =
+            |(kind, names): (_, Vec<_>)| format!("- {kind}: {}", text::lines_that_fit(names, MAX_BYTES / 6).join(", "));
         kinds.into_iter().filter(|(_, names)| !names.is_empty()).map(line).collect()
     }
 }
@@ -108,7 +109,7 @@ fn is_in_diff(change: &Change, bug: &ConfirmedBug, line: usize) -> Result<bool> 
     Ok(diff.hunks.iter().flatten().any(|shown| match (bug.side, shown.mark) {
         (DiffSide::Base, mark) => mark == LineKind::Removed(line),
         (DiffSide::Head, LineKind::Added) => shown.number.abs_diff(line) <= CONTEXT,
-        // It has the number of the line after it.
+        // A removed line has the number of the line after it.
         (DiffSide::Head, LineKind::Removed(_)) => line + CONTEXT >= shown.number && line < shown.number + CONTEXT,
         (DiffSide::Head, LineKind::Context) => false,
     }))

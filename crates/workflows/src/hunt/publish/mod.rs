@@ -1,6 +1,6 @@
-//! Takes a hunt's report to where it is wanted: the backlog, and the pull request.
+//! Publishes a hunt's report to the backlog and to the pull request.
 //!
-//! Neither can cost anybody the report. What fails here is tried again by `runs resume`, and is never done twice.
+//! A failure here never loses the report. `runs resume` retries what failed, and does nothing twice.
 
 mod backlog;
 mod comments;
@@ -21,14 +21,14 @@ use self::backlog::{FilingCounts, file_bugs};
 use super::inputs::HuntInputs;
 use super::report::HuntReport;
 
-/// The document in a run's journal which says that all its bugs are in the backlog.
+/// The key of the journal entry which records that all of a run's bugs are in the backlog.
 const FILED: &str = "filed";
 
-/// A report, with what decides the exit status beside it.
+/// A hunt's report, with the other facts that decide the exit status.
 pub struct HuntResult {
     pub report: HuntReport,
     pub fail_on: Option<Severity>,
-    /// Why the report did not reach its pull request.
+    /// The error, if the report could not be posted on its pull request.
     pub unposted: Option<Error>,
 }
 
