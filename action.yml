@@ -40,7 +40,7 @@ runs:
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
-        echo "digest=$(find Cargo.lock src -type f | sort | git hash-object --stdin-paths | git hash-object --stdin)" >> "$GITHUB_OUTPUT"
+        echo "digest=$(find Cargo.toml Cargo.lock crates src -type f | sort | git hash-object --stdin-paths | git hash-object --stdin)" >> "$GITHUB_OUTPUT"
     - id: binary
       uses: actions/cache@v4
       with:

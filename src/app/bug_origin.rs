@@ -63,7 +63,7 @@ fn proof_of(context: &CommandContext, id: &str, item: Option<&str>) -> Result<Op
             .into_iter()
             .flat_map(|report| [report.bugs, report.pre_existing].concat());
         let bug = bugs.find(|bug| bug.id == id || Some(hunt_reference(&bug.id)) == reference);
-        if let Some(work) = bug.and_then(|bug| bug.proof?.work()) {
+        if let Some(work) = bug.and_then(|bug| bug.proof?.test_files()) {
             return Ok(Some(work));
         }
     }

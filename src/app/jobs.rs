@@ -28,7 +28,7 @@ pub struct BackgroundJob {
     /// The notices and download progress, which are not stored with any run.
     pub events: Vec<Event>,
     /// The job's result, or `None` while it is running.
-    pub ending: Option<Result<Arc<CommandResult>>>,
+    pub result: Option<Result<Arc<CommandResult>>>,
     pub stop: CancellationToken,
 }
 
@@ -52,13 +52,13 @@ impl BackgroundJob {
         }
     }
 
-    fn record_result(&mut self, ending: Result<CommandResult>) {
-        match &ending {
+    fn record_result(&mut self, result: Result<CommandResult>) {
+        match &result {
             Ok(CommandResult::Bug(report)) => self.bug = Some(report.bug.clone()),
             Ok(CommandResult::Waiting(waiting)) => self.run = Some(waiting.run.clone()),
             Ok(CommandResult::Hunt(_) | CommandResult::Recon(_)) | Err(_) => {}
         }
-        self.ending = Some(ending.map(Arc::new));
+        self.result = Some(result.map(Arc::new));
     }
 }
 
@@ -80,13 +80,13 @@ impl BackgroundJobs {
         let (all, count) = &mut *process::locked(&self.all);
         *count += 1;
         let (sender, receiver) = watch::channel(BackgroundJob { number: *count, stop: stop.clone(), ..job });
-        all.retain(|it| it.borrow().ending.is_none() || it.borrow().number + MAX_FINISHED_JOBS > *count);
+        all.retain(|it| it.borrow().result.is_none() || it.borrow().number + MAX_FINISHED_JOBS > *count);
         all.push(receiver.clone());
         tokio::spawn(async move {
-            let ending = settings
+            let result = settings
                 .on_own_thread(outside, &stop, |event| sender.send_modify(|it| it.record_event(event)), work)
                 .await;
-            sender.send_modify(|job| job.record_result(ending));
+            sender.send_modify(|job| job.record_result(result));
         });
         receiver
     }
@@ -98,14 +98,14 @@ impl BackgroundJobs {
 
     /// Removes a job from the list, unless it is still running.
     pub fn forget(&self, number: usize) {
-        process::locked(&self.all).0.retain(|it| it.borrow().number != number || it.borrow().ending.is_none());
+        process::locked(&self.all).0.retain(|it| it.borrow().number != number || it.borrow().result.is_none());
     }
 
     /// Waits until every job has ended.
-    pub async fn ended(&self) {
+    pub async fn wait_for_all(&self) {
         let all = process::locked(&self.all).0.clone();
         for mut job in all {
-            job.wait_for(|job| job.ending.is_some()).await.ok();
+            job.wait_for(|job| job.result.is_some()).await.ok();
         }
     }
 }

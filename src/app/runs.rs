@@ -39,7 +39,7 @@ pub fn replay(context: &CommandContext, name: &str, fail_on: Option<Severity>) -
         RunKind::Hunt => {
             let inputs: HuntInputs = log.require(INPUTS)?;
             let report = run::replay(context, log, &inputs)?;
-            CommandResult::Hunt(HuntResult { report, fail_on: fail_on.or(inputs.fail_on), unposted: None }.into())
+            CommandResult::Hunt(HuntResult { report, fail_on: fail_on.or(inputs.fail_on), post_error: None }.into())
         }
         RunKind::Recon => CommandResult::Recon(run::replay::<ReconInputs>(context, log, &log.require(INPUTS)?)?.into()),
         RunKind::Bug => CommandResult::Bug(run::replay::<BugInputs>(context, log, &log.require(INPUTS)?)?.into()),

@@ -4,7 +4,9 @@ use bugjury_core::event::Spend;
 use bugjury_core::finding::place;
 use bugjury_core::git::DiffSide;
 use bugjury_core::text::count;
-use bugjury_workflows::hunt::report::{ConfirmedBug, DropReason, HuntReport, Novelty, Scope, UncoveredCode, stretch};
+use bugjury_workflows::hunt::report::{
+    ConfirmedBug, DropReason, HuntReport, Novelty, Scope, UncoveredCode, format_line_range,
+};
 
 /// How many of one kind of blind spot a person is shown. The JSON has them all.
 const MAX_LISTED: usize = 12;
@@ -55,7 +57,8 @@ pub fn blind_spots(report: &HuntReport) -> Vec<String> {
 
 /// Returns a line for each piece of code that a hunt did not cover, skipped or left out.
 pub fn unread(scope: &Scope, uncovered: &[UncoveredCode]) -> Vec<String> {
-    let gaps = uncovered.iter().map(|gap| format!("Not covered: {}: {}", stretch(&gap.file, gap.lines), gap.reason));
+    let gaps =
+        uncovered.iter().map(|gap| format!("Not covered: {}: {}", format_line_range(&gap.file, gap.lines), gap.reason));
     let skipped = scope.skipped.iter().map(|skipped| format!("Skipped: {} ({})", skipped.file, skipped.reason));
     let left_out = (!scope.uncommitted_left_out.is_empty()).then(|| {
         let files = truncate_list(scope.uncommitted_left_out.iter().cloned()).join(", ");

@@ -14,7 +14,7 @@ pub fn report(report: &ReconReport) -> String {
     let plain = Style::new();
     page.paragraph("", &report.question, &Style::new().bold());
     let tone = if report.status == ReportStatus::Complete { Style::new().dim() } else { Style::new().yellow() };
-    page.paragraph("", &report.standing(), &tone);
+    page.paragraph("", &report.status_sentence(), &tone);
     page.heading("Answer");
     for (position, block) in blocks(&report.answer).into_iter().enumerate() {
         match block {

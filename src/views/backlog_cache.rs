@@ -25,7 +25,7 @@ impl BacklogCache {
     }
 
     /// Opens the commands that read and change the backlog, bypassing the cache.
-    pub fn desk(&self) -> Result<BacklogCommands> {
+    pub fn commands(&self) -> Result<BacklogCommands> {
         BacklogCommands::open(&self.root)
     }
 
@@ -38,13 +38,13 @@ impl BacklogCache {
             return Ok(listing.clone());
         }
         let everything = ItemFilter { statuses: ItemStatus::value_variants().to_vec(), ..ItemFilter::default() };
-        Ok(cached.insert((current, Arc::new(self.desk()?.list(&everything)?))).1.clone())
+        Ok(cached.insert((current, Arc::new(self.commands()?.list(&everything)?))).1.clone())
     }
 
     pub fn show(&self, id: &str) -> Result<ItemWithBody> {
         match self.all()?.items.iter().filter(|item| item.id == id).collect::<Vec<_>>()[..] {
             [item] => Ok(ItemWithBody { body: item.body()?, item: item.clone() }),
-            _ => self.desk()?.show(id),
+            _ => self.commands()?.show(id),
         }
     }
 }

@@ -131,7 +131,7 @@ fn jury_of(overview: &RunOverview, id: &str) -> Option<JurySummary> {
 /// carried over from an earlier hunt, since it has no finder in this run.
 fn location_of(log: RunLog, overview: &RunOverview, jury: &JurySummary) -> Result<Option<Location>> {
     for finder in overview.progress.calls.iter().filter(|span| matches!(span.role, Role::Rapid | Role::Deep)) {
-        if let Some(Outcome { ending: CallResult::Answered(answer), .. }) = log.outcome(&finder.call)?
+        if let Some(Outcome { result: CallResult::Answered(answer), .. }) = log.outcome(&finder.call)?
             && let Some(location) =
                 answer.spots.into_iter().flatten().find(|it| it.file == jury.file && it.line == jury.line)
         {
@@ -145,7 +145,7 @@ fn jurors(log: RunLog, overview: &RunOverview, jury: &JurySummary) -> Result<Vec
     let mut jurors = Vec::new();
     for span in &overview.progress.calls {
         let Some((_, seat)) = span.seat().filter(|(candidate, _)| *candidate == jury.candidate) else { continue };
-        let (answer, failure) = match log.outcome::<Outcome>(&span.call)?.map(|outcome| outcome.ending) {
+        let (answer, failure) = match log.outcome::<Outcome>(&span.call)?.map(|outcome| outcome.result) {
             Some(CallResult::Answered(answer)) => (Some(answer.value), None),
             Some(CallResult::Failed(cause)) => (None, Some(cause)),
             None => (None, None),

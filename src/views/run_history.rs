@@ -136,7 +136,7 @@ pub fn run_detail(context: &CommandContext, name: &str, only: Option<&str>) -> R
 pub fn summarise(log: RunLog, row: &RunRow) -> Result<RunSummary> {
     let report = stored_report::<HuntInputs>(log)?;
     let status = match row.state {
-        RunState::Running if log.is_driven() => RunStatus::Running,
+        RunState::Running if log.is_locked() => RunStatus::Running,
         RunState::Running => RunStatus::Interrupted,
         RunState::Waiting => RunStatus::Waiting,
         RunState::Finished if report_status(log)? == Some(ReportStatus::Complete) => RunStatus::Complete,
@@ -163,7 +163,7 @@ fn detail(log: RunLog, row: CallRow, shared_prompts: &mut Vec<String>) -> Result
         shared_prompts.push(shared);
         shared_prompts.len() - 1
     });
-    let (status, answer, failure) = match log.outcome::<Outcome>(&row.id)?.map(|outcome| outcome.ending) {
+    let (status, answer, failure) = match log.outcome::<Outcome>(&row.id)?.map(|outcome| outcome.result) {
         Some(CallResult::Answered(answer)) => (CallStatus::Answered, Some(answer.value), None),
         Some(CallResult::Failed(cause)) => (CallStatus::Failed, None, Some(cause)),
         None => (CallStatus::Open, None, None),

@@ -161,7 +161,7 @@ impl RunOverview {
             if span.state == CallState::Open && !is_at_work {
                 span.state = CallState::Suspended;
             } else if (span.state, span.role) == (CallState::Answered, Role::Vote)
-                && let Some(Outcome { ending: CallResult::Answered(answer), .. }) = log.outcome(&span.call)?
+                && let Some(Outcome { result: CallResult::Answered(answer), .. }) = log.outcome(&span.call)?
             {
                 span.state = if answer.value["refuted"] == true { CallState::Refuted } else { CallState::Upheld };
             }

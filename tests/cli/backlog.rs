@@ -65,7 +65,8 @@ fn a_persons_edits_survive_and_a_file_that_cannot_be_read_is_named_and_left_alon
     assert_eq!(project.json("backlog done a1", 0)["title"], "Café: wrong");
     let rewritten = std::fs::read(project.root.join(".bugjury/backlog/archive/a1.md")).unwrap();
     let rewritten = std::str::from_utf8(rewritten.strip_suffix(b"caf\xe9").unwrap()).unwrap();
-    let kept: String = rewritten.split_inclusive('\n').filter(|line| !line.starts_with("updated: ")).collect();
+    let is_timestamp = |line: &str| line.starts_with("updated: ") || line.starts_with("closed_at: ");
+    let kept: String = rewritten.split_inclusive('\n').filter(|line| !is_timestamp(line)).collect();
     assert_eq!(kept, edited.replace("Open", "done"));
 
     project.write(".bugjury/backlog/items/a2.md", "\u{feff}---\ntitle: Marked\n---\n");

@@ -121,7 +121,7 @@ pub fn lines_that_fit(mut lines: Vec<String>, max_bytes: usize) -> Vec<String> {
 }
 
 /// Lists at most `max_items` items and counts the rest: "a, b and 3 more".
-pub fn list_some(mut items: impl Iterator<Item = String>, max_items: usize) -> String {
+pub fn list_truncated(mut items: impl Iterator<Item = String>, max_items: usize) -> String {
     let named = items.by_ref().take(max_items).collect::<Vec<_>>().join(", ");
     match items.count() {
         0 => named,

@@ -55,7 +55,7 @@ impl Runner for CustomRunner {
                         file,
                         &mut alone,
                     )?;
-                    output.results.add(test.clone(), alone.results.alone(&test));
+                    output.results.add(test.clone(), alone.results.result_of_only(&test));
                     output.results.faults.remove(file);
                 }
             }

@@ -95,7 +95,7 @@ impl TestExecutor {
         let choice = self.runner_for(&tree, &test.file)?.ok_or_else(|| unknown_runner(&test.file))?;
         let selection = TestSelection { files: std::slice::from_ref(&test.file), only: Some(test), skip: &[] };
         let output = self.in_checkout(&tree, &choice, visibility, |context| choice.runner.run(context, &selection))?;
-        let TestResult { class, excerpt, missing, .. } = self.mask_result(output.results.alone(test));
+        let TestResult { class, excerpt, missing, .. } = self.mask_result(output.results.result_of_only(test));
         Ok(TestRun { command: output.command, class, excerpt, missing })
     }
 

@@ -151,7 +151,7 @@ impl TestResults {
 
     /// Returns the result of a run that was asked for this test alone. It is a pass only if no file failed and no other
     /// test ran.
-    pub fn alone(&self, test: &TestId) -> TestResult {
+    pub fn result_of_only(&self, test: &TestId) -> TestResult {
         let others = self.tests.iter().filter(|(id, result)| *id != test && result.class != TestClass::Skipped);
         let others: Vec<_> = others.take(20).map(|(id, _)| id.to_string()).collect();
         match self.faults.values().next() {
@@ -193,7 +193,7 @@ mod tests {
             if is_cut_short {
                 results.fault(&["t".into()], &TestResult::new(TestClass::Exception, ""));
             }
-            if results.alone(&TestId::new("t", "a")).class == TestClass::Passed {
+            if results.result_of_only(&TestId::new("t", "a")).class == TestClass::Passed {
                 let ran: Vec<_> = reported.iter().filter(|(_, class)| *class != TestClass::Skipped).collect();
                 prop_assert!(!is_cut_short && ran == [&("a".to_owned(), TestClass::Passed)]);
             }

@@ -49,7 +49,7 @@ impl LimitOptions {
             concurrency: self.concurrency.unwrap_or(limits.concurrency),
             max_calls: self.max_calls.unwrap_or(limits.max_calls),
             max_cost: self.max_cost.unwrap_or(limits.max_cost),
-            is_cost_chosen: self.max_cost.is_some() || limits.is_cost_chosen,
+            is_max_cost_explicit: self.max_cost.is_some() || limits.is_max_cost_explicit,
             timeout: self.timeout.unwrap_or(limits.timeout),
             call_timeout: self.call_timeout.unwrap_or(limits.call_timeout),
             max_turns: self.max_turns.unwrap_or(limits.max_turns),

@@ -62,7 +62,7 @@ impl Output {
     pub fn finish(&self, result: &CommandResult) -> Result<Exit> {
         match result {
             CommandResult::Hunt(hunt) => {
-                let HuntResult { report, unposted, .. } = &**hunt;
+                let HuntResult { report, post_error, .. } = &**hunt;
                 let shown = match self.format {
                     Format::Markdown => self.result(report, markdown::report),
                     Format::Html => self.page(&pages::report(report)),
@@ -70,7 +70,7 @@ impl Output {
                     Format::Rdjson => self.result(report, interchange::rdjson),
                     Format::Terminal | Format::Json => self.result(report, terminal::report),
                 };
-                unposted.iter().for_each(|error| self.warn(error));
+                post_error.iter().for_each(|error| self.warn(error));
                 shown
             }
             CommandResult::Bug(report) => self.result(&**report, bug::report),
@@ -97,7 +97,7 @@ impl Output {
 
     fn page(&self, page: &HtmlPage) -> Result<Exit> {
         self.end_progress();
-        self.text(&page.alone().map_err(Error::after_changes)?).map(|()| Exit::Done)
+        self.text(&page.render_standalone().map_err(Error::after_changes)?).map(|()| Exit::Done)
     }
 
     pub fn error(&self, error: &Error) -> Exit {

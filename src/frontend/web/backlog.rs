@@ -59,7 +59,7 @@ pub async fn show(State(state): SharedState, Path(id): Path<String>) -> Response
 pub async fn change(State(state): SharedState, uri: Uri, Form(fields): Form<FormFields>) -> Response {
     let typed = fields.typed();
     let changed = state.backlog(move |backlog| {
-        let commands = backlog.desk()?;
+        let commands = backlog.commands()?;
         let id = fields.text("id");
         let reason = fields.given("reason");
         match &*fields.text("action") {

@@ -36,7 +36,7 @@ pub async fn show(State(state): SharedState, Path(bug): Path<String>) -> Respons
         };
         // A finished job is not shown once the bug has a later run.
         let is_current =
-            |job: &&BackgroundJob| job.ending.is_none() || job.run.is_none() || job.run == detail.report.run;
+            |job: &&BackgroundJob| job.result.is_none() || job.run.is_none() || job.run == detail.report.run;
         Ok(pages::bug(&detail, jobs.iter().find(is_for_this_bug).filter(is_current)))
     });
     state.show(page).await

@@ -24,10 +24,10 @@ pub async fn start(
     work: impl AsyncFnOnce(&CommandContext<'_>, &ServerSettings) -> Result<CommandResult> + Send + 'static,
 ) -> Response {
     let mut updates = state.jobs.start(job, outside, work);
-    let started_or_ended = updates.wait_for(|job| job.ending.is_some() || job.run.is_some());
+    let started_or_ended = updates.wait_for(|job| job.result.is_some() || job.run.is_some());
     tokio::time::timeout(START_WAIT, started_or_ended).await.ok();
     let job = updates.borrow().clone();
-    if let Some(Err(error)) = job.ending.as_ref().filter(|_| job.run.is_none()) {
+    if let Some(Err(error)) = job.result.as_ref().filter(|_| job.run.is_none()) {
         state.jobs.forget(job.number);
         return state.refuse(error, &job.typed).await;
     }
@@ -51,7 +51,7 @@ async fn with_job(state: &WebState, number: &str, act: impl AsyncFnOnce(Backgrou
 }
 
 pub async fn show(State(state): SharedState, Path(number): Path<String>) -> Response {
-    let show = async |job: BackgroundJob| match (&job.ending, job.bug.is_some() || job.run.is_some()) {
+    let show = async |job: BackgroundJob| match (&job.result, job.bug.is_some() || job.run.is_some()) {
         (Some(Err(_)), _) | (_, false) => state.show(async { Ok(pages::job(&job)) }).await,
         _ => Redirect::to(&page_of(&job)).into_response(),
     };

@@ -57,7 +57,7 @@ impl WebServer {
         let serving = axum::serve(self.listener, routes.into_make_service_with_connect_info::<Peer>());
         let served = self.interrupt.run_until_cancelled(serving.into_future()).await;
         self.interrupt.cancel();
-        tokio::time::timeout(SHUTDOWN_WAIT, self.state.jobs.ended()).await.ok();
+        tokio::time::timeout(SHUTDOWN_WAIT, self.state.jobs.wait_for_all()).await.ok();
         served.unwrap_or(Ok(())).map_err(|cause| Error::new(Code::Io, format!("The server failed: {cause}.")))
     }
 }

@@ -94,7 +94,7 @@ pub async fn finding(State(state): SharedState, Path((run, key)): Path<(String, 
         let detail = state.read(move |context| views::load_finding_detail(context, &run, &key)).await?;
         state
             .backlog(move |backlog| {
-                let item = detail.bug.as_ref().and_then(|bug| backlog.all().ok()?.holder_of(&bug.id).cloned());
+                let item = detail.bug.as_ref().and_then(|bug| backlog.all().ok()?.item_for_bug(&bug.id).cloned());
                 Ok(pages::finding(&detail, item.as_ref()))
             })
             .await
@@ -107,7 +107,7 @@ pub async fn report(State(state): SharedState, Path(run): Path<String>) -> Respo
         let overview = run_overview::load_run_overview(context, &run)?;
         let page = overview.report.as_ref().map(pages::report).or(overview.recon.as_ref().map(pages::recon));
         let page = page.ok_or_else(|| Error::new(Code::RunUnknown, format!("Run {run} has no report to save.")))?;
-        Ok((format!("attachment; filename=bugjury-{}.html", overview.summary.run), page.alone()?))
+        Ok((format!("attachment; filename=bugjury-{}.html", overview.summary.run), page.render_standalone()?))
     });
     match made.await {
         Ok((name, html)) => ([(CONTENT_DISPOSITION, name)], Html(html)).into_response(),

@@ -78,7 +78,7 @@ impl WebState {
 }
 
 async fn respond(status: StatusCode, page: HtmlPage, frame: PageFrame) -> Response {
-    match run_blocking(move || page.within(&frame)).await {
+    match run_blocking(move || page.render_in_frame(&frame)).await {
         Ok(html) => (status, Html(html)).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.message).into_response(),
     }

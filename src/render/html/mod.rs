@@ -73,12 +73,12 @@ pub struct PageFrame {
 
 impl HtmlPage {
     /// Renders the page for the server, inside the navigation frame.
-    pub fn within(&self, frame: &PageFrame) -> Result<String> {
+    pub fn render_in_frame(&self, frame: &PageFrame) -> Result<String> {
         self.render(json!({"layout": "frame.html", "served": true, "frame": frame}))
     }
 
     /// Renders the page as one self-contained file, with no script and no link to a server.
-    pub fn alone(&self) -> Result<String> {
+    pub fn render_standalone(&self) -> Result<String> {
         self.render(json!({"layout": "alone.html", "served": false}))
     }
 

@@ -46,9 +46,9 @@ pub fn home(overview: &BugList, runs: &[RunSummary], backlog: &ItemList, jobs: &
             |new: &BackgroundJob| old.bug.is_some() && new.bug == old.bug || old.run.is_some() && new.run == old.run;
         jobs.iter().any(|new| new.number > old.number && has_same_subject(new))
     };
-    let should_list = |job: &&BackgroundJob| match &job.ending {
+    let should_list = |job: &&BackgroundJob| match &job.result {
         None => job.run.is_none(),
-        Some(ending) => ending.is_err() && !job.stop.is_cancelled() && !is_superseded(job),
+        Some(result) => result.is_err() && !job.stop.is_cancelled() && !is_superseded(job),
     };
     let jobs: Vec<_> = jobs.iter().filter(should_list).map(job_variables).collect();
     let urgent: Vec<_> = backlog.items.iter().filter(|item| item.status.is_open()).take(5).collect();
@@ -167,7 +167,7 @@ pub fn recon_form() -> HtmlPage {
 
 /// The page of a background job. If the job ended with a hunt's or a recon's report, that report is shown.
 pub fn job(job: &BackgroundJob) -> HtmlPage {
-    match job.ending.as_ref().and_then(|ending| ending.as_deref().ok()) {
+    match job.result.as_ref().and_then(|result| result.as_deref().ok()) {
         Some(CommandResult::Hunt(hunt)) => report(&hunt.report),
         Some(CommandResult::Recon(report)) => recon(report),
         _ => HtmlPage { template: "job.html", variables: json!({"job": job_variables(job)}) },
@@ -196,9 +196,9 @@ fn job_variables(job: &BackgroundJob) -> Value {
         "title": job.title,
         "typed": job.typed,
         "lines": job.events.iter().filter_map(line).collect::<Vec<_>>(),
-        "is_active": job.ending.is_none(),
+        "is_active": job.result.is_none(),
         "is_stopping": job.stop.is_cancelled(),
-        "error": job.ending.as_ref().and_then(|ending| ending.as_ref().err()),
+        "error": job.result.as_ref().and_then(|result| result.as_ref().err()),
     })
 }
 
@@ -232,7 +232,7 @@ fn recon_variables(report: &ReconReport) -> Value {
     };
     json!({
         "report": report,
-        "standing": report.standing(),
+        "status_sentence": report.status_sentence(),
         "blocks": recon::blocks(&report.answer).into_iter().map(block).collect::<Vec<_>>(),
         "diagram": Diagram::of(report),
         "no_corrections": report.no_corrections(),

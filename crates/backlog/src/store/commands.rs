@@ -144,7 +144,7 @@ fn with_body(item: Item) -> Result<ItemWithBody> {
 
 impl ItemList {
     /// Returns the item in which the hunt's bug with this id was filed.
-    pub fn holder_of(&self, bug: &str) -> Option<&Item> {
+    pub fn item_for_bug(&self, bug: &str) -> Option<&Item> {
         let reference = hunt_reference(bug);
         self.items
             .iter()

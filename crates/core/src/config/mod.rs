@@ -141,7 +141,7 @@ pub struct Limits {
     pub max_cost: f64,
     /// Whether the user set `max_cost` explicitly. If so, a model whose cost cannot be limited is refused.
     #[serde(skip)]
-    pub is_cost_chosen: bool,
+    pub is_max_cost_explicit: bool,
     pub timeout: Seconds,
     pub call_timeout: Seconds,
     pub max_turns: usize,
@@ -154,7 +154,7 @@ impl Default for Limits {
             concurrency: 16,
             max_calls: 400,
             max_cost: 20.0,
-            is_cost_chosen: false,
+            is_max_cost_explicit: false,
             timeout: Seconds(2.0 * 3600.0),
             call_timeout: Seconds(900.0),
             max_turns: 24,
@@ -212,9 +212,9 @@ impl Config {
                 }
             }
         }
-        let is_cost_chosen = merged.get("limits").is_some_and(|limits| limits.get("max_cost").is_some());
+        let is_max_cost_explicit = merged.get("limits").is_some_and(|limits| limits.get("max_cost").is_some());
         let mut config: Self = merged.try_into().map_err(|cause| invalid(Path::new("the config"), &cause))?;
-        config.limits.is_cost_chosen = is_cost_chosen;
+        config.limits.is_max_cost_explicit = is_max_cost_explicit;
         config.prices.values().try_for_each(ConfiguredPrice::check)?;
         for path in config.bug.share.iter().filter(|path| path.starts_with(['/', '~']) || path.starts_with("..")) {
             warnings.push(format!(

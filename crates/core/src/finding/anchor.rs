@@ -11,7 +11,7 @@ const MAX_LINE_BYTES: usize = 300;
 
 /// Returns the line at index `at` with its white space removed. If the line is too short to be distinctive, the two
 /// lines on each side are included.
-pub fn telling_code(lines: &[impl AsRef<str>], at: usize) -> String {
+pub fn distinctive_code(lines: &[impl AsRef<str>], at: usize) -> String {
     Some(code_around(lines, at, 0))
         .filter(|line| line.len() >= MIN_DISTINCTIVE_BYTES)
         .unwrap_or_else(|| code_around(lines, at, 2))
@@ -23,13 +23,13 @@ fn code_around(lines: &[impl AsRef<str>], at: usize, radius: usize) -> String {
     secret::without_labels(&clipped).split_whitespace().collect()
 }
 
-/// Returns a hash of the line at index `at` and of its `telling_code`. Backlog items store it, so the way it is
+/// Returns a hash of the line at index `at` and of its `distinctive_code`. Backlog items store it, so the way it is
 /// computed must never change.
 pub fn anchor(lines: &[impl AsRef<str>], at: usize) -> String {
     let mut hasher = fnv::FnvHasher::default();
     // Without this, a blank line would have the anchor of its only neighbour.
     hasher.write(code_around(lines, at, 0).as_bytes());
-    hasher.write(telling_code(lines, at).as_bytes());
+    hasher.write(distinctive_code(lines, at).as_bytes());
     format!("{:016x}", hasher.finish())
 }
 

@@ -7,7 +7,7 @@ mod wording;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use anchor::{Anchors, anchor, telling_code};
+pub use anchor::{Anchors, anchor, distinctive_code};
 pub use signature::Signature;
 pub use wording::Wording;
 

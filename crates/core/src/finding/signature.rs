@@ -37,7 +37,7 @@ impl Signature {
         }
     }
 
-    pub fn has_the_title_of(&self, other: &Self) -> bool {
+    pub fn has_same_title_as(&self, other: &Self) -> bool {
         self.title_tokens == other.title_tokens
     }
 
@@ -52,7 +52,7 @@ impl Signature {
         } else {
             adds_a_name || both_titles_have_unique_names
         };
-        self.has_the_title_of(earlier) || (!differs && self.full_text.is_similar_to(&earlier.full_text))
+        self.has_same_title_as(earlier) || (!differs && self.full_text.is_similar_to(&earlier.full_text))
     }
 }
 

@@ -145,7 +145,7 @@ impl<'a> Checkout<'a> {
 
     /// Returns the edits made to the folder since it was written. New files are left out if git ignores them or
     /// `is_excluded` accepts them.
-    pub fn harvest(&self, manifest: &CheckoutManifest, is_excluded: impl Fn(&str) -> bool) -> Result<Edits> {
+    pub fn collect_edits(&self, manifest: &CheckoutManifest, is_excluded: impl Fn(&str) -> bool) -> Result<Edits> {
         let Difference { mut strays, intact } = self.compare(manifest)?;
         let tree = &self.trees[0].1;
         let mut added = BTreeSet::new();

@@ -50,7 +50,7 @@ impl Repo {
     }
 
     /// Returns the commits reachable from `tip` whose message has a line that starts with `start`, newest first.
-    pub fn commits_saying(&self, tip: &str, start: &str) -> Result<Vec<String>> {
+    pub fn commits_with_line_prefix(&self, tip: &str, start: &str) -> Result<Vec<String>> {
         let listed = self
             .git(["rev-list", "--topo-order", "--basic-regexp", "-i", &format!("--grep=^{start}"), tip, "--"])
             .text()?;

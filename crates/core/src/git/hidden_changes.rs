@@ -15,7 +15,7 @@ pub enum HiddenChange {
 
 impl Repo {
     /// Returns each path whose uncommitted changes a snapshot would miss, with the reason.
-    pub fn unseen_changes(&self) -> Result<Vec<(String, HiddenChange)>> {
+    pub fn hidden_changes(&self) -> Result<Vec<(String, HiddenChange)>> {
         let listing = self.git(["ls-files", "-z", "--stage", "-v"]).env("GIT_INDEX_FILE", self.index_file()?).run()?;
         let mut found = Vec::new();
         for record in command::fields(&listing) {

@@ -13,7 +13,7 @@ pub struct Region {
 }
 
 impl Region {
-    pub fn holds(&self, path: &str) -> bool {
+    pub fn contains(&self, path: &str) -> bool {
         is_among(&self.paths, path) && !is_among(&self.except, path)
     }
 }

@@ -96,7 +96,7 @@ impl Snapshot {
     }
 
     /// Applies edits to this snapshot, in memory.
-    pub fn lay_over(&mut self, edits: &Edits) {
+    pub fn apply_edits(&mut self, edits: &Edits) {
         for (path, file) in edits {
             self.entries.remove(path);
             if let Some(file) = file.as_ref().filter(|_| !secret::is_env_file(path)) {
@@ -108,7 +108,7 @@ impl Snapshot {
 
     /// Returns a snapshot that has only the files in `region`.
     pub fn within(&self, region: &Region) -> Self {
-        let entries = self.entries.iter().filter(|(path, _)| region.holds(path));
+        let entries = self.entries.iter().filter(|(path, _)| region.contains(path));
         let entries = entries.map(|(path, entry)| (path.clone(), entry.clone())).collect();
         Self { repo: self.repo.clone(), entries, edited: self.edited.clone(), hidden: Vec::new() }
     }
@@ -151,11 +151,11 @@ impl Snapshot {
         entries: &[&TreeEntry],
         mut visit: impl FnMut(&TreeEntry, String) -> ControlFlow<()>,
     ) -> Result<()> {
-        self.each_bare_text(entries, |entry, text| visit(entry, secret::mask(text)))
+        self.each_unmasked_text(entries, |entry, text| visit(entry, secret::mask(text)))
     }
 
     /// Like `each_text`, but does not mask secrets.
-    pub fn each_bare_text(
+    pub fn each_unmasked_text(
         &self,
         entries: &[&TreeEntry],
         mut visit: impl FnMut(&TreeEntry, &str) -> ControlFlow<()>,

@@ -44,7 +44,7 @@ pub enum CallResult {
 pub struct Outcome {
     pub call: String,
     #[serde(flatten)]
-    pub ending: CallResult,
+    pub result: CallResult,
 }
 
 impl CallResult {

@@ -42,7 +42,7 @@ bugjury_core::display_as_in_json!(SymbolKind);
 
 impl Symbol {
     /// Returns whether the line is within the symbol's definition.
-    pub fn holds(&self, line: usize) -> bool {
+    pub fn contains_line(&self, line: usize) -> bool {
         (self.line as usize..=self.last_line as usize).contains(&line)
     }
 
@@ -56,7 +56,7 @@ impl FileFacts {
     pub fn around(&self, line: usize) -> impl Iterator<Item = &Symbol> {
         let begun = self.symbols.partition_point(|symbol| symbol.line as usize <= line);
         std::iter::successors(self.symbols[..begun].last(), |symbol| self.owner(symbol))
-            .filter(move |symbol| symbol.holds(line))
+            .filter(move |symbol| symbol.contains_line(line))
     }
 
     /// Returns the symbol that directly contains this one.

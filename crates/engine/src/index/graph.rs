@@ -96,7 +96,7 @@ impl ImportGraph {
     }
 
     /// Returns the total number of references from other files to this file's symbols.
-    pub fn pull(&self, file: usize) -> u32 {
+    pub fn reference_count(&self, file: usize) -> u32 {
         self.references[file].iter().sum()
     }
 }
@@ -138,6 +138,9 @@ mod tests {
             ("lib/store.py", "def get(): pass"),
         ];
         let graph = ImportGraph::of(&files.map(|(path, text)| IndexedFile::of(path, text)), &[]);
-        assert_eq!((0..files.len()).map(|file| graph.pull(file)).collect::<Vec<_>>(), [0, 0, 0, 1, 0, 1, 0, 0, 0, 2]);
+        assert_eq!(
+            (0..files.len()).map(|file| graph.reference_count(file)).collect::<Vec<_>>(),
+            [0, 0, 0, 1, 0, 1, 0, 0, 0, 2]
+        );
     }
 }

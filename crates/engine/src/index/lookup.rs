@@ -114,7 +114,7 @@ fn files_containing<'a>(
             && origin::by_name(&entry.path, |path| snapshot.get(path).is_some()).is_none()
     };
     let mut matching = Vec::new();
-    snapshot.each_bare_text(&snapshot.entries().filter(is_searched).collect::<Vec<_>>(), |entry, text| {
+    snapshot.each_unmasked_text(&snapshot.entries().filter(is_searched).collect::<Vec<_>>(), |entry, text| {
         if searcher.find_overlapping_iter(text).any(|found| is_whole_word(text, found.start(), found.end())) {
             matching.extend(snapshot.get(&entry.path));
         }

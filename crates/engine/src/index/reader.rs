@@ -25,7 +25,7 @@ impl FactsReader {
         let is_dense = text.len() >= MIN_MINIFIED_BYTES && text.len() / lines > MINIFIED_LINE_BYTES;
         let parsed = language.filter(|_| !is_dense).map(|language| self.syntax.facts(language, text));
         let nature = match is_dense {
-            _ if origin::says_generated(text) => ContentKind::Generated,
+            _ if origin::has_generated_header(text) => ContentKind::Generated,
             true => ContentKind::Dense,
             false => ContentKind::Plain,
         };

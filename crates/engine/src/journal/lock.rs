@@ -11,7 +11,7 @@ use super::RunLog;
 
 impl RunLog<'_> {
     pub fn lock(&self) -> Result<Lock> {
-        // Wait briefly, since `is_driven` holds the lock for an instant and must not be mistaken for a driver.
+        // Wait briefly, since `is_locked` holds the lock for an instant and must not be mistaken for a driver.
         Lock::within(&self.lock_path(), Duration::from_millis(200))?.ok_or_else(|| {
             Error::new(
                 Code::RunBusy,
@@ -21,7 +21,7 @@ impl RunLog<'_> {
     }
 
     /// Returns whether some process holds the run's lock.
-    pub fn is_driven(&self) -> bool {
+    pub fn is_locked(&self) -> bool {
         File::open(self.lock_path()).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 

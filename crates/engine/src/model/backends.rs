@@ -121,7 +121,7 @@ impl<'a> Backends<'a> {
             }
         }
         *model = model.with_given_price(config);
-        if model.is_unpriced() && !config.limits.is_cost_chosen {
+        if model.is_unpriced() && !config.limits.is_max_cost_explicit {
             notice(format!(
                 "{model} has no known price, so only --max-calls limits what it costs. [prices] gives it one."
             ));
@@ -137,7 +137,7 @@ impl<'a> Backends<'a> {
     pub async fn connect(&self, models: &Models, config: &Config, limits: &Limits) -> Result<Clients> {
         let mut clients = HashMap::new();
         for model in &Vec::from_iter(models.all().map(|model| model.with_given_price(config))) {
-            if limits.is_cost_chosen && model.is_unpriced() {
+            if limits.is_max_cost_explicit && model.is_unpriced() {
                 return Err(unpriced_error(model));
             }
             let over_http = |endpoint| HttpClient::new(model.clone(), endpoint, limits.concurrency).map(Box::new);

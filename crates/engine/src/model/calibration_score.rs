@@ -91,7 +91,7 @@ impl Models {
     }
 
     /// Returns a warning for each juror that failed its calibration, or that is local and has never been calibrated.
-    pub fn doubts(&self) -> Vec<String> {
+    pub fn calibration_warnings(&self) -> Vec<String> {
         // Only llama.cpp reports slots, so a model that has them is self-hosted.
         let is_local = |model: &&Model| model.program == Some(Program::Local) || model.slots.is_some();
         let untested =

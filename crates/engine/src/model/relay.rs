@@ -113,7 +113,7 @@ impl<'a> RelayFolder<'a> {
             Error::new(Code::CallUnknown, message)
         })?;
         let is_artifact = |path: &str| BUILD_ARTIFACTS.contains(&file_name(path)) || file_name(path) == "Cargo.lock";
-        Checkout::of(tree, &self.call_folder(call).join("code"))?.harvest(&manifest, is_artifact)
+        Checkout::of(tree, &self.call_folder(call).join("code"))?.collect_edits(&manifest, is_artifact)
     }
 
     /// Removes a call's checkout. Call this once its answer is in, so that no later call can find a sealed test.

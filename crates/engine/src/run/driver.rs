@@ -191,7 +191,7 @@ impl DriverLoop<'_> {
 
     fn end_call(&mut self, (call, result): (String, Result<CallResult, Suspension>)) -> Result<()> {
         match result {
-            Ok(result) => return self.driver.log.add_to_inbox(&call.clone(), &Outcome { call, ending: result }),
+            Ok(result) => return self.driver.log.add_to_inbox(&call.clone(), &Outcome { call, result }),
             Err(Suspension::Fatal(cause)) => self.abort(cause),
             Err(Suspension::Paused(cause)) => self.stop_cause = self.stop_cause.take().or(Some(cause)),
             Err(Suspension::Cancelled) => {}

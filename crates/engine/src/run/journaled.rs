@@ -119,8 +119,8 @@ impl<'a, W: Workflow> JournaledWorkflow<'a, W> {
     }
 }
 
-fn event_for(Outcome { call, ending }: &Outcome) -> Event {
-    match ending {
+fn event_for(Outcome { call, result }: &Outcome) -> Event {
+    match result {
         CallResult::Answered(_) => Event::CallAnswered { call: call.clone() },
         CallResult::Failed(cause) => Event::CallFailed { call: call.clone(), cause: cause.clone() },
     }

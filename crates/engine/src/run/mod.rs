@@ -20,4 +20,4 @@ pub use life_cycle::{Reported, Run, RunEnd, RunLabel, abandon, replay};
 pub use procedure::{Procedure, ProcedureContext, ProcedureWorkflow, Resumable};
 pub use submission::{AnswerReceipt, MAX_ANSWER_BYTES, Submission, TestOutput, run_tests, submit};
 pub use waiting::WaitingRun;
-pub use workflow::{Effect, Job, Step, Worker, Workflow, unrecorded};
+pub use workflow::{Effect, Job, Step, Worker, Workflow, run_without_journal};

@@ -97,7 +97,7 @@ impl<P: Procedure> ProcedureWorkflow<P> {
 
 impl<P: Procedure> Workflow for ProcedureWorkflow<P> {
     fn step(&mut self, outcomes: &[Outcome]) -> Step {
-        self.steps.results.extend(outcomes.iter().map(|outcome| (outcome.call.clone(), outcome.ending.clone())));
+        self.steps.results.extend(outcomes.iter().map(|outcome| (outcome.call.clone(), outcome.result.clone())));
         self.steps.events_reached = 0;
         self.end = self.procedure.run(&mut self.steps).ok();
         std::mem::take(&mut self.steps.step)

@@ -95,7 +95,7 @@ fn relayed_call(log: RunLog, call: &str) -> Result<Call> {
 
 /// Returns the edits in the call's checkout or, once the call is answered, the edits that were stored from it.
 fn edits_of(log: RunLog, call: &Call, edit_tools: &EditTools) -> Result<Edits> {
-    match (log.outcome::<Outcome>(&call.id)?.map(|outcome| outcome.ending), &call.edit_scope) {
+    match (log.outcome::<Outcome>(&call.id)?.map(|outcome| outcome.result), &call.edit_scope) {
         (Some(CallResult::Answered(Answer { work: Some(work), .. })), _) => edit_tools.vault.edits(&work),
         (None, Some(edit_scope)) => RelayFolder::of(log.run)?.collect_edits(&call.id, &edit_tools.tree(edit_scope)?),
         _ => Ok(Edits::new()),
@@ -110,12 +110,12 @@ fn record_submission(
 ) -> Result<Result<()>> {
     let call = request.id.as_str();
     let add_to_inbox = |result: CallResult| {
-        log.add_to_inbox(call, &Outcome { call: call.to_owned(), ending: result.redacted_for(request) })
+        log.add_to_inbox(call, &Outcome { call: call.to_owned(), result: result.redacted_for(request) })
     };
     let reason = match (log.outcome::<Outcome>(call)?, checked) {
-        (Some(earlier), checked) if checked.as_ref() == Ok(&earlier.ending) => return Ok(Ok(())),
+        (Some(earlier), checked) if checked.as_ref() == Ok(&earlier.result) => return Ok(Ok(())),
         (Some(earlier), _) => {
-            let state = if matches!(earlier.ending, CallResult::Failed(_)) {
+            let state = if matches!(earlier.result, CallResult::Failed(_)) {
                 "has already failed"
             } else {
                 "already has a different answer"

@@ -65,14 +65,14 @@ impl Job {
 }
 
 /// Runs a workflow that calls no model, without recording it in the journal.
-pub fn unrecorded(workflow: &mut impl Workflow, worker: &dyn Worker, sink: EventSink) -> Result<()> {
+pub fn run_without_journal(workflow: &mut impl Workflow, worker: &dyn Worker, sink: EventSink) -> Result<()> {
     let mut outcomes = Vec::new();
     loop {
         let step = workflow.step(&std::mem::take(&mut outcomes));
         step.events.iter().for_each(sink);
         for effect in &step.effects {
             if let Effect::Job(job) = effect {
-                outcomes.push(Outcome { call: job.id.clone(), ending: job.run_with(worker)? });
+                outcomes.push(Outcome { call: job.id.clone(), result: job.run_with(worker)? });
             }
         }
         if outcomes.is_empty() {

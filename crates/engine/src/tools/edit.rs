@@ -92,7 +92,7 @@ impl EditTools {
     ) -> Result<ToolOutput> {
         if !edit_definitions().iter().any(|tool| tool.name == name) {
             let mut change = change.clone();
-            change.head.lay_over(&merge_edits([&self.layer(edit_scope)?, edits]));
+            change.head.apply_edits(&merge_edits([&self.layer(edit_scope)?, edits]));
             return Ok(run_read_tool(&change, name, input, max_bytes));
         }
         let arguments = match EditArguments::deserialize(input) {

@@ -29,8 +29,8 @@ pub static TOOLCHAIN: Toolchain = Toolchain {
     fixed_values: &[("NO_COLOR", "1")],
     build_caches: &[("XDG_CACHE_HOME", "cache")],
     installation_marks: "lib/jvm.cfg jre/lib shims",
-    home_folders: ".local/share/gem .local/share/mise .gem/ruby .m2/repository .nuget/packages .asdf .tool- \
-        versions",
+    home_folders: ".local/share/gem .local/share/mise .gem/ruby .m2/repository .nuget/packages .asdf \
+        .tool-versions",
     registry_files: ".config/composer/auth.json .bundle/config .m2/settings.xml .gradle/gradle.properties",
     registry_file_endings: ".netrc .git-credentials .bundle/config",
     registry_variables: "BUNDLE_ GIT_SSL_CAINFO HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY",

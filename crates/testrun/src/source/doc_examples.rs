@@ -11,7 +11,7 @@ pub struct DocExample<'a> {
 }
 
 /// Whether the name is that of a document which may hold examples.
-pub fn is_prose(path: &str) -> bool {
+pub fn may_hold_examples(path: &str) -> bool {
     ["txt", "rst", "md"].contains(&extension(path))
 }
 

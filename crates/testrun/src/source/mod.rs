@@ -6,7 +6,7 @@ mod test_paths;
 mod test_text;
 mod usage_graph;
 
-pub use doc_examples::{DocExample, has_lost_an_example, is_prose};
+pub use doc_examples::{DocExample, has_lost_an_example, may_hold_examples};
 pub use replaced_assertions::replaced_assertions;
 pub use test_paths::{is_data, is_named_as_test, is_test, is_test_folder, nearest_folder_with, why_test};
 pub use test_text::{

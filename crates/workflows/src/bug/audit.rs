@@ -11,7 +11,7 @@ use super::options::BugOptions;
 /// Returns the fixes in the history of `tip`, newest first. For a bug that was fixed twice, only the later fix counts.
 pub fn shipped_on(context: &CommandContext, tip: &str) -> Result<Vec<ShippedFix>> {
     let mut found = Vec::<ShippedFix>::new();
-    for commit in context.repo.commits_saying(tip, "Verdict:")? {
+    for commit in context.repo.commits_with_line_prefix(tip, "Verdict:")? {
         let info = context.repo.describe(&commit)?;
         let is_first =
             info.trailer("Bug").is_some_and(|bug| found.iter().all(|later| later.info.trailer("Bug") != Some(bug)));

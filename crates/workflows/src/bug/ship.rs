@@ -108,7 +108,7 @@ pub fn fast_forward(repo: &Repo, commit: &str, frozen: &Edits) -> Result<()> {
     let head = Tree::open(repo, &repo.head()?)?;
     let changes = repo.edits_of(commit)?;
     let mut dirty = repo.dirty_paths(false)?;
-    dirty.extend(repo.unseen_changes()?.into_iter().map(|(path, _)| path));
+    dirty.extend(repo.hidden_changes()?.into_iter().map(|(path, _)| path));
     for (path, new) in &changes {
         let working = FileContents::read(&repo.root.join(path))?;
         let committed = head.file(path)?;

@@ -56,7 +56,7 @@ impl Candidate {
     /// Returns a short hash of the file's path and the code at the finding. It does not depend on the line number.
     pub fn code_id(&self) -> String {
         let Location { file, line, excerpt, .. } = &self.spot;
-        let code = excerpt.position_of(*line).map(|at| finding::telling_code(&excerpt.lines, at));
+        let code = excerpt.position_of(*line).map(|at| finding::distinctive_code(&excerpt.lines, at));
         text::digest(&format!("{file}\n{}", code.unwrap_or_default()))[..10].to_owned()
     }
 

@@ -83,7 +83,7 @@ impl ScopeDiffs {
         if !is_written_by_hand
             && [(&file.old, &old), (&file.new, &new)]
                 .iter()
-                .all(|(side, text)| side.is_none() || origin::says_generated(text))
+                .all(|(side, text)| side.is_none() || origin::has_generated_header(text))
         {
             return self.skip(file.path(), SkipReason::Generated);
         }
@@ -118,7 +118,7 @@ impl ScopeDiffs {
     fn record_hidden_changes(&mut self, target: &ResolvedScope, change: &Change, skips: &SkipRules) -> Result<()> {
         let is_hunted = matches!(target.kind, ScopeKind::Uncommitted | ScopeKind::WithUncommitted | ScopeKind::Paths);
         let hidden_changes =
-            if target.kind == ScopeKind::PullRequest { Vec::new() } else { change.repo.unseen_changes()? };
+            if target.kind == ScopeKind::PullRequest { Vec::new() } else { change.repo.hidden_changes()? };
         for (path, unseen) in hidden_changes {
             match (skips.reason(&path), unseen) {
                 _ if origin::is_ours(&path) || self.uncovered.iter().any(|gap| gap.file == path) => {}

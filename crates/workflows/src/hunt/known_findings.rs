@@ -79,7 +79,7 @@ impl KnownFindings {
             let signature =
                 signature.get_or_init(|| Signature::of(&known.title, &known.description, &candidate.code()));
             if candidate_signature.repeats(signature, known.line == candidate.spot.line) {
-                found.push((known, candidate_signature.has_the_title_of(signature)));
+                found.push((known, candidate_signature.has_same_title_as(signature)));
             }
         }
         found.sort_by_key(|(known, _)| known.line.zip(candidate.spot.line).map(|(old, new)| old.abs_diff(new)));

@@ -55,7 +55,7 @@ impl Proof {
 
     /// Converts the proof to the form in which `bugjury bug` takes a test for its first Expected statement. Returns
     /// `None` unless the test failed on the change.
-    pub fn work(&self) -> Option<AuthoredFiles> {
+    pub fn test_files(&self) -> Option<AuthoredFiles> {
         let edits =
             self.files.iter().map(|(path, text)| (path.clone(), Some(FileContents::of(text.as_str())))).collect();
         let answer = json!({"tests": [{"statement": LABEL, "test": self.test.as_ref()?}]});

@@ -265,7 +265,7 @@ pub struct HuntStats {
 }
 
 /// Formats a range of lines as `file:first-last`, `file:line`, or the file alone.
-pub fn stretch(file: &str, lines: Option<(usize, usize)>) -> String {
+pub fn format_line_range(file: &str, lines: Option<(usize, usize)>) -> String {
     match lines {
         Some((first, last)) if first < last => format!("{file}:{first}-{last}"),
         _ => finding::place(file, lines.map(|(first, _)| first)),

@@ -60,7 +60,7 @@ impl ShardPart {
 
 impl std::fmt::Display for ShardPart {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&report::stretch(&self.file, self.lines))
+        f.write_str(&report::format_line_range(&self.file, self.lines))
     }
 }
 

@@ -89,8 +89,8 @@ pub async fn start(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> R
     let PreparedChange { config, change, mut diffs, distrusts_head } = prepare(context, request).await?;
     if diffs.files.is_empty() {
         let report = Hunt::new(HuntPlan::empty(diffs, config.hunt)).report(RunTotals::default());
-        let unposted = publish::post(context, post, &report).await;
-        return Ok(RunEnd::Reported(HuntResult { report, fail_on: request.fail_on, unposted }));
+        let post_error = publish::post(context, post, &report).await;
+        return Ok(RunEnd::Reported(HuntResult { report, fail_on: request.fail_on, post_error }));
     }
     context.notice(format!("Hunting {}: {}.", diffs.scope, count(diffs.scope.files.len(), "file")));
     if let left_out @ 1.. = diffs.scope.uncommitted_left_out.len() {
@@ -118,7 +118,7 @@ pub async fn start(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> R
     if !request.is_trial {
         plan.add_backlog(known_in_backlog(&change, &plan.scope, distrusts_head)?);
     }
-    plan.set_warnings(models.doubts(), failures);
+    plan.set_warnings(models.calibration_warnings(), failures);
     plan.warnings.iter().for_each(|warning| context.notice(warning.clone()));
     if plan.shards.len() > 1 {
         context.notice(format!("The diff is cut into {} shards.", plan.shards.len()));

@@ -297,7 +297,7 @@ proptest! {
             arrived.truncate([1, 1, 3, 9][rng.usize(..4)]);
             let results: Vec<_> = arrived.iter().map(|call| random_result(call, &mut rng, failure_rate)).collect();
             for (call, result) in arrived.iter().zip(&results) {
-                log.add_to_inbox(&call.id, &Outcome { call: call.id.clone(), ending: result.clone() }).unwrap();
+                log.add_to_inbox(&call.id, &Outcome { call: call.id.clone(), result: result.clone() }).unwrap();
             }
             // Now and then the process dies here: with the answers in the inbox, or numbered but not acted on.
             if rng.usize(..25) == 0 {
@@ -320,8 +320,7 @@ proptest! {
 
 /// Steps a hunt with the given outcomes, and returns the calls that it then asks for.
 fn answer(hunt: &mut Hunt, outcomes: Vec<(&str, CallResult)>) -> Vec<Call> {
-    let outcomes: Vec<_> =
-        outcomes.into_iter().map(|(call, result)| Outcome { call: call.into(), ending: result }).collect();
+    let outcomes: Vec<_> = outcomes.into_iter().map(|(call, result)| Outcome { call: call.into(), result }).collect();
     hunt.step(&outcomes)
         .effects
         .into_iter()

@@ -43,7 +43,7 @@ fn without_restatements(confirmed: Vec<JudgedCandidate>) -> Vec<JudgedCandidate>
         let candidate = judged.candidate;
         let is_the_same = |other: &&mut JudgedCandidate| {
             (&other.candidate.spot.file, other.candidate.spot.line) == (&candidate.spot.file, candidate.spot.line)
-                && other.candidate.signature().has_the_title_of(&candidate.signature())
+                && other.candidate.signature().has_same_title_as(&candidate.signature())
                 && (other.was().is_none() || judged.was().is_none())
         };
         match kept.iter_mut().find(is_the_same) {

@@ -228,7 +228,7 @@ impl Hunt {
     /// Handles a step of a proof. A test author's answer starts a job that runs the test, and that job's result is the
     /// proof. If the test passed, the bug goes before a second jury.
     fn handle_proof_step(&mut self, bug: ConfirmedBug, outcome: &Outcome, step: &mut Step) {
-        let proof = match &outcome.ending {
+        let proof = match &outcome.result {
             CallResult::Answered(Answer { work: Some(work), .. }) => {
                 let job = prover::job(&outcome.call, work.clone(), &bug);
                 self.proving.insert(job.id.clone(), bug);
@@ -258,7 +258,7 @@ impl Hunt {
         role: Role,
     ) -> Option<(T, &'a [Option<Location>])> {
         outcome
-            .ending
+            .result
             .parse()
             .map_err(|cause| self.failures.push(CallFailure { call: outcome.call.clone(), role, cause }))
             .ok()

@@ -143,7 +143,7 @@ impl ReconPlan {
                 covered: answer.is_some(),
                 scout: scout_name(position),
                 opened,
-                cited: citations.files.iter().filter(|file| territory.region.holds(file)).count(),
+                cited: citations.files.iter().filter(|file| territory.region.contains(file)).count(),
                 summary: answer.as_ref().map(|answer| answer.summary.clone()),
                 confidence: answer.as_ref().map(|answer| answer.confidence),
                 uncertain: answer.map(|answer| answer.uncertain).unwrap_or_default(),

@@ -79,7 +79,7 @@ impl IndexedProject {
     }
 }
 
-pub fn is_prose(path: &str) -> bool {
+pub fn is_plain_text(path: &str) -> bool {
     !path.contains('.') || PROSE_EXTENSIONS.iter().any(|extension| path.ends_with(extension))
 }
 
@@ -149,7 +149,7 @@ impl FileFilter<'_> {
         self.keeps(match file.facts.nature {
             ContentKind::Binary => Some(LeftOut::Binary),
             ContentKind::TooLarge => Some(LeftOut::TooLarge),
-            ContentKind::Dense if is_prose(&file.path) => None,
+            ContentKind::Dense if is_plain_text(&file.path) => None,
             ContentKind::Dense | ContentKind::Generated if !self.is_named(&file.path) => Some(LeftOut::Generated),
             _ => None,
         })

@@ -54,7 +54,7 @@ impl ReconReport {
         });
         let files = self.files().iter().map(|name| code(name)).collect::<Vec<_>>().join(", ");
         let parts = [
-            Some(format!("# {}\n\n{}", prose(&self.question), self.standing())),
+            Some(format!("# {}\n\n{}", prose(&self.question), self.status_sentence())),
             Some(format!("## Answer\n\n{}", render_answer(&self.answer))),
             diagram,
             Some("## Corrections".to_owned()),

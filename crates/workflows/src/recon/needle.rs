@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::indexed_project::{IndexedProject, is_prose};
+use super::indexed_project::{IndexedProject, is_plain_text};
 
 const QUESTION_WORDS: [&str; 12] =
     ["where", "who", "what", "how", "why", "find", "locate", "we", "our", "i", "code", "defined"];
@@ -217,7 +217,7 @@ impl<'a> Needle<'a> {
 fn file_kind_factor(file: &IndexedFile) -> f64 {
     match (origin::is_for_tests(&file.path), file.language) {
         (false, Some(_)) => 1.0,
-        (false, None) if !is_prose(&file.path) => 0.8,
+        (false, None) if !is_plain_text(&file.path) => 0.8,
         _ => 0.5,
     }
 }

@@ -39,7 +39,7 @@ impl TerritoryOutline {
         territory: &Territory,
         room: usize,
     ) -> Result<Self> {
-        let holds = |path: &str| territory.region.holds(path);
+        let holds = |path: &str| territory.region.contains(path);
         let file_indexes: Vec<_> = (0..project.files.len()).filter(|&at| holds(&project.files[at].path)).collect();
         let matched = |found: &NeedleMatch| format!("{}:{}: {}", escape_controls(&found.file), found.line, found.code);
         let matches = if mode == ReconMode::Needle { needle.matches(MATCHED_FILES, holds)? } else { Vec::new() };
@@ -82,7 +82,7 @@ fn files(
     let importance = |at: usize| {
         let file = &project.files[at];
         let is_a_start = file.facts.start.is_some() || paths::file_name(&file.path).starts_with("README");
-        let score = f64::from(project.graph.pull(at) + if is_a_start { 10 } else { 0 }).ln_1p();
+        let score = f64::from(project.graph.reference_count(at) + if is_a_start { 10 } else { 0 }).ln_1p();
         if origin::is_for_tests(&file.path) { score / 4.0 } else { score }
     };
     let max_of =

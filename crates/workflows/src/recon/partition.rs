@@ -179,13 +179,13 @@ fn territory(group: &[Piece], others: &[&str]) -> Territory {
     let mut paths: Vec<_> = group.iter().map(Piece::shown).collect();
     paths.sort();
     let mut region = Region { paths, except: Vec::new() };
-    region.except = others.iter().filter(|path| region.holds(path)).map(|path| (*path).to_owned()).collect();
+    region.except = others.iter().filter(|path| region.contains(path)).map(|path| (*path).to_owned()).collect();
     let files: usize = group.iter().map(|piece| piece.files.len()).sum();
     let mut heaviest: Vec<_> = group.iter().collect();
     heaviest.sort_by_key(|piece| std::cmp::Reverse(piece.weight));
     let name = match group {
         [first, .., last] if heaviest[0].weight * 50 < weight(group) => format!("{} to {}", first.path, last.path),
-        _ => text::list_some(heaviest.iter().map(|piece| piece.shown()), 3),
+        _ => text::list_truncated(heaviest.iter().map(|piece| piece.shown()), 3),
     };
     Territory { name, region, files, bytes: weight(group) - files }
 }
@@ -198,7 +198,7 @@ fn reason(files: usize, bytes: usize, territories: usize, mut split: Vec<&str>) 
         .iter()
         .enumerate()
         .filter(|(nth, folder)| !split.get(nth + 1).is_some_and(|next| next.starts_with(**folder)));
-    let split = match text::list_some(deepest.map(|(_, folder)| (*folder).to_owned()), 3) {
+    let split = match text::list_truncated(deepest.map(|(_, folder)| (*folder).to_owned()), 3) {
         none if none.is_empty() => none,
         folders => format!(" Too heavy to stay whole: {folders}."),
     };
@@ -271,12 +271,12 @@ mod tests {
             let territories = Partition::cut(&files, &others, &asked).territories;
             prop_assert!((1..=3).contains(&territories.len()));
             for path in tree.keys() {
-                let holders = territories.iter().filter(|territory| territory.region.holds(path)).count();
+                let holders = territories.iter().filter(|territory| territory.region.contains(path)).count();
                 prop_assert_eq!(holders, usize::from(is_kept(path)), "{}", path);
             }
             let (total, largest) = files.iter().fold((0, 0), |(sum, most), (_, size)| (sum + size + 1, most.max(size + 1)));
             for territory in &territories {
-                let held: Vec<_> = files.iter().filter(|(path, _)| territory.region.holds(path)).collect();
+                let held: Vec<_> = files.iter().filter(|(path, _)| territory.region.contains(path)).collect();
                 prop_assert_eq!((territory.files, territory.bytes), (held.len(), held.iter().map(|(_, size)| size).sum()));
                 prop_assert!(territory.bytes <= (total / territories.len() * 5 / 4 + 2).max(total / territories.len() + largest));
                 prop_assert!(asked.is_empty() || territory.region.paths.iter().all(|path| asked_whole(&asked, path)));

@@ -134,7 +134,7 @@ impl ReconReport {
     }
 
     /// Returns a line that says how far the answer can be trusted.
-    pub fn standing(&self) -> String {
+    pub fn status_sentence(&self) -> String {
         let trust = match (self.source, self.verdict.zip(self.confidence)) {
             (_, Some((verdict, confidence))) => format!("Verdict: {verdict}, with {confidence} confidence."),
             (AnswerSource::Index, _) => "From the index alone: no model has read the code.".to_owned(),

@@ -8,7 +8,7 @@ use bugjury_engine::index::IndexedFile;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::indexed_project::{IndexedProject, is_prose};
+use super::indexed_project::{IndexedProject, is_plain_text};
 
 const MAX_SUBSYSTEMS: usize = 16;
 const MAX_ARROWS: usize = 32;
@@ -33,8 +33,11 @@ type SubsystemFiles<'a> = BTreeMap<&'a str, Vec<usize>>;
 /// Returns the project's subsystems, largest first. Tests are left out, unless there is no other code.
 pub fn find(project: &IndexedProject) -> Vec<Subsystem> {
     let files = &project.files;
-    let kinds: [fn(&IndexedFile) -> bool; 3] =
-        [|file| file.language.is_some() && !origin::is_for_tests(&file.path), |file| !is_prose(&file.path), |_| true];
+    let kinds: [fn(&IndexedFile) -> bool; 3] = [
+        |file| file.language.is_some() && !origin::is_for_tests(&file.path),
+        |file| !is_plain_text(&file.path),
+        |_| true,
+    ];
     let of_kind = |is_source: &fn(&IndexedFile) -> bool| (0..files.len()).filter(|&at| is_source(&files[at])).collect();
     let source: Vec<_> = kinds.iter().map(of_kind).find(|found: &Vec<_>| !found.is_empty()).unwrap_or_default();
     let groups = group(files, source);

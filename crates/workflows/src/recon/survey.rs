@@ -54,7 +54,7 @@ impl Survey {
         let subsystem = |Subsystem { path, files, bytes, imports }: &Subsystem| {
             let mut used: Vec<_> = imports.iter().collect();
             used.sort_by_key(|(_, files)| std::cmp::Reverse(**files));
-            let used = text::list_some(used.iter().map(|(path, _)| code(path)), 3);
+            let used = text::list_truncated(used.iter().map(|(path, _)| code(path)), 3);
             let used = if used.is_empty() { used } else { format!("; imports {used}") };
             format!("{}: {}, {}{used}", code(path), count(*files, "file"), text::size(*bytes))
         };

@@ -43,14 +43,14 @@ function morph(old, fresh) {
   const kept = new Map([...old.children].filter((child) => child.id).map((child) => [identity(child), child]));
   let next = old.firstChild;
   for (const child of [...fresh.childNodes]) {
-    const twin = kept.get(identity(child)) ?? (next && identity(next) === identity(child) ? next : null);
-    if (twin && next && next.compareDocumentPosition(twin) & next.DOCUMENT_POSITION_FOLLOWING) {
+    const counterpart = kept.get(identity(child)) ?? (next && identity(next) === identity(child) ? next : null);
+    if (counterpart && next && next.compareDocumentPosition(counterpart) & next.DOCUMENT_POSITION_FOLLOWING) {
       // What stands before it goes, since moving it would cost it the focus.
-      while (next && next !== twin) next = removed(next);
+      while (next && next !== counterpart) next = removed(next);
     }
-    if (twin) morph(twin, child);
-    if (twin && twin === next) next = next.nextSibling;
-    else old.insertBefore(twin ?? child, next);
+    if (counterpart) morph(counterpart, child);
+    if (counterpart && counterpart === next) next = next.nextSibling;
+    else old.insertBefore(counterpart ?? child, next);
   }
   while (next) next = removed(next);
 }

@@ -254,7 +254,7 @@ fn pick(mut listed: Vec<HubFile>, wanted: Option<&str>) -> Result<Vec<HubFile>, 
         }
         None => Err(format!(
             "name one of its files after a colon: {}.",
-            text::list_some(models.iter().map(|path| file_name(path).to_owned()), 8)
+            text::list_truncated(models.iter().map(|path| file_name(path).to_owned()), 8)
         )),
     }
 }

@@ -19,6 +19,13 @@ fn garbled() -> impl Strategy<Value = Value> {
     })
 }
 
+#[test]
+fn no_child_process_inherits_a_providers_key() {
+    for provider in PROVIDERS {
+        assert!(bugjury_core::secret::KEY_VARIABLES.contains(&provider.key_variable), "{}", provider.name);
+    }
+}
+
 proptest! {
     #![proptest_config(bugjury_core::seeded!(256))]
 

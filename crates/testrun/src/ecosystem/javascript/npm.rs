@@ -95,7 +95,7 @@ mod tests {
         });
         let ran = ran.map(|(name, class)| (name.to_string(), TestResult::new(*class, ""))).collect();
         add_results(&mut output, &TestSelection { files: &[], only: Some(&test), skip: &[] }, "a.js", ran);
-        output.results.alone(&test).class
+        output.results.result_of_only(&test).class
     }
 
     #[test]

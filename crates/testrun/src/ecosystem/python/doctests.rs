@@ -11,7 +11,7 @@ use regex::Regex;
 
 use super::toolchain::TOOLCHAIN;
 use crate::result::TestId;
-use crate::source::{DocExample, has_lost_an_example, is_named_as_test, is_prose, without_formatting};
+use crate::source::{DocExample, has_lost_an_example, is_named_as_test, may_hold_examples, without_formatting};
 
 pub const DOCTEST_MODULES: &str = "--doctest-modules";
 
@@ -29,7 +29,7 @@ pub fn runs_python_doctests(tree: &Tree, path: &str, args: &[String]) -> Result<
 pub fn python_doctest_documents(tree: &Tree, args: &[String]) -> Result<Vec<String>> {
     static GLOB: LazyLock<Regex> = LazyLock::new(|| pattern(r#"--doctest-glob[='"\s,\\]+([^'"\s,\\]+)"#));
     let mut found = Vec::new();
-    for (path, text) in tree.texts(is_prose)? {
+    for (path, text) in tree.texts(may_hold_examples)? {
         if !text.contains(">>> ") {
             continue;
         }
@@ -72,7 +72,7 @@ pub fn is_python_source(path: &str) -> bool {
 
 /// For a doctest, whether an example of its item is gone or changed. Returns `None` for any other test.
 pub fn is_doctest_rewritten(before: &str, after: &str, test: &TestId) -> Option<bool> {
-    let is_in_document = is_prose(&test.file);
+    let is_in_document = may_hold_examples(&test.file);
     if !is_in_document && (!is_python_source(&test.file) || test.name.contains("::")) {
         return None;
     }

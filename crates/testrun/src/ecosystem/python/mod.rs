@@ -21,7 +21,7 @@ use super::interface::{Ecosystem, Reach};
 use crate::result::TestId;
 use crate::runner::{RunnerChoice, RunnerContext};
 use crate::source::{
-    LineRange, UsageGraph, is_named_as_test, is_prose, is_test_folder, locate_nested, matches_in_code,
+    LineRange, UsageGraph, is_named_as_test, is_test_folder, locate_nested, matches_in_code, may_hold_examples,
     replaced_assertions,
 };
 use crate::toolchain::Toolchain;
@@ -42,7 +42,7 @@ impl Ecosystem for Python {
     }
 
     fn runner_for(&self, tree: &Tree, file: &str) -> Result<Option<RunnerChoice>> {
-        let has_doctests = is_prose(file) && tree.text(file)?.is_some_and(|text| text.contains(">>> "));
+        let has_doctests = may_hold_examples(file) && tree.text(file)?.is_some_and(|text| text.contains(">>> "));
         let is_project_root = |folder: &&str| PROJECT_MARKS.iter().any(|mark| tree.has(&join_path(folder, mark)));
         let project =
             ancestor_folders(file).filter(|folder| !is_test_folder(folder)).find(is_project_root).unwrap_or("");

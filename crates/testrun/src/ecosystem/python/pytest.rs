@@ -17,7 +17,7 @@ use crate::result::{TestClass, TestId, TestResult};
 use crate::runner::{
     CommandLine, CommandPurpose, Readiness, Runner, RunnerContext, RunnerReport, TestSelection, thrown,
 };
-use crate::source::is_prose;
+use crate::source::may_hold_examples;
 
 pub struct Pytest;
 
@@ -74,7 +74,7 @@ impl Runner for Pytest {
             wants_doctests = wants_doctests || runs_python_doctests(context.tree, file, args)?;
         }
         let flag = wants_doctests.then_some(DOCTEST_MODULES);
-        let documents = whole_files.iter().filter(|file| is_prose(file));
+        let documents = whole_files.iter().filter(|file| may_hold_examples(file));
         let globs = documents.map(|file| format!("--doctest-glob={}", file_name(file)));
         let mut line = CommandLine::of(["python", "-m", "pytest"]).and(args).and(flag).and(globs).and(targets);
         let mut output = RunnerReport::of(context.display_command(&line));

@@ -10,7 +10,7 @@ use regex::Regex;
 
 use super::toolchain::TOOLCHAIN;
 use crate::result::TestId;
-use crate::source::{DocExample, has_lost_an_example, is_prose, keeps_every_check};
+use crate::source::{DocExample, has_lost_an_example, keeps_every_check, may_hold_examples};
 
 /// Follows the item's path in the name of a Rust doctest. The line number is left out, since any change can move it.
 pub const DOCTEST: &str = "(doctest)";
@@ -56,7 +56,7 @@ pub fn is_included_example_rewritten(before: &Tree, fix: &Edits, test: &TestId) 
 
 /// Whether some Rust source may take its documentation from this file.
 fn is_included_by(document: &str, source: &str) -> bool {
-    is_prose(document) && includes_docs(source) && source.contains(file_name(document))
+    may_hold_examples(document) && includes_docs(source) && source.contains(file_name(document))
 }
 
 /// Whether a Rust example of a Markdown file is gone or weakened.

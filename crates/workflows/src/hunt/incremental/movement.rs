@@ -98,9 +98,9 @@ impl CodeMovement {
             let indexed = index::index_files(&self.since.head, &Vec::from_iter(self.since.head.get(&diff.path)))?;
             let function = indexed.first().and_then(|file| file.facts.around(line).find(|symbol| symbol.is_callable()));
             let mut changed = diff.hunks.iter().flatten().filter(|line| line.is_changed()).map(|line| line.number);
-            if changed
-                .any(|number| number.abs_diff(line) <= NEAR || function.is_some_and(|symbol| symbol.holds(number)))
-            {
+            if changed.any(|number| {
+                number.abs_diff(line) <= NEAR || function.is_some_and(|symbol| symbol.contains_line(number))
+            }) {
                 return Ok(false);
             }
         }

@@ -10,7 +10,7 @@ use bugjury_core::markdown::{code, public_prose as prose};
 use bugjury_core::text::{self, count};
 use bugjury_engine::forge::{InlineComment, Review};
 
-use crate::hunt::report::{ConfirmedBug, DropReason, HuntReport, Novelty, stretch};
+use crate::hunt::report::{ConfirmedBug, DropReason, HuntReport, Novelty, format_line_range};
 
 /// GitHub shows this many lines around a change, and takes comments on no others.
 const CONTEXT: usize = 3;
@@ -90,7 +90,7 @@ impl HuntReport {
     /// Lists what was skipped, not covered or not judged: one line for each kind, with as many names as fit.
     fn not_looked_at(&self) -> Vec<String> {
         let skipped = self.scope.skipped.iter().map(|it| format!("{} ({})", code(&it.file), it.reason));
-        let uncovered = self.uncovered.iter().map(|gap| code(&stretch(&gap.file, gap.lines)));
+        let uncovered = self.uncovered.iter().map(|gap| code(&format_line_range(&gap.file, gap.lines)));
         let untried = self.dropped.iter().filter(|it| matches!(it.reason, DropReason::Budget | DropReason::Surplus));
         let untried = untried.map(|it| format!("{} ({})", prose(&it.title), code(&place(&it.file, it.line))));
         let kinds = [

@@ -29,13 +29,13 @@ pub struct HuntResult {
     pub report: HuntReport,
     pub fail_on: Option<Severity>,
     /// The error, if the report could not be posted on its pull request.
-    pub unposted: Option<Error>,
+    pub post_error: Option<Error>,
 }
 
 impl HuntResult {
     pub fn exit(&self) -> Exit {
         match self.report.exit(self.fail_on) {
-            Exit::Done if self.unposted.is_some() => Exit::Incomplete,
+            Exit::Done if self.post_error.is_some() => Exit::Incomplete,
             exit => exit,
         }
     }
@@ -46,14 +46,14 @@ pub async fn publish(
     run: &Run<'_, HuntInputs>,
     end: RunEnd<HuntReport>,
 ) -> RunEnd<HuntResult> {
-    let mut unposted = None;
+    let mut post_error = None;
     if let RunEnd::Reported(report) = &end {
         if let Some(root) = &run.inputs.backlog {
             file_in_backlog(context, run.log(), Path::new(root), report);
         }
-        unposted = post(context, run.inputs.post, report).await;
+        post_error = post(context, run.inputs.post, report).await;
     }
-    end.map(|report| HuntResult { report, fail_on: run.inputs.fail_on, unposted })
+    end.map(|report| HuntResult { report, fail_on: run.inputs.fail_on, post_error })
 }
 
 fn file_in_backlog(context: &CommandContext, log: RunLog, root: &Path, report: &HuntReport) {
