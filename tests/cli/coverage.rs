@@ -9,6 +9,7 @@ use crate::support::{Asked, Project, Say, Server, each};
 const ORDERS: &str = "def pay(user_id, order_total):\n    user = load(user_id)\n    charge(user, order_total)\n";
 
 /// `rapid-0` reports `first`, and the first analyst to know of a claim reports `later`. Jurors uphold only what is critical.
+/// With `--fleet 1` every analyst starts after `rapid-0` has answered, however busy the machine is.
 fn finding_in_turn(first: Vec<Value>, later: Value) -> Server {
     Server::start(move |asked: &Asked| match asked.call.split('-').next().unwrap() {
         "vote" => Say::Submit(vote(!asked.task().contains("Severity: critical"), "pay.py:2")),
@@ -28,7 +29,7 @@ fn a_critical_finding_gets_a_jury_where_milder_ones_were_killed() {
         .map(|title| finding("pay.py", 3, title, "low"));
     for title in ["Anyone can be billed twice", "The charge is not logged"] {
         let server = finding_in_turn(low.to_vec(), finding("pay.py", 3, title, "critical"));
-        let report = paying().anthropic(&server).json("hunt", 0);
+        let report = paying().anthropic(&server).json("hunt --fleet 1", 0);
         assert_eq!(
             (each(&report["bugs"], "title"), each(&report["killed"], "title").len()),
             (vec![title.to_owned()], 3)
@@ -41,7 +42,7 @@ fn the_same_words_about_another_name_are_another_candidate() {
     let [first, later] = [(2, "user_id"), (3, "order_total")]
         .map(|(line, name)| finding("pay.py", line, &format!("{name} is not checked for None"), "high"));
     let server = finding_in_turn(vec![first], later);
-    assert_eq!(each(&paying().anthropic(&server).json("hunt", 0)["killed"], "line"), ["2", "3"]);
+    assert_eq!(each(&paying().anthropic(&server).json("hunt --fleet 1", 0)["killed"], "line"), ["2", "3"]);
 }
 
 #[test]

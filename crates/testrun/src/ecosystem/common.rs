@@ -37,3 +37,19 @@ pub static TOOLCHAIN: Toolchain = Toolchain {
     download_caches: &[("XDG_CACHE_HOME", "cache")],
     ..Toolchain::EMPTY
 };
+
+#[cfg(test)]
+mod tests {
+    use crate::ecosystem::toolchains;
+
+    #[test]
+    fn tests_see_a_version_managers_file_and_no_other_file_of_the_home() {
+        let home = tempfile::tempdir().unwrap();
+        for name in [".tool-versions", "versions", ".pgpass"] {
+            std::fs::write(home.path().join(name), "").unwrap();
+        }
+        let lent = toolchains().locate(home.path()).home_folders.into_iter().map(|(_, path)| path);
+        let lent: Vec<_> = lent.filter(|path| path.starts_with(home.path())).collect();
+        assert_eq!(lent, [home.path().join(".tool-versions")]);
+    }
+}
