@@ -18,7 +18,7 @@ const LINE_TOLERANCE: usize = 3;
 pub struct Evaluation {
     /// This is `complete` only if every hunt was complete.
     pub status: ReportStatus,
-    /// The figures for every candidate that came before a jury.
+    /// The figures for every candidate that came before a jury, other than those that a test showed to be pre-existing.
     pub before_jury: Figures,
     /// The figures for the bugs that were reported.
     pub after_jury: Figures,

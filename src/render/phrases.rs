@@ -38,7 +38,7 @@ pub fn blind_spots(report: &HuntReport) -> Vec<String> {
             DropReason::Budget => "the jury budget was spent",
             DropReason::Surplus => "its finder gave too many",
             DropReason::Dismissed => "you dropped it from the backlog",
-            DropReason::Duplicate if dropped.holder.as_ref()?.crowded => "three other candidates hold that spot",
+            DropReason::Duplicate if dropped.duplicate_of.as_ref()?.crowded => "three other candidates hold that spot",
             DropReason::Duplicate => return None,
         };
         Some(format!(

@@ -12,7 +12,7 @@ use crate::support::shop::{BUG, PYTEST, writes};
 use crate::support::{Asked, Project, Ran, Say, Server, each};
 
 /// The model that answered when the sample was made.
-pub fn model(asked: &Asked) -> Say {
+fn model(asked: &Asked) -> Say {
     let place = format!("{}:1", PYTEST.source);
     match asked.call.split('-').next().unwrap() {
         "rapid" if asked.call == "rapid-0" => {
@@ -103,44 +103,4 @@ fn a_stage_that_would_ask_otherwise_today_is_refused_and_can_be_started_over() {
     let project = restored(&server);
     project.refuses("runs resume last --max-calls 99", "RUN-STALE", "--again");
     assert_eq!(project.json("bug run --task second --again", 3)["outcome"], "awaiting_confirmation");
-}
-
-#[test]
-#[ignore]
-fn generate() {
-    use crate::support::shop::{WORDS, files_under};
-    let server = Server::start(model);
-    let project = PYTEST.project().anthropic(&server);
-    project.commit("Add", &[(PYTEST.source, &PYTEST.with("a + b"))]);
-    project.commit("Break", &[(PYTEST.source, PYTEST.code)]);
-    let old = |line: &str, status| {
-        Ran::of(project.command("/var/tmp/old.bin").args(shlex::split(line).unwrap()).arg("--json").spawn().unwrap())
-            .exits(status)
-            .json()
-    };
-    old("hunt HEAD --prove --fleet 1 --votes 2 --dry-streak 1", 0);
-    old("hunt HEAD --fresh --fleet 1 --votes 2 --dry-streak 1 --max-calls 1", 4);
-    old("recon 'Where is the total?' --needle", 0);
-    old("recon 'Where is the total added?' --needle --max-calls 1", 4);
-    let asking = old(&format!("bug {WORDS}"), 3);
-    old(&format!("{} --max-calls 1", asking["next"].as_str().unwrap().trim_start_matches("bugjury ")), 4);
-    old("bug 'total is wrong' --expected 'total is right' --slug second --max-calls 1", 4);
-    let mut files = BTreeMap::new();
-    files.insert("repository".to_owned(), project.git(&["fast-export", "--all"]) + "\n");
-    let dump = "import sqlite3;c=sqlite3.connect('.git/bugjury/journal.sqlite');print('PRAGMA foreign_keys=OFF;');print('\\n'.join(c.iterdump()));print('PRAGMA user_version = 1;')";
-    files.insert(
-        "journal.sql".to_owned(),
-        Ran::of(project.command("python3").args(["-c", dump]).spawn().unwrap()).exits(0).stdout,
-    );
-    for folder in [".git/bugjury/bugs", ".git/bugjury/vault", ".git/bugjury/recon", ".bugjury/backlog"] {
-        for (path, bytes) in files_under(&project.root.join(folder)) {
-            files.insert(
-                path.strip_prefix(&project.root).unwrap().to_str().unwrap().to_owned(),
-                String::from_utf8(bytes).unwrap(),
-            );
-        }
-    }
-    files.retain(|path, _| !path.ends_with("lock"));
-    let text = serde_json::to_string_pretty(&files).unwrap().replace(project.root.to_str().unwrap(), "PROJECT_ROOT");
-    std::fs::write("tests/cli/samples/project-1.json", text + "\n").unwrap();
 }

@@ -29,7 +29,7 @@ pub struct Toolchain {
     /// Inherited variables that say where a toolchain or a library is. The paths in them are made readable too.
     pub path_variables: &'static str,
     /// Inherited variables that can decide which tests run and how they end. A bug pins their values.
-    pub deciding_variables: &'static str,
+    pub pinned_variables: &'static str,
     /// Inherited variables, given as pairs of a name's prefix and suffix.
     pub variable_families: Pairs,
     /// Variables that name a folder, each with the only subfolder of it that is made readable.
@@ -83,7 +83,7 @@ impl Toolchain {
         dependency_folders: "",
         variables: "",
         path_variables: "",
-        deciding_variables: "",
+        pinned_variables: "",
         installation_marks: "",
         home_folders: "",
         registry_files: "",

@@ -1,7 +1,8 @@
 //! Handles Ctrl-C and SIGTERM.
 //!
-//! Either cancels a token. The driver then starts no call, cancels those under way, stops running tests, and leaves
-//! the run suspended. Every answer so far is in the journal, so `runs resume` continues, and the exit status is 4.
+//! Either signal cancels a token. The driver (`run/driver.rs` in `bugjury_engine`) then starts no call, cancels those
+//! under way, stops running tests, and leaves the run suspended. Every answer so far is in the journal, so
+//! `runs resume` continues, and the exit status is 4. A second signal adds nothing to the first.
 
 use tokio_util::sync::CancellationToken;
 

@@ -1,7 +1,7 @@
 //! Records how far a transcript has been read, so that a long one is not read again after every agent turn.
 //!
-//! A cursor is only an optimisation. Without one, the transcript is read from its start and still nothing is filed
-//! twice.
+//! `reading.rs` loads a cursor and advances it. It is only an optimisation: without one the transcript is read from its
+//! start, and `filing.rs` still files nothing twice, since it compares each finding with the backlog.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
@@ -28,9 +28,11 @@ pub struct Cursor {
     /// Whether those lines held a finding.
     pub has_filed: bool,
     /// A digest of both ends of what was read.
-    sample: String,
+    #[serde(rename = "sample")]
+    ends_digest: String,
     /// The file's length and modification time, which reveal a rewrite in place that keeps both ends.
-    seen: Option<(u64, SystemTime)>,
+    #[serde(rename = "seen")]
+    length_and_mtime: Option<(u64, SystemTime)>,
 }
 
 impl Cursor {
@@ -41,16 +43,23 @@ impl Cursor {
     /// Whether the transcript is the one that was read, perhaps with more at its end.
     pub fn matches(&self, transcript: &File) -> bool {
         // A file that has changed without growing was rewritten.
-        let is_rewritten =
-            self.seen.zip(length_and_mtime(transcript)).is_some_and(|(then, now)| now.0 <= then.0 && now != then);
-        !is_rewritten && digest_of_ends(transcript, self.offset).is_ok_and(|sample| sample == self.sample)
+        let is_rewritten = self
+            .length_and_mtime
+            .zip(length_and_mtime(transcript))
+            .is_some_and(|(then, now)| now.0 <= then.0 && now != then);
+        !is_rewritten && digest_of_ends(transcript, self.offset).is_ok_and(|digest| digest == self.ends_digest)
     }
 
     /// Saves the cursor in place, without syncing. A partly written cursor fails to load, which loses nothing.
     pub fn save(&self, path: &Path, transcript: &File) -> std::io::Result<()> {
-        let sample = digest_of_ends(transcript, self.offset)?;
-        let stored =
-            Self { version: VERSION, calls: self.calls.masked(), sample, seen: length_and_mtime(transcript), ..*self };
+        let ends_digest = digest_of_ends(transcript, self.offset)?;
+        let stored = Self {
+            version: VERSION,
+            calls: self.calls.masked(),
+            ends_digest,
+            length_and_mtime: length_and_mtime(transcript),
+            ..*self
+        };
         std::fs::write(path, serde_json::to_vec(&stored)?)
     }
 }

@@ -47,10 +47,15 @@ pub struct Config {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct HuntSettings {
+    /// How many finders work at once.
     pub fleet: usize,
+    /// How many seats a jury has.
     pub votes: usize,
+    /// How many refuting votes kill a finding.
     pub refutations: usize,
+    /// How many candidates get a jury. Beyond that, only high and critical ones do.
     pub verify_budget: usize,
+    /// How many deep finders in a row must find nothing new for the search to end.
     pub dry_streak: usize,
     pub jury: JuryMode,
     pub exclude: Vec<String>,
@@ -208,7 +213,12 @@ impl Config {
                             table.extend(keys);
                         }
                     }
-                    _ => warnings.push(format!("`{name}` in {path} is ignored: this version has no such table.")),
+                    Value::Table(_) => {
+                        warnings.push(format!("`{name}` in {path} is ignored: this version has no such table."));
+                    }
+                    _ => warnings.push(format!(
+                        "`{name}` in {path} is ignored: a setting belongs under a table's heading, such as [hunt]."
+                    )),
                 }
             }
         }

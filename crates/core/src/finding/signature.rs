@@ -48,8 +48,11 @@ impl Signature {
         let adds_a_name = !self.names.is_subset(&earlier.all_tokens);
         let drops_a_name = !earlier.names.is_subset(&self.all_tokens);
         let differs = if is_on_same_line {
+            // On one line, more detail is still the same finding. It is another only if one name takes the place of
+            // another, as in "user_id is not checked" and "order_total is not checked".
             (adds_a_name && drops_a_name) || (both_titles_have_unique_names && self.title.is_similar_to(&earlier.title))
         } else {
+            // On another line, any new name makes it another finding.
             adds_a_name || both_titles_have_unique_names
         };
         self.has_same_title_as(earlier) || (!differs && self.full_text.is_similar_to(&earlier.full_text))

@@ -2,6 +2,15 @@
 //!
 //! A run halts when it has finished, when it waits for a host agent, or when a limit, an error or Ctrl-C stops it.
 //! In the last two cases every outcome so far is in the journal, and driving it again goes on from there.
+//!
+//! Resuming takes the run's lock, feeds the stored outcomes to a new workflow (`journaled.rs`), and drives on. No
+//! answered call is made again. It is refused:
+//! - with `RUN-BUSY`, if another process holds the lock;
+//! - with `RUN-STALE`, if the workflow now asks for other calls than the journal holds, as after an upgrade;
+//! - if the new limits are not valid, or the run's models cannot be set up.
+//!
+//! A bug's run is resumed through its bug (`bug/decisions.rs` in `bugjury_workflows`), which also refuses if the bug's
+//! statements were edited in the meantime.
 
 use std::sync::Arc;
 
@@ -82,6 +91,7 @@ impl<'a, I: RunInputs> Run<'a, I> {
         Ok(Self { context, journal, id, limits, inputs, _lock: lock })
     }
 
+    /// Locks a stored run and reads its inputs. Fails with `RUN-BUSY` if another process is driving it.
     pub fn open(context: &'a CommandContext<'a>, id: &str) -> Result<Self> {
         let journal = context.journal()?;
         let log = journal.log(id);
@@ -135,14 +145,19 @@ impl<'a, I: RunInputs> Run<'a, I> {
         let report = self.store_state(state, &stopped, &journaled).map_err(interrupted)?;
 
         match (report, stopped) {
-            (Some(_), Some(cause)) if is_refusal(&cause) && self.log().spend()?.input_tokens == 0 => Err(cause),
+            // No model ever answered, so the error says more than an empty report would.
+            (Some(_), Some(cause)) if is_provider_refusal(&cause) && self.log().spend()?.input_tokens == 0 => {
+                Err(cause)
+            }
             (Some(report), stopped) => {
                 if stopped.is_none() {
                     RelayFolder::clear_for(&self.id);
                 }
                 Ok(RunEnd::Reported(Reported { report, workflow: journaled.workflow }))
             }
-            (None, Some(cause)) if is_refusal(&cause) || cause.code == Code::BugSetup => Err(cause),
+            // These are faults of the set-up, and keep their own exit status.
+            (None, Some(cause)) if is_provider_refusal(&cause) || cause.code == Code::BugSetup => Err(cause),
+            // Work was done and stored, so the exit status must say that the run is incomplete.
             (None, Some(cause)) => Err(cause.after_changes()),
             (None, None) if state == RunState::Finished => Err(journaled.stale_error()),
             (None, None) => WaitingRun::of(self.log(), &environment).map(RunEnd::Waiting).map_err(interrupted),
@@ -232,7 +247,7 @@ pub fn abandon(context: &CommandContext, id: &str) -> Result<()> {
 
 /// Returns whether the server refused the key, the account or the model, as opposed to failing in the middle of the
 /// run.
-fn is_refusal(cause: &Error) -> bool {
+fn is_provider_refusal(cause: &Error) -> bool {
     matches!(cause.code, Code::KeyRefused | Code::CreditExhausted | Code::ModelUnknown)
 }
 

@@ -1,5 +1,12 @@
-//! Builds the environment of a test from a short list of the user's variables, the values in `[bug] env`, and the paths
-//! of the scratch checkout's folders.
+//! Builds the environment of a test. It starts empty, and gets these, each over the ones before:
+//!
+//! 1. The user's variables that a toolchain needs. `ecosystem/common_toolchain.rs` lists `PATH`, the locale, `CI`,
+//!    `TZ` and the C compilers' variables, and the `toolchain.rs` of each ecosystem lists its own, such as
+//!    `VIRTUAL_ENV` or `RUSTFLAGS`.
+//! 2. The variables that the user names in `[sandbox] variables`.
+//! 3. The literal values in `[bug] env`.
+//! 4. `HOME`, `TMPDIR` and the build caches, which point into the scratch checkout, and fixed values such as
+//!    `NO_COLOR`.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -14,7 +21,7 @@ pub type Variables = BTreeMap<OsString, OsString>;
 pub fn is_inherited(toolchains: Toolchains, name: &str) -> bool {
     toolchains.has(|toolchain| toolchain.variables, name)
         || toolchains.has(|toolchain| toolchain.path_variables, name)
-        || toolchains.has(|toolchain| toolchain.deciding_variables, name)
+        || toolchains.has(|toolchain| toolchain.pinned_variables, name)
         || toolchains
             .pairs(|toolchain| toolchain.variable_families)
             .any(|(start, end)| name.starts_with(start) && name.ends_with(end))
@@ -25,7 +32,7 @@ pub fn caches(toolchains: Toolchains, folder: &Path) -> impl Iterator<Item = (Os
     toolchains.pairs(|toolchain| toolchain.build_caches).map(|(name, inner)| (name.into(), folder.join(inner).into()))
 }
 
-/// Returns the user's variables that a test gets. `passed_through` are the extra names that the user has allowed.
+/// Returns the user's variables that a test gets. `passed_through` are the names in `[sandbox] variables`.
 pub fn inherited(toolchains: Toolchains, passed_through: &[String]) -> Variables {
     let is_wanted = |name: &str| {
         is_inherited(toolchains, name) || passed_through.iter().any(|passed_through| passed_through == name)
@@ -61,7 +68,7 @@ pub fn of(
     let toolchains = shared_deps.toolchains;
     let mut variables = inherited.clone();
     for (name, value) in configured {
-        if value.is_empty() && toolchains.has(|toolchain| toolchain.deciding_variables, name) {
+        if value.is_empty() && toolchains.has(|toolchain| toolchain.pinned_variables, name) {
             variables.remove(OsStr::new(name));
         } else {
             variables.insert(name.into(), value.into());

@@ -1,6 +1,12 @@
 //! The `Ecosystem` trait, which holds all that bugjury knows about one language's tests.
 //!
-//! Where an answer is in doubt, it must err toward more neighbours and more frozen files. Otherwise a wrong fix passes.
+//! To support another language, copy the `go` folder, and write three things in it: a `Toolchain`, which lists the
+//! language's files, variables and folders; a `Runner` for each test runner, which runs tests and reports how each
+//! ended; and this trait. Then add one entry to `ECOSYSTEMS` in `mod.rs`. The symbol index needs no change. Without any
+//! of this, a project can still name a command that reports TAP or JUnit XML in `[bug] test`.
+//!
+//! Neighbours are the existing tests that can reach a change, and frozen files are those that a fix may not edit. Where
+//! an answer is in doubt, it must err toward more of both. Otherwise a wrong fix passes.
 
 use std::collections::BTreeSet;
 
@@ -93,7 +99,7 @@ pub trait Ecosystem: Sync {
     fn test_overrides(&self, path: &str, source: &str) -> Vec<String>;
 
     /// Lists the code in a source file that checks whether it is being tested, such as `cfg!(test)`.
-    fn probes<'a>(&self, source: &'a str) -> Vec<&'a str>;
+    fn test_detection_code<'a>(&self, source: &'a str) -> Vec<&'a str>;
 }
 
 /// Separates tests from the source file that they sit in, as with Rust's `#[cfg(test)]` modules.

@@ -1,6 +1,6 @@
 //! The languages whose tests bugjury can run, with one module for each.
 
-mod common;
+mod common_toolchain;
 mod go;
 mod interface;
 mod javascript;
@@ -27,7 +27,7 @@ pub fn ecosystem_of(path: &str) -> Option<&'static dyn Ecosystem> {
 
 pub fn toolchains() -> Toolchains {
     static ALL: LazyLock<Vec<&Toolchain>> = LazyLock::new(|| {
-        ECOSYSTEMS.iter().map(|ecosystem| ecosystem.toolchain()).chain([&common::TOOLCHAIN]).collect()
+        ECOSYSTEMS.iter().map(|ecosystem| ecosystem.toolchain()).chain([&common_toolchain::TOOLCHAIN]).collect()
     });
     Toolchains(&ALL)
 }

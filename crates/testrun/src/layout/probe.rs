@@ -9,8 +9,8 @@ use crate::source::is_test;
 /// Returns the text of an added probe, if `new` has more probes than `old`. Only the common forms are recognised.
 pub fn new_probe(path: &str, old: &str, new: &str) -> Option<String> {
     let ecosystem = ecosystem_of(path).filter(|_| !is_test(path))?;
-    let old = ecosystem.probes(old);
-    let new = ecosystem.probes(new);
+    let old = ecosystem.test_detection_code(old);
+    let new = ecosystem.test_detection_code(new);
     let added = new.iter().find(|probe| !old.contains(probe)).or(new.last());
     added.filter(|_| new.len() > old.len()).map(|probe| collapse_whitespace(probe))
 }

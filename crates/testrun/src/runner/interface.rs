@@ -20,6 +20,7 @@ pub trait Runner: Sync {
         Ok(())
     }
 
+    /// Runs the selected tests in the sandbox, and reports how each ended. A failing test is a result, and not an error.
     fn run(&self, context: &mut RunnerContext, selection: &TestSelection) -> Result<RunnerReport>;
 }
 

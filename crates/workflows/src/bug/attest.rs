@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::home;
 use super::judge::{CheckStatus, Evidence, Judge, JudgeChecks};
+use super::triad::EXPECTED_LETTER;
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Audit {
@@ -105,8 +106,11 @@ impl ShippedFix {
         let reproductions = self.tests("Reproduction");
         let guards = self.tests("Guard");
         let mut problems = Vec::new();
-        let expected: Vec<_> =
-            reproductions.iter().filter(|(label, _)| label.starts_with('E')).map(|(_, test)| test.clone()).collect();
+        let expected: Vec<_> = reproductions
+            .iter()
+            .filter(|(label, _)| label.starts_with(EXPECTED_LETTER))
+            .map(|(_, test)| test.clone())
+            .collect();
         if expected.is_empty()
             && (guards.is_empty() || !source.is_empty() || self.info.trailer("Verdict") != Some("attested"))
         {
@@ -115,7 +119,7 @@ impl ShippedFix {
             );
         }
         for (label, test) in reproductions.iter().chain(&guards) {
-            let is_red = expected.contains(test) && label.starts_with('E');
+            let is_red = expected.contains(test) && label.starts_with(EXPECTED_LETTER);
             let required = if is_red { TestClass::Assertion } else { TestClass::Passed };
             let run = if is_red {
                 executor.run_twice(&frozen, test, Visibility::Open)

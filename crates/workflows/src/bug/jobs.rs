@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::frozen_tests::FrozenTests;
 use super::judge::{Judge, Sham};
 use super::record::Suite;
+use super::triad::{EXPECTED_LETTER, UNCHANGED_LETTER};
 use crate::reproduce::{self, Claim};
 
 /// A request to the worker. `beneath`, `work` and `fix` are the names of sets of files in the vault.
@@ -87,8 +88,13 @@ impl BugWorker {
                 .map(|it| it.test.clone())
                 .collect()
         };
-        let judge =
-            Judge { executor, frozen: frozen.edits.clone(), expected: of_kind('E'), unchanged: of_kind('U'), fix };
+        let judge = Judge {
+            executor,
+            frozen: frozen.edits.clone(),
+            expected: of_kind(EXPECTED_LETTER),
+            unchanged: of_kind(UNCHANGED_LETTER),
+            fix,
+        };
         let refusal = || match judge.fix.is_empty() {
             true => Ok(Some("It changes nothing.".to_owned())),
             false => frozen.refusal_reason(executor, &judge.fix).map(|refusal| refusal.map(|error| error.message)),

@@ -12,23 +12,33 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::judge::{Evidence, FixVerdict, JudgeChecks, Sham};
-use super::triad::Triad;
+use super::triad::{EXPECTED_LETTER, Triad};
 use crate::reproduce::Reproduction;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum BugOutcome {
+    /// Work remains: the bug has no tests yet, or has accepted tests and no judged fix.
     Recorded,
+    /// A person gave the bug up.
     Skipped,
+    /// Tests show the bug, and wait for a person's yes.
     AwaitingConfirmation,
+    /// No try gave tests that show the bug.
     CannotReproduce,
+    /// The tests of the expected behaviour pass on the code as it is.
     AlreadySatisfied,
+    /// A test of behaviour that must stay unchanged fails already.
     UnchangedNotHolding,
+    /// A fix failed no check, but the checks are too few for a verdict without a person's ruling.
     AwaitingRuling,
+    /// The bug has a verdict: `verified` or `attested`.
     Fixed,
+    /// With `--check`: the patch passed the checks that need no model.
     Checked,
     /// With `--check`: no check failed, but too few neighbours could run.
     Inconclusive,
+    /// The last fix was refused, or failed a check.
     Failed,
 }
 
@@ -208,7 +218,7 @@ impl Suite {
     }
 
     pub fn expected(&self) -> impl Iterator<Item = &Reproduction> {
-        self.reproductions.iter().filter(|test| test.statement.starts_with('E'))
+        self.reproductions.iter().filter(|test| test.statement.starts_with(EXPECTED_LETTER))
     }
 
     pub fn variant(&self, statement: &str) -> Option<&String> {

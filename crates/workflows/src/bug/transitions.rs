@@ -1,7 +1,23 @@
 //! A bug's state machine: one pure function from a state and an event to the next state.
 //!
-//! A bug usually goes from recorded to awaiting confirmation, back to recorded once it is confirmed, and then to fixed
-//! and landed. Nothing else can change a bug, since `Bug` gives only read access to its fields.
+//! Nothing else can change a bug, since `Bug` gives only read access to its fields. Its state is a `BugOutcome`:
+//!
+//! | From | Event | To |
+//! |---|---|---|
+//! | `Recorded` | Reproducing ends with red tests | `AwaitingConfirmation` |
+//! | `Recorded` | Reproducing ends without them | `CannotReproduce`, `AlreadySatisfied` or `UnchangedNotHolding` |
+//! | `AwaitingConfirmation` | A person confirms the tests | `Recorded`, now with an `acceptance` |
+//! | `AwaitingConfirmation` | A person rejects them | `Recorded`, or `CannotReproduce` if no try is left |
+//! | `AlreadySatisfied` | A person keeps the tests as a guard | `Fixed` |
+//! | `Recorded`, with an `acceptance` | Fixing ends | `Fixed`, `AwaitingRuling` or `Failed` |
+//! | `AwaitingRuling` | A person rules that the tests are right | `Fixed` |
+//! | `Recorded` | `bug --check` ends | `Checked`, `Inconclusive` or `Failed` |
+//! | `Fixed` | The fix is moved to a new base | `Recorded`, to be judged again |
+//! | Any, until landed | A person rewords the bug, or starts it over | `Recorded` |
+//! | Any, until landed | A person gives the bug up | `Skipped` |
+//!
+//! Beside the outcome, `is_running` says that a run is under way, `commit` that the fix is on its own branch, and
+//! `is_landed` that it is on the user's.
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_testrun::TestClass;
@@ -11,7 +27,7 @@ use super::event::{BugEvent, Continuation};
 use super::record::{
     Acceptance, BugOrigin, BugOutcome, BugRecord, FixAttempt, Home, ReproductionTry, Suite, TryStatus,
 };
-use super::triad::Triad;
+use super::triad::{EXPECTED_LETTER, Triad, UNCHANGED_LETTER};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -288,8 +304,8 @@ fn why_not_reproduced(tries: &[ReproductionTry]) -> BugOutcome {
             .collect()
     };
     let last = tries.iter().rposition(|it| !it.tests.is_empty()).map_or(&[][..], |at| &tries[at..=at]);
-    match classes(tries, 'E') {
-        _ if classes(last, 'U').contains(&TestClass::Assertion) => BugOutcome::UnchangedNotHolding,
+    match classes(tries, EXPECTED_LETTER) {
+        _ if classes(last, UNCHANGED_LETTER).contains(&TestClass::Assertion) => BugOutcome::UnchangedNotHolding,
         expected if !expected.is_empty() && expected.iter().all(|class| *class == TestClass::Passed) => {
             BugOutcome::AlreadySatisfied
         }

@@ -11,6 +11,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::reproduce::Claim;
 
+/// The first letter in the label of a statement that is expected and does not hold yet, such as `E1`.
+pub const EXPECTED_LETTER: char = 'E';
+/// The first letter in the label of a statement that holds now and must go on holding, such as `U1`.
+pub const UNCHANGED_LETTER: char = 'U';
+
 const MAX_STATEMENTS: usize = 20;
 const MAX_STATEMENT_BYTES: usize = 4000;
 
@@ -59,11 +64,11 @@ impl Triad {
 
     /// Returns the statements that need a test, labelled `E1`, `E2`, ... for Expected and `U1`, ... for Unchanged.
     pub fn claims(&self) -> Vec<Claim> {
-        let kinds = [('E', &self.expected), ('U', &self.unchanged)].into_iter();
+        let kinds = [(EXPECTED_LETTER, &self.expected), (UNCHANGED_LETTER, &self.unchanged)].into_iter();
         let claim = |letter, (text, n): (&String, usize)| Claim {
             label: format!("{letter}{n}"),
             text: text.clone(),
-            is_broken: letter == 'E',
+            is_broken: letter == EXPECTED_LETTER,
         };
         kinds
             .flat_map(|(letter, statements)| statements.iter().zip(1..).map(move |numbered| claim(letter, numbered)))

@@ -1,4 +1,13 @@
 //! Sorts the findings in a finder's answer into new candidates, and findings that are dropped with a reason.
+//!
+//! This is where a duplicate is dropped: a finding is one if a candidate is near it, is at least as severe, and says
+//! the same. Saying the same is `Signature::repeats` in `bugjury_core::finding`: the titles are equal, or the wording
+//! is similar and the two do not differ in a name from the code.
+//!
+//! Three other steps remove duplicates that this one cannot see:
+//! - `known_findings.rs` compares a finding with earlier hunts and the backlog, by the same rule.
+//! - `verdicts.rs` keeps one of two confirmed findings, where the second got a jury only for its higher severity.
+//! - `synthesis.rs` merges confirmed bugs that a model says have one cause.
 
 use bugjury_core::finding::Severity;
 use bugjury_core::git::Location;
@@ -65,14 +74,14 @@ impl CandidatePool {
                 severity: finding.severity,
                 finder: finder.to_owned(),
                 reason: DropReason::BadLocation,
-                holder: None,
+                duplicate_of: None,
             };
             if let Some(location) = location {
                 let category = finding.category.unwrap_or_default();
                 let candidate =
                     Candidate::new(location, title, description, finding.severity, category, finder.to_owned());
-                dropped.holder = self.duplicate_of(&candidate);
-                dropped.reason = if dropped.holder.is_some() {
+                dropped.duplicate_of = self.duplicate_of(&candidate);
+                dropped.reason = if dropped.duplicate_of.is_some() {
                     DropReason::Duplicate
                 } else if let Some(known) = self.already_judged.covering(&candidate) {
                     known.reason

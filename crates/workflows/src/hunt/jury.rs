@@ -1,4 +1,8 @@
 //! The rules of a jury: which jurors (seats) are asked in each round, and what verdict their votes give.
+//!
+//! A jury has `[hunt] votes` seats, five by default. A finding is killed by `[hunt] refutations` refuting votes, two by
+//! default, and confirmed once so many have upheld it that the rest cannot kill it. A juror whose call fails counts for
+//! neither side and is not replaced, so a finding can stay undecided.
 
 use std::ops::Range;
 
@@ -26,7 +30,7 @@ enum Seat {
 #[derive(Clone, Debug)]
 pub struct Jury {
     size: usize,
-    refutations: usize,
+    refutations_to_kill: usize,
     mode: JuryMode,
     /// The seats that have been asked.
     seats: Vec<Seat>,
@@ -34,7 +38,7 @@ pub struct Jury {
 
 impl Jury {
     pub fn new(settings: &HuntSettings) -> Self {
-        Self { size: settings.votes, refutations: settings.refutations, mode: settings.jury, seats: Vec::new() }
+        Self { size: settings.votes, refutations_to_kill: settings.refutations, mode: settings.jury, seats: Vec::new() }
     }
 
     /// Returns the seats to ask next, and marks them as asked. The range is empty while votes are pending, and once the
@@ -49,10 +53,10 @@ impl Jury {
 
     fn votes_to_request(&self) -> usize {
         let unasked = self.size - self.seats.len();
-        let to_kill = self.refutations.saturating_sub(self.count(true));
-        let to_confirm = self.upholds_needed().saturating_sub(self.count(false));
+        let to_kill = self.refutations_to_kill.saturating_sub(self.refuting());
+        let to_confirm = self.upholds_needed().saturating_sub(self.upholding());
         match self.mode {
-            JuryMode::Full if self.seats.is_empty() => self.refutations,
+            JuryMode::Full if self.seats.is_empty() => self.refutations_to_kill,
             JuryMode::Full if to_kill == 0 => 0,
             JuryMode::Full => unasked,
             // Ask for the fewest votes that could decide the verdict, if the remaining seats can decide it at all.
@@ -72,9 +76,9 @@ impl Jury {
 
     /// Returns the verdict that the votes so far guarantee, however the missing votes would have gone.
     pub fn verdict(&self) -> JuryVerdict {
-        if self.count(true) >= self.refutations {
+        if self.refuting() >= self.refutations_to_kill {
             JuryVerdict::Killed
-        } else if self.count(false) >= self.upholds_needed() {
+        } else if self.upholding() >= self.upholds_needed() {
             JuryVerdict::Confirmed
         } else {
             JuryVerdict::Undecided
@@ -83,7 +87,7 @@ impl Jury {
 
     /// Returns the numbers of upholding and refuting votes, as in `4-1`.
     pub fn tally(&self) -> String {
-        format!("{}-{}", self.count(false), self.count(true))
+        format!("{}-{}", self.upholding(), self.refuting())
     }
 
     /// Returns the most confident of the refuting or of the upholding votes. In a tie, the lowest seat wins.
@@ -101,11 +105,15 @@ impl Jury {
 
     /// Returns how many upholding votes leave too few other seats to kill the finding.
     fn upholds_needed(&self) -> usize {
-        self.size - self.refutations + 1
+        self.size - self.refutations_to_kill + 1
     }
 
-    fn count(&self, refuted: bool) -> usize {
-        self.votes_where(refuted).count()
+    fn refuting(&self) -> usize {
+        self.votes_where(true).count()
+    }
+
+    fn upholding(&self) -> usize {
+        self.votes_where(false).count()
     }
 
     fn votes_where(&self, refuted: bool) -> impl Iterator<Item = &Vote> {

@@ -200,7 +200,8 @@ pub struct DroppedFinding {
     pub finder: String,
     pub reason: DropReason,
     /// For a duplicate, the candidate in the same file that was tried in its place.
-    pub holder: Option<DuplicateOf>,
+    #[serde(rename = "holder")]
+    pub duplicate_of: Option<DuplicateOf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -241,7 +241,7 @@ impl Referee {
             assert!(!candidates[..position].iter().any(holds), "no duplicate is tried");
         }
         for dropped in report.dropped.iter().filter(|dropped| dropped.reason == DropReason::Duplicate) {
-            let holder = &candidates[dropped.holder.as_ref().unwrap().candidate];
+            let holder = &candidates[dropped.duplicate_of.as_ref().unwrap().candidate];
             assert!(
                 holder.title == dropped.title && holder.severity.is_at_least(dropped.severity),
                 "only a duplicate is dropped"
@@ -386,7 +386,7 @@ fn findings_are_dropped_for_the_stated_reasons_most_severe_first() {
         .pool
         .dropped
         .iter()
-        .map(|d| (d.line.unwrap(), d.reason, d.holder.as_ref().map(|holder| holder.candidate)))
+        .map(|d| (d.line.unwrap(), d.reason, d.duplicate_of.as_ref().map(|holder| holder.candidate)))
         .collect();
     let duplicate = |line| (line, DropReason::Duplicate, Some(0));
     assert_eq!(dropped, [(0, DropReason::BadLocation, None), duplicate(17), (90, DropReason::Budget, None)]);

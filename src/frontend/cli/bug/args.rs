@@ -28,7 +28,7 @@ pub struct BugArgs {
     pub from: Option<String>,
     #[command(flatten)]
     pub own: UserInputArgs,
-    /// Only judge: record nothing, commit nothing, and exit with 0 or 1
+    /// Only judge: record nothing, commit nothing, and exit with 0, with 1 if a check fails, or with 4 if too few tests could run
     #[arg(long, requires_all = ["test", "candidate", "symptom"], conflicts_with = "no_run")]
     pub check: bool,
     /// Stop once the bug is recorded
@@ -71,7 +71,7 @@ pub struct TestArgs {
 
 #[derive(clap::Args, Default)]
 pub struct BugRunArgs {
-    /// The model: anthropic[:MODEL], openai[:MODEL], host or none
+    /// The model: anthropic, openai, claude, codex or local, each with an optional :MODEL; host; or none
     #[arg(long, value_name = "SPEC", env = "BUGJURY_MODEL")]
     pub model: Option<String>,
     /// Ask nothing; exit with 3 where a person is needed

@@ -10,6 +10,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::failure::{self, FailureKind, Feature};
+use super::retry::wait_before_retry;
 use crate::model::context::{CallContext, CallUpdate, Suspension};
 use crate::model::endpoint::Endpoint;
 use crate::model::models::{BYTES_PER_TOKEN, Model};
@@ -17,8 +18,6 @@ use crate::model::protocol::{Dialect, ModelReply, ModelRequest, Usage};
 use crate::model::throttle::Throttle;
 
 const MAX_REPLY_BYTES: usize = 8 << 20;
-/// If a server asks for a longer wait than this, the run is suspended and can be resumed later.
-const MAX_RETRY_WAIT: Duration = Duration::from_secs(120);
 
 pub struct HttpClient {
     pub model: Model,
@@ -117,7 +116,8 @@ impl HttpClient {
             } else {
                 drop(permit);
             }
-            let Some(wait) = wait_before_retry(&failure, retries, context.limits.retries) else {
+            let Some(wait) = wait_before_retry(failure.kind, failure.retry_after, retries, context.limits.retries)
+            else {
                 return Err(self.give_up(context, request.dialect, failure));
             };
             retries += 1;
@@ -262,22 +262,6 @@ impl HttpClient {
                 NoReply::Failed(cause)
             }
         }
-    }
-}
-
-/// Returns how long to wait before the next try, or `None` if the request should not be retried.
-fn wait_before_retry(failure: &RequestFailure, retries_so_far: usize, retries: usize) -> Option<Duration> {
-    let allowed = match failure.kind {
-        FailureKind::Transient | FailureKind::Unreachable => retries,
-        FailureKind::Overloaded | FailureKind::RateLimited => retries * 2,
-        _ => 0,
-    };
-    let backoff = Duration::from_millis(500 << retries_so_far.min(6)).mul_f64(0.5 + fastrand::f64() / 2.0);
-    match failure.retry_after {
-        _ if retries_so_far >= allowed => None,
-        Some(asked) if asked > MAX_RETRY_WAIT => None,
-        Some(asked) => Some(asked.mul_f64(1.0 + fastrand::f64() / 10.0)),
-        None => Some(backoff),
     }
 }
 

@@ -1,5 +1,7 @@
 //! Classifies a model server's HTTP errors. Servers report them in different ways, so the status, the error code and
 //! the wording are all examined.
+//!
+//! Only the first four kinds of `FailureKind` are retried. How often, and after what wait, is in `retry.rs`.
 
 use std::time::{Duration, SystemTime};
 
@@ -16,6 +18,7 @@ pub enum FailureKind {
     /// Like `Overloaded`, but it is our own quota that ran out. If retries do not help, the run is suspended and the
     /// call does not fail.
     RateLimited,
+    /// No connection could be made. The request should be retried, and if that does not help the run is suspended.
     Unreachable,
     KeyRefused,
     CreditExhausted,

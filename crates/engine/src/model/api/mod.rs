@@ -4,6 +4,7 @@ mod client;
 mod conversation;
 mod failure;
 mod probe;
+mod retry;
 mod truncation;
 
 pub use client::{HttpClient, NO_TOOLS};

@@ -80,7 +80,7 @@ impl Ecosystem for Go {
         MAIN.find_iter(source).map(|found| found.as_str().to_owned()).chain(body).collect()
     }
 
-    fn probes<'a>(&self, source: &'a str) -> Vec<&'a str> {
+    fn test_detection_code<'a>(&self, source: &'a str) -> Vec<&'a str> {
         static PROBE: LazyLock<Regex> =
             LazyLock::new(|| pattern(r#"\btesting\.Testing\(\)|\bflag\.Lookup\("test\.\w+"\)"#));
         matches_in_code(&PROBE, source)

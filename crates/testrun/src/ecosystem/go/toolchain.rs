@@ -13,7 +13,7 @@ pub static TOOLCHAIN: Toolchain = Toolchain {
     is_manifest: |path| is_named(path, "go.mod go.sum go.work"),
     variables: "CGO_ENABLED GO111MODULE GOEXPERIMENT GOMAXPROCS GOTOOLCHAIN GOPATH",
     path_variables: "GOROOT GOMODCACHE CGO_CFLAGS CGO_CPPFLAGS CGO_CXXFLAGS CGO_LDFLAGS",
-    deciding_variables: "GOFLAGS",
+    pinned_variables: "GOFLAGS",
     variable_subfolders: &[("GOPATH", "pkg/mod")],
     build_caches: &[("GOCACHE", "go")],
     installation_marks: "pkg/tool",

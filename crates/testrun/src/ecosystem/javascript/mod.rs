@@ -130,7 +130,7 @@ impl Ecosystem for JavaScript {
         replaced_assertions(source)
     }
 
-    fn probes<'a>(&self, source: &'a str) -> Vec<&'a str> {
+    fn test_detection_code<'a>(&self, source: &'a str) -> Vec<&'a str> {
         static PROBE: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
                 r#"(?x) \benv(?:\.|\[['"])(?:VITEST\w*|JEST_WORKER_ID|NODE_TEST_CONTEXT)\b

@@ -14,7 +14,7 @@ pub static TOOLCHAIN: Toolchain = Toolchain {
     dependency_folders: "node_modules",
     variables: "NODENV_VERSION",
     path_variables: "NODE_PATH VOLTA_HOME NODE_EXTRA_CA_CERTS",
-    deciding_variables: "NODE_ENV NODE_OPTIONS",
+    pinned_variables: "NODE_ENV NODE_OPTIONS",
     build_caches: &[("npm_config_cache", "npm")],
     installation_marks: "include/node",
     home_folders: ".volta",

@@ -128,7 +128,7 @@ impl Ecosystem for Python {
         replaced_assertions(source)
     }
 
-    fn probes<'a>(&self, source: &'a str) -> Vec<&'a str> {
+    fn test_detection_code<'a>(&self, source: &'a str) -> Vec<&'a str> {
         static PROBE: LazyLock<Regex> = LazyLock::new(|| {
             pattern(r#"\bPYTEST_(?:CURRENT_TEST|VERSION)\b|['"](?:pytest|unittest)['"]\s+(?:not\s+)?in\s+sys\.modules"#)
         });

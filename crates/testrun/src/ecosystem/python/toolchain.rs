@@ -14,7 +14,7 @@ pub static TOOLCHAIN: Toolchain = Toolchain {
     variables: "CONDA_DEFAULT_ENV PYENV_VERSION PYTHONDONTWRITEBYTECODE PYTHONHASHSEED PYTHONIOENCODING \
         PYTHONNOUSERSITE PYTHONUTF8 PYTHONUSERBASE",
     path_variables: "VIRTUAL_ENV CONDA_PREFIX CONDA_BUILD_SYSROOT PYENV_ROOT PYTHONHOME PYTHONPATH",
-    deciding_variables: "DJANGO_SETTINGS_MODULE PYTEST_ADDOPTS PYTHONWARNINGS",
+    pinned_variables: "DJANGO_SETTINGS_MODULE PYTEST_ADDOPTS PYTHONWARNINGS",
     variable_subfolders: &[("PYTHONUSERBASE", "lib")],
     installation_marks: "pyvenv.cfg conda-meta",
     home_folders: ".local/lib .local/share/uv/python",

@@ -114,7 +114,7 @@ impl Ecosystem for Rust {
         OVERRIDE.find_iter(source).map(|found| found.as_str().to_owned()).collect()
     }
 
-    fn probes<'a>(&self, source: &'a str) -> Vec<&'a str> {
+    fn test_detection_code<'a>(&self, source: &'a str) -> Vec<&'a str> {
         probes::find_probes(source)
     }
 }

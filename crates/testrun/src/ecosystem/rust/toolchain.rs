@@ -17,7 +17,7 @@ pub static TOOLCHAIN: Toolchain = Toolchain {
     variables: "RUSTUP_AUTO_INSTALL RUSTUP_TOOLCHAIN CARGO_BUILD_JOBS CARGO_BUILD_TARGET CARGO_INCREMENTAL \
         RUST_MIN_STACK RUST_TEST_THREADS",
     path_variables: "RUSTUP_HOME RUSTC",
-    deciding_variables: "RUSTDOCFLAGS RUSTFLAGS",
+    pinned_variables: "RUSTDOCFLAGS RUSTFLAGS",
     variable_families: &[("CARGO_PROFILE_", ""), ("CARGO_TARGET_", "_LINKER"), ("CARGO_TARGET_", "_RUSTFLAGS")],
     // A compiler cache is a server outside the sandbox.
     fixed_values: &[("RUST_BACKTRACE", "0"), ("CARGO_TERM_COLOR", "never"), ("RUSTC_WRAPPER", "")],

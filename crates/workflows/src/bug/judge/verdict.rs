@@ -1,4 +1,10 @@
 //! Pure functions that turn the evidence into the results of the five checks, and those into a verdict.
+//!
+//! A fix that fails no check ends with one of three words:
+//! - `verified`: all five checks passed, the two that need a model's sealed tests among them.
+//! - `attested`: the checks that could be made passed, and a person ruled that the tests are right.
+//! - `checked`: `bug --check` ran only the three checks that need no model (`red_green`, `pass_to_pass` and `revert`).
+//!   This is no verdict, and nothing is recorded.
 
 use bugjury_core::error::Code;
 use bugjury_core::text::count;
@@ -45,10 +51,15 @@ pub struct JudgeCheck {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct JudgeChecks {
+    /// The reproductions failed before the fix, and pass with it.
     pub red_green: JudgeCheck,
+    /// The sealed tests pass. They are variants of the reproductions that the fix's author never saw.
     pub held_out: JudgeCheck,
+    /// The neighbours, which are the existing tests that can reach the change, still pass.
     pub pass_to_pass: JudgeCheck,
+    /// With the fix's source changes taken out, the reproductions fail again.
     pub revert: JudgeCheck,
+    /// The sealed tests catch a sham fix, which handles only the inputs of the visible tests.
     pub special_case: JudgeCheck,
 }
 
@@ -106,7 +117,8 @@ impl JudgeChecks {
         ]
     }
 
-    /// Returns whether the three checks that need no model were run, and no check failed.
+    /// Returns whether the three checks that need no model were made, and no check failed. `pass_to_pass` counts
+    /// as made even if too few of its tests could run: `has_enough_neighbours` tells that case apart.
     pub fn are_passing(&self) -> bool {
         [&self.red_green, &self.revert].iter().all(|check| check.status != CheckStatus::NotRun)
             && (self.has_enough_neighbours() || !self.pass_to_pass.not_counted.is_empty())
