@@ -302,6 +302,12 @@ mod tests {
     }
 
     #[test]
+    fn a_setting_with_no_table_is_told_where_it_belongs() {
+        let warnings = load("", "fleet = 1").unwrap().warnings;
+        assert!(warnings[0].contains("`fleet`") && warnings[0].contains("under a table's heading"), "{warnings:?}");
+    }
+
+    #[test]
     fn a_mistake_is_named_with_its_file_and_line() {
         let error = load("", "[hunt]\nfleat = 2").unwrap_err();
         assert!(error.message.contains(".bugjury/config.toml: line 2: unknown field `fleat`"), "{error}");
