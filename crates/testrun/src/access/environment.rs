@@ -7,6 +7,8 @@
 //! 3. The literal values in `[bug] env`.
 //! 4. `HOME`, `TMPDIR` and the build caches, which point into the scratch checkout, and fixed values such as
 //!    `NO_COLOR`.
+//!
+//! A runner then adds what it needs itself, such as `NODE_OPTIONS`.
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};

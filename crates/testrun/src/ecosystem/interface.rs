@@ -1,9 +1,13 @@
 //! The `Ecosystem` trait, which holds all that bugjury knows about one language's tests.
 //!
-//! To support another language, copy the `go` folder, and write three things in it: a `Toolchain`, which lists the
-//! language's files, variables and folders; a `Runner` for each test runner, which runs tests and reports how each
-//! ended; and this trait. Then add one entry to `ECOSYSTEMS` in `mod.rs`. The symbol index needs no change. Without any
-//! of this, a project can still name a command that reports TAP or JUnit XML in `[bug] test`.
+//! To support another language, copy the `go` folder, and write three things in it:
+//! - a `Toolchain`, which lists the language's files, variables and folders. Move any that `common_toolchain.rs` has.
+//! - a `Runner` for each test runner. It has a `name`, finds the runner and the dependencies in `prepare`, and runs the
+//!   selected tests in `run`, where it reports how each ended.
+//! - an implementation of this trait.
+//!
+//! Then add one entry to `ECOSYSTEMS` in `mod.rs`. The symbol index needs no change. Without any of this, a project can
+//! still name a command that reports TAP or JUnit XML in `[bug] test`.
 //!
 //! Neighbours are the existing tests that can reach a change, and frozen files are those that a fix may not edit. Where
 //! an answer is in doubt, it must err toward more of both. Otherwise a wrong fix passes.

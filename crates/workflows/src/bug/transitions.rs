@@ -11,6 +11,8 @@
 //! | `AlreadySatisfied` | A person keeps the tests as a guard | `Fixed` |
 //! | `Recorded`, with an `acceptance` | Fixing ends | `Fixed`, `AwaitingRuling` or `Failed` |
 //! | `AwaitingRuling` | A person rules that the tests are right | `Fixed` |
+//! | `AwaitingRuling` | A model is named that can write sealed tests | `Recorded`, to be judged again |
+//! | `Recorded` | The repository shows that the fix has landed | `Fixed` |
 //! | `Recorded` | `bug --check` ends | `Checked`, `Inconclusive` or `Failed` |
 //! | `Fixed` | The fix is moved to a new base | `Recorded`, to be judged again |
 //! | Any, until landed | A person rewords the bug, or starts it over | `Recorded` |

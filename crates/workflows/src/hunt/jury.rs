@@ -2,7 +2,8 @@
 //!
 //! A jury has `[hunt] votes` seats, five by default. A finding is killed by `[hunt] refutations` refuting votes, two by
 //! default, and confirmed once so many have upheld it that the rest cannot kill it. A juror whose call fails counts for
-//! neither side and is not replaced, so a finding can stay undecided.
+//! neither side and is not replaced, so a finding can stay undecided. It is then listed apart, and the hunt is
+//! incomplete.
 
 use std::ops::Range;
 

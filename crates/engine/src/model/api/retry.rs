@@ -1,9 +1,12 @@
 //! Decides whether a failed request to a model is sent again, and after what wait.
 //!
 //! A lost connection, a cut-off reply, a 408, a 409 and most 5xx statuses are retried `[limits] retries` times, four by
-//! default. A rate limit or an overload gets twice as many tries. Any other failure gets none: `failure.rs` tells them
-//! apart. When the tries are used up, an unreachable server or a rate limit suspends the run, and any other cause fails
-//! the one call.
+//! default. A rate limit or an overload gets twice as many tries. `failure.rs` tells these kinds apart.
+//!
+//! `client.rs` sends a request again in two more cases: without a feature that the server says it lacks, and when a
+//! hosted model has been silent for a third of the call's time. It also decides what follows the last try. A refused
+//! key, no credit, an unknown model, an unreachable server or a rate limit stops the run, and any other cause fails the
+//! one call.
 
 use std::time::Duration;
 

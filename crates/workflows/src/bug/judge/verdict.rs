@@ -1,10 +1,14 @@
 //! Pure functions that turn the evidence into the results of the five checks, and those into a verdict.
 //!
-//! A fix that fails no check ends with one of three words:
-//! - `verified`: all five checks passed, the two that need a model's sealed tests among them.
+//! A fix that is accepted ends with one of three words:
+//! - `verified`: all five checks passed, the two that need a model's sealed tests among them. `pass_to_pass` may also
+//!   have found no test that reaches the change.
 //! - `attested`: the checks that could be made passed, and a person ruled that the tests are right.
 //! - `checked`: `bug --check` ran only the three checks that need no model (`red_green`, `pass_to_pass` and `revert`).
 //!   This is no verdict, and nothing is recorded.
+//!
+//! A fix that fails no check but earns none of these awaits a ruling or, under `--check`, is inconclusive.
+//! `bug/transitions.rs` sets those outcomes.
 
 use bugjury_core::error::Code;
 use bugjury_core::text::count;
