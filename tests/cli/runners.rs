@@ -112,6 +112,14 @@ fn a_rust_doctest_is_a_neighbour() {
 }
 
 #[test]
+fn a_compiler_cache_that_cargos_settings_name_is_not_used() {
+    let project = shop::CARGO.reproduced();
+    project.commit("Cache builds", &[(".cargo/config.toml", "[build]\nrustc-wrapper = 'no-such-cache'\n")]);
+    project.patch(&[(shop::CARGO.source, &shop::CARGO.with("a + b"))]);
+    assert_eq!(project.json(&format!("{} --check", shop::CARGO.judging()), 0)["outcome"], "checked");
+}
+
+#[test]
 fn a_python_doctest_is_a_neighbour() {
     let example =
         "def test_connection():\n    pass\n\n\ndef double(a):\n    \"\"\"\n    >>> double(4)\n    8\n    \"\"\"";

@@ -3,6 +3,8 @@
 //! The token is not enough: a browser sends a cookie to every port of 127.0.0.1, so another user's server there could
 //! get ours.
 
+use std::net::SocketAddr;
+
 use axum::extract::connect_info::Connected;
 use axum::serve::IncomingStream;
 use tokio::net::TcpListener;
@@ -15,19 +17,67 @@ pub struct Peer {
 
 impl Connected<IncomingStream<'_, TcpListener>> for Peer {
     fn connect_info(stream: IncomingStream<'_, TcpListener>) -> Self {
-        let peer_port = stream.remote_addr().port();
-        let server_port = stream.io().local_addr().map_or(0, |address| address.port());
-        let tables =
-            ["/proc/net/tcp", "/proc/net/tcp6"].map(|path| std::fs::read_to_string(path).unwrap_or_default()).concat();
-        // Root is let in, since it can read the token anyway and forwards ports for containers.
-        let is_another = |user| user != 0 && Some(user) != owner(&tables, server_port, 0);
-        Self { is_another_user: owner(&tables, peer_port, server_port).is_some_and(is_another) }
+        let is_another_user =
+            stream.io().local_addr().is_ok_and(|server| is_another_user(*stream.remote_addr(), server));
+        Self { is_another_user }
     }
 }
 
-/// Returns the id of the user who owns the loopback socket at port `from` that is connected to port `to`. For a
-/// listening socket, `to` is 0.
-fn owner(tables: &str, from: u16, to: u16) -> Option<u32> {
+#[cfg(not(target_os = "linux"))]
+fn is_another_user(_peer: SocketAddr, _server: SocketAddr) -> bool {
+    false
+}
+
+#[cfg(target_os = "linux")]
+fn is_another_user(peer: SocketAddr, server: SocketAddr) -> bool {
+    // Listing every socket takes some ten milliseconds, so it is left for kernels that cannot be asked about one.
+    let owner = owner_by_netlink(peer, server).or_else(|| owner_in_tables(peer.port(), server.port()));
+    // Root is let in, since it can read the token anyway and forwards ports for containers.
+    owner.is_some_and(|user| user != 0 && user != rustix::process::geteuid().as_raw())
+}
+
+/// Returns the id of the user who owns the socket at `from` that is connected to `to`.
+#[cfg(target_os = "linux")]
+fn owner_by_netlink(from: SocketAddr, to: SocketAddr) -> Option<u32> {
+    use netlink_packet_core::{NLM_F_REQUEST, NetlinkMessage, NetlinkPayload};
+    use netlink_packet_sock_diag::inet::{ExtensionFlags, InetRequest, SocketId, StateFlags};
+    use netlink_packet_sock_diag::{AF_INET, IPPROTO_TCP, SockDiagMessage};
+
+    let socket_id = SocketId {
+        source_address: from.ip(),
+        source_port: from.port(),
+        destination_address: to.ip(),
+        destination_port: to.port(),
+        interface_id: 0,
+        // This value matches any socket.
+        cookie: [0xff; 8],
+    };
+    let mut request = NetlinkMessage::from(SockDiagMessage::InetRequest(InetRequest {
+        family: AF_INET,
+        protocol: IPPROTO_TCP,
+        extensions: ExtensionFlags::empty(),
+        states: StateFlags::all(),
+        socket_id,
+    }));
+    request.header.flags = NLM_F_REQUEST;
+    request.finalize();
+    let mut bytes = vec![0; request.buffer_len()];
+    request.serialize(&mut bytes);
+
+    let kernel = netlink_sys::Socket::new(netlink_sys::protocols::NETLINK_SOCK_DIAG).ok()?;
+    kernel.send_to(&bytes, &netlink_sys::SocketAddr::new(0, 0), 0).ok()?;
+    let (reply, _) = kernel.recv_from_full().ok()?;
+    match NetlinkMessage::deserialize(&reply).ok()?.payload {
+        NetlinkPayload::InnerMessage(SockDiagMessage::InetResponse(socket)) => Some(socket.header.uid),
+        _ => None,
+    }
+}
+
+/// Returns the id of the user who owns the loopback socket at port `from` that is connected to port `to`.
+#[cfg(target_os = "linux")]
+fn owner_in_tables(from: u16, to: u16) -> Option<u32> {
+    let tables =
+        ["/proc/net/tcp", "/proc/net/tcp6"].map(|path| std::fs::read_to_string(path).unwrap_or_default()).concat();
     let local = format!("7F:{from:04X}");
     let remote = format!(":{to:04X}");
     tables.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
@@ -38,4 +88,21 @@ fn owner(tables: &str, from: u16, to: u16) -> Option<u32> {
         }
         _ => None,
     })
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn our_own_connection_is_ours_by_either_method() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let server = listener.local_addr().unwrap();
+        let client = std::net::TcpStream::connect(server).unwrap();
+        let peer = client.local_addr().unwrap();
+        let us = Some(rustix::process::geteuid().as_raw());
+        assert_eq!(owner_in_tables(peer.port(), server.port()), us);
+        assert_eq!(owner_by_netlink(peer, server), us);
+        assert!(!is_another_user(peer, server));
+    }
 }

@@ -8,6 +8,11 @@ use bugjury_core::secret;
 
 use crate::toolchain::{LocatedFiles, Toolchain, is_named};
 
+/// Takes the place of any wrapper that Cargo's settings name, since a compiler cache is a server outside the sandbox.
+/// An empty value would do that too, but Cargo then stops caching what it knows of the compiler, and starts it three
+/// more times for each command.
+const NO_WRAPPER: &str = if cfg!(unix) { "/usr/bin/env" } else { "" };
+
 pub static TOOLCHAIN: Toolchain = Toolchain {
     extensions: "rs",
     package_files: "Cargo.toml",
@@ -19,8 +24,7 @@ pub static TOOLCHAIN: Toolchain = Toolchain {
     path_variables: "RUSTUP_HOME RUSTC",
     pinned_variables: "RUSTDOCFLAGS RUSTFLAGS",
     variable_families: &[("CARGO_PROFILE_", ""), ("CARGO_TARGET_", "_LINKER"), ("CARGO_TARGET_", "_RUSTFLAGS")],
-    // A compiler cache is a server outside the sandbox.
-    fixed_values: &[("RUST_BACKTRACE", "0"), ("CARGO_TERM_COLOR", "never"), ("RUSTC_WRAPPER", "")],
+    fixed_values: &[("RUST_BACKTRACE", "0"), ("CARGO_TERM_COLOR", "never"), ("RUSTC_WRAPPER", NO_WRAPPER)],
     build_caches: &[("CARGO_TARGET_DIR", "cargo"), ("CARGO_BUILD_BUILD_DIR", "cargo")],
     installation_marks: "lib/rustlib",
     home_folders: ".rustup",
