@@ -6,7 +6,7 @@ use crate::ecosystem::toolchains;
 
 /// Copies the variables that decide how tests run into `settings.env`, so that they have the same values when the work
 /// continues in another shell.
-pub fn with_deciding_variables(mut settings: BugSettings) -> BugSettings {
+pub fn with_pinned_variables(mut settings: BugSettings) -> BugSettings {
     for name in toolchains().words(|toolchain| toolchain.pinned_variables) {
         settings.env.entry(name.to_owned()).or_insert_with(|| std::env::var(name).unwrap_or_default());
     }

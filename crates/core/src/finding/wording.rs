@@ -101,6 +101,6 @@ mod tests {
         }
         let [different, alike] = merged_of;
         println!("merged, of pairs: same bug {alike:?}, different bugs {different:?}");
-        assert!(alike.0 * 2 > alike.1 && different.0 * 20 < different.1);
+        assert!(alike.0 * 5 > alike.1 * 2 && different.0 * 50 < different.1);
     }
 }

@@ -43,7 +43,7 @@ impl BugOptions<'_> {
         let mut config = Config::of_project(&repo.root)?;
         (self.settings)(&mut config.bug);
         (self.limits)(&mut config.limits);
-        config.bug = pinned_settings::with_deciding_variables(config.bug);
+        config.bug = pinned_settings::with_pinned_variables(config.bug);
         config.bug.check()?;
         config.limits.check()?;
         Ok(config)

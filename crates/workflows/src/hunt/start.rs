@@ -199,7 +199,7 @@ fn proof_settings(
 ) -> Result<(BugSettings, ProjectSummary)> {
     config.bug.check()?;
     Sandbox::choose(false).map_err(|error| error.with_advice("A proof is always sandboxed: hunt without --prove."))?;
-    let settings = pinned_settings::with_deciding_variables(config.bug.clone());
+    let settings = pinned_settings::with_pinned_variables(config.bug.clone());
     let briefing =
         ProjectSummary { layout: reproduce::layout(&Tree::open(&context.repo, head)?), command: settings.test.clone() };
     Ok((settings, briefing))

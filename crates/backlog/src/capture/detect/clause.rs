@@ -79,10 +79,14 @@ pub fn is_concrete(clause: &str) -> bool {
     let meaningful: Vec<_> = words.iter().filter(|word| !FILLER_WORDS.has(word)).collect();
     let generic = meaningful.iter().filter(|word| GENERIC_WORDS.has(word) || severity::of(word).is_some()).count();
     let specific = meaningful.len() - generic;
-    let is_placeholder = clause.starts_with(['<', '{']) && clause.ends_with(['>', '}']);
+    let is_placeholder = (clause.starts_with(['<', '{']) && clause.ends_with(['>', '}']))
+        || (clause.starts_with('[') && clause.find(']') == Some(clause.len() - 1) && !names_code(clause));
+    let is_guess = normalised.starts("maybe,perhaps") && normalised.has("not sure,unsure");
+    let is_none = sentences(clause).next().is_some_and(|first| NormalisedText::of(first).is("none,nothing"));
     let is_specific = specific > 0 && (specific * 2 >= generic || names_code(clause));
     is_specific
-        && !(is_placeholder || is_question(clause) || is_count_or_legend(clause, &normalised) || is_denial(&normalised))
+        && !(is_placeholder || is_guess || is_none || is_question(clause))
+        && !(is_count_or_legend(clause, &normalised) || is_denial(&normalised))
 }
 
 fn is_question(clause: &str) -> bool {
@@ -113,7 +117,7 @@ fn is_denial(clause: &NormalisedText) -> bool {
     let denies = |opening: NormalisedText| {
         let is_keyword = KEYWORD.find(opening.text()).is_some_and(|found| found.start() <= 9);
         opening.has(FINDING_WORDS)
-            || opening.has("evidence,sign,signs,to report,of note")
+            || opening.has("evidence,sign,signs,to report,of note,nothing worth,to flag")
             || (is_keyword && !clause.has(PROTECTION_WORDS))
     };
     (clause.starts("no,none,nothing,zero") && denies(clause.opening(4)))
@@ -139,20 +143,6 @@ pub fn is_instruction(clause: &str) -> bool {
     let imperatives =
         "you,your,please,do not,don t,always,make sure,be sure,remember,keep in mind,note,back up,before,i";
     (normalised.starts(imperatives) || never_do.is_some_and(|verb| !verb.ends_with(['s', 'd']))) && !has_line(clause)
-}
-
-/// Whether the line says that the fault is dealt with.
-pub fn is_resolved(line: &str) -> bool {
-    let ending = line.trim_end_matches(['*', '_', '.', ' ', ')', ']', '|']).to_lowercase();
-    let verdict = ending.rsplit(['(', '[', '—', '–', '→', '|']).next().unwrap_or_default();
-    let verdict = NormalisedText::of(verdict.rsplit(" - ").next().unwrap_or_default());
-    line.starts_with("[x]")
-        || line.starts_with("[X]")
-        || line.trim_start_matches('*').starts_with("~~")
-        || [line.trim_start_matches(['*', '|', ' ']).chars().next(), ending.chars().last()]
-            .iter()
-            .any(|end| matches!(end, Some('✅' | '✓' | '✔')))
-        || verdict.is("fixed,now fixed,already fixed,resolved,addressed,done,false positive")
 }
 
 /// Whether the last sentence of the text is uncertain, conditional or only an example.
@@ -186,7 +176,7 @@ pub fn claims_fault(sentence: &str) -> bool {
     let [before, near, after] = [before, near, after].map(NormalisedText::of);
     let is_denied = near.has("no,not,never,t,cannot,nor,neither,without,free of,free from,safe from,immune,no longer")
         || after.starts("free,safe,none,no,not,n a,ok,is not,isn t,is impossible,cannot,can t,does not,doesn t")
-        || after.has("is fixed,was fixed,is now fixed,been fixed,is resolved,is gone,was a false,not possible");
+        || after.has("is fixed,was fixed,is now fixed,been fixed,is resolved,is gone,is ruled out,was ruled out,was a false,not possible");
     let is_prevented = near.has("prevent,prevents,preventing,prevented,avoid,avoids,avoiding,against,fix,fixes,fixed,fixing,resolve,resolves,\
          resolved,eliminate,eliminates,eliminated,mitigate,mitigates,removed,removes,closes,rule out,ruled out,addressed",
     );

@@ -8,6 +8,7 @@ mod layout;
 mod marks;
 mod place;
 mod prose;
+mod resolved;
 mod sarif;
 mod sections;
 mod severity;

@@ -12,15 +12,14 @@ use super::label::{self, Statement};
 use super::layout::{self, LineShape, MarkdownLine};
 use super::place::CitedPlace;
 use super::table::{self, TableHeader};
-use super::{clause, field, sections};
+use super::{clause, field, resolved, sections};
 use crate::capture::words::NormalisedText;
 
 /// The last words of a heading or lead-in that introduces a legend or an example.
 const LEGEND_HEADINGS: &str = "legend,levels,scale,definitions,rubric,severity key,severity guide,format,template,example,\
     examples,look like,like this";
-/// Headings whose findings are already fixed or dismissed.
-const RESOLVED_HEADINGS: &str = "fixed,resolved,fixed issues,resolved issues,already fixed,fixes applied,false positives,\
-    dismissed,refuted,ruled out,killed by the jury,not issues";
+/// Words that make any heading or lead-in introduce a legend.
+const LEGEND_PHRASES: &str = "this scale,this rubric,these levels,these severities";
 
 struct ProseReader<'a> {
     lines: &'a [MarkdownLine<'a>],
@@ -88,12 +87,15 @@ impl ProseReader<'_> {
                 level <= group.level && (level < 7 || entries_are_not_plain)
             });
             self.resolved_level.take_if(|resolved_level| level <= *resolved_level);
+            if self.resolved_level.is_none() && level < 7 && resolved::ends_with_verdict(line.text) {
+                self.resolved_level = Some(level);
+            }
         }
         if matches!(line.shape, LineShape::Blank | LineShape::Code) || self.resolved_level.is_some() {
             return None;
         }
         let statement = if line.shape == LineShape::Row { self.read_row(at)? } else { self.statement(at)? };
-        if clause::is_resolved(line.text) || (at < self.legend_end && !clause::has_line(line.text)) {
+        if resolved::is_resolved(line.text) || (at < self.legend_end && !clause::has_line(line.text)) {
             self.explanation_end = self.explanation_end.max(layout::extent(self.lines, at).end);
             return None;
         }
@@ -221,10 +223,11 @@ impl ProseReader<'_> {
         let end = || {
             at + 1 + block.take_while(|(_, line)| line.shape != LineShape::Blank).last().map_or(0, |(last, _)| last + 1)
         };
-        let is_resolved_heading = words.is(RESOLVED_HEADINGS);
+        let is_resolved_heading = resolved::is_heading(&words);
+        let is_legend = words.ends(LEGEND_HEADINGS) || words.has(LEGEND_PHRASES);
         match line.heading_level() {
             Some(level) if is_resolved_heading => self.resolved_level = Some(level),
-            _ if is_resolved_heading || words.ends(LEGEND_HEADINGS) && !clause::sounds_faulty(line.text) => {
+            _ if is_resolved_heading || is_legend && !clause::sounds_faulty(line.text) => {
                 self.legend_end = end();
             }
             _ => return false,

@@ -1,10 +1,10 @@
 //! Detects findings in the rows of a table.
 
-use super::clause;
 use super::label::{self, Statement};
 use super::layout::plain;
 use super::place::{self, CitedPlace};
 use super::severity::{self, WordStrength};
+use super::{clause, resolved};
 use crate::store::normalise;
 
 /// The normalised names of a table's columns. It is empty for a row with no header above it.
@@ -43,10 +43,14 @@ impl TableHeader {
         let cell = |names: &[&str]| cells.get(self.column(names)?);
         let is_legend =
             self.column(&["meaning", "definition", "criteria", "sla", "response time", "when to use"]).is_some();
-        if is_legend || cell(&["status"]).is_some_and(|status| clause::is_resolved(status)) {
+        if is_legend || cell(&["status"]).is_some_and(|status| resolved::is_resolved(status)) {
             return None;
         }
         let by_header = cell(&["severity", "sev"]).and_then(|cell| severity::named_by(cell));
+        // A table that compares options rates their risks, and none of them is a fault.
+        if by_header.is_none() && self.column(&["option", "approach", "alternative"]).is_some() {
+            return None;
+        }
         // A table of a linter's rules has levels too, but no places.
         let is_level = cell(&["severity", "sev"])
             .and_then(|cell| severity::of(&normalise(cell)))
