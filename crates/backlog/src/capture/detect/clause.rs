@@ -68,6 +68,11 @@ fn names_code(clause: &str) -> bool {
     clause.contains('`') || clause.as_bytes().windows(2).any(is_compound) || CitedPlace::within(clause).is_some()
 }
 
+/// Whether the first word is a name from the code. Its parts, as in `is_admin` or `before_save`, are not English words.
+fn starts_with_code(clause: &str) -> bool {
+    clause.split(' ').next().is_some_and(names_code)
+}
+
 /// Whether the clause says something specific about some code.
 pub fn is_concrete(clause: &str) -> bool {
     let normalised = NormalisedText::of(clause);
@@ -86,7 +91,7 @@ pub fn is_concrete(clause: &str) -> bool {
     let is_specific = specific > 0 && (specific * 2 >= generic || names_code(clause));
     is_specific
         && !(is_placeholder || is_guess || is_none || is_question(clause))
-        && !(is_count_or_legend(clause, &normalised) || is_denial(&normalised))
+        && !(is_count_or_legend(clause, &normalised) || (is_denial(&normalised) && !starts_with_code(clause)))
 }
 
 fn is_question(clause: &str) -> bool {
@@ -105,9 +110,11 @@ fn is_count_or_legend(clause: &str, normalised: &NormalisedText) -> bool {
             && (normalised.opening(4).has(FINDING_WORDS) || normalised.opening(3).has("item,items,open,total,alerts")))
         || clause.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(" (")
         || clause.starts_with('=')
-        || normalised.starts("means,is,are,indicates,denotes,confidence,anything,issues that,bugs that,findings,and,or")
+        || (normalised.starts(LEGEND_OPENINGS) && !starts_with_code(clause))
 }
 
+const LEGEND_OPENINGS: &str =
+    "means,is,are,indicates,denotes,confidence,anything,issues that,bugs that,findings,and,or";
 const FINDING_WORDS: &str = "issue,issues,finding,findings,problem,problems,bug,bugs,concerns,vulnerability,vulnerabilities,\
     found,identified,detected,remaining,outstanding";
 const PROTECTION_WORDS: &str = "protection,protections,token,tokens,check,checks,guard,filter,prevention,detection";
@@ -142,7 +149,9 @@ pub fn is_instruction(clause: &str) -> bool {
     let never_do = normalised.words().nth(1).filter(|_| normalised.starts("never"));
     let imperatives =
         "you,your,please,do not,don t,always,make sure,be sure,remember,keep in mind,note,back up,before,i";
-    (normalised.starts(imperatives) || never_do.is_some_and(|verb| !verb.ends_with(['s', 'd']))) && !has_line(clause)
+    (normalised.starts(imperatives) || never_do.is_some_and(|verb| !verb.ends_with(['s', 'd'])))
+        && !has_line(clause)
+        && !starts_with_code(clause)
 }
 
 /// Whether the last sentence of the text is uncertain, conditional or only an example.

@@ -95,7 +95,8 @@ impl ProseReader<'_> {
             return None;
         }
         let statement = if line.shape == LineShape::Row { self.read_row(at)? } else { self.statement(at)? };
-        if resolved::is_resolved(line.text) || (at < self.legend_end && !clause::has_line(line.text)) {
+        let is_resolved = resolved::is_resolved(line.text) || sections::has_resolved_status(self.lines, at);
+        if is_resolved || (at < self.legend_end && !clause::has_line(line.text)) {
             self.explanation_end = self.explanation_end.max(layout::extent(self.lines, at).end);
             return None;
         }

@@ -8,7 +8,7 @@ use bugjury_core::finding::Severity;
 use super::field::{DESCRIPTIONS, PLACES, TITLES, field};
 use super::layout::{LineShape, MarkdownLine};
 use super::place::{self, CitedPlace};
-use super::{clause, label, severity};
+use super::{clause, label, resolved, severity};
 
 /// How far a severity line may be from its title.
 const MAX_FIELD_DISTANCE: usize = 14;
@@ -44,6 +44,14 @@ pub fn titles(lines: &[MarkdownLine]) -> HashMap<usize, Option<Severity>> {
         }
     }
     titles
+}
+
+/// Whether the fields beneath the title at `at` include a status which says that the finding is dealt with.
+pub fn has_resolved_status(lines: &[MarkdownLine], at: usize) -> bool {
+    let below = lines[at + 1..].iter().take(MAX_FIELD_DISTANCE).filter(|line| line.shape != LineShape::Blank);
+    below
+        .map_while(|line| field(line.text).filter(|(name, _)| !TITLES.contains(&name.as_str())))
+        .any(|(name, value)| name == "status" && resolved::is_resolved(&value))
 }
 
 /// Whether the severity line at `at` belongs to a heading above it, so that its other words only give a reason.
