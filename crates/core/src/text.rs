@@ -49,6 +49,11 @@ pub fn collapse_whitespace(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
+/// Splits a text into identifiers and plain words.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
 /// Whether a character is Chinese or Japanese. Those scripts put no space between words, so each character counts as a
 /// word.
 pub fn is_unspaced(c: char) -> bool {

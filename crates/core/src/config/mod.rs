@@ -277,6 +277,11 @@ pub fn is_ci() -> bool {
 /// A function that applies a request's overrides to settings that were loaded earlier.
 pub type Overrides<'a, T> = &'a dyn Fn(&mut T);
 
+/// Returns the value of an environment variable without the white space around it, or `None` if it is unset or blank.
+pub fn env_var(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -78,6 +78,23 @@ pub enum AnswerCheck {
 }
 
 impl Call {
+    /// Makes an ordinary call: it goes to the deep model, may read all the code, and may edit none of it.
+    pub fn new(id: String, role: Role, subject: Value, prompt: Prompt, schema: Value) -> Self {
+        Self {
+            id,
+            role,
+            tier: Tier::Deep,
+            seat: None,
+            urgent: false,
+            subject,
+            prompt,
+            schema,
+            checks: Vec::new(),
+            edit_scope: None,
+            region: None,
+        }
+    }
+
     pub fn is_sealed(&self) -> bool {
         self.edit_scope.as_ref().is_some_and(|edit_scope| edit_scope.is_sealed)
     }

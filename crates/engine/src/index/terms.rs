@@ -20,11 +20,6 @@ pub fn hash(word: &str) -> Term {
     (wide ^ (wide >> 32)) as Term
 }
 
-/// Splits a text into identifiers and plain words.
-pub fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
-}
-
 /// Splits an identifier into its parts: `parseHTTPHeader_v2` gives `parse`, `HTTP`, `Header`, `v` and `2`.
 pub fn parts(word: &str) -> Vec<&str> {
     let letters: Vec<_> = word.char_indices().collect();
@@ -72,7 +67,7 @@ impl TermCache {
     /// Counts how often each term occurs in a text. The result is sorted by term.
     pub fn count(&mut self, text: &str) -> Vec<(Term, u16)> {
         let mut by_word = FnvHashMap::<&str, u16>::default();
-        for word in words(text) {
+        for word in text::words(text) {
             let count = by_word.entry(word).or_default();
             *count = count.saturating_add(1);
         }

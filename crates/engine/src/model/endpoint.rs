@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use bugjury_core::config::env_var;
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::secret;
 use reqwest::Url;
@@ -10,10 +11,6 @@ use super::protocol::{self, Provider, provider_named};
 
 pub fn has_key(provider: &Provider) -> bool {
     env_var(provider.key_variable).is_some()
-}
-
-fn env_var(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 /// A server's URL and key. It does not implement `Debug`, so that the key cannot be printed by accident.

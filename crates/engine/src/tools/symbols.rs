@@ -4,7 +4,7 @@ use bugjury_core::git::Snapshot;
 use bugjury_core::text::{self, count, escape_controls};
 
 use super::definition::ToolOutput;
-use crate::index::{self, Mention, terms};
+use crate::index::{self, Mention};
 
 const MAX_DEFINITIONS: usize = 40;
 const MAX_USES: usize = 80;
@@ -13,7 +13,7 @@ const MAX_USES: usize = 80;
 pub fn describe(snapshot: &Snapshot, query: &str, within: impl Fn(&str) -> bool) -> ToolOutput {
     // Of `Cart::total()`, only `total` can be looked up.
     let bare = query.split(['(', '<']).next().unwrap_or_default();
-    let name = terms::words(bare).last().ok_or("Give a `name`, such as parse_header.")?;
+    let name = text::words(bare).last().ok_or("Give a `name`, such as parse_header.")?;
     let lookup = index::look_up(snapshot, &[name], within).map_err(|error| error.message)?;
     let (definitions, uses): (Vec<_>, Vec<_>) = lookup.mentions.iter().partition(|found| found.defines.is_some());
     let mut output =

@@ -1,7 +1,7 @@
 //! Builds the model calls that reproduce and fix a bug, with their prompts filled in.
 
 use bugjury_core::event::Role;
-use bugjury_engine::call::{Call, EditScope, Prompt, Tier, render, schema_of};
+use bugjury_engine::call::{Call, EditScope, Prompt, render, schema_of};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -129,26 +129,17 @@ impl BugCalls<'_> {
             is_sealed: role == Role::Variant,
             tests: suite.iter().flat_map(|suite| &suite.reproductions).map(|it| it.test.clone()).collect(),
         };
-        Call {
-            id,
-            role,
-            tier: Tier::Deep,
-            seat: None,
-            urgent: false,
-            subject: Value::from([json!(claims), json!(edit_scope.layer)]),
-            prompt: Prompt {
-                instructions: include_str!("prompts/instructions.md").trim_end().into(),
-                context: context.into(),
-                task: task.into(),
-            },
-            schema: match role {
-                Role::Reproduce => schema_of::<AuthoredTests>(),
-                Role::Variant => schema_of::<Variants>(),
-                _ => schema_of::<FixSummary>(),
-            },
-            checks: Vec::new(),
-            edit_scope: Some(edit_scope),
-            region: None,
-        }
+        let subject = Value::from([json!(claims), json!(edit_scope.layer)]);
+        let prompt = Prompt {
+            instructions: include_str!("prompts/instructions.md").trim_end().into(),
+            context: context.into(),
+            task: task.into(),
+        };
+        let schema = match role {
+            Role::Reproduce => schema_of::<AuthoredTests>(),
+            Role::Variant => schema_of::<Variants>(),
+            _ => schema_of::<FixSummary>(),
+        };
+        Call { edit_scope: Some(edit_scope), ..Call::new(id, role, subject, prompt, schema) }
     }
 }

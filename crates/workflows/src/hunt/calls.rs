@@ -153,18 +153,6 @@ impl HuntCalls {
             context: self.contexts[shard].clone(),
             task: task.trim_end().into(),
         };
-        Call {
-            id: id.to_owned(),
-            role,
-            tier: Tier::Deep,
-            seat: None,
-            urgent: false,
-            subject,
-            prompt,
-            schema,
-            checks: Vec::new(),
-            edit_scope: None,
-            region: None,
-        }
+        Call::new(id.to_owned(), role, subject, prompt, schema)
     }
 }

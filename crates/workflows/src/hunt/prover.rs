@@ -6,7 +6,7 @@ use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::event::Role;
 use bugjury_core::finding::place;
 use bugjury_core::text;
-use bugjury_engine::call::{Call, EditScope, Prompt, Tier, render, schema_of};
+use bugjury_engine::call::{Call, EditScope, Prompt, render, schema_of};
 use bugjury_engine::run::{Job, Worker};
 use bugjury_engine::tools::EditTools;
 use bugjury_testrun::{TestClass, TestExecutor, Visibility};
@@ -42,23 +42,14 @@ impl ProjectSummary {
             bug.evidence
         );
         let task = render(include_str!("prompts/prove.md"), &json!({"finding": finding, "rules": reproduce::RULES}));
-        Call {
-            id: format!("prove-{number}"),
-            role: Role::Prove,
-            tier: Tier::Deep,
-            seat: None,
-            urgent: false,
-            subject: json!({"bug": bug.id}),
-            prompt: Prompt {
-                instructions: include_str!("prompts/prove_instructions.md").trim_end().into(),
-                context: reproduce::project(&self.layout, self.command.as_deref()).into(),
-                task: task.into(),
-            },
-            schema: schema_of::<AuthoredTests>(),
-            checks: Vec::new(),
-            edit_scope: Some(EditScope { layer: None, is_sealed: false, tests: Vec::new() }),
-            region: None,
-        }
+        let prompt = Prompt {
+            instructions: include_str!("prompts/prove_instructions.md").trim_end().into(),
+            context: reproduce::project(&self.layout, self.command.as_deref()).into(),
+            task: task.into(),
+        };
+        let subject = json!({"bug": bug.id});
+        let call = Call::new(format!("prove-{number}"), Role::Prove, subject, prompt, schema_of::<AuthoredTests>());
+        Call { edit_scope: Some(EditScope { layer: None, is_sealed: false, tests: Vec::new() }), ..call }
     }
 }
 

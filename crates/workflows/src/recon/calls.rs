@@ -86,19 +86,7 @@ fn call(plan: &ReconPlan, id: String, role: Role, mut subject: Value, task: Stri
         context: render(include_str!("prompts/context.md"), &json!({"question": plan.question.text})).into(),
         task: task.trim_end().into(),
     };
-    Call {
-        id,
-        role,
-        tier: Tier::Deep,
-        seat: None,
-        urgent: false,
-        subject,
-        prompt,
-        schema,
-        checks: Vec::new(),
-        edit_scope: None,
-        region: None,
-    }
+    Call::new(id, role, subject, prompt, schema)
 }
 
 /// The result of scouting one territory.

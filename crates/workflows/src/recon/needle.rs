@@ -62,9 +62,9 @@ impl<'a> Needle<'a> {
             let lower = word.to_lowercase();
             !text::is_filler(&lower) && !QUESTION_WORDS.contains(&&*lower)
         };
-        let mut words: Vec<_> = terms::words(question).filter(is_keyword).collect();
+        let mut words: Vec<_> = text::words(question).filter(is_keyword).collect();
         if words.is_empty() {
-            words.extend(terms::words(question));
+            words.extend(text::words(question));
         }
         let is_name = |word: &&str| {
             words.len() == 1
@@ -125,7 +125,7 @@ impl<'a> Needle<'a> {
     /// Returns the indexes of the question's terms that occur in `text`.
     fn term_indexes_in(&self, stems: &mut TermCache, text: &str) -> impl Iterator<Item = usize> + use<> {
         let mut held = Vec::new();
-        for word in terms::words(text) {
+        for word in text::words(text) {
             held.extend(
                 stems
                     .of(word)

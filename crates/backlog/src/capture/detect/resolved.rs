@@ -4,7 +4,7 @@ use crate::capture::words::NormalisedText;
 
 const VERDICTS: &str = "fixed,now fixed,already fixed,all fixed,resolved,now resolved,all resolved,addressed,\
     all addressed,false positive";
-const HEADINGS: &str = "fixed,resolved,fixed issues,resolved issues,already fixed,fixes applied,false positives,\
+const HEADINGS: &str = "fixed issues,resolved issues,fixes applied,false positives,\
     dismissed,refuted,ruled out,killed by the jury,not issues";
 
 /// Whether the line says that its fault is dealt with.

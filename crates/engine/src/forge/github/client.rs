@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use bugjury_core::config::env_var;
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::git::Repo;
 use bugjury_core::text::{clip, collapse_whitespace, pattern};
@@ -27,10 +28,6 @@ pub struct GitHubClient {
 
 pub(super) fn failed(why: &str) -> Error {
     Error::new(Code::GithubFailed, format!("GitHub did not do what was asked: {why}"))
-}
-
-fn env_var(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 impl GitHubClient {

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use bugjury_core::error::Result;
 use bugjury_core::git::{Texts, Tree};
-use bugjury_core::text::pattern;
+use bugjury_core::text::{pattern, words};
 use regex::Regex;
 
 use super::doctests::{has_rust_doctests, includes_docs};
@@ -23,10 +23,6 @@ static MACRO: LazyLock<Regex> = LazyLock::new(|| pattern(r"macro_rules!\s*(\w+)"
 static CALL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\w+)!"));
 static TEST: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"#\[(?:\w+::)*(?:test|rstest|test_case)\b|#\[cfg\(test\)\]\s*mod\s+\w+\s*\{"));
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
-}
 
 pub fn link(tree: &Tree, texts: &Texts, graph: &mut UsageGraph) -> Result<()> {
     let targets = targets::targets(tree, None)?;

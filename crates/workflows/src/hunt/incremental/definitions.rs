@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 
 use bugjury_core::git::diff::{DiffLine, LineKind};
-use bugjury_engine::index::{FileFacts, Symbol, SymbolKind, terms};
+use bugjury_core::text;
+use bugjury_engine::index::{FileFacts, Symbol, SymbolKind};
 
 pub struct Definitions<'a> {
     facts: &'a FileFacts,
@@ -36,7 +37,7 @@ impl<'a> Definitions<'a> {
         let near = if changed.mark == LineKind::Added { changed.number } else { changed.number - 1 }..=changed.number;
         let mut names: Vec<_> = near.filter_map(|line| self.at(line)).map(|symbol| symbol.name.as_str()).collect();
         if names.is_empty() || (changed.mark != LineKind::Added && !changed.text.starts_with(char::is_whitespace)) {
-            names.extend(terms::words(&changed.text));
+            names.extend(text::words(&changed.text));
         }
         names
     }
@@ -51,13 +52,13 @@ impl<'a> Definitions<'a> {
         for (number, text) in (1..).zip(&self.lines) {
             let enclosing = self.at(number);
             if enclosing.is_none_or(|symbol| symbol.kind == SymbolKind::Value) {
-                variables.extend(text.split_once('=').into_iter().flat_map(|(target, _)| terms::words(target)));
+                variables.extend(text.split_once('=').into_iter().flat_map(|(target, _)| text::words(target)));
             }
             if enclosing.is_some() || text.contains(['(', '=']) {
                 others
                     .entry(enclosing.map_or("", |symbol| symbol.name.as_str()))
                     .or_default()
-                    .extend(terms::words(text));
+                    .extend(text::words(text));
             }
         }
         let mut group = DefinitionGroup::default();

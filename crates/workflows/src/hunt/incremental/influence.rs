@@ -7,6 +7,7 @@ use bugjury_core::error::Result;
 use bugjury_core::git::diff::{DiffLine, FileDiff, LineKind};
 use bugjury_core::git::{Snapshot, origin};
 use bugjury_core::paths::{file_name, parent_folder};
+use bugjury_core::text;
 use bugjury_engine::index::terms::{self, Term};
 use bugjury_engine::index::{self, IndexedFile, Language};
 
@@ -62,7 +63,7 @@ impl<'a> Influence<'a> {
             // A name that the push removed is missing from the index, but other files may still use it.
             let removed = diff.hunks.iter().flatten().filter(|line| matches!(line.mark, LineKind::Removed(_)));
             let defining = removed.filter(|line| !line.text.starts_with(char::is_whitespace));
-            let gone = defining.filter_map(|line| terms::words(line.text.split(['(', '=']).next()?).last());
+            let gone = defining.filter_map(|line| text::words(line.text.split(['(', '=']).next()?).last());
             let dependents = influence.dependents(&diff.path, gone.map(terms::hash).collect());
             influence.dependents_of_changed.insert(&diff.path, dependents);
         }

@@ -6,7 +6,7 @@ use bugjury_core::error::Result;
 use bugjury_core::git::diff::{DiffLine, FileDiff, LineKind};
 use bugjury_core::git::{BlobContent, Change, Repo, Revisions, origin};
 use bugjury_core::{secret, text};
-use bugjury_engine::index::{self, terms};
+use bugjury_engine::index::{self};
 
 /// A change within this many lines of a place counts as touching it. So does any change in the same function.
 const NEAR: usize = 3;
@@ -135,7 +135,7 @@ fn surrounding_lines<'a, 'b>(lines: &'a [&'b DiffLine], at: usize) -> &'a [&'b D
 }
 
 fn words<'a>(lines: &[&'a DiffLine]) -> BTreeSet<&'a str> {
-    lines.iter().flat_map(|line| terms::words(&line.text)).collect()
+    lines.iter().flat_map(|line| text::words(&line.text)).collect()
 }
 
 /// Returns the share of words in common, from 0 to 1. Two lines with no words, such as two closing brackets, score 1.
