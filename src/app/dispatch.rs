@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use bugjury_core::config::Limits;
+use bugjury_core::config::{Effort, Limits};
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::event::Event;
 use bugjury_engine::context::{Caller, CommandContext, OutsideGit};
@@ -18,6 +18,10 @@ pub struct ServerSettings {
     pub folder: PathBuf,
     pub model: Option<ModelChoice>,
     pub limits: Arc<dyn Fn(&mut Limits) + Send + Sync>,
+    /// The effort of a hunt that names none.
+    pub effort: Option<Effort>,
+    /// Whether hunts run no experiments.
+    pub read_only: bool,
     pub may_download: bool,
 }
 

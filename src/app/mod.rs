@@ -1,7 +1,9 @@
 //! The commands that the front ends share. Each front end calls these, and shows what they return.
 
 mod bug_origin;
+pub mod check;
 pub mod dispatch;
+pub mod finding_lookup;
 pub mod jobs;
 pub mod prune;
 pub mod requests;

@@ -3,6 +3,7 @@
 
 use std::io::Read;
 
+use bugjury_core::config::{Effort, HuntSettings};
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::paths::file_name;
 use bugjury_engine::context::CommandContext;
@@ -48,6 +49,16 @@ pub struct HuntParams {
     #[arg(long)]
     #[serde(default)]
     pub fresh: bool,
+    /// What the change is meant to do
+    #[arg(long)]
+    pub context: Option<String>,
+    /// Thorough costs many times as much. Choose it only if the user does
+    #[arg(long)]
+    pub effort: Option<Effort>,
+    /// Run no experiments
+    #[arg(long)]
+    #[serde(default)]
+    pub read_only: bool,
     /// Such as anthropic or claude. With host, your own sub-agents answer the calls
     #[arg(long)]
     pub model: Option<String>,
@@ -108,7 +119,19 @@ impl ServerSettings {
 
 impl HuntParams {
     pub async fn run(self, context: &CommandContext<'_>, settings: &ServerSettings) -> Result<CommandResult> {
-        let Self { scope, base, staged, uncommitted, with_uncommitted, prove, fresh, model } = self;
+        let Self {
+            scope,
+            base,
+            staged,
+            uncommitted,
+            with_uncommitted,
+            prove,
+            fresh,
+            context: intent,
+            effort,
+            read_only,
+            model,
+        } = self;
         let scope = match (staged, uncommitted, scope.is_empty(), base.is_some() || with_uncommitted) {
             (true, false, true, false) => ScopeRequest::Staged,
             (false, true, true, false) => ScopeRequest::Uncommitted,
@@ -121,11 +144,16 @@ impl HuntParams {
                 ));
             }
         };
+        let overrides = |hunt: &mut HuntSettings| {
+            hunt.effort = effort.or(settings.effort).unwrap_or(hunt.effort);
+            hunt.read_only |= read_only || settings.read_only;
+        };
         let request = HuntRequest {
+            context: intent.unwrap_or_default(),
             model: settings.model_choice(model),
             prove,
             fresh,
-            ..HuntRequest::of(scope, &|_| {}, &*settings.limits)
+            ..HuntRequest::of(scope, &overrides, &*settings.limits)
         };
         Ok(hunt::start(context, &request).await?.into())
     }

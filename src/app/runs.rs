@@ -9,9 +9,11 @@ use bugjury_engine::context::CommandContext;
 use bugjury_engine::journal::RunLog;
 use bugjury_engine::run::{self, AnswerReceipt, INPUTS, Run, RunInputs, Submission, TestOutput, WaitingRun};
 use bugjury_engine::tools::CallEnvironment;
+use bugjury_testrun::experiment::ExperimentResult;
 use bugjury_workflows::bug::{self, BugInputs};
 use bugjury_workflows::hunt::{self, HuntInputs, HuntResult};
 use bugjury_workflows::recon::ReconInputs;
+use serde_json::Value;
 
 use super::result::CommandResult;
 
@@ -67,10 +69,17 @@ pub fn test(context: &CommandContext, name: &str, call: &str, tests: &[String]) 
     run::run_tests(log, call, tests, &environment_of(context, log)?)
 }
 
+/// Runs an experiment for the host agent that is working on a pending call.
+pub fn experiment(context: &CommandContext, name: &str, call: &str, given: &Value) -> Result<ExperimentResult> {
+    let (journal, id) = context.find_run(name)?;
+    let log = journal.log(&id);
+    run::run_experiment(log, call, given, &environment_of(context, log)?)
+}
+
 fn environment_of(context: &CommandContext, log: RunLog) -> Result<CallEnvironment> {
     fn open<I: RunInputs>(context: &CommandContext, log: RunLog) -> Result<CallEnvironment> {
         let inputs: I = log.require(INPUTS)?;
-        inputs.environment(context, Change::open(&context.repo, inputs.revisions())?)
+        inputs.environment(context, log.run, Change::open(&context.repo, inputs.revisions())?)
     }
     match log.row()?.kind {
         RunKind::Hunt => open::<HuntInputs>(context, log),

@@ -48,12 +48,8 @@ pub async fn evaluate(list: &Path, request: &HuntRequest<'_>, caller: Caller<'_>
     for case in &cases {
         let context = CommandContext::open(&case.repo, OutsideGit::Refuse, caller.clone())
             .map_err(|error| in_case(case, error))?;
-        let request = HuntRequest {
-            scope: ScopeRequest::Words(vec![case.scope.clone()]),
-            capture: false,
-            is_trial: true,
-            ..request.clone()
-        };
+        let request =
+            HuntRequest { scope: ScopeRequest::Words(vec![case.scope.clone()]), capture: false, ..request.clone() };
         let recipe = hunt::recipe_of(&context, &request).await.map_err(|error| in_case(case, error))?;
         ready.push((case, context, request, recipe));
     }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use bugjury_core::event::{ReportStatus, Spend};
 use bugjury_core::finding::{JuryVerdict, Wording};
+use bugjury_testrun::experiment::ExperimentStatus;
 use bugjury_workflows::hunt::ProofStatus;
 use bugjury_workflows::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding};
 use schemars::JsonSchema;
@@ -18,13 +19,19 @@ const LINE_TOLERANCE: usize = 3;
 pub struct Evaluation {
     /// This is `complete` only if every hunt was complete.
     pub status: ReportStatus,
-    /// The figures for every candidate that came before a jury, other than those that a test showed to be pre-existing.
+    /// The figures for every candidate that came before a jury, other than those that are pre-existing.
     pub before_jury: Figures,
     /// The figures for the bugs that were reported.
     pub after_jury: Figures,
+    /// The figures for the reported bugs that an experiment shows.
+    pub shown: Figures,
     /// The figures for the bugs that a test proved.
     pub proven: Figures,
     pub calls: usize,
+    /// The median number of calls for a change with no known bugs. Null if there is no such change.
+    pub median_calls_when_clean: Option<f64>,
+    /// The median number of calls for a change with known bugs.
+    pub median_calls_with_bugs: Option<f64>,
     #[serde(flatten)]
     pub spend: Spend,
     pub cases: Vec<ScoredCase>,
@@ -66,6 +73,7 @@ pub struct ScoredFinding {
     pub line: Option<usize>,
     pub title: String,
     pub verdict: JuryVerdict,
+    pub experiment: Option<ExperimentStatus>,
     pub proof: Option<ProofStatus>,
     /// The positions in the case's `bugs` that this finding, or one that was merged into it, matches.
     pub bugs: Vec<usize>,
@@ -113,13 +121,17 @@ impl ScoredCase {
             let merged = bug.merged.iter().map(|merged| (&*merged.file, merged.line, wording(&merged.title)));
             let places: Vec<_> = [(&*bug.file, bug.line, wording(&bug.title))].into_iter().chain(merged).collect();
             ScoredFinding {
+                experiment: bug.experiment.as_ref().map(|result| result.status),
                 proof: bug.proof.as_ref().map(|proof| proof.status),
                 ..score_finding(case, &places, &bug.title, JuryVerdict::Confirmed)
             }
         };
         let unreported = |candidate: &UnconfirmedFinding, verdict| {
             let wording = Wording::of(&format!("{} {}", candidate.title, candidate.description));
-            score_finding(case, &[(&candidate.file, candidate.line, wording)], &candidate.title, verdict)
+            ScoredFinding {
+                experiment: candidate.experiment.as_ref().map(|result| result.status),
+                ..score_finding(case, &[(&candidate.file, candidate.line, wording)], &candidate.title, verdict)
+            }
         };
         let mut findings: Vec<_> = report.bugs.iter().map(reported).collect();
         let is_found = |position: &usize| findings.iter().any(|finding| finding.bugs.contains(position));
@@ -163,6 +175,7 @@ fn score_finding(
         line: places[0].1,
         title: title.to_owned(),
         verdict,
+        experiment: None,
         proof: None,
         not_bug: matched.first().filter(|_| bugs.is_empty()).map(|(position, _)| position - case.bugs.len()),
         matched_by: matched.iter().map(|(_, how)| *how).max(),
@@ -182,12 +195,24 @@ impl Evaluation {
             },
             before_jury: Figures::of(&cases, |_| true),
             after_jury: Figures::of(&cases, |finding| finding.verdict == JuryVerdict::Confirmed),
+            shown: Figures::of(&cases, |finding| {
+                finding.verdict == JuryVerdict::Confirmed && finding.experiment.is_some_and(ExperimentStatus::is_shown)
+            }),
+            median_calls_when_clean: median_calls(&cases, false),
+            median_calls_with_bugs: median_calls(&cases, true),
             proven: Figures::of(&cases, |finding| finding.proof == Some(ProofStatus::Proven)),
             calls: cases.iter().map(|case| case.calls).sum(),
             spend,
             cases,
         }
     }
+}
+
+fn median_calls(cases: &[ScoredCase], has_bugs: bool) -> Option<f64> {
+    let mut calls: Vec<_> =
+        cases.iter().filter(|case| (case.known_bugs > 0) == has_bugs).map(|case| case.calls).collect();
+    calls.sort_unstable();
+    Some((calls.get(calls.len() / 2)? + calls[(calls.len() - 1) / 2]) as f64 / 2.0)
 }
 
 impl Figures {

@@ -26,6 +26,7 @@ pub fn evaluation(evaluation: &Evaluation) -> String {
     let stages = [
         ("before the jury", &evaluation.before_jury),
         ("after the jury", &evaluation.after_jury),
+        ("shown", &evaluation.shown),
         ("proven", &evaluation.proven),
     ];
     let titles = ["", "PRECISION", "RECALL", "WRONG", "UNLABELLED", "ALARMS PER CLEAN CHANGE"];
@@ -36,6 +37,12 @@ pub fn evaluation(evaluation: &Evaluation) -> String {
         count(evaluation.cases.len(), "change"),
         count(evaluation.calls, "call")
     ));
+    for (median, kind) in [
+        (evaluation.median_calls_when_clean, "a clean change"),
+        (evaluation.median_calls_with_bugs, "a change with bugs"),
+    ] {
+        median.into_iter().for_each(|calls| page.line(format_args!("Median calls for {kind}: {calls}")));
+    }
     if evaluation.status != ReportStatus::Complete {
         page.paragraph("", "Some hunts are INCOMPLETE, so these figures may be too low.", &Style::new().yellow());
     }
@@ -43,17 +50,22 @@ pub fn evaluation(evaluation: &Evaluation) -> String {
 }
 
 fn case(page: &mut TerminalPage, scored: &ScoredCase) {
-    let finding = |ScoredFinding { file, line, title, verdict, proof, bugs, not_bug, matched_by }: &ScoredFinding| {
-        let label = match (matched_by.map(|how| how.to_string().replace('_', " ")), not_bug) {
-            (None, _) => "no label".to_owned(),
-            (Some(how), Some(at)) => format!("false claim {} by {how}", at + 1),
-            (Some(how), None) => {
-                format!("bug {} by {how}", bugs.iter().map(|at| (at + 1).to_string()).collect::<Vec<_>>().join(", "))
-            }
+    let finding =
+        |ScoredFinding { file, line, title, verdict, experiment, proof, bugs, not_bug, matched_by }: &ScoredFinding| {
+            let label = match (matched_by.map(|how| how.to_string().replace('_', " ")), not_bug) {
+                (None, _) => "no label".to_owned(),
+                (Some(how), Some(at)) => format!("false claim {} by {how}", at + 1),
+                (Some(how), None) => {
+                    format!(
+                        "bug {} by {how}",
+                        bugs.iter().map(|at| (at + 1).to_string()).collect::<Vec<_>>().join(", ")
+                    )
+                }
+            };
+            let proof = proof.map(|status| format!(", {status}")).unwrap_or_default();
+            let experiment = experiment.map(|status| format!(", {status}")).unwrap_or_default();
+            format!("{verdict}{experiment}{proof}; {label}: {}: {title}", place(file, *line))
         };
-        let proof = proof.map(|status| format!(", {status}")).unwrap_or_default();
-        format!("{verdict}{proof}; {label}: {}: {title}", place(file, *line))
-    };
     let missed = scored.missed.iter().map(|label| format!("missed: {label}"));
     let lines: Vec<_> = scored.findings.iter().map(finding).chain(missed).collect();
     page.heading(&format!("{} ({}, {})", escape_controls(&scored.id), scored.status, count(scored.calls, "call")));

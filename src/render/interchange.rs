@@ -4,7 +4,8 @@ use bugjury_core::event::ReportStatus;
 use bugjury_core::finding::Severity;
 use bugjury_core::git::DiffSide;
 use bugjury_core::markdown;
-use bugjury_core::text::{collapse_whitespace, escape_controls};
+use bugjury_core::text::{collapse_whitespace, escape_controls, fenced};
+use bugjury_workflows::hunt::experiment;
 use bugjury_workflows::hunt::report::{ConfirmedBug, HuntReport, Novelty};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
@@ -27,12 +28,13 @@ fn line(bug: &ConfirmedBug) -> Option<usize> {
     bug.line.filter(|_| bug.side == DiffSide::Head)
 }
 
-/// Returns a bug's message, with each paragraph passed through `escape`.
-fn message(bug: &ConfirmedBug, escape: impl Fn(&str) -> String) -> String {
-    let jury = format!("The jury voted {}. {}", bug.vote, bug.evidence);
-    let proof = bug.proof.iter().map(|proof| format!("{}. {}", proof.headline(), proof.reason));
-    let paragraphs = [bug.title.clone(), bug.description.clone(), jury].into_iter().chain(proof);
-    paragraphs.map(|paragraph| escape(&paragraph)).collect::<Vec<_>>().join("\n\n")
+/// Returns a bug's message, with each paragraph passed through `escape`. `show` formats the lines of its before and after.
+fn message(bug: &ConfirmedBug, escape: impl Fn(&str) -> String, show: impl Fn(&[String]) -> String) -> String {
+    let mut paragraphs = vec![escape(&bug.title), escape(&bug.description)];
+    paragraphs.extend(bug.experiment.iter().map(|result| show(&experiment::as_text(result))));
+    paragraphs.push(escape(&bug.judgement()));
+    paragraphs.extend(bug.proof.iter().map(|proof| escape(&format!("{}. {}", proof.headline(), proof.reason))));
+    paragraphs.join("\n\n")
 }
 
 pub fn sarif(report: &HuntReport) -> String {
@@ -57,17 +59,22 @@ pub fn sarif(report: &HuntReport) -> String {
         json!({
             "ruleId": bug.category,
             "level": (["error", "warning", "note"][level(bug)]),
-            "message": {"text": message(bug, plain)},
+            "message": {"text": message(bug, plain, |lines| lines.iter().map(|line| plain(line)).collect::<Vec<_>>().join("\n"))},
             "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": {"startLine": line(bug).unwrap_or(1)}}}],
             // GitHub reads only the first of these fingerprints.
             "partialFingerprints": {"primaryLocationLineHash": bug.id, "bugjury/v1": bug.id},
             "baselineState": if bug.state == Novelty::New { "new" } else { "unchanged" },
-            "properties": {"severity": bug.severity, "vote": bug.vote, "proof": bug.proof.as_ref().map(|proof| proof.status)},
+            "properties": {
+                "severity": bug.severity, "vote": bug.vote, "experiment": bug.experiment,
+                "proof": bug.proof.as_ref().map(|proof| proof.status),
+            },
         })
     };
-    let notices = [("error", &report.incomplete_because), ("warning", &report.warnings)].into_iter().flat_map(
-        |(level, lines)| lines.iter().map(move |line| json!({"level": level, "message": {"text": plain(line)}})),
-    );
+    let notes = Vec::from_iter(report.experiments.notice());
+    let notices =
+        [("error", &report.incomplete_because), ("warning", &report.warnings), ("note", &notes)].into_iter().flat_map(
+            |(level, lines)| lines.iter().map(move |line| json!({"level": level, "message": {"text": plain(line)}})),
+        );
     let run = json!({
         "tool": {"driver": {"name": "bugjury", "version": env!("CARGO_PKG_VERSION"), "rules": categories.iter().map(rule).collect::<Value>()}},
         "invocations": [{"executionSuccessful": report.status == ReportStatus::Complete, "toolExecutionNotifications": notices.collect::<Value>()}],
@@ -83,7 +90,7 @@ pub fn rdjson(report: &HuntReport) -> String {
         let mut location = json!({"path": bug.file});
         line(bug).into_iter().for_each(|line| location["range"] = json!({"start": {"line": line}}));
         let severity = ["ERROR", "WARNING", "INFO"][level(bug)];
-        json!({"message": message(bug, markdown::public_prose), "location": location, "severity": severity, "code": {"value": bug.category}})
+        json!({"message": message(bug, markdown::public_prose, |lines| fenced(&lines.join("\n"))), "location": location, "severity": severity, "code": {"value": bug.category}})
     };
     let incomplete = report.incomplete_because.iter().map(|cause| {
         let message = format!("The hunt is incomplete. {}", markdown::public_prose(cause));

@@ -5,6 +5,7 @@ pub mod backlog;
 pub mod bug;
 pub mod doctor;
 pub mod eval;
+pub mod experiment;
 pub mod history;
 pub mod html;
 pub mod interchange;

@@ -18,7 +18,14 @@ pub fn location(bug: &ConfirmedBug) -> String {
 
 pub fn provenance(bug: &ConfirmedBug) -> String {
     let state = if bug.state == Novelty::StillOpen { "still open · " } else { "" };
-    format!("{state}vote {} · {} · found by {} · id {}", bug.vote, bug.category, bug.finder, bug.id)
+    let shown = if bug.is_shown() { "shown" } else { "argued" };
+    let vote = if bug.has_jury() { format!(" · vote {}", bug.vote) } else { String::new() };
+    format!("{state}{shown}{vote} · {} · found by {} · id {}", bug.category, bug.finder, bug.id)
+}
+
+/// Returns a line for each test that the change rewrote or deleted, and that fails as it was.
+pub fn changed_tests(report: &HuntReport) -> Vec<String> {
+    truncate_list(report.changed_tests.iter().map(ToString::to_string))
 }
 
 /// Returns a line for each bug of an earlier hunt that is gone.
@@ -80,6 +87,9 @@ fn truncate_list(mut lines: impl Iterator<Item = String>) -> Vec<String> {
 /// run.
 pub fn figures(report: &HuntReport) -> Option<Vec<String>> {
     let stats = &report.stats;
+    if stats.agent_calls == 0 && report.since.is_none() && report.stopped.is_none() {
+        return Some(vec![format!("No model was asked · {} · run {}", duration(stats.wall_ms), report.run.as_ref()?)]);
+    }
     let work = format!(
         "{} · {} tried, {} confirmed, {} killed · {} · run {}",
         count(stats.rapid_spawned + stats.deep_spawned, "finder"),

@@ -115,7 +115,7 @@ impl Progress {
                 self.in_flight.remove(call);
             }
             Event::Spent { spend } => self.spend = *spend,
-            Event::Harvested { .. } if self.search_has_ended => {}
+            Event::Harvested { dry_limit, .. } if self.search_has_ended || *dry_limit == 0 => {}
             Event::Harvested { dry_streak, dry_limit, .. } => {
                 self.dry_streak = format!(" · dry streak {dry_streak}/{dry_limit}")
             }
@@ -173,6 +173,9 @@ impl Progress {
             _ if self.hides_findings => return None,
             Event::Harvested { finder, raw, new, .. } => {
                 (format!("{finder}: {raw} raw, {new} new{}{spent}", self.dry_streak), dim)
+            }
+            Event::ExperimentRan { title, status, .. } => {
+                (format!("experiment: {}: {title}", status.replace('_', " ")), dim)
             }
             Event::ProofEnded { title, status, .. } => (format!("{status}: {title}{spent}"), plain),
             Event::SearchEnded => ("The search has run dry; no more finders will start.".to_owned(), dim),

@@ -5,8 +5,9 @@ use bugjury_core::event::ReportStatus;
 use bugjury_core::finding::{Severity, place};
 use bugjury_core::text::{collapse_whitespace, count, escape_controls, escape_controls_in_code};
 use bugjury_engine::run::WaitingRun;
+use bugjury_testrun::experiment::{ExperimentResult, ScriptEnding};
 use bugjury_workflows::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding};
-use bugjury_workflows::hunt::{HuntDryRun, ProofStatus};
+use bugjury_workflows::hunt::{HuntDryRun, ProofStatus, experiment};
 use console::{Style, style};
 
 use super::phrases;
@@ -85,12 +86,14 @@ pub fn report(report: &HuntReport) -> String {
         page.paragraph("", &format!("{headline} {}", report.scope), &colour.bold());
     }
     page.paragraph("", &report.summary, &Style::new());
+    report.experiments.notice().iter().for_each(|notice| page.line(style(escape_controls(notice)).yellow()));
     page.list("Why it is incomplete", &report.incomplete_because);
     report.bugs.iter().for_each(|found| bug(&mut page, found));
     if !report.pre_existing.is_empty() {
         page.heading("There before this change");
     }
     report.pre_existing.iter().for_each(|found| bug(&mut page, found));
+    page.list("Changed tests", &phrases::changed_tests(report));
     page.list("Gone", &phrases::gone(report));
     unconfirmed(&mut page, "Killed by the jury", &report.killed);
     unconfirmed(&mut page, "Undecided", &report.undecided);
@@ -121,13 +124,15 @@ fn bug(page: &mut TerminalPage, bug: &ConfirmedBug) {
         style(escape_controls(&phrases::location(bug))).underlined(),
         dim.apply_to(phrases::provenance(bug))
     ));
+    bug.experiment.iter().for_each(|result| before_and_after(page, result));
     let lines: Vec<_> = bug.excerpt.lines.iter().map(|line| escape_controls_in_code(line)).collect();
     for (number, line) in (bug.excerpt.first_line..).zip(textwrap::dedent(&lines.join("\n")).lines()) {
         let (mark, style) = if Some(number) == bug.line { (">", &plain) } else { (" ", &dim) };
         page.line(style.apply_to(format!("  {mark}{number:>5} │ {line}").trim_end()));
     }
     page.paragraph("  ", &bug.description, &plain);
-    page.paragraph("  Jury: ", &bug.evidence, &dim);
+    page.paragraph(if bug.has_jury() { "  Jury: " } else { "  " }, &bug.evidence, &dim);
+    bug.stated_as_intended.iter().for_each(|words| page.paragraph("  Stated as intended: ", words, &plain));
     for merged in &bug.merged {
         page.paragraph(
             "  Also: ",
@@ -151,6 +156,22 @@ fn bug(page: &mut TerminalPage, bug: &ConfirmedBug) {
     }
 }
 
+/// Adds an experiment's command, and what it got on each side.
+pub(super) fn before_and_after(page: &mut TerminalPage, result: &ExperimentResult) {
+    let mut colour = Style::new().dim();
+    let sides = result.sides();
+    for line in experiment::as_text(result) {
+        if let Some((_, run)) = sides.iter().find(|(side, _)| line.starts_with(side)) {
+            colour = match run.ending {
+                ScriptEnding::Bug => Style::new().red(),
+                ScriptEnding::Passed => Style::new().green(),
+                ScriptEnding::LacksNewCode | ScriptEnding::Broke => Style::new().dim(),
+            };
+        }
+        page.line(format_args!("  {}", colour.apply_to(line)));
+    }
+}
+
 fn unconfirmed(page: &mut TerminalPage, title: &str, candidates: &[UnconfirmedFinding]) {
     if !candidates.is_empty() {
         page.heading(title);
@@ -164,6 +185,7 @@ fn unconfirmed(page: &mut TerminalPage, title: &str, candidates: &[UnconfirmedFi
         if !candidate.evidence.is_empty() {
             page.paragraph("      ", &candidate.evidence, &Style::new().dim());
         }
+        candidate.intended.iter().for_each(|words| page.paragraph("      Intended: ", words, &Style::new().dim()));
     }
 }
 

@@ -176,7 +176,11 @@ impl Doctor<'_> {
         )?;
         let driver = Driver { log, models: &models, limits, sink: self.sink, worker: None, interrupt: &self.interrupt };
         let halt = driver
-            .drive(&mut journaled, clients, CallEnvironment { change: Arc::new(change), edit_tools: None })
+            .drive(
+                &mut journaled,
+                clients,
+                CallEnvironment { change: Arc::new(change), edit_tools: None, experiments: None },
+            )
             .await?;
         *spend += log.spend()?;
         match halt {

@@ -80,10 +80,11 @@ pub fn load_finding_detail(context: &CommandContext, name: &str, key: &str) -> R
     let description = match (&bug, &jury) {
         (Some(bug), _) => bug.description.clone(),
         (None, jury) => {
-            let first = jury.iter().map(|jury| stored_call::load_call(jury_log, &format!("vote-{}-0", jury.candidate)));
-            first
-                .map(|call| Ok(call?.subject["description"].as_str().unwrap_or_default().to_owned()))
-                .collect::<Result<_>>()?
+            // No juror is asked until the candidate's experiment has been run.
+            let first = jury
+                .as_ref()
+                .and_then(|jury| stored_call::load_call(jury_log, &format!("vote-{}-0", jury.candidate)).ok());
+            first.and_then(|call| Some(call.subject["description"].as_str()?.to_owned())).unwrap_or_default()
         }
     };
     let jurors = jury.as_ref().map_or(Ok(Vec::new()), |jury| jurors(jury_log, &overview, jury))?;

@@ -57,7 +57,8 @@ pub enum Event {
     Spent {
         spend: Spend,
     },
-    /// A finder's answer was filtered: of its `raw` findings, the `new` ones go to a jury.
+    /// A finder's answer was filtered: of its `raw` findings, the `new` ones go to a jury. `dry_limit` is 0 if no
+    /// dry streak ends the search.
     Harvested {
         finder: String,
         raw: usize,
@@ -73,6 +74,12 @@ pub enum Event {
         line: Option<usize>,
         title: String,
         severity: Severity,
+    },
+    /// The program ran an experiment for a candidate, twice on each side.
+    ExperimentRan {
+        candidate: usize,
+        title: String,
+        status: String,
     },
     JuryClosed {
         candidate: usize,

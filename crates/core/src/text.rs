@@ -54,6 +54,13 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty())
 }
 
+/// Whether `text` has the letters of `passage` in a row. Case, spacing, numbers and punctuation are ignored, so a
+/// passage is found even where it runs over several numbered lines of a comment.
+pub fn has_words_of(text: &str, passage: &str) -> bool {
+    let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphabetic(), "");
+    letters(text).contains(&letters(passage))
+}
+
 /// Whether a character is Chinese or Japanese. Those scripts put no space between words, so each character counts as a
 /// word.
 pub fn is_unspaced(c: char) -> bool {

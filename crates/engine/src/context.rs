@@ -7,7 +7,7 @@ use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::event::{Event, EventSink};
 use bugjury_core::git::{Repo, Tree};
 use bugjury_core::process::sandbox::Sandbox;
-use bugjury_testrun::TestExecutor;
+use bugjury_testrun::{FetchPolicy, TestExecutor};
 use tokio_util::sync::CancellationToken;
 
 use crate::journal::{Journal, Vault};
@@ -89,6 +89,13 @@ impl<'a> CommandContext<'a> {
         let tree = Tree::open(&self.repo, commit)?;
         let open = |other| if other == commit { Ok(tree.clone()) } else { Tree::open(&self.repo, other) };
         let trusted = trusted.map(open).transpose()?;
-        TestExecutor::open(tree, trusted, settings.clone(), Sandbox::choose(no_sandbox)?, self.interrupt.clone())
+        TestExecutor::open(
+            tree,
+            trusted,
+            settings.clone(),
+            Sandbox::choose(no_sandbox)?,
+            FetchPolicy::Everything,
+            self.interrupt.clone(),
+        )
     }
 }

@@ -17,9 +17,10 @@ use crate::access::environment::{self, Variables};
 use crate::checkout::{self, CheckoutClaim, ScratchCheckout, SharedDeps};
 use crate::custom_runner::CustomRunner;
 use crate::ecosystem::{ECOSYSTEMS, toolchains};
+use crate::fetch::FetchPolicy;
 use crate::layout;
 use crate::result::{TestClass, TestId, TestResult, TestResults, TestRun, Visibility};
-use crate::runner::{CommandLine, RunnerChoice, RunnerContext, TestSelection};
+use crate::runner::{CommandLine, Readiness, RunnerChoice, RunnerContext, TestSelection};
 
 /// How many times a batch is run again to get past tests that hang or end the process.
 const MAX_RERUNS: usize = 4;
@@ -34,7 +35,8 @@ pub struct TestExecutor {
     pub(super) trusted: Option<Tree>,
     /// `[bug] env`, as the trusted code has it.
     pub(super) trusted_env: BTreeMap<String, String>,
-    /// Whether the untouched code's manifests differ from the trusted code's, or there is no trusted code.
+    pub(super) fetch_policy: FetchPolicy,
+    /// Whether the untouched code's manifests are fetched in place of the trusted code's, or there is no trusted code.
     pub(super) has_own_dependencies: bool,
     pub(super) shared_deps: SharedDeps,
     pub(super) allow_list: AllowList,
@@ -55,16 +57,19 @@ impl TestExecutor {
         trusted: Option<Tree>,
         settings: BugSettings,
         sandbox: Sandbox,
+        fetch_policy: FetchPolicy,
         cancel: CancellationToken,
     ) -> Result<Self> {
         let committed = trusted.as_ref().map(|tree| tree.file(config::PROJECT_FILE)).transpose()?.flatten();
         let committed = Config::load(committed.as_ref().map(|file| &*file.bytes))?;
         let settings = BugSettings { setup: committed.bug.setup, ..settings };
         let is_manifest = |path: &str| toolchains().is_manifest(path);
-        let has_own_dependencies = trusted.as_ref().is_none_or(|it| it.digest(is_manifest) != base.digest(is_manifest));
+        let has_own_dependencies = trusted.as_ref().is_none_or(|trusted| {
+            fetch_policy == FetchPolicy::Everything && trusted.digest(is_manifest) != base.digest(is_manifest)
+        });
         let fetched = trusted.as_ref().filter(|_| !has_own_dependencies).unwrap_or(&base);
         let code = fetched.digest(is_code);
-        let key = text::digest(&format!("{code} {has_own_dependencies} {:?}", settings.setup));
+        let key = text::digest(&format!("{code} {has_own_dependencies} {fetch_policy:?} {:?}", settings.setup));
         let shared_deps =
             SharedDeps::find(toolchains(), &base, trusted.as_ref(), &settings.share, settings.setup.is_some())?;
         let trees: Vec<_> = [&base].into_iter().chain(&trusted).collect();
@@ -75,6 +80,7 @@ impl TestExecutor {
             sandbox,
             trusted,
             trusted_env: committed.bug.env,
+            fetch_policy,
             has_own_dependencies,
             shared_deps,
             cancel,
@@ -189,7 +195,7 @@ impl TestExecutor {
         ECOSYSTEMS.iter().find_map(|ecosystem| ecosystem.runner_for(tree, file).transpose()).transpose()
     }
 
-    fn checkout_folder(&self) -> Result<PathBuf> {
+    pub(super) fn checkout_folder(&self) -> Result<PathBuf> {
         let mut held = locked(&self.claim);
         if let Some(claim) = &*held {
             return Ok(claim.folder.clone());
@@ -206,6 +212,29 @@ impl TestExecutor {
         visibility: Visibility,
         work: impl FnOnce(&mut RunnerContext) -> Result<T>,
     ) -> Result<T> {
+        let mut scratch = self.set_up_checkout(visibility)?;
+        self.write_tree(&mut scratch, tree)?;
+        let known = locked(&self.prepared).get(&(choice.key(), visibility)).cloned();
+        let variables = match known {
+            Some(variables) => variables,
+            None => self.prepare(
+                &mut scratch,
+                tree,
+                (&choice.key(), &choice.folder),
+                |context| choice.runner.prepare(context),
+                |context| choice.runner.fetch(context),
+            )?,
+        };
+        locked(&self.prepared).insert((choice.key(), visibility), variables.clone());
+        let result = work(&mut RunnerContext { variables, ..self.context(&mut scratch, tree, &choice.folder) });
+        if visibility == Visibility::Sealed {
+            self.write_tree(&mut scratch, &self.base)?;
+        }
+        result
+    }
+
+    /// Locks the checkout, and runs `[bug] setup` in it unless that has been done.
+    pub(super) fn set_up_checkout(&self, visibility: Visibility) -> Result<ScratchCheckout> {
         let mut scratch = ScratchCheckout::acquire(
             self.checkout_folder()?,
             &self.base.repo.root,
@@ -224,29 +253,27 @@ impl TestExecutor {
                 context.run_with_network(&CommandLine::of(["sh", "-c", setup]))
             })?;
         }
-        self.write_tree(&mut scratch, tree)?;
-        let known = locked(&self.prepared).get(&(choice.key(), visibility)).cloned();
-        let variables = known.map_or_else(|| self.prepare(&mut scratch, tree, choice), Ok)?;
-        locked(&self.prepared).insert((choice.key(), visibility), variables.clone());
-        let result = work(&mut RunnerContext { variables, ..self.context(&mut scratch, tree, &choice.folder) });
-        if visibility == Visibility::Sealed {
-            self.write_tree(&mut scratch, &self.base)?;
-        }
-        result
+        Ok(scratch)
     }
 
-    /// Prepares a runner, fetching its dependencies if any are missing, and returns the variables that it needs.
-    fn prepare(&self, scratch: &mut ScratchCheckout, tree: &Tree, choice: &RunnerChoice) -> Result<Variables> {
-        let runner = choice.runner;
-        let folder = &choice.folder;
+    /// Prepares the project in `folder`, and returns the variables that its commands need. If it is not ready, the fetch
+    /// called `name` is done first.
+    pub(super) fn prepare(
+        &self,
+        scratch: &mut ScratchCheckout,
+        tree: &Tree,
+        (name, folder): (&str, &str),
+        prepare: impl Fn(&mut RunnerContext) -> Result<Readiness>,
+        fetch: impl Fn(&mut RunnerContext) -> Result<()>,
+    ) -> Result<Variables> {
         let mut context = self.context(scratch, tree, folder);
-        if runner.prepare(&mut context)?.is_ok() {
+        if prepare(&mut context)?.is_ok() {
             return Ok(context.variables);
         }
-        self.fetch_once(scratch, &choice.key(), folder, |context| runner.fetch(context))?;
+        self.fetch_once(scratch, name, folder, fetch)?;
         self.write_tree(scratch, tree)?;
         let mut context = self.context(scratch, tree, folder);
-        runner.prepare(&mut context)?.map_err(|problem| Error::new(Code::BugSetup, problem))?;
+        prepare(&mut context)?.map_err(|problem| Error::new(Code::BugSetup, problem))?;
         Ok(context.variables)
     }
 

@@ -3,13 +3,24 @@
 
 use bugjury_core::error::Result;
 use bugjury_core::git::Tree;
+use serde::{Deserialize, Serialize};
 
 use crate::access::environment;
 use crate::checkout::ScratchCheckout;
-use crate::ecosystem::ECOSYSTEMS;
+use crate::ecosystem::{ECOSYSTEMS, toolchains};
 use crate::executor::TestExecutor;
 use crate::result::Visibility;
 use crate::runner::RunnerContext;
+
+/// What may be fetched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FetchPolicy {
+    /// Whatever the code depends on. The user must have asked for that code to be run.
+    Everything,
+    /// Only what the trusted code depends on, with the packages' install and build scripts off.
+    TrustedOnly,
+}
 
 impl TestExecutor {
     /// Calls `fetch`, unless the fetch called `name` has been done in this checkout. `folder` is where its commands
@@ -23,10 +34,15 @@ impl TestExecutor {
     ) -> Result<()> {
         let has_folder = |tree: &Tree| folder.is_empty() || tree.has_folder(folder);
         let manifest_tree = self.trusted.as_ref().filter(|_| !self.has_own_dependencies).unwrap_or(&self.base);
-        if scratch.state.fetched.contains(name) || !has_folder(manifest_tree) {
+        let is_restricted = self.fetch_policy == FetchPolicy::TrustedOnly;
+        if scratch.state.fetched.contains(name)
+            || (is_restricted && self.trusted.is_none())
+            || !has_folder(manifest_tree)
+        {
             return Ok(());
         }
         let visibility = std::mem::replace(&mut scratch.visibility, Visibility::Open);
+        let protects_dependencies = std::mem::take(&mut scratch.protects_dependencies);
         let run = |scratch: &mut ScratchCheckout, tree: &Tree, is_trusted: bool| {
             scratch.has_trusted_downloads = is_trusted;
             scratch.forget_what_tests_wrote();
@@ -35,6 +51,8 @@ impl TestExecutor {
             let configured = if is_trusted { &self.trusted_env } else { &self.settings.env };
             let variables = environment::of(&self.allow_list.variables, configured, scratch, &self.shared_deps);
             let mut context = RunnerContext { variables, ..self.context(scratch, tree, folder) };
+            let without_scripts = toolchains().pairs(|toolchain| toolchain.no_script_values).filter(|_| is_restricted);
+            without_scripts.for_each(|(name, value)| context.set_variable(name, value));
             ECOSYSTEMS.iter().try_for_each(|ecosystem| ecosystem.prepare_fetch(&mut context))?;
             fetch(&mut context)
         };
@@ -51,6 +69,7 @@ impl TestExecutor {
         };
         scratch.state.fetched.insert(name.to_owned());
         scratch.visibility = visibility;
+        scratch.protects_dependencies = protects_dependencies;
         scratch.keep_fetched_files(fetched, &self.shared_deps)
     }
 }

@@ -1,4 +1,4 @@
-//! Runs named tests in a scratch checkout, inside a sandbox, and says how each ended.
+//! Runs named tests and the scripts of experiments in a scratch checkout, inside a sandbox, and says how each ended.
 //!
 //! It knows trees, tests and runners. It does not know what a bug is, and never calls a model.
 
@@ -8,6 +8,7 @@ pub mod checkout;
 mod custom_runner;
 mod ecosystem;
 mod executor;
+pub mod experiment;
 mod fetch;
 pub mod layout;
 pub mod pinned_settings;
@@ -19,4 +20,5 @@ mod toolchain;
 
 pub use cause::NotGreenCause;
 pub use executor::TestExecutor;
+pub use fetch::FetchPolicy;
 pub use result::{TestClass, TestId, TestResult, TestResults, TestRun, Visibility};

@@ -67,6 +67,11 @@ pub enum TestClass {
 bugjury_core::display_as_in_json!(TestClass);
 
 impl TestClass {
+    /// Whether the test was tried and went wrong, in the same way if it was run twice.
+    pub fn is_red(self) -> bool {
+        !matches!(self, Self::Passed | Self::Skipped | Self::NothingCollected | Self::Flaky | Self::OtherTestsRan)
+    }
+
     /// What the class means, and what a test's author can do about it.
     pub fn advice(self) -> &'static str {
         match self {

@@ -58,6 +58,8 @@ pub struct Toolchain {
     pub download_caches: Pairs,
     /// Variables that a fetch gets, with their values.
     pub fetch_values: Pairs,
+    /// Variables that keep a fetch from running the packages' install and build scripts.
+    pub no_script_values: Pairs,
 }
 
 /// The files of a toolchain that were found on this machine. In each pair, the first path is relative to a command's
@@ -96,6 +98,7 @@ impl Toolchain {
         build_caches: &[],
         download_caches: &[],
         fetch_values: &[],
+        no_script_values: &[],
         is_manifest: |_| false,
         is_shared_file: |_, _| false,
         locate: |_| LocatedFiles::default(),

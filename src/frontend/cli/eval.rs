@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use bugjury_core::error::{Exit, Result};
 use bugjury_engine::context::Caller;
 use bugjury_workflows::hunt::scope::ScopeRequest;
+use bugjury_workflows::hunt::{HuntPurpose, HuntRequest};
 
 use super::hunt::HuntMethodArgs;
 use super::output::Output;
@@ -17,13 +18,17 @@ use crate::render::eval;
 pub struct EvalArgs {
     /// A file of changes with their known bugs, as JSON Lines
     cases: PathBuf,
+    /// Score one plain call with the same model, context and tools, and no jury
+    #[arg(long)]
+    baseline: bool,
     #[command(flatten)]
     method: HuntMethodArgs,
 }
 
 pub async fn run(folder: &Path, args: &EvalArgs, caller: Caller<'_>, output: &Output) -> Result<Exit> {
     let overrides = args.method.overrides();
-    let request = args.method.request(ScopeRequest::Words(Vec::new()), &overrides);
+    let purpose = if args.baseline { HuntPurpose::Baseline } else { HuntPurpose::Evaluation };
+    let request = HuntRequest { purpose, ..args.method.request(ScopeRequest::Words(Vec::new()), &overrides) };
     let evaluated = evaluate(&folder.join(&args.cases), &request, caller).await?;
     match &evaluated {
         EvalResult::Scored(evaluation) => output.result(&**evaluation, eval::evaluation),

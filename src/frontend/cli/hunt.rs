@@ -1,12 +1,17 @@
 //! The `bugjury hunt` command.
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
 use bugjury_core::config::{HuntSettings, JuryMode, Limits};
-use bugjury_core::error::{Exit, Result};
+use bugjury_core::error::{Code, Error, Exit, Result};
+use bugjury_core::text;
 use bugjury_engine::context::CommandContext;
 use bugjury_workflows::hunt::scope::ScopeRequest;
-use bugjury_workflows::hunt::{self, HuntRequest};
+use bugjury_workflows::hunt::{self, HuntRequest, MAX_CONTEXT_BYTES};
 
-use super::options::{LimitOptions, ReportOptions, model_choice};
+use super::options::{EffortOptions, LimitOptions, ReportOptions, model_choice};
 use super::output::Output;
 use crate::render::terminal;
 
@@ -33,6 +38,9 @@ pub struct HuntArgs {
     /// Do not file the confirmed bugs in the backlog
     #[arg(long)]
     no_capture: bool,
+    /// What the change is meant to do, or @FILE for a file that says so
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    context: Vec<String>,
     /// Post the report on the pull request, or update what was posted
     #[arg(long, conflicts_with = "dry_run")]
     post: bool,
@@ -45,13 +53,19 @@ pub struct HuntArgs {
 // The flags that say how to hunt, as opposed to what. `hunt` and `eval` share them.
 #[derive(clap::Args)]
 pub struct HuntMethodArgs {
+    #[command(flatten)]
+    effort: EffortOptions,
+    /// Run experiments even with a weak sandbox or none, for a fork, or with --staged
+    #[arg(long)]
+    run_code: bool,
     /// Have a test written for each bug, and run it in the sandbox on both sides of the change
     #[arg(long)]
     prove: bool,
     /// Build on no earlier hunt
     #[arg(long)]
     fresh: bool,
-    /// The model for every role: anthropic, openai, claude, codex or local, each with an optional :MODEL; or host
+    /// The model for every role: anthropic, openai, claude, codex or local, each with an optional :MODEL; host; or none,
+    /// which only runs the project's tests
     #[arg(long, value_name = "SPEC", env = "BUGJURY_MODEL")]
     model: Option<String>,
     #[command(flatten)]
@@ -65,13 +79,18 @@ type HuntOverrides<'a> = (Box<dyn Fn(&mut HuntSettings) + 'a>, Box<dyn Fn(&mut L
 impl HuntMethodArgs {
     /// Returns the functions that apply these flags to the configured settings and limits.
     pub fn overrides(&self) -> HuntOverrides<'_> {
-        (Box::new(|settings| self.search.apply(settings)), Box::new(|limits| self.limits.apply(limits)))
+        let apply = |settings: &mut HuntSettings| {
+            settings.effort = self.effort.effort.unwrap_or(settings.effort);
+            settings.read_only |= self.effort.read_only;
+            self.search.apply(settings);
+        };
+        (Box::new(apply), Box::new(|limits| self.limits.apply(limits)))
     }
 
     pub fn request<'a>(&self, scope: ScopeRequest, (settings, limits): &'a HuntOverrides) -> HuntRequest<'a> {
         let model = model_choice(self.model.as_deref());
-        let Self { prove, fresh, .. } = self;
-        HuntRequest { model, prove: *prove, fresh: *fresh, ..HuntRequest::of(scope, settings, limits) }
+        let Self { prove, fresh, run_code, .. } = *self;
+        HuntRequest { model, prove, fresh, run_code, ..HuntRequest::of(scope, settings, limits) }
     }
 }
 
@@ -81,7 +100,7 @@ struct SearchOptions {
     /// Finders in flight [default: 5]
     #[arg(long, value_name = "N", env = "BUGJURY_FLEET")]
     fleet: Option<usize>,
-    /// Seats on a jury [default: 5]
+    /// Seats on every jury [default: 5; under the standard effort, 2 can decide on a shown finding]
     #[arg(long, value_name = "N", env = "BUGJURY_VOTES")]
     votes: Option<usize>,
     /// Refutations that kill a candidate [default: 2]
@@ -90,10 +109,10 @@ struct SearchOptions {
     /// Juries before only critical and high candidates get one [default: 20]
     #[arg(long, value_name = "N", env = "BUGJURY_VERIFY_BUDGET")]
     verify_budget: Option<usize>,
-    /// Deep passes in a row with nothing new that end the search [default: 3]
+    /// Deep passes in a row with nothing new that end the search [default: 3 under the thorough effort]
     #[arg(long, value_name = "N", env = "BUGJURY_DRY_STREAK")]
     dry_streak: Option<usize>,
-    /// Which seats vote [default: full]
+    /// Which seats vote [default: thrifty under the standard effort, and otherwise full]
     #[arg(long, value_name = "MODE", env = "BUGJURY_JURY")]
     jury: Option<JuryMode>,
 }
@@ -101,11 +120,11 @@ struct SearchOptions {
 impl SearchOptions {
     fn apply(&self, settings: &mut HuntSettings) {
         settings.fleet = self.fleet.unwrap_or(settings.fleet);
-        settings.votes = self.votes.unwrap_or(settings.votes);
+        settings.votes = self.votes.or(settings.votes);
         settings.refutations = self.refutations.unwrap_or(settings.refutations);
         settings.verify_budget = self.verify_budget.unwrap_or(settings.verify_budget);
-        settings.dry_streak = self.dry_streak.unwrap_or(settings.dry_streak);
-        settings.jury = self.jury.unwrap_or(settings.jury);
+        settings.dry_streak = self.dry_streak.or(settings.dry_streak);
+        settings.jury = self.jury.or(settings.jury);
     }
 }
 
@@ -120,10 +139,33 @@ pub async fn run(context: &CommandContext<'_>, args: &HuntArgs, output: &Output)
     };
     let overrides = args.method.overrides();
     let fail_on = args.report.fail_on;
-    let request =
-        HuntRequest { fail_on, capture: !args.no_capture, post: args.post, ..args.method.request(scope, &overrides) };
+    let intent = args.context.iter().map(|given| read_context(&context.folder, given)).collect::<Result<Vec<_>>>()?;
+    let request = HuntRequest {
+        context: intent.join("\n\n"),
+        fail_on,
+        capture: !args.no_capture,
+        post: args.post,
+        ..args.method.request(scope, &overrides)
+    };
     if args.dry_run {
         return output.result(&hunt::dry_run(context, &request).await?, terminal::dry_run);
     }
     output.finish(&hunt::start(context, &request).await?.into())
+}
+
+/// Returns the text of one `--context`. Only as much of a file is read as it takes to see that it is too large.
+fn read_context(folder: &Path, given: &str) -> Result<String> {
+    let Some(name) = given.strip_prefix('@') else { return Ok(given.to_owned()) };
+    let path = folder.join(name);
+    let mut bytes = Vec::new();
+    // In UTF-16, a text is twice as large.
+    let read = File::open(&path).and_then(|file| file.take(2 * MAX_CONTEXT_BYTES as u64 + 4).read_to_end(&mut bytes));
+    read.map_err(Error::io("read", &path))?;
+    if text::is_binary(&bytes) {
+        return Err(Error::new(
+            Code::InputInvalid,
+            format!("{} is not text. Give --context a text file.", path.display()),
+        ));
+    }
+    Ok(text::decode_saved(&bytes).into_owned())
 }

@@ -45,7 +45,7 @@ use self::signals::catch_signals;
 use super::{acp, mcp};
 use crate::{app, setup, views};
 
-/// Finds bugs in a change, puts each before a jury, and judges fixes by running tests.
+/// Finds bugs in a change, shows each by running the code before and after, and judges fixes by running tests.
 #[derive(Parser)]
 #[command(
     version,
@@ -79,6 +79,14 @@ struct Cli {
 enum TopCommand {
     /// Hunt for bugs in a branch, a range, a commit, uncommitted work or files
     Hunt(HuntArgs),
+    /// Run a bug's experiment on the working tree: exit 1 while the bug is there, and 0 once it is gone
+    Check {
+        /// A finding's id, or a backlog item's
+        id: String,
+        /// Run the script with no sandbox. Read it first
+        #[arg(long)]
+        no_sandbox: bool,
+    },
     /// Answer a question about a codebase that is too big to read
     Recon(ReconArgs),
     /// Reproduce a bug, fix it, and judge the fix by running tests
@@ -172,6 +180,10 @@ async fn dispatch(cli: Cli, output: &Output) -> Result<Exit> {
     let open = || CommandContext::open(folder, outside, caller.clone());
     match cli.command {
         TopCommand::Hunt(args) => hunt::run(&open()?, &args, output).await,
+        TopCommand::Check { id, no_sandbox } => {
+            let report = app::check::check(&open()?, &id, no_sandbox)?;
+            output.result(&report, crate::render::experiment::check).map(|_| report.exit())
+        }
         TopCommand::Bug(args) => bug::run(&open()?, folder, *args, &prompter, output).await,
         TopCommand::Recon(args) => recon::run(open, &args, &prompter, output).await,
         TopCommand::Doctor(args) => {

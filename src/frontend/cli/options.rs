@@ -1,6 +1,6 @@
 //! Flags that more than one command takes.
 
-use bugjury_core::config::{Limits, Seconds};
+use bugjury_core::config::{Effort, Limits, Seconds};
 use bugjury_core::finding::Severity;
 use bugjury_engine::model::ModelChoice;
 
@@ -15,6 +15,16 @@ pub struct ReportOptions {
     /// Exit with 1 if a bug is at least this severe
     #[arg(long, value_name = "SEVERITY", env = "BUGJURY_FAIL_ON", ignore_case = true)]
     pub fail_on: Option<Severity>,
+}
+
+#[derive(clap::Args)]
+pub struct EffortOptions {
+    /// How hard a hunt searches, and how many jurors it asks [default: standard]
+    #[arg(long, env = "BUGJURY_EFFORT")]
+    pub effort: Option<Effort>,
+    /// Run no experiments in a hunt
+    #[arg(long, env = "BUGJURY_READ_ONLY", value_parser = clap::builder::FalseyValueParser::new())]
+    pub read_only: bool,
 }
 
 #[derive(clap::Args, Default)]

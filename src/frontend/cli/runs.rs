@@ -12,7 +12,7 @@ use bugjury_engine::run::{MAX_ANSWER_BYTES, Submission};
 use super::options::{LimitOptions, ReportOptions};
 use super::output::{Format, Output};
 use crate::app::{prune, runs};
-use crate::render::{history, terminal};
+use crate::render::{experiment, history, terminal};
 use crate::views;
 
 #[derive(clap::Args)]
@@ -69,6 +69,13 @@ pub enum RunsCommand {
         /// PATH::NAME for one test, or PATH for a file's [default: the bug's tests]
         tests: Vec<String>,
     },
+    /// Run an experiment for a finder or a juror, given as JSON on standard input
+    Experiment {
+        #[command(flatten)]
+        run: RunName,
+        /// A pending call
+        call: String,
+    },
     /// Remove old runs and the build caches, but not a branch's latest hunt or an open bug's run
     Prune {
         /// The age from which a run is old
@@ -118,6 +125,9 @@ pub async fn run(context: &CommandContext<'_>, command: RunsCommand, output: &Ou
             .result(&runs::test(context, &run, &call, &tests)?, |tested| {
                 tested.results.lines().map(|line| text::escape_controls_in_code(line) + "\n").collect()
             }),
+        RunsCommand::Experiment { run: RunName { run }, call } => {
+            output.result(&runs::experiment(context, &run, &call, &read_experiment()?)?, experiment::transcript)
+        }
         RunsCommand::Prune { older_than, dry_run } => {
             output.result(&prune::prune(context, older_than.duration(), dry_run)?, history::pruned)
         }
@@ -127,13 +137,7 @@ pub async fn run(context: &CommandContext<'_>, command: RunsCommand, output: &Ou
 /// Reads an answer from standard input. Missing or oversized input is treated as a mistake in the shell command, and
 /// does not use up one of the call's two tries.
 fn read_answer() -> Result<String> {
-    let mut bytes = Vec::new();
-    if !std::io::stdin().is_terminal() {
-        std::io::stdin()
-            .take(MAX_ANSWER_BYTES as u64 + 1)
-            .read_to_end(&mut bytes)
-            .map_err(Error::io("read", "standard input".as_ref()))?;
-    }
+    let bytes = read_input()?;
     match text::decode(&bytes) {
         _ if bytes.len() > MAX_ANSWER_BYTES => {
             Err(Error::new(Code::AnswerInvalid, "The answer is over 1 MiB. Hand in a shorter one."))
@@ -143,4 +147,26 @@ fn read_answer() -> Result<String> {
         }
         answer => Ok(answer.into_owned()),
     }
+}
+
+fn read_experiment() -> Result<serde_json::Value> {
+    let bytes = read_input()?;
+    let refused = |why: &dyn std::fmt::Display| {
+        Error::new(Code::ExperimentInvalid, format!("Standard input must hold an experiment as JSON, but {why}."))
+    };
+    match text::decode_saved(&bytes) {
+        _ if bytes.len() > MAX_ANSWER_BYTES => Err(refused(&"it is over 1 MiB")),
+        given if given.trim().is_empty() => Err(refused(&"it is empty")),
+        given => serde_json::from_str(&given).map_err(|cause| refused(&format_args!("it is malformed: {cause}"))),
+    }
+}
+
+/// Reads standard input, up to one byte more than is allowed.
+fn read_input() -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if !std::io::stdin().is_terminal() {
+        let read = std::io::stdin().take(MAX_ANSWER_BYTES as u64 + 1).read_to_end(&mut bytes);
+        read.map_err(Error::io("read", "standard input".as_ref()))?;
+    }
+    Ok(bytes)
 }

@@ -4,9 +4,11 @@ use bugjury_backlog::capture::SweepReport;
 use bugjury_backlog::store::{ImportReport, ItemList, ItemWithBody, SyncReport};
 use bugjury_core::event::Event;
 use bugjury_engine::run::{AnswerReceipt, TestOutput, WaitingRun};
+use bugjury_testrun::experiment::ExperimentResult;
 use bugjury_workflows::bug::attest::Audit;
 use bugjury_workflows::bug::report::BugReport;
 use bugjury_workflows::hunt::HuntDryRun;
+use bugjury_workflows::hunt::experiment::CheckReport;
 use bugjury_workflows::hunt::report::HuntReport;
 use bugjury_workflows::recon::report::{ReconDryRun, ReconReport};
 use schemars::schema_for;
@@ -26,6 +28,8 @@ pub enum SchemaName {
     Hunt,
     /// `hunt --dry-run`
     DryRun,
+    /// `check`
+    Check,
     /// `recon`, and its `runs resume` and `runs replay`
     Recon,
     /// `recon --dry-run`
@@ -42,6 +46,8 @@ pub enum SchemaName {
     Prune,
     /// `runs test`
     Test,
+    /// `runs experiment`
+    Experiment,
     /// `bug` and `task`, and a bug's `runs resume` and `runs replay`
     Bug,
     /// `status`
@@ -78,6 +84,8 @@ pub fn of(name: SchemaName) -> Value {
     let schema = match name {
         SchemaName::Hunt => schema_for!(Versioned<HuntReport>),
         SchemaName::DryRun => schema_for!(Versioned<HuntDryRun>),
+        SchemaName::Check => schema_for!(Versioned<CheckReport>),
+        SchemaName::Experiment => schema_for!(Versioned<ExperimentResult>),
         SchemaName::Recon => schema_for!(Versioned<ReconReport>),
         SchemaName::ReconDryRun => schema_for!(Versioned<ReconDryRun>),
         SchemaName::Pending => schema_for!(Versioned<WaitingRun>),

@@ -8,7 +8,7 @@ use bugjury_core::event::Event;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::options::{LimitOptions, model_choice};
+use super::options::{EffortOptions, LimitOptions, model_choice};
 use super::output::Output;
 use super::signals::catch_signals;
 use crate::app::dispatch::ServerSettings;
@@ -20,6 +20,8 @@ pub struct ServerArgs {
     #[arg(long, value_name = "SPEC", env = "BUGJURY_MODEL")]
     model: Option<String>,
     #[command(flatten)]
+    effort: EffortOptions,
+    #[command(flatten)]
     limits: LimitOptions,
 }
 
@@ -29,7 +31,15 @@ impl ServerArgs {
         console::set_colors_enabled(false);
         let folder = folder.to_owned();
         let model = model_choice(self.model.as_deref());
-        ServerSettings { folder, model, limits: Arc::new(move |limits| self.limits.apply(limits)), may_download }
+        let EffortOptions { effort, read_only } = self.effort;
+        ServerSettings {
+            folder,
+            model,
+            effort,
+            read_only,
+            limits: Arc::new(move |limits| self.limits.apply(limits)),
+            may_download,
+        }
     }
 }
 

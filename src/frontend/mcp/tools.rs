@@ -9,7 +9,9 @@ use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::finding::Severity;
 use bugjury_engine::context::OutsideGit;
 use bugjury_engine::run::{AnswerReceipt, Submission, TestOutput, WaitingRun};
+use bugjury_testrun::experiment::ExperimentResult;
 use bugjury_workflows::bug::report::BugReport;
+use bugjury_workflows::hunt::experiment::CheckReport;
 use bugjury_workflows::hunt::report::HuntReport;
 use bugjury_workflows::recon::report::ReconReport;
 use rmcp::model::{CallToolResponse, JsonObject, Tool, ToolAnnotations};
@@ -18,6 +20,7 @@ use serde::Deserialize;
 
 use super::decisions::{self, DecisionKind};
 use super::request::{McpRequest, command_result, result};
+use crate::app::check::check;
 use crate::app::dispatch::run_blocking;
 use crate::app::requests::{BugParams, HuntParams, ReconParams};
 use crate::app::runs;
@@ -27,6 +30,13 @@ use crate::views::{self, BugList, RunList};
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Nothing {}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct CheckCall {
+    /// A finding's id, or a backlog item's
+    id: String,
+}
 
 #[derive(Deserialize, JsonSchema)]
 struct BugCall {
@@ -91,12 +101,14 @@ struct RunsCall {
     action: RunsAction,
     /// An id, a prefix of one, or last
     run: Option<String>,
-    /// For answer and test
+    /// For answer, test and experiment
     call: Option<String>,
     /// For answer: the JSON that the call's prompt file asks for
     answer: Option<serde_json::Map<String, serde_json::Value>>,
     /// For answer: why the call failed
     failed: Option<String>,
+    /// For experiment: the JSON that the call's prompt file describes
+    experiment: Option<serde_json::Map<String, serde_json::Value>>,
     /// For test: PATH::NAME or PATH
     #[serde(default)]
     tests: Vec<String>,
@@ -110,6 +122,7 @@ enum RunsAction {
     Pending,
     Answer,
     Test,
+    Experiment,
     Resume,
     Replay,
 }
@@ -124,6 +137,7 @@ enum Either<A, B> {
 }
 
 type AnyReport = Either<HuntReport, Either<ReconReport, BugReport>>;
+type CallResponse = Either<AnswerReceipt, Either<TestOutput, ExperimentResult>>;
 
 fn schema<T: JsonSchema>() -> JsonObject {
     let mut schema = schemars::schema_for!(T).as_object().cloned().unwrap_or_default();
@@ -143,8 +157,14 @@ pub fn all() -> Vec<Tool> {
         tool::<HuntParams, Either<HuntReport, WaitingRun>>(
             "hunt",
             false,
-            "Hunt for real bugs in a branch, commit, pull request, uncommitted work or files. A jury tries to disprove each \
-             finding, and those that survive go to the backlog. It takes minutes, and dozens of model calls.",
+            "Hunt for real bugs in a branch, commit, pull request, uncommitted work or files. A script is run before and after \
+             the change to show each finding, and a jury tries to disprove it. Those that survive go to the backlog. It takes \
+             minutes.",
+        ),
+        tool::<CheckCall, CheckReport>(
+            "check",
+            true,
+            "Run a finding's experiment on the working tree, in the sandbox and with no model, to see whether the bug is gone.",
         ),
         tool::<ReconParams, Either<ReconReport, WaitingRun>>(
             "recon",
@@ -166,11 +186,11 @@ pub fn all() -> Vec<Tool> {
             "List, show, add or close findings. `review` lists proposals, for `accept` or `reject`. Drop or reject only what \
              the user tells you to.",
         ),
-        tool::<RunsCall, Either<Either<RunList, WaitingRun>, Either<AnyReport, Either<AnswerReceipt, TestOutput>>>>(
+        tool::<RunsCall, Either<Either<RunList, WaitingRun>, Either<AnyReport, CallResponse>>>(
             "runs",
             false,
             "List runs, continue one with `resume`, or get its report with `replay`. With the model `host`, `pending` lists \
-             the calls that wait, and a sub-agent uses `answer` and `test`.",
+             the calls that wait, and a sub-agent uses `answer`, `test` and `experiment`.",
         ),
     ]
 }
@@ -186,6 +206,10 @@ pub async fn call(request: &McpRequest<'_>) -> Result<Option<CallToolResponse>> 
             let ask: HuntParams = request.arguments()?;
             let done = request.work(OutsideGit::Refuse, async |context, settings| ask.run(context, settings).await);
             command_result(&done.await?).into()
+        }
+        "check" => {
+            let CheckCall { id } = request.arguments()?;
+            result(&request.work(OutsideGit::Refuse, async move |context, _| check(context, &id, false)).await?).into()
         }
         "recon" => {
             let ask: ReconParams = request.arguments()?;
@@ -265,7 +289,7 @@ fn backlog(
 
 async fn runs(
     request: &McpRequest<'_>,
-    RunsCall { action, run, call, answer, failed, tests }: RunsCall,
+    RunsCall { action, run, call, answer, failed, experiment, tests }: RunsCall,
 ) -> Result<CallToolResponse> {
     let run = required(run, "run");
     let call = required(call, "call");
@@ -283,6 +307,9 @@ async fn runs(
                 )?)
             }
             RunsAction::Test => result(&runs::test(context, &run?, &call?, &tests)?),
+            RunsAction::Experiment => {
+                result(&runs::experiment(context, &run?, &call?, &required(experiment, "experiment")?.into())?)
+            }
             RunsAction::Resume => command_result(&runs::resume(context, &run?, &*settings.limits, None).await?),
             RunsAction::Replay => command_result(&runs::replay(context, &run?, None)?),
         })

@@ -4,6 +4,7 @@ use axum::Form;
 use axum::extract::{Path, Query, State};
 use axum::http::header::CONTENT_DISPOSITION;
 use axum::response::{Html, IntoResponse, Response};
+use bugjury_core::config::Effort;
 use bugjury_core::error::{Code, Error};
 use bugjury_engine::context::OutsideGit;
 use bugjury_workflows::recon::ReconMode;
@@ -37,6 +38,9 @@ pub async fn hunt(State(state): SharedState, Form(fields): Form<FormFields>) -> 
         with_uncommitted: what == "with_uncommitted",
         prove: fields.has("prove"),
         fresh: fields.has("fresh"),
+        context: fields.given("context"),
+        effort: fields.has("thorough").then_some(Effort::Thorough),
+        read_only: fields.has("read_only"),
         model: fields.given("model"),
     };
     let job = BackgroundJob { title: "A hunt".into(), typed: fields.typed(), ..BackgroundJob::default() };

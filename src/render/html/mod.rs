@@ -46,6 +46,7 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     environment.add_filter("tokens", phrases::tokens);
     environment.add_filter("duration", phrases::duration);
     environment.add_filter("highlighted", |source: &str, path: &str| code::lines(path, source));
+    environment.add_filter("key_lines", text::key_lines);
     environment.add_function("place", |file: &str, line: Option<usize>| finding::place(file, line));
     environment.add_global("style", Value::from_safe_string(STYLE.to_owned()));
     let templates = templates!(

@@ -216,6 +216,8 @@ fn hunt_variables(report: &HuntReport) -> Value {
     json!({
         "report": report,
         "scope": report.scope.to_string(),
+        "notice": report.experiments.notice(),
+        "changed_tests": phrases::changed_tests(report),
         "gone": phrases::gone(report),
         "blind_spots": phrases::blind_spots(report),
         "figures": phrases::figures(report).unwrap_or_default(),

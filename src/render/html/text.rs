@@ -2,9 +2,11 @@
 
 use bugjury_core::error::Result;
 use bugjury_core::text::{self, count};
+use bugjury_testrun::experiment::ExperimentResult;
 use minijinja::{HtmlEscape, Output, State, Value};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
+use serde::Deserialize;
 
 /// The templates' formatter. It prints null as nothing, and escapes markup and any character that could hide or reorder
 /// the text around it.
@@ -84,6 +86,15 @@ pub fn ago(timestamp: &str) -> String {
         minutes @ ..1440 => format!("{} ago", count(minutes / 60, "hour")),
         minutes => format!("{} ago", count(minutes / 1440, "day")),
     }
+}
+
+/// Picks the few lines that say what an experiment got on each side.
+pub fn key_lines(result: Value) -> Value {
+    let result = ExperimentResult::deserialize(serde_json::json!(result)).ok();
+    let sides = result.iter().flat_map(|result| result.sides().into_iter().zip(result.key_lines()));
+    let sides =
+        sides.map(|((name, run), (_, lines))| serde_json::json!({"name": name, "ending": run.ending, "lines": lines}));
+    Value::from(minijinja::value::Serde(sides.collect::<Vec<_>>()))
 }
 
 #[cfg(test)]

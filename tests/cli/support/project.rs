@@ -54,7 +54,14 @@ impl Project {
         let project =
             Self { _scratch: scratch, root, home, variables: Vec::new() }.env("TMPDIR", temporary.to_str().unwrap());
         project.git(&["init", "-q", "-b", "main"]);
-        project
+        // Most scripts answer for the full fleet and jury, and must do the same whatever sandbox the machine has.
+        project.env("BUGJURY_EFFORT", "thorough").env("BUGJURY_READ_ONLY", "true")
+    }
+
+    /// Hunts as a user does who has set nothing: with the standard effort, and with experiments.
+    pub fn with_default_method(mut self) -> Self {
+        self.variables.retain(|(name, _)| !["BUGJURY_EFFORT", "BUGJURY_READ_ONLY"].contains(&name.as_str()));
+        self
     }
 
     /// `before` is on main, and the branch `work` is checked out with `after` committed on top.

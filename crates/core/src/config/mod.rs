@@ -3,6 +3,7 @@
 //! The project under review is untrusted: its file cannot say where code is sent, what is spent, where files
 //! are written, or what a test may see of the machine.
 
+mod hunt;
 mod seconds;
 mod test_runs;
 mod validation;
@@ -17,6 +18,7 @@ use self::validation::{check_range, invalid};
 use crate::error::{Code, Error, Result};
 use crate::{dirs, text};
 
+pub use hunt::{Effort, HuntSettings, JuryMode};
 pub use seconds::Seconds;
 pub use test_runs::{BugSettings, SandboxSettings};
 
@@ -42,55 +44,6 @@ pub struct Config {
     /// A warning for each part of the config files that was ignored.
     #[serde(skip)]
     pub warnings: Vec<String>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct HuntSettings {
-    /// How many finders work at once.
-    pub fleet: usize,
-    /// How many seats a jury has.
-    pub votes: usize,
-    /// How many refuting votes kill a finding.
-    pub refutations: usize,
-    /// How many candidates get a jury. Beyond that, only high and critical ones do.
-    pub verify_budget: usize,
-    /// How many deep finders in a row must find nothing new for the search to end.
-    pub dry_streak: usize,
-    pub jury: JuryMode,
-    pub exclude: Vec<String>,
-}
-
-impl Default for HuntSettings {
-    fn default() -> Self {
-        Self {
-            fleet: 5,
-            votes: 5,
-            refutations: 2,
-            verify_budget: 20,
-            dry_streak: 3,
-            jury: JuryMode::Full,
-            exclude: Vec::new(),
-        }
-    }
-}
-
-impl HuntSettings {
-    pub fn check(&self) -> Result<()> {
-        check_range("fleet", self.fleet, 1, 64)?;
-        check_range("votes", self.votes, 1, 15)?;
-        check_range("refutations", self.refutations, 1, self.votes)?;
-        check_range("dry_streak", self.dry_streak, 1, 100)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum JuryMode {
-    /// Every seat votes, unless the first votes kill the candidate
-    Full,
-    /// Only votes that can still change the verdict are asked for
-    Thrifty,
 }
 
 /// A model's price, in US dollars per million tokens. Cached input costs the same as other input unless it has its own
@@ -210,7 +163,9 @@ impl Config {
                     }
                     Value::Table(keys) if is_user_only || SHARED_TABLES.contains(&name.as_str()) => {
                         if let Value::Table(table) = merged.entry(name).or_insert(Table::new().into()) {
-                            table.extend(keys);
+                            // The project can keep its code from being run, but cannot overrule the user on that.
+                            let is_read_only = table.get("read_only") == Some(&Value::Boolean(true));
+                            table.extend(keys.into_iter().filter(|(key, _)| !(is_read_only && key == "read_only")));
                         }
                     }
                     Value::Table(_) => {
@@ -293,7 +248,19 @@ mod tests {
     #[test]
     fn the_project_wins_key_by_key() {
         let config = load("[hunt]\nfleet = 2\nvotes = 3", "\u{feff}[hunt]\r\nfleet = 7\r\n").unwrap();
-        assert_eq!((config.hunt.fleet, config.hunt.votes, config.hunt.dry_streak), (7, 3, 3));
+        assert_eq!((config.hunt.fleet, config.hunt.votes, config.hunt.dry_streak), (7, Some(3), None));
+    }
+
+    #[test]
+    fn a_project_can_turn_experiments_off_and_not_on() {
+        let is_read_only = |user, project| {
+            let file = |value| format!("[hunt]\nread_only = {value}");
+            load(&file(user), &file(project)).unwrap().hunt.read_only
+        };
+        assert_eq!(
+            [is_read_only(true, false), is_read_only(false, true), is_read_only(false, false)],
+            [true, true, false]
+        );
     }
 
     #[test]

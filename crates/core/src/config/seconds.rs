@@ -6,7 +6,7 @@ use crate::error::Result;
 
 /// A length of time, written as a number of seconds or as `90s`, `10m`, `2h` or `30d`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Seconds(pub(super) f64);
+pub struct Seconds(pub f64);
 
 impl Seconds {
     pub fn duration(self) -> std::time::Duration {

@@ -143,6 +143,12 @@ impl<'a> Checkout<'a> {
         Ok(self.compare(manifest)?.strays.iter().map(|path| path_name(path)).collect())
     }
 
+    /// Returns the files that were written to, replaced or removed since `write`, even if they were put back.
+    pub fn touched_files(&self, manifest: &CheckoutManifest) -> Result<Vec<String>> {
+        let intact = self.compare(manifest)?.intact;
+        Ok(self.files.keys().filter(|path| !intact.contains(*path)).map(|path| path_name(path)).collect())
+    }
+
     /// Returns the edits made to the folder since it was written. New files are left out if git ignores them or
     /// `is_excluded` accepts them.
     pub fn collect_edits(&self, manifest: &CheckoutManifest, is_excluded: impl Fn(&str) -> bool) -> Result<Edits> {

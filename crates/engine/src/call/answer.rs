@@ -42,6 +42,11 @@ pub fn check_answer(change: &Change, call: &Call, mut value: Value) -> Result<Ch
                     return Ok(Err(format!("`{field}` is empty")));
                 }
             }
+            AnswerCheck::Quotes { field } => {
+                if !text::has_words_of(&call.prompt.context, value[field].as_str().unwrap_or_default()) {
+                    return Ok(Err(format!("`{field}` must be one passage of the change's own words, copied exactly")));
+                }
+            }
             AnswerCheck::Locates { list } => {
                 for item in value[list].as_array().into_iter().flatten() {
                     let file = item["file"].as_str().unwrap_or_default();

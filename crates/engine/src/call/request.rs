@@ -40,6 +40,9 @@ pub struct Call {
     /// This is set if the call may edit files.
     #[serde(rename = "desk", default, skip_serializing_if = "Option::is_none")]
     pub edit_scope: Option<EditScope>,
+    /// Whether the call may run experiments.
+    #[serde(default)]
+    pub may_experiment: bool,
     /// If this is set, the call may read only these files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub region: Option<Arc<Region>>,
@@ -73,6 +76,8 @@ pub enum AnswerCheck {
     Cites { field: String },
     /// The field must not be blank.
     Says { field: String },
+    /// The field, unless it is blank, must repeat words of the prompt's context.
+    Quotes { field: String },
     /// Each item of the list has a `file`, `line` and `quote`. They are looked up in the code to fill `Answer::spots`.
     Locates { list: String },
 }
@@ -91,6 +96,7 @@ impl Call {
             schema,
             checks: Vec::new(),
             edit_scope: None,
+            may_experiment: false,
             region: None,
         }
     }

@@ -32,6 +32,12 @@ pub struct PullRequest {
     pub head_commit: String,
     /// The ref by which git can fetch the head, even if that is in a fork.
     pub head_ref: String,
+    /// Whether the head is in another repository. If the forge does not say, it counts as one.
+    pub is_from_fork: bool,
+    /// The title and the description.
+    pub text: String,
+    /// The issues of the same repository that the description says it closes.
+    pub closed_issues: Vec<u64>,
 }
 
 pub struct PullRequestPatch {

@@ -10,6 +10,7 @@ use bugjury_core::git::Repo;
 
 use self::interface::Forge;
 
+pub use github::is_job_for_fork;
 pub use interface::{InlineComment, PullRequest};
 pub use review::{Review, post_review};
 

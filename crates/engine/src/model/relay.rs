@@ -68,6 +68,7 @@ impl<'a> RelayFolder<'a> {
                 "schema": call.schema.to_string(), "workdir": workdir, "base": base,
                 "is_change": ToolSet::of(call.role).contains(&ToolSet::Change), "is_part": call.region.is_some(),
                 "command": command("answer"), "test_command": command("test"),
+                "experiment_command": call.may_experiment.then(|| command("experiment")),
             });
             let file = self.folder.join("prompts").join(format!("{}.md", call.id));
             files::replace(&file, &(render(template, &variables) + "\n"))?;

@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use super::workflow::{Worker, Workflow};
 use crate::context::CommandContext;
 use crate::model::models::Models;
-use crate::tools::{CallEnvironment, EditTools};
+use crate::tools::{CallEnvironment, EditTools, ExperimentTools};
 
 /// All that a run pins at its start. It is stored in the journal, and the run can be rebuilt from it and its outcomes.
 pub trait RunInputs: Serialize + DeserializeOwned {
@@ -31,6 +31,11 @@ pub trait RunInputs: Serialize + DeserializeOwned {
     /// Opens the code that the run's calls may edit and test, if they may do so.
     fn test_executor(&self, context: &CommandContext) -> Result<Option<TestExecutor>>;
 
+    /// Makes the means by which the run with the id `run` does experiments, if it may.
+    fn experiments(&self, _context: &CommandContext, _run: &str, _change: &Arc<Change>) -> Option<ExperimentTools> {
+        None
+    }
+
     /// Makes whatever does the workflow's jobs, if it has any.
     fn worker(&self, context: &CommandContext, environment: &CallEnvironment) -> Result<Option<Arc<dyn Worker>>>;
 
@@ -48,10 +53,12 @@ pub trait RunInputs: Serialize + DeserializeOwned {
     }
 
     /// Opens what the run's calls can reach through their tools.
-    fn environment(&self, context: &CommandContext, change: Change) -> Result<CallEnvironment> {
+    fn environment(&self, context: &CommandContext, run: &str, change: Change) -> Result<CallEnvironment> {
         let edit_tools = self
             .test_executor(context)?
             .map(|executor| Arc::new(EditTools { executor: Arc::new(executor), vault: context.vault() }));
-        Ok(CallEnvironment { change: Arc::new(change), edit_tools })
+        let change = Arc::new(change);
+        let experiments = self.experiments(context, run, &change).map(Arc::new);
+        Ok(CallEnvironment { change, edit_tools, experiments })
     }
 }

@@ -131,7 +131,7 @@ impl<'a, I: RunInputs> Run<'a, I> {
     /// Performs the workflow's effects until it halts. `change` must be the change between the run's revisions.
     pub async fn drive(&self, clients: Clients, change: Change) -> Result<RunEnd<Reported<I>>> {
         let mut journaled = JournaledWorkflow::rebuild(self.inputs.workflow(), self.log())?;
-        let environment = self.inputs.environment(self.context, change)?;
+        let environment = self.inputs.environment(self.context, &self.id, change)?;
         let worker = self.inputs.worker(self.context, &environment)?;
         let interrupted = |error| with_resume_advice(error, &self.id).after_changes();
 

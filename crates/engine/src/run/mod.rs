@@ -18,6 +18,6 @@ pub use inputs::RunInputs;
 pub use journaled::JournaledWorkflow;
 pub use life_cycle::{Reported, Run, RunEnd, RunLabel, abandon, replay};
 pub use procedure::{Procedure, ProcedureContext, ProcedureWorkflow, Resumable};
-pub use submission::{AnswerReceipt, MAX_ANSWER_BYTES, Submission, TestOutput, run_tests, submit};
+pub use submission::{AnswerReceipt, MAX_ANSWER_BYTES, Submission, TestOutput, run_experiment, run_tests, submit};
 pub use waiting::WaitingRun;
 pub use workflow::{Effect, Job, Step, Worker, Workflow, run_without_journal};

@@ -1,18 +1,20 @@
-//! Handles what a host agent hands in for a call: an answer, a failure, or a request to run tests.
+//! Handles what a host agent hands in for a call: an answer, a failure, or a request to run tests or an experiment.
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::git::Edits;
 use bugjury_core::{secret, text};
+use bugjury_testrun::experiment::{Experiment, ExperimentResult, Repetition};
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::stored_call;
 use super::waiting::is_relayed;
 use crate::call::answer::{MAX_BAD_ANSWERS, check_message};
-use crate::call::{Answer, Call, CallResult, Outcome, Turn};
+use crate::call::{Answer, Call, CallResult, Outcome, ToolUse, Turn};
 use crate::journal::RunLog;
 use crate::model::relay::RelayFolder;
-use crate::tools::{CallEnvironment, EditTools};
+use crate::tools::{CallEnvironment, EditTools, MAX_TOOL_BYTES, RUN_EXPERIMENT};
 
 pub const MAX_ANSWER_BYTES: usize = 1 << 20;
 
@@ -82,6 +84,32 @@ pub fn run_tests(log: RunLog, call: &str, tests: &[String], environment: &CallEn
     Ok(TestOutput { results: edit_tools.test(scope, &edits_of(log, &request, edit_tools)?, tests)? })
 }
 
+/// Runs an experiment once on each side, for a call that is still open, and records that as a turn of the call.
+pub fn run_experiment(
+    log: RunLog,
+    call: &str,
+    given: &Value,
+    environment: &CallEnvironment,
+) -> Result<ExperimentResult> {
+    let request = relayed_call(log, call)?;
+    if log.outcome::<Outcome>(call)?.is_some() {
+        return Err(Error::new(Code::CallUnknown, format!("{call} is over, so it can run no more experiments.")));
+    }
+    let Some(experiments) = environment.experiments.as_ref().filter(|_| request.may_experiment) else {
+        return Err(Error::new(Code::ExperimentsOff, format!("{call} may run no experiments. Go on by reading.")));
+    };
+    let script = Experiment::parse(given)?;
+    let result = experiments.run(&script, Repetition::Once).map_err(|error| match error.code {
+        Code::ExperimentsOff => error.with_advice("Go on by reading."),
+        _ => error,
+    })?;
+    let masked = secret::mask(&json!(script).to_string());
+    let input = serde_json::from_str(&masked).unwrap_or(masked.into());
+    let used = ToolUse { name: RUN_EXPERIMENT.into(), input, output: result.transcript(MAX_TOOL_BYTES) };
+    let turn = Turn { tools: vec![used], ..Turn::default() };
+    log.add_turn(call, &turn.spend, &turn).map(|()| result)
+}
+
 fn relayed_call(log: RunLog, call: &str) -> Result<Call> {
     if log.calls()?.iter().any(|row| row.id == call && is_relayed(row)) {
         return stored_call::load_call(log, call);
@@ -131,7 +159,8 @@ fn record_submission(
     let turn = Turn { text: secret::mask(answer_text), rejected: Some(reason.clone()), ..Turn::default() }
         .redacted_for(request);
     log.add_turn(call, &turn.spend, &turn)?;
-    let next_step = if log.turns::<Turn>(call)?.len() < MAX_BAD_ANSWERS {
+    let bad_answers = log.turns::<Turn>(call)?.iter().filter(|turn| turn.rejected.is_some()).count();
+    let next_step = if bad_answers < MAX_BAD_ANSWERS {
         "Correct it and hand it in once more."
     } else {
         add_to_inbox(CallResult::Failed(format!("two bad answers; of the second, {reason}")))?;

@@ -19,6 +19,8 @@ pub enum ToolSet {
     Edit,
     /// Run tests on that copy.
     Run,
+    /// Run a script on both sides of a change. A call has this only if its hunt may run code.
+    Experiment,
 }
 
 impl ToolSet {

@@ -3,6 +3,7 @@
 mod definition;
 mod edit;
 mod environment;
+mod experiment;
 mod read;
 mod symbols;
 mod toolbox;
@@ -10,4 +11,5 @@ mod toolbox;
 pub use definition::{SUBMIT, ToolDefinition, ToolOutput, ToolSet};
 pub use edit::EditTools;
 pub use environment::CallEnvironment;
+pub use experiment::{ExperimentLedger, ExperimentTools, RUN_EXPERIMENT};
 pub use toolbox::{MAX_TOOL_BYTES, Toolbox, definitions};

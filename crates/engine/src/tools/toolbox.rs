@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::definition::{ToolDefinition, ToolOutput, ToolSet};
 use super::edit::edit_definitions;
 use super::environment::CallEnvironment;
+use super::experiment::{RUN_EXPERIMENT, experiment_definition};
 use super::read::{file_read, read_definitions, run_read_tool};
 use crate::call::answer::{CheckedAnswer, check_answer, check_message};
 use crate::call::{Answer, Call};
@@ -43,7 +44,10 @@ impl Toolbox {
             (Some(edit_tools), Some(edit_scope)) => edit_tools
                 .use_tool(&environment.change, edit_scope, &mut edits, &tool, &arguments, max_bytes)
                 .map(|output| (output, edits)),
-            _ => Ok((run_read_tool(&environment.change, &tool, &arguments, max_bytes), edits)),
+            _ => match environment.experiments.as_ref().filter(|_| tool == RUN_EXPERIMENT) {
+                Some(experiments) => experiments.use_tool(&arguments, max_bytes).map(|output| (output, edits)),
+                None => Ok((run_read_tool(&environment.change, &tool, &arguments, max_bytes), edits)),
+            },
         };
         let (output, edits) = self.on_blocking_thread(work).await??;
         self.edits = edits;
@@ -86,8 +90,9 @@ impl Toolbox {
     }
 }
 
-/// Returns the tools that a call may use: those in each set that its role has.
+/// Returns the tools that a call may use: those in each set that its role has, and experiments if it may run them.
 pub fn definitions(call: &Call) -> Vec<ToolDefinition> {
     let sets = ToolSet::of(call.role);
-    read_definitions().into_iter().chain(edit_definitions()).filter(|tool| sets.contains(&tool.set)).collect()
+    let of_role = read_definitions().into_iter().chain(edit_definitions()).filter(|tool| sets.contains(&tool.set));
+    of_role.chain(call.may_experiment.then(experiment_definition)).collect()
 }

@@ -16,6 +16,7 @@ use bugjury_core::{files, process};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+use super::copy::OriginalCheckout;
 use super::location;
 use super::shared_deps::{OUTER_NODE_MODULES, SharedDeps};
 use crate::private_files::{is_registry_settings, private_paths_in};
@@ -31,10 +32,10 @@ const UNTRUSTED_DOWNLOADS: &str = "untrusted-downloads";
 pub struct CheckoutState {
     /// A digest of the untouched code and its set-up command.
     base: String,
-    checkout: PathBuf,
-    manifest: CheckoutManifest,
+    pub(super) checkout: PathBuf,
+    pub manifest: CheckoutManifest,
     /// The paths that set-up and fetching left in the checkout.
-    kept: BTreeSet<String>,
+    pub(super) kept: BTreeSet<String>,
     /// The fetches that were done for this base.
     pub fetched: BTreeSet<String>,
     /// The builds that are up to date with the checkout.
@@ -43,17 +44,27 @@ pub struct CheckoutState {
     was_sealed: bool,
 }
 
+impl CheckoutState {
+    pub(super) fn read(folder: &Path) -> Option<Self> {
+        serde_json::from_slice(&std::fs::read(folder.join("state.json")).ok()?).ok()
+    }
+}
+
 pub struct ScratchCheckout {
-    /// The folder that holds the caches, the state and the lock.
-    folder: PathBuf,
+    /// The folder that holds the caches and, unless this is a copy, the state and the lock.
+    pub(super) folder: PathBuf,
     /// The folder that holds the checkout, and a command's home and temporary folders.
-    scratch: PathBuf,
+    pub(super) scratch: PathBuf,
+    /// The checkout that this one is a copy of, if any.
+    pub(super) original: Option<OriginalCheckout>,
     pub visibility: Visibility,
+    /// Whether commands are kept from making any lasting change to the dependencies.
+    pub protects_dependencies: bool,
     /// Whether to use the downloads folder that only trusted code has written to. The other downloads folder must never
     /// reach a fetch that has credentials.
     pub has_trusted_downloads: bool,
     pub state: CheckoutState,
-    _lock: Lock,
+    pub(super) _lock: Lock,
 }
 
 impl ScratchCheckout {
@@ -74,8 +85,7 @@ impl ScratchCheckout {
                 None => {}
             }
         };
-        let stored =
-            std::fs::read(folder.join("state.json")).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+        let stored = CheckoutState::read(&folder);
         let scratch = location::of(&folder, project)?;
         let checkout = scratch.join("tree").join(shared_deps.checkout_path());
         // The system deletes old temporary files one by one. This marker file is older than everything fetched, so it
@@ -89,7 +99,16 @@ impl ScratchCheckout {
                 CheckoutState { checkout, was_sealed: true, ..CheckoutState::default() }
             }
         };
-        let mut acquired = Self { folder, scratch, visibility, has_trusted_downloads: true, state, _lock: lock };
+        let mut acquired = Self {
+            folder,
+            scratch,
+            original: None,
+            visibility,
+            protects_dependencies: false,
+            has_trusted_downloads: true,
+            state,
+            _lock: lock,
+        };
         if acquired.state.base != base {
             let CheckoutState { checkout, manifest, was_sealed, .. } = acquired.state;
             acquired.state =
@@ -156,9 +175,13 @@ impl ScratchCheckout {
         self.wait_for_clock_tick()?;
         let checkout = self.checkout();
         let CheckoutState { manifest, kept, built, .. } = &mut self.state;
-        let is_kept = |path: &str| {
-            kept.contains(path) || (!was_sealed && (file_name(path) == BYTECODE || shared_deps.is_fresh(path)))
+        // A link cannot be made read-only, so one that must be protected is made anew.
+        let is_shared = |path: &str| {
+            shared_deps.is_fresh(&checkout, path)
+                && (!self.protects_dependencies || shared_deps.linked_folders().any(|folder| folder == path))
         };
+        let is_kept =
+            |path: &str| kept.contains(path) || (!was_sealed && (file_name(path) == BYTECODE || is_shared(path)));
         let changed = Checkout::of(tree, &checkout)?.write(manifest, is_kept)?;
         // Python reuses bytecode if the source has the same size and was modified in the same second.
         for folder in changed.iter().map(|path| checkout.join(parent_folder(path))).collect::<BTreeSet<_>>() {
@@ -169,7 +192,8 @@ impl ScratchCheckout {
         if !changed.is_empty() {
             built.clear();
         }
-        shared_deps.link_into(&checkout)?;
+        shared_deps.link_into(&checkout, &self.checkout_in_sandbox())?;
+        self.copy_fetched_links()?;
         files::clear(&self.temp())?;
         self.save()
     }
@@ -197,7 +221,9 @@ impl ScratchCheckout {
     pub fn keep_fetched_files(&mut self, tree: &Tree, shared_deps: &SharedDeps) -> Result<()> {
         let checkout = self.checkout();
         let strays = Checkout::of(tree, &checkout)?.strays(&self.state.manifest)?;
-        for path in strays.into_iter().filter(|path| file_name(path) != BYTECODE && !shared_deps.is_fresh(path)) {
+        for path in
+            strays.into_iter().filter(|path| file_name(path) != BYTECODE && !shared_deps.is_fresh(&checkout, path))
+        {
             let made = checkout.join(&path);
             let inside =
                 if made.is_symlink() { Vec::new() } else { private_paths_in(shared_deps.toolchains, &made, true) };
@@ -226,8 +252,9 @@ impl ScratchCheckout {
     }
 
     pub fn save(&self) -> Result<()> {
-        let path = self.folder.join("state.json");
-        let staged = self.folder.join("state.new");
+        let folder = if self.original.is_some() { &self.scratch } else { &self.folder };
+        let path = folder.join("state.json");
+        let staged = folder.join("state.new");
         let json = serde_json::to_vec(&self.state).map_err(std::io::Error::from);
         json.and_then(|json| std::fs::write(&staged, json))
             .and_then(|()| std::fs::rename(&staged, &path))
@@ -235,7 +262,7 @@ impl ScratchCheckout {
     }
 
     /// Adds this checkout's folders, except the build cache, to a sandbox policy.
-    pub fn policy(&self, mut policy: SandboxPolicy) -> Result<SandboxPolicy> {
+    pub fn policy(&self, mut policy: SandboxPolicy, shared_deps: &SharedDeps) -> Result<SandboxPolicy> {
         policy.set(&self.scratch, Access::Hidden);
         for path in [self.scratch.join("tree"), self.downloads(), self.helpers_folder()] {
             policy.set(&path, Access::Read);
@@ -249,22 +276,38 @@ impl ScratchCheckout {
             files::clear(&bundles)?;
             policy.set(&bundles, Access::Write);
         }
-        if self.visibility == Visibility::Sealed {
-            self.state.kept.iter().try_for_each(|path| make_read_only(&mut policy, &self.checkout().join(path)))?;
+        if self.protects_dependencies {
+            shared_deps
+                .linked_folders()
+                .try_for_each(|path| make_read_only(&mut policy, &self.checkout().join(path)))?;
+        }
+        let fetched = match &self.original {
+            Some(original) => {
+                policy.relocate(&self.scratch, &original.scratch);
+                &original.fetched_paths
+            }
+            None => &self.state.kept,
+        };
+        if self.visibility == Visibility::Sealed || self.protects_dependencies {
+            fetched.iter().try_for_each(|path| make_read_only(&mut policy, &self.checkout_in_sandbox().join(path)))?;
         }
         Ok(policy)
     }
 }
 
-/// Makes a fetched path read-only. It outlives a sealed run, so it must not be able to carry the sealed tests' text.
+/// Makes a dependency read-only. It outlives the command, so it must carry neither a sealed test's text nor a script's
+/// changes.
 fn make_read_only(policy: &mut SandboxPolicy, kept: &Path) -> Result<()> {
-    if kept.is_symlink() {
+    if kept.is_symlink() || !kept.exists() {
         return Ok(());
     }
     policy.set(kept, Access::Read);
     if kept.ends_with("node_modules") {
         for cache in [".cache", ".vite", ".vite-temp"].map(|name| kept.join(name)) {
-            files::clear(&cache)?;
+            // Another command may have its own cache mounted on an empty one.
+            if cache.is_symlink() || !cache.is_dir() || !files::entries(&cache)?.is_empty() {
+                files::clear(&cache)?;
+            }
             policy.set(&cache, Access::Scratch);
         }
     }

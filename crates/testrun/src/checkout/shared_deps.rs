@@ -35,9 +35,8 @@ pub struct SharedDeps {
     pub not_shared: Vec<String>,
     /// A `node_modules` above the project.
     outer_modules: Option<PathBuf>,
-    /// The paths that this process has put into the checkout. Those that an earlier process put there may be out of
-    /// date.
-    fresh: Mutex<BTreeSet<String>>,
+    /// The paths that this process has put into a checkout. Those that an earlier process put there may be out of date.
+    fresh: Mutex<BTreeSet<PathBuf>>,
 }
 
 impl SharedDeps {
@@ -128,8 +127,18 @@ impl SharedDeps {
     }
 
     /// Whether this process put the shared path into the checkout.
-    pub fn is_fresh(&self, path: &str) -> bool {
-        locked(&self.fresh).contains(path)
+    pub fn is_fresh(&self, checkout: &Path, path: &str) -> bool {
+        locked(&self.fresh).contains(&checkout.join(path))
+    }
+
+    /// Whether a path is a shared dependency, or lies in one.
+    pub fn covers(&self, path: &str) -> bool {
+        self.folders.iter().chain(&self.files).any(|shared| shared == path || strip_folder(shared, path).is_some())
+    }
+
+    /// Lists the shared paths that are real folders in a checkout. All others are links or copies.
+    pub fn linked_folders(&self) -> impl Iterator<Item = &str> {
+        self.folders.iter().map(String::as_str).filter(|path| file_name(path) == NODE_MODULES)
     }
 
     /// Maps a path in the user's working tree to the same path in the checkout. Shared dependencies and paths outside
@@ -152,12 +161,13 @@ impl SharedDeps {
         self.folders.iter().any(|folder| real.starts_with(self.root.join(folder)))
     }
 
-    /// Puts into the checkout each shared dependency that is not there yet.
-    pub fn link_into(&self, checkout: &Path) -> Result<()> {
-        if locked(&self.fresh).insert(OUTER_NODE_MODULES.to_owned()) {
+    /// Puts into the checkout each shared dependency that is not there yet. `seen_at` is the path at which
+    /// commands see the checkout.
+    pub fn link_into(&self, checkout: &Path, seen_at: &Path) -> Result<()> {
+        if locked(&self.fresh).insert(checkout.join(OUTER_NODE_MODULES)) {
             let target = checkout.with_file_name(NODE_MODULES);
             files::remove(&target)?;
-            self.outer_modules.iter().try_for_each(|source| self.link_node_modules(source, &target, checkout))?;
+            self.outer_modules.iter().try_for_each(|source| self.link_node_modules(source, &target, seen_at))?;
             self.link_path_dependencies(checkout)?;
         }
         for (path, source) in self.folders.iter().chain(&self.files).map(|path| (path, self.root.join(path))) {
@@ -168,11 +178,11 @@ impl SharedDeps {
                 continue;
             }
             match file_name(path) {
-                NODE_MODULES => self.link_node_modules(&source, &target, checkout)?,
+                NODE_MODULES => self.link_node_modules(&source, &target, seen_at)?,
                 "Cargo.lock" => files::replace(&target, FileContents::read(&source)?.unwrap_or_default().bytes)?,
                 _ => files::link(&source.canonicalize().map_err(Error::io("read", &source))?, &target)?,
             }
-            locked(&self.fresh).insert(path.to_owned());
+            locked(&self.fresh).insert(target);
         }
         Ok(())
     }

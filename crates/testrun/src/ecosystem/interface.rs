@@ -1,9 +1,10 @@
 //! The `Ecosystem` trait, which holds all that bugjury knows about one language's tests.
 //!
-//! To support another language, copy the `go` folder, and write three things in it:
+//! To support another language, copy the `go` folder, and write four things in it:
 //! - a `Toolchain`, which lists the language's files, variables and folders. Move any that `common_toolchain.rs` has.
 //! - a `Runner` for each test runner. It has a `name`, finds the runner and the dependencies in `prepare`, and runs the
 //!   selected tests in `run`, where it reports how each ended.
+//! - a `ScriptSupport`, which prepares the scripts of experiments.
 //! - an implementation of this trait.
 //!
 //! Then add one entry to `ECOSYSTEMS` in `mod.rs`. The symbol index needs no change. Without any of this, a project can
@@ -20,7 +21,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use crate::result::TestId;
-use crate::runner::{RunnerChoice, RunnerContext};
+use crate::runner::{RunnerChoice, RunnerContext, ScriptSupport};
 use crate::source::{LineRange, UsageGraph, is_data, locate_by_titles};
 use crate::toolchain::Toolchain;
 
@@ -32,6 +33,8 @@ pub trait Ecosystem: Sync {
 
     /// Chooses the runner of a test file. Every ecosystem is asked, and returns `None` for a file that is not its own.
     fn runner_for(&self, tree: &Tree, file: &str) -> Result<Option<RunnerChoice>>;
+
+    fn scripts(&self) -> &'static dyn ScriptSupport;
 
     /// Prepares any command that fetches dependencies, such as `[bug] setup`, to fetch this ecosystem's.
     fn prepare_fetch(&self, _context: &mut RunnerContext) -> Result<()> {

@@ -15,6 +15,11 @@ pub fn is_test_in(tree: &Tree, path: &str) -> Result<bool> {
     ecosystem_of(path).map_or(Ok(true), |ecosystem| ecosystem.is_really_a_test(tree, path))
 }
 
+/// Whether a file is in a language whose tests can sit among its source.
+pub fn has_inline_tests(path: &str) -> bool {
+    ecosystem_of(path).is_some_and(|ecosystem| ecosystem.inline_tests().is_some())
+}
+
 /// Returns the way to separate a source file's inline tests. Returns `None` for a test file, or if the language has no
 /// such tests.
 pub fn inline_tests(tree: &Tree, path: &str) -> Result<Option<&'static dyn InlineTests>> {

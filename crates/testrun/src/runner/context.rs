@@ -125,7 +125,7 @@ impl RunnerContext<'_> {
 
     pub fn run(&self, purpose: CommandPurpose, line: &CommandLine) -> Result<ProcessOutput> {
         let Self { settings, sandbox, allow_list, cancel, .. } = self;
-        let mut policy = self.scratch.policy(allow_list.policy.clone())?;
+        let mut policy = self.scratch.policy(allow_list.policy.clone(), self.shared_deps)?;
         if purpose == CommandPurpose::Fetch {
             policy.network = true;
             policy.set(&self.scratch.downloads(), Access::Write);
@@ -146,7 +146,7 @@ impl RunnerContext<'_> {
         let timeout = if purpose == CommandPurpose::Test { settings.test_timeout } else { settings.build_timeout };
         let launch = SandboxedCommand {
             words: &line.0,
-            folder: &self.absolute_path(self.folder),
+            folder: &self.scratch.checkout_in_sandbox().join(self.folder),
             variables: &Vec::from_iter(variables),
             limit: timeout.duration(),
         };
@@ -219,10 +219,10 @@ impl RunnerContext<'_> {
     }
 
     /// Removes colours, secrets and objects' addresses, and makes paths relative to the root of the tree.
-    fn sanitize(&self, printed: &str) -> String {
+    pub fn sanitize(&self, printed: &str) -> String {
         static ADDRESS: LazyLock<Regex> = LazyLock::new(|| text::pattern(r" at 0x[0-9a-fA-F]{8,}>"));
         let printed = &ADDRESS.replace_all(printed, ">");
-        let checkout = format!("{}/", self.scratch.checkout().display());
+        let checkout = format!("{}/", self.scratch.checkout_in_sandbox().display());
         let printed =
             console::strip_ansi_codes(printed).replace(&format!("file://{checkout}"), "").replace(&checkout, "");
         secret::mask(&self.allow_list.secrets.mask(printed.trim_matches(['\n', '\r']).trim_end()))

@@ -1,5 +1,7 @@
 //! Runs a command that gets dependencies. Only such a command has the network.
 
+use std::ffi::OsString;
+
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::text;
 
@@ -21,7 +23,14 @@ impl RunnerContext<'_> {
         let allow_list = self.allow_list;
         let toolchains = self.shared_deps.toolchains;
         let is_trusted = self.scratch.has_trusted_downloads;
-        self.variables.extend(allow_list.registries.variables(is_trusted));
+        // The user's own settings must not turn back on the scripts that this fetch has turned off.
+        let is_fixed = |name: &OsString| {
+            let mut fixed = toolchains.pairs(|toolchain| toolchain.no_script_values);
+            fixed.any(|(fixed, _)| name.eq_ignore_ascii_case(fixed) && self.variable(fixed).is_some())
+        };
+        let of_registries: Vec<_> =
+            allow_list.registries.variables(is_trusted).into_iter().filter(|(name, _)| !is_fixed(name)).collect();
+        self.variables.extend(of_registries);
         allow_list.fill_home(&self.scratch.home(), is_trusted)?;
         let downloads = self.scratch.downloads();
         let download_caches = || toolchains.pairs(|toolchain| toolchain.download_caches);

@@ -7,8 +7,12 @@ use bugjury_core::finding::JuryVerdict;
 use bugjury_core::text::{self, count};
 
 use super::candidate_pool::PROSE_BYTES;
+use super::method::HuntMode;
 use super::proof::ProofStatus;
-use super::report::{ConfirmedBug, DropReason, HuntReport, HuntStats, Novelty, UnconfirmedFinding, UncoveredCode};
+use super::report::{
+    ConfirmedBug, DropReason, ExperimentsSummary, HuntReport, HuntStats, Novelty, UnconfirmedFinding, UncoveredCode,
+};
+use super::test_comparison::TestComparison;
 use super::verdicts::JudgedCandidate;
 use super::workflow::Hunt;
 
@@ -18,11 +22,12 @@ impl Hunt {
         let confirmed_bugs = self.bugs();
         let fixed = self.fixed(&confirmed_bugs);
         let survivors: HashSet<_> = self.survivors().into_iter().map(|bug| bug.id).collect();
-        let overturned = self.second_juries().filter(|(_, second)| second.jury.verdict() == JuryVerdict::Killed);
+        let overturned = self.second_juries().filter(|(_, second)| second.case.verdict() == JuryVerdict::Killed);
         let overturned = overturned.filter(|(id, _)| survivors.contains(*id)).count();
         let after_semantic_dedup = confirmed_bugs.iter().filter(|bug| survivors.contains(&bug.id)).count();
-        let is_pre_existing =
-            |bug: &ConfirmedBug| bug.proof.as_ref().is_some_and(|proof| proof.status == ProofStatus::PreExisting);
+        let is_pre_existing = |bug: &ConfirmedBug| {
+            bug.pre_existing || bug.proof.as_ref().is_some_and(|proof| proof.status == ProofStatus::PreExisting)
+        };
         let (pre_existing, bugs): (Vec<_>, _) = confirmed_bugs.into_iter().partition(is_pre_existing);
         // The model wrote its summary before the proofs were known.
         let synthesis = self.synthesis.as_ref().filter(|_| overturned == 0 && pre_existing.is_empty());
@@ -31,8 +36,8 @@ impl Hunt {
         let stats = HuntStats {
             rapid_spawned: self.fleet.rapid_spawned,
             deep_spawned: self.fleet.deep_spawned,
-            voted: self.first_juries().count(),
-            confirmed: self.first_juries().filter(|it| it.jury.verdict() == JuryVerdict::Confirmed).count()
+            voted: self.first_juries().filter(|it| it.case.ruling.is_none()).count(),
+            confirmed: self.first_juries().filter(|it| it.case.verdict() == JuryVerdict::Confirmed).count()
                 - overturned,
             killed: killed.len(),
             after_semantic_dedup,
@@ -51,8 +56,14 @@ impl Hunt {
             incomplete_because: Vec::new(),
             stopped: totals.stopped,
             scope: self.plan.scope.clone(),
+            effort: self.plan.settings.effort,
+            experiments: match self.comparison.as_ref().and_then(|comparison| comparison.problem.clone()) {
+                Some(problem) => ExperimentsSummary { enabled: false, reason: Some(problem) },
+                None => self.plan.experiments.clone(),
+            },
             bugs,
             pre_existing,
+            changed_tests: self.comparison.iter().flat_map(|comparison| comparison.changed.clone()).collect(),
             since: earlier.map(|earlier| earlier.run.clone()),
             gone: self.gone(),
             fixed,
@@ -74,11 +85,16 @@ impl Hunt {
             .map(|synthesis| text::clip(synthesis.summary.trim(), PROSE_BYTES))
             .filter(|summary| !summary.is_empty());
         report.summary = written.map_or_else(|| summary_from_counts(&report), Into::into);
+        if let HuntMode::Tests { advice } = &self.plan.mode {
+            report.incomplete_because.push(format!("No model has read the change. {advice}"));
+            report.incomplete_because.extend(self.comparison.iter().flat_map(|comparison| comparison.gap.clone()));
+            report.summary = self.comparison.as_ref().map_or("No test was run.".into(), TestComparison::summary);
+        }
         if earlier.is_some() {
             let new = report.bugs.iter().filter(|bug| bug.state == Novelty::New).count();
             let open = report.bugs.len() - new;
             let gone = report.gone.len();
-            let details = if self.cases.is_empty() { "" } else { &report.summary };
+            let details = if report.stats.voted == 0 { "" } else { &report.summary };
             report.summary = format!("Since the last hunt: {new} new, {open} still open, {gone} gone. {details}")
                 .trim_end()
                 .to_owned();
@@ -102,29 +118,23 @@ impl Hunt {
                 description: candidate.description.clone(),
                 severity: candidate.severity,
                 finder: candidate.finder.clone(),
-                vote: judged.jury.tally(),
+                vote: judged.case.jury.tally(),
                 evidence: judged.evidence(against).or(judged.evidence(!against)).unwrap_or_default(),
+                intended: judged.case.jury.deciding_intent().filter(|_| against),
+                experiment: judged.case.experiment.clone(),
             }
         };
         // A bug from an earlier hunt that is killed here has been fixed, so it is not listed as a false alarm.
         let first = self.first_juries().filter(|judged| verdict != JuryVerdict::Killed || judged.was().is_none());
         let all = first.chain(self.second_juries().map(|(_, second)| second));
-        let mut all: Vec<_> = all.filter(|judged| judged.jury.verdict() == verdict).map(to_finding).collect();
+        let mut all: Vec<_> = all.filter(|judged| judged.case.verdict() == verdict).map(to_finding).collect();
         all.sort_by(|a, b| (a.severity, &a.file, a.line).cmp(&(b.severity, &b.file, b.line)));
         all
     }
 
     /// Returns the changed code that no finder read. Consecutive entries with the same file and reason are joined.
     fn uncovered(&self) -> Vec<UncoveredCode> {
-        let mut unread = Vec::new();
-        for (index, shard) in self.plan.shards.iter().enumerate() {
-            if !self.scanned.contains(&index) {
-                unread.extend(shard.parts.iter().map(|part| part.uncovered("no scanner answered for it")));
-            } else if !self.analysed.contains(&index) {
-                let source = shard.parts.iter().filter(|part| part.is_source());
-                unread.extend(source.map(|part| part.uncovered("no analyst answered for it")));
-            }
-        }
+        let unread = self.fleet.unread(&self.plan);
         let mut joined: Vec<UncoveredCode> = Vec::new();
         for gap in self.plan.uncovered.iter().cloned().chain(unread) {
             match joined.last_mut().filter(|last| last.file == gap.file && last.reason == gap.reason) {
@@ -200,8 +210,7 @@ fn summary_from_counts(report: &HuntReport) -> String {
         }
     };
     if !report.pre_existing.is_empty() {
-        summary +=
-            &format!(" Tests show that the change did not bring in {}.", count(report.pre_existing.len(), "bug"));
+        summary += &format!(" The change did not bring in {}.", count(report.pre_existing.len(), "bug"));
     }
     if let untried @ 1.. = report.dropped.len() - stats.naive_dupes {
         summary += &format!(" {} got no jury.", count(untried, "other finding"));

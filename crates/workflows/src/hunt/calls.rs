@@ -11,24 +11,22 @@ use bugjury_engine::call::{AnswerCheck, Call, Prompt, Tier, render, schema_of};
 use serde_json::{Value, json};
 
 use super::candidate::Candidate;
-use super::candidate_pool::{CandidatePool, FinderAnswer};
+use super::candidate_pool::{CandidatePool, FinderAnswer, PROSE_BYTES};
+use super::case::{JuryCase, JuryReason};
+use super::experiment;
 use super::fleet::{Finder, Pass};
-use super::jury::{JuryReason, Vote};
 use super::plan::{HuntPlan, INSTRUCTIONS};
 use super::report::ConfirmedBug;
 use super::scope::ScopeKind;
 use super::shard::Shard;
 use super::synthesis::Synthesis;
+use super::vote::Vote;
 
 pub const SYNTHESIS: &str = "synthesis";
 
-/// Returns the maximum number of new candidates that are taken from one finder's answer.
-pub fn max_findings(pass: Pass) -> usize {
-    match pass {
-        Pass::Rapid => 12,
-        Pass::Deep => 3,
-    }
-}
+/// The checks of the juror's prompt that each seat begins with, so that five samples of one model do not all make the same
+/// mistake. The first two seats can decide by themselves, so they get the checks that most false alarms fail.
+const SEATS: [&str; 5] = ["there", "intended", "handled", "matters", "fair"];
 
 pub struct HuntCalls {
     instructions: Arc<str>,
@@ -38,6 +36,9 @@ pub struct HuntCalls {
     /// The files that appear in any shard.
     files: BTreeSet<String>,
     claims_room: usize,
+    may_experiment: bool,
+    /// Whether jurors are asked if the author meant it, and if the fault was there before.
+    asks_about_origin: bool,
 }
 
 impl HuntCalls {
@@ -57,6 +58,8 @@ impl HuntCalls {
             whole_files: plan.scope.kind == ScopeKind::Paths,
             files: plan.shards.iter().flat_map(|shard| &shard.parts).map(|part| part.file.clone()).collect(),
             claims_room: plan.claims_room,
+            may_experiment: plan.experiments.enabled,
+            asks_about_origin: plan.has_current_rules,
         }
     }
 
@@ -71,43 +74,39 @@ impl HuntCalls {
         let claims = claims.iter().map(|(file, line, title)| format!("{}: {title}", place(file, *line)));
         let rules = render(
             include_str!("prompts/finder_rules.md"),
-            &json!({"claimed": lines_that_fit(claims.collect(), self.claims_room)}),
+            &json!({"claimed": lines_that_fit(claims.collect(), self.claims_room), "may_experiment": self.may_experiment}),
         );
-        let parts = lines_that_fit(finder.parts.iter().map(ToString::to_string).collect(), self.claims_room);
-        let max = max_findings(finder.pass);
-        let (role, tier, task) = match finder.pass {
-            Pass::Rapid => (
-                Role::Rapid,
-                Tier::Fast,
-                render(include_str!("prompts/rapid.md"), &json!({"parts": parts, "most": max, "rules": rules})),
-            ),
-            Pass::Deep => (
-                Role::Deep,
-                Tier::Deep,
-                render(include_str!("prompts/deep.md"), &json!({"part": parts[0], "most": max, "rules": rules})),
-            ),
+        let variables = json!({
+            "parts": lines_that_fit(finder.parts.iter().map(ToString::to_string).collect(), self.claims_room),
+            "is_assigned": finder.assignment.is_some(),
+            "most": finder.max_findings(),
+            "may_experiment": self.may_experiment,
+            "whole_files": self.whole_files,
+            "rules": rules,
+        });
+        let (role, tier, template) = match finder.pass {
+            Pass::Rapid => (Role::Rapid, Tier::Fast, include_str!("prompts/rapid.md")),
+            Pass::Deep => (Role::Deep, Tier::Deep, include_str!("prompts/deep.md")),
+            Pass::Baseline => (Role::Deep, Tier::Deep, include_str!("prompts/baseline.md")),
         };
+        let mut schema = schema_of::<FinderAnswer>();
+        keep_field_if(&mut schema["properties"]["bugs"]["items"], "experiment", self.may_experiment);
         let subject = json!({"parts": finder.parts, "claimed": claimed.len()});
         Call {
             tier,
             checks: vec![AnswerCheck::Locates { list: "bugs".into() }],
-            ..self.call(&finder.id, role, finder.shard, subject, task, schema_of::<FinderAnswer>())
+            ..self.call(&finder.id, role, finder.shard, subject, render(template, &variables), schema)
         }
     }
 
     /// Builds the call that asks the juror in `seat` to vote on the candidate with this `number`.
-    pub fn juror(
-        &self,
-        number: usize,
-        seat: usize,
-        candidate: &Candidate,
-        (shard, reason): (usize, &JuryReason),
-        urgent: bool,
-    ) -> Call {
+    pub fn juror(&self, number: usize, seat: usize, candidate: &Candidate, case: &JuryCase) -> Call {
         let Candidate { spot: location, title, description, severity, category, .. } = candidate;
-        // Each seat starts with a different check, so that five samples of one model do not all make the same mistake.
-        // The first two seats can kill a finding by themselves, so they get the checks that most false alarms fail.
-        let first_checks: &[usize] = if self.whole_files { &[1, 2, 3, 4, 5] } else { &[1, 2, 6, 3, 4] };
+        let JuryCase { reason, experiment: result, .. } = case;
+        let dissent = case.jury.dissent().map(|(seat, vote)| {
+            let tried = case.counter_experiments.get(&seat).map(experiment::for_model);
+            format!("{}\n\n{}", text::clip(&vote.evidence, PROSE_BYTES), tried.unwrap_or_default())
+        });
         let variables = json!({
             "claim": format!("Place: {}\nSeverity: {severity} ({category})\nClaim: {title}\n\n{description}", text::escape_controls(&place(&location.file, location.line))),
             "excerpt": location.excerpt.numbered().map(|(line, code)| format!("{line:>5}   {code}\n")).collect::<String>(),
@@ -115,12 +114,25 @@ impl HuntCalls {
             "whole_files": self.whole_files,
             "is_retrial": matches!(reason, JuryReason::Pushed),
             "green_test": if let JuryReason::GreenTest { test_text, .. } = reason { Some(test_text) } else { None },
-            "first_check": first_checks[seat % first_checks.len()],
+            "first_check": SEATS[seat % SEATS.len()],
+            "checks_script": seat < 2,
+            "may_experiment": self.may_experiment,
+            "experiment": result.as_ref().map(experiment::for_model),
+            "status": result.as_ref().map(|result| result.status),
+            "is_shown": case.is_shown(),
+            "dissent": dissent,
+            "asks_about_origin": self.asks_about_origin,
         });
         let subject = json!({"file": location.file, "line": location.line, "title": title, "description": description});
+        let mut schema = schema_of::<Vote>();
+        keep_field_if(&mut schema, "experiment", self.may_experiment);
+        keep_field_if(&mut schema, "intended", self.asks_about_origin);
+        keep_field_if(&mut schema, "pre_existing", self.asks_about_origin && !self.whole_files);
+        let mut checks = vec![AnswerCheck::Cites { field: "evidence".into() }];
+        checks.extend(self.asks_about_origin.then(|| AnswerCheck::Quotes { field: "intended".into() }));
         let task = render(include_str!("prompts/juror.md"), &variables);
-        let call = self.call(&format!("vote-{number}-{seat}"), Role::Vote, shard, subject, task, schema_of::<Vote>());
-        Call { seat: Some(seat), urgent, checks: vec![AnswerCheck::Cites { field: "evidence".into() }], ..call }
+        let call = self.call(&format!("vote-{number}-{seat}"), Role::Vote, case.shard, subject, task, schema);
+        Call { seat: Some(seat), checks, ..call }
     }
 
     /// Builds the call that summarises the confirmed bugs and groups those that share a root cause.
@@ -153,6 +165,13 @@ impl HuntCalls {
             context: self.contexts[shard].clone(),
             task: task.trim_end().into(),
         };
-        Call::new(id.to_owned(), role, subject, prompt, schema)
+        Call { may_experiment: self.may_experiment, ..Call::new(id.to_owned(), role, subject, prompt, schema) }
+    }
+}
+
+/// Removes an optional field from an object's schema, unless the call asks for it.
+fn keep_field_if(schema: &mut Value, field: &str, is_asked: bool) {
+    if let Some(fields) = schema["properties"].as_object_mut() {
+        fields.retain(|name, _| is_asked || name != field);
     }
 }

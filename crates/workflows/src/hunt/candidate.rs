@@ -5,6 +5,7 @@ use bugjury_core::git::Location;
 use bugjury_core::text;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::report::ConfirmedBug;
 
@@ -19,6 +20,8 @@ pub struct Finding {
     pub description: String,
     pub severity: Severity,
     pub category: Option<Category>,
+    /// It is checked only when it is run, so that a bad experiment does not cost the finding.
+    pub experiment: Option<Map<String, Value>>,
 }
 
 /// A finding whose file and line exist.

@@ -14,6 +14,7 @@ use bugjury_core::git::Location;
 use bugjury_core::text;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::candidate::{Candidate, Finding};
 use super::known_findings::KnownFindings;
@@ -42,6 +43,9 @@ pub struct CandidatePool {
 impl CandidatePool {
     /// Takes at most `max_new` new candidates from one answer, most severe first, and records why the rest are dropped.
     /// Once the pool holds `budget` candidates, only high and critical findings are added.
+    ///
+    /// Returns the answer's experiments, each with the number of its candidate. A duplicate's is for the candidate that it
+    /// repeats.
     pub fn add_findings(
         &mut self,
         finder: &str,
@@ -49,7 +53,8 @@ impl CandidatePool {
         locations: &[Option<Location>],
         max_new: usize,
         budget: usize,
-    ) {
+    ) -> Vec<(usize, Value)> {
+        let mut experiments = Vec::new();
         let mut located: Vec<_> = findings
             .bugs
             .into_iter()
@@ -81,7 +86,10 @@ impl CandidatePool {
                 let candidate =
                     Candidate::new(location, title, description, finding.severity, category, finder.to_owned());
                 dropped.duplicate_of = self.duplicate_of(&candidate);
-                dropped.reason = if dropped.duplicate_of.is_some() {
+                let mut offer_to =
+                    |number| experiments.extend(finding.experiment.clone().map(|it| (number, it.into())));
+                dropped.reason = if let Some(original) = &dropped.duplicate_of {
+                    offer_to(original.candidate);
                     DropReason::Duplicate
                 } else if let Some(known) = self.already_judged.covering(&candidate) {
                     known.reason
@@ -90,12 +98,36 @@ impl CandidatePool {
                 } else if self.candidates.len() >= full_at {
                     DropReason::Surplus
                 } else {
+                    offer_to(self.candidates.len());
                     self.candidates.push(candidate);
                     continue;
                 };
             }
             self.dropped.push(dropped);
         }
+        experiments
+    }
+
+    /// Adds a candidate that no other can repeat, unless the user has dismissed it or the pool holds `budget`. Returns
+    /// whether it was added.
+    pub fn add_distinct(&mut self, candidate: Candidate, budget: usize) -> bool {
+        let settled = self.already_judged.covering(&candidate).map(|known| known.reason);
+        let Some(reason) = settled.or((self.candidates.len() >= budget).then_some(DropReason::Budget)) else {
+            self.candidates.push(candidate);
+            return true;
+        };
+        let Candidate { spot: Location { file, line, .. }, title, description, severity, finder, .. } = candidate;
+        self.dropped.push(DroppedFinding {
+            file,
+            line,
+            title,
+            description,
+            severity,
+            finder,
+            reason,
+            duplicate_of: None,
+        });
+        false
     }
 
     /// Finds an existing candidate that is nearby, says the same thing, and is at least as severe.

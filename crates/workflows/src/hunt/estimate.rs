@@ -1,13 +1,14 @@
 //! Builds the result of `hunt --dry-run`: the scope, the shards and a rough cost. It calls no model.
 
+use bugjury_core::config::Effort;
 use bugjury_engine::model::models::{BYTES_PER_TOKEN, Model, Models};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::fleet;
 use super::plan::{self, HuntPlan};
 use super::report::{Scope, UncoveredCode};
 use super::shard::{Shard, ShardPart};
+use super::{assignments, fleet};
 
 // Assumed, not measured: a call takes four turns, and each adds this much tool output and reply.
 const TURNS: u64 = 4;
@@ -60,7 +61,7 @@ impl HuntDryRun {
         let settings = &plan.settings;
         let scanners = fleet::scanners(&plan);
         let forecast = |analysts: usize, juries: usize| {
-            let seats = (0..settings.votes).map(|seat| (models.at_seat(seat), juries, 0));
+            let seats = (0..settings.seats()).map(|seat| (models.at_seat(seat), juries, 0));
             let work = [
                 (&models.fast, scanners, scanners),
                 (&models.deep, analysts + usize::from(juries > 1), settings.fleet.max(shards.len())),
@@ -75,7 +76,11 @@ impl HuntDryRun {
             }
         };
         let with_source = plan.shards.iter().filter(|shard| shard.has_source()).count();
-        let analysts = (settings.fleet + settings.dry_streak - 1).max(with_source);
+        let passes = settings.dry_limit().unwrap_or(0);
+        let analysts = match settings.effort {
+            Effort::Standard => assignments::divide(&plan.shards).len().max(passes),
+            Effort::Thorough => (settings.fleet + passes - 1).max(with_source),
+        };
         let estimate =
             Estimate { low: forecast(analysts, 0), high: forecast(2 * analysts, settings.verify_budget.min(10_000)) };
         Self {

@@ -1,4 +1,4 @@
-//! Finds the earlier hunt in the journal that a new one can build on.
+//! Finds earlier hunts and their bugs in the journal.
 
 use bugjury_core::error::Result;
 use bugjury_core::event::{ReportStatus, RunKind};
@@ -11,7 +11,7 @@ use bugjury_engine::run::{INPUTS, stored_report};
 use super::diffs::ScopeDiffs;
 use super::incremental::EarlierHunt;
 use super::inputs::HuntInputs;
-use super::report::HuntReport;
+use super::report::{ConfirmedBug, HuntReport};
 
 /// Returns the run id of the newest hunt for which `fits` is true, and its report if it has one.
 pub fn latest_hunt(
@@ -29,6 +29,18 @@ pub fn latest_hunt(
     Ok(None)
 }
 
+/// Returns the newest report of a bug for which `fits` is true.
+pub fn latest_bug(context: &CommandContext, fits: impl Fn(&ConfirmedBug) -> bool) -> Result<Option<ConfirmedBug>> {
+    let journal = context.journal()?;
+    for row in journal.runs()? {
+        let report = stored_report::<HuntInputs>(journal.log(&row.id))?;
+        if let Some(bug) = report.iter().flat_map(HuntReport::all_bugs).find(|bug| fits(bug)) {
+            return Ok(Some(bug.clone()));
+        }
+    }
+    Ok(None)
+}
+
 /// Carries over the verdicts of the branch's last complete hunt, and narrows `diffs` to what is left to hunt. Returns
 /// `None` if there is no hunt to build on.
 pub fn earlier_hunt(
@@ -37,6 +49,7 @@ pub fn earlier_hunt(
     recipe: &str,
     change: &Change,
     diffs: &mut ScopeDiffs,
+    may_experiment: bool,
 ) -> Result<Option<EarlierHunt>> {
     let found = latest_hunt(context, |(row, log), inputs| {
         let fits =
@@ -53,7 +66,7 @@ pub fn earlier_hunt(
             return Ok(None);
         }
     }
-    let earlier = EarlierHunt::carry(&report, change, diffs)?;
+    let earlier = EarlierHunt::carry(&report, change, diffs, may_experiment)?;
     let kept = count(earlier.open.len() + earlier.killed.len(), "verdict");
     let again = earlier.retrials.len();
     context.notice(format!("Building on run {run}: {kept} kept, {again} to try again."));

@@ -6,17 +6,21 @@ use bugjury_core::config::BugSettings;
 use bugjury_core::error::Result;
 use bugjury_core::event::{RunKind, RunTotals};
 use bugjury_core::finding::Severity;
-use bugjury_core::git::Revisions;
+use bugjury_core::git::{Change, Revisions};
 use bugjury_engine::context::CommandContext;
 use bugjury_engine::model::models::Models;
 use bugjury_engine::run::{RunInputs, Worker};
-use bugjury_engine::tools::CallEnvironment;
+use bugjury_engine::tools::{CallEnvironment, ExperimentLedger, ExperimentTools};
 use bugjury_testrun::TestExecutor;
+use bugjury_testrun::experiment::ExperimentSettings;
 use serde::{Deserialize, Serialize};
 
+use super::jobs::HuntWorker;
+use super::method::HuntMode;
 use super::plan::HuntPlan;
 use super::prover::Prover;
-use super::report::HuntReport;
+use super::report::{ExperimentsSummary, HuntReport};
+use super::test_comparison::TestComparer;
 use super::workflow::Hunt;
 
 #[derive(Serialize, Deserialize)]
@@ -35,6 +39,9 @@ pub struct HuntInputs {
     pub is_trial: bool,
     /// How tests are run, if the bugs are to be proved.
     pub proving: Option<BugSettings>,
+    /// How the change's code is run, if it may be.
+    #[serde(default)]
+    pub running: Option<ExperimentSettings>,
     /// The number of the pull request on which the report is posted.
     pub post: Option<u64>,
 }
@@ -49,7 +56,7 @@ impl RunInputs for HuntInputs {
     }
 
     fn models(&self) -> Option<&Models> {
-        Some(&self.models)
+        (!matches!(self.plan.mode, HuntMode::Tests { .. })).then_some(&self.models)
     }
 
     fn workflow(&self) -> Hunt {
@@ -60,14 +67,33 @@ impl RunInputs for HuntInputs {
         self.executor_for(context, Some(&self.revisions.head))
     }
 
-    fn worker(&self, context: &CommandContext, environment: &CallEnvironment) -> Result<Option<Arc<dyn Worker>>> {
-        let Some(head) = environment.edit_tools.clone() else { return Ok(None) };
-        let base = self.executor_for(context, self.revisions.base.as_deref())?;
-        Ok(Some(Arc::new(Prover { head, base })))
+    fn experiments(&self, context: &CommandContext, run: &str, change: &Arc<Change>) -> Option<ExperimentTools> {
+        let files = match change.revisions.base {
+            Some(_) => change.files.iter().map(|file| file.path().to_owned()).collect(),
+            None => self.plan.scope.files.clone(),
+        };
+        Some(ExperimentTools::new(run, change.clone(), files, self.running.clone()?, context.interrupt.clone()))
     }
 
-    fn report(&self, _: &CommandContext, hunt: &Hunt, totals: RunTotals) -> Result<Option<HuntReport>> {
-        Ok(Some(hunt.report(totals)))
+    fn worker(&self, context: &CommandContext, environment: &CallEnvironment) -> Result<Option<Arc<dyn Worker>>> {
+        let base = self.executor_for(context, self.revisions.base.as_deref())?;
+        let comparer = self.running.clone().map(|settings| TestComparer {
+            change: environment.change.clone(),
+            settings,
+            cancel: context.interrupt.clone(),
+        });
+        let prover = environment.edit_tools.clone().map(|head| Prover { head, base });
+        Ok(Some(Arc::new(HuntWorker { prover, experiments: environment.experiments.clone(), comparer })))
+    }
+
+    fn report(&self, context: &CommandContext, hunt: &Hunt, totals: RunTotals) -> Result<Option<HuntReport>> {
+        let journal = context.journal()?;
+        let ledger = totals.run.as_ref().map(|run| ExperimentLedger::read(journal.log(run))).transpose()?;
+        let mut report = hunt.report(totals);
+        if let Some(ExperimentLedger { count, stop_reason: reason @ Some(_), .. }) = ledger {
+            report.experiments = ExperimentsSummary { enabled: count > 0, reason };
+        }
+        Ok(Some(report))
     }
 }
 

@@ -4,22 +4,19 @@
 //! default, and confirmed once so many have upheld it that the rest cannot kill it. A juror whose call fails counts for
 //! neither side and is not replaced, so a finding can stay undecided. It is then listed apart, and the hunt is
 //! incomplete.
+//!
+//! A finding whose script sees the fault gets a short jury. If its two seats agree, that decides. If they differ, all the
+//! other seats are asked, and are shown the refutation.
 
 use std::ops::Range;
 
 use bugjury_core::config::{HuntSettings, JuryMode};
-use bugjury_core::finding::{Confidence, JuryVerdict, Severity};
-use schemars::JsonSchema;
-use serde::Deserialize;
+use bugjury_core::finding::{JuryVerdict, Severity};
 
-// The evidence comes first, so that a model that writes in this order reasons before it decides.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-pub struct Vote {
-    pub evidence: String,
-    pub refuted: bool,
-    pub confidence: Confidence,
-    pub severity: Option<Severity>,
-}
+use super::vote::Vote;
+
+/// The seats of a short jury, unless it takes more refutations than that to kill.
+const SHORT_SEATS: usize = 2;
 
 #[derive(Clone, Debug)]
 enum Seat {
@@ -33,13 +30,44 @@ pub struct Jury {
     size: usize,
     refutations_to_kill: usize,
     mode: JuryMode,
+    may_be_short: bool,
+    /// How many seats decide if they agree. It is set once the jury is short.
+    short_seats: Option<usize>,
     /// The seats that have been asked.
     seats: Vec<Seat>,
 }
 
 impl Jury {
     pub fn new(settings: &HuntSettings) -> Self {
-        Self { size: settings.votes, refutations_to_kill: settings.refutations, mode: settings.jury, seats: Vec::new() }
+        Self {
+            size: settings.seats(),
+            refutations_to_kill: settings.refutations,
+            mode: settings.jury_mode(),
+            may_be_short: settings.has_short_juries(),
+            short_seats: None,
+            seats: Vec::new(),
+        }
+    }
+
+    /// Makes this a short jury, if the settings allow one. Votes that were cast stand.
+    pub fn shorten(&mut self) {
+        self.short_seats = self.may_be_short.then(|| SHORT_SEATS.max(self.refutations_to_kill));
+    }
+
+    /// Returns the votes of the short jury, once all its seats have voted.
+    fn short_votes(&self) -> Option<Vec<&Vote>> {
+        let seats = self.seats.get(..self.short_seats?)?;
+        seats.iter().map(|seat| if let Seat::Voted(vote) = seat { Some(vote) } else { None }).collect()
+    }
+
+    /// Returns the refutation that has split the short jury, with its seat.
+    pub fn dissent(&self) -> Option<(usize, &Vote)> {
+        self.short_votes()?.into_iter().enumerate().find(|(_, vote)| vote.refuted)
+    }
+
+    /// Returns whether any seat has been asked.
+    pub fn has_begun(&self) -> bool {
+        !self.seats.is_empty()
     }
 
     /// Returns the seats to ask next, and marks them as asked. The range is empty while votes are pending, and once the
@@ -56,6 +84,12 @@ impl Jury {
         let unasked = self.size - self.seats.len();
         let to_kill = self.refutations_to_kill.saturating_sub(self.refuting());
         let to_confirm = self.upholds_needed().saturating_sub(self.upholding());
+        match self.short_seats {
+            Some(_) if self.verdict() != JuryVerdict::Undecided => return 0,
+            Some(short) if self.seats.len() < short => return short - self.seats.len(),
+            Some(_) if self.dissent().is_some() => return unasked,
+            _ => {}
+        }
         match self.mode {
             JuryMode::Full if self.seats.is_empty() => self.refutations_to_kill,
             JuryMode::Full if to_kill == 0 => 0,
@@ -79,7 +113,9 @@ impl Jury {
     pub fn verdict(&self) -> JuryVerdict {
         if self.refuting() >= self.refutations_to_kill {
             JuryVerdict::Killed
-        } else if self.upholding() >= self.upholds_needed() {
+        } else if self.upholding() >= self.upholds_needed()
+            || (self.short_votes().is_some() && self.dissent().is_none())
+        {
             JuryVerdict::Confirmed
         } else {
             JuryVerdict::Undecided
@@ -91,9 +127,22 @@ impl Jury {
         format!("{}-{}", self.upholding(), self.refuting())
     }
 
-    /// Returns the most confident of the refuting or of the upholding votes. In a tie, the lowest seat wins.
+    /// Returns the most confident of the refuting or of the upholding votes. In a tie, the lowest seat wins. A vote that
+    /// was overruled is taken only if there is no other.
     pub fn strongest(&self, refuted: bool) -> Option<&Vote> {
-        self.votes_where(refuted).min_by_key(|vote| vote.confidence)
+        self.votes_where(refuted).min_by_key(|vote| (vote.is_overruled, vote.confidence))
+    }
+
+    /// Returns whether every upholding juror says that the fault was there before the change.
+    pub fn finds_it_pre_existing(&self) -> bool {
+        self.upholding() > 0 && self.votes_where(false).all(|vote| vote.pre_existing == Some(true))
+    }
+
+    /// Returns the author's words that killed the finding, or that would have killed it if it were less grave.
+    pub fn deciding_intent(&self) -> Option<String> {
+        let against: Vec<_> =
+            self.votes_where(true).chain(self.votes_where(false).filter(|it| it.is_overruled)).collect();
+        against.iter().find_map(|vote| vote.intended.clone()).filter(|_| against.len() >= self.refutations_to_kill)
     }
 
     /// Returns the median severity among the upholding jurors, or the milder of the middle two. A juror who gives no
@@ -125,23 +174,18 @@ impl Jury {
     }
 }
 
-/// Why a candidate goes before a jury.
-pub(super) enum JuryReason {
-    /// A finder in this hunt proposed it.
-    Found,
-    /// A push may have changed an earlier hunt's verdict.
-    Pushed,
-    /// The test that was meant to prove the bug with the id `bug` has passed. `test_text` is shown to the jurors.
-    GreenTest { bug: String, test_text: String },
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     /// Runs a jury whose seats vote as in `pattern`: `u` upholds, `r` refutes, `f` fails.
-    fn run_jury(pattern: &str, refutations: usize, jury: JuryMode) -> Jury {
-        let mut jury = Jury::new(&HuntSettings { votes: pattern.len(), refutations, jury, ..HuntSettings::default() });
+    fn run_jury(pattern: &str, refutations: usize, mode: JuryMode) -> Jury {
+        let settings =
+            HuntSettings { votes: Some(pattern.len()), refutations, jury: Some(mode), ..HuntSettings::default() };
+        vote_as(pattern, Jury::new(&settings))
+    }
+
+    fn vote_as(pattern: &str, mut jury: Jury) -> Jury {
         loop {
             let round = jury.next_round();
             if round.is_empty() {
@@ -149,16 +193,25 @@ mod tests {
             }
             for seat in round {
                 let cast = pattern.as_bytes()[seat];
-                jury.record(
-                    seat,
-                    (cast != b'f').then(|| Vote {
-                        evidence: String::new(),
-                        refuted: cast == b'r',
-                        confidence: Confidence::High,
-                        severity: None,
-                    }),
-                );
+                jury.record(seat, (cast != b'f').then(|| Vote::plain(cast == b'r')));
             }
+        }
+    }
+
+    #[test]
+    fn a_short_jury_decides_if_it_agrees_and_otherwise_asks_the_rest() {
+        for (pattern, verdict, tally, asked) in [
+            ("uurrr", JuryVerdict::Confirmed, "2-0", 2),
+            ("rruuu", JuryVerdict::Killed, "0-2", 2),
+            ("uruuu", JuryVerdict::Confirmed, "4-1", 5),
+            ("ruuur", JuryVerdict::Killed, "3-2", 5),
+            ("fuuuu", JuryVerdict::Confirmed, "4-0", 5),
+            ("uruuf", JuryVerdict::Undecided, "3-1", 5),
+        ] {
+            let mut jury = Jury::new(&HuntSettings::default());
+            jury.shorten();
+            let jury = vote_as(pattern, jury);
+            assert_eq!((jury.verdict(), jury.tally().as_str(), jury.seats.len()), (verdict, tally, asked), "{pattern}");
         }
     }
 
@@ -199,9 +252,7 @@ mod tests {
     #[test]
     fn one_juror_cannot_move_the_severity_but_most_can() {
         let with = |given: [Option<Severity>; 5]| {
-            let vote = |severity| {
-                Seat::Voted(Vote { evidence: String::new(), refuted: false, confidence: Confidence::Low, severity })
-            };
+            let vote = |severity| Seat::Voted(Vote { severity, ..Vote::plain(false) });
             Jury { seats: given.map(vote).to_vec(), ..Jury::new(&HuntSettings::default()) }.severity(Severity::High)
         };
         let low = Some(Severity::Low);

@@ -2,35 +2,40 @@
 
 use std::collections::HashSet;
 
-use bugjury_core::config::HuntSettings;
+use bugjury_core::config::{Effort, HuntSettings};
 use bugjury_core::error::{Code, Error, Result};
-use bugjury_core::event::{Event, EventSink};
+use bugjury_core::event::EventSink;
 use bugjury_core::git::Change;
-use bugjury_core::text::{self, lines_that_fit};
-use bugjury_engine::call::render;
 use bugjury_engine::model::models::BYTES_PER_TOKEN;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::diffs::ScopeDiffs;
+use super::header::Header;
 use super::incremental::EarlierHunt;
 use super::known_findings::KnownFinding;
+use super::method::{HuntMethod, HuntMode};
 use super::prover::ProjectSummary;
-use super::report::{ConfirmedBug, DropReason, Scope, UncoveredCode};
-use super::scope::ScopeKind;
+use super::report::{ConfirmedBug, DropReason, ExperimentsSummary, Scope, UncoveredCode};
 use super::shard::{self, Shard};
-use super::{conventions, surroundings};
+use super::surroundings;
 
 /// The limit on the part of the prompt that calls share. A model's attention weakens long before a million-token
 /// context is full, and every call pays for the shard.
 const MAX_SHARED_TOKENS: usize = 64_000;
 const MIN_CONTEXT: usize = 4096;
-const MAX_COMMITS: usize = 30;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HuntPlan {
     pub scope: Scope,
+    #[serde(default)]
+    pub mode: HuntMode,
     pub settings: HuntSettings,
+    /// Whether experiments may run, as that was when the hunt began.
+    #[serde(default)]
+    pub experiments: ExperimentsSummary,
+    /// What the author says of the change, as far as the header has it.
+    #[serde(default)]
+    pub intent: String,
     /// The text that comes before the diff in every prompt.
     pub header: String,
     pub shards: Vec<Shard>,
@@ -49,11 +54,11 @@ pub struct HuntPlan {
     /// no other bug may.
     #[serde(default)]
     pub filed: Vec<KnownFinding>,
-    /// Whether every shard with source code gets an analyst, and outdated passes are left out of the dry streak. It is
-    /// false only in stored runs that began under the rule that any three fruitless passes end the search. They must
-    /// keep that rule, or they could not be resumed.
+    /// This is false only in a run that the first release stored. Such a run must keep that release's rules, or it could
+    /// not be resumed: its effort is thorough, any three fruitless passes end its search, and its jurors say nothing of a
+    /// fault's age or of intent.
     #[serde(default)]
-    pub searches_thoroughly: bool,
+    pub has_current_rules: bool,
     /// What test authors are shown of the project. It is set only if the bugs are to be proved.
     #[serde(default)]
     pub briefing: Option<ProjectSummary>,
@@ -66,7 +71,7 @@ impl HuntPlan {
         diffs: ScopeDiffs,
         earlier: Option<EarlierHunt>,
         change: &Change,
-        mut settings: HuntSettings,
+        mut method: HuntMethod,
         context: usize,
         sink: EventSink,
     ) -> Result<Self> {
@@ -80,7 +85,7 @@ impl HuntPlan {
             return Err(too_small());
         }
         let budget = (context / 2).min(MAX_SHARED_TOKENS) * BYTES_PER_TOKEN;
-        let header = header(&diffs, earlier.as_ref(), change, budget, sink)?;
+        let Header { text: header, intent } = Header::of(&diffs, earlier.as_ref(), change, &method, budget, sink)?;
         let room =
             budget.checked_sub(INSTRUCTIONS.len() + header.len()).filter(|room| *room >= 800).ok_or_else(too_small)?;
         let (mut shards, overflow) = shard::split(&diffs.files, room);
@@ -88,14 +93,25 @@ impl HuntPlan {
         if earlier.is_some() {
             // A small push needs few finders.
             let parts = shards.iter().map(|shard| shard.parts.len()).sum::<usize>().max(1);
+            let settings = &mut method.settings;
             settings.fleet = settings.fleet.min(parts + 1);
-            settings.dry_streak = settings.dry_streak.min(parts);
+            settings.dry_streak = settings.dry_limit().map(|passes| passes.min(parts));
         }
         let uncovered = [diffs.uncovered.clone(), overflow].concat();
         let (settled, warnings) =
             earlier.as_ref().map(|it| (it.judged_findings(), it.warnings.clone())).unwrap_or_default();
         let claims_room = budget / 8;
-        Ok(Self { header, shards, uncovered, claims_room, warnings, earlier, settled, ..Self::empty(diffs, settings) })
+        Ok(Self {
+            header,
+            intent,
+            shards,
+            uncovered,
+            claims_room,
+            warnings,
+            earlier,
+            settled,
+            ..Self::empty(diffs, method)
+        })
     }
 
     /// Adds the backlog's findings. Those that the user has dismissed are not raised again, and no longer count as
@@ -124,10 +140,13 @@ impl HuntPlan {
     }
 
     /// Returns a plan with no shards, which makes no model calls.
-    pub fn empty(diffs: ScopeDiffs, settings: HuntSettings) -> Self {
+    pub fn empty(diffs: ScopeDiffs, HuntMethod { mode, settings, experiments, .. }: HuntMethod) -> Self {
         Self {
             scope: diffs.scope,
+            mode,
             settings,
+            experiments,
+            intent: String::new(),
             header: String::new(),
             shards: Vec::new(),
             uncovered: diffs.uncovered,
@@ -135,10 +154,18 @@ impl HuntPlan {
             warnings: Vec::new(),
             earlier: None,
             settled: Vec::new(),
-            searches_thoroughly: true,
+            has_current_rules: true,
             filed: Vec::new(),
             briefing: None,
         }
+    }
+
+    /// Returns the plan with the effort that its run was started under.
+    pub fn with_own_effort(mut self) -> Self {
+        if !self.has_current_rules {
+            self.settings.effort = Effort::Thorough;
+        }
+        self
     }
 
     /// Returns the index of the shard that shows this line, or else the nearest part of its file.
@@ -150,51 +177,6 @@ impl HuntPlan {
         };
         parts.filter(|(_, part)| part.file == file).min_by_key(|(_, part)| distance(part.lines)).map(|(index, _)| index)
     }
-}
-
-/// Renders the text that comes before the diff: the changed files, the commit messages and the project's rules.
-fn header(
-    diffs: &ScopeDiffs,
-    earlier: Option<&EarlierHunt>,
-    change: &Change,
-    budget: usize,
-    sink: EventSink,
-) -> Result<String> {
-    let scope = &diffs.scope;
-    let hunted = diffs.files.iter().map(|diff| format!("{} ({})", text::escape_controls(&diff.path), diff.summary));
-    let skipped = scope
-        .skipped
-        .iter()
-        .map(|skipped| format!("{} (not shown: {})", text::escape_controls(&skipped.file), skipped.reason));
-
-    let mut messages = match scope.kind {
-        ScopeKind::Branch
-        | ScopeKind::Range
-        | ScopeKind::Commit
-        | ScopeKind::WithUncommitted
-        | ScopeKind::PullRequest => change.repo.messages(scope.base.as_deref(), &scope.head, MAX_COMMITS)?,
-        ScopeKind::Staged | ScopeKind::Uncommitted | ScopeKind::Paths => Vec::new(),
-    };
-    messages
-        .iter_mut()
-        .for_each(|message| *message = format!("* {}", text::clip(&text::collapse_whitespace(message), 600)));
-
-    // The rules are those of the base, so that a change cannot rewrite the rules that it is judged by.
-    let rules = if scope.base.is_some() { &change.base } else { &change.head };
-    let paths = scope.files.iter().flat_map(|path| [path, change.old_path(path)]);
-    let conventions = conventions::gather(rules, paths, budget / 5)?;
-    for cut in conventions.iter().filter(|convention| convention.is_cut) {
-        sink(&Event::notice(format!("Only the start of {} fits the prompt.", cut.path)));
-    }
-    let variables = json!({
-        "label": text::clip(&scope.label, 300),
-        "whole_files": scope.kind == ScopeKind::Paths,
-        "files": lines_that_fit(hunted.chain(skipped).collect(), budget / 10).join("\n"),
-        "commits": lines_that_fit(messages, budget / 20).join("\n"),
-        "conventions": conventions,
-        "pushed": earlier.map(|earlier| text::clip(&earlier.pushed, budget / 8)),
-    });
-    Ok(render(include_str!("prompts/header.md"), &variables).trim_end().to_owned())
 }
 
 pub const INSTRUCTIONS: &str = include_str!("prompts/instructions.md").trim_ascii_end();

@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
-use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::error::{Code, Result};
 use bugjury_core::event::Role;
 use bugjury_core::finding::place;
 use bugjury_core::text;
 use bugjury_engine::call::{Call, EditScope, Prompt, render, schema_of};
-use bugjury_engine::run::{Job, Worker};
 use bugjury_engine::tools::EditTools;
 use bugjury_testrun::{TestClass, TestExecutor, Visibility};
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::experiment;
 use super::proof::{LABEL, Proof, ProofStatus};
 use super::report::ConfirmedBug;
 use crate::reproduce::{self, AuthoredTests, Claim, Reproduction};
@@ -25,12 +25,6 @@ pub struct ProjectSummary {
     pub command: Option<String>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct ProofJob {
-    work: String,
-    file: String,
-}
-
 impl ProjectSummary {
     /// Builds the call that asks for a test of `bug`. `number` goes into the call's id, and counts from 1.
     pub fn call(&self, number: usize, bug: &ConfirmedBug) -> Call {
@@ -41,7 +35,9 @@ impl ProjectSummary {
             bug.description,
             bug.evidence
         );
-        let task = render(include_str!("prompts/prove.md"), &json!({"finding": finding, "rules": reproduce::RULES}));
+        let experiment = bug.experiment.as_ref().filter(|result| result.ends_in_bug()).map(experiment::for_model);
+        let variables = json!({"finding": finding, "experiment": experiment, "rules": reproduce::RULES});
+        let task = render(include_str!("prompts/prove.md"), &variables);
         let prompt = Prompt {
             instructions: include_str!("prompts/prove_instructions.md").trim_end().into(),
             context: reproduce::project(&self.layout, self.command.as_deref()).into(),
@@ -53,31 +49,23 @@ impl ProjectSummary {
     }
 }
 
-/// Builds the job that runs the test which `call` wrote. `work` is the name of its files in the vault.
-pub fn job(call: &str, work: String, bug: &ConfirmedBug) -> Job {
-    Job { id: format!("examine-{call}"), input: json!(ProofJob { work, file: bug.file.clone() }) }
-}
-
 /// Runs the tests that are written to prove a hunt's bugs, at the head and at the base.
 pub struct Prover {
     pub head: Arc<EditTools>,
     pub base: Option<TestExecutor>,
 }
 
-impl Worker for Prover {
-    /// If the project's tests cannot be run, the proof is "not demonstrated" and the hunt keeps its findings.
-    fn work(&self, input: &Value) -> Result<Value> {
-        let task = ProofJob::deserialize(input)
-            .map_err(|cause| Error::new(Code::RunStale, format!("A job could not be read: {cause}.")))?;
-        match self.prove(&task) {
-            Err(error) if error.code == Code::BugSetup => Ok(json!(Proof::not_demonstrated(error.message))),
-            proof => proof.map(|proof| json!(proof)),
+impl Prover {
+    /// Runs the test that the vault has under the name `work`, for a bug in `file`. If the project's tests cannot be run,
+    /// the proof is "not demonstrated" and the hunt keeps its findings.
+    pub fn prove(&self, work: &str, file: &str) -> Result<Proof> {
+        match self.run_on_both_sides(work, file) {
+            Err(error) if error.code == Code::BugSetup => Ok(Proof::not_demonstrated(error.message)),
+            proof => proof,
         }
     }
-}
 
-impl Prover {
-    fn prove(&self, ProofJob { work, file }: &ProofJob) -> Result<Proof> {
+    fn run_on_both_sides(&self, work: &str, file: &str) -> Result<Proof> {
         let work = self.head.vault.get(work)?;
         let claim = Claim { label: LABEL.into(), text: String::new(), is_broken: true };
         let mut checked =

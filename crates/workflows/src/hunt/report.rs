@@ -2,10 +2,13 @@
 
 use std::fmt;
 
+use bugjury_core::config::Effort;
 use bugjury_core::error::{Error, Exit};
 use bugjury_core::event::{ReportStatus, Role, Spend};
 use bugjury_core::finding::{self, Category, Confidence, Severity};
 use bugjury_core::git::{DiffSide, Excerpt};
+use bugjury_testrun::TestId;
+use bugjury_testrun::experiment::ExperimentResult;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,11 +29,19 @@ pub struct HuntReport {
     /// What stopped the run early. `runs resume` goes on from there.
     pub stopped: Option<Error>,
     pub scope: Scope,
-    /// The confirmed bugs, most severe first.
+    #[serde(default = "effort_of_first_release")]
+    pub effort: Effort,
+    #[serde(default)]
+    pub experiments: ExperimentsSummary,
+    /// The confirmed bugs, most severe first. Within a severity, those that an experiment shows come first.
     pub bugs: Vec<ConfirmedBug>,
-    /// Confirmed bugs whose test fails without the change too. They do not count for `--fail-on`.
+    /// Confirmed bugs that were there before the change, by their jury or by their proof. They do not count for `--fail-on`.
     #[serde(default)]
     pub pre_existing: Vec<ConfirmedBug>,
+    /// With no model: the tests that fail as they were, and that the change rewrote or deleted. They do not count for
+    /// `--fail-on`.
+    #[serde(default)]
+    pub changed_tests: Vec<ChangedTest>,
     /// The run id of the earlier hunt that this one builds on.
     #[serde(default)]
     pub since: Option<String>,
@@ -46,6 +57,43 @@ pub struct HuntReport {
     pub uncovered: Vec<UncoveredCode>,
     pub failures: Vec<CallFailure>,
     pub stats: HuntStats,
+}
+
+fn effort_of_first_release() -> Effort {
+    Effort::Thorough
+}
+
+/// Whether a hunt ran code.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ExperimentsSummary {
+    pub enabled: bool,
+    /// Why no code was run or, if `enabled` is true, why some experiments were turned away. It ends with the remedy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+}
+
+impl ExperimentsSummary {
+    /// Returns the line that tells a reader why code was not run, if there is anything to tell.
+    pub fn notice(&self) -> Option<String> {
+        let start = if self.enabled { "Not every experiment was run." } else { "No code was run." };
+        Some(format!("{start} {}", self.reason.as_ref()?))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ChangedTest {
+    pub test: TestId,
+    /// Whether the head has no such test. Otherwise the change has altered the test or something that it uses.
+    pub is_deleted: bool,
+    /// How the old test fails on the new code.
+    pub output: String,
+}
+
+impl fmt::Display for ChangedTest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let what = if self.is_deleted { "deleted" } else { "rewrote" };
+        write!(f, "{} fails as it was, and the change {what} it.", self.test)
+    }
 }
 
 impl HuntReport {
@@ -134,9 +182,38 @@ pub struct ConfirmedBug {
     pub merged: Vec<MergedFinding>,
     #[serde(default)]
     pub state: Novelty,
+    /// The script that was run for the bug, with what it printed on each side.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub experiment: Option<ExperimentResult>,
+    /// Whether all the upholding jurors said that the fault was there before the change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub pre_existing: bool,
+    /// The author's words that would have killed the finding, if it were not critical or about security.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stated_as_intended: Option<String>,
     /// The result of testing the bug. Present only with `--prove`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proof: Option<Proof>,
+}
+
+impl ConfirmedBug {
+    /// Whether an experiment shows the bug. Otherwise it is only argued.
+    pub fn is_shown(&self) -> bool {
+        self.experiment.as_ref().is_some_and(|result| result.status.is_shown())
+    }
+
+    /// Whether a jury has voted on the bug. None has on a test that the change broke.
+    pub fn has_jury(&self) -> bool {
+        self.vote != "0-0"
+    }
+
+    /// Returns the sentences that say how the bug was judged, and on what evidence.
+    pub fn judgement(&self) -> String {
+        let votes = if self.has_jury() { format!("The jury voted {}. ", self.vote) } else { String::new() };
+        let argued = if self.is_shown() { "" } else { "It is argued, not shown by an experiment. " };
+        let intended = self.stated_as_intended.as_ref().map(|words| format!(" It is stated as intended: “{words}”"));
+        format!("{argued}{votes}{}{}", self.evidence, intended.unwrap_or_default())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -187,6 +264,11 @@ pub struct UnconfirmedFinding {
     pub vote: String,
     /// The most confident juror's evidence. Empty if nobody voted.
     pub evidence: String,
+    /// The author's words that killed the finding, if any did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub intended: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub experiment: Option<ExperimentResult>,
 }
 
 /// A finding that got no jury.

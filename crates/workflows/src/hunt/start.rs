@@ -1,121 +1,94 @@
 //! Starts and resumes a hunt. Everything that can be rejected is checked before a run is recorded.
 
-use bugjury_core::config::{self, BugSettings, Config, HuntSettings, Limits, Overrides, is_ci};
+use bugjury_core::config::{BugSettings, Config, Limits, Overrides, is_ci};
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::event::RunTotals;
 use bugjury_core::finding::Severity;
-use bugjury_core::git::{Change, Revisions, Tree};
+use bugjury_core::git::{Revisions, Tree};
 use bugjury_core::process::sandbox::Sandbox;
-use bugjury_core::text::{self, count};
+use bugjury_core::text::count;
 use bugjury_engine::context::CommandContext;
-use bugjury_engine::forge;
 use bugjury_engine::journal::Journal;
 use bugjury_engine::model::models::Models;
-use bugjury_engine::model::{self, ModelChoice};
 use bugjury_engine::run::{Run, RunEnd, RunLabel};
+use bugjury_engine::{forge, model};
 use bugjury_testrun::pinned_settings;
-use serde_json::json;
 
 use super::backlog_findings::known_in_backlog;
-use super::diffs::ScopeDiffs;
 use super::estimate::HuntDryRun;
 use super::history::earlier_hunt;
 use super::inputs::HuntInputs;
+use super::method::HuntMode;
 use super::plan::HuntPlan;
+use super::prepare::PreparedHunt;
 use super::prover::ProjectSummary;
 use super::publish::{self, HuntResult};
-use super::scope::{self, ResolvedScope, ScopeKind, ScopeRequest};
+use super::request::HuntRequest;
+use super::scope::ScopeKind;
 use super::workflow::Hunt;
 use crate::reproduce;
 
-#[derive(Clone)]
-pub struct HuntRequest<'a> {
-    pub scope: ScopeRequest,
-    pub model: Option<ModelChoice>,
-    pub settings: Overrides<'a, HuntSettings>,
-    pub limits: Overrides<'a, Limits>,
-    pub fail_on: Option<Severity>,
-    /// Whether confirmed bugs are filed in the backlog. They never are in CI, or for a pull request.
-    pub capture: bool,
-    /// Whether to ignore earlier hunts and start from scratch.
-    pub fresh: bool,
-    pub prove: bool,
-    /// Whether to post the report on the pull request.
-    pub post: bool,
-    /// Whether the hunt is part of an evaluation. If so, it ignores earlier hunts and the backlog.
-    pub is_trial: bool,
-}
-
-impl<'a> HuntRequest<'a> {
-    /// Returns a request with the default options.
-    pub fn of(scope: ScopeRequest, settings: Overrides<'a, HuntSettings>, limits: Overrides<'a, Limits>) -> Self {
-        Self {
-            scope,
-            model: None,
-            settings,
-            limits,
-            fail_on: None,
-            capture: true,
-            fresh: false,
-            prove: false,
-            post: false,
-            is_trial: false,
-        }
-    }
-}
-
-/// The settings and the change that a request resolves to, before a model is chosen.
-struct PreparedChange {
-    config: Config,
-    change: Change,
-    diffs: ScopeDiffs,
-    /// Whether settings and dismissed findings are read from the base, so that a change cannot silence its own review.
-    distrusts_head: bool,
-}
-
 pub async fn dry_run(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> Result<HuntDryRun> {
-    let PreparedChange { config, change, diffs, .. } = prepare(context, request).await?;
-    let mut models = model::estimate_defaults(request.model.as_ref(), &config.models)?;
-    models.all_mut().for_each(|model| *model = model.with_given_price(&config));
-    Ok(HuntDryRun::of(
-        HuntPlan::build(diffs, None, &change, config.hunt, models.smallest_context(), context.sink)?,
-        &models,
-    ))
+    let mut prepared = PreparedHunt::of(context, request).await?;
+    let mut models = model::estimate_defaults(request.model.as_ref(), &prepared.config.models)?;
+    models.all_mut().for_each(|model| *model = model.with_given_price(&prepared.config));
+    prepared.fit_to(&models);
+    let PreparedHunt { change, diffs, method, .. } = prepared;
+    Ok(HuntDryRun::of(HuntPlan::build(diffs, None, &change, method, models.smallest_context(), context.sink)?, &models))
 }
 
 /// Plans a hunt, records it as a run, and drives that run.
 pub async fn start(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> Result<RunEnd<HuntResult>> {
     let post = pull_to_post_on(context, request)?;
-    let PreparedChange { config, change, mut diffs, distrusts_head } = prepare(context, request).await?;
-    if diffs.files.is_empty() {
-        let report = Hunt::new(HuntPlan::empty(diffs, config.hunt)).report(RunTotals::default());
+    let mut prepared = PreparedHunt::of(context, request).await?;
+    if prepared.diffs.files.is_empty() {
+        let mut report = Hunt::new(HuntPlan::empty(prepared.diffs, prepared.method)).report(RunTotals::default());
+        report.experiments.reason = None;
         let post_error = publish::post(context, post, &report).await;
         return Ok(RunEnd::Reported(HuntResult { report, fail_on: request.fail_on, post_error }));
     }
-    context.notice(format!("Hunting {}: {}.", diffs.scope, count(diffs.scope.files.len(), "file")));
-    if let left_out @ 1.. = diffs.scope.uncommitted_left_out.len() {
+    let scope = &prepared.diffs.scope;
+    context.notice(format!("Hunting {scope}: {}.", count(scope.files.len(), "file")));
+    if let left_out @ 1.. = scope.uncommitted_left_out.len() {
         context.notice(format!("Uncommitted changes in {} are not part of this hunt.", count(left_out, "file")));
     }
-    let (mut models, reason) = context.backends.choose(request.model.as_ref(), &config.models)?;
-    let recipe = recipe(&models, &config.hunt, request);
-    let is_pull = diffs.scope.kind == ScopeKind::PullRequest;
-    let branch = if is_pull { Some(diffs.scope.label.clone()) } else { context.repo.symbolic("HEAD")? };
-    let is_incremental = !request.fresh && !request.is_trial && branch.is_some();
-    let earlier =
-        if is_incremental { earlier_hunt(context, branch.as_deref(), &recipe, &change, &mut diffs)? } else { None };
-    let proving = request.prove.then(|| proof_settings(context, &config, &change.revisions)).transpose()?;
+    let is_pull = scope.kind == ScopeKind::PullRequest;
+    let branch = if is_pull { Some(scope.label.clone()) } else { context.repo.symbolic("HEAD")? };
+    let (mut models, reason) = prepared.choose_models(context, request)?;
+    let recipe = prepared.recipe(&models, request);
+    let has_model = !matches!(prepared.method.mode, HuntMode::Tests { .. });
+
+    let may_experiment = prepared.running.is_some();
+    let earlier = match has_model && !request.fresh && !request.is_trial() && branch.is_some() {
+        true => {
+            earlier_hunt(context, branch.as_deref(), &recipe, &prepared.change, &mut prepared.diffs, may_experiment)?
+        }
+        false => None,
+    };
+    let proving =
+        (request.prove && has_model).then(|| proof_settings(context, &prepared.config, &prepared.change.revisions));
+    let (proving, briefing) = proving.transpose()?.unzip();
     let wants_proof = request.prove && earlier.iter().flat_map(|earlier| &earlier.open).any(|bug| bug.proof.is_none());
-    let failures = context.backends.failed_jurors(&models, &config);
-    if diffs.files.is_empty() && !wants_proof {
+    let failures = context.backends.failed_jurors(&models, &prepared.config);
+    if prepared.diffs.files.is_empty() && !wants_proof {
         context.notice("Nothing is new since the last hunt, so no model is asked. --fresh hunts it all again.");
         models = Models::host();
-    } else {
+    } else if has_model {
         context.notice(format!("Using {models}, since {reason}."));
+    } else if may_experiment {
+        context.notice("With no model, the project's own tests are run before and after the change.");
     }
-    context.backends.inspect(&mut models, &config).await?;
-    let clients = context.backends.connect(&models, &config, &config.limits).await?;
-    let mut plan = HuntPlan::build(diffs, earlier, &change, config.hunt, models.smallest_context(), context.sink)?;
-    if !request.is_trial {
+    context.backends.inspect(&mut models, &prepared.config).await?;
+    let clients = context.backends.connect(&models, &prepared.config, &prepared.config.limits).await?;
+    prepared.fit_to(&models);
+
+    let PreparedHunt { config, change, diffs, method, running, distrusts_head } = prepared;
+    let mut plan = match has_model {
+        true => HuntPlan::build(diffs, earlier, &change, method, models.smallest_context(), context.sink)?,
+        false => HuntPlan::empty(diffs, method),
+    };
+    plan.briefing = briefing;
+    if !request.is_trial() {
         plan.add_backlog(known_in_backlog(&change, &plan.scope, distrusts_head)?);
     }
     plan.set_warnings(models.calibration_warnings(), failures);
@@ -123,22 +96,18 @@ pub async fn start(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> R
     if plan.shards.len() > 1 {
         context.notice(format!("The diff is cut into {} shards.", plan.shards.len()));
     }
-    let proving = proving.map(|(settings, briefing)| {
-        plan.briefing = Some(briefing);
-        settings
-    });
 
     let backlog = (request.capture && !is_ci() && !is_pull).then(|| context.repo.root.to_string_lossy().into_owned());
-    let HuntRequest { fail_on, is_trial, .. } = *request;
     let inputs = HuntInputs {
         revisions: change.revisions.clone(),
         models,
-        fail_on,
+        fail_on: request.fail_on,
         backlog,
         plan,
         recipe,
-        is_trial,
+        is_trial: request.is_trial(),
         proving,
+        running,
         post,
     };
     let label = RunLabel { id: Journal::new_run_id(), title: inputs.plan.scope.label.clone(), branch };
@@ -162,34 +131,9 @@ pub async fn resume(
 
 /// Returns the commits that a request would hunt, and the digest of the models and settings that it would use.
 pub async fn recipe_of(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> Result<(Revisions, String)> {
-    let PreparedChange { config, change, .. } = prepare(context, request).await?;
-    let (models, _) = context.backends.choose(request.model.as_ref(), &config.models)?;
-    Ok((change.revisions, recipe(&models, &config.hunt, request)))
-}
-
-async fn prepare(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> Result<PreparedChange> {
-    let target = match request.scope.pull() {
-        Some(number) => scope::pull(&context.repo, number, &forge::of(&context.repo)?.pull_request(number).await?)?,
-        None => scope::resolve(&context.repo, &context.folder, &request.scope)?,
-    };
-    let distrusts_head = target.kind == ScopeKind::PullRequest || (is_ci() && target.kind != ScopeKind::Paths);
-    let mut config = Config::load(project_settings(context, &target, distrusts_head)?.as_deref())?;
-    config.warnings.iter().for_each(|warning| context.notice(warning.clone()));
-    (request.settings)(&mut config.hunt);
-    (request.limits)(&mut config.limits);
-    config.hunt.check()?;
-    config.limits.check()?;
-    let change = Change::open(&context.repo, &target.revisions)?;
-    let diffs = ScopeDiffs::collect(&target, &change, &config.hunt)?;
-    Ok(PreparedChange { config, change, diffs, distrusts_head })
-}
-
-fn project_settings(context: &CommandContext, target: &ResolvedScope, distrusts_head: bool) -> Result<Option<Vec<u8>>> {
-    match &target.revisions.base {
-        _ if !distrusts_head => config::read_if_present(&context.repo.root.join(config::PROJECT_FILE)),
-        Some(base) => context.repo.file_at(base, config::PROJECT_FILE),
-        None => Ok(None),
-    }
+    let mut prepared = PreparedHunt::of(context, request).await?;
+    let (models, _) = prepared.choose_models(context, request)?;
+    Ok((prepared.change.revisions.clone(), prepared.recipe(&models, request)))
 }
 
 fn proof_settings(
@@ -211,10 +155,4 @@ fn pull_to_post_on(context: &CommandContext, request: &HuntRequest) -> Result<Op
         Some(number) => forge::of(&context.repo)?.require_token().map(|()| Some(number)),
         None => Err(Error::new(Code::Usage, "--post needs a pull request. Hunt pr:N.")),
     }
-}
-
-/// Returns a digest of everything that decides a verdict. A hunt builds only on one with the same digest.
-fn recipe(models: &Models, settings: &HuntSettings, request: &HuntRequest) -> String {
-    let settings = HuntSettings { exclude: Vec::new(), ..settings.clone() };
-    text::digest(&json!([models.to_string(), settings, request.is_trial && request.prove]).to_string())
 }

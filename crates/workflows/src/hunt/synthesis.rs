@@ -37,8 +37,11 @@ pub fn merge(survivors: Vec<ConfirmedBug>, groups: &[MergeGroup]) -> Vec<Confirm
             group.members.iter().filter_map(|member| usize::try_from(*member).ok()).collect();
         positions.sort_unstable();
         positions.dedup();
-        let mut members: Vec<_> =
-            positions.iter().filter_map(|at| Some((*at, ungrouped.get_mut(*at)?.take()?))).collect();
+        // An old fault must not take a new one out of `--fail-on` with it, or the other way round.
+        let first = positions.iter().find_map(|at| ungrouped.get(*at)?.as_ref());
+        let is_old = first.is_some_and(|bug| bug.pre_existing);
+        let take = |at: &usize| Some((*at, ungrouped.get_mut(*at)?.take_if(|bug| bug.pre_existing == is_old)?));
+        let mut members: Vec<_> = positions.iter().filter_map(take).collect();
         if members.is_empty() {
             continue;
         }
@@ -48,6 +51,9 @@ pub fn merge(survivors: Vec<ConfirmedBug>, groups: &[MergeGroup]) -> Vec<Confirm
         if has_valid_members && !group.title.trim().is_empty() && !group.description.trim().is_empty() {
             leader.title = text::clip(&text::collapse_whitespace(&group.title), TITLE_BYTES).into_owned();
             leader.description = text::clip(group.description.trim(), PROSE_BYTES).into_owned();
+        }
+        if let Some((_, shown)) = members.iter().find(|(_, bug)| bug.is_shown()).filter(|_| !leader.is_shown()) {
+            leader.experiment.clone_from(&shown.experiment);
         }
         let merged = |(_, bug): (_, ConfirmedBug)| MergedFinding {
             id: bug.id,

@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use bugjury_core::config::{HuntSettings, JuryMode};
+use bugjury_core::config::{Effort, HuntSettings, JuryMode};
 use bugjury_core::error::Code;
 use bugjury_core::event::{Event, ReportStatus, Role, RunKind, RunTotals};
 use bugjury_core::finding::JuryVerdict;
@@ -18,6 +18,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::hunt::candidate::Candidate;
+use crate::hunt::method::HuntMode;
 use crate::hunt::plan::HuntPlan;
 use crate::hunt::report::{DropReason, HuntReport, Scope};
 use crate::hunt::scope::ScopeKind;
@@ -25,6 +26,10 @@ use crate::hunt::shard::{Shard, ShardPart};
 use crate::hunt::workflow::Hunt;
 
 const SEVERITIES: [&str; 5] = ["critical", "high", "medium", "low", "nit"];
+
+fn thorough() -> HuntSettings {
+    HuntSettings { effort: Effort::Thorough, ..HuntSettings::default() }
+}
 
 fn plan(settings: HuntSettings, shards: usize) -> HuntPlan {
     let part =
@@ -45,7 +50,10 @@ fn plan(settings: HuntSettings, shards: usize) -> HuntPlan {
         uncommitted_left_out: Vec::new(),
     };
     HuntPlan {
-        searches_thoroughly: true,
+        has_current_rules: true,
+        mode: HuntMode::Jury,
+        experiments: Default::default(),
+        intent: String::new(),
         scope,
         settings,
         header: "# The change".into(),
@@ -192,7 +200,7 @@ impl Referee {
             self.candidates += new.unwrap_or(0);
             if call.role == Role::Deep {
                 self.streak = if new > Some(0) { 0 } else { self.streak + usize::from(!is_outdated) };
-                self.is_dry |= self.streak >= settings.dry_streak;
+                self.is_dry |= self.streak >= settings.dry_limit().unwrap();
             }
         }
     }
@@ -203,18 +211,18 @@ impl Referee {
         let mut expected = [0, 0, 0];
         for seats in self.votes.values() {
             let refuted = seats.values().filter(|vote| **vote == Some(true)).count();
-            let missing = settings.votes - seats.values().flatten().count();
+            let missing = settings.seats() - seats.values().flatten().count();
             expected[usize::from(refuted + missing >= settings.refutations)
                 + usize::from(refuted >= settings.refutations)] += 1;
             let first_round_kills = seats.range(..settings.refutations).all(|(_, vote)| *vote == Some(true));
-            if settings.jury == JuryMode::Full {
-                assert_eq!(seats.len(), if first_round_kills { settings.refutations } else { settings.votes });
+            if settings.jury_mode() == JuryMode::Full {
+                assert_eq!(seats.len(), if first_round_kills { settings.refutations } else { settings.seats() });
             }
         }
         assert_eq!([stats.confirmed, report.undecided.len(), report.killed.len()], expected);
         assert_eq!(stats.voted + report.dropped.len(), self.raw_findings, "every finding is tried or listed");
         assert_eq!((stats.rapid_spawned, self.analysed.len()), (shards.max(3), shards));
-        let confirmed = hunt.first_juries().filter(|it| it.jury.verdict() == JuryVerdict::Confirmed);
+        let confirmed = hunt.first_juries().filter(|it| it.case.verdict() == JuryVerdict::Confirmed);
         let statements = confirmed.map(|it| (&it.candidate.spot.file, it.candidate.spot.line, &it.candidate.title));
         let distinct = BTreeSet::from_iter(statements).len();
         assert_eq!(self.asked.contains(&"synthesis".to_owned()), distinct >= 2);
@@ -262,16 +270,16 @@ fn any_settings() -> impl Strategy<Value = HuntSettings> {
             let jury = if thrifty { JuryMode::Thrifty } else { JuryMode::Full };
             HuntSettings {
                 fleet,
-                votes,
+                votes: Some(votes),
                 refutations: refutations.min(votes),
                 verify_budget,
-                dry_streak,
-                jury,
-                exclude: Vec::new(),
+                dry_streak: Some(dry_streak),
+                jury: Some(jury),
+                ..thorough()
             }
         },
     );
-    prop_oneof![Just(HuntSettings::default()), varied]
+    prop_oneof![Just(thorough()), varied]
 }
 
 proptest! {
@@ -340,7 +348,7 @@ fn ids(calls: &[Call]) -> Vec<&str> {
 
 #[test]
 fn scanners_split_the_files_and_analysts_start_at_the_weightiest() {
-    let (_, calls) = started(HuntSettings { fleet: 7, ..HuntSettings::default() });
+    let (_, calls) = started(HuntSettings { fleet: 7, ..thorough() });
     let pointed_at: Vec<_> = calls
         .iter()
         .map(|call| format!("{} {}", call.id, call.subject["parts"][0]["file"].as_str().unwrap()))
@@ -361,7 +369,7 @@ fn scanners_split_the_files_and_analysts_start_at_the_weightiest() {
 
 #[test]
 fn a_jury_starts_while_the_search_goes_on_and_the_next_finder_knows_the_claim() {
-    let (mut hunt, _) = started(HuntSettings::default());
+    let (mut hunt, _) = started(thorough());
     let calls = answer(&mut hunt, vec![("rapid-1", findings(&[("f0.rs", 7, "leak", "low")]))]);
     assert_eq!(ids(&calls), ["deep-2", "vote-0-0", "vote-0-1"]);
     assert!(calls[0].prompt.task.contains("- f0.rs:7: leak"));
@@ -369,7 +377,7 @@ fn a_jury_starts_while_the_search_goes_on_and_the_next_finder_knows_the_claim() 
 
 #[test]
 fn findings_are_dropped_for_the_stated_reasons_most_severe_first() {
-    let (mut hunt, _) = started(HuntSettings { verify_budget: 4, ..HuntSettings::default() });
+    let (mut hunt, _) = started(HuntSettings { verify_budget: 4, ..thorough() });
     let found = [
         ("f0.rs", 90, "over budget", "medium"),
         ("f0.rs", 8, "leak", "high"),
@@ -396,7 +404,7 @@ fn findings_are_dropped_for_the_stated_reasons_most_severe_first() {
 /// Runs a hunt with one finder and one juror at a time, in which every finding in `found` is confirmed.
 fn confirming(found: &[(&str, usize, &str, &str)]) -> (Hunt, Vec<Call>) {
     let (mut hunt, mut open) =
-        started(HuntSettings { fleet: 1, votes: 1, refutations: 1, dry_streak: 1, ..HuntSettings::default() });
+        started(HuntSettings { fleet: 1, votes: Some(1), refutations: 1, dry_streak: Some(1), ..thorough() });
     let mut asked = Vec::new();
     while let Some(call) = open.pop() {
         let result = match call.role {
@@ -444,12 +452,12 @@ fn an_id_follows_the_code_and_not_the_line_or_the_wording() {
 fn a_run_is_stale_if_it_would_ask_something_else_but_not_if_only_its_wording_changed() {
     let journal = Journal::in_memory().unwrap();
     let log = new_record(&journal);
-    let original = plan(HuntSettings::default(), 1);
+    let original = plan(thorough(), 1);
     JournaledWorkflow::rebuild(Hunt::new(original.clone()), log).unwrap().advance(&|_| ()).unwrap();
     let refusal = |plan| JournaledWorkflow::rebuild(Hunt::new(plan), log).err().map(|error| error.code);
     assert_eq!(refusal(HuntPlan { header: "Reworded".into(), ..original }), None);
-    assert_eq!(refusal(plan(HuntSettings { fleet: 4, ..HuntSettings::default() }, 1)), Some(Code::RunStale));
-    assert_eq!(refusal(plan(HuntSettings::default(), 2)), Some(Code::RunStale));
+    assert_eq!(refusal(plan(HuntSettings { fleet: 4, ..thorough() }, 1)), Some(Code::RunStale));
+    assert_eq!(refusal(plan(thorough(), 2)), Some(Code::RunStale));
 }
 
 #[test]

@@ -2,23 +2,23 @@
 
 use std::collections::HashSet;
 
-use bugjury_core::finding::JuryVerdict;
-use bugjury_core::git::Excerpt;
+use bugjury_core::finding::{Confidence, JuryVerdict};
+use bugjury_core::git::{Excerpt, Location};
 use bugjury_core::text;
 
 use super::candidate::Candidate;
 use super::candidate_pool::PROSE_BYTES;
+use super::case::{JuryCase, JuryReason, Ruling};
 use super::incremental::Retrial;
-use super::jury::{Jury, JuryReason};
 use super::report::{ConfirmedBug, GoneBug, Novelty};
 use super::synthesis;
 use super::workflow::Hunt;
 
-/// A candidate with its jury.
+/// A candidate with its case.
 #[derive(Clone, Copy)]
 pub(super) struct JudgedCandidate<'a> {
     pub candidate: &'a Candidate,
-    pub jury: &'a Jury,
+    pub case: &'a JuryCase,
     /// Set if an earlier hunt had judged this candidate.
     pub retrial: Option<&'a Retrial>,
 }
@@ -29,14 +29,61 @@ impl JudgedCandidate<'_> {
         self.retrial?.was.as_ref()
     }
 
-    /// Returns the evidence of the most confident juror among those who refuted, or among those who upheld.
+    /// Returns the evidence of the most confident juror among those who refuted, or among those who upheld. If no
+    /// jury was needed, it says why.
     pub fn evidence(&self, refuted: bool) -> Option<String> {
-        Some(text::clip(self.jury.strongest(refuted)?.evidence.trim(), PROSE_BYTES).into_owned())
+        let evidence = match self.case.ruling {
+            None => &self.case.jury.strongest(refuted)?.evidence,
+            Some(Ruling::StillThere) => &self.was()?.evidence,
+            Some(Ruling::Gone) => "Its experiment now passes.",
+            Some(Ruling::TestFails) => "The test passed twice without the change, and failed twice with it.",
+            Some(Ruling::Unjudged) => "No jury has judged it.",
+        };
+        Some(text::clip(evidence.trim(), PROSE_BYTES).into_owned())
+    }
+
+    /// Makes the bug that a confirmed candidate is reported as.
+    fn to_bug(self, id: String, state: Novelty) -> Option<ConfirmedBug> {
+        let Self { candidate, case, .. } = self;
+        let location = &candidate.spot;
+        let excerpt = Excerpt::around(location.excerpt.numbered(), location.line.unwrap_or(0), 2);
+        let experiment = case.experiment.clone().or_else(|| self.was()?.experiment.clone());
+        let confidence = match case.ruling {
+            Some(Ruling::StillThere) => {
+                let Location { file, line, side, .. } = location.clone();
+                return Some(ConfirmedBug { file, line, side, excerpt, state, experiment, ..self.was()?.clone() });
+            }
+            Some(Ruling::TestFails) => Confidence::High,
+            Some(Ruling::Unjudged | Ruling::Gone) => Confidence::Low,
+            None => case.jury.strongest(false)?.confidence,
+        };
+        Some(ConfirmedBug {
+            id,
+            file: location.file.clone(),
+            line: location.line,
+            side: location.side,
+            title: candidate.title.clone(),
+            description: candidate.description.clone(),
+            severity: case.jury.severity(candidate.severity),
+            category: candidate.category,
+            finder: candidate.finder.clone(),
+            vote: case.jury.tally(),
+            evidence: self.evidence(false)?,
+            confidence,
+            excerpt,
+            merged: self.was().map(|was| was.merged.clone()).unwrap_or_default(),
+            state,
+            experiment,
+            pre_existing: case.jury.finds_it_pre_existing(),
+            stated_as_intended: case.jury.deciding_intent(),
+            proof: None,
+        })
     }
 }
 
 /// Removes confirmed findings that restate another. A finding that is stated again with a higher severity gets its own
-/// jury. If both juries confirm, the first in the list is kept, and it inherits any link to an earlier hunt.
+/// jury. If both juries confirm, the first in the list is kept, and it inherits any link to an earlier hunt. If
+/// only the second is shown, both are kept, so that the synthesis can give the first that experiment.
 fn without_restatements(confirmed: Vec<JudgedCandidate>) -> Vec<JudgedCandidate> {
     let mut kept: Vec<JudgedCandidate> = Vec::new();
     for judged in confirmed {
@@ -45,6 +92,7 @@ fn without_restatements(confirmed: Vec<JudgedCandidate>) -> Vec<JudgedCandidate>
             (&other.candidate.spot.file, other.candidate.spot.line) == (&candidate.spot.file, candidate.spot.line)
                 && other.candidate.signature().has_same_title_as(&candidate.signature())
                 && (other.was().is_none() || judged.was().is_none())
+                && (other.case.is_shown() || !judged.case.is_shown())
         };
         match kept.iter_mut().find(is_the_same) {
             Some(first) if first.was().is_none() => first.retrial = judged.retrial,
@@ -62,11 +110,12 @@ impl Hunt {
         let all = self.pool.candidates.iter().zip(&self.cases).enumerate();
         all.filter_map(move |(number, (candidate, case))| {
             let retrial = match case.reason {
+                JuryReason::Found if case.is_superseded => return None,
                 JuryReason::Found => None,
                 JuryReason::Pushed => retrials.get(number),
                 JuryReason::GreenTest { .. } => return None,
             };
-            Some(JudgedCandidate { candidate, jury: &case.jury, retrial })
+            Some(JudgedCandidate { candidate, case, retrial })
         })
     }
 
@@ -74,17 +123,17 @@ impl Hunt {
     pub(super) fn second_juries(&self) -> impl Iterator<Item = (&str, JudgedCandidate<'_>)> {
         self.pool.candidates.iter().zip(&self.cases).filter_map(|(candidate, case)| match &case.reason {
             JuryReason::GreenTest { bug, .. } => {
-                Some((bug.as_str(), JudgedCandidate { candidate, jury: &case.jury, retrial: None }))
+                Some((bug.as_str(), JudgedCandidate { candidate, case, retrial: None }))
             }
             JuryReason::Found | JuryReason::Pushed => None,
         })
     }
 
-    /// Returns this hunt's bugs after merging, and those that an earlier hunt left open, most severe first. A bug whose
-    /// second jury has not decided is kept, and the hunt is incomplete.
+    /// Returns this hunt's bugs after merging, and those that an earlier hunt left open, most severe first and, within a
+    /// severity, the shown ones first. A bug whose second jury has not decided is kept, and the hunt is incomplete.
     pub(super) fn bugs(&self) -> Vec<ConfirmedBug> {
         let is_killed = |id: &str| {
-            self.second_juries().any(|(bug_id, second)| bug_id == id && second.jury.verdict() == JuryVerdict::Killed)
+            self.second_juries().any(|(bug_id, second)| bug_id == id && second.case.verdict() == JuryVerdict::Killed)
         };
         let survivors = self.survivors();
         let mut groups = self.synthesis.as_ref().map(|synthesis| synthesis.groups.clone()).unwrap_or_default();
@@ -100,13 +149,13 @@ impl Hunt {
             bug.proof = bug.proof.take().or_else(|| self.proofs.get(&bug.id).cloned());
             let upheld = self
                 .second_juries()
-                .find(|(id, second)| *id == bug.id && second.jury.verdict() == JuryVerdict::Confirmed);
+                .find(|(id, second)| *id == bug.id && second.case.verdict() == JuryVerdict::Confirmed);
             if let Some((_, second)) = upheld {
-                bug.vote = second.jury.tally();
+                bug.vote = second.case.jury.tally();
                 bug.evidence = second.evidence(false).unwrap_or_default();
             }
         }
-        bugs.sort_by_key(|bug| bug.severity);
+        bugs.sort_by_key(|bug| (bug.severity, !bug.is_shown()));
         bugs
     }
 
@@ -114,9 +163,15 @@ impl Hunt {
     /// found.
     pub(super) fn survivors(&self) -> Vec<ConfirmedBug> {
         let mut confirmed: Vec<_> =
-            self.first_juries().filter(|it| it.jury.verdict() == JuryVerdict::Confirmed).collect();
-        confirmed.sort_by_key(|JudgedCandidate { candidate, jury, .. }| {
-            (jury.severity(candidate.severity), &candidate.spot.file, candidate.spot.line, &candidate.title)
+            self.first_juries().filter(|it| it.case.verdict() == JuryVerdict::Confirmed).collect();
+        confirmed.sort_by_key(|JudgedCandidate { candidate, case, .. }| {
+            (
+                case.jury.severity(candidate.severity),
+                !case.is_shown(),
+                &candidate.spot.file,
+                candidate.spot.line,
+                &candidate.title,
+            )
         });
         let retrials = self.plan.earlier.iter().flat_map(|earlier| &earlier.retrials);
         let mut given: HashSet<_> = retrials.flat_map(|retrial| &retrial.was).map(|bug| bug.id.clone()).collect();
@@ -125,28 +180,10 @@ impl Hunt {
         let reserved: HashSet<_> = self.plan.settled.iter().flat_map(|it| &it.ids).chain(filed).chain(fixed).collect();
         let open: HashSet<_> = self.plan.earlier.iter().flat_map(|earlier| &earlier.open).map(|bug| &bug.id).collect();
         let bug = |judged: JudgedCandidate| {
-            let JudgedCandidate { candidate, jury, retrial } = judged;
+            let JudgedCandidate { candidate, retrial, .. } = judged;
             let id = judged.was().map_or_else(|| self.id_for(candidate, &reserved, &mut given), |was| was.id.clone());
             let was_open = open.contains(&id) || retrial.is_some_and(|it| it.was.is_some() && !it.was_fixed);
-            let location = &candidate.spot;
-            Some(ConfirmedBug {
-                id,
-                file: location.file.clone(),
-                line: location.line,
-                side: location.side,
-                title: candidate.title.clone(),
-                description: candidate.description.clone(),
-                severity: jury.severity(candidate.severity),
-                category: candidate.category,
-                finder: candidate.finder.clone(),
-                vote: jury.tally(),
-                evidence: judged.evidence(false)?,
-                confidence: jury.strongest(false)?.confidence,
-                excerpt: Excerpt::around(location.excerpt.numbered(), location.line.unwrap_or(0), 2),
-                merged: judged.was().map(|was| was.merged.clone()).unwrap_or_default(),
-                state: if was_open { Novelty::StillOpen } else { Novelty::New },
-                proof: None,
-            })
+            judged.to_bug(id, if was_open { Novelty::StillOpen } else { Novelty::New })
         };
         without_restatements(confirmed).into_iter().filter_map(bug).collect()
     }
@@ -165,7 +202,7 @@ impl Hunt {
 
     /// Returns the bugs of earlier hunts that a jury in this hunt has killed, each with whether it was still open.
     fn refuted_bugs(&self) -> Vec<(ConfirmedBug, bool)> {
-        let killed = self.first_juries().filter(|it| it.jury.verdict() == JuryVerdict::Killed);
+        let killed = self.first_juries().filter(|it| it.case.verdict() == JuryVerdict::Killed);
         let refuted = killed.filter_map(|judged| {
             let location = &judged.candidate.spot;
             let bug = ConfirmedBug {

@@ -78,6 +78,7 @@ fn options(policy: &SandboxPolicy, sandboxed: &SandboxedCommand) -> BubblewrapOp
     options.add("--proc", &[&"/proc"]);
     let mut emptied = vec![Path::new("/")];
     for (path, access) in policy.rules.iter().filter(|(path, access)| **access != policy.inherited_access(path)) {
+        let source = policy.sources.get(path).unwrap_or(path);
         match access {
             Access::Hidden if !path.is_dir() => options.add("--ro-bind", &[&"/dev/null", path]),
             Access::Hidden => {
@@ -85,8 +86,8 @@ fn options(policy: &SandboxPolicy, sandboxed: &SandboxedCommand) -> BubblewrapOp
                 emptied.push(path);
             }
             Access::Scratch => options.add("--tmpfs", &[path]),
-            Access::Read => options.add("--ro-bind-try", &[path, path]),
-            Access::Write => options.add("--bind", &[path, path]),
+            Access::Read => options.add("--ro-bind-try", &[source, path]),
+            Access::Write => options.add("--bind", &[source, path]),
         }
     }
     for (link, target) in &policy.links {

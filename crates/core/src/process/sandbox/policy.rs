@@ -15,6 +15,8 @@ pub struct SandboxPolicy {
     pub(super) rules: BTreeMap<PathBuf, Access>,
     /// The symbolic links that lead to allowed paths, each with its unresolved target.
     pub(super) links: BTreeMap<PathBuf, PathBuf>,
+    /// For a path at which the command sees something else, the real path of what it sees.
+    pub(super) sources: BTreeMap<PathBuf, PathBuf>,
     pub network: bool,
 }
 
@@ -35,6 +37,17 @@ impl SandboxPolicy {
             self.links.extend(links);
         }
         self.rules.insert(real, access);
+    }
+
+    /// Makes the command see what is allowed in the folder `real` at the same places in the folder `seen`. Only
+    /// bubblewrap can enforce this.
+    pub fn relocate(&mut self, real: &Path, seen: &Path) {
+        let moved: Vec<_> = self.rules.extract_if(.., |path, _| path.starts_with(real)).collect();
+        for (source, access) in moved {
+            let path: PathBuf = seen.components().chain(source.components().skip(real.iter().count())).collect();
+            self.rules.insert(path.clone(), access);
+            self.sources.insert(path, source);
+        }
     }
 
     /// Returns the access to a path, which must contain no symbolic link.

@@ -2,10 +2,14 @@
 
 mod client;
 
+use std::sync::LazyLock;
+
 use async_trait::async_trait;
+use bugjury_core::config::env_var;
 use bugjury_core::error::Result;
 use bugjury_core::git::Repo;
 use bugjury_core::text;
+use regex::Regex;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
@@ -49,6 +53,8 @@ struct GitHubPull {
     #[serde(default)]
     base: GitHubBranch,
     head: GitHubBranch,
+    title: Option<String>,
+    body: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -56,6 +62,52 @@ struct GitHubBranch {
     sha: String,
     #[serde(rename = "ref")]
     name: Option<String>,
+    /// This is null if the fork has been deleted.
+    repo: Option<GitHubRepository>,
+}
+
+#[derive(Deserialize)]
+struct GitHubRepository {
+    full_name: Option<String>,
+}
+
+impl GitHubBranch {
+    fn repository(&self) -> Option<&str> {
+        self.repo.as_ref()?.full_name.as_deref()
+    }
+}
+
+impl GitHubPull {
+    fn is_from_fork(&self) -> bool {
+        self.head.repository().is_none() || self.head.repository() != self.base.repository()
+    }
+}
+
+/// Returns whether this is a GitHub Actions job for a pull request from a fork.
+pub fn is_job_for_fork() -> bool {
+    #[derive(Deserialize)]
+    struct GitHubEvent {
+        pull_request: GitHubPull,
+    }
+    let event = env_var("GITHUB_EVENT_PATH").and_then(|path| std::fs::read(path).ok());
+    let event = event.and_then(|json| serde_json::from_slice::<GitHubEvent>(&json).ok());
+    event.is_some_and(|event| event.pull_request.is_from_fork())
+}
+
+/// Lists the issues of `repository` that follow one of GitHub's closing words in a description.
+fn closed_issues(description: &str, repository: &str) -> Vec<u64> {
+    static CLOSES: LazyLock<Regex> = LazyLock::new(|| {
+        text::pattern(
+            r"(?ix) \b (?:close[sd]?|fix(?:e[sd])?|resolve[sd]?) :? \s+
+                (?: (?:https?://[^/\s]+/)? ([\w.-]+/[\w.-]+) )? (?: \# | /issues/ ) (\d+) \b",
+        )
+    });
+    let mut numbers = Vec::new();
+    for found in CLOSES.captures_iter(description) {
+        let is_own = found.get(1).is_none_or(|named| named.as_str().eq_ignore_ascii_case(repository));
+        numbers.extend(found[2].parse().ok().filter(|number| is_own && !numbers.contains(number)));
+    }
+    numbers
 }
 
 pub fn connect(repo: &Repo) -> Result<Option<Box<dyn Forge>>> {
@@ -76,12 +128,18 @@ impl Forge for GitHub {
     }
 
     async fn pull_request(&self, number: u64) -> Result<PullRequest> {
-        let GitHubPull { base, head } = self.client.json(&format!("pulls/{number}")).await?;
+        let pull: GitHubPull = self.client.json(&format!("pulls/{number}")).await?;
+        let is_from_fork = pull.is_from_fork();
+        let GitHubPull { base, head, title, body } = pull;
+        let body = body.unwrap_or_default();
         let is_commit_id = |sha: &str| sha.len() >= 40 && sha.bytes().all(|byte| byte.is_ascii_hexdigit());
         if !is_commit_id(&base.sha) || !is_commit_id(&head.sha) {
             return Err(failed("it named no commits."));
         }
         Ok(PullRequest {
+            is_from_fork,
+            closed_issues: closed_issues(&body, base.repository().unwrap_or_default()),
+            text: format!("{}\n\n{body}", title.unwrap_or_default()),
             base_commit: base.sha,
             base_branch: base.name,
             head_commit: head.sha,
@@ -143,5 +201,17 @@ fn collection(kind: CommentKind) -> &'static str {
     match kind {
         CommentKind::Inline => "pulls",
         CommentKind::General => "issues",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_this_repositorys_closed_issues_are_listed() {
+        let description = "Fixes #1, closes: acme/shop#2. Resolved https://github.com/Acme/shop/issues/3, fixes #1. \
+            See #4. Fixes other/repo#5, prefixes #6, fix #99999999999999999999999.";
+        assert_eq!(closed_issues(description, "acme/shop"), [1, 2, 3]);
     }
 }

@@ -89,10 +89,7 @@ impl Runner for GoTestRunner {
         let line = line.and(&packages);
         let mut output = RunnerReport::of(context.display_command(&line));
         // A build failure is ignored here, because the test run below reports it for each package.
-        context.build(
-            &CommandLine::of(["go", "list", "-e", "-export", "-deps", "-test", "-f", "{{if false}}{{end}}"])
-                .and(&packages),
-        )?;
+        context.build(&compile_line(&packages))?;
         let profile = format!(".{:016x}", fastrand::u64(..));
         let line = line.and(["-json", "-vet=off", "-timeout=0", "-args", &format!("-test.blockprofile={profile}")]);
         let finished = context.run(CommandPurpose::Test, &line)?;
@@ -105,6 +102,11 @@ impl Runner for GoTestRunner {
         }
         Ok(output)
     }
+}
+
+/// Returns the command that compiles some packages with their tests, and runs nothing.
+pub fn compile_line<T: ToString>(packages: impl IntoIterator<Item = T>) -> CommandLine {
+    CommandLine::of(["go", "list", "-e", "-export", "-deps", "-test", "-f", "{{if false}}{{end}}"]).and(packages)
 }
 
 /// Returns a subtest's name as `go test` spells it.

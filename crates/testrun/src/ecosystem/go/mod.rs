@@ -2,6 +2,7 @@
 
 mod go_test;
 mod reach;
+mod scripts;
 mod toolchain;
 
 use std::sync::LazyLock;
@@ -15,7 +16,7 @@ use serde_json::Value;
 use self::go_test::GoTestRunner;
 use self::toolchain::TOOLCHAIN;
 use super::interface::{Ecosystem, Reach};
-use crate::runner::{RunnerChoice, RunnerContext};
+use crate::runner::{RunnerChoice, RunnerContext, ScriptSupport};
 use crate::source::{LineRange, UsageGraph, locate_nested, matches_in_code, nearest_folder_with, test_text};
 use crate::toolchain::Toolchain;
 
@@ -28,6 +29,10 @@ impl Ecosystem for Go {
 
     fn runner_names(&self) -> &'static [&'static str] {
         &["Go"]
+    }
+
+    fn scripts(&self) -> &'static dyn ScriptSupport {
+        &scripts::GoScripts
     }
 
     fn runner_for(&self, tree: &Tree, file: &str) -> Result<Option<RunnerChoice>> {

@@ -6,6 +6,7 @@ mod loaded;
 mod node_test;
 mod npm;
 mod reach;
+mod scripts;
 mod toolchain;
 
 use std::collections::BTreeSet;
@@ -24,7 +25,7 @@ use self::toolchain::TOOLCHAIN;
 use super::interface::{Ecosystem, Reach};
 use crate::access::environment::{preload_in_node, prepend};
 use crate::result::TestId;
-use crate::runner::{RunnerChoice, RunnerContext};
+use crate::runner::{RunnerChoice, RunnerContext, ScriptSupport};
 use crate::source::{
     UsageGraph, is_named_as_test, is_test, keeps_every_check, locate_by_titles, matches_in_code, replaced_assertions,
     test_text,
@@ -40,6 +41,10 @@ impl Ecosystem for JavaScript {
 
     fn runner_names(&self) -> &'static [&'static str] {
         &["Vitest", "Jest", "node --test"]
+    }
+
+    fn scripts(&self) -> &'static dyn ScriptSupport {
+        &scripts::JavaScriptScripts
     }
 
     fn runner_for(&self, tree: &Tree, file: &str) -> Result<Option<RunnerChoice>> {

@@ -25,5 +25,10 @@ pub static TOOLCHAIN: Toolchain = Toolchain {
     download_caches: &[("npm_config_cache", "npm")],
     // Tests can read the cache, and npm's logs in it would name the registry's credentials.
     fetch_values: &[("npm_config_logs_max", "0")],
+    no_script_values: &[
+        ("npm_config_ignore_scripts", "true"),
+        ("pnpm_config_ignore_scripts", "true"),
+        ("YARN_ENABLE_SCRIPTS", "false"),
+    ],
     ..Toolchain::EMPTY
 };

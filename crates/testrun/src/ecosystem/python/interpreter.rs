@@ -3,13 +3,19 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use bugjury_core::error::Result;
+use bugjury_core::error::{Error, Result};
+use bugjury_core::git::Tree;
 use bugjury_core::paths::{ancestor_folders, join_path};
 use bugjury_core::{files, text};
 use serde::Deserialize;
 
 use crate::access::environment::prepend;
 use crate::runner::{CommandLine, CommandPurpose, RunnerContext};
+use crate::source::is_test_folder;
+
+/// A folder with one of these files is the top of a project.
+const PROJECT_MARKS: [&str; 7] =
+    ["pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "requirements.txt"];
 
 #[derive(Deserialize)]
 pub struct Interpreter {
@@ -18,6 +24,12 @@ pub struct Interpreter {
     paths: Vec<PathBuf>,
     /// The packages that are installed in editable mode through an import hook.
     packages: BTreeMap<String, PathBuf>,
+}
+
+/// Returns the top folder of the project that holds a file.
+pub fn project_of<'a>(tree: &Tree, file: &'a str) -> &'a str {
+    let is_project_root = |folder: &&str| PROJECT_MARKS.iter().any(|mark| tree.has(&join_path(folder, mark)));
+    ancestor_folders(file).filter(|folder| !is_test_folder(folder)).find(is_project_root).unwrap_or("")
 }
 
 /// Chooses the first interpreter that has pytest, or else the first that works, and sets `PATH` and `PYTHONPATH` for
@@ -83,14 +95,17 @@ fn import_paths(context: &RunnerContext, interpreter: Option<&Interpreter>) -> R
         .collect();
     let Some(interpreter) = interpreter else { return Ok(paths) };
     paths.extend(interpreter.paths.iter().filter_map(|path| in_checkout(path)));
-    // A package's name may differ from its folder's, so each package gets a link with its own name.
-    let links = context.scratch.helpers_folder().join(format!("editable-{:.8}", text::digest(context.folder)));
-    files::clear(&links)?;
+    // A package's name may differ from its folder's, so each package gets a link with its own name. The links are
+    // never removed, since a script that another process started may be using them.
+    let layout = text::digest(&format!("{:?} {}", interpreter.packages, checkout.display()));
+    let links = context.scratch.helpers_folder().join(format!("editable-{layout:.8}"));
+    std::fs::create_dir_all(&links).map_err(Error::io("create", &links))?;
     for (name, path) in interpreter.packages.iter().filter(|(name, _)| !name.contains('/')) {
         let extension = if path.is_dir() { "" } else { "py" };
         let link = links.join(name.replace('.', "/"));
-        if let Some(target) =
-            in_checkout(&path.with_added_extension(extension)).filter(|_| files::is_inside(&links, &link))
+        if let Some(target) = in_checkout(&path.with_added_extension(extension))
+            && files::is_inside(&links, &link)
+            && !link.with_added_extension(extension).is_symlink()
         {
             std::fs::create_dir_all(link.with_file_name("")).ok();
             files::link(&target, &link.with_added_extension(extension))?;

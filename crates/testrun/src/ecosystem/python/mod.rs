@@ -4,13 +4,14 @@ mod doctests;
 mod interpreter;
 mod pytest;
 mod reach;
+mod scripts;
 mod toolchain;
 
 use std::sync::LazyLock;
 
 use bugjury_core::error::Result;
 use bugjury_core::git::{Texts, Tree};
-use bugjury_core::paths::{ancestor_folders, file_name, join_path};
+use bugjury_core::paths::file_name;
 use bugjury_core::text::pattern;
 use regex::Regex;
 use serde_json::Value;
@@ -19,16 +20,11 @@ use self::pytest::Pytest;
 use self::toolchain::TOOLCHAIN;
 use super::interface::{Ecosystem, Reach};
 use crate::result::TestId;
-use crate::runner::{RunnerChoice, RunnerContext};
+use crate::runner::{RunnerChoice, RunnerContext, ScriptSupport};
 use crate::source::{
-    LineRange, UsageGraph, is_named_as_test, is_test_folder, locate_nested, matches_in_code, may_hold_examples,
-    replaced_assertions,
+    LineRange, UsageGraph, is_named_as_test, locate_nested, matches_in_code, may_hold_examples, replaced_assertions,
 };
 use crate::toolchain::Toolchain;
-
-/// A folder with one of these files is the top of a project.
-const PROJECT_MARKS: [&str; 7] =
-    ["pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "setup.py", "tox.ini", "requirements.txt"];
 
 pub struct Python;
 
@@ -41,12 +37,14 @@ impl Ecosystem for Python {
         &["pytest"]
     }
 
+    fn scripts(&self) -> &'static dyn ScriptSupport {
+        &scripts::PythonScripts
+    }
+
     fn runner_for(&self, tree: &Tree, file: &str) -> Result<Option<RunnerChoice>> {
         let has_doctests = may_hold_examples(file) && tree.text(file)?.is_some_and(|text| text.contains(">>> "));
-        let is_project_root = |folder: &&str| PROJECT_MARKS.iter().any(|mark| tree.has(&join_path(folder, mark)));
-        let project =
-            ancestor_folders(file).filter(|folder| !is_test_folder(folder)).find(is_project_root).unwrap_or("");
-        Ok((TOOLCHAIN.owns(file) || has_doctests).then(|| RunnerChoice::new(&Pytest, project)))
+        Ok((TOOLCHAIN.owns(file) || has_doctests)
+            .then(|| RunnerChoice::new(&Pytest, interpreter::project_of(tree, file))))
     }
 
     fn prepare_custom_runner(&self, context: &mut RunnerContext) -> Result<()> {

@@ -23,6 +23,7 @@ pub static TOOLCHAIN: Toolchain = Toolchain {
     system_registry_files: "/etc/pip.conf /etc/uv/uv.toml",
     registry_file_endings: "pip.conf .pypirc .condarc .mambarc auth.toml",
     registry_variables: "PIP_ UV_INDEX UV_DEFAULT_INDEX UV_EXTRA_INDEX UV_NATIVE_TLS POETRY_HTTP_BASIC_",
+    no_script_values: &[("PIP_ONLY_BINARY", ":all:")],
     ..Toolchain::EMPTY
 };
 

@@ -6,6 +6,7 @@ mod outline;
 mod probes;
 mod reach;
 mod rustdoc;
+mod scripts;
 mod targets;
 mod toolchain;
 
@@ -23,7 +24,7 @@ use self::outline::RustOutline;
 use self::toolchain::TOOLCHAIN;
 use super::interface::{Ecosystem, InlineTests, Reach};
 use crate::result::TestId;
-use crate::runner::{RunnerChoice, RunnerContext};
+use crate::runner::{RunnerChoice, RunnerContext, ScriptSupport};
 use crate::source::{LineRange, UsageGraph, is_test, locate_nested, nearest_folder_with};
 use crate::toolchain::Toolchain;
 
@@ -36,6 +37,10 @@ impl Ecosystem for Rust {
 
     fn runner_names(&self) -> &'static [&'static str] {
         &["Cargo"]
+    }
+
+    fn scripts(&self) -> &'static dyn ScriptSupport {
+        &scripts::RustScripts
     }
 
     fn runner_for(&self, tree: &Tree, file: &str) -> Result<Option<RunnerChoice>> {

@@ -3,7 +3,6 @@
 
 use std::path::Path;
 
-use bugjury_core::config::HuntSettings;
 use bugjury_core::error::Result;
 use bugjury_core::finding::{Category, Severity, Wording};
 use bugjury_core::git::{Change, Location, Repo};
@@ -13,10 +12,13 @@ use bugjury_engine::run::{Procedure, ProcedureContext, Resumable};
 
 use super::calls::HuntCalls;
 use super::candidate::Candidate;
+use super::case::{JuryCase, JuryReason};
 use super::diffs::ScopeDiffs;
-use super::jury::{JuryReason, Vote};
+use super::jury::Jury;
+use super::method::HuntMethod;
 use super::plan::HuntPlan;
 use super::scope::{self, ResolvedScope, ScopeRequest};
+use super::vote::Vote;
 
 const FILE: &str = "loans.py";
 /// How many wrong votes a model may cast on the true claims and still pass. It may cast as many on the false ones.
@@ -77,8 +79,8 @@ impl Calibration {
     /// Prepares the claims for a model whose context is `context` tokens. If `all_claims` is false, only the first
     /// claim is used, which is enough to see that the model answers.
     pub fn new(change: &Change, context: usize, all_claims: bool) -> Result<Self> {
-        let settings = HuntSettings::default();
-        let diffs = ScopeDiffs::collect(&Self::target(&change.repo)?, change, &settings)?;
+        let method = HuntMethod::default();
+        let diffs = ScopeDiffs::collect(&Self::target(&change.repo)?, change, &method.settings)?;
         let candidate = |(claim, location): (&str, Location)| Candidate {
             spot: location,
             title: claim.to_owned(),
@@ -92,12 +94,15 @@ impl Calibration {
         for (_, code, claim) in &CLAIMS[..if all_claims { CLAIMS.len() } else { 1 }] {
             candidates.extend(change.locate(FILE, None, Some(code))?.map(|location| candidate((claim, location))));
         }
-        Ok(Self { plan: HuntPlan::build(diffs, None, change, settings, context, &|_| {})?, candidates })
+        Ok(Self { plan: HuntPlan::build(diffs, None, change, method, context, &|_| {})?, candidates })
     }
 
     /// Scores the model's votes, which must be in the order of the claims.
     pub fn score(votes: &[CallResult]) -> CalibrationScore {
-        let refuted = |vote: &CallResult| vote.parse::<Vote>().ok().map(|(vote, _)| vote.refuted);
+        // Each claim is that the change brought a fault in, so a vote that it was there before denies the claim.
+        let refuted = |vote: &CallResult| {
+            vote.parse::<Vote>().ok().map(|(vote, _)| vote.refuted || vote.pre_existing == Some(true))
+        };
         let tally = |truth: bool| {
             let votes: Vec<_> = CLAIMS.iter().zip(votes).filter(|(claim, _)| claim.0 == truth).collect();
             (votes.len(), votes.iter().filter(|(_, vote)| refuted(vote) == Some(!truth)).count())
@@ -121,12 +126,8 @@ impl Procedure for Calibration {
 
     fn run(&self, steps: &mut ProcedureContext) -> Resumable<Vec<CallResult>> {
         let calls = HuntCalls::new(&self.plan);
-        steps.calls(
-            self.candidates
-                .iter()
-                .enumerate()
-                .map(|(number, claim)| calls.juror(number, 0, claim, (0, &JuryReason::Found), false)),
-        )
+        let case = JuryCase::new(Jury::new(&self.plan.settings), 0, JuryReason::Found);
+        steps.calls(self.candidates.iter().enumerate().map(|(number, claim)| calls.juror(number, 0, claim, &case)))
     }
 }
 

@@ -63,6 +63,8 @@ pub struct Retrial {
 struct Push<'a> {
     movement: &'a CodeMovement,
     influence: Influence<'a>,
+    /// Whether open bugs' experiments are run again.
+    reruns_experiments: bool,
 }
 
 impl Push<'_> {
@@ -87,7 +89,7 @@ impl Scope {
 
 impl EarlierHunt {
     /// Carries a complete report over to the new head, and narrows `diffs` to what is left to hunt.
-    pub fn carry(report: &HuntReport, change: &Change, diffs: &mut ScopeDiffs) -> Result<Self> {
+    pub fn carry(report: &HuntReport, change: &Change, diffs: &mut ScopeDiffs, may_experiment: bool) -> Result<Self> {
         let repo = &change.repo;
         let earlier_scope = &report.scope;
         let before =
@@ -98,7 +100,8 @@ impl EarlierHunt {
         let open = report.bugs.iter().chain(&report.pre_existing).map(|bug| (bug, false));
         let bugs: Vec<_> = open.chain(report.fixed.iter().map(|bug| (bug, true))).collect();
         if !bugs.is_empty() || !report.killed.is_empty() {
-            let push = Push { movement: &movement, influence: Influence::of(&movement)? };
+            let reruns_experiments = may_experiment && movement.changes_any_file();
+            let push = Push { movement: &movement, influence: Influence::of(&movement)?, reruns_experiments };
             bugs.into_iter().try_for_each(|(bug, was_fixed)| earlier.carry_bug(bug, was_fixed, change, &push))?;
             report.killed.iter().try_for_each(|finding| earlier.carry_killed(finding, change, &push))?;
         }
@@ -164,7 +167,9 @@ impl EarlierHunt {
             keeps_verdict &= push.keeps_verdict(&merged.file, merged.line, &merged.evidence)?;
             (merged.file, merged.line) = movement.new_location(&merged.file, merged.line);
         }
-        if keeps_verdict {
+        // Running an open bug's experiment again costs no call, and is surer than any reasoning about the push.
+        let has_experiment = bug.experiment.as_ref().is_some_and(|result| result.ends_in_bug());
+        if keeps_verdict && (was_fixed || !has_experiment || !push.reruns_experiments) {
             carried.excerpt.first_line =
                 (carried.excerpt.first_line + carried.line.unwrap_or(0)).saturating_sub(bug.line.unwrap_or(0)).max(1);
             carried.description = movement.update_citations(&bug.description);

@@ -37,6 +37,11 @@ impl CodeMovement {
         Ok(Self { names: names.collect(), diffs, since })
     }
 
+    /// Whether the push changed any file other than bugjury's own.
+    pub fn changes_any_file(&self) -> bool {
+        !self.names.is_empty()
+    }
+
     pub fn touches(&self, file: &str) -> bool {
         self.names.contains_key(file)
     }

@@ -8,6 +8,7 @@ use bugjury_core::git::Repo;
 use bugjury_core::markdown::{code, prose};
 use jiff::Timestamp;
 
+use crate::hunt::experiment::{MarkdownStyle, as_markdown};
 use crate::hunt::report::{ConfirmedBug, HuntReport};
 use crate::hunt::scope::ScopeKind;
 
@@ -52,7 +53,7 @@ pub fn file_bugs(repo: &Repo, report: &HuntReport, started: Timestamp) -> Result
 fn draft(bug: &ConfirmedBug, report: &HuntReport) -> ItemDraft {
     let mut body = vec![prose(&bug.description)];
     body.extend(bug.excerpt.fenced(bug.line));
-    body.push(format!("## Evidence\n\nThe jury voted {}. {}", bug.vote, prose(&bug.evidence)));
+    body.push(format!("## Evidence\n\n{}", prose(&bug.judgement())));
     body.extend(bug.merged.iter().map(|merged| {
         let at = code(&place(&merged.file, merged.line));
         format!("Also {at}, by {}: {}. {}", merged.vote, prose(&merged.title), prose(&merged.evidence))
@@ -60,6 +61,9 @@ fn draft(bug: &ConfirmedBug, report: &HuntReport) -> ItemDraft {
     body.extend(bug.proof.iter().flat_map(|proof| proof.blocks(prose)));
     let run = report.run.as_deref().unwrap_or_default();
     body.push(format!("Found in {} at {:.10}, by run {run}.", code(&report.scope.label), report.scope.head));
+    // `bugjury check` runs what an item holds, so a script that never saw the fault is left out.
+    let experiment = bug.experiment.iter().filter(|result| result.ends_in_bug());
+    body.extend(experiment.flat_map(|result| as_markdown(result, MarkdownStyle::Item)));
     // The hash lets capture recognise the bug when a coding agent states it again.
     let hash = store::finding_hash(Some(&bug.file), &bug.title);
     ItemDraft {

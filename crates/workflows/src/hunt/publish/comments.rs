@@ -10,12 +10,14 @@ use bugjury_core::markdown::{code, public_prose as prose};
 use bugjury_core::text::{self, count};
 use bugjury_engine::forge::{InlineComment, Review};
 
+use crate::hunt::experiment::{MarkdownStyle, as_markdown};
 use crate::hunt::report::{ConfirmedBug, DropReason, HuntReport, Novelty, format_line_range};
 
 /// GitHub shows this many lines around a change, and takes comments on no others.
 const CONTEXT: usize = 3;
 /// GitHub refuses a comment of more than 65,536 characters.
 const MAX_BYTES: usize = 60_000;
+const MAX_CHANGED_TESTS: usize = 20;
 
 impl HuntReport {
     /// Builds an inline comment for each bug whose line is in the diff, and lists the earlier comments to withdraw.
@@ -53,12 +55,14 @@ impl HuntReport {
         let mut blocks = vec![format!("### bugjury: {headline}")];
         blocks.extend(self.warnings.iter().map(|warning| format!("> **Warning:** {}", prose(warning))));
         blocks.push(prose(&self.summary));
+        blocks.extend(self.experiments.notice().map(|notice| prose(&notice)));
         blocks.extend(self.incomplete_because.iter().map(|cause| format!("- {}", prose(cause))));
         let at = |file: &str, line| code(&place(file, line));
         let (commented, others): (Vec<_>, Vec<_>) = self.bugs.iter().partition(|bug| has_comment(&bug.id));
         let line = |bug: &&ConfirmedBug| {
             let state = if bug.state == Novelty::StillOpen { ", still open" } else { "" };
-            format!("- {} ({}{state})", heading(bug), at(&bug.file, bug.line))
+            let intended = if bug.stated_as_intended.is_some() { ", stated as intended" } else { "" };
+            format!("- {} ({}{state}{intended})", heading(bug), at(&bug.file, bug.line))
         };
         let gone =
             self.gone.iter().map(|gone| format!("- Gone: {} ({})", prose(&gone.title), at(&gone.file, gone.line)));
@@ -66,6 +70,17 @@ impl HuntReport {
         let old =
             |bug: &ConfirmedBug| format!("- There before this change: {} ({})", heading(bug), at(&bug.file, bug.line));
         blocks.extend(self.pre_existing.iter().map(old));
+        blocks.extend(self.killed.iter().filter_map(|killed| {
+            let words = prose(killed.intended.as_ref()?);
+            Some(format!(
+                "- Killed as intended: {} ({}): “{words}”",
+                prose(&killed.title),
+                at(&killed.file, killed.line)
+            ))
+        }));
+        blocks.extend(
+            self.changed_tests.iter().take(MAX_CHANGED_TESTS).map(|test| format!("- {}", prose(&test.to_string()))),
+        );
         blocks.extend(self.not_looked_at());
         blocks.extend(others.iter().map(|bug| format!("---\n\n{}\n\n{}", at(&bug.file, bug.line), comment(bug))));
         let mut page = String::new();
@@ -120,8 +135,9 @@ fn heading(bug: &ConfirmedBug) -> String {
 }
 
 fn comment(bug: &ConfirmedBug) -> String {
-    let mut blocks =
-        vec![heading(bug), prose(&bug.description), format!("The jury voted {}. {}", bug.vote, prose(&bug.evidence))];
+    let mut blocks = vec![heading(bug), prose(&bug.description)];
+    blocks.extend(bug.experiment.iter().flat_map(|result| as_markdown(result, MarkdownStyle::Report)));
+    blocks.push(prose(&bug.judgement()));
     blocks.extend(bug.proof.iter().flat_map(|proof| proof.blocks(prose)));
     blocks.join("\n\n")
 }
