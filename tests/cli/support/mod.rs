@@ -1,5 +1,6 @@
 //! A throwaway project, and a scripted model to hunt it with.
 
+pub mod experiment;
 pub mod guide;
 mod project;
 pub mod pull;

@@ -9,7 +9,8 @@ use super::{KEY, Project, serve};
 
 #[derive(Default)]
 pub struct Forge {
-    ends: Value,
+    /// The pull request as GitHub gives it.
+    pub ends: Value,
     /// Inline ones have a `path`.
     pub comments: Vec<Value>,
     pub reviews: usize,
@@ -26,6 +27,9 @@ impl Forge {
         };
         match (method, path.trim_start_matches("/repos/acme/shop/")) {
             ("GET", "pulls/7") => return (200, self.ends.clone()),
+            ("GET", "issues/3") => {
+                return (200, json!({"title": "Totals", "body": "Refunds must be negative.", "comments": 0}));
+            }
             ("GET", "pulls/7/comments") => return (200, self.inline().into()),
             ("GET", "issues/7/comments") => {
                 return (200, self.comments.iter().filter(|it| it["path"].is_null()).cloned().collect());
@@ -89,7 +93,7 @@ impl Pull {
         self.project.commit("Push", files);
         self.project.git(&["update-ref", "refs/pull/7/head", "work"]);
         let [base, head] =
-            ["main", "work"].map(|name| json!({"sha": self.project.git(&["rev-parse", name]), "ref": name}));
+            ["main", "work"].map(|name| json!({"sha": self.project.git(&["rev-parse", name]), "ref": name, "repo": {"full_name": "acme/shop"}}));
         self.forge.lock().unwrap().ends = json!({"base": base, "head": head});
     }
 

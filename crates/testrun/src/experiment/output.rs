@@ -35,6 +35,7 @@ static RUNNER_LINE: LazyLock<Regex> = LazyLock::new(|| {
             | test\ \S+\ \.\.\.\ (?:ok|FAILED) | .*panicked\ at\ \S+ | at\ .*:\d+:\d+\)? | note:\ run\ with.* | failures: | warning:.*
             | ===\ .* | ---\ (?:PASS|FAIL).* | (?:ok|FAIL)\s+\S+\s+[\d.]+s.* | ok | PASS | FAIL | exit\ status\ \d+
             | (?: Test\ Files | Tests:? | Start\ at | Duration | RUN | Node\.js ) \ .* | \d+\ (?:passed|failed).*
+            | std(?:out|err)\ \|\ .* | [✓✔]\ .* | console\.log | \S*ℹ\ .*
             | [^\w\[\]{}()'\x22]*
         ) $",
     )

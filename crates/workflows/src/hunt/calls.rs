@@ -78,6 +78,7 @@ impl HuntCalls {
         );
         let variables = json!({
             "parts": lines_that_fit(finder.parts.iter().map(ToString::to_string).collect(), self.claims_room),
+            "is_one_of_many": self.contexts.len() > 1,
             "is_assigned": finder.assignment.is_some(),
             "most": finder.max_findings(),
             "may_experiment": self.may_experiment,
