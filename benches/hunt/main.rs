@@ -47,7 +47,8 @@ fn output(top: &Path, program: &str, args: &[&str]) -> String {
 }
 
 fn script(top: &Path) -> Script {
-    let plan: Value = serde_json::from_str(&output(top, BUGJURY, &["hunt", "HEAD", "--dry-run", "--json"])).unwrap();
+    let plan: Value =
+        serde_json::from_str(&output(top, BUGJURY, &["hunt", "HEAD", "--read-only", "--dry-run", "--json"])).unwrap();
     let parts: Vec<_> =
         plan["shards"].as_array().unwrap().iter().flat_map(|shard| shard["parts"].as_array().unwrap()).collect();
     println!("{} changed lines", parts.iter().map(|part| part["changed_lines"].as_u64().unwrap()).sum::<u64>());
@@ -64,7 +65,8 @@ fn hunt(top: &Path, script: &Script) -> Hunted {
     std::fs::remove_dir_all(top.join(".cache")).ok();
     let (url, ledger, _runtime) = script.clone().serve();
     let began = Instant::now();
-    let arguments = ["hunt", "HEAD", "--concurrency", "32", "--fresh", "--quiet"];
+    let arguments =
+        ["hunt", "HEAD", "--effort", "thorough", "--read-only", "--concurrency", "32", "--fresh", "--quiet"];
     let ended = command(top, BUGJURY, &url).args(arguments).spawn().unwrap().wait4().unwrap();
     assert!(ended.status.success());
     let usage = ended.rusage;

@@ -4,6 +4,8 @@
 //! that we recorded, and no link in the folder is ever followed.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -47,8 +49,9 @@ pub struct Checkout<'a> {
     folder: &'a Path,
     /// The top-level tree and then its submodules, each with its path relative to `folder`.
     trees: Vec<(PathBuf, Tree)>,
-    files: BTreeMap<PathBuf, FileSource<'a>>,
-    folders: HashSet<PathBuf>,
+    /// Paths are kept as plain strings, which compare many times as fast.
+    files: BTreeMap<OsString, FileSource<'a>>,
+    folders: HashSet<OsString>,
 }
 
 /// How a folder differs from its tree.
@@ -57,7 +60,7 @@ struct Difference {
     /// The topmost paths that the tree does not have.
     strays: Vec<PathBuf>,
     /// The files that are unchanged since we wrote them, and are still up to date.
-    intact: HashSet<PathBuf>,
+    intact: HashSet<OsString>,
 }
 
 impl<'a> Checkout<'a> {
@@ -67,11 +70,12 @@ impl<'a> Checkout<'a> {
         for (path, edit) in &tree.edits {
             match edit {
                 Some(file) => checkout.files.insert(path.into(), FileSource::Edit(file)),
-                None => checkout.files.remove(Path::new(path)),
+                None => checkout.files.remove(OsStr::new(path)),
             };
         }
-        checkout.folders =
-            checkout.files.keys().flat_map(|path| path.ancestors().skip(1)).map(Path::to_owned).collect();
+        let mut parents: Vec<_> = checkout.files.keys().filter_map(|path| Path::new(path).parent()).collect();
+        parents.dedup_by_key(|parent| parent.as_os_str());
+        checkout.folders = parents.into_iter().flat_map(Path::ancestors).map(OsString::from).collect();
         Ok(checkout)
     }
 
@@ -81,11 +85,11 @@ impl<'a> Checkout<'a> {
         self.trees.push((prefix.clone(), tree.clone()));
         for entry in tree.entries.values() {
             let path = prefix.join(&entry.os_path);
-            let inner = tree.repo.root.join(&entry.os_path);
+            let inner = || tree.repo.root.join(&entry.os_path);
             if entry.kind != EntryKind::Submodule {
-                self.files.insert(path, FileSource::Commit(position, entry.clone()));
-            } else if inner.join(".git").exists() {
-                self.add(path, Tree::open(&Repo::discover(&inner)?, &entry.blob)?)?;
+                self.files.insert(path.into(), FileSource::Commit(position, entry.clone()));
+            } else if inner().join(".git").exists() {
+                self.add(path, Tree::open(&Repo::discover(&inner())?, &entry.blob)?)?;
             }
         }
         Ok(())
@@ -98,7 +102,7 @@ impl<'a> Checkout<'a> {
         let Difference { strays, intact } = self.compare(manifest)?;
         let mut changed = Vec::new();
         for stray in strays {
-            let is_in_the_way = self.folders.contains(&stray) || self.files.contains_key(&stray);
+            let is_in_the_way = self.folders.contains(stray.as_os_str()) || self.files.contains_key(stray.as_os_str());
             if is_in_the_way || manifest.0.contains_key(&path_name(&stray)) || !is_kept(&path_name(&stray)) {
                 files::remove(&self.folder.join(&stray))?;
                 changed.push(path_name(&stray));
@@ -129,9 +133,12 @@ impl<'a> Checkout<'a> {
         for ((prefix, tree), paths) in self.trees.iter().zip(from_git).filter(|(_, paths)| !paths.is_empty()) {
             tree.check_out(&self.folder.join(prefix), paths)?;
         }
-        manifest.0.retain(|path, _| intact.contains(Path::new(path)));
+        manifest.0.retain(|path, _| intact.contains(OsStr::new(path)));
         for (path, source) in stale {
-            let written = WrittenFile { content: source.content_id(), stamp: metadata_stamp(&self.folder.join(path)) };
+            let written = WrittenFile {
+                content: source.content_id(),
+                stamp: metadata_stamp(self.folder.join(path).symlink_metadata().ok()),
+            };
             manifest.0.insert(path_name(path), written);
             changed.push(path_name(path));
         }
@@ -140,13 +147,13 @@ impl<'a> Checkout<'a> {
 
     /// Returns the topmost paths in the folder that the tree does not have.
     pub fn strays(&self, manifest: &CheckoutManifest) -> Result<Vec<String>> {
-        Ok(self.compare(manifest)?.strays.iter().map(|path| path_name(path)).collect())
+        Ok(self.compare(manifest)?.strays.iter().map(path_name).collect())
     }
 
     /// Returns the files that were written to, replaced or removed since `write`, even if they were put back.
     pub fn touched_files(&self, manifest: &CheckoutManifest) -> Result<Vec<String>> {
         let intact = self.compare(manifest)?.intact;
-        Ok(self.files.keys().filter(|path| !intact.contains(*path)).map(|path| path_name(path)).collect())
+        Ok(self.files.keys().filter(|path| !intact.contains(*path)).map(path_name).collect())
     }
 
     /// Returns the edits made to the folder since it was written. New files are left out if git ignores them or
@@ -168,7 +175,7 @@ impl<'a> Checkout<'a> {
             }
         }
         let ignored = tree.repo.ignored_among(&added)?;
-        let touched = self.files.keys().filter(|path| !intact.contains(*path)).map(|path| path_name(path));
+        let touched = self.files.keys().filter(|path| !intact.contains(*path)).map(path_name);
         let mut edits = Edits::new();
         for path in touched.chain(added.difference(&ignored).cloned()) {
             let is_reachable = ancestor_folders(&path).all(|folder| !self.folder.join(folder).is_symlink());
@@ -187,14 +194,15 @@ impl<'a> Checkout<'a> {
             files::unlock(&self.folder.join(&folder));
             for found in files::entries(&self.folder.join(&folder))? {
                 let path = folder.join(found.file_name().unwrap_or_default());
-                let is_folder = found.symlink_metadata().is_ok_and(|metadata| metadata.is_dir());
-                match self.files.get(&path).filter(|_| !is_folder) {
-                    None if is_folder && self.folders.contains(&path) => queue.push(path),
+                let metadata = found.symlink_metadata().ok();
+                let is_folder = metadata.as_ref().is_some_and(Metadata::is_dir);
+                match self.files.get(path.as_os_str()).filter(|_| !is_folder) {
+                    None if is_folder && self.folders.contains(path.as_os_str()) => queue.push(path),
                     None => difference.strays.push(path),
                     Some(source) => {
-                        let current = WrittenFile { content: source.content_id(), stamp: metadata_stamp(&found) };
+                        let current = WrittenFile { content: source.content_id(), stamp: metadata_stamp(metadata) };
                         if manifest.0.get(&path_name(&path)) == Some(&current) {
-                            difference.intact.insert(path);
+                            difference.intact.insert(path.into());
                         }
                     }
                 }
@@ -217,13 +225,13 @@ impl Tree {
     }
 }
 
-fn path_name(path: &Path) -> String {
-    command::path_name(path.as_os_str().as_encoded_bytes())
+fn path_name(path: impl AsRef<OsStr>) -> String {
+    command::path_name(path.as_ref().as_encoded_bytes())
 }
 
 /// Returns a string of the file's metadata, which changes whenever the file does.
-fn metadata_stamp(path: &Path) -> String {
-    let Ok(found) = path.symlink_metadata() else { return String::new() };
+fn metadata_stamp(metadata: Option<Metadata>) -> String {
+    let Some(found) = metadata else { return String::new() };
     #[cfg(unix)]
     {
         use std::os::unix::fs::MetadataExt;

@@ -104,6 +104,9 @@ pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// Converts a path to text. A byte that is not UTF-8 becomes `\xNN`, which keeps two such paths distinct.
 pub fn path_name(bytes: &[u8]) -> String {
+    if let Ok(name) = std::str::from_utf8(bytes) {
+        return name.to_owned();
+    }
     bytes.utf8_chunks().map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect()
 }
 

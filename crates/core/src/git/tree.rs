@@ -64,7 +64,9 @@ impl Tree {
 
     pub fn has_folder(&self, folder: &str) -> bool {
         let prefix = format!("{folder}/");
-        self.paths().any(|path| path.starts_with(&prefix))
+        let committed = self.entries.range(prefix.clone()..).map(|(path, _)| path);
+        let edited = self.edits.keys().filter(|path| path.starts_with(&prefix));
+        committed.take_while(|path| path.starts_with(&prefix)).chain(edited).any(|path| self.has(path))
     }
 
     /// Returns whether a regular file can be written at `path`. It cannot if the path is unsafe, is a link, submodule

@@ -107,7 +107,11 @@ impl Experiment {
             file.bytes.extend(format!("\n{text}\n").bytes());
             edits.insert(path.clone(), Some(file));
         }
-        let setup = RunnerSetup::of(tree, &edits, &BugSettings::default())?;
+        // Finding all that a runner loads reads the whole project, so it is done only for a file named like a setting.
+        let may_be_loaded = |path: &str| ["config", "setup", "workspace", "rc."].iter().any(|word| path.contains(word));
+        let suspects = edits.iter().filter(|(path, _)| may_be_loaded(&path.to_lowercase()));
+        let suspects = suspects.map(|(path, file)| (path.clone(), file.clone())).collect();
+        let setup = RunnerSetup::of(tree, &suspects, &BugSettings::default())?;
         for (path, file) in &edits {
             if toolchains().is_manifest(path) || setup.is_changed(path, file.as_ref())? {
                 return Err(refused(format_args!("`{path}` would change how the project is built or tested.")));
@@ -144,6 +148,8 @@ mod tests {
             ("files", "tests/conftest.py", "built or tested"),
             ("files", "sitecustomize.py", "built or tested"),
             ("files", "lib/package.json", "built or tested"),
+            ("files", "vitest.config.ts", "built or tested"),
+            ("files", "jest.config.js", "built or tested"),
             ("append", "Cargo.toml", "no source file"),
             ("append", "other.py", "no source file"),
         ] {

@@ -49,7 +49,8 @@ pub struct BrokenTest {
 impl BrokenTest {
     pub fn candidate(&self) -> Candidate {
         let title = format!("The test {} now fails", text::clip(&self.name, 200));
-        let description = "The change did not touch this test, so it has changed a behaviour that the project relies on.".into();
+        let description =
+            "The change did not touch this test, so it has changed a behaviour that the project relies on.".into();
         Candidate::new(self.spot.clone(), title, description, Severity::High, Category::Correctness, "tests".into())
     }
 }
