@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::support::experiment::{model_showing, shows_regression};
 use crate::support::script::{self, SKIPS};
 use crate::support::shop::{BUG, PYTEST};
 use crate::support::{Project, Ran, Say, Server, each, story, streams};
@@ -45,7 +46,7 @@ fn both_mcp_clients_hunt_with_progress_and_every_result_fits_its_schema() {
             step("hunt", json!({"max_cost": 900})),
         ]);
         let ran = drive(&project, "mcp", &[age], steps);
-        assert_eq!(each(&ran["tools"], "name"), ["hunt", "recon", "bug", "status", "backlog", "runs"]);
+        assert_eq!(each(&ran["tools"], "name"), ["hunt", "check", "recon", "bug", "status", "backlog", "runs"]);
         assert_eq!(ran["version"], if age == "new" { json!("2026-07-28") } else { Value::Null });
         let got = |at: usize| &ran["steps"][at]["result"]["structuredContent"];
         (0..10).for_each(|at| assert_eq!(got(at)["schema"], 1, "{}", ran["steps"][at]));
@@ -197,4 +198,27 @@ fn claude_code_hunts_over_mcp() {
     claude(&["mcp", "add", "bugjury", "--", BINARY, "mcp"]);
     claude(&["-p", "Hunt", "--permission-mode", "dontAsk", "--allowedTools", "mcp__bugjury"]);
     assert!(server.asked_of("")[1].last_message().contains(SKIPS), "{}", server.asked_of("")[1].last_message());
+}
+
+#[test]
+fn an_mcp_client_gets_the_before_and_after_checks_a_bug_and_runs_an_experiment() {
+    let server = model_showing(shows_regression());
+    let project = PYTEST.regressed().anthropic(&server);
+    let id = project.json("hunt", 0)["bugs"][0]["id"].take();
+    let steps = json!([
+        step("hunt", json!({"context": "It should add."})),
+        step("check", json!({"id": id})),
+        step("hunt", json!({"model": "host", "fresh": true})),
+        step(
+            "runs",
+            json!({"action": "experiment", "run": "last", "call": "deep-0", "experiment": shows_regression()})
+        ),
+        step("hunt", json!({"run_code": true})),
+    ]);
+    let driven = drive(&project, "mcp", &["new"], steps);
+    let result = |step: usize| &driven["steps"][step]["result"]["structuredContent"];
+    assert_eq!(result(0)["bugs"][0]["experiment"]["head"]["output"], "BUG: -1", "{driven:#}");
+    assert_eq!([&result(1)["verdict"], &result(3)["status"]], ["present", "regression"]);
+    assert_eq!(error_of(&driven["steps"][4])["code"], "USAGE");
+    assert!(server.asked().last().unwrap().body.to_string().contains("It should add."));
 }

@@ -4,6 +4,7 @@
 
 use serde_json::json;
 
+use crate::support::experiment::shows_regression;
 use crate::support::shop::{PYTEST, SEALED};
 use crate::support::streams::{claude_folder, installed};
 use crate::support::{KEY, Project, Say, Server, each, script, story, until};
@@ -88,6 +89,16 @@ fn maps_and_fixes(cli: &str) {
     assert!(!project.home.join("mark").exists() && !fixing.home.join("mark").exists());
 }
 
+fn experiments(cli: &str) {
+    let server = Server::start(|asked| match (asked.call.as_str(), asked.earlier) {
+        ("deep-0", 0) => Say::Tools(vec![("run_experiment", shows_regression())]),
+        _ => script::nothing(asked),
+    });
+    using(cli, PYTEST.regressed(), &server).json("hunt", 0);
+    let told = server.asked_of("deep-0")[1].last_message();
+    assert!(told.contains("before: exit 0") && told.contains("BUG: -1"), "{told}");
+}
+
 fn tells_faults_apart(cli: &str) {
     for (status, code, exit) in [(401, "KEY-REFUSED", 2), (404, "MODEL-UNKNOWN", 2), (429, "RATE-LIMITED", 4)] {
         let server = Server::start(move |_| Say::error(status, "No"));
@@ -114,6 +125,7 @@ fn tells_faults_apart(cli: &str) {
 #[ignore = "needs Claude Code: see the top of this file"]
 fn claude_code_hunts_maps_and_fixes() {
     hunts("claude");
+    experiments("claude");
     maps_and_fixes("claude");
 }
 
@@ -121,6 +133,7 @@ fn claude_code_hunts_maps_and_fixes() {
 #[ignore = "needs Codex: see the top of this file"]
 fn codex_hunts_maps_and_fixes() {
     hunts("codex");
+    experiments("codex");
     maps_and_fixes("codex");
 }
 
@@ -135,7 +148,9 @@ fn a_cli_that_fails_hangs_or_loses_its_parent_is_dealt_with() {
 fn a_cli_is_taken_unasked_only_if_it_is_logged_in() {
     let server = Server::start(|_| Say::Submit(script::vote(false, "loans.py:20")));
     let project = using("", Project::cart(), &server).env("ANTHROPIC_API_KEY", "");
-    project.refuses("hunt", "NO-MODEL", "log in to `claude` or `codex`");
+    assert!(
+        project.json("hunt", 4)["incomplete_because"][0].as_str().unwrap().contains("log in to `claude` or `codex`")
+    );
     project.refuses("hunt --model claude", "KEY-REFUSED", "`claude` is not logged in");
     let found = project.env("ANTHROPIC_AUTH_TOKEN", KEY).json("doctor", 0);
     assert_eq!(found["reason"], "no key is set, and `claude` is logged in");

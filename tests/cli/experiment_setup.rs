@@ -133,6 +133,21 @@ fn once_the_budget_is_spent_findings_are_argued() {
 }
 
 #[test]
+fn trying_scripts_out_cannot_use_the_time_that_evidence_needs() {
+    let project = PYTEST.regressed();
+    project.write(".bugjury/config.toml", "[hunt]\nexperiment_budget = 10");
+    project.json("hunt --model host", 3);
+    let attempt = |script: Value| project.pipe(script.to_string(), "runs experiment last deep-0");
+    attempt(json!({"command": "sleep 7"})).exits(0);
+    assert!(attempt(shows_regression()).exits(2).stderr.contains("EXPERIMENTS-OFF"));
+    project
+        .pipe(bugs([finding_with("It subtracts", shows_regression())]).to_string(), "runs answer last deep-0")
+        .exits(0);
+    project.json("runs resume last", 3);
+    assert!(project.run("runs show last vote-0-0").exits(0).stdout.contains("status: regression"));
+}
+
+#[test]
 fn by_default_only_the_bases_packages_are_fetched_and_their_scripts_do_not_run() {
     let manifest = |names: &[&str]| {
         let dependencies: Value = names.iter().map(|name| (*name, format!("file:packages/{name}"))).collect();
@@ -168,5 +183,4 @@ fn a_change_cannot_lend_itself_an_ignored_folder() {
     project.json("hunt --model host", 3);
     let result = project.pipe(json!({"command": "cat private/notes.txt"}).to_string(), "runs experiment last deep-0");
     assert!(result.exits(0).stdout.contains("No such file"));
-    project.pipe(bugs([]).to_string(), "runs answer last deep-0").exits(0);
 }

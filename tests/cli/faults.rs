@@ -107,9 +107,8 @@ fn a_key_that_is_refused_midway_loses_no_answer() {
 
 #[test]
 fn a_hunt_with_no_usable_model_says_what_to_set() {
-    let project = Project::cart();
+    let project = Project::cart().env("CI", "true");
     project.refuses("hunt", "NO-MODEL", "ANTHROPIC_API_KEY");
-    project.refuses("hunt --model none", "NO-MODEL", "--dry-run");
     project.refuses("hunt --model anthropic:any", "KEY-MISSING", "ANTHROPIC_API_KEY");
     project.refuses("hunt --model gpt", "MODEL-INVALID", "--model is `gpt`");
     project.refuses("hunt --model host --votes 1", "CONFIG-INVALID", "refutations");

@@ -54,15 +54,16 @@ fn project(hub: &Hub) -> Project {
 fn nothing_is_installed_or_downloaded_unasked() {
     let hub = hub(vec![7; 5000], |rest, _| Some(rest.to_vec()));
     let bare = Project::cart().with_only(&["git"]).env("HF_ENDPOINT", &hub.url);
-    bare.refuses("hunt --yes", "NO-MODEL", "put llama.cpp's `llama-server` on PATH");
+    let advice = |project: &Project, line: &str| project.json(line, 4)["incomplete_because"][0].to_string();
+    assert!(advice(&bare, "hunt --yes").contains("put llama.cpp's `llama-server` on PATH"));
     bare.refuses(&format!("hunt {NAME}"), "PROGRAM-MISSING", "or install Homebrew or micromamba");
     let project = project(&hub);
-    project.refuses("hunt", "NO-MODEL", "pass --yes: bugjury will download ggml-org/gpt-oss-20b-GGUF (12 GB)");
     project.refuses(&format!("hunt {NAME}"), "CONSENT-NEEDED", "download maker/tiny-GGUF (5 KB)");
     project.refuses("hunt --yes --model local:maker/other", "MODEL-UNKNOWN", "answered 404");
     project.refuses("hunt --yes --model local:gone.gguf", "MODEL-UNKNOWN", "is no file");
-    assert!(hub.starts.lock().unwrap().is_empty());
     assert_eq!(project.json("runs list", 0)["runs"], json!([]));
+    assert!(advice(&project, "hunt").contains("pass --yes: bugjury will download ggml-org/gpt-oss-20b-GGUF (12 GB)"));
+    assert!(hub.starts.lock().unwrap().is_empty());
 }
 
 #[test]

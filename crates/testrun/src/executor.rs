@@ -10,6 +10,7 @@ use bugjury_core::git::{Edits, Tree};
 use bugjury_core::process::locked;
 use bugjury_core::process::sandbox::Sandbox;
 use bugjury_core::{secret, text};
+use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use crate::access::AllowList;
@@ -17,7 +18,6 @@ use crate::access::environment::{self, Variables};
 use crate::checkout::{self, CheckoutClaim, ScratchCheckout, SharedDeps};
 use crate::custom_runner::CustomRunner;
 use crate::ecosystem::{ECOSYSTEMS, toolchains};
-use crate::fetch::FetchPolicy;
 use crate::layout;
 use crate::result::{TestClass, TestId, TestResult, TestResults, TestRun, Visibility};
 use crate::runner::{CommandLine, Readiness, RunnerChoice, RunnerContext, TestSelection};
@@ -25,6 +25,16 @@ use crate::runner::{CommandLine, Readiness, RunnerChoice, RunnerContext, TestSel
 /// How many times a batch is run again to get past tests that hang or end the process.
 const MAX_RERUNS: usize = 4;
 const SETUP: &str = "setup";
+
+/// What may be fetched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FetchPolicy {
+    /// Whatever the code depends on. The user must have asked for that code to be run.
+    Everything,
+    /// Only what the trusted code depends on, with the packages' install and build scripts off.
+    TrustedOnly,
+}
 
 pub struct TestExecutor {
     /// The untouched code.

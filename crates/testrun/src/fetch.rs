@@ -3,24 +3,13 @@
 
 use bugjury_core::error::Result;
 use bugjury_core::git::Tree;
-use serde::{Deserialize, Serialize};
 
 use crate::access::environment;
 use crate::checkout::ScratchCheckout;
 use crate::ecosystem::{ECOSYSTEMS, toolchains};
-use crate::executor::TestExecutor;
+use crate::executor::{FetchPolicy, TestExecutor};
 use crate::result::Visibility;
 use crate::runner::RunnerContext;
-
-/// What may be fetched.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum FetchPolicy {
-    /// Whatever the code depends on. The user must have asked for that code to be run.
-    Everything,
-    /// Only what the trusted code depends on, with the packages' install and build scripts off.
-    TrustedOnly,
-}
 
 impl TestExecutor {
     /// Calls `fetch`, unless the fetch called `name` has been done in this checkout. `folder` is where its commands

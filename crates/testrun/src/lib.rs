@@ -19,6 +19,5 @@ pub mod source;
 mod toolchain;
 
 pub use cause::NotGreenCause;
-pub use executor::TestExecutor;
-pub use fetch::FetchPolicy;
+pub use executor::{FetchPolicy, TestExecutor};
 pub use result::{TestClass, TestId, TestResult, TestResults, TestRun, Visibility};

@@ -7,8 +7,10 @@ use serde_json::json;
 
 use super::client::Served;
 use super::{HOSTILE, assert_inert};
+use crate::support::experiment::{model_showing, shows_regression};
 use crate::support::guide::Guide;
 use crate::support::script::{self, DIVIDES, FALSE_ALARM, SKIPS, bugs, finding, vote};
+use crate::support::shop::PYTEST;
 use crate::support::{Project, Say, Server, until};
 
 const FINDINGS: &str = r#"href="(/runs/\w+/findings/[\w-]+)""#;
@@ -244,4 +246,16 @@ fn the_guide() {
     guide.step(0, "http://127.0.0.1:");
     guide.step(0, "");
     assert!(project.read("report.html").starts_with("<!doctype html>") && project.read("report.html").contains(SKIPS));
+}
+
+#[test]
+fn a_run_shows_each_findings_before_and_after_and_the_finding_its_script() {
+    let server = model_showing(shows_regression());
+    let project = PYTEST.regressed().anthropic(&server);
+    let report = project.json("hunt", 0);
+    let site = Served::start(&project);
+    let run = format!("/runs/{}", report["run"].as_str().unwrap());
+    site.page(&run).says("python3 probe.py").says("BUG: -1").says("shown");
+    let finding = site.page(&format!("{run}/findings/{}", report["bugs"][0]["id"].as_str().unwrap()));
+    finding.says("The experiment").says("probe.py").says("Before the change").says("with exit status 1");
 }

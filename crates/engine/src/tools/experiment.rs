@@ -20,6 +20,8 @@ use crate::journal::{Journal, RunLog};
 
 pub const RUN_EXPERIMENT: &str = "run_experiment";
 const LEDGER: &str = "experiments";
+/// Models may use this much of the budget to try scripts out, so that they cannot starve the runs that are evidence.
+const SHARE_FOR_TRYING: f64 = 0.7;
 const MAX_REASON_BYTES: usize = 600;
 
 pub(super) fn experiment_definition() -> ToolDefinition {
@@ -96,10 +98,15 @@ impl ExperimentTools {
             })?;
             Err(Error::new(Code::ExperimentsOff, reason))
         };
-        if ledger.spent_seconds >= self.settings.budget.0 {
-            let budget = self.settings.budget;
+        let budget = self.settings.budget;
+        if ledger.spent_seconds >= budget.0 {
             return turn_away(format!(
                 "The experiments have used their {budget}. [hunt] experiment_budget gives more."
+            ));
+        } else if repetition == Repetition::Once && ledger.spent_seconds >= budget.0 * SHARE_FOR_TRYING {
+            return turn_away(format!(
+                "What is left of the experiments' {budget} is kept for the scripts that are handed in. \
+                 [hunt] experiment_budget gives more."
             ));
         }
         let runner = match self.runner.get_or_init(|| self.open_runner()) {

@@ -7,7 +7,6 @@ mod pool;
 mod scratch;
 mod shared_deps;
 
-pub use copy::OriginalCheckout;
 pub use pool::{CheckoutClaim, claim, clear_cache};
-pub use scratch::ScratchCheckout;
+pub use scratch::{OriginalCheckout, ScratchCheckout};
 pub use shared_deps::SharedDeps;

@@ -16,7 +16,6 @@ use bugjury_core::{files, process};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use super::copy::OriginalCheckout;
 use super::location;
 use super::shared_deps::{OUTER_NODE_MODULES, SharedDeps};
 use crate::private_files::{is_registry_settings, private_paths_in};
@@ -48,6 +47,16 @@ impl CheckoutState {
     pub(super) fn read(folder: &Path) -> Option<Self> {
         serde_json::from_slice(&std::fs::read(folder.join("state.json")).ok()?).ok()
     }
+}
+
+/// What a copy (`copy.rs`) needs to know of a checkout that has been set up. It holds no lock on that checkout.
+#[derive(Clone)]
+pub struct OriginalCheckout {
+    pub(super) folder: PathBuf,
+    pub(super) scratch: PathBuf,
+    pub(super) checkout: PathBuf,
+    pub(super) fetched_paths: BTreeSet<String>,
+    pub(super) has_trusted_downloads: bool,
 }
 
 pub struct ScratchCheckout {
@@ -144,6 +153,26 @@ impl ScratchCheckout {
 
     pub fn checkout(&self) -> PathBuf {
         self.state.checkout.clone()
+    }
+
+    /// Returns the path at which commands see the checkout.
+    pub fn checkout_in_sandbox(&self) -> PathBuf {
+        self.original.as_ref().map_or_else(|| self.checkout(), |original| original.checkout.clone())
+    }
+
+    /// Gives a copy the links that set-up left in its original, since a link cannot be mounted.
+    fn copy_fetched_links(&self) -> Result<()> {
+        let Some(original) = &self.original else { return Ok(()) };
+        for path in &original.fetched_paths {
+            let link = self.checkout().join(path);
+            if let Ok(target) = original.checkout.join(path).read_link()
+                && link.symlink_metadata().is_err()
+                && files::is_inside(&self.checkout(), &link)
+            {
+                files::link(&target, &link)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn home(&self) -> PathBuf {

@@ -15,8 +15,7 @@ use super::result::{ExperimentResult, ScriptEnding, ScriptRun};
 use super::script::Experiment;
 use super::side::{ExperimentSide, TimedRun};
 use crate::ecosystem::{ECOSYSTEMS, Ecosystem, ecosystem_of};
-use crate::executor::TestExecutor;
-use crate::fetch::FetchPolicy;
+use crate::executor::{FetchPolicy, TestExecutor};
 
 /// This many lines of an output are kept as evidence.
 const EVIDENCE_LINES: usize = 60;

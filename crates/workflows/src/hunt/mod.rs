@@ -35,6 +35,8 @@ mod request;
 pub mod scope;
 mod shard;
 mod skip;
+#[cfg(test)]
+mod standard_tests;
 mod start;
 mod surroundings;
 mod synthesis;

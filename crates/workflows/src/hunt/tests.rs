@@ -31,7 +31,7 @@ fn thorough() -> HuntSettings {
     HuntSettings { effort: Effort::Thorough, ..HuntSettings::default() }
 }
 
-fn plan(settings: HuntSettings, shards: usize) -> HuntPlan {
+pub(super) fn plan(settings: HuntSettings, shards: usize) -> HuntPlan {
     let part =
         |file: usize| ShardPart { file: format!("f{file}.rs"), lines: Some((1, 30)), changed_lines: 1 + file % 4 };
     let shard = |number: usize| Shard {
@@ -68,13 +68,13 @@ fn plan(settings: HuntSettings, shards: usize) -> HuntPlan {
     }
 }
 
-fn new_record(journal: &Journal) -> RunLog<'_> {
+pub(super) fn new_record(journal: &Journal) -> RunLog<'_> {
     let log = journal.log("run");
     log.create(&NewRun { kind: RunKind::Hunt, title: "", branch: None, worktree: "".as_ref() }).unwrap();
     log
 }
 
-fn report_of(hunt: &Hunt) -> HuntReport {
+pub(super) fn report_of(hunt: &Hunt) -> HuntReport {
     hunt.report(RunTotals { run: Some("run".into()), ..RunTotals::default() })
 }
 
@@ -101,7 +101,7 @@ fn vote(refuted: bool) -> CallResult {
     plain(json!({"refuted": refuted, "evidence": "f0.rs:1", "confidence": "high"}))
 }
 
-fn random_result(call: &Call, rng: &mut Rng, failure_rate: f64) -> CallResult {
+pub(super) fn random_result(call: &Call, rng: &mut Rng, failure_rate: f64) -> CallResult {
     if rng.f64() < failure_rate {
         return CallResult::Failed("scripted".into());
     }
