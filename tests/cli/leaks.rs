@@ -105,7 +105,7 @@ fn a_marker_in_twenty_places_and_twenty_variables_reaches_no_request_report_item
         said += &format!("{posted}{}", json!(forge.comments));
         neighbour.kill().and(neighbour.wait()).unwrap();
 
-        assert!(json!(forge.comments).to_string().contains("leaked [] of True"), "{report}");
+        assert!(json!(forge.comments).to_string().contains("leaked [] of True"), "{posted}");
         assert!(server.asked_of("prove-1")[1].last_message().contains("leaked [] of True"), "{report}");
         assert!(!said.contains(MARKER) && !said.contains("arbez"), "{report}");
     }

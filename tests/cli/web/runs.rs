@@ -51,7 +51,7 @@ fn a_finished_hunt_shows_its_timeline_its_findings_and_every_transcript() {
     let found = site.page(&format!("/runs/{run}/findings/{}", report["bugs"][1]["id"].as_str().unwrap())).says(DIVIDES);
     assert_eq!(found.all(r#"class="seat (\w+)""#), ["upheld", "upheld", "upheld", "upheld", "refuted"]);
     assert_eq!(found.all(r#"marked" data-n="(\d+)"> +<span class="k">return"#), ["6"]);
-    found.says("The guard before cart.py:6 is gone").says("In the backlog: open").says("No test was run");
+    found.says("The guard before cart.py:6 is gone").says("In the backlog: open").says("No test has been written");
     let killed = page.all(FINDINGS).iter().map(|link| site.page(link)).find(|it| it.text().contains(FALSE_ALARM));
     killed.unwrap().says("killed").says("at cart.py:10 closes it").says("with open(path");
 }
@@ -74,7 +74,7 @@ fn a_reworded_bug_and_one_from_an_earlier_hunt_still_lead_to_their_jurors() {
     assert_eq!(site.page(&path(&first)).says("One cause").says(DIVIDES).all(r#"class="seat (upheld)""#).len(), 5);
     assert_eq!(site.page(&path(&second)).says("an earlier hunt").all(r#"class="seat (upheld)""#).len(), 5);
     project.json("runs prune --older-than 0", 0);
-    site.page(&path(&second)).says("slices from 1").says("has been pruned");
+    site.page(&path(&second)).says("slices from 1").says("in an earlier run");
 }
 
 #[test]
