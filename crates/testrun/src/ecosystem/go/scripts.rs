@@ -10,7 +10,7 @@ use bugjury_core::text::pattern;
 use regex::Regex;
 
 use super::go_test::{GoTestRunner, compile_line};
-use crate::runner::{Readiness, Runner, RunnerContext, ScriptSupport};
+use crate::runner::{CommandLine, Readiness, Runner, RunnerContext, ScriptSupport};
 use crate::source::nearest_folder_with;
 
 pub struct GoScripts;
@@ -38,6 +38,8 @@ impl ScriptSupport for GoScripts {
             let folders = changed.iter().filter_map(|file| strip_folder(context.folder, file)).map(parent_folder);
             let packages: BTreeSet<_> = folders.map(|folder| format!("./{folder}")).collect();
             context.build(&compile_line(packages))?;
+            // A package with no tests does not use these, and a script that is a test does.
+            context.build(&CommandLine::of(["go", "build", "testing", "testing/internal/testdeps"]))?;
         }
         Ok(readiness)
     }
