@@ -16,8 +16,9 @@ pub fn check(context: &CommandContext, id: &str, no_sandbox: bool) -> Result<Che
         NamedFinding::Unfiled(_) => None,
     };
     let found = match in_item {
-        None => latest_bug(context, |bug| finding.is(bug) && BugCheck::of_bug(bug.clone()).is_some())?
-            .and_then(BugCheck::of_bug),
+        None => {
+            latest_bug(context, |bug| finding.is(bug) && bug.failing_experiment().is_some())?.and_then(BugCheck::of_bug)
+        }
         in_item => in_item,
     };
     let missing = || {

@@ -152,8 +152,11 @@ impl<'a> Checkout<'a> {
 
     /// Returns the files that were written to, replaced or removed since `write`, even if they were put back.
     pub fn touched_files(&self, manifest: &CheckoutManifest) -> Result<Vec<String>> {
-        let intact = self.compare(manifest)?.intact;
-        Ok(self.files.keys().filter(|path| !intact.contains(*path)).map(path_name).collect())
+        Ok(self.files_other_than(&self.compare(manifest)?.intact).collect())
+    }
+
+    fn files_other_than(&self, intact: &HashSet<OsString>) -> impl Iterator<Item = String> {
+        self.files.keys().filter(|path| !intact.contains(*path)).map(path_name)
     }
 
     /// Returns the edits made to the folder since it was written. New files are left out if git ignores them or
@@ -175,7 +178,7 @@ impl<'a> Checkout<'a> {
             }
         }
         let ignored = tree.repo.ignored_among(&added)?;
-        let touched = self.files.keys().filter(|path| !intact.contains(*path)).map(path_name);
+        let touched = self.files_other_than(&intact);
         let mut edits = Edits::new();
         for path in touched.chain(added.difference(&ignored).cloned()) {
             let is_reachable = ancestor_folders(&path).all(|folder| !self.folder.join(folder).is_symlink());

@@ -128,14 +128,15 @@ impl ExperimentTools {
                 Ok(result)
             }
             Err(error) if matches!(error.code, Code::Interrupted | Code::ExperimentInvalid) => Err(error),
-            Err(error) if error.code == Code::BugSetup => {
-                ExperimentLedger::update(log, |ledger| {
-                    drop(ledger.failed_setups.insert(setup, setup_failure(&error)))
-                })?;
-                turn_away(setup_failure(&error))
+            // A script can make a checkout hard to write or to clear. That must not stop the hunt, or the next script,
+            // so only a failure of the set-up itself is remembered.
+            Err(error) => {
+                let reason = setup_failure(&error);
+                if error.code == Code::BugSetup {
+                    ExperimentLedger::update(log, |ledger| drop(ledger.failed_setups.insert(setup, reason.clone())))?;
+                }
+                turn_away(reason)
             }
-            // A script can make a checkout hard to write or to clear. That must not stop the hunt, or the next script.
-            Err(error) => turn_away(setup_failure(&error)),
         }
     }
 

@@ -157,11 +157,6 @@ impl ExperimentResult {
         Self { test: Some(test), ..Self::of(script, head, passed_at_base.then_some(passed)) }
     }
 
-    /// Whether the script saw the fault at the head, whatever it did at the base.
-    pub fn ends_in_bug(&self) -> bool {
-        self.head.ending == ScriptEnding::Bug
-    }
-
     /// Lists the runs, each with the word for its side.
     pub fn sides(&self) -> Vec<(&'static str, &ScriptRun)> {
         match &self.base {

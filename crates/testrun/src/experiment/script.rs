@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bugjury_core::config::BugSettings;
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::git::{Edits, FileContents, Tree};
-use bugjury_core::paths::{is_safe_path, join_path};
+use bugjury_core::paths::{is_safe_path, join_path, strip_folder};
 use bugjury_core::{secret, text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -67,7 +67,7 @@ impl Experiment {
         }
         for path in self.paths() {
             let is_plain = path.len() <= MAX_PATH_BYTES && !path.contains(|c| text::is_unprintable(c) || c == '`');
-            let is_folder_of = |other: &str| other.strip_prefix(path).is_some_and(|rest| rest.starts_with('/'));
+            let is_folder_of = |other: &str| strip_folder(path, other).is_some();
             if !is_plain || !is_safe_path(path) || secret::is_env_file(path) || self.paths().any(is_folder_of) {
                 let path = text::escape_controls(&text::clip(path, MAX_PATH_BYTES));
                 return Err(refused(format_args!("`{path}` is not a plain file's path inside the tree.")));

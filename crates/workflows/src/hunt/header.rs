@@ -52,8 +52,8 @@ impl Header {
             "whole_files": scope.kind == ScopeKind::Paths,
             "files": lines_that_fit(hunted.chain(skipped).collect(), budget / 10).join("\n"),
             "intent": intent,
-        "experiment_advice": method.experiments.enabled.then(|| advice_for(&scope.files)),
-        "has_base": scope.base.is_some(),
+            "experiment_advice": method.experiments.enabled.then(|| advice_for(&scope.files)),
+            "has_base": scope.base.is_some(),
             "conventions": conventions,
             "pushed": earlier.map(|earlier| text::clip(&earlier.pushed, budget / 8)),
         });

@@ -35,7 +35,7 @@ impl ProjectSummary {
             bug.description,
             bug.evidence
         );
-        let experiment = bug.experiment.as_ref().filter(|result| result.ends_in_bug()).map(experiment::for_model);
+        let experiment = bug.failing_experiment().map(experiment::for_model);
         let variables = json!({"finding": finding, "experiment": experiment, "rules": reproduce::RULES});
         let task = render(include_str!("prompts/prove.md"), &variables);
         let prompt = Prompt {

@@ -8,7 +8,7 @@ use bugjury_core::event::{ReportStatus, Role, Spend};
 use bugjury_core::finding::{self, Category, Confidence, Severity};
 use bugjury_core::git::{DiffSide, Excerpt};
 use bugjury_testrun::TestId;
-use bugjury_testrun::experiment::ExperimentResult;
+use bugjury_testrun::experiment::{ExperimentResult, ScriptEnding};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -200,6 +200,11 @@ impl ConfirmedBug {
     /// Whether an experiment shows the bug. Otherwise it is only argued.
     pub fn is_shown(&self) -> bool {
         self.experiment.as_ref().is_some_and(|result| result.status.is_shown())
+    }
+
+    /// Returns its experiment if that saw the fault at the head. Any other would pass with the bug still there.
+    pub fn failing_experiment(&self) -> Option<&ExperimentResult> {
+        self.experiment.as_ref().filter(|result| result.head.ending == ScriptEnding::Bug)
     }
 
     /// Whether a jury has voted on the bug. None has on a test that the change broke.

@@ -113,7 +113,7 @@ impl Hunt {
         for retrial in retrials.filter(|_| !self.plan.shards.is_empty()).collect::<Vec<_>>() {
             self.pool.candidates.push(retrial.candidate);
             let case = self.open_case(0, JuryReason::Pushed, step);
-            if let Some(result) = retrial.was.and_then(|bug| bug.experiment).filter(ExperimentResult::ends_in_bug) {
+            if let Some(result) = retrial.was.as_ref().and_then(ConfirmedBug::failing_experiment) {
                 case.offer(ScriptAuthor::EarlierHunt { was_open: !retrial.was_fixed }, json!(result.script));
             }
         }

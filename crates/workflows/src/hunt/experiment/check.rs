@@ -62,9 +62,9 @@ impl BugCheck {
         Some(Self { id: id.into(), title: title.into(), file: file.map(Into::into), script, test })
     }
 
-    /// Returns `None` unless the bug's experiment saw its fault. Any other would pass with the bug still there.
+    /// Returns `None` unless the bug's experiment saw its fault.
     pub fn of_bug(bug: ConfirmedBug) -> Option<Self> {
-        let ExperimentResult { script, test, .. } = bug.experiment.filter(ExperimentResult::ends_in_bug)?;
+        let ExperimentResult { script, test, .. } = bug.failing_experiment()?.clone();
         Some(Self { id: bug.id, title: bug.title, file: Some(bug.file), script, test })
     }
 

@@ -72,21 +72,22 @@ fn meaning(status: ExperimentStatus) -> &'static str {
     }
 }
 
-fn file_blocks(script: &Experiment, max_bytes: usize) -> impl Iterator<Item = String> {
+/// Lists the caption, the path and the text of each file that a script writes or adds to.
+fn captioned_files(script: &Experiment) -> impl Iterator<Item = (&str, &String, &String)> {
     let lists = [(NEW_FILE, &script.files), (APPENDED, &script.append)];
-    lists.into_iter().flat_map(move |(what, files)| {
-        files
-            .iter()
-            .map(move |(path, text)| format!("{what} {}:\n\n{}", code(path), fenced(&text::clip(text, max_bytes))))
+    lists.into_iter().flat_map(|(caption, files)| files.iter().map(move |(path, text)| (caption, path, text)))
+}
+
+fn file_blocks(script: &Experiment, max_bytes: usize) -> impl Iterator<Item = String> {
+    captioned_files(script).map(move |(caption, path, text)| {
+        format!("{caption} {}:\n\n{}", code(path), fenced(&text::clip(text, max_bytes)))
     })
 }
 
 /// Describes the script and all that it printed, for a prompt.
 pub fn for_model(result: &ExperimentResult) -> String {
-    let lists = [(NEW_FILE, &result.script.files), (APPENDED, &result.script.append)];
-    let files = lists.iter().flat_map(|(what, files)| {
-        files.iter().map(move |(path, text)| format!("--- {what} {path}\n{}\n", text.trim_end()))
-    });
+    let files = captioned_files(&result.script)
+        .map(|(caption, path, text)| format!("--- {caption} {path}\n{}\n", text.trim_end()));
     let command = &result.script.command;
     format!("{}--- {COMMAND} {command}\n{}", files.collect::<String>(), result.transcript(MODEL_OUTPUT_BYTES))
 }

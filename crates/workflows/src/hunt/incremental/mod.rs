@@ -168,7 +168,7 @@ impl EarlierHunt {
             (merged.file, merged.line) = movement.new_location(&merged.file, merged.line);
         }
         // Running an open bug's experiment again costs no call, and is surer than any reasoning about the push.
-        let has_experiment = bug.experiment.as_ref().is_some_and(|result| result.ends_in_bug());
+        let has_experiment = bug.failing_experiment().is_some();
         if keeps_verdict && (was_fixed || !has_experiment || !push.reruns_experiments) {
             carried.excerpt.first_line =
                 (carried.excerpt.first_line + carried.line.unwrap_or(0)).saturating_sub(bug.line.unwrap_or(0)).max(1);

@@ -6,7 +6,7 @@ use bugjury_core::error::Result;
 use bugjury_core::git::diff::{DiffLine, FileDiff, LineKind};
 use bugjury_core::git::{BlobContent, Change, Repo, Revisions, origin};
 use bugjury_core::{secret, text};
-use bugjury_engine::index::{self};
+use bugjury_engine::index;
 
 /// A change within this many lines of a place counts as touching it. So does any change in the same function.
 const NEAR: usize = 3;

@@ -62,8 +62,7 @@ fn draft(bug: &ConfirmedBug, report: &HuntReport) -> ItemDraft {
     let run = report.run.as_deref().unwrap_or_default();
     body.push(format!("Found in {} at {:.10}, by run {run}.", code(&report.scope.label), report.scope.head));
     // `bugjury check` runs what an item holds, so a script that never saw the fault is left out.
-    let experiment = bug.experiment.iter().filter(|result| result.ends_in_bug());
-    body.extend(experiment.flat_map(|result| as_markdown(result, MarkdownStyle::Item)));
+    body.extend(bug.failing_experiment().into_iter().flat_map(|result| as_markdown(result, MarkdownStyle::Item)));
     // The hash lets capture recognise the bug when a coding agent states it again.
     let hash = store::finding_hash(Some(&bug.file), &bug.title);
     ItemDraft {
