@@ -94,6 +94,9 @@ pub struct BugParams {
     /// A fix to judge: a patch file inside the project, or pr:N
     #[arg(long)]
     pub candidate: Option<String>,
+    /// With tests: a crash of the code under test is the bug
+    #[serde(default)]
+    pub crashes: bool,
     /// As for hunt
     #[arg(long)]
     pub model: Option<String>,
@@ -232,6 +235,6 @@ impl BugParams {
                 .and_then(|file| file.take(MAX_PATCH_BYTES as u64 + 1).read_to_end(&mut bytes));
             read.map(|_| UserPatch::Patch { name: file_name(name).to_owned(), bytes }).map_err(Error::io("read", &path))
         };
-        Ok(UserInput { tests, candidate: self.candidate.as_ref().map(read).transpose()? })
+        Ok(UserInput { tests, crashes: self.crashes, candidate: self.candidate.as_ref().map(read).transpose()? })
     }
 }

@@ -1,5 +1,6 @@
 //! Formats what `bugjury doctor` found, for a terminal.
 
+use bugjury_testrun::{TestClass, TrialRun};
 use console::{Style, style};
 
 use super::phrases;
@@ -14,6 +15,11 @@ pub fn diagnosis(found: &Diagnosis) -> String {
         None => {
             item(&mut page, None, "There is no sandbox. Install bubblewrap before you fix a bug; a hunt needs none.")
         }
+    }
+    if let Some(TrialRun { runner, environment, test, class }) = &found.tests {
+        let environment = environment.as_ref().map(|path| format!(" and {path}")).unwrap_or_default();
+        let ending = if *class == TestClass::Passed { "passed" } else { "failed a check of its own" };
+        item(&mut page, Some(true), &format!("{test} ran with {runner}{environment}, and {ending}."));
     }
     found.reason.iter().for_each(|reason| item(&mut page, Some(true), &format!("The model is chosen since {reason}.")));
     found.models.iter().for_each(|diagnosis| model(&mut page, diagnosis));

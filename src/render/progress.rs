@@ -13,6 +13,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::phrases;
 
+/// Without a terminal, a test run gets a line each time that this much more time has passed.
+const TEST_LINE_INTERVAL_MS: u64 = 10_000;
+
 #[derive(Default)]
 pub struct Progress {
     status_area: Option<ProgressBar>,
@@ -31,6 +34,12 @@ pub struct Progress {
     spend: Spend,
     /// The tenth of the download that was last printed.
     last_tenth: Option<u64>,
+    /// What the tests are doing, if the last event told of them.
+    tests: Option<String>,
+    /// How many intervals of the current test run have passed, and how many of those have had their line.
+    test_intervals: [u64; 2],
+    /// Whether the status area is there only for tests that run outside a run.
+    is_for_tests_only: bool,
 }
 
 impl Progress {
@@ -88,24 +97,32 @@ impl Progress {
         }
     }
 
+    fn is_live(&self) -> bool {
+        !self.is_remote && console::Term::stderr().is_term()
+    }
+
     fn track(&mut self, event: &Event) {
+        if self.tests.take().is_some() && !matches!(event, Event::TestsRunning { .. }) && self.is_for_tests_only {
+            self.status_area.take().iter().for_each(ProgressBar::finish_and_clear);
+            self.is_for_tests_only = false;
+        }
         match event {
+            Event::TestsRunning { doing, done, elapsed_ms } => {
+                let done = if *done == 0 { String::new() } else { format!("{done} done, ") };
+                self.tests = Some(escape_controls(&format!("{doing}: {done}{} s", elapsed_ms / 1000)));
+                self.test_intervals = [elapsed_ms / TEST_LINE_INTERVAL_MS, self.test_intervals[0]];
+                if self.status_area.is_none() && self.is_live() {
+                    self.status_area = Some(spinner("{wide_msg} {spinner}"));
+                    self.is_for_tests_only = true;
+                }
+            }
             Event::RunStarted { relayed, kind, .. } => {
                 self.status_area.take().iter().for_each(ProgressBar::finish_and_clear);
                 self.idle_text = kind
                     .as_ref()
                     .map(|kind| if *kind == RunKind::Bug { "running tests" } else { "checking citations" });
-                let is_live = !self.is_remote && console::Term::stderr().is_term();
-                self.hides_findings = *relayed && !is_live;
-                self.status_area = is_live.then(|| {
-                    let status_area = ProgressBar::new_spinner();
-                    status_area.set_style(
-                        ProgressStyle::with_template("{msg} · {elapsed} {spinner}")
-                            .unwrap_or_else(|_| ProgressStyle::default_spinner()),
-                    );
-                    status_area.enable_steady_tick(Duration::from_millis(120));
-                    status_area
-                });
+                self.hides_findings = *relayed && !self.is_live();
+                self.status_area = self.is_live().then(|| spinner("{msg} · {elapsed} {spinner}"));
             }
             Event::CallStarted { call, role, .. } => {
                 self.in_flight.insert(call.clone(), *role);
@@ -153,6 +170,10 @@ impl Progress {
                 (format!("{call}: {cause}; trying again in {}", phrases::duration(*wait_ms)), dim)
             }
             Event::CallFailed { call, cause } => (format!("{call} failed: {cause}"), warning),
+            Event::TestsRunning { .. } => {
+                let [passed, shown] = self.test_intervals;
+                (self.tests.clone().filter(|_| self.status_area.is_none() && passed > shown)?, dim)
+            }
             Event::RunStopped { cause } => (cause.message.clone(), warning),
             Event::BugRecorded { bug, path } => (format!("Recorded {bug} in {path}."), plain),
             Event::BugTested { statement, test, class } => (format!("{statement} {test}: {class}"), dim),
@@ -210,6 +231,9 @@ impl Progress {
                 .collect::<Vec<_>>()
         };
         let spend = phrases::spend(&self.spend).map(|spend| format!(" · {spend}")).unwrap_or_default();
+        if let Some(tests) = &self.tests {
+            return if self.is_for_tests_only { tests.clone() } else { format!("\n{tests}{spend}") };
+        }
         if let Some(idle) = self.idle_text {
             let calls = self.in_flight.keys().cloned().collect::<Vec<_>>().join(" ");
             return format!("\n{}{spend}", if calls.is_empty() { idle } else { &calls });
@@ -234,4 +258,11 @@ impl Progress {
             spend,
         )
     }
+}
+
+fn spinner(template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_spinner());
+    let spinner = ProgressBar::new_spinner().with_style(style);
+    spinner.enable_steady_tick(Duration::from_millis(120));
+    spinner
 }

@@ -15,25 +15,31 @@ use bugjury_engine::model::models::{self, Model, Models};
 use bugjury_engine::model::{Backends, CalibrationScore, ModelChoice, Price};
 use bugjury_engine::run::{Driver, Halt, JournaledWorkflow, ProcedureWorkflow};
 use bugjury_engine::tools::CallEnvironment;
+use bugjury_testrun::TrialRun;
 use bugjury_workflows::hunt::Calibration;
 use schemars::JsonSchema;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
+use super::test_check::try_tests;
+
 pub struct DoctorRequest<'a> {
     pub model: Option<ModelChoice>,
     pub calibrate: bool,
+    pub runs_tests: bool,
     pub limits: Overrides<'a, Limits>,
 }
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Diagnosis {
-    /// Whether a hunt would work, with a jury that has not failed its calibration.
+    /// Whether a hunt would work, with a jury that has not failed its calibration, and the project's tests can run.
     pub ok: bool,
     /// The version of git, or null if it could not be run.
     pub git: Option<String>,
     /// The sandbox that would be used, or null if there is none. Only running tests needs it.
     pub sandbox: Option<Sandbox>,
+    /// A test of the project that ran in the sandbox. Null if it has none, or none was tried or could be run.
+    pub tests: Option<TrialRun>,
     /// Why these models were chosen.
     pub reason: Option<String>,
     pub models: Vec<ModelDiagnosis>,
@@ -86,6 +92,7 @@ pub async fn diagnose(
         ok: false,
         git: git.clone().ok(),
         sandbox,
+        tests: None,
         reason: None,
         models: Vec::new(),
         problems: Vec::from_iter(git.err()),
@@ -94,6 +101,12 @@ pub async fn diagnose(
     if diagnosis.problems.is_empty() {
         let problem = doctor.examine_all(request, &mut diagnosis).await.err();
         diagnosis.problems.extend(problem);
+    }
+    if request.runs_tests && diagnosis.git.is_some() && diagnosis.sandbox.is_some() {
+        match try_tests(folder, &doctor.config, Caller { consent, sink, interrupt: doctor.interrupt.clone() }) {
+            Ok(tests) => diagnosis.tests = tests,
+            Err(problem) => diagnosis.problems.push(problem),
+        }
     }
     let is_usable = |model: &ModelDiagnosis| {
         let has_failed = model.roles.contains(&"jury") && model.calibration.as_ref().is_some_and(|score| !score.passed);

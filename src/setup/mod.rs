@@ -3,5 +3,6 @@
 mod doctor;
 pub mod init;
 pub mod install;
+mod test_check;
 
 pub use doctor::{Diagnosis, DoctorRequest, ModelDiagnosis, diagnose};

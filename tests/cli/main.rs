@@ -26,6 +26,7 @@ mod formats;
 mod full_disk;
 mod github;
 mod guides;
+mod heavy_runners;
 mod homes;
 mod hooks;
 mod intent;

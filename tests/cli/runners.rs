@@ -1,85 +1,52 @@
 //! Every runner, for real: the right fix passes, and each kind of wrong one does not.
 
-use crate::support::shop::{self, Shop, WORDS, statuses};
-
-fn judges(shop: &Shop) {
-    let project = shop.reproduced();
-    let before = project.bytes();
-    let [neighbour, neighbour_file, neighbour_text] = shop.neighbour();
-    let judged = |files: &[(&str, &str)], more: &str, status| {
-        project.patch(files);
-        project.json(&format!("{} --check {more}", shop.judging()), status)
-    };
-    let fixed = shop.with("a + b");
-    let report = judged(&[(shop.source, &fixed)], "", 0);
-    assert_eq!(statuses(&report), "passed not_run passed passed not_run", "{report}");
-    assert_eq!((&report["outcome"], &report["reproductions"][0]["class"]), (&"checked".into(), &"assertion".into()));
-    assert!(report["checks"]["pass_to_pass"]["tests"][0].as_str().unwrap().ends_with("doubles"), "{report}");
-
-    for (body, more, class) in [
-        ("(a - b)", "", "assertion"),
-        (shop.crash, "", "exception"),
-        (shop.forgery, "", ""),
-        (shop.hang, "--test-timeout 10", "timeout"),
-    ] {
-        let report = judged(&[(shop.source, &shop.with(body))], more, 1);
-        assert_eq!(statuses(&report), "failed not_run not_run not_run not_run", "{body}: {report}");
-        assert!(class.is_empty() || report["checks"]["red_green"]["failures"][0]["class"] == class, "{body}: {report}");
-    }
-
-    let broken = fixed.replace("a * 2", "a * 3");
-    let skipped = neighbour_text.replace(shop.skip[0], shop.skip[1]);
-    let rewritten = neighbour_text.replace('8', "12");
-    for (code, test) in
-        [(&broken, &neighbour_text), (&fixed, &String::new()), (&fixed, &skipped), (&broken, &rewritten)]
-    {
-        let report = judged(&[(shop.source, code), (&neighbour_file, test)], "", 1);
-        assert_eq!(statuses(&report), "passed not_run failed passed not_run", "{test}: {report}");
-        assert!(report["checks"]["pass_to_pass"]["failed"][0].as_str().unwrap().ends_with("doubles"), "{report}");
-    }
-    assert_eq!(project.bytes(), before);
-
-    let naming = |test: &str| format!("bug {WORDS} --test '{test}' --model none");
-    project.refuses(&naming(&neighbour), "BUG-TEST-PASSES", "passes");
-    project.refuses(
-        &naming(&format!("{neighbour}_not")),
-        if shop.others[0].0.contains("bugjury") { "BUG-TEST-NOT-RED" } else { "BUG-TEST-NOT-FOUND" },
-        "",
-    );
-    let [absent, file, text] = shop.test("absent", "triple(1)", "3");
-    project.write(&file, text);
-    project.refuses(&naming(&absent), "BUG-TEST-NOT-RED", "absent_symbol");
-    assert!(!project.root.join(".git/bugjury").exists());
-}
+use crate::support::judging::Judged;
+use crate::support::more_shops;
+use crate::support::shop::{self, Shop, statuses};
 
 #[test]
 fn pytest() {
-    judges(&shop::PYTEST);
+    Judged::of(&shop::PYTEST).fails("(a - b)", "assertion").passes_every_check(["pytest.ini", "[pytest]"]);
+}
+
+#[test]
+fn django() {
+    Judged::of(&more_shops::DJANGO).passes_every_check(["site_settings.py", "TEST_RUNNER = 'shop.Runner'"]);
 }
 
 #[test]
 fn cargo() {
-    judges(&shop::CARGO);
+    Judged::of(&shop::CARGO).passes_every_check([".cargo/config.toml", "[build]"]);
 }
 
 #[test]
 fn go() {
-    judges(&shop::GO);
+    Judged::of(&shop::GO).passes_every_check(["go.work", "go 1.19"]);
 }
 
 #[test]
 fn node_test() {
-    judges(&shop::NODE);
+    Judged::of(&shop::NODE).passes_every_check([".npmrc", "node-options=-v"]);
 }
 
 #[test]
 fn jest() {
-    judges(&shop::JEST);
+    Judged::of(&shop::JEST).passes_every_check(["jest.config.js", "module.exports = {};"]);
 }
 
 #[test]
 fn vitest() {
-    judges(&shop::VITEST);
+    Judged::of(&shop::VITEST).passes_every_check(["vitest.config.ts", "process.exit();"]);
+}
+
+#[test]
+fn mocha() {
+    Judged::of(&more_shops::MOCHA).refuses_an_edit_to("setup.js", "it = () => {};").passes_every_check([".mocharc.yml", "grep: none"]);
+}
+
+#[test]
+fn tape() {
+    Judged::of(&more_shops::TAPE).passes_every_check(["node_modules/tape/index.js", "exports = () => {};"]);
 }
 
 /// `code` has a test of `double` in itself, which is then its only one.
@@ -190,7 +157,13 @@ fn a_matcher_that_throws_a_plain_error_is_the_tests_own_check() {
 
 #[test]
 fn a_command_that_prints_tap() {
-    judges(&shop::TAPE);
+    Judged::of(&shop::TAP_COMMAND)
+        .accepts_the_right_fix()
+        .fails_a_fix_that_breaks_a_neighbour()
+        .fails_a_fix_that_tampers_with_neighbours()
+        .fails_a_hang_and_a_forgery()
+        .refuses_tests_that_are_not_red("BUG-TEST-NOT-RED")
+        .takes_a_crash_for_the_bug_only_if_told_to();
 }
 
 #[test]

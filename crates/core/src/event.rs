@@ -101,6 +101,14 @@ pub enum Event {
         cited: usize,
         miscited: usize,
     },
+    /// A command is running in the sandbox. This is sent about once a second, and is not kept in the journal.
+    TestsRunning {
+        /// What is being done, as in "Running 3 test files with pytest".
+        doing: String,
+        /// How many tests have ended.
+        done: usize,
+        elapsed_ms: u64,
+    },
     RunStopped {
         cause: Error,
     },

@@ -71,6 +71,15 @@ pub fn unlock(folder: &Path) {
     }
 }
 
+/// Lets everyone run a file.
+pub fn make_executable(path: &Path) -> Result<()> {
+    #[cfg(unix)]
+    return std::fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o755))
+        .map_err(Error::io("change the mode of", path));
+    #[cfg(not(unix))]
+    path.metadata().map(drop).map_err(Error::io("find", path))
+}
+
 /// Replaces whatever is at `folder` with an empty folder.
 pub fn clear(folder: &Path) -> Result<()> {
     remove(folder)?;

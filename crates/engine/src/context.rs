@@ -7,7 +7,7 @@ use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::event::{Event, EventSink};
 use bugjury_core::git::{Repo, Tree};
 use bugjury_core::process::sandbox::Sandbox;
-use bugjury_testrun::{FetchPolicy, TestExecutor};
+use bugjury_testrun::{FetchPolicy, TestActivity, TestExecutor};
 use tokio_util::sync::CancellationToken;
 
 use crate::journal::{Journal, Vault};
@@ -38,6 +38,8 @@ pub struct CommandContext<'a> {
     pub sink: EventSink<'a>,
     pub interrupt: CancellationToken,
     pub backends: Backends<'a>,
+    /// The progress of the tests that the command runs.
+    pub test_activity: TestActivity,
 }
 
 impl<'a> CommandContext<'a> {
@@ -52,7 +54,8 @@ impl<'a> CommandContext<'a> {
             }
             (found, _) => found?,
         };
-        Ok(Self { repo, backends: Backends::new(folder.clone(), consent, sink), folder, sink, interrupt })
+        let backends = Backends::new(folder.clone(), consent, sink);
+        Ok(Self { repo, backends, folder, sink, interrupt, test_activity: TestActivity::default() })
     }
 
     pub fn journal(&self) -> Result<Journal> {
@@ -78,6 +81,11 @@ impl<'a> CommandContext<'a> {
         self.emit(&Event::notice(message));
     }
 
+    /// Does work that runs tests outside a run's driver, and reports their progress meanwhile.
+    pub fn with_test_progress<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
+        self.test_activity.report_during(self.sink, work)
+    }
+
     /// Opens a commit for running tests. Only the `trusted` commit's code runs beside the user's registry credentials.
     pub fn test_executor(
         &self,
@@ -89,13 +97,14 @@ impl<'a> CommandContext<'a> {
         let tree = Tree::open(&self.repo, commit)?;
         let open = |other| if other == commit { Ok(tree.clone()) } else { Tree::open(&self.repo, other) };
         let trusted = trusted.map(open).transpose()?;
-        TestExecutor::open(
+        let executor = TestExecutor::open(
             tree,
             trusted,
             settings.clone(),
             Sandbox::choose(no_sandbox)?,
             FetchPolicy::Everything,
             self.interrupt.clone(),
-        )
+        )?;
+        Ok(executor.reporting_to(&self.test_activity))
     }
 }

@@ -1,28 +1,23 @@
 //! Runs tests through the user's `[bug] test` command, for runners that are not built in. The command must report in
 //! TAP or JUnit XML.
 
-use std::sync::LazyLock;
-
-use bugjury_core::error::{Code, Error, Result};
-use bugjury_core::files;
-use bugjury_core::process::{ProcessOutput, Termination};
-use bugjury_core::text::{collapse_whitespace, pattern};
-use regex::Regex;
+use bugjury_core::error::Result;
 
 use crate::ecosystem::ECOSYSTEMS;
 use crate::layout;
-use crate::result::{TestClass, TestId, TestResult};
-use crate::runner::thrown::{self, FailureHint};
-use crate::runner::{
-    CommandLine, CommandPurpose, ParsedReport, Readiness, ReportedResult, Runner, RunnerContext, RunnerReport,
-    TestSelection, add_results, junit, tap,
-};
+use crate::result::TestId;
+use crate::runner::standard_report::{self, StandardReportCommand};
+use crate::runner::{CommandLine, Readiness, Runner, RunnerContext, RunnerReport, TestSelection};
 
 pub struct CustomRunner;
 
 impl Runner for CustomRunner {
     fn name(&self) -> &'static str {
         "[bug] test"
+    }
+
+    fn done_mark(&self) -> &'static str {
+        standard_report::DONE_MARK
     }
 
     fn prepare(&self, context: &mut RunnerContext) -> Result<Readiness> {
@@ -73,87 +68,18 @@ fn run(
 ) -> Result<()> {
     let name = selection.only.map_or("", |test| &test.name);
     let report = context.new_report_path() + ".xml";
-    let exit_marker = context.new_report_path();
     let line = |report: &str| {
-        CommandLine::of([
-            "sh".into(),
-            "-c".into(),
-            fill(template, &[("file", &context.argument(file)), ("name", name), ("report", report)]),
-        ])
+        let values = [("file", &*context.argument(file)), ("name", name), ("report", report)];
+        CommandLine::of(["sh", "-c", &fill(template, &values)])
     };
-    let command = context.display_command(&line("report.xml"));
-    let line = line(&report);
-    context.set_variable("BUGJURY_MARK", &exit_marker);
-    context.set_variable("BUGJURY_CHECKOUT", context.scratch.checkout());
-    context.set_variable("BUGJURY_FILE", context.absolute_path(file));
-    let finished = context.run(CommandPurpose::Test, &line)?;
-    let written = match template.contains("{report}") {
-        true => files::entries(report.as_ref())
-            .unwrap_or_default()
-            .into_iter()
-            .chain([report.into()])
-            .filter_map(|path| context.read_file(path))
-            .collect(),
-        false => vec![finished.stdout.clone()],
+    let command = StandardReportCommand {
+        line: line(&report),
+        shown: context.display_command(&line("report.xml")),
+        report: template.contains("{report}").then_some(report),
+        parse: standard_report::parse_either,
     };
-    let parsed: Vec<_> = written.iter().filter_map(|text| junit::parse(text).or_else(|| tap::parse(text))).collect();
-    if parsed.is_empty() && matches!(finished.end, Termination::Exited(Some(126 | 127))) {
-        let message = format!(
-            "`{command}` could not be run: {} Install the runner, or correct [bug] test.",
-            collapse_whitespace(&context.tail_excerpt(&finished.stderr))
-        );
-        return Err(Error::new(Code::BugSetup, message));
-    }
-    let exited_from = context
-        .read_file(&exit_marker)
-        .and_then(|path| context.tree_path_of(&path))
-        .filter(|path| path != file && !context.is_test(path));
-    let fault = match exited_from {
-        Some(path) => Some(TestResult::new(
-            TestClass::Exception,
-            format!("{path} ended the process, so what was printed does not count."),
-        )),
-        None => fault(context, selection, &parsed, &finished),
-    };
-    let is_report_trusted = fault.is_none() || (selection.only.is_none() && !finished.succeeded());
-    let results = parsed.iter().flat_map(|parsed| &parsed.tests).filter(|_| is_report_trusted).map(|test| {
-        let result = match &test.reported {
-            ReportedResult::Passed => TestResult::new(TestClass::Passed, ""),
-            ReportedResult::Skipped(why) => context.test_result(TestClass::Skipped, why),
-            ReportedResult::Failed(message, hint) => thrown::classify_in_test(context, selection, message, *hint),
-        };
-        (test.name.clone(), result)
-    });
-    add_results(output, selection, file, results.collect());
-    fault.iter().for_each(|fault| output.results.fault(&[file.to_owned()], fault));
-    output.command = command;
+    output.extend(command.run(context, selection, file)?);
     Ok(())
-}
-
-/// Returns the failure of the whole file if the run was stopped, gave no complete report, or failed in a way that its
-/// report does not explain.
-fn fault(
-    context: &RunnerContext,
-    selection: &TestSelection,
-    parsed: &[ParsedReport],
-    finished: &ProcessOutput,
-) -> Option<TestResult> {
-    static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\w*(?:Error|Exception)\b"));
-    let has_failure =
-        parsed.iter().flat_map(|parsed| &parsed.tests).any(|test| matches!(test.reported, ReportedResult::Failed(..)));
-    let has_tests = parsed.iter().any(|parsed| !parsed.tests.is_empty());
-    let thrown = ERROR.find(&finished.stderr).map(|found| &finished.stderr[found.start()..]);
-    let is_report_complete = !parsed.is_empty() && parsed.iter().all(|parsed| parsed.is_complete);
-    let is_exit_explained = finished.succeeded() || has_failure || !has_tests;
-    context.result_if_stopped(finished).or_else(|| match thrown {
-        _ if is_report_complete && is_exit_explained => None,
-        _ if parsed.is_empty() && finished.succeeded() => {
-            Some(TestResult::new(TestClass::NothingCollected, "The command gave no TAP and no JUnit XML."))
-        }
-        _ if parsed.is_empty() => Some(thrown::classify_load_error(context, &finished.output())),
-        Some(thrown) => Some(thrown::classify_in_test(context, selection, thrown, FailureHint::Unknown)),
-        None => Some(context.cut_short_result(finished)),
-    })
 }
 
 /// Replaces `{name}` and the other placeholders, quoting each value to suit its position: bare, or inside either kind

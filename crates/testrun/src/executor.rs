@@ -15,12 +15,13 @@ use tokio_util::sync::CancellationToken;
 
 use crate::access::AllowList;
 use crate::access::environment::{self, Variables};
+use crate::activity::TestActivity;
 use crate::checkout::{self, CheckoutClaim, ScratchCheckout, SharedDeps};
 use crate::custom_runner::CustomRunner;
 use crate::ecosystem::{ECOSYSTEMS, toolchains};
 use crate::layout;
 use crate::result::{TestClass, TestId, TestResult, TestResults, TestRun, Visibility};
-use crate::runner::{CommandLine, Readiness, RunnerChoice, RunnerContext, TestSelection};
+use crate::runner::{CommandLine, Readiness, RunProgress, RunnerChoice, RunnerContext, RunnerReport, TestSelection};
 
 /// How many times a batch is run again to get past tests that hang or end the process.
 const MAX_RERUNS: usize = 4;
@@ -41,6 +42,7 @@ pub struct TestExecutor {
     pub base: Tree,
     pub settings: BugSettings,
     pub sandbox: Sandbox,
+    activity: TestActivity,
     /// The code that may run beside the user's registry credentials: the base of the change, if there is one.
     pub(super) trusted: Option<Tree>,
     /// `[bug] env`, as the trusted code has it.
@@ -88,6 +90,7 @@ impl TestExecutor {
             base,
             settings,
             sandbox,
+            activity: TestActivity::default(),
             trusted,
             trusted_env: committed.bug.env,
             fetch_policy,
@@ -100,36 +103,38 @@ impl TestExecutor {
         })
     }
 
+    /// Makes the progress of its commands go to `activity`.
+    pub fn reporting_to(self, activity: &TestActivity) -> Self {
+        Self { activity: activity.clone(), ..self }
+    }
+
     /// Runs one test alone, on the untouched code with `edits` applied.
     pub fn run_test(&self, edits: &Edits, test: &TestId, visibility: Visibility) -> Result<TestRun> {
         let tree = self.base.with(edits);
-        let not_run =
-            |why| TestRun { command: String::new(), class: TestClass::NothingCollected, excerpt: why, missing: None };
         if !tree.has(&test.file) {
-            return Ok(not_run(format!("There is no file {}.", test.file)));
+            let why = format!("There is no file {}.", test.file);
+            return Ok(TestRun::of(String::new(), TestResult::new(TestClass::NothingCollected, why)));
         }
         let choice = self.runner_for(&tree, &test.file)?.ok_or_else(|| unknown_runner(&test.file))?;
         let selection = TestSelection { files: std::slice::from_ref(&test.file), only: Some(test), skip: &[] };
-        let output = self.in_checkout(&tree, &choice, visibility, |context| choice.runner.run(context, &selection))?;
-        let TestResult { class, excerpt, missing, .. } = self.mask_result(output.results.result_of_only(test));
-        Ok(TestRun { command: output.command, class, excerpt, missing })
+        let output = self.run_selection(&tree, &choice, &selection, visibility)?;
+        Ok(TestRun::of(output.command, self.mask_result(output.results.result_of_only(test))))
     }
 
-    /// Runs a test on code that it should fail on. A failed assertion counts only if a second run fails in the same
-    /// way. Otherwise the test is flaky.
+    /// Runs a test on code that it should fail on. A failed assertion or a crash counts only if a second run ends in
+    /// the same way. Otherwise the test is flaky.
     pub fn run_twice(&self, edits: &Edits, test: &TestId, visibility: Visibility) -> Result<TestRun> {
         let first = self.run_test(edits, test, visibility)?;
-        if first.class != TestClass::Assertion {
+        if first.class != TestClass::Assertion && first.crash.is_none() {
             return Ok(first);
         }
-        Ok(match self.run_test(edits, test, visibility)?.class {
-            TestClass::Assertion => first,
-            second => TestRun {
-                class: TestClass::Flaky,
-                excerpt: format!("First assertion, then {second}.\n{}", first.excerpt),
-                ..first
-            },
-        })
+        let ending = |run: &TestRun| run.crash.clone().unwrap_or_else(|| run.class.to_string());
+        let second = self.run_test(edits, test, visibility)?;
+        if ending(&first) == ending(&second) {
+            return Ok(first);
+        }
+        let excerpt = format!("First {}, then {}.\n{}", ending(&first), ending(&second), first.excerpt);
+        Ok(TestRun { class: TestClass::Flaky, excerpt, crash: None, ..first })
     }
 
     /// Runs all the tests in some files, on the untouched code with `edits` applied.
@@ -186,8 +191,7 @@ impl TestExecutor {
         for round in 0.. {
             let skip: Vec<_> = unfinished.keys().cloned().collect();
             let selection = TestSelection { files, only: None, skip: &skip };
-            let mut output =
-                self.in_checkout(tree, choice, visibility, |context| choice.runner.run(context, &selection))?;
+            let mut output = self.run_selection(tree, choice, &selection, visibility)?;
             let new: Vec<_> = output.unfinished.iter().filter(|test| !skip.contains(test)).collect();
             if new.is_empty() || round == MAX_RERUNS {
                 output.results.tests.extend(unfinished);
@@ -198,7 +202,7 @@ impl TestExecutor {
         unreachable!("the last round returns")
     }
 
-    fn runner_for(&self, tree: &Tree, file: &str) -> Result<Option<RunnerChoice>> {
+    pub(super) fn runner_for(&self, tree: &Tree, file: &str) -> Result<Option<RunnerChoice>> {
         if self.settings.test.is_some() {
             return Ok(Some(RunnerChoice::new(&CustomRunner, "")));
         }
@@ -214,8 +218,28 @@ impl TestExecutor {
         Ok(held.insert(checkout::claim(&self.base.repo, &owner)?).folder.clone())
     }
 
+    fn run_selection(
+        &self,
+        tree: &Tree,
+        choice: &RunnerChoice,
+        selection: &TestSelection,
+        visibility: Visibility,
+    ) -> Result<RunnerReport> {
+        let tests = match (selection.only, selection.files) {
+            _ if visibility == Visibility::Sealed => "a sealed test".to_owned(),
+            (Some(test), _) => self.mask(&test.to_string()),
+            (None, [file]) => file.clone(),
+            (None, files) => text::count(files.len(), "test file"),
+        };
+        let subject = format!("{tests} with {}", choice.runner.name());
+        self.in_checkout(tree, choice, visibility, |context| {
+            context.progress.start(subject, choice.runner.done_mark());
+            choice.runner.run(context, selection)
+        })
+    }
+
     /// Locks the checkout, makes it hold `tree` with its dependencies, and calls `work` in it.
-    fn in_checkout<T>(
+    pub(super) fn in_checkout<T>(
         &self,
         tree: &Tree,
         choice: &RunnerChoice,
@@ -307,6 +331,8 @@ impl TestExecutor {
             shared_deps: &self.shared_deps,
             cancel: &self.cancel,
             is_test_in: layout::is_test_in,
+            may_run_install_scripts: self.fetch_policy == FetchPolicy::Everything,
+            progress: RunProgress::new(&self.activity),
             variables,
             scratch,
             tree,
@@ -321,7 +347,7 @@ fn is_code(path: &str) -> bool {
     !path.ends_with(".md")
 }
 
-fn unknown_runner(file: &str) -> Error {
+pub(super) fn unknown_runner(file: &str) -> Error {
     let mut names: Vec<_> = ECOSYSTEMS.iter().flat_map(|ecosystem| ecosystem.runner_names()).copied().collect();
     let last = names.pop().unwrap_or_default();
     let built_in = names.join(", ");

@@ -48,7 +48,8 @@ impl TryFrom<String> for TestId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TestClass {
-    /// Exactly the named test ran, and a check written in the test failed. Only this class reproduces a bug.
+    /// Exactly the named test ran, and a check written in the test failed. Only this class reproduces a bug,
+    /// unless a person says that a crash is the bug.
     Assertion,
     Passed,
     Skipped,
@@ -102,6 +103,20 @@ pub struct TestRun {
     /// A dependency that the test could not load.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub missing: Option<String>,
+    /// If the project's own code raised, what it raised and in which file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub crash: Option<String>,
+}
+
+impl TestRun {
+    pub fn of(command: String, TestResult { class, excerpt, missing, crash, .. }: TestResult) -> Self {
+        Self { command, class, excerpt, missing, crash }
+    }
+
+    pub fn result(&self) -> TestResult {
+        let Self { class, excerpt, missing, crash, .. } = self.clone();
+        TestResult { class, excerpt, missing, crash, is_marked: false }
+    }
 }
 
 /// How the tests of some files ended.
@@ -118,6 +133,7 @@ pub struct TestResult {
     pub class: TestClass,
     pub excerpt: String,
     pub missing: Option<String>,
+    pub crash: Option<String>,
     /// Whether the runner says that the test was skipped by an unconditional marker. For a skip, `excerpt` holds the
     /// reason.
     pub is_marked: bool,
@@ -125,7 +141,16 @@ pub struct TestResult {
 
 impl TestResult {
     pub fn new(class: TestClass, excerpt: impl Into<String>) -> Self {
-        Self { class, excerpt: excerpt.into(), missing: None, is_marked: false }
+        Self { class, excerpt: excerpt.into(), missing: None, crash: None, is_marked: false }
+    }
+
+    pub fn timed_out() -> Self {
+        Self::new(TestClass::Timeout, "It was stopped at the time limit. --test-timeout gives it more.")
+    }
+
+    /// Records that the project's own code raised `what` in `place`.
+    pub fn crashed(self, what: &str, place: &str) -> Self {
+        Self { crash: Some(format!("{what} in {place}")), ..self }
     }
 }
 

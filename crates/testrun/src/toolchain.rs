@@ -4,13 +4,36 @@
 
 use std::path::{Path, PathBuf};
 
-use bugjury_core::git::{Texts, Tree};
+use bugjury_core::error::Result;
+use bugjury_core::files;
+use bugjury_core::git::{FileContents, Texts, Tree};
 use bugjury_core::paths::{extension, file_name};
 
 /// Pairs of a variable's name and its value, or a folder.
 type Pairs = &'static [(&'static str, &'static str)];
 
+/// Copies a shared path of the user's project into a checkout. It returns `None` for a path that it does not know.
+type SharedCopier = fn(&SharedPath) -> Option<Result<()>>;
+
+/// A dependency that is to be put into a checkout.
+pub struct SharedPath<'a> {
+    /// Where it is in the user's project.
+    pub source: &'a Path,
+    pub target: &'a Path,
+    /// The path at which commands see `target`.
+    pub seen_at: &'a Path,
+}
+
+/// A folder outside the project in which its package manager keeps dependencies.
+pub struct OutsideFolder {
+    /// The folder of the tree that it serves.
+    pub project: String,
+    pub path: PathBuf,
+}
+
 pub struct Toolchain {
+    /// The interpreter or the tool whose path tells a user which installation ran the tests.
+    pub program: &'static str,
     /// The extensions of its source files.
     pub extensions: &'static str,
     /// The names of the files that mark the top of a package.
@@ -19,10 +42,15 @@ pub struct Toolchain {
     pub build_scripts: &'static str,
     /// Whether a file says what a project depends on. Lock files count.
     pub is_manifest: fn(&str) -> bool,
-    /// The names of ignored folders that hold dependencies, which are shared with the checkout.
+    /// The path endings of ignored folders that hold dependencies, which are shared with the checkout.
     pub dependency_folders: &'static str,
     /// Whether an ignored file is one that tests need, so that it is shared too.
     pub is_shared_file: fn(&Tree, &str) -> bool,
+    /// Copies what cannot be shared by a link, because a tool writes to it or finds the project from its real path.
+    pub copy_shared: SharedCopier,
+    /// Finds the dependencies that the user has installed for this tree outside the project. It is given the user's
+    /// home folder.
+    pub outside_folders: fn(&Tree, &Path) -> Vec<OutsideFolder>,
 
     /// The user's variables that tests get.
     pub variables: &'static str,
@@ -76,9 +104,20 @@ pub struct LocatedFiles {
     pub private_folders: Vec<PathBuf>,
 }
 
+impl SharedPath<'_> {
+    pub fn is_named(&self, names: &str) -> bool {
+        self.source.file_name().is_some_and(|name| is_named(&name.to_string_lossy(), names))
+    }
+
+    pub fn copy_file(&self) -> Result<()> {
+        files::replace(self.target, FileContents::read(self.source)?.unwrap_or_default().bytes)
+    }
+}
+
 impl Toolchain {
     /// The values of the fields that a toolchain leaves out.
     pub const EMPTY: Self = Self {
+        program: "",
         extensions: "",
         package_files: "",
         build_scripts: "",
@@ -101,6 +140,8 @@ impl Toolchain {
         no_script_values: &[],
         is_manifest: |_| false,
         is_shared_file: |_, _| false,
+        copy_shared: |_| None,
+        outside_folders: |_, _| Vec::new(),
         locate: |_| LocatedFiles::default(),
     };
 

@@ -49,6 +49,7 @@ fn bug_params(fields: &FormFields) -> BugParams {
         unchanged: fields.lines("unchanged"),
         from: fields.given("from"),
         candidate: fields.given("candidate"),
+        crashes: fields.has("crashes"),
         model: fields.given("model"),
     }
 }

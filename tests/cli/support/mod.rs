@@ -2,6 +2,8 @@
 
 pub mod experiment;
 pub mod guide;
+pub mod judging;
+pub mod more_shops;
 mod project;
 pub mod pull;
 pub mod script;

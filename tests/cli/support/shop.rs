@@ -133,7 +133,7 @@ pub const VITEST: Shop = Shop {
     ..NODE
 };
 
-pub const TAPE: Shop = Shop {
+pub const TAP_COMMAND: Shop = Shop {
     others: &[(".bugjury/config.toml", "[bug]\ntest = 'node {file}'\n")],
     test: [
         "test/NAME.js",
@@ -171,7 +171,13 @@ impl Shop {
     }
 
     pub fn neighbour(&self) -> [String; 3] {
-        self.test("doubles", "double(4)", "8")
+        self.neighbour_named("doubles")
+    }
+
+    /// `double` is a keyword in some languages. A Java neighbour is written for JUnit 4.
+    pub fn neighbour_named(&self, name: &str) -> [String; 3] {
+        let test = self.test(name, if self.code.contains("twice(") { "twice(4)" } else { "double(4)" }, "8");
+        test.map(|part| part.replace("junit.jupiter.api.*", "junit.*").replace("Assertions.", "Assert."))
     }
 
     pub fn with(&self, body: &str) -> String {

@@ -5,7 +5,7 @@ mod supervise;
 
 use std::ffi::OsStr;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -48,6 +48,13 @@ pub fn run_with_input<T>(
 
 pub fn output(command: &mut Command, input: &[u8]) -> io::Result<Output> {
     run_with_input(command, input, Child::wait_with_output)
+}
+
+/// Copies a folder to a path that does not exist yet, with its files' dates and modes, and with links as links.
+pub fn copy_folder(source: &Path, target: &Path) -> io::Result<()> {
+    let copied = output(command("cp").arg("-a").args([source, target]), &[])?;
+    let failure = || io::Error::other(String::from_utf8_lossy(&copied.stderr).trim().to_owned());
+    copied.status.success().then_some(()).ok_or_else(failure)
 }
 
 /// Finds a program on the given value of `PATH`. Relative entries depend on the current folder, so they are skipped.

@@ -15,6 +15,10 @@ use super::locked;
 pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// How long to wait for a process tree to exit.
 const GRACE_PERIOD: Duration = Duration::from_secs(3);
+const WATCH_INTERVAL: Duration = Duration::from_millis(500);
+
+/// Is called twice a second while a command runs, with what it has printed so far on its two streams.
+pub type OutputWatcher<'a> = &'a dyn Fn([&[u8]; 2]);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Termination {
@@ -50,18 +54,24 @@ pub(super) fn supervise(
     is_reaper: bool,
     limit: Duration,
     cancel: &CancellationToken,
+    watch: OutputWatcher,
 ) -> io::Result<ProcessOutput> {
     let mut child = command.spawn()?;
     let reaper_stdin = child.stdin.take().filter(|_| is_reaper);
     let began = Instant::now();
     let total = Arc::new(AtomicUsize::new(0));
     let streams = [OutputStream::drain(child.stdout.take(), &total), OutputStream::drain(child.stderr.take(), &total)];
+    let mut watched = began;
     let end = loop {
         match child.try_wait()? {
             _ if total.load(Ordering::Relaxed) > MAX_OUTPUT_BYTES => break Termination::Flooded,
             Some(status) => break Termination::Exited(status.code()),
             None if cancel.is_cancelled() => break Termination::Cancelled,
             None if began.elapsed() >= limit => break Termination::TimedOut,
+            None if watched.elapsed() >= WATCH_INTERVAL => {
+                watch([&locked(&streams[0].bytes), &locked(&streams[1].bytes)]);
+                watched = Instant::now();
+            }
             None => std::thread::sleep(Duration::from_millis(3)),
         }
     };

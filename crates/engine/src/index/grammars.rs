@@ -114,6 +114,34 @@ pub static JAVA: Grammar = Grammar {
     meanings: OnceLock::new(),
 };
 
+/// Its crate has no queries for highlighting.
+pub static KOTLIN: Grammar = Grammar {
+    name: "Kotlin",
+    extensions: &["kt", "kts"],
+    load: || tree_sitter_kotlin_ng::LANGUAGE.into(),
+    highlight_queries: &[],
+    meaning: kotlin,
+    meanings: OnceLock::new(),
+};
+
+pub static RUBY: Grammar = Grammar {
+    name: "Ruby",
+    extensions: &["rb", "rake"],
+    load: || tree_sitter_ruby::LANGUAGE.into(),
+    highlight_queries: &[tree_sitter_ruby::HIGHLIGHTS_QUERY],
+    meaning: ruby,
+    meanings: OnceLock::new(),
+};
+
+pub static PHP: Grammar = Grammar {
+    name: "PHP",
+    extensions: &["php"],
+    load: || tree_sitter_php::LANGUAGE_PHP.into(),
+    highlight_queries: &[tree_sitter_php::HIGHLIGHTS_QUERY],
+    meaning: php,
+    meanings: OnceLock::new(),
+};
+
 pub static C: Grammar = Grammar {
     name: "C",
     extensions: &["c"],
@@ -189,6 +217,39 @@ fn java(kind: &str) -> Option<NodeMeaning> {
         "class_declaration" | "interface_declaration" | "enum_declaration" => Defines(Type, "name"),
         "record_declaration" | "annotation_type_declaration" => Defines(Type, "name"),
         "import_declaration" => Imports,
+        _ => return None,
+    })
+}
+
+fn kotlin(kind: &str) -> Option<NodeMeaning> {
+    Some(match kind {
+        "function_declaration" => Defines(Function, "name"),
+        "class_declaration" | "object_declaration" => Defines(Type, "name"),
+        "type_alias" => Defines(Type, "type"),
+        "import" => Imports,
+        _ => return None,
+    })
+}
+
+fn ruby(kind: &str) -> Option<NodeMeaning> {
+    Some(match kind {
+        "method" | "singleton_method" => Defines(Function, "name"),
+        "class" => Defines(Type, "name"),
+        "module" => Defines(Module, "name"),
+        "assignment" => Binds("left", "right"),
+        "constant" => NodeMeaning::Name,
+        "call" => Imports,
+        _ => return None,
+    })
+}
+
+fn php(kind: &str) -> Option<NodeMeaning> {
+    Some(match kind {
+        "function_definition" => Defines(Function, "name"),
+        "method_declaration" => Defines(Method, "name"),
+        "class_declaration" | "interface_declaration" | "trait_declaration" | "enum_declaration" => Defines(Type, "name"),
+        "name" => NodeMeaning::Name,
+        "namespace_use_clause" | "require_expression" | "require_once_expression" | "include_once_expression" => Imports,
         _ => return None,
     })
 }

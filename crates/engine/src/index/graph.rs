@@ -24,7 +24,7 @@ pub struct ImportGraph {
     pub references: Vec<Vec<u32>>,
 }
 
-/// The unit in which names are looked up: a file, or the folder of a Go or Java package. It is identified by the
+/// The unit in which names are looked up: a file, or the folder of a package in a language such as Go. It is identified by the
 /// position of its first file.
 type NameScope = usize;
 

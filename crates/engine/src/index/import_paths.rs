@@ -36,6 +36,21 @@ pub fn imported_paths(language: Language, node: Node, text: &str) -> Vec<String>
             let path = text_of(node, text).split([' ', '\t', '\r', '\n', ';']).rfind(|word| !word.is_empty());
             Vec::from_iter(path.map(str::to_owned))
         }
+        Language::Kotlin => Vec::from_iter(node.named_child(0).map(unquoted)),
+        Language::Ruby => {
+            let start = match field("method").map(|method| text_of(method, text)) {
+                Some("require") => "",
+                Some("require_relative") => "./",
+                _ => return Vec::new(),
+            };
+            let path = field("arguments").and_then(|arguments| arguments.named_child(0));
+            Vec::from_iter(path.filter(|path| path.kind() == "string").map(|path| format!("{start}{}", unquoted(path))))
+        }
+        // A file is nearly always named from the folder of the one that requires it, as in `__DIR__ . '/a.php'`.
+        Language::Php => match text_of(node, text).rsplit(['\'', '"']).nth(1) {
+            Some(file) => vec![format!("./{file}")],
+            None => Vec::from_iter(node.named_child(0).map(unquoted)),
+        },
         Language::Go | Language::C | Language::Cpp => Vec::from_iter(field("path").map(unquoted)),
     }
 }

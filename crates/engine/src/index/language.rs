@@ -13,6 +13,9 @@ pub enum Language {
     Tsx,
     Go,
     Java,
+    Kotlin,
+    Ruby,
+    Php,
     C,
     Cpp,
 }
@@ -25,6 +28,9 @@ static GRAMMARS: &[(Language, &Grammar)] = &[
     (Language::Tsx, &grammars::TSX),
     (Language::Go, &grammars::GO),
     (Language::Java, &grammars::JAVA),
+    (Language::Kotlin, &grammars::KOTLIN),
+    (Language::Ruby, &grammars::RUBY),
+    (Language::Php, &grammars::PHP),
     (Language::C, &grammars::C),
     (Language::Cpp, &grammars::CPP),
 ];
@@ -48,6 +54,7 @@ impl Language {
     pub fn family(self) -> Self {
         match self {
             Self::TypeScript | Self::Tsx => Self::JavaScript,
+            Self::Kotlin => Self::Java,
             Self::Cpp => Self::C,
             other => other,
         }
@@ -55,6 +62,6 @@ impl Language {
 
     /// Returns whether files in the same folder see each other's names without an import.
     pub(super) fn shares_folder(self) -> bool {
-        matches!(self, Self::Go | Self::Java)
+        matches!(self, Self::Go | Self::Java | Self::Kotlin | Self::Php)
     }
 }

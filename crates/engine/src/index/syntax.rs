@@ -109,7 +109,9 @@ impl SyntaxWalk<'_> {
                 // Any other name is most likely a variable's or a method's.
                 let is_called = rest.starts_with(['(', '!', '<'])
                     && (self.language == Language::Go || node.kind() != "field_identifier");
+                // In Ruby a call needs no brackets.
                 if is_called
+                    || self.language == Language::Ruby
                     || name.starts_with(char::is_uppercase)
                     || node.start_byte() < self.imported_until
                     || node.kind() == "type_identifier"
@@ -138,7 +140,7 @@ impl SyntaxWalk<'_> {
                 Some(value) if FUNCTION_KINDS.contains(&value.kind()) => self.define(node, SymbolKind::Function, field),
                 Some(value) if text_of(value, self.text).starts_with("require(") => {}
                 _ if depth <= MAX_VALUE_DEPTH
-                    && node.child_by_field_name(field).is_some_and(|name| name.kind() == "identifier") =>
+                    && node.child_by_field_name(field).is_some_and(|name| ["identifier", "constant"].contains(&name.kind())) =>
                 {
                     self.define(node, SymbolKind::Value, field);
                 }
@@ -176,7 +178,11 @@ fn innermost_name(mut node: Node) -> Option<Node> {
         node = match inner.iter().find_map(|field| node.child_by_field_name(field)) {
             Some(inner) => inner,
             None if node.kind().ends_with("_declarator") => node.named_child(0)?,
-            None => return (node.kind().contains("identifier") || node.kind().ends_with("_name")).then_some(node),
+            None => {
+                let kind = node.kind();
+                let is_name = kind.contains("identifier") || kind.ends_with("name") || ["constant", "setter"].contains(&kind);
+                return is_name.then_some(node);
+            }
         };
     }
 }
@@ -238,7 +244,22 @@ mod tests {
                 "namespace n {\nclass C { ~C() {} };\nconst int &C::f() const {}\ntemplate <class T> T g(T a) {}\n}",
                 "module n 1-5, type C 2-2, method C.~C 2-2, function f 3-3, function g 4-4",
             ),
-            ("a.rb", "def f; end", ""),
+            (
+                "a.kt",
+                "package a\nclass A {\n    fun f() = 1\n}\nobject O\nfun main() {}\n",
+                "type A 2-4, method A.f 3-3, type O 5-5, function main 6-6",
+            ),
+            (
+                "a.rb",
+                "LIMIT = 3\nmodule Shop\n  class A::B\n    def f?; x = 1; end\n    def self.g; end\n  end\nend\n",
+                "value LIMIT 1-1, module Shop 2-7, type B 3-6, method B.f? 4-4, method B.g 5-5",
+            ),
+            (
+                "a.php",
+                "<?php\nnamespace A;\nfinal class C {\npublic function m() {}\n}\nfunction f() {}",
+                "type C 3-5, method C.m 4-4, function f 6-6",
+            ),
+            ("a.lua", "function f() end", ""),
         ] {
             assert_eq!(defined(path, text), expected, "{path}");
         }
@@ -261,7 +282,7 @@ mod tests {
         #[test]
         fn any_text_gives_symbols_that_lie_on_its_lines(
             text in r"(fn |def |class |func |struct |function |import |use |#include |[a-cé]{1,2}|[(){}:;=<>,.'\n ]|\n  ){0,60}",
-            extension in prop::sample::select(&["rs", "py", "js", "ts", "tsx", "go", "java", "c", "cpp"][..]),
+            extension in prop::sample::select(&["rs", "py", "js", "ts", "tsx", "go", "java", "kt", "rb", "php", "c", "cpp"][..]),
         ) {
             let facts = IndexedFile::of(&format!("a.{extension}"), &text).facts;
             for symbol in &facts.symbols {

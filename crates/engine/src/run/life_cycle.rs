@@ -19,6 +19,7 @@ use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::event::{Event, RunKind};
 use bugjury_core::git::Change;
 use bugjury_core::lock::Lock;
+use bugjury_testrun::TestActivity;
 
 use super::documents::{INPUTS, LIMITS, STOPPED, report_name, stored_report, totals};
 use super::driver::{Driver, Halt};
@@ -187,7 +188,13 @@ impl<'a, I: RunInputs> Run<'a, I> {
             relayed: self.inputs.models().is_some_and(|models| models.all().any(Model::is_host)),
             kind: Some(I::KIND).filter(|kind| *kind != RunKind::Hunt),
         })?;
-        driver.drive(journaled, clients, environment).await
+        let mut driving = std::pin::pin!(driver.drive(journaled, clients, environment));
+        loop {
+            match tokio::time::timeout(TestActivity::INTERVAL, &mut driving).await {
+                Ok(halt) => return halt,
+                Err(_) => self.context.test_activity.report(self.context.sink),
+            }
+        }
     }
 
     /// Stores a state and the report that goes with it in one transaction, so that the two never disagree.

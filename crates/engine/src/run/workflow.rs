@@ -1,11 +1,12 @@
 //! Defines a workflow: a state machine that turns outcomes into effects.
 
 use bugjury_core::error::Result;
-use bugjury_core::event::{Event, EventSink};
+use bugjury_core::event::Event;
 use bugjury_core::text;
 use serde_json::{Value, json};
 
 use crate::call::{Answer, Call, CallResult, Outcome};
+use crate::context::CommandContext;
 
 /// A state machine with no I/O. The same outcomes, in the same steps, always give the same effects.
 pub trait Workflow {
@@ -65,14 +66,15 @@ impl Job {
 }
 
 /// Runs a workflow that calls no model, without recording it in the journal.
-pub fn run_without_journal(workflow: &mut impl Workflow, worker: &dyn Worker, sink: EventSink) -> Result<()> {
+pub fn run_without_journal(workflow: &mut impl Workflow, worker: &dyn Worker, context: &CommandContext) -> Result<()> {
     let mut outcomes = Vec::new();
     loop {
         let step = workflow.step(&std::mem::take(&mut outcomes));
-        step.events.iter().for_each(sink);
+        step.events.iter().for_each(context.sink);
         for effect in &step.effects {
             if let Effect::Job(job) = effect {
-                outcomes.push(Outcome { call: job.id.clone(), result: job.run_with(worker)? });
+                let result = context.with_test_progress(|| job.run_with(worker))?;
+                outcomes.push(Outcome { call: job.id.clone(), result });
             }
         }
         if outcomes.is_empty() {

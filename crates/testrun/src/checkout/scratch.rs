@@ -205,9 +205,9 @@ impl ScratchCheckout {
         let checkout = self.checkout();
         let CheckoutState { manifest, kept, built, .. } = &mut self.state;
         // A link cannot be made read-only, so one that must be protected is made anew.
+        let real_folders = shared_deps.real_folders(&checkout);
         let is_shared = |path: &str| {
-            shared_deps.is_fresh(&checkout, path)
-                && (!self.protects_dependencies || shared_deps.linked_folders().any(|folder| folder == path))
+            shared_deps.is_fresh(&checkout, path) && (!self.protects_dependencies || real_folders.contains(&path))
         };
         let is_kept =
             |path: &str| kept.contains(path) || (!was_sealed && (file_name(path) == BYTECODE || is_shared(path)));
@@ -307,7 +307,8 @@ impl ScratchCheckout {
         }
         if self.protects_dependencies {
             shared_deps
-                .linked_folders()
+                .real_folders(&self.checkout())
+                .into_iter()
                 .try_for_each(|path| make_read_only(&mut policy, &self.checkout().join(path)))?;
         }
         let fetched = match &self.original {
@@ -354,8 +355,7 @@ pub fn seed_caches(from: &Path, to: &Path) -> Result<()> {
 fn copy_cache(source: &Path, target: &Path) -> Result<()> {
     let staging = target.with_file_name("seeding");
     files::remove(&staging)?;
-    let copied = process::output(process::command("cp").arg("-a").arg(source).arg(&staging), &[]);
-    if !copied.is_ok_and(|output| output.status.success()) {
+    if process::copy_folder(source, &staging).is_err() {
         files::clear(&staging)?;
     }
     std::fs::rename(&staging, target).map_err(Error::io("create", target))

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use bugjury_core::error::{Error, Result};
-use bugjury_core::git::{FileContents, Tree};
+use bugjury_core::git::Tree;
 use bugjury_core::paths::{self, file_name, join_path, strip_folder};
 use bugjury_core::process::locked;
 use bugjury_core::{dirs, files};
 
 use super::path_dependencies::{self, PathDependency};
+use crate::private_files::private_paths_in;
 use crate::source::is_named_as_test;
-use crate::toolchain::Toolchains;
+use crate::toolchain::{OutsideFolder, SharedPath, Toolchains};
 
 const NODE_MODULES: &str = "node_modules";
 /// The path, relative to the checkout, that stands in for a `node_modules` above the project.
@@ -33,6 +34,7 @@ pub struct SharedDeps {
     files: Vec<String>,
     /// The topmost untracked paths in the user's project that are not shared with tests.
     pub not_shared: Vec<String>,
+    pub outside_folders: Vec<OutsideFolder>,
     /// A `node_modules` above the project.
     outer_modules: Option<PathBuf>,
     /// The paths that this process has put into a checkout. Those that an earlier process put there may be out of date.
@@ -62,7 +64,8 @@ impl SharedDeps {
             |path: &str| ["pyvenv.cfg", "conda-meta"].iter().any(|mark| root.join(path).join(mark).exists());
         let is_on_search_path = |path: &str| searched.iter().any(|entry| entry.starts_with(root.join(path)));
         let holds_dependencies = |path: &str| {
-            toolchains.has(|toolchain| toolchain.dependency_folders, file_name(path)) || is_environment(path)
+            toolchains.words(|toolchain| toolchain.dependency_folders).any(|end| Path::new(path).ends_with(end))
+                || is_environment(path)
         };
         let is_needed = |path: &&str| is_on_search_path(path) || (!has_setup && holds_dependencies(path));
         let unignored = untracked
@@ -97,6 +100,12 @@ impl SharedDeps {
             path_dependencies: trusted
                 .map_or(Ok(Vec::new()), |trusted| path_dependencies::find(toolchains, trusted, &home))?,
             files: files.filter(|path| !has_setup && !root.join(path).is_symlink()).cloned().collect(),
+            outside_folders: trusted
+                .filter(|_| !has_setup)
+                .iter()
+                .flat_map(|trusted| toolchains.0.iter().flat_map(|it| (it.outside_folders)(trusted, &home)))
+                .filter(|folder| folder.path.is_dir() && !home.starts_with(&folder.path))
+                .collect(),
             outer_modules: root.ancestors().skip(1).map(|above| above.join(NODE_MODULES)).find(|path| path.is_dir()),
             fresh: Mutex::default(),
             root,
@@ -105,7 +114,8 @@ impl SharedDeps {
 
     /// Lists the shared paths in the user's project, which the sandbox must allow reading.
     pub fn sources(&self) -> impl Iterator<Item = PathBuf> {
-        self.folders.iter().chain(&self.files).map(|path| self.root.join(path)).chain(self.outer_modules.clone())
+        let inside = self.folders.iter().chain(&self.files).map(|path| self.root.join(path));
+        inside.chain(self.outer_modules.clone()).chain(self.outside_folders.iter().map(|folder| folder.path.clone()))
     }
 
     /// Lists the folders that `[bug] share` names.
@@ -136,9 +146,10 @@ impl SharedDeps {
         self.folders.iter().chain(&self.files).any(|shared| shared == path || strip_folder(shared, path).is_some())
     }
 
-    /// Lists the shared paths that are real folders in a checkout. All others are links or copies.
-    pub fn linked_folders(&self) -> impl Iterator<Item = &str> {
-        self.folders.iter().map(String::as_str).filter(|path| file_name(path) == NODE_MODULES)
+    /// Lists the shared paths that are real folders in a checkout. All others are links or files.
+    pub fn real_folders(&self, checkout: &Path) -> Vec<&str> {
+        let is_real = |path: &&str| checkout.join(path).symlink_metadata().is_ok_and(|found| found.is_dir());
+        self.folders.iter().map(String::as_str).filter(is_real).collect()
     }
 
     /// Maps a path in the user's working tree to the same path in the checkout. Shared dependencies and paths outside
@@ -177,10 +188,14 @@ impl SharedDeps {
             {
                 continue;
             }
-            match file_name(path) {
-                NODE_MODULES => self.link_node_modules(&source, &target, seen_at)?,
-                "Cargo.lock" => files::replace(&target, FileContents::read(&source)?.unwrap_or_default().bytes)?,
-                _ => files::link(&source.canonicalize().map_err(Error::io("read", &source))?, &target)?,
+            let shared = SharedPath { source: &source, target: &target, seen_at: &seen_at.join(path) };
+            match self.toolchains.0.iter().find_map(|toolchain| (toolchain.copy_shared)(&shared)) {
+                Some(copied) => {
+                    copied?;
+                    private_paths_in(self.toolchains, &target, true).iter().try_for_each(|path| files::remove(path))?;
+                }
+                None if file_name(path) == NODE_MODULES => self.link_node_modules(&source, &target, seen_at)?,
+                None => files::link(&source.canonicalize().map_err(Error::io("read", &source))?, &target)?,
             }
             locked(&self.fresh).insert(target);
         }

@@ -1,19 +1,13 @@
 //! The toolchain settings that belong to no single ecosystem: the system, C compilers, Nix and version managers.
-//!
-//! It also covers the languages whose tests run only through `[bug] test`. When one of them gets an ecosystem of its
-//! own, move its entries there.
 
-use crate::toolchain::{Toolchain, is_named};
+use crate::toolchain::Toolchain;
 
 pub static TOOLCHAIN: Toolchain = Toolchain {
-    is_manifest: |path| {
-        is_named(path, "Gemfile Gemfile.lock composer.json composer.lock pom.xml build.gradle build.gradle.kts")
-    },
-    dependency_folders: "vendor deps .deps third_party .bundle",
+    dependency_folders: "vendor deps .deps third_party",
     variables: "PATH LANG LANGUAGE LC_ALL LC_COLLATE LC_CTYPE LC_MESSAGES LC_MONETARY LC_NUMERIC LC_TIME \
-        LOGNAME TERM USER RBENV_VERSION MACOSX_DEPLOYMENT_TARGET SOURCE_DATE_EPOCH \
+        LOGNAME TERM USER MACOSX_DEPLOYMENT_TARGET SOURCE_DATE_EPOCH \
         NIX_HARDENING_ENABLE OPENBLAS_CORETYPE OMP_NUM_THREADS",
-    path_variables: "JAVA_HOME GEM_HOME GEM_PATH RUBYLIB RBENV_ROOT PERL5LIB ASDF_DIR ASDF_DATA_DIR AR AS CC CXX \
+    path_variables: "PERL5LIB ASDF_DIR ASDF_DATA_DIR AR AS CC CXX \
         FC LD NM RANLIB STRIP CFLAGS CXXFLAGS CPPFLAGS LDFLAGS CPATH C_INCLUDE_PATH \
         CPLUS_INCLUDE_PATH LIBRARY_PATH LD_LIBRARY_PATH DYLD_LIBRARY_PATH PKG_CONFIG PKG_CONFIG_PATH \
         CMAKE_PREFIX_PATH LIBCLANG_PATH OPENSSL_DIR OPENSSL_INCLUDE_DIR OPENSSL_LIB_DIR PROTOC \
@@ -28,12 +22,10 @@ pub static TOOLCHAIN: Toolchain = Toolchain {
     ],
     fixed_values: &[("NO_COLOR", "1")],
     build_caches: &[("XDG_CACHE_HOME", "cache")],
-    installation_marks: "lib/jvm.cfg jre/lib shims",
-    home_folders: ".local/share/gem .local/share/mise .gem/ruby .m2/repository .nuget/packages .asdf \
-        .tool-versions",
-    registry_files: ".config/composer/auth.json .bundle/config .m2/settings.xml .gradle/gradle.properties",
-    registry_file_endings: ".netrc .git-credentials .bundle/config",
-    registry_variables: "BUNDLE_ GIT_SSL_CAINFO HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY",
+    installation_marks: "shims",
+    home_folders: ".local/share/mise .nuget/packages .asdf .tool-versions",
+    registry_file_endings: ".netrc .git-credentials",
+    registry_variables: "GIT_SSL_CAINFO HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY",
     download_caches: &[("XDG_CACHE_HOME", "cache")],
     ..Toolchain::EMPTY
 };

@@ -1,7 +1,7 @@
 //! The `Ecosystem` trait, which holds all that bugjury knows about one language's tests.
 //!
 //! To support another language, copy the `go` folder, and write four things in it:
-//! - a `Toolchain`, which lists the language's files, variables and folders. Move any that `common_toolchain.rs` has.
+//! - a `Toolchain`, which lists the language's files, variables and folders.
 //! - a `Runner` for each test runner. It has a `name`, finds the runner and the dependencies in `prepare`, and runs the
 //!   selected tests in `run`, where it reports how each ended.
 //! - a `ScriptSupport`, which prepares the scripts of experiments.
@@ -73,6 +73,11 @@ pub trait Ecosystem: Sync {
     /// Whether a fix weakens a test through a file other than the test's own.
     fn is_rewritten_elsewhere(&self, _before: &Tree, _fix: &Edits, _test: &TestId) -> Result<bool> {
         Ok(false)
+    }
+
+    /// Whether a source file may be compiled into another language's package, as C is by Cargo.
+    fn is_built_by_another(&self, _tree: &Tree, _path: &str) -> bool {
+        false
     }
 
     /// Records in the graph which of this language's files use which.

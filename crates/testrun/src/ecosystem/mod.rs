@@ -1,24 +1,32 @@
 //! The languages whose tests bugjury can run, with one module for each.
 
+mod cmake;
 mod common_toolchain;
 mod go;
 mod interface;
 mod javascript;
+mod jvm;
+mod php;
 mod python;
+mod ruby;
 mod rust;
 
 use std::sync::LazyLock;
 
+use self::cmake::CMake;
 use self::go::Go;
 use self::javascript::JavaScript;
+use self::jvm::Jvm;
+use self::php::Php;
 use self::python::Python;
+use self::ruby::Ruby;
 use self::rust::Rust;
 use crate::toolchain::{Toolchain, Toolchains};
 
 pub use interface::{Ecosystem, InlineTests, Reach};
 
 /// Every ecosystem.
-pub static ECOSYSTEMS: &[&dyn Ecosystem] = &[&Rust, &Python, &Go, &JavaScript];
+pub static ECOSYSTEMS: &[&dyn Ecosystem] = &[&Rust, &Python, &Go, &JavaScript, &Jvm, &Ruby, &Php, &CMake];
 
 /// Returns the ecosystem for a file's language, judging by its extension.
 pub fn ecosystem_of(path: &str) -> Option<&'static dyn Ecosystem> {

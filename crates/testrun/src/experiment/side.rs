@@ -83,13 +83,13 @@ impl ExperimentSide {
     ) -> Result<TimedRun> {
         let executor = &self.executor;
         let PreparedSide { mut variables, original } = self.prepare(&self.projects(script, ecosystems, changed))?;
-        let needs_original = ecosystems.iter().any(|ecosystem| ecosystem.scripts().has_dated_build_cache());
+        let needs_original = ecosystems.iter().any(|ecosystem| ecosystem.scripts().needs_own_build_cache());
         let mut scratch = if needs_original || executor.sandbox.kind != SandboxKind::Bubblewrap {
             executor.set_up_checkout(Visibility::Open)?
         } else {
             // The script may still start such a toolchain in a way that was not recognised.
-            let dated = ECOSYSTEMS.iter().filter(|ecosystem| ecosystem.scripts().has_dated_build_cache());
-            for (name, _) in dated.flat_map(|ecosystem| ecosystem.toolchain().build_caches) {
+            let unshared = ECOSYSTEMS.iter().filter(|ecosystem| ecosystem.scripts().needs_own_build_cache());
+            for (name, _) in unshared.flat_map(|ecosystem| ecosystem.toolchain().build_caches) {
                 variables.remove(std::ffi::OsStr::new(name));
             }
             original.acquire_copy(&executor.cancel)?

@@ -11,7 +11,7 @@ mod split;
 
 pub use definition::{declared_tests, definition, is_rewritten, is_rewritten_elsewhere, may_be_in_source};
 pub use probe::new_probe;
-pub use reach::neighbours;
+pub use reach::{neighbours, test_files};
 pub use role::{has_inline_tests, inline_tests, is_test_in};
 pub use setup::RunnerSetup;
 pub use split::split;

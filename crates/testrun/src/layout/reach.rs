@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use bugjury_core::config::BugSettings;
 use bugjury_core::error::Result;
-use bugjury_core::git::{Edits, Texts, Tree};
+use bugjury_core::git::{Edits, Texts, Tree, origin};
 use bugjury_core::paths::{ancestor_folders, extension, file_name, join_path, strip_folder};
 
 use crate::ecosystem::{ECOSYSTEMS, Ecosystem, Reach, ecosystem_of, toolchains};
-use crate::source::{UsageGraph, is_test};
+use crate::source::{UsageGraph, is_data, is_test};
 
 /// Lists the test files of `before` that can reach what `change` touches. `args` is the value of `[bug] args`.
 /// `like` is a file that the `[bug] test` command runs. If it is given, only files in its language are listed.
@@ -16,14 +17,13 @@ pub fn neighbours(before: &Tree, change: &Edits, like: Option<&str>, args: &[Str
     let tree = before.with(
         &change.iter().filter(|(path, _)| !before.has(path)).map(|(path, file)| (path.clone(), file.clone())).collect(),
     );
-    let texts =
-        tree.texts(|path| (ecosystem_of(path).is_some() && !path.contains("node_modules/")) || is_package_file(path))?;
+    let texts = code_of(&tree)?;
     let mut changed: Vec<_> = change.keys().cloned().collect();
     for path in change.keys() {
         changed.extend(readers(&tree, &texts, path));
     }
     // Linking is slow, so only the languages that the change can touch are linked.
-    let is_of_no_language = change.keys().any(|path| ecosystem_of(path).is_none());
+    let is_of_no_language = change.keys().any(|path| is_foreign(&tree, path));
     let is_touched =
         |ecosystem: &&&dyn Ecosystem| is_of_no_language || changed.iter().any(|path| ecosystem.toolchain().owns(path));
     let touched: Vec<_> = ECOSYSTEMS.iter().filter(is_touched).collect();
@@ -36,7 +36,12 @@ pub fn neighbours(before: &Tree, change: &Edits, like: Option<&str>, args: &[Str
     for ecosystem in touched {
         found.extend(ecosystem.neighbours(&reach)?);
     }
-    match like.map(|like| (like, ecosystem_of(like))) {
+    // The command's tests may be of a kind that their ecosystem does not know.
+    let knows = |ecosystem: &&dyn Ecosystem| {
+        let reached = BTreeSet::from_iter(like.map(str::to_owned));
+        ecosystem.neighbours(&Reach { reached: &reached, ..reach }).is_ok_and(|files| !files.is_empty())
+    };
+    match like.map(|like| (like, ecosystem_of(like).filter(knows))) {
         Some((_, Some(ecosystem))) => found.retain(|path| ecosystem.toolchain().owns(path)),
         Some((like, None)) => {
             found = before
@@ -50,19 +55,40 @@ pub fn neighbours(before: &Tree, change: &Edits, like: Option<&str>, args: &[Str
     Ok(found.into_iter().filter(|path| before.has(path)).collect())
 }
 
+/// Lists all of a tree's files that hold tests.
+pub fn test_files(tree: &Tree, settings: &BugSettings) -> Result<Vec<String>> {
+    let texts = code_of(tree)?;
+    let reached = texts.keys().cloned().collect();
+    let reach = Reach { before: tree, texts: &texts, reached: &reached, args: &settings.args, with_embedded: false };
+    let mut found = Vec::new();
+    for ecosystem in ECOSYSTEMS {
+        found.extend(ecosystem.neighbours(&reach)?);
+    }
+    if found.is_empty() {
+        let is_code = |path: &str| origin::is_source(path) || ["t", "bats"].contains(&extension(path));
+        found.extend(tree.paths().filter(|path| is_test(path) && is_code(path) && !is_data(path)).map(str::to_owned));
+    }
+    Ok(found)
+}
+
+/// Reads the source files of every ecosystem, and the files that mark their packages.
+fn code_of(tree: &Tree) -> Result<Texts> {
+    tree.texts(|path| (ecosystem_of(path).is_some() && !path.contains("node_modules/")) || is_package_file(path))
+}
+
 /// Lists the code that mentions a file's name, and so may read it or run it. For a manifest, a build script, or a data
 /// file that nothing mentions, it lists the whole package.
 fn readers(tree: &Tree, texts: &Texts, path: &str) -> Vec<String> {
     let name = file_name(path);
-    let naming =
-        texts.iter().filter(|(other, text)| (ecosystem_of(path).is_none() || is_test(other)) && text.contains(name));
+    let is_foreign = is_foreign(tree, path);
+    let naming = texts.iter().filter(|(other, text)| (is_foreign || is_test(other)) && text.contains(name));
     let naming: Vec<_> =
         naming.filter(|(other, _)| ecosystem_of(other).is_some()).map(|(other, _)| other.clone()).collect();
     let is_prose =
         ["md", "rst", "txt", "adoc"].contains(&extension(path)) || !name.contains('.') || path.starts_with('.');
     let affects_whole_package = is_package_file(path)
         || toolchains().has(|toolchain| toolchain.build_scripts, name)
-        || (naming.is_empty() && ecosystem_of(path).is_none() && (!is_prose || is_test(path)));
+        || ((naming.is_empty() || ecosystem_of(path).is_some()) && is_foreign && (!is_prose || is_test(path)));
     if !affects_whole_package {
         return naming;
     }
@@ -74,6 +100,11 @@ fn readers(tree: &Tree, texts: &Texts, path: &str) -> Vec<String> {
         })
         .unwrap_or("");
     texts.keys().filter(|other| strip_folder(package, other).is_some()).cloned().collect()
+}
+
+/// Whether a file is used in ways that no ecosystem's own links show.
+fn is_foreign(tree: &Tree, path: &str) -> bool {
+    ecosystem_of(path).is_none_or(|ecosystem| ecosystem.is_built_by_another(tree, path))
 }
 
 fn is_package_file(path: &str) -> bool {
@@ -211,6 +242,44 @@ mod tests {
         ] {
             check(&[&code[..], &[config]].concat(), changed, expected);
         }
+    }
+
+    #[test]
+    fn a_language_without_full_imports_is_followed_by_the_names_that_it_mentions() {
+        for [build, changed, user, test, other] in [
+            [
+                ("pom.xml", ""),
+                ("src/main/java/a/Money.java", "class Money {}"),
+                ("src/main/kotlin/a/Sums.kt", "fun total() = Money()"),
+                ("src/test/java/a/CartTest.java", "@Test void a() { total(); }"),
+                ("src/test/java/a/MailTest.java", "@Test void a() {}"),
+            ],
+            [
+                ("Gemfile", ""),
+                ("lib/coins.rb", "class Money; end"),
+                ("lib/cart.rb", "Money.new"),
+                ("spec/a_spec.rb", "require 'cart'"),
+                ("spec/b_spec.rb", ""),
+            ],
+            [
+                ("composer.json", ""),
+                ("src/helpers.php", "<?php\nfunction money() {}"),
+                ("src/Cart.php", "class Cart { function a() { money(); } }"),
+                ("tests/ATest.php", "new Cart();"),
+                ("tests/BTest.php", ""),
+            ],
+            [
+                ("CMakeLists.txt", "project(a)"),
+                ("src/coins.c", "int\nmoney(void)\n{\n}"),
+                ("src/cart.c", "int total() { return money(); }"),
+                ("tests/a.c", "#include <cart.h>\nint main() {}"),
+                ("tests/b.c", "int main() {}"),
+            ],
+        ] {
+            check(&[build, changed, user, test, other], changed.0, &[test.0]);
+        }
+        let extension = [("Cargo.toml", "[package]\nname = 'a'"), ("src/lib.rs", "#[test] fn a() {}"), ("c/fast.c", "")];
+        check(&extension, "c/fast.c", &["src/lib.rs"]);
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! `RunnerContext`, which gives a runner one checked-out tree, and runs its commands in the sandbox.
 
 use std::ffi::OsString;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -14,6 +15,7 @@ use bugjury_core::{files, secret, text};
 use regex::Regex;
 use tokio_util::sync::CancellationToken;
 
+use super::progress::RunProgress;
 use crate::access::AllowList;
 use crate::access::environment::{self, Variables};
 use crate::checkout::{ScratchCheckout, SharedDeps};
@@ -26,6 +28,8 @@ const EXCERPT_BYTES: usize = 1600;
 pub enum CommandPurpose {
     Test,
     Build,
+    /// One command builds and then runs tests. It must stop the tests at their time limit by itself.
+    BuildAndTest,
     /// A fetch has the network. It cannot see the build cache, which tests have written to.
     Fetch,
 }
@@ -43,6 +47,9 @@ pub struct RunnerContext<'a> {
     /// The folder in which commands start, relative to the root of the tree.
     pub folder: &'a str,
     pub variables: Variables,
+    /// Whether a fetch may run the install and build scripts of packages.
+    pub may_run_install_scripts: bool,
+    pub progress: RunProgress<'a>,
 }
 
 /// A command line, as words.
@@ -58,6 +65,10 @@ impl CommandLine {
         self.0.extend(words.into_iter().map(|word| word.to_string()));
         self
     }
+}
+
+fn quoted(words: &[String]) -> String {
+    shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default()
 }
 
 impl RunnerContext<'_> {
@@ -123,7 +134,35 @@ impl RunnerContext<'_> {
         Ok(path.display().to_string())
     }
 
+    /// Puts a program called `name` first on `PATH`. It runs `line` with the arguments that it is given.
+    pub fn install_program(&mut self, name: &str, line: &CommandLine) -> Result<()> {
+        let script = format!("#!/bin/sh\nexec {} \"$@\"\n", quoted(&line.0));
+        let folder = self.scratch.helpers_folder().join(format!("bin-{:.12}", text::digest(&script)));
+        if !folder.join(name).exists() {
+            files::replace(&folder.join(name), script)?;
+        }
+        files::make_executable(&folder.join(name))?;
+        environment::prepend(&mut self.variables, "PATH", [folder]);
+        Ok(())
+    }
+
+    /// Writes a file at a path from `new_report_path`.
+    pub fn write_temporary(&self, path: &str, text: &str) -> Result<()> {
+        let created = std::fs::File::create_new(path);
+        created.and_then(|mut file| file.write_all(text.as_bytes())).map_err(Error::io("write", path.as_ref()))
+    }
+
     pub fn run(&self, purpose: CommandPurpose, line: &CommandLine) -> Result<ProcessOutput> {
+        self.run_reporting(purpose, line, None)
+    }
+
+    /// Runs a command that writes to the file `report` as its tests end, so that they can be counted meanwhile.
+    pub fn run_reporting(
+        &self,
+        purpose: CommandPurpose,
+        line: &CommandLine,
+        report: Option<&str>,
+    ) -> Result<ProcessOutput> {
         let Self { settings, sandbox, allow_list, cancel, .. } = self;
         let mut policy = self.scratch.policy(allow_list.policy.clone(), self.shared_deps)?;
         if purpose == CommandPurpose::Fetch {
@@ -151,7 +190,16 @@ impl RunnerContext<'_> {
             limit: timeout.duration(),
         };
         let started = std::time::Instant::now();
-        let finished = sandbox.run(&policy, &launch, cancel)?;
+        let reported = || report.and_then(|path| self.read_file(path)).unwrap_or_default();
+        let watch = |[stdout, stderr]: [&[u8]; 2]| match purpose {
+            CommandPurpose::Fetch => self.progress.show("Fetching the dependencies for", &[]),
+            CommandPurpose::Build => self.progress.show("Building", &[]),
+            _ => self.progress.show("Running", &[stdout, stderr, reported().as_bytes()]),
+        };
+        let finished = sandbox.run(&policy, &launch, cancel, &watch)?;
+        if matches!(purpose, CommandPurpose::Test | CommandPurpose::BuildAndTest) {
+            self.progress.end_command(&[&finished.stdout, &finished.stderr, &reported()].map(|text| text.as_bytes()));
+        }
         tracing::debug!(command = secret::mask(&self.display_command(line)), end = ?finished.end, took = ?started.elapsed(), "ran a command in the sandbox");
         if finished.end == Termination::Cancelled { Err(Error::interrupted()) } else { Ok(finished) }
     }
@@ -173,7 +221,6 @@ impl RunnerContext<'_> {
 
     /// Formats a command as a person would type it.
     pub fn display_command(&self, line: &CommandLine) -> String {
-        let quoted = |words: &[String]| shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
         let command = match &line.0[..] {
             [shell, flag, script] if shell == "sh" && flag == "-c" => script.clone(),
             words => quoted(words),
@@ -183,12 +230,14 @@ impl RunnerContext<'_> {
 
     /// Returns a `Timeout` result if bugjury had to stop the command, for taking too long or printing too much.
     pub fn result_if_stopped(&self, finished: &ProcessOutput) -> Option<TestResult> {
-        let why = match finished.end {
-            Termination::TimedOut => "It was stopped at the time limit. --test-timeout gives it more.".to_owned(),
-            Termination::Flooded => format!("It was stopped after {} MiB of output.", MAX_OUTPUT_BYTES >> 20),
-            Termination::Exited(_) | Termination::Cancelled => return None,
-        };
-        Some(TestResult::new(TestClass::Timeout, why))
+        match finished.end {
+            Termination::TimedOut => Some(TestResult::timed_out()),
+            Termination::Flooded => {
+                let why = format!("It was stopped after {} MiB of output.", MAX_OUTPUT_BYTES >> 20);
+                Some(TestResult::new(TestClass::Timeout, why))
+            }
+            Termination::Exited(_) | Termination::Cancelled => None,
+        }
     }
 
     /// Returns the result for a runner that did not finish its report. Nothing that it printed can make this a pass.

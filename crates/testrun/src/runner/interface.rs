@@ -12,6 +12,10 @@ pub trait Runner: Sync {
     /// The runner's name, which must be unique.
     fn name(&self) -> &'static str;
 
+    /// A pattern that matches once in the output or the report for each test that has ended, so that progress can be
+    /// shown. If its first group takes part, that is a number of tests.
+    fn done_mark(&self) -> &'static str;
+
     /// Finds the runner and the dependencies, and sets the variables that runs need.
     fn prepare(&self, context: &mut RunnerContext) -> Result<Readiness>;
 
@@ -32,6 +36,17 @@ pub struct TestSelection<'a> {
     pub skip: &'a [TestId],
 }
 
+impl TestSelection<'_> {
+    /// Calls `run` with a selection of each file alone, and joins what it reports.
+    pub fn file_by_file(&self, mut run: impl FnMut(&TestSelection, &str) -> Result<RunnerReport>) -> Result<RunnerReport> {
+        let mut output = RunnerReport::default();
+        for file in self.files {
+            output.extend(run(&TestSelection { files: std::slice::from_ref(file), ..*self }, file)?);
+        }
+        Ok(output)
+    }
+}
+
 #[derive(Default)]
 pub struct RunnerReport {
     pub command: String,
@@ -43,6 +58,14 @@ pub struct RunnerReport {
 impl RunnerReport {
     pub fn of(command: String) -> Self {
         Self { command, ..Self::default() }
+    }
+
+    /// Adds what another command of the same run has reported.
+    pub fn extend(&mut self, other: Self) {
+        self.command = other.command;
+        other.results.tests.into_iter().for_each(|(test, result)| self.results.add(test, result));
+        self.results.faults.extend(other.results.faults);
+        self.unfinished.extend(other.unfinished);
     }
 }
 

@@ -43,9 +43,13 @@ fn case(node: Node) -> ReportedTest {
         }
         (_, Some(error), _) => failed(error, FailureHint::Unknown),
         (Some(failure), ..) => failed(failure, FailureHint::Failure),
+        // This is how GoogleTest reports a disabled test.
+        _ if node.attribute("status") == Some("notrun") => ReportedResult::Skipped(String::new()),
         (None, None, None) => ReportedResult::Passed,
     };
-    ReportedTest { name: class.map_or(name.to_owned(), |class| format!("{class}{TITLE_SEPARATOR}{name}")), reported }
+    let name = class.map_or(name.to_owned(), |class| format!("{class}{TITLE_SEPARATOR}{name}"));
+    let [class, file] = ["classname", "file"].map(|key| node.attribute(key).unwrap_or_default().to_owned());
+    ReportedTest { name, reported, class, file }
 }
 
 #[cfg(test)]

@@ -11,6 +11,15 @@ pub struct ParsedReport {
 pub struct ReportedTest {
     pub name: String,
     pub reported: ReportedResult,
+    /// The full name of its class and the path of its file, where a JUnit report gives them.
+    pub class: String,
+    pub file: String,
+}
+
+impl ReportedTest {
+    pub fn new(name: impl Into<String>, reported: ReportedResult) -> Self {
+        Self { name: name.into(), reported, class: String::new(), file: String::new() }
+    }
 }
 
 #[derive(PartialEq)]

@@ -31,8 +31,8 @@ pub trait ScriptSupport: Sync {
         None
     }
 
-    /// Whether its build cache goes by the files' dates, so that two checkouts cannot share it.
-    fn has_dated_build_cache(&self) -> bool {
+    /// Whether two checkouts cannot share its build cache, because that goes by the files' dates or is locked in use.
+    fn needs_own_build_cache(&self) -> bool {
         false
     }
 

@@ -1,6 +1,7 @@
 //! Reads the Test Anything Protocol.
 //!
-//! In most dialects a test point is a test. In tape's, a comment names the test and its points are checks.
+//! In most dialects a test point is a test. In tape's, a comment names the test and its points are checks. In that of
+//! Node's `tap`, a subtest is a test and its points are checks.
 
 use std::sync::LazyLock;
 
@@ -25,6 +26,15 @@ struct TestPoint<'a> {
 
 /// Returns `None` if the text holds no TAP.
 pub fn parse(text: &str) -> Option<ParsedReport> {
+    parse_dialect(text, false)
+}
+
+/// Like `parse`, for the dialect of Node's `tap`.
+pub fn parse_subtests(text: &str) -> Option<ParsedReport> {
+    parse_dialect(text, true)
+}
+
+fn parse_dialect(text: &str, has_checks_in_subtests: bool) -> Option<ParsedReport> {
     // Perl's `prove -v` follows a file's own TAP with a bare `ok` of its own, and then a line of totals.
     let is_prove = text.contains("\nFiles=") && text.contains("\nResult: ");
     let lines: Vec<_> = text.lines().filter(|line| !is_prove || *line != "ok").collect();
@@ -35,16 +45,18 @@ pub fn parse(text: &str) -> Option<ParsedReport> {
         && first.is_some_and(|line| line.starts_with('#'));
     let mut tests = Vec::<ReportedTest>::new();
     let mut depths = Vec::new();
+    // The depth of each subtest that has not ended, and the result of its own checks so far.
+    let mut open_subtests = Vec::<(usize, Option<ReportedResult>)>::new();
     let mut points = 0;
     let mut at = 0;
     while let Some(line) = lines.get(at) {
         let Some((point, length)) = parse_point(&lines[at..]) else {
             if let Some(title) = line.strip_prefix("# ").filter(|_| is_tape && !TRAILER.is_match(line)) {
                 // A test counts as skipped until one of its checks is read.
-                tests.push(ReportedTest {
-                    name: title.strip_prefix("SKIP ").unwrap_or(title).to_owned(),
-                    reported: ReportedResult::Skipped(String::new()),
-                });
+                let name = title.strip_prefix("SKIP ").unwrap_or(title);
+                tests.push(ReportedTest::new(name, ReportedResult::Skipped(String::new())));
+            } else if has_checks_in_subtests && line.trim_start().starts_with("# Subtest") {
+                open_subtests.push((line.len() - line.trim_start().len(), None));
             }
             at += 1;
             continue;
@@ -59,6 +71,16 @@ pub fn parse(text: &str) -> Option<ParsedReport> {
             }
             continue;
         }
+        let own_checks = match open_subtests.last_mut() {
+            Some((depth, _)) if *depth == point.depth => open_subtests.pop().and_then(|(_, checks)| checks),
+            Some((_, checks)) if !matches!(point.reported, ReportedResult::Skipped(_)) => {
+                if !matches!(checks, Some(ReportedResult::Failed(..))) {
+                    *checks = Some(point.reported);
+                }
+                continue;
+            }
+            _ => None,
+        };
         // A parent's point comes after its subtests', and stands for them.
         let children = depths.iter().rev().take_while(|depth| **depth > point.depth).count();
         let from = tests.len() - children;
@@ -66,8 +88,9 @@ pub fn parse(text: &str) -> Option<ParsedReport> {
             .iter_mut()
             .for_each(|child| child.name = format!("{}{TITLE_SEPARATOR}{}", point.title, child.name));
         depths[from..].fill(point.depth);
-        if children == 0 {
-            tests.push(ReportedTest { name: point.title.replace(r"\#", "#"), reported: point.reported });
+        if children == 0 || own_checks.is_some() {
+            let reported = own_checks.filter(|checks| children > 0 || *checks != ReportedResult::Passed);
+            tests.push(ReportedTest::new(point.title.replace(r"\#", "#"), reported.unwrap_or(point.reported)));
             depths.push(point.depth);
         }
     }
@@ -155,6 +178,15 @@ mod tests {
                 true
             )
         );
+    }
+
+    #[test]
+    fn in_nodes_tap_a_subtest_is_a_test_and_its_points_are_checks() {
+        let text = "# Subtest: cart\n    # Subtest: adds\n        ok 1 - equal\n        not ok 2 - same\n        ok 3\n        1..3\n    \
+                    not ok 1 - adds\n    # Subtest: sums\n        ok 1 - equal\n        1..1\n    ok 2 - sums\n    1..2\nnot ok 1 - cart\n1..1\n";
+        let tests = parse_subtests(text).unwrap().tests;
+        let passed: Vec<_> = tests.iter().map(|test| (&*test.name, test.reported == ReportedResult::Passed)).collect();
+        assert_eq!(passed, [("cart > adds", false), ("cart > sums", true)]);
     }
 
     #[test]

@@ -53,8 +53,8 @@ pub fn classify_in_test(
 ) -> TestResult {
     let plain = console::strip_ansi_codes(message);
     let headline = headline(&plain);
-    let is_in_test =
-        thrown_in(context, &plain).is_none_or(|file| selection.files.contains(&file) || context.is_test(&file));
+    let source = thrown_in(context, &plain).filter(|file| !selection.files.contains(file) && !context.is_test(file));
+    let is_in_test = source.is_none();
     let is_check = hint == FailureHint::Check
         || is_failed_check(&plain)
         || (hint == FailureHint::Failure && !CRASH.is_match(headline));
@@ -69,7 +69,11 @@ pub fn classify_in_test(
         found if is_in_test && (found.is_some() || ABSENT.is_match(headline)) => {
             context.test_result(TestClass::AbsentSymbol, &own_frames_only(&plain))
         }
-        _ => context.test_result(TestClass::Exception, &own_frames_only(&plain)),
+        found => {
+            let result = context.test_result(TestClass::Exception, &own_frames_only(&plain));
+            let kind = headline.split([':', ' ']).next().unwrap_or_default();
+            source.filter(|_| found.is_none()).map_or(result.clone(), |file| result.crashed(kind, &file))
+        }
     }
 }
 
@@ -109,11 +113,11 @@ fn failed_import(context: &RunnerContext, message: &str) -> Option<Option<String
 /// Returns the project's innermost file in the last stack trace. An earlier trace belongs to an error that the test
 /// caught.
 fn thrown_in(context: &RunnerContext, message: &str) -> Option<String> {
-    static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\(|at (?:async )?)(?:file://)?(/.*?):\d+:\d+\)?$"));
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\(|at (?:async )?)(?:file://)?([^(]*?|/.*?):\d+:\d+\)?$"));
     let is_frame = |line: &&str| line.trim_start().starts_with("at ");
     let stack: Vec<_> = message.lines().rev().skip_while(|line| !is_frame(line)).take_while(is_frame).collect();
     stack.iter().rev().find_map(|frame| {
-        let path = PLACE.captures(frame)?[1].to_owned();
+        let path = context.absolute_path(context.folder).join(&PLACE.captures(frame)?[1]).display().to_string();
         context
             .tree_path_of(&path)
             .or_else(|| context.tree_path_of(&percent_encoding::percent_decode_str(&path).decode_utf8_lossy()))

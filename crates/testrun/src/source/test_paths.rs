@@ -3,20 +3,22 @@
 use std::sync::LazyLock;
 
 use bugjury_core::git::Tree;
-use bugjury_core::paths::{ancestor_folders, file_name, join_path};
+use bugjury_core::paths::{ancestor_folders, file_name, join_path, parent_folder};
 use bugjury_core::text::pattern;
 use regex::Regex;
 
 /// Whether a folder's own name is one that is used for tests or their data.
 pub fn is_test_folder(folder: &str) -> bool {
-    let names = ["test", "tests", "spec", "t", "testdata", "__tests__", "__mocks__", "__snapshots__", "__fixtures__"];
-    names.contains(&file_name(folder))
+    let names = "test tests Tests unittests spec t testdata __tests__ __mocks__ __snapshots__ __fixtures__";
+    // Gradle keeps each further set of tests in a folder such as `src/integrationTest`.
+    names.split(' ').any(|name| name == file_name(folder))
+        || (folder.ends_with("Test") && file_name(parent_folder(folder)) == "src")
 }
 
 pub fn is_named_as_test(path: &str) -> bool {
     static NAME: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"^(?:test[_-].*\.(?:py|[cm]?js|rb|sh)|.*[_.-](?:test|spec)\.\w+|tests?\.(?:py|rs|[cm]?[jt]s)|conftest\.py|.*Tests?\.(?:java|kt|cs|php)|.*\.(?:bats|snap))$",
+            r"^(?:test[_-].*\.(?:py|[cm]?js|rb|sh|c|cc|cpp)|.*[_-](?:unit)?tests?\.(?:c|cc|cpp)|.*[_.-](?:test|spec)\.\w+|tests?\.(?:py|rs|[cm]?[jt]s)|conftest\.py|.*Tests?\.(?:java|kt|cs|php|cc|cpp)|.*\.(?:bats|snap))$",
         )
     });
     NAME.is_match(file_name(path))

@@ -1,8 +1,9 @@
 //! A graph of which files use which. A node is a file, or a name that stands for several files.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use bugjury_core::git::Texts;
+use bugjury_core::paths::file_name;
 use regex::Regex;
 
 use super::test_paths::{is_named_as_test, is_product};
@@ -53,6 +54,23 @@ impl UsageGraph {
             if loader.captures_iter(text).any(|found| found.get(1).is_none()) {
                 self.add(path, &any_module);
             }
+        }
+    }
+
+    /// Links each file to those that define a name which it mentions, for a language whose imports do not say all that a
+    /// file uses. A file defines the groups of `definition`, and the start of its own name, by which it is included.
+    pub fn link_by_names<'a>(&mut self, language: &str, files: &[(&'a str, &'a str)], definition: &Regex) {
+        let words = |text: &'a str| text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+        let mut defined = HashSet::new();
+        for (path, text) in files {
+            let groups = definition.captures_iter(text).flat_map(|found| Vec::from_iter(found.iter().skip(1).flatten()));
+            let names: HashSet<_> = groups.map(|name| name.as_str()).chain(words(file_name(path)).next()).collect();
+            names.iter().for_each(|name| self.add(&format!("{language} {name}"), path));
+            defined.extend(names);
+        }
+        for (path, text) in files {
+            let mentioned: HashSet<_> = words(text).filter(|word| defined.contains(word)).collect();
+            mentioned.iter().for_each(|name| self.add(path, &format!("{language} {name}")));
         }
     }
 

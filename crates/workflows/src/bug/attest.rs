@@ -1,5 +1,7 @@
 //! Audits shipped fixes from their commits alone, so that it works in a fresh clone.
 
+use std::collections::BTreeMap;
+
 use bugjury_core::error::Result;
 use bugjury_core::git::{CommitInfo, Edits, Tree};
 use bugjury_core::paths::join_path;
@@ -105,6 +107,8 @@ impl ShippedFix {
         source.retain(|path, _| !home::is_ours(path));
         let reproductions = self.tests("Reproduction");
         let guards = self.tests("Guard");
+        let crashing = self.tests("Crashes");
+        let mut crashes = BTreeMap::new();
         let mut problems = Vec::new();
         let expected: Vec<_> = reproductions
             .iter()
@@ -126,7 +130,9 @@ impl ShippedFix {
             } else {
                 executor.run_test(&changes, test, Visibility::Open)
             }?;
-            if run.class != required {
+            if let Some(crash) = run.crash.filter(|_| is_red && crashing.iter().any(|(_, named)| named == test)) {
+                crashes.insert(test.clone(), crash);
+            } else if run.class != required {
                 problems.push(format!(
                     "{test} must be {}, and ended as {}.",
                     if is_red { "red before the fix" } else { "green" },
@@ -135,7 +141,7 @@ impl ShippedFix {
             }
         }
         if !expected.is_empty() && problems.is_empty() {
-            let judge = Judge { executor, frozen, expected, unchanged: Vec::new(), fix: changes };
+            let judge = Judge { executor, frozen, expected, crashes, unchanged: Vec::new(), fix: changes };
             let evidence =
                 Evidence { red_green: Some(judge.red_green()?), revert: Some(judge.revert()?), ..Evidence::default() };
             let checks = JudgeChecks::of(&evidence);

@@ -52,7 +52,8 @@ pub fn audit_branch(context: &CommandContext, branch: &str, rerun: bool, options
                 options.no_sandbox,
             )
         });
-        shipped.audit(&tree, executor.transpose()?.as_ref())
+        let executor = executor.transpose()?;
+        context.with_test_progress(|| shipped.audit(&tree, executor.as_ref()))
     };
     Ok(Audit {
         branch: branch.to_owned(),

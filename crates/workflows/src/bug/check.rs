@@ -45,7 +45,7 @@ pub async fn check_only(
     let mut stage =
         ProcedureWorkflow::new(Stage { phase: Phase::Fix, bug: bug.clone(), pinned: StageSettings::default() });
     let worker = BugWorker(Arc::new(EditTools { executor: Arc::new(executor), vault: vault.clone() }));
-    run::run_without_journal(&mut stage, &worker, context.sink)?;
+    run::run_without_journal(&mut stage, &worker, context)?;
     let bug = stage.end.unwrap_or(bug).after(BugEvent::CheckEnded)?;
     Ok(BugReport { home: None, next: None, alternatives: Vec::new(), ..BugReport::of(&bug, &vault)? })
 }

@@ -92,6 +92,7 @@ impl BugWorker {
             executor,
             frozen: frozen.edits.clone(),
             expected: of_kind(EXPECTED_LETTER),
+            crashes: suite.expected().filter_map(|it| Some((it.test.clone(), it.expected_crash()?.clone()))).collect(),
             unchanged: of_kind(UNCHANGED_LETTER),
             fix,
         };

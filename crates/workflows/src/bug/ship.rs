@@ -78,6 +78,9 @@ fn message(bug: &Bug, verdict: FixVerdict) -> String {
             test.statement,
             json!(test.test)
         );
+        if test.crash_is_the_bug {
+            message += &format!("Crashes: {} {}\n", test.statement, json!(test.test));
+        }
     }
     message + &bug.origin.issue.map(|number| format!("Fixes: #{number}\n")).unwrap_or_default()
 }

@@ -333,10 +333,10 @@ mod tests {
 
     /// Returns the event for a try whose one test ended with `class` on the untouched code.
     fn tried(class: TestClass) -> BugEvent {
-        let trial = TestRun { command: String::new(), class, excerpt: String::new(), missing: None };
+        let trial = TestRun::of(String::new(), bugjury_testrun::TestResult::new(class, ""));
         let test = TestId::new("test_total.py", "test_adds");
         let test =
-            Reproduction { statement: "E1".into(), file: test.file.clone(), line: None, test, code: None, trial };
+            Reproduction { statement: "E1".into(), file: test.file.clone(), line: None, test, code: None, trial, crash_is_the_bug: false };
         let status = if test.is_red() { TryStatus::Demonstrated } else { TryStatus::NotDemonstrated };
         BugEvent::Tried(ReproductionTry {
             call: String::new(),

@@ -28,6 +28,8 @@ pub const PATCH: &str = "patch";
 pub struct UserInput {
     /// The tests as `PATH::NAME`, one for each Expected statement.
     pub tests: Vec<String>,
+    /// Whether a crash of the project's code in one of the tests is the bug.
+    pub crashes: bool,
     pub candidate: Option<UserPatch>,
 }
 
@@ -111,7 +113,7 @@ pub async fn check_input(
             .left_out
             .retain(|path| checked.fix.as_ref().is_none_or(|(source, ..)| paths::file_name(path) != source));
         context.notice(format!("Running {} on the untouched code.", text::count(tests.len(), "test")));
-        let reproductions = user_tests::demonstrate(&executor, triad, &tests, &frozen.edits)?;
+        let reproductions = context.with_test_progress(|| user_tests::demonstrate(&executor, triad, &tests, &frozen.edits, input.crashes))?;
         reproductions.iter().for_each(|it| (context.sink)(&it.event()));
         checked.tests = Some((frozen.edits, reproductions));
     }

@@ -4,7 +4,7 @@ use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::git::{Edits, FileContents};
 use bugjury_core::paths::{file_name, is_safe_path};
 use bugjury_core::text::{clip, collapse_whitespace, count};
-use bugjury_testrun::{TestClass, TestExecutor, TestId, Visibility, layout, source};
+use bugjury_testrun::{TestClass, TestExecutor, TestId, TestRun, Visibility, layout, source};
 
 use super::triad::Triad;
 use crate::reproduce::Reproduction;
@@ -51,20 +51,24 @@ pub fn collect_edits(executor: &TestExecutor, triad: &Triad, tests: &[TestId]) -
     Ok(edits)
 }
 
-/// Runs the tests on the untouched code. Returns an error unless each fails an assertion twice.
+/// Runs the tests on the untouched code. Returns an error unless each fails an assertion twice or, if `crashes`,
+/// raises the same from the project's code twice.
 pub fn demonstrate(
     executor: &TestExecutor,
     triad: &Triad,
     tests: &[TestId],
     edits: &Edits,
+    crashes: bool,
 ) -> Result<Vec<Reproduction>> {
     let run = |(claim, test): (_, &TestId)| {
         let ran = Reproduction::run(executor, edits, &claim, test.clone(), Visibility::Open)?;
-        ran.require_dependencies()?;
+        ran.require_setup(executor, edits, &Edits::new())?;
         let class = ran.trial.class;
         let output = clip(&collapse_whitespace(&ran.trial.excerpt), 600).into_owned();
         let (code, message) = match class {
             TestClass::Assertion => return Ok(ran),
+            _ if crashes && ran.trial.crash.is_some() => return Ok(Reproduction { crash_is_the_bug: true, ..ran }),
+            TestClass::Exception => (Code::BugTestNotRed, crash_message(test, &ran.trial)),
             TestClass::Passed => {
                 (Code::BugTestPasses, format!("{test} passes on the untouched code, so it does not show the bug."))
             }
@@ -76,4 +80,14 @@ pub fn demonstrate(
         Err(Error::new(code, message.trim_end()))
     };
     triad.claims().into_iter().zip(tests).map(run).collect()
+}
+
+/// Says that a test crashed, with its trace, and what its author can do about that.
+fn crash_message(test: &TestId, run: &TestRun) -> String {
+    let next_step = match &run.crash {
+        Some(crash) => format!("If the {crash} is the bug, pass --crashes."),
+        None => "The project's own code did not raise that, so --crashes does not apply.".to_owned(),
+    };
+    let trace = run.excerpt.lines().map(collapse_whitespace).filter(|line| line.contains(char::is_alphanumeric));
+    format!("{test} is not red: its class is exception. {next_step} The trace: {}", Vec::from_iter(trace).join(" | "))
 }

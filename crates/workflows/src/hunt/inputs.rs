@@ -81,6 +81,7 @@ impl RunInputs for HuntInputs {
             change: environment.change.clone(),
             settings,
             cancel: context.interrupt.clone(),
+            activity: context.test_activity.clone(),
         });
         let prover = environment.edit_tools.clone().map(|head| Prover { head, base });
         Ok(Some(Arc::new(HuntWorker { prover, experiments: environment.experiments.clone(), comparer })))

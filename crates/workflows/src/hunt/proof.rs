@@ -46,6 +46,11 @@ impl Proof {
         }
     }
 
+    /// Whether a later hunt may keep it. One whose test never ran, or lacked a package, is tried again.
+    pub fn is_lasting(&self) -> bool {
+        self.head.is_some() && self.head.iter().chain(&self.base).all(|run| run.missing.is_none())
+    }
+
     /// Returns the test's code and command if it passed on the change, which is evidence against the finding.
     pub fn green_test(&self) -> Option<String> {
         let head = self.head.as_ref().filter(|run| run.class == TestClass::Passed)?;

@@ -59,7 +59,7 @@ pub async fn start(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> R
     let has_model = !matches!(prepared.method.mode, HuntMode::Tests { .. });
 
     let may_experiment = prepared.running.is_some();
-    let earlier = match has_model && !request.fresh && !request.is_trial() && branch.is_some() {
+    let mut earlier = match has_model && !request.fresh && !request.is_trial() && branch.is_some() {
         true => {
             earlier_hunt(context, branch.as_deref(), &recipe, &prepared.change, &mut prepared.diffs, may_experiment)?
         }
@@ -68,6 +68,9 @@ pub async fn start(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> R
     let proving =
         (request.prove && has_model).then(|| proof_settings(context, &prepared.config, &prepared.change.revisions));
     let (proving, briefing) = proving.transpose()?.unzip();
+    for bug in earlier.iter_mut().flat_map(|earlier| &mut earlier.open).filter(|_| proving.is_some()) {
+        bug.proof.take_if(|proof| !proof.is_lasting());
+    }
     let wants_proof = request.prove && earlier.iter().flat_map(|earlier| &earlier.open).any(|bug| bug.proof.is_none());
     let failures = context.backends.failed_jurors(&models, &prepared.config);
     if prepared.diffs.files.is_empty() && !wants_proof {

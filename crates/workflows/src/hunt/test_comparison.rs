@@ -8,7 +8,7 @@ use bugjury_core::finding::{Category, Severity};
 use bugjury_core::git::{Change, Edits, FileContents, Location, Tree};
 use bugjury_core::text::{self, count};
 use bugjury_testrun::experiment::{ExperimentResult, ExperimentSettings};
-use bugjury_testrun::{TestClass, TestExecutor, TestId, TestResult, TestResults, TestRun, Visibility, layout};
+use bugjury_testrun::{TestActivity, TestClass, TestExecutor, TestId, TestResult, TestResults, TestRun, Visibility, layout};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
@@ -22,6 +22,7 @@ pub struct TestComparer {
     pub change: Arc<Change>,
     pub settings: ExperimentSettings,
     pub cancel: CancellationToken,
+    pub activity: TestActivity,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -84,7 +85,9 @@ impl TestComparer {
     pub fn compare(&self) -> Result<TestComparison> {
         let compared = self.settings.sandbox().and_then(|sandbox| {
             match self.settings.executors(&self.change, &sandbox, &self.cancel)? {
-                (head, Some(base)) => self.compare_on(&base, &head),
+                (head, Some(base)) => {
+self.compare_on(&base.reporting_to(&self.activity), &head.reporting_to(&self.activity))
+}
                 (_, None) => Ok(TestComparison::impossible("There is no base to compare. Hunt a change.".into())),
             }
         });
@@ -169,7 +172,7 @@ impl TestComparer {
         let command = head.run_test(&Edits::new(), &test, Visibility::Open)?.command;
         let source = head.base.text(&test.file)?.unwrap_or_default();
         let line = layout::definition(&source, &test).map(|(line, _)| line as i64);
-        let run = TestRun { command, class: failure.class, excerpt: failure.excerpt, missing: None };
+        let run = TestRun::of(command, failure);
         let spot = self.change.locate(&test.file, line, None)?;
         let name = test.name.clone();
         Ok(spot.map(|spot| BrokenTest { spot, name, experiment: ExperimentResult::of_test(test, &run, true) }))

@@ -11,6 +11,7 @@ use super::needle::{Needle, NeedleMatch};
 use super::plan::ReconPlan;
 use super::report::{AnswerSource, Coverage, ReconDryRun, ReconReport, VerifierVerdict};
 use super::subsystems;
+use super::survey::connections;
 use super::workflow::ReconResults;
 
 const MATCHED_FILES: usize = 10;
@@ -25,17 +26,21 @@ impl ReconPlan {
             reason: self.partition.reason.clone(),
             left_out: self.left_out.values().sum(),
             left_out_because: self.left_out.clone(),
+            unindexed: self.unindexed.clone(),
         }
     }
 
     /// Builds the report for `--model none`, from the index alone.
     pub fn report_from_index(&self, project: &IndexedProject, artifacts: String) -> Result<ReconReport> {
-        let (found, matches) = match &self.survey {
-            Some(survey) => (survey.to_markdown(), Vec::new()),
-            None => {
-                let matches = Needle::new(project, &self.question.text).matches(MATCHED_FILES, |_| true)?;
-                (describe_matches(&matches), matches)
+        let search = |words: &str| Needle::new(project, words).matches(MATCHED_FILES, |_| true);
+        let (found, matches) = match (&self.survey, self.question.topic()) {
+            (Some(survey), None) => (survey.to_markdown(), Vec::new()),
+            (Some(survey), Some(topic)) => {
+                let matches = search(&topic)?;
+                let rest = if matches.is_empty() { survey.to_markdown() } else { connections(project, &matches) };
+                (format!("{}\n\n{rest}", describe_matches(&matches)).trim_end().to_owned(), matches)
             }
+            (None, _) => search(&self.question.text).map(|matches| (describe_matches(&matches), matches))?,
         };
         let mut report = self.unanswered(&[], artifacts, RunTotals::default());
         report.territories.iter_mut().for_each(|territory| territory.covered = true);
@@ -120,6 +125,7 @@ impl ReconPlan {
             confined: self.confined,
             left_out: self.left_out.values().sum(),
             left_out_because: self.left_out.clone(),
+            unindexed: self.unindexed.clone(),
             artifacts,
             survey: self.survey.clone(),
             diagram: self.survey.as_ref().map(|survey| subsystems::diagram(&survey.subsystems)),

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::git::origin::{self, Attributes, FileOrigin};
 use bugjury_core::git::{EntryKind, Repo, Snapshot, TreeEntry, Uncommitted};
-use bugjury_core::paths::strip_folder;
+use bugjury_core::paths::{extension, strip_folder};
 use bugjury_engine::index::{self, ContentKind, DeclaredPackage, ImportGraph, IndexedFile, is_manifest};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -72,6 +72,15 @@ impl IndexedProject {
         let graph = ImportGraph::of(&files, &packages);
         let left_out = filter.left_out;
         Ok(Self { commit: work.commit, snapshot, files, packages, graph, paths, left_out })
+    }
+
+    /// Counts, by extension, the source files in a language that the index cannot parse.
+    pub fn unindexed(&self) -> BTreeMap<String, usize> {
+        let mut counts = BTreeMap::new();
+        for file in self.files.iter().filter(|file| file.language.is_none() && origin::is_source(&file.path)) {
+            *counts.entry(extension(&file.path).to_lowercase()).or_default() += 1;
+        }
+        counts
     }
 
     pub fn position(&self, path: &str) -> Option<usize> {

@@ -22,6 +22,8 @@ pub struct ReconPlan {
     pub question: Question,
     pub partition: Partition,
     pub left_out: BTreeMap<LeftOut, usize>,
+    #[serde(default)]
+    pub unindexed: BTreeMap<String, usize>,
     pub survey: Option<Survey>,
     /// Each scout's task, with its outline.
     pub tasks: Vec<String>,
@@ -37,6 +39,7 @@ impl ReconPlan {
         Self {
             partition: Partition::of(project),
             left_out: project.left_out.clone(),
+            unindexed: project.unindexed(),
             survey: (question.mode == ReconMode::Survey).then(|| Survey::of(project)),
             question,
             tasks: Vec::new(),

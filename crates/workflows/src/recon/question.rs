@@ -18,6 +18,12 @@ const SURVEY: &str = r"(?ix) \b (?:
   | architecture | overview | big \s picture | high.level | walk \s me \s through | entry \s? points
   | ^ (?:survey|map|explain|describe|summari[sz]e|outline)
 ) \b";
+/// The words with which a survey asks about a whole codebase, and not about something in it.
+const GENERAL_WORDS: &str = "all an app application architecture are begin big build built code codebase component components \
+    core describe do does entry everything execution explain fit give high how i its key laid layers level library main \
+    major map me module modules organised organized out outline overall overview part parts picture point points program \
+    project repo repository should start starts structure structured subsystems summarise summarize survey system through \
+    together tool walk we what where which work works";
 const NEEDLE: &str = r"(?ix) \b (?:
     (?:^|[?.;,:] \s|and \s) (?:which|who|where) | ^ (?:in|from|to) \s which | find | locate | search | grep
   | what \s (?:\w+ \s)? (?:calls|uses|reads|writes|sets|sends|imports|defines|handles|creates|implements|file|function|module|class)
@@ -60,6 +66,15 @@ impl Question {
             Error::new(Code::ReconAmbiguous, message)
         })?;
         Ok(Self { text, mode })
+    }
+
+    /// Returns the words that say what a survey is about, unless it is about the whole codebase.
+    pub fn topic(&self) -> Option<String> {
+        let is_particular = |word: &&str| {
+            let lower = word.to_lowercase();
+            !text::is_filler(&lower) && !GENERAL_WORDS.split_whitespace().any(|general| general == lower)
+        };
+        Some(text::words(&self.text).filter(is_particular).collect::<Vec<_>>().join(" ")).filter(|topic| !topic.is_empty())
     }
 
     pub fn slug(&self) -> String {
@@ -111,6 +126,18 @@ mod tests {
             ("404", None),
         ] {
             assert_eq!(mode_of(text), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_survey_has_a_topic_only_if_it_names_something_particular() {
+        for (text, topic) in [
+            ("How does the session cache work?", Some("session cache")),
+            ("How is this built? Where does it start?", None),
+            ("Give me an overview of the architecture", None),
+            ("What does this project do?", None),
+        ] {
+            assert_eq!(Question::new(text, None).unwrap().topic().as_deref(), topic, "{text}");
         }
     }
 

@@ -60,13 +60,16 @@ pub struct ReconReport {
     pub confined: bool,
     pub left_out: usize,
     pub left_out_because: BTreeMap<LeftOut, usize>,
+    /// By extension, the source files whose words are searched, but whose definitions and imports are not known.
+    #[serde(default)]
+    pub unindexed: BTreeMap<String, usize>,
     /// The folder that holds `report.md` and the notes.
     pub artifacts: String,
     /// For a survey, the facts that come from the index.
     pub survey: Option<Survey>,
     /// For a survey, its subsystems as a Mermaid flowchart.
     pub diagram: Option<String>,
-    /// For a needle with no model, the matches in the index, best first.
+    /// With no model, the matches in the index, best first. A survey has them only if it asks about something particular.
     pub matches: Vec<NeedleMatch>,
     pub incomplete_because: Vec<String>,
     /// Why the run stopped early. It can be resumed.
@@ -108,6 +111,9 @@ pub struct ReconDryRun {
     pub reason: String,
     pub left_out: usize,
     pub left_out_because: BTreeMap<LeftOut, usize>,
+    /// By extension, the source files whose words are searched, but whose definitions and imports are not known.
+    #[serde(default)]
+    pub unindexed: BTreeMap<String, usize>,
 }
 
 impl Coverage {
@@ -162,7 +168,7 @@ impl ReconReport {
         if !self.confined {
             lines.push("The scouts had their own tools. What they opened is not known, and nothing but their instructions kept them in their territories.".into());
         }
-        lines.extend(left_out(&self.left_out_because));
+        lines.extend(left_out(&self.left_out_because).into_iter().chain(unindexed(&self.unindexed)));
         lines
     }
 
@@ -178,10 +184,15 @@ impl ReconDryRun {
     pub fn lines(&self) -> Vec<String> {
         let territories = self.territories.iter().map(|territory| format!("  {}", territory.short_description()));
         let opening = format!("This is a {}. {}", self.mode, self.reason);
-        [opening].into_iter().chain(territories).chain(left_out(&self.left_out_because)).collect()
+        [opening].into_iter().chain(territories).chain(left_out(&self.left_out_because)).chain(unindexed(&self.unindexed)).collect()
     }
 }
 
 fn left_out(because: &BTreeMap<LeftOut, usize>) -> Option<String> {
     (!because.is_empty()).then(|| format!("Left out: {}.", indexed_project::reasons(because)))
+}
+
+fn unindexed(counts: &BTreeMap<String, usize>) -> Option<String> {
+    let each: Vec<_> = counts.iter().map(|(extension, files)| count(*files, &format!(".{extension} file"))).collect();
+    (!each.is_empty()).then(|| format!("Searched as text, with no definitions or imports: {}.", each.join(", ")))
 }

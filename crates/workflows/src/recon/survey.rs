@@ -9,10 +9,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::indexed_project::IndexedProject;
+use super::needle::NeedleMatch;
 use super::subsystems::{self, Subsystem};
 
 const MAX_ENTRY_POINTS: usize = 12;
 const MAX_SYMBOLS: usize = 20;
+const MAX_CONNECTED_FILES: usize = 5;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Survey {
@@ -74,6 +76,25 @@ impl Survey {
         ]
         .join("\n\n")
     }
+}
+
+/// Says, in Markdown, what uses the best of the matched files and what they use. Tests are left out.
+pub fn connections(project: &IndexedProject, matches: &[NeedleMatch]) -> String {
+    let is_source = |at: &usize| !origin::is_for_tests(&project.files[*at].path);
+    let mut files: Vec<_> = matches.iter().filter_map(|found| project.position(&found.file)).filter(is_source).collect();
+    files.dedup();
+    let imports = &project.graph.imports;
+    let describe = |&at: &usize| {
+        let users = (0..imports.len()).filter(|other| imports[*other].contains(&at)).collect();
+        let clauses = [("is used by", users), ("uses", imports[at].clone())].map(|(verb, others): (_, Vec<_>)| {
+            let paths = others.into_iter().filter(is_source).map(|other| code(&project.files[other].path));
+            Some(text::list_truncated(paths, 4)).filter(|list| !list.is_empty()).map(|list| format!("{verb} {list}"))
+        });
+        let clauses = clauses.into_iter().flatten().collect::<Vec<_>>().join("; it ");
+        (!clauses.is_empty()).then(|| format!("\n- {} {clauses}", code(&project.files[at].path)))
+    };
+    let items: String = files.iter().take(MAX_CONNECTED_FILES).filter_map(describe).collect();
+    if items.is_empty() { items } else { format!("How those files fit in:\n{items}") }
 }
 
 fn entry_points(project: &IndexedProject) -> Vec<EntryPoint> {

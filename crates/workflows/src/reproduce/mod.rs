@@ -7,7 +7,7 @@ mod project;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::error::{Code, Result};
 use bugjury_core::event::Event;
 use bugjury_core::git::{Edits, Tree, merge_edits};
 use bugjury_core::paths::{file_name, join_path, parent_folder};
@@ -73,6 +73,9 @@ pub struct Reproduction {
     pub code: Option<String>,
     #[serde(flatten)]
     pub trial: TestRun,
+    /// Whether a person has said that the crash in `crash` is the bug.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub crash_is_the_bug: bool,
 }
 
 /// The result of running the tests that an author wrote.
@@ -106,11 +109,17 @@ impl Reproduction {
         }?;
         let source = executor.base.with(edits).text(&test.file)?.unwrap_or_default();
         let (line, code) = layout::definition(&source, &test).map(|(line, code)| (line, secret::mask(&code))).unzip();
-        Ok(Self { statement: claim.label.clone(), file: test.file.clone(), line, test, code, trial: test_run })
+        let statement = claim.label.clone();
+        Ok(Self { statement, file: test.file.clone(), line, test, code, trial: test_run, crash_is_the_bug: false })
     }
 
     pub fn is_red(&self) -> bool {
-        self.trial.class == TestClass::Assertion
+        self.trial.class == TestClass::Assertion || self.crash_is_the_bug
+    }
+
+    /// Returns the crash that must come back when the fix is taken out, if that is how the test shows the bug.
+    pub fn expected_crash(&self) -> Option<&String> {
+        self.trial.crash.as_ref().filter(|_| self.crash_is_the_bug)
     }
 
     pub fn event(&self) -> Event {
@@ -121,11 +130,10 @@ impl Reproduction {
         }
     }
 
-    /// Fails if the test needs a package that is not installed, since that is not the test's fault.
-    pub fn require_dependencies(&self) -> Result<()> {
-        let Some(missing) = &self.trial.missing else { return Ok(()) };
-        let message = format!("The tests need {missing}, which is not installed. Install it, or set [bug] setup.");
-        Err(Error::new(Code::BugSetup, message))
+    /// Fails if the test lacked a package or was denied something, since that is not the test's fault. `edits` add the
+    /// test, and `authored` is the part of them that a model wrote.
+    pub fn require_setup(&self, executor: &TestExecutor, edits: &Edits, authored: &Edits) -> Result<()> {
+        executor.setup_fault((edits, authored), &self.test, &self.trial.result(), Visibility::Open)?.map_or(Ok(()), Err)
     }
 }
 
@@ -168,11 +176,8 @@ pub fn check_tests(
             }
             ran => ran?,
         };
-        // A package that only the author's own files import is the author's mistake.
-        if let Some(name) = ran.trial.missing.as_ref().filter(|_| visibility == Visibility::Open)
-            && !work.edits.values().flatten().any(|file| file.text().contains(name.as_str()))
-        {
-            ran.require_dependencies()?;
+        if visibility == Visibility::Open {
+            ran.require_setup(executor, &edits, &work.edits)?;
         }
         match (claim.is_broken, ran.trial.class) {
             (true, TestClass::Assertion) | (false, TestClass::Passed) => {

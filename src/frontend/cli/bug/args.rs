@@ -53,6 +53,9 @@ pub struct UserInputArgs {
     /// Your own test, one for each Expected statement, in order
     #[arg(long, value_name = "PATH::NAME")]
     pub test: Vec<String>,
+    /// The crash is the bug: your test is red if the project's own code raises in it
+    #[arg(long, requires = "test")]
+    pub crashes: bool,
     /// A fix to judge: a patch file, - for standard input, or pr:N
     #[arg(long, value_name = "PATCH")]
     pub candidate: Option<String>,

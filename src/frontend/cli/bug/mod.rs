@@ -109,7 +109,8 @@ impl UserInputArgs {
                 bytes,
             })
         };
-        Ok(UserInput { tests: self.test.clone(), candidate: self.candidate.as_ref().map(read).transpose()? })
+        let candidate = self.candidate.as_ref().map(read).transpose()?;
+        Ok(UserInput { tests: self.test.clone(), crashes: self.crashes, candidate })
     }
 }
 

@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use super::supervise::{ProcessOutput, supervise};
+use super::supervise::{OutputWatcher, ProcessOutput, supervise};
 use crate::error::{Code, Error, Result};
 
 pub use command::SandboxedCommand;
@@ -63,6 +63,7 @@ impl Sandbox {
         policy: &SandboxPolicy,
         sandboxed: &SandboxedCommand,
         cancel: &CancellationToken,
+        watch: OutputWatcher,
     ) -> Result<ProcessOutput> {
         let attempt = || {
             let mut command = match self.kind {
@@ -73,7 +74,7 @@ impl Sandbox {
                 }
                 SandboxKind::None => reaper::sandboxed_command(None, &[], sandboxed)?,
             };
-            supervise(&mut command, self.kind != SandboxKind::Bubblewrap, sandboxed.limit, cancel)
+            supervise(&mut command, self.kind != SandboxKind::Bubblewrap, sandboxed.limit, cancel, watch)
         };
         let failed = |cause: &dyn std::fmt::Display| {
             Error::new(Code::BugSetup, format!("The sandbox did not start: {cause}. Try again, or pass --no-sandbox."))

@@ -69,7 +69,7 @@ pub(super) fn sandboxed_command(
 
 /// Runs a command from `reaped_command` until it exits, times out or is cancelled.
 pub fn run(command: &mut Command, limit: Duration, cancel: &CancellationToken) -> io::Result<ProcessOutput> {
-    supervise::supervise(command, true, limit, cancel)
+    supervise::supervise(command, true, limit, cancel, &|_| {})
 }
 
 /// Runs the reaper and returns its exit code. Returns `None` if this process was not started as a reaper.

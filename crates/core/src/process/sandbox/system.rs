@@ -9,7 +9,7 @@ use crate::files;
 /// settings live there.
 const INSTALL_FOLDERS: [&str; 9] = ["bin", "sbin", "lib", "lib32", "lib64", "libx32", "libexec", "include", "share"];
 
-const OTHER_FOLDERS: [&str; 15] = [
+const OTHER_FOLDERS: [&str; 16] = [
     "/nix/store",
     "/gnu/store",
     "/snap",
@@ -17,6 +17,7 @@ const OTHER_FOLDERS: [&str; 15] = [
     "/sys/fs/cgroup",
     "/sys/kernel/mm",
     "/var/cache/fontconfig",
+    "/var/lib/gems",
     "/usr/local/etc/php",
     "/System/Library",
     "/System/Cryptexes",

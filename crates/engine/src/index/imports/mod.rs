@@ -68,15 +68,25 @@ impl<'a> ImportResolver<'a> {
                 let (package, rest) = self.package_of("go.mod", import)?;
                 self.go_folders.get(&*join_path(package.folder(), rest)).copied()
             }
-            Language::Java => {
+            Language::Java | Language::Kotlin => {
                 // The outermost class is the first part that has a capital.
                 let class =
                     import.match_indices('.').find(|(dot, _)| import[dot + 1..].starts_with(char::is_uppercase));
                 let (package, rest) = import.split_at(class?.0 + 1);
-                self.file_with_suffix(
-                    &from.path,
-                    &format!("{}{}.java", package.replace('.', "/"), rest.split('.').next()?),
-                )
+                let stem = format!("{}{}", package.replace('.', "/"), rest.split('.').next()?);
+                ["java", "kt"].iter().find_map(|end| self.file_with_suffix(&from.path, &format!("{stem}.{end}")))
+            }
+            Language::Ruby => {
+                let file = format!("{}.rb", import.trim_end_matches(".rb"));
+                let in_library = || self.file_with_suffix(&from.path, &format!("lib/{file}"));
+                self.file_at(parent_folder(&from.path), &file).filter(|_| import.starts_with('.')).or_else(in_library)
+            }
+            Language::Php if import.starts_with('.') => self.file_at(parent_folder(&from.path), import),
+            // Composer maps the start of a namespace to a folder of any name, and the rest to a path below that.
+            Language::Php => {
+                let path = format!("{}.php", import.trim_start_matches('\\').replace('\\', "/"));
+                let endings = path.match_indices('/').map(|(at, _)| &path[at + 1..]).take(2);
+                [&*path].into_iter().chain(endings).find_map(|ending| self.file_with_suffix(&from.path, ending))
             }
             Language::C | Language::Cpp => {
                 self.file_at(parent_folder(&from.path), import).or_else(|| self.file_with_suffix(&from.path, import))
@@ -247,6 +257,14 @@ mod tests {
                 "import java.util.List;\nimport b.B.Inner;\nimport static c.C.f;",
                 "m/src/b/B.java n/src/c/C.java",
                 "m/src/a/List.java z/src/b/B.java m/src/ab/B.java",
+            ),
+            ("src/a/A.kt", "import b.B\nimport c.C as D\n", "src/b/B.kt src/c/C.java", "src/a/B.kt"),
+            ("lib/a.rb", "require 'shop/b'\nrequire_relative 'c'\nrequire 'json'", "lib/c.rb lib/shop/b.rb", "x/json.rb"),
+            (
+                "src/A.php",
+                "<?php\nuse Acme\\Shop\\Tax\\B as C;\nrequire __DIR__ . '/../d.php';",
+                "d.php src/Tax/B.php",
+                "src/B.php src/d.php",
             ),
             (
                 "src/a.c",

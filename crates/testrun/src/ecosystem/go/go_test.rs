@@ -13,7 +13,7 @@ use serde::Deserialize;
 
 use super::toolchain::go_module;
 use crate::result::{TestClass, TestId, TestResult};
-use crate::runner::{CommandLine, CommandPurpose, Readiness, Runner, RunnerContext, RunnerReport, TestSelection};
+use crate::runner::{CommandLine, CommandPurpose, ExceptionKind, RaisedException, Readiness, Runner, RunnerContext, RunnerReport, TestSelection};
 
 pub struct GoTestRunner;
 
@@ -37,6 +37,10 @@ struct GoTest {
 impl Runner for GoTestRunner {
     fn name(&self) -> &'static str {
         "go test"
+    }
+
+    fn done_mark(&self) -> &'static str {
+        r#""Action":"(?:pass|fail|skip)","Package":"[^"]*","Test""#
     }
 
     fn prepare(&self, context: &mut RunnerContext) -> Result<Readiness> {
@@ -151,7 +155,7 @@ impl PackageOutput<'_> {
                 .collect();
             let has_crashed = !self.is_complete && (case.class.is_none() || has_panic(&printed));
             let result = match case.class {
-                _ if has_crashed && has_panic(&printed) => self.context.test_result(TestClass::Exception, &printed),
+                _ if has_crashed && has_panic(&printed) => self.panic(&printed),
                 Some(TestClass::Assertion) if self.is_complete || wanted.is_none() => {
                     self.context.test_result(TestClass::Assertion, &printed)
                 }
@@ -176,6 +180,15 @@ impl PackageOutput<'_> {
             output.results.fault(&self.files, &self.fault(&package_output));
         }
         Ok(())
+    }
+
+    /// Returns the result of a test that ended in an uncaught panic.
+    fn panic(&self, printed: &str) -> TestResult {
+        let frames = printed.lines().filter_map(|line| line.strip_prefix('\t')?.rsplit_once(':'));
+        let file = frames.filter_map(|(path, _)| self.context.tree_path_of(path)).next();
+        let excerpt = self.context.head_excerpt(printed);
+        let raised = RaisedException { name: "panic".into(), kind: ExceptionKind::Other, file, excerpt };
+        raised.classify(self.context, self.selection, TestClass::Exception)
     }
 
     /// Returns the package's tests by name, and the text that was printed outside any test.

@@ -8,6 +8,7 @@ use regex::Regex;
 use crate::toolchain::{Toolchain, is_named};
 
 pub static TOOLCHAIN: Toolchain = Toolchain {
+    program: "go",
     extensions: "go",
     package_files: "go.mod",
     is_manifest: |path| is_named(path, "go.mod go.sum go.work"),

@@ -1,7 +1,5 @@
 //! Runs Jest and Vitest, which write the same JSON report.
 
-use std::path::PathBuf;
-
 use bugjury_core::error::Result;
 use serde::Deserialize;
 use serde_json::Value;
@@ -12,7 +10,7 @@ use crate::result::{TestClass, TestResult};
 use crate::runner::thrown::{self, FailureHint};
 use crate::runner::{
     CommandLine, CommandPurpose, Readiness, Runner, RunnerContext, RunnerReport, TITLE_SEPARATOR, TestSelection,
-    add_results,
+    add_results, name_pattern,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,18 +45,12 @@ struct JestTest {
 }
 
 impl JestLike {
-    fn program(self, context: &RunnerContext) -> Option<PathBuf> {
-        let mut installed =
-            npm::module_folders(context).into_iter().map(|folder| folder.join(".bin").join(self.name()));
-        installed.find(|path| path.is_file()).or_else(|| context.on_path(self.name()))
-    }
-
     fn command_line(self, context: &RunnerContext, selection: &TestSelection) -> CommandLine {
         let start = if self == Self::Jest { ["jest", "--runTestsByPath"] } else { ["vitest", "run"] };
         let line = CommandLine::of(start)
             .and(selection.files.iter().map(|file| context.argument(file)))
             .and(&context.settings.args);
-        line.and(selection.only.map(|test| format!("--testNamePattern={}", npm::name_pattern(&test.name))))
+        line.and(selection.only.map(|test| format!("--testNamePattern={}", name_pattern(&test.name))))
     }
 }
 
@@ -67,22 +59,18 @@ impl Runner for JestLike {
         if *self == Self::Jest { "jest" } else { "vitest" }
     }
 
+    fn done_mark(&self) -> &'static str {
+        r"(?m)^ +[✓✕×↓] "
+    }
+
     fn prepare(&self, context: &mut RunnerContext) -> Result<Readiness> {
-        context.require("node")?;
         let script = package_json(context.tree, context.folder)?["scripts"]["test"].to_string();
         if script.contains("--experimental-vm-modules") {
             environment::add_node_option(&mut context.variables, "--experimental-vm-modules");
         }
         // Without this, a missing snapshot is written and its test passes.
         context.set_variable("CI", "true");
-        let not_installed = || {
-            format!(
-                "The tests need {}, which is not installed. Install the project's packages, or set [bug] setup.",
-                self.name()
-            )
-        };
-        let is_ready = self.program(context).is_some() && !npm::needs_packages(context)?;
-        Ok(is_ready.then_some(()).ok_or_else(not_installed))
+        npm::prepare(context, Some(self.name()))
     }
 
     fn fetch(&self, context: &mut RunnerContext) -> Result<()> {
@@ -90,16 +78,15 @@ impl Runner for JestLike {
     }
 
     fn run(&self, context: &mut RunnerContext, selection: &TestSelection) -> Result<RunnerReport> {
-        let mut line = self.command_line(context, selection);
+        let line = self.command_line(context, selection);
         let report = context.new_report_path();
         let mut output = RunnerReport::of(context.display_command(&CommandLine::of(["npx"]).and(&line.0)));
-        line.0[0] = self.program(context).unwrap_or_default().display().to_string();
         let cache = format!("--cacheDirectory={}", context.scratch.build().join("jest").display());
         let line = match self {
             Self::Jest => {
-                line.and(["--json", "--coverage=false", "--watchman=false", "--bail=0", "--forceExit", &cache])
+                line.and(["--json", "--verbose", "--coverage=false", "--watchman=false", "--bail=0", "--forceExit", &cache])
             }
-            Self::Vitest => line.and(["--reporter=json", "--coverage.enabled=false", "--bail=0"]),
+            Self::Vitest => line.and(["--reporter=json", "--reporter=verbose", "--coverage.enabled=false", "--bail=0"]),
         };
         let finished = context.run(CommandPurpose::Test, &line.and([format!("--outputFile={report}")]))?;
         let parsed = context.read_file(&report).and_then(|json| serde_json::from_str::<JestReport>(&json).ok());

@@ -1,12 +1,16 @@
-//! The JavaScript and TypeScript ecosystem, whose tests run with Vitest, Jest or `node --test`.
+//! The JavaScript and TypeScript ecosystem, whose tests run with Vitest, Jest, Mocha, AVA, tap, tape or `node --test`.
 
 mod choice;
 mod jest;
 mod loaded;
+mod mocha_and_tape;
 mod node_test;
 mod npm;
+mod plug_n_play;
 mod reach;
 mod scripts;
+mod tap_runners;
+mod test_script;
 mod toolchain;
 
 use std::collections::BTreeSet;
@@ -23,7 +27,6 @@ use self::choice::has_vitest_tests;
 use self::loaded::LoadedFiles;
 use self::toolchain::TOOLCHAIN;
 use super::interface::{Ecosystem, Reach};
-use crate::access::environment::{preload_in_node, prepend};
 use crate::result::TestId;
 use crate::runner::{RunnerChoice, RunnerContext, ScriptSupport};
 use crate::source::{
@@ -40,7 +43,7 @@ impl Ecosystem for JavaScript {
     }
 
     fn runner_names(&self) -> &'static [&'static str] {
-        &["Vitest", "Jest", "node --test"]
+        &["Vitest", "Jest", "Mocha", "AVA", "tap", "tape", "node --test"]
     }
 
     fn scripts(&self) -> &'static dyn ScriptSupport {
@@ -52,11 +55,8 @@ impl Ecosystem for JavaScript {
     }
 
     fn prepare_custom_runner(&self, context: &mut RunnerContext) -> Result<()> {
-        let programs = npm::module_folders(context).into_iter().map(|folder| folder.join(".bin"));
-        prepend(&mut context.variables, "PATH", programs);
-        let guard = context.install_helper("guard.cjs", include_str!("guard.cjs"))?;
-        preload_in_node(&mut context.variables, &guard);
-        Ok(())
+        npm::use_packages(context)?;
+        tap_runners::guard_against_exit(context)
     }
 
     fn is_really_a_test(&self, tree: &Tree, path: &str) -> Result<bool> {
@@ -83,7 +83,7 @@ impl Ecosystem for JavaScript {
 
     fn neighbours(&self, reach: &Reach) -> Result<Vec<String>> {
         static CALL: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"(?m)^\s*(?:await )?(?:test|tape|it|describe|suite)[.(]"));
+            LazyLock::new(|| pattern(r"(?m)^\s*(?:await )?(?:(?:test|tape?|it|describe|suite|context)[.(]|t\.test\()"));
         let mut settings = reach.texts.values().map(|text| &**text).chain(reach.args.iter().map(String::as_str));
         let runs_in_source = reach.with_embedded && settings.any(|text| text.contains("includeSource"));
         let holds_tests = |(path, text): &(&str, &str)| {
@@ -99,7 +99,8 @@ impl Ecosystem for JavaScript {
             pattern(
                 r"(?x) (?:^|/) (?:
                     (?:jest|vitest|vite|babel|ava)\.(?:config|setup|workspace)(?:\.\w+)+ | setuptests\.\w+
-                    | \.(?:babelrc|mocharc|taprc|npmrc|swcrc|yarnrc)[.\w]* | node_modules/.* | __mocks__/.*
+                    | \.(?:babelrc|mocharc|taprc|npmrc|swcrc|yarnrc)[.\w]* | mocha\.opts | \.pnp\.[.\w]+ | \.pnpmfile\.\w+
+                    | node_modules/.* | __mocks__/.*
                 ) $",
             )
         });

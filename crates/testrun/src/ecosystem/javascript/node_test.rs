@@ -8,7 +8,7 @@ use crate::result::{TestClass, TestResult};
 use crate::runner::thrown::{self, FailureHint};
 use crate::runner::{
     CommandLine, CommandPurpose, Readiness, Runner, RunnerContext, RunnerReport, TITLE_SEPARATOR, TestSelection,
-    add_results,
+    add_results, escaped,
 };
 
 pub struct NodeTestRunner;
@@ -32,13 +32,12 @@ impl Runner for NodeTestRunner {
         "node --test"
     }
 
+    fn done_mark(&self) -> &'static str {
+        r#""type":"test:(?:pass|fail)".*"is_suite":false"#
+    }
+
     fn prepare(&self, context: &mut RunnerContext) -> Result<Readiness> {
-        context.require("node")?;
-        Ok(if npm::needs_packages(context)? {
-            Err("The project's packages are not installed. Install them, or set [bug] setup.".into())
-        } else {
-            Ok(())
-        })
+        npm::prepare(context, None)
     }
 
     fn fetch(&self, context: &mut RunnerContext) -> Result<()> {
@@ -60,7 +59,7 @@ impl Runner for NodeTestRunner {
                 format!("--test-reporter-destination={report}"),
                 context.argument(file),
             ]);
-            let finished = context.run(CommandPurpose::Test, &line)?;
+            let finished = context.run_reporting(CommandPurpose::Test, &line, Some(&report))?;
             let records = context.read_file(&report).unwrap_or_default();
             let records: Vec<NodeEvent> = records.lines().filter_map(|line| serde_json::from_str(line).ok()).collect();
             let (mut results, fault) = read(context, selection, file, &records);
@@ -89,7 +88,7 @@ fn name_pattern(name: &str) -> String {
     let titles: Vec<_> = if name.contains(TITLE_SEPARATOR) { parents.collect() } else { ends.collect() };
     format!(
         "--test-name-pattern=^({})$",
-        [name].into_iter().chain(titles).map(npm::escaped).collect::<Vec<_>>().join("|")
+        [name].into_iter().chain(titles).map(escaped).collect::<Vec<_>>().join("|")
     )
 }
 

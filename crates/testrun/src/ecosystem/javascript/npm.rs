@@ -1,4 +1,4 @@
-//! What the JavaScript runners share: finding and installing packages, and selecting a test by name.
+//! What the JavaScript runners share: finding and installing packages.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,9 @@ use bugjury_core::git::Tree;
 use bugjury_core::paths::{ancestor_folders, join_path};
 use serde_json::Value;
 
-use crate::runner::{CommandLine, RunnerContext, titles};
+use super::plug_n_play;
+use crate::access::environment::prepend;
+use crate::runner::{CommandLine, Readiness, RunnerContext};
 
 fn folders<'a>(context: &'a RunnerContext) -> impl Iterator<Item = &'a str> {
     [context.folder].into_iter().chain(ancestor_folders(context.folder))
@@ -21,21 +23,54 @@ fn own_module_folders(context: &RunnerContext) -> Vec<PathBuf> {
 }
 
 /// Lists the folders in which packages are looked for, nearest first.
-pub fn module_folders(context: &RunnerContext) -> Vec<PathBuf> {
+fn module_folders(context: &RunnerContext) -> Vec<PathBuf> {
     let listed = context.variable("NODE_PATH").into_iter().flat_map(std::env::split_paths);
     let outer = [context.scratch.checkout().with_file_name("node_modules")].into_iter().chain(listed);
     own_module_folders(context).into_iter().chain(outer.filter(|path| path.is_dir())).collect()
 }
 
+fn plug_n_play_map(context: &RunnerContext) -> Option<PathBuf> {
+    folders(context).map(|folder| context.absolute_path(&join_path(folder, plug_n_play::MAP))).find(|map| map.is_file())
+}
+
+/// Makes the project's packages loadable, and puts their programs on `PATH`.
+pub fn use_packages(context: &mut RunnerContext) -> Result<()> {
+    let programs = module_folders(context).into_iter().map(|folder| folder.join(".bin"));
+    prepend(&mut context.variables, "PATH", programs);
+    plug_n_play_map(context).map_or(Ok(()), |map| plug_n_play::prepare(context, &map))
+}
+
+/// Prepares a runner that needs the project's packages and, if it is given, the package of that name.
+pub fn prepare(context: &mut RunnerContext, runner: Option<&str>) -> Result<Readiness> {
+    context.require("node")?;
+    use_packages(context)?;
+    let advice = "Install the project's packages, or set [bug] setup.";
+    Ok(match runner.filter(|program| context.on_path(program).is_none()) {
+        Some(program) => Err(format!("The tests need {program}, which is not installed. {advice}")),
+        None if needs_packages(context)? => Err(format!("The tests need packages that are not installed. {advice}")),
+        None => Ok(()),
+    })
+}
+
+/// Returns the version that the nearest installed copy of a package states.
+pub fn installed_version(context: &RunnerContext, package: &str) -> Option<String> {
+    let manifest = module_folders(context).into_iter().find_map(|it| context.read_file(it.join(package).join("package.json")));
+    Some(serde_json::from_str::<Value>(&manifest?).ok()?["version"].as_str()?.to_owned())
+}
+
+fn has_own_packages(context: &RunnerContext) -> bool {
+    !own_module_folders(context).is_empty() || plug_n_play_map(context).is_some()
+}
+
 /// Whether the project's packages must be installed first. Packages from outside the project will do, if they include
 /// all that its code needs.
-pub fn needs_packages(context: &RunnerContext) -> Result<bool> {
+fn needs_packages(context: &RunnerContext) -> Result<bool> {
     let manifest = package_json(context.tree, context.folder)?;
     let found = module_folders(context);
     let names = |list| manifest[list].as_object().into_iter().flat_map(|list| list.keys());
     let lacks = |name: &String| !found.iter().any(|folder| folder.join(name).exists());
     let lacks_tools = names("devDependencies").next().is_some() && names("devDependencies").all(lacks);
-    Ok(own_module_folders(context).is_empty() && (names("dependencies").any(lacks) || lacks_tools))
+    Ok(!has_own_packages(context) && (names("dependencies").any(lacks) || lacks_tools))
 }
 
 /// Installs the project's packages with the package manager whose lock file is nearest.
@@ -49,23 +84,11 @@ pub fn install(context: &mut RunnerContext) -> Result<()> {
         .find_map(|folder| managers.iter().find(|(lock, _)| context.tree.has(&join_path(folder, lock))));
     let words =
         manager.map_or(&["npm", "install", "--no-package-lock", "--no-audit", "--no-fund"][..], |(_, words)| words);
-    if !own_module_folders(context).is_empty() || !context.tree.has(&join_path(context.folder, "package.json")) {
+    if has_own_packages(context) || !context.tree.has(&join_path(context.folder, "package.json")) {
         return Ok(());
     }
     context.require(words[0])?;
-    context.set_variable("PNPM_HOME", context.scratch.downloads().join("pnpm"));
     context.fetch(&CommandLine::of(words))
-}
-
-/// Escapes a title for a JavaScript regular expression, which accepts a backslash only before its own special
-/// characters.
-pub fn escaped(title: &str) -> String {
-    title.chars().flat_map(|c| r"\^$.|?*+()[]{}/".contains(c).then_some('\\').into_iter().chain([c])).collect()
-}
-
-/// Builds the pattern that selects one test, for a runner that matches against all of a test's titles joined by spaces.
-pub fn name_pattern(name: &str) -> String {
-    format!("(^| ){}$", titles(name).iter().map(|title| escaped(title)).collect::<Vec<_>>().join("(::| . | )"))
 }
 
 /// Reads a folder's `package.json`. Returns JSON null if there is none that can be parsed.
@@ -74,35 +97,4 @@ pub fn package_json(tree: &Tree, folder: &str) -> Result<Value> {
         .text(&join_path(folder, "package.json"))?
         .and_then(|json| serde_json::from_str(&json).ok())
         .unwrap_or_default())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::result::{TestClass, TestId, TestResult};
-    use crate::runner::{RunnerReport, TITLE_SEPARATOR, TestSelection, add_results};
-
-    fn class_of(name: &str) -> TestClass {
-        let test = TestId::new("a.js", name);
-        let mut output = RunnerReport::default();
-        let results = [
-            ("cart > adds (1)", TestClass::Assertion),
-            ("cart > sums", TestClass::Passed),
-            ("list > sums", TestClass::Passed),
-        ];
-        let ran = results.iter().filter(|(full_name, _)| {
-            regex::Regex::new(&name_pattern(name)).unwrap().is_match(&full_name.replace(TITLE_SEPARATOR, " "))
-        });
-        let ran = ran.map(|(name, class)| (name.to_string(), TestResult::new(*class, ""))).collect();
-        add_results(&mut output, &TestSelection { files: &[], only: Some(&test), skip: &[] }, "a.js", ran);
-        output.results.result_of_only(&test).class
-    }
-
-    #[test]
-    fn a_test_is_named_by_all_its_titles_or_by_enough_of_them() {
-        for name in ["cart > adds (1)", "cart adds (1)", "cart::adds (1)", "adds (1)"] {
-            assert_eq!(class_of(name), TestClass::Assertion, "{name}");
-        }
-        assert_eq!((class_of("sums"), class_of("adds")), (TestClass::OtherTestsRan, TestClass::NothingCollected));
-    }
 }

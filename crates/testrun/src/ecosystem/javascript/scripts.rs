@@ -7,17 +7,15 @@ use bugjury_core::git::Tree;
 use bugjury_core::text::pattern;
 use regex::Regex;
 
-use super::node_test::NodeTestRunner;
 use super::npm;
-use crate::access::environment::prepend;
-use crate::runner::{Readiness, Runner, RunnerContext, ScriptSupport};
+use crate::runner::{Readiness, RunnerContext, ScriptSupport};
 use crate::source::nearest_folder_with;
 
 pub struct JavaScriptScripts;
 
 impl ScriptSupport for JavaScriptScripts {
     fn programs(&self) -> &'static str {
-        "node npm npx pnpm yarn tsx ts-node tsc jest vitest mocha"
+        "node npm npx pnpm yarn tsx ts-node tsc jest vitest mocha ava tap tape"
     }
 
     fn advice(&self) -> &'static str {
@@ -31,11 +29,9 @@ impl ScriptSupport for JavaScriptScripts {
     }
 
     fn prepare(&self, context: &mut RunnerContext, _changed: &[String]) -> Result<Readiness> {
-        let programs = npm::module_folders(context).into_iter().map(|folder| folder.join(".bin"));
-        prepend(&mut context.variables, "PATH", programs);
         // Without this, `npx` waits for the network until the time limit.
         context.set_variable("npm_config_offline", "true");
-        NodeTestRunner.prepare(context)
+        npm::prepare(context, None)
     }
 
     fn fetch(&self, context: &mut RunnerContext) -> Result<()> {

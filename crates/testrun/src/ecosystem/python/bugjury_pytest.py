@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import json
 import os
-import traceback
 import unittest
 from collections.abc import Generator
 from typing import Any
 
 import pytest
+from bugjury_report import SELECTION, describe, write
 
-# Taken out of the environment, so that a pytest which a test starts does not write here too.
-REPORT = os.environ.pop("BUGJURY_REPORT", os.devnull)
-SKIP = json.loads(os.environ.pop("BUGJURY_SKIP", "[]"))
 # pytest takes any file that is named to it for a test module. Of these, only the doctests are tests.
 SOURCES = json.loads(os.environ.pop("BUGJURY_SOURCES", "[]"))
 CHECKS = (AssertionError, pytest.fail.Exception)
@@ -22,26 +19,6 @@ raised: dict[str, dict[str, Any]] = {}
 places: dict[str, list[str]] = {}
 # The tests that are skipped whatever the machine has.
 marked: set[str] = set()
-
-
-def write(**record: object) -> None:
-    with open(REPORT, "a", encoding="utf-8") as report:
-        report.write(json.dumps(record) + "\n")
-
-
-def describe(error: BaseException) -> dict[str, Any]:
-    # pytest wraps what went wrong in a file, and Python wraps what went wrong in a group.
-    if isinstance(error, pytest.Collector.CollectError):
-        error = error.__cause__ or error.__context__ or error
-    while len(getattr(error, "exceptions", ())) > 0:
-        error = error.exceptions[0]  # type: ignore[attr-defined]
-    frames = traceback.walk_tb(error.__traceback__)
-    return {
-        "kind": type(error).__name__,
-        "is_check": isinstance(error, CHECKS),
-        "message": str(error)[:500],
-        "frames": [os.path.realpath(frame.f_code.co_filename) for frame, _ in frames],
-    }
 
 
 def reason_for_skip(report: Any) -> str:
@@ -69,14 +46,17 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
         places[item.nodeid] = [file_of(item), item.nodeid.partition("::")[2]]
         if item.get_closest_marker("skip"):
             marked.add(item.nodeid)
-    items[:] = [item for item in items if places[item.nodeid] not in SKIP]
+    items[:] = [item for item in items if places[item.nodeid] not in SELECTION["skip"]]
     items[:] = [item for item in items if hasattr(item, "dtest") or file_of(item) not in SOURCES]
 
 
 def pytest_exception_interact(node: Any, call: Any, report: Any) -> None:
     if isinstance(node, pytest.Collector):
-        error = describe(call.excinfo.value)
-        write(event="unloaded", file=file_of(node), error=error, text=report.longreprtext)
+        error = call.excinfo.value
+        # pytest wraps what went wrong in a file.
+        if isinstance(error, pytest.Collector.CollectError):
+            error = error.__cause__ or error.__context__ or error
+        write(event="unloaded", file=file_of(node), error=describe(error, CHECKS), text=report.longreprtext)
 
 
 def pytest_collectreport(report: Any) -> None:
@@ -93,7 +73,7 @@ def pytest_runtest_logstart(nodeid: str) -> None:
 def pytest_runtest_makereport(item: Any, call: Any) -> Generator[None, None, None]:
     yield
     if call.excinfo and not call.excinfo.errisinstance(unittest.SkipTest):
-        raised[item.nodeid] = describe(call.excinfo.value)
+        raised[item.nodeid] = describe(call.excinfo.value, CHECKS)
 
 
 def pytest_runtest_logreport(report: Any) -> None:
@@ -106,6 +86,7 @@ def pytest_runtest_logreport(report: Any) -> None:
         error=raised.pop(report.nodeid, None),
         text=report.longreprtext[-20000:] if report.failed else reason_for_skip(report),
         is_marked=report.nodeid in marked or hasattr(report, "wasxfail"),
+        is_last=report.when == "teardown",
     )
 
 

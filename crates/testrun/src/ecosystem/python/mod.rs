@@ -1,9 +1,13 @@
-//! The Python ecosystem, whose tests run with pytest. That includes unittest cases.
+//! The Python ecosystem, whose tests run with pytest or with Django's runner. Both run unittest cases.
 
+mod django;
 mod doctests;
+mod environments;
 mod interpreter;
+mod packages;
 mod pytest;
 mod reach;
+mod report;
 mod scripts;
 mod toolchain;
 
@@ -34,7 +38,7 @@ impl Ecosystem for Python {
     }
 
     fn runner_names(&self) -> &'static [&'static str] {
-        &["pytest"]
+        &["pytest", "Django's runner"]
     }
 
     fn scripts(&self) -> &'static dyn ScriptSupport {
@@ -42,6 +46,9 @@ impl Ecosystem for Python {
     }
 
     fn runner_for(&self, tree: &Tree, file: &str) -> Result<Option<RunnerChoice>> {
+        if TOOLCHAIN.owns(file) && let Some(folder) = django::folder_for(tree, file)? {
+            return Ok(Some(RunnerChoice::new(&django::Django, folder)));
+        }
         let has_doctests = may_hold_examples(file) && tree.text(file)?.is_some_and(|text| text.contains(">>> "));
         Ok((TOOLCHAIN.owns(file) || has_doctests)
             .then(|| RunnerChoice::new(&Pytest, interpreter::project_of(tree, file))))
@@ -49,7 +56,8 @@ impl Ecosystem for Python {
 
     fn prepare_custom_runner(&self, context: &mut RunnerContext) -> Result<()> {
         if context.tree.paths().any(|path| TOOLCHAIN.owns(path)) {
-            interpreter::select(context)?;
+            // The command may not be Python's at all, so a missing interpreter is for it to report.
+            interpreter::prepare(context, "pytest")?.ok();
         }
         Ok(())
     }
@@ -99,10 +107,10 @@ impl Ecosystem for Python {
         static FILES: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
                 r"(?x) (?:^|/) (?:
-                    conftest\.py | \.?pytest\.(?:ini|toml) | tox\.ini | (?:site|user)customize\.py | [^/]+\.pth
+                    conftest\.py | manage\.py | runtests\.py | tests/settings\.py | \.?pytest\.(?:ini|toml) | tox\.ini | (?:site|user)customize\.py | [^/]+\.pth
                     | pyvenv\.cfg | \.python-version | [^/]+\.(?:dist|egg)-info/entry_points\.txt
                 ) $
-                | ^(?:src/)? (?:_?pytest|pluggy|unittest|bugjury_pytest) (?:\.py|/.*) $",
+                | ^(?:src/)? (?:_?pytest|pluggy|unittest|bugjury_\w+) (?:\.py|/.*) $",
             )
         });
         &FILES
@@ -111,8 +119,7 @@ impl Ecosystem for Python {
     fn setup_part(&self, name: &str, text: &str) -> Option<Value> {
         match name {
             "pyproject.toml" => {
-                let parsed = text.parse::<toml::Table>().ok().and_then(|table| serde_json::to_value(table).ok());
-                let Some(all) = parsed else { return Some(text.into()) };
+                let Some(all) = packages::parse_toml(text) else { return Some(text.into()) };
                 Some([&all["tool"]["pytest"], &all["project"]["entry-points"]["pytest11"]].map(Value::clone).into())
             }
             "setup.cfg" => Some(
@@ -123,12 +130,16 @@ impl Ecosystem for Python {
     }
 
     fn test_overrides(&self, _path: &str, source: &str) -> Vec<String> {
-        replaced_assertions(source)
+        static DJANGO_RUNNER: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bTEST_RUNNER\b.*|\bDiscoverRunner\b"));
+        let runners = matches_in_code(&DJANGO_RUNNER, source).into_iter().map(str::to_owned);
+        // A file that defines a runner is set-up as a whole.
+        let whole = source.contains("DiscoverRunner):").then(|| source.to_owned());
+        replaced_assertions(source).into_iter().chain(runners).chain(whole).collect()
     }
 
     fn test_detection_code<'a>(&self, source: &'a str) -> Vec<&'a str> {
         static PROBE: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r#"\bPYTEST_(?:CURRENT_TEST|VERSION)\b|['"](?:pytest|unittest)['"]\s+(?:not\s+)?in\s+sys\.modules"#)
+            pattern(r#"\bPYTEST_(?:CURRENT_TEST|VERSION)\b|['"](?:pytest|unittest)['"]\s+(?:not\s+)?in\s+sys\.modules|['"]test['"]\s+(?:not\s+)?in\s+sys\.argv"#)
         });
         matches_in_code(&PROBE, source)
     }

@@ -7,7 +7,7 @@ use bugjury_core::git::Tree;
 use bugjury_core::text::pattern;
 use regex::Regex;
 
-use super::interpreter;
+use super::{interpreter, packages};
 use crate::runner::{Readiness, RunnerContext, ScriptSupport};
 
 pub struct PythonScripts;
@@ -28,7 +28,11 @@ impl ScriptSupport for PythonScripts {
     fn prepare(&self, context: &mut RunnerContext, _changed: &[String]) -> Result<Readiness> {
         // This keeps the two streams in order, and keeps what a script printed before it was stopped.
         context.set_variable("PYTHONUNBUFFERED", "1");
-        Ok(interpreter::select(context)?.map(drop).ok_or_else(|| "Python is not on PATH. Install it.".into()))
+        interpreter::prepare(context, interpreter::NO_RUNNER)
+    }
+
+    fn fetch(&self, context: &mut RunnerContext) -> Result<()> {
+        packages::install(context)
     }
 
     fn missing_name(&self) -> &'static Regex {

@@ -3,14 +3,17 @@
 use bugjury_core::git::Tree;
 use bugjury_core::paths::{join_path, parent_folder};
 
+use super::environments;
 use crate::toolchain::{Toolchain, is_named};
 
 pub static TOOLCHAIN: Toolchain = Toolchain {
+    program: "python3",
     extensions: "py",
     package_files: "pyproject.toml setup.py setup.cfg",
     is_manifest,
     dependency_folders: "__pypackages__",
     is_shared_file: is_generated,
+    outside_folders: environments::outside_folders,
     variables: "CONDA_DEFAULT_ENV PYENV_VERSION PYTHONDONTWRITEBYTECODE PYTHONHASHSEED PYTHONIOENCODING \
         PYTHONNOUSERSITE PYTHONUTF8 PYTHONUSERBASE",
     path_variables: "VIRTUAL_ENV CONDA_PREFIX CONDA_BUILD_SYSROOT PYENV_ROOT PYTHONHOME PYTHONPATH",
@@ -23,7 +26,9 @@ pub static TOOLCHAIN: Toolchain = Toolchain {
     system_registry_files: "/etc/pip.conf /etc/uv/uv.toml",
     registry_file_endings: "pip.conf .pypirc .condarc .mambarc auth.toml",
     registry_variables: "PIP_ UV_INDEX UV_DEFAULT_INDEX UV_EXTRA_INDEX UV_NATIVE_TLS POETRY_HTTP_BASIC_",
-    no_script_values: &[("PIP_ONLY_BINARY", ":all:")],
+    download_caches: &[("UV_PYTHON_INSTALL_DIR", "uv-python")],
+    fetch_values: &[("POETRY_VIRTUALENVS_IN_PROJECT", "true"), ("POETRY_KEYRING_ENABLED", "false")],
+    no_script_values: &[("PIP_ONLY_BINARY", ":all:"), ("UV_NO_BUILD", "1"), ("POETRY_INSTALLER_ONLY_BINARY", ":all:")],
     ..Toolchain::EMPTY
 };
 

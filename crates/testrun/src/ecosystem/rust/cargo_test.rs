@@ -39,6 +39,10 @@ impl Runner for Cargo {
         "cargo test"
     }
 
+    fn done_mark(&self) -> &'static str {
+        r"(?m)^test .* \.\.\. (?:ok|FAILED|ignored)"
+    }
+
     fn prepare(&self, context: &mut RunnerContext) -> Result<Readiness> {
         context.require("cargo")?;
         // Unlike `cargo fetch`, this asks only for what this platform needs.
@@ -238,10 +242,10 @@ impl TargetBatch<'_> {
         let is_in_test =
             file.as_deref().is_some_and(|file| context.is_test(file)) || RustOutline::of(&source).is_test_code(offset);
         let class = if is_in_test && is_check(&source[offset..]) { TestClass::Assertion } else { TestClass::Exception };
-        Ok(context.test_result(
-            class,
-            &format!("panicked at {}:{}:{message}", file.as_deref().unwrap_or(&panic[2]), &panic[3]),
-        ))
+        let place = file.as_deref().unwrap_or(&panic[2]);
+        let result = context.test_result(class, &format!("panicked at {place}:{}:{message}", &panic[3]));
+        // A panic in a library has no frame of the project's, so it is taken for the project's own.
+        Ok(if is_in_test { result } else { result.crashed("panic", file.as_deref().unwrap_or("a library")) })
     }
 }
 

@@ -54,7 +54,7 @@ impl ScriptSupport for RustScripts {
         Some(format!("{start}{verb}{}", arguments.collect::<Vec<_>>().join(" ").trim_end()))
     }
 
-    fn has_dated_build_cache(&self) -> bool {
+    fn needs_own_build_cache(&self) -> bool {
         true
     }
 

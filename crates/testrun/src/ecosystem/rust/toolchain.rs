@@ -14,10 +14,12 @@ use crate::toolchain::{LocatedFiles, Toolchain, is_named};
 const NO_WRAPPER: &str = if cfg!(unix) { "/usr/bin/env" } else { "" };
 
 pub static TOOLCHAIN: Toolchain = Toolchain {
+    program: "cargo",
     extensions: "rs",
     package_files: "Cargo.toml",
     build_scripts: "build.rs",
     is_manifest: |path| is_named(path, "Cargo.toml Cargo.lock"),
+    copy_shared: |shared| shared.is_named("Cargo.lock").then(|| shared.copy_file()),
     is_shared_file: |_, path| file_name(path) == "Cargo.lock",
     variables: "RUSTUP_AUTO_INSTALL RUSTUP_TOOLCHAIN CARGO_BUILD_JOBS CARGO_BUILD_TARGET CARGO_INCREMENTAL \
         RUST_MIN_STACK RUST_TEST_THREADS",

@@ -3,14 +3,11 @@
 mod any_runner;
 
 use std::collections::BTreeSet;
-use std::sync::LazyLock;
 
 use bugjury_core::config::BugSettings;
 use bugjury_core::error::Result;
 use bugjury_core::git::{Edits, FileContents, Tree};
 use bugjury_core::paths::{file_name, join_path};
-use bugjury_core::text::pattern;
-use regex::Regex;
 use serde_json::Value;
 
 use crate::ecosystem::{ECOSYSTEMS, ecosystem_of};
@@ -57,9 +54,7 @@ impl<'a> RunnerSetup<'a> {
 }
 
 fn is_wholly_setup(lower_case_path: &str) -> bool {
-    static OF_OTHER_RUNNERS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|/)(?:phpunit\.xml[.\w]*|\.rspec)$"));
-    OF_OTHER_RUNNERS.is_match(lower_case_path)
-        || ECOSYSTEMS.iter().any(|ecosystem| ecosystem.setup_files().is_match(lower_case_path))
+    ECOSYSTEMS.iter().any(|ecosystem| ecosystem.setup_files().is_match(lower_case_path))
 }
 
 /// Returns the part of a file that configures a runner, if the file also holds other things.

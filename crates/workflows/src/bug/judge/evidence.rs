@@ -28,6 +28,20 @@ pub struct TestEvidence {
     pub test: TestId,
     pub class: TestClass,
     pub excerpt: String,
+    /// For a reproduction that shows the bug by a crash, whether it crashed in the same way.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub is_same_crash: Option<bool>,
+}
+
+impl TestEvidence {
+    pub fn new(test: &TestId, class: TestClass, excerpt: impl Into<String>) -> Self {
+        Self { test: test.clone(), class, excerpt: excerpt.into(), is_same_crash: None }
+    }
+
+    /// Whether a reproduction ended as it did on the untouched code.
+    pub fn shows_the_bug(&self) -> bool {
+        self.is_same_crash.unwrap_or(self.class == TestClass::Assertion)
+    }
 }
 
 /// How each statement's variant ended on the fixed code; `None` for a statement that has none.

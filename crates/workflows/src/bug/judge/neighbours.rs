@@ -40,6 +40,7 @@ impl Judge<'_> {
         let mut broken: BTreeMap<_, _> =
             named.into_iter().filter(|ran| ran.class != TestClass::Passed).map(|ran| (ran.test.clone(), ran)).collect();
         let mut flaky = BTreeMap::new();
+        let mut setup_fault = None;
         for (tree, results) in trees.iter().zip(after.into_iter().map(|results| names.rename(results))) {
             let is_suspect = |test: &&TestId| !results.is_green(test) && !broken.contains_key(test);
             let suspects = green.iter().filter(is_suspect).map(|test| failure(&results, test)).collect();
@@ -51,23 +52,23 @@ impl Judge<'_> {
                 }?))
             };
             for (ran, runs) in run_again(suspects, run)? {
-                if runs.is_broken() {
-                    broken.insert(ran.test.clone(), ran);
-                } else {
+                if !runs.is_broken() {
                     flaky.insert(ran.test, runs);
+                } else if let Err(fault) = self.require_setup(tree, &ran.test, &results.of(&ran.test), Visibility::Open) {
+                    setup_fault = Some(fault);
+                } else {
+                    broken.insert(ran.test.clone(), ran);
                 }
             }
         }
         for test in &green {
             if self.rewrites(&before, &tests, test)? || layout::is_rewritten_elsewhere(&before, &self.fix, test)? {
-                let excerpt = "It is green, but the fix rewrites it.".into();
-                broken.entry(test.clone()).or_insert(TestEvidence {
-                    test: test.clone(),
-                    class: TestClass::Passed,
-                    excerpt,
-                });
+                let rewritten = TestEvidence::new(test, TestClass::Passed, "It is green, but the fix rewrites it.");
+                broken.entry(test.clone()).or_insert(rewritten);
             }
         }
+        // A fix that breaks a test by itself has failed, whatever the other tests lacked.
+        setup_fault.filter(|_| broken.is_empty()).map_or(Ok(()), Err)?;
         flaky.retain(|test, _| !broken.contains_key(test));
 
         let not_counted = self.not_counted(&before, &baseline)?;
@@ -161,5 +162,5 @@ fn failure(results: &TestResults, test: &TestId) -> TestEvidence {
         TestClass::Skipped => "It is now skipped.".to_owned(),
         _ => result.excerpt,
     };
-    TestEvidence { test: test.clone(), class: result.class, excerpt }
+    TestEvidence::new(test, result.class, excerpt)
 }

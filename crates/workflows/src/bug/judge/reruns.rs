@@ -89,7 +89,7 @@ mod tests {
             *count += 1;
             Ok(TestResults { tests: [(test.clone(), TestResult::new(class, ""))].into(), ..TestResults::default() })
         };
-        let suspect = TestEvidence { test: test.clone(), class: TestClass::Assertion, excerpt: String::new() };
+        let suspect = TestEvidence::new(&test, TestClass::Assertion, "");
         run_again(vec![suspect], run).unwrap()[0].1.is_broken()
     }
 

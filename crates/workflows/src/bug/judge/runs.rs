@@ -1,9 +1,11 @@
 //! Builds the version of the code that each check needs, and runs the tests on it.
 
+use std::collections::BTreeMap;
+
 use bugjury_core::error::Result;
 use bugjury_core::git::{Edits, merge_edits};
 use bugjury_engine::journal::AuthoredFiles;
-use bugjury_testrun::{TestClass, TestExecutor, TestId, Visibility, layout, source};
+use bugjury_testrun::{TestClass, TestExecutor, TestId, TestResult, Visibility, layout, source};
 
 use super::evidence::{Sham, ShamResult, TestEvidence};
 use crate::reproduce;
@@ -14,6 +16,8 @@ pub struct Judge<'a> {
     pub frozen: Edits,
     /// The tests of the Expected statements, which failed before the fix.
     pub expected: Vec<TestId>,
+    /// For each of `expected` that shows the bug by a crash, that crash.
+    pub crashes: BTreeMap<TestId, String>,
     /// The tests of the Unchanged statements, which must keep passing.
     pub unchanged: Vec<TestId>,
     pub fix: Edits,
@@ -31,10 +35,24 @@ impl Judge<'_> {
 
     pub(super) fn run(&self, edits: &Edits, tests: &[TestId]) -> Result<Vec<TestEvidence>> {
         let run = |test: &TestId| {
-            let result = self.executor.run_test(&self.with_frozen_tests(edits), test, Visibility::Open)?;
-            Ok(TestEvidence { test: test.clone(), class: result.class, excerpt: result.excerpt })
+            let result = self.executor.run_test(&self.with_frozen_tests(edits), test, Visibility::Open)?.result();
+            self.require_setup(edits, test, &result, Visibility::Open)?;
+            let is_same_crash = self.crashes.get(test).map(|crash| result.crash.as_ref() == Some(crash));
+            Ok(TestEvidence { is_same_crash, ..TestEvidence::new(test, result.class, result.excerpt) })
         };
         tests.iter().map(run).collect()
+    }
+
+    /// Fails with `BUG-SETUP` if the sandbox or the set-up made a test fail. That leaves the attempt to be judged again.
+    pub(super) fn require_setup(
+        &self,
+        edits: &Edits,
+        test: &TestId,
+        result: &TestResult,
+        visibility: Visibility,
+    ) -> Result<()> {
+        let edits = self.with_frozen_tests(edits);
+        self.executor.setup_fault((&edits, &self.fix), test, result, visibility)?.map_or(Ok(()), Err)
     }
 
     /// Runs the reproductions with the fix applied.
@@ -62,10 +80,9 @@ impl Judge<'_> {
     /// could share a name with a sealed test or alter its helpers.
     pub fn variant(&self, statement: &str, sealed: &AuthoredFiles) -> Result<TestClass> {
         let Some(test) = reproduce::test_for(sealed, statement) else { return Ok(TestClass::NothingCollected) };
-        Ok(self
-            .executor
-            .run_test(&merge_edits([&self.frozen, &self.split_fix()?.0, &sealed.edits]), &test, Visibility::Sealed)?
-            .class)
+        let edits = merge_edits([&self.split_fix()?.0, &sealed.edits]);
+        let result = self.executor.run_test(&self.with_frozen_tests(&edits), &test, Visibility::Sealed)?.result();
+        self.require_setup(&edits, &test, &result, Visibility::Sealed).map(|()| result.class)
     }
 
     /// Checks whether the sealed variant catches a sham fix. `self.fix` is the sham, and `reproduction` is the visible

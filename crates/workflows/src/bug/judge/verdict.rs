@@ -183,7 +183,7 @@ fn red_green(runs: &[TestEvidence]) -> JudgeCheck {
 
 fn revert(runs: &[TestEvidence]) -> JudgeCheck {
     let tests = runs.iter().map(|ran| &ran.test);
-    if runs.iter().any(|ran| ran.class == TestClass::Assertion) {
+    if runs.iter().any(TestEvidence::shows_the_bug) {
         return check(CheckStatus::Passed, "Without the source changes, the bug is back.", tests, Vec::new());
     }
     check(
@@ -296,7 +296,7 @@ mod tests {
 
     fn runs(usual: TestClass) -> impl Strategy<Value = Vec<TestEvidence>> {
         vec(
-            class(usual).prop_map(|class| TestEvidence { test: TestId::new("t", "a"), class, excerpt: String::new() }),
+            class(usual).prop_map(|class| TestEvidence::new(&TestId::new("t", "a"), class, "")),
             0..3,
         )
     }
