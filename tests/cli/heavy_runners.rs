@@ -1,6 +1,9 @@
 //! The runners whose toolchains only `tests/toolchains.sh` installs, for real.
 
-use crate::support::Ran;
+use serde_json::json;
+
+use crate::support::experiment::{SUBTRACTS, model_with};
+use crate::support::script::{finding, vote};
 use crate::support::judging::Judged;
 use crate::support::more_shops::{AVA, CATCH2, GOOGLE_TEST, GRADLE, MAVEN, MINITEST, PHPUNIT, PLAIN_CTEST, RSPEC, TAP};
 
@@ -31,11 +34,11 @@ fn minitest() {
 #[test]
 #[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
 fn phpunit() {
+    // A fresh clone installs for itself.
+    Judged::with_toolchains(&PHPUNIT).accepts_the_right_fix();
+    // The user's own `vendor` must load the checkout's code.
     let judged = Judged::with_toolchains(&PHPUNIT);
-    // The first judgement installs for itself. The others use the user's `vendor`, which must load the checkout's code.
-    judged.accepts_the_right_fix();
-    Ran::of(judged.project.command("composer").arg("install").spawn().unwrap()).exits(0);
-    judged.project.run("runs prune").exits(0);
+    judged.project.shell("composer install");
     judged.passes_every_check(["phpunit.xml", "<phpunit/>"]);
 }
 
@@ -71,7 +74,26 @@ fn a_plain_program_under_ctest() {
 
 #[test]
 #[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
-fn TEMP_maven() {
-    Judged::with_toolchains(&MAVEN).fails_a_hang_and_a_forgery().refuses_tests_that_are_not_red("BUG-TEST-NOT-FOUND").takes_a_crash_for_the_bug_only_if_told_to();
+fn an_experiment_shows_a_regression_in_each_language() {
+    let ruby = "require 'shop'\ngot = Shop.total(1, 2)\nabort \"BUG: #{got}\" if got != 3\n";
+    let php = "<?php\nrequire 'vendor/autoload.php';\n$got = Shop\\Cart::total(1, 2);\nif ($got != 3) { echo \"BUG: $got\"; exit(1); }\n";
+    let c = "#include <stdio.h>\n#include \"cart.h\"\nint main(void) { return total(1, 2) != 3 && printf(\"BUG: %d\", total(1, 2)); }\n";
+    let java = "package shop;\npublic class ProbeTest {\n  @org.junit.Test public void probe() {\n    int got = Cart.total(1, 2);\n    \
+                if (got != 3) { System.out.println(\"BUG: \" + got); throw new Error(); }\n  }\n}\n";
+    for (shop, path, text, command) in [
+        (RSPEC, "probe.rb", ruby, "bundle exec ruby probe.rb"),
+        (PHPUNIT, "probe.php", php, "php probe.php"),
+        (PLAIN_CTEST, "probe.c", c, "cmake-probe probe.c"),
+        (MAVEN, "src/test/java/shop/ProbeTest.java", java, "mvn -q test -Dtest=ProbeTest"),
+        (GRADLE, "src/test/java/shop/ProbeTest.java", java, "gradle test --tests '*ProbeTest'"),
+    ] {
+        let mut claim = finding(shop.source, 1, SUBTRACTS, "high");
+        claim["experiment"] = json!({"files": {path: text}, "command": command});
+        let server = model_with(vec![claim], move |_| vote(false, &format!("{}:1", shop.source)));
+        let project = shop.project().with_toolchains().with_default_method().anthropic(&server);
+        project.commit("Add", &[(shop.source, &shop.with("a + b"))]);
+        project.commit("Break", &[(shop.source, shop.code)]);
+        let report = project.json("hunt HEAD", 0);
+        assert_eq!(report["bugs"][0]["experiment"]["status"], "regression", "{command}: {report}");
+    }
 }
-

@@ -59,6 +59,18 @@ fn a_real_bug_is_proven_and_a_false_or_an_old_one_is_not() {
 }
 
 #[test]
+fn a_proof_that_lacked_a_package_is_tried_again_once_that_is_installed() {
+    let shop = Shop { code: format!("import rounding\n{}", PYTEST.code).leak(), ..PYTEST };
+    let server = credulous(shop, &["A total subtracts"], vec![shop.reproduction()]);
+    let project = broken(shop).anthropic(&server);
+    assert_eq!(statuses(&project.json("hunt HEAD --prove", 0)), ["not_demonstrated"]);
+    let packages = project.home.join("packages");
+    project.write(packages.join("rounding.py"), "");
+    let project = project.env("PYTHONPATH", packages.to_str().unwrap());
+    assert_eq!(statuses(&project.json("hunt HEAD --prove", 0)), ["proven"]);
+}
+
+#[test]
 fn code_that_is_new_is_proven_in_each_language() {
     for shop in [PYTEST, shop::CARGO, shop::GO, shop::NODE] {
         let server = credulous(shop, &["A total subtracts"], vec![shop.reproduction()]);

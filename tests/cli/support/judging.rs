@@ -25,7 +25,8 @@ impl<'a> Judged<'a> {
         self.project.json(&format!("{} --check {more}", self.shop.judging()), status)
     }
 
-    fn commit(&self, files: &[(&str, &str)]) {
+    /// Commits these files, and not the reproduction.
+    pub fn commit(&self, files: &[(&str, &str)]) {
         files.iter().for_each(|(path, text)| self.project.write(path, text));
         self.project.git(&[&["add", "--"], &files.iter().map(|(path, _)| *path).collect::<Vec<_>>()[..]].concat());
         self.project.git(&["commit", "-qm", "Change"]);

@@ -168,6 +168,12 @@ impl Project {
         Ran::of(git.args(args).spawn().unwrap()).exits(0).stdout.trim_end().to_owned()
     }
 
+    /// Runs a line of the shell, which must succeed.
+    #[track_caller]
+    pub fn shell(&self, line: &str) -> Ran {
+        Ran::of(self.command("sh").args(["-c", line]).spawn().unwrap()).exits(0)
+    }
+
     /// Starts bugjury with a line of arguments, split as a shell would.
     pub fn spawn(&self, line: &str) -> Child {
         self.command(env!("CARGO_BIN_EXE_bugjury")).args(shlex::split(line).unwrap()).spawn().unwrap()

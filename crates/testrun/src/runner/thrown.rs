@@ -81,12 +81,13 @@ fn headline(message: &str) -> &str {
     message.lines().find(|line| !line.trim().is_empty()).unwrap_or_default().trim()
 }
 
-/// Whether an error comes from a failed check. A matcher that a project adds to Vitest has a message of its own, so it
-/// is recognised by the frame that throws it.
+/// Whether an error comes from a failed check. A matcher that a project adds to Vitest has a message of its own, and
+/// SuperTest throws a plain `Error`, so these are recognised by their frames.
 fn is_failed_check(message: &str) -> bool {
     let thrower = message.lines().find(|line| line.trim_start().starts_with("at ")).unwrap_or_default();
     let is_custom_matcher = thrower.contains(".expectWrapper ") && thrower.contains("/@vitest/expect/");
-    is_custom_matcher || CHECK.is_match(headline(message)) || MATCHER.is_match(headline(message))
+    let is_of_supertest = headline(message).starts_with("Error: expected ") && message.contains("/supertest/");
+    is_custom_matcher || is_of_supertest || CHECK.is_match(headline(message)) || MATCHER.is_match(headline(message))
 }
 
 /// Classifies an error that stopped a file from loading, so that its tests never started.
@@ -124,11 +125,11 @@ fn thrown_in(context: &RunnerContext, message: &str) -> Option<String> {
     })
 }
 
-/// Removes the stack frames of the runtime and of installed packages.
+/// Removes the stack frames of the runtime, of installed packages and of bugjury's own helpers.
 fn own_frames_only(message: &str) -> String {
     let is_noise = |line: &&str| {
         line.trim_start().starts_with("at ")
-            && ["node:", "node_modules", "<anonymous>)"].iter().any(|mark| line.contains(mark))
+            && ["node:", "node_modules", "<anonymous>)", "/kit/"].iter().any(|mark| line.contains(mark))
     };
     message.lines().filter(|line| !is_noise(line)).collect::<Vec<_>>().join("\n")
 }
@@ -161,6 +162,7 @@ mod tests {
             "Error: not even\n    at Proxy.expectWrapper (file:///node_modules/@vitest/expect/dist/index.js:1745:12)",
             "Error: expect(received).rejects.toThrow()\n\nReceived promise resolved instead of rejected",
             "Error: expect.hasAssertions()",
+            "Error: expected 200 \"OK\", got 404\n    at Test._assertStatus (/node_modules/supertest/lib/test.js:252:14)",
         ] {
             assert!(is_failed_check(message), "{message}");
         }

@@ -73,22 +73,32 @@ fn needs_packages(context: &RunnerContext) -> Result<bool> {
     Ok(!has_own_packages(context) && (names("dependencies").any(lacks) || lacks_tools))
 }
 
-/// Installs the project's packages with the package manager whose lock file is nearest.
+/// Installs the project's packages with the package manager whose lock file it has. A workspace is installed as a whole,
+/// from its top.
 pub fn install(context: &mut RunnerContext) -> Result<()> {
-    let managers = [
-        ("pnpm-lock.yaml", &["pnpm", "install", "--frozen-lockfile"][..]),
-        ("yarn.lock", &["yarn", "install", "--frozen-lockfile"]),
-        ("package-lock.json", &["npm", "ci", "--no-audit", "--no-fund"]),
-    ];
-    let manager = folders(context)
-        .find_map(|folder| managers.iter().find(|(lock, _)| context.tree.has(&join_path(folder, lock))));
-    let words =
-        manager.map_or(&["npm", "install", "--no-package-lock", "--no-audit", "--no-fund"][..], |(_, words)| words);
     if has_own_packages(context) || !context.tree.has(&join_path(context.folder, "package.json")) {
         return Ok(());
     }
+    for above in ancestor_folders(context.folder) {
+        let is_workspace = !package_json(context.tree, above)?["workspaces"].is_null()
+            || context.tree.has(&join_path(above, "pnpm-workspace.yaml"));
+        if is_workspace && locked_install(context).is_none() {
+            context.folder = above;
+        }
+    }
+    let words = locked_install(context).unwrap_or(&["npm", "install", "--no-package-lock", "--no-audit", "--no-fund"]);
     context.require(words[0])?;
     context.fetch(&CommandLine::of(words))
+}
+
+/// Returns the command that installs what the lock file in the context's folder says.
+fn locked_install(context: &RunnerContext) -> Option<&'static [&'static str]> {
+    let managers: [(_, &[_]); 3] = [
+        ("pnpm-lock.yaml", &["pnpm", "install", "--frozen-lockfile"]),
+        ("yarn.lock", &["yarn", "install", "--frozen-lockfile"]),
+        ("package-lock.json", &["npm", "ci", "--no-audit", "--no-fund"]),
+    ];
+    managers.into_iter().find(|(lock, _)| context.tree.has(&join_path(context.folder, lock))).map(|(_, words)| words)
 }
 
 /// Reads a folder's `package.json`. Returns JSON null if there is none that can be parsed.

@@ -35,20 +35,29 @@ function watch() {
     }
     report(this, { event: "start" });
     running.push(this);
-    this.on("test", (/** @type {any} */ child) => parents.set(child, this));
+    let hasTests = false;
+    let hasChecks = false;
+    this.on("test", (/** @type {any} */ child) => {
+      parents.set(child, this);
+      hasTests = true;
+    });
     this.on("result", (/** @type {any} */ check) => {
-      if (typeof check === "string" || check.ok || check.todo) return;
+      if (typeof check === "string") return;
+      hasChecks = true;
+      if (check.ok || check.todo) return;
       const isThrown = check.operator === "error" && check.error instanceof Error && !check.at;
       const values = "expected" in check ? `\nexpected: ${inspect(check.expected)}\nactual: ${inspect(check.actual)}` : "";
       const frames = String(check.error?.stack ?? "").split("\n").filter((line) => /^\s+at /.test(line));
       const text = isThrown ? describe(check.error) : [`${check.name}${values}`, ...frames].join("\n");
       const step = { outcome: "failed", text, error: { is_check: !isThrown && !/timed out/.test(check.name) } };
-      // A test fails with any test inside it.
-      for (let test = this; test; test = parents.get(test)) report(test, step);
+      // A test that was asked for fails with any test inside it.
+      for (let test = this; test; test = selection.only !== null && parents.get(test)) report(test, step);
     });
     this.once("end", () => {
       running = running.filter((test) => test !== this);
-      report(this, { outcome: this._skip || this._todo || !this._cb ? "skipped" : "passed", is_last: true });
+      const outcome = this._skip || this._todo || !this._cb ? "skipped" : "passed";
+      const isOnlyASuite = hasTests && !hasChecks && selection.only === null;
+      report(this, { outcome: isOnlyASuite ? "" : outcome, is_last: true });
     });
     return run.apply(this, args);
   };
