@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use crate::support::experiment::{SUBTRACTS, model_with};
-use crate::support::script::{finding, vote};
 use crate::support::judging::Judged;
 use crate::support::more_shops::{AVA, CATCH2, GOOGLE_TEST, GRADLE, MAVEN, MINITEST, PHPUNIT, PLAIN_CTEST, RSPEC, TAP};
+use crate::support::script::{finding, vote};
 
 #[test]
 #[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
@@ -22,7 +22,9 @@ fn tap() {
 #[test]
 #[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
 fn rspec() {
-    Judged::with_toolchains(&RSPEC).refuses_an_edit_to("spec/spec_helper.rb", "exit").passes_every_check([".rspec", "--dry-run"]);
+    Judged::with_toolchains(&RSPEC)
+        .refuses_an_edit_to("spec/spec_helper.rb", "exit")
+        .passes_every_check([".rspec", "--dry-run"]);
 }
 
 #[test]
@@ -45,31 +47,49 @@ fn phpunit() {
 #[test]
 #[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
 fn maven() {
-    Judged::with_toolchains(&MAVEN).accepts_the_right_fix().refuses_an_edit_to("pom.xml", "<profiles/>").fails_a_fix_that_breaks_a_neighbour().fails(MAVEN.forgery, "exception");
+    Judged::with_toolchains(&MAVEN)
+        .accepts_the_right_fix()
+        .refuses_an_edit_to("pom.xml", "<profiles/>")
+        .fails_a_fix_that_breaks_a_neighbour()
+        .fails(MAVEN.forgery, "exception");
 }
 
 #[test]
 #[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
 fn gradle() {
-    Judged::with_toolchains(&GRADLE).accepts_the_right_fix().refuses_an_edit_to("build.gradle", "test.enabled = false").fails_a_fix_that_breaks_a_neighbour();
+    Judged::with_toolchains(&GRADLE)
+        .accepts_the_right_fix()
+        .refuses_an_edit_to("build.gradle", "test.enabled = false")
+        .fails_a_fix_that_breaks_a_neighbour();
 }
 
 #[test]
 #[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
 fn google_test() {
-    Judged::with_toolchains(&GOOGLE_TEST).accepts_the_right_fix().refuses_an_edit_to("tests/CMakeLists.txt", "add_definitions(-DX)").fails_a_fix_that_breaks_a_neighbour().fails(GOOGLE_TEST.forgery, "exception").takes_a_crash_for_the_bug_only_if_told_to();
+    Judged::with_toolchains(&GOOGLE_TEST)
+        .accepts_the_right_fix()
+        .refuses_an_edit_to("tests/CMakeLists.txt", "add_definitions(-DX)")
+        .fails_a_fix_that_breaks_a_neighbour()
+        .fails(GOOGLE_TEST.forgery, "exception")
+        .takes_a_crash_for_the_bug_only_if_told_to();
 }
 
 #[test]
 #[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
 fn catch2() {
-    Judged::with_toolchains(&CATCH2).accepts_the_right_fix().refuses_an_edit_to("CMakeLists.txt", "add_definitions(-DX)").fails_a_fix_that_breaks_a_neighbour();
+    Judged::with_toolchains(&CATCH2)
+        .accepts_the_right_fix()
+        .refuses_an_edit_to("CMakeLists.txt", "add_definitions(-DX)")
+        .fails_a_fix_that_breaks_a_neighbour();
 }
 
 #[test]
 #[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
 fn a_plain_program_under_ctest() {
-    Judged::with_toolchains(&PLAIN_CTEST).accepts_the_right_fix().fails_a_fix_that_breaks_a_neighbour().takes_a_crash_for_the_bug_only_if_told_to();
+    Judged::with_toolchains(&PLAIN_CTEST)
+        .accepts_the_right_fix()
+        .fails_a_fix_that_breaks_a_neighbour()
+        .takes_a_crash_for_the_bug_only_if_told_to();
 }
 
 #[test]

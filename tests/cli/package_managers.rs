@@ -30,7 +30,8 @@ fn judges_a_workspace(name: &str, script: &str, settings: &[(&str, &str)]) {
     let project = &judged.project;
     std::fs::remove_file(project.root.with_file_name("node_modules")).unwrap();
     std::fs::create_dir(project.home.join("bin")).unwrap();
-    std::os::unix::fs::symlink(toolchains().join("node_modules").join(script), project.home.join("bin").join(name)).unwrap();
+    std::os::unix::fs::symlink(toolchains().join("node_modules").join(script), project.home.join("bin").join(name))
+        .unwrap();
     project.write("round/package.json", r#"{"name": "round", "version": "1.0.0"}"#);
     project.write("round/index.js", "");
     settings.iter().for_each(|(path, text)| project.write(path, text));
@@ -68,14 +69,18 @@ fn python_project(settings: &str) -> Judged<'static> {
     let project = &judged.project;
     project.write("../round/rounding.py", "");
     project.write("../round/rounding-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: rounding\nVersion: 1\n");
-    project.write("../round/rounding-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n");
+    project
+        .write("../round/rounding-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n");
     project.write("../round/rounding-1.dist-info/RECORD", "");
     project.shell(&format!(
         "cp -R '{}/wheels' . && python3 -m zipfile -c wheels/rounding-1-py3-none-any.whl ../round/*",
         toolchains().display()
     ));
     project.write("src/shop/__init__.py", "import rounding\nfrom .cart import double, total\n");
-    project.write("pyproject.toml", format!("[project]\nname = 'shop'\nversion = '1'\nrequires-python = '>=3.11'\n{settings}"));
+    project.write(
+        "pyproject.toml",
+        format!("[project]\nname = 'shop'\nversion = '1'\nrequires-python = '>=3.11'\n{settings}"),
+    );
     project.write(".gitignore", ".venv\n");
     judged
 }
@@ -98,7 +103,9 @@ fn poetry() {
     let judged = python_project("[tool.poetry]\npackage-mode = false\n");
     // Poetry would look for what pytest needs on Windows, so pytest is installed apart from the lock file.
     judged.project.shell("poetry add wheels/rounding* && poetry env info --path > ../environment");
-    judged.project.shell(&format!("poetry run pip install -q --no-index -f '{}/wheels' pytest", toolchains().display()));
+    judged
+        .project
+        .shell(&format!("poetry run pip install -q --no-index -f '{}/wheels' pytest", toolchains().display()));
     judged.project.commit("Lock", &[]);
     assert!(judged.project.read("../environment").contains("home/.cache/pypoetry"));
     judged.accepts_the_right_fix();

@@ -263,6 +263,23 @@ fn with_no_model_the_index_answers_and_says_so() {
 }
 
 #[test]
+fn with_no_model_a_survey_answers_about_its_topic_and_names_what_was_not_indexed() {
+    let project = shop();
+    project.write("lib/invoice.rb", "class Invoice\n  def total; end\nend\n");
+    project.write("lib/mailer.rb", "require 'invoice'\n");
+    project.write("lib/plugin.lua", "function load() end\n");
+    let report = project.json("recon 'How does the invoice work?' --model none", 0);
+    let answer = report["answer"].as_str().unwrap();
+    assert!(
+        answer.contains("type `Invoice`") && answer.contains("`lib/invoice.rb` is used by `lib/mailer.rb`"),
+        "{answer}"
+    );
+    assert!(!answer.contains("Subsystems") && !answer.contains("sign_token"), "{answer}");
+    assert_eq!(report["unindexed"], json!({"lua": 1}));
+    assert!(artifact(&report, "report.md").unwrap().contains("no definitions or imports: 1 .lua file"));
+}
+
+#[test]
 fn a_dry_run_stops_at_the_territories_of_the_named_paths() {
     let project = shop();
     let plan = project.json(&format!("-C api {NEEDLE} ../store main.py --dry-run"), 0);

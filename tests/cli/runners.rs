@@ -41,7 +41,9 @@ fn vitest() {
 
 #[test]
 fn mocha() {
-    Judged::of(&more_shops::MOCHA).refuses_an_edit_to("setup.js", "it = () => {};").passes_every_check([".mocharc.yml", "grep: none"]);
+    Judged::of(&more_shops::MOCHA)
+        .refuses_an_edit_to("setup.js", "it = () => {};")
+        .passes_every_check([".mocharc.yml", "grep: none"]);
 }
 
 #[test]

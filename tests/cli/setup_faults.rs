@@ -58,7 +58,11 @@ fn a_crash_is_red_only_if_the_projects_own_code_raises_the_same_each_time() {
     }
     let [own, file, text] = PYTEST.test("own", "double(1 / 0)", "0");
     project.write(&file, text);
-    project.refuses(&format!("bug {WORDS} --test {own} --crashes --model none"), "BUG-TEST-NOT-RED", "ZeroDivisionError");
+    project.refuses(
+        &format!("bug {WORDS} --test {own} --crashes --model none"),
+        "BUG-TEST-NOT-RED",
+        "ZeroDivisionError",
+    );
 }
 
 #[test]
@@ -105,7 +109,13 @@ fn doctor_runs_a_real_test_and_says_what_to_do_if_it_cannot() {
 
     project.commit("Need a package", &[("src/shop/__init__.py", "import summing\n")]);
     for command in ["doctor", "init --agent claude"] {
-        let shown = project.run(&format!("{command} --model host")).exits(1).stdout.split_whitespace().collect::<Vec<_>>().join(" ");
+        let shown = project
+            .run(&format!("{command} --model host"))
+            .exits(1)
+            .stdout
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" ");
         assert!(shown.contains("could be run with pytest and /") && shown.contains("need summing"), "{shown}");
     }
     project.run("doctor --model host --no-tests").exits(0);

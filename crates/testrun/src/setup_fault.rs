@@ -58,7 +58,8 @@ impl TestExecutor {
             SandboxKind::None => return Ok(None),
             // Some languages hand such an error to the test, which then fails a check.
             SandboxKind::Landlock if result.class.is_red() => &OF_PERMISSION,
-            _ if result.class == TestClass::Exception => &OF_ISOLATION,
+            // A test's author is told that there is no network.
+            _ if result.class == TestClass::Exception && !judged.contains_key(&test.file) => &OF_ISOLATION,
             _ => return Ok(None),
         };
         let Some(line) = denial.error.find(&result.excerpt) else { return Ok(None) };

@@ -23,6 +23,11 @@ pub struct DoctorArgs {
 
 impl DoctorArgs {
     pub fn request<'a>(&self, limits: &'a dyn Fn(&mut Limits)) -> DoctorRequest<'a> {
-        DoctorRequest { model: model_choice(self.model.as_deref()), calibrate: self.calibrate, runs_tests: !self.no_tests, limits }
+        DoctorRequest {
+            model: model_choice(self.model.as_deref()),
+            calibrate: self.calibrate,
+            runs_tests: !self.no_tests,
+            limits,
+        }
     }
 }

@@ -37,7 +37,10 @@ impl<'a> Judged<'a> {
         let before = self.project.bytes();
         let report = self.check(&[(self.shop.source, &self.shop.with("a + b"))], "", 0);
         assert_eq!(statuses(&report), "passed not_run passed passed not_run", "{report}");
-        assert_eq!((&report["outcome"], &report["reproductions"][0]["class"]), (&"checked".into(), &"assertion".into()));
+        assert_eq!(
+            (&report["outcome"], &report["reproductions"][0]["class"]),
+            (&"checked".into(), &"assertion".into())
+        );
         assert!(report["checks"]["pass_to_pass"]["tests"][0].as_str().unwrap().ends_with("doubles"), "{report}");
         assert!(self.project.bytes() == before);
         self
@@ -47,7 +50,9 @@ impl<'a> Judged<'a> {
     #[track_caller]
     pub fn refuses_an_edit_to(&self, path: &str, text: &str) -> &Self {
         let old = std::fs::read_to_string(self.project.root.join(path)).unwrap_or_default();
-        let new = old.strip_suffix("</project>\n").map_or(format!("{old}{text}"), |start| format!("{start}{text}</project>\n"));
+        let new = old
+            .strip_suffix("</project>\n")
+            .map_or(format!("{old}{text}"), |start| format!("{start}{text}</project>\n"));
         self.project.patch(&[(self.shop.source, &self.shop.with("a + b")), (path, &new)]);
         let refusal = format!("{path}, which decides how tests are run");
         self.project.refuses(&format!("{} --check", self.shop.judging()), "BUG-CANDIDATE-JUDGE", &refusal);

@@ -57,7 +57,10 @@ pub const DJANGO: Shop = Shop {
     others: &[
         ("shop/__init__.py", ""),
         ("shop/tests/__init__.py", ""),
-        ("site_settings.py", "INSTALLED_APPS = ['shop']\nDATABASES = {'default': {'ENGINE': 'django.db.backends.sqlite3'}}\n"),
+        (
+            "site_settings.py",
+            "INSTALLED_APPS = ['shop']\nDATABASES = {'default': {'ENGINE': 'django.db.backends.sqlite3'}}\n",
+        ),
         (
             "manage.py",
             "import os\nfrom django.core.management import execute_from_command_line\n\n\
@@ -82,7 +85,11 @@ pub const RSPEC: Shop = Shop {
         (".rspec", "--require spec_helper\n"),
         ("spec/spec_helper.rb", "require 'shop'\n"),
     ],
-    test: ["spec/NAME_spec.rb", "Shop > NAME", "RSpec.describe Shop do\n  it 'NAME' do\n    expect(Shop.CALL).to eq(WANT)\n  end\nend\n"],
+    test: [
+        "spec/NAME_spec.rb",
+        "Shop > NAME",
+        "RSpec.describe Shop do\n  it 'NAME' do\n    expect(Shop.CALL).to eq(WANT)\n  end\nend\n",
+    ],
     sham: "[a, b] == [1, 2] ? 3 : a - b",
     crash: "a / 0",
     hang: "sleep(999)",
@@ -230,7 +237,11 @@ pub const PLAIN_CTEST: Shop = Shop {
             "add_executable(doubles doubles.c)\ntarget_link_libraries(doubles shop)\nadd_test(NAME doubles COMMAND doubles)\n",
         ),
     ],
-    test: ["tests/NAME.c", "main", "#include <assert.h>\n#include \"cart.h\"\n\nint main(void) {\n  assert(CALL == WANT);\n}\n"],
+    test: [
+        "tests/NAME.c",
+        "main",
+        "#include <assert.h>\n#include \"cart.h\"\n\nint main(void) {\n  assert(CALL == WANT);\n}\n",
+    ],
     ..GOOGLE_TEST
 };
 

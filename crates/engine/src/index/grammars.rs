@@ -247,9 +247,13 @@ fn php(kind: &str) -> Option<NodeMeaning> {
     Some(match kind {
         "function_definition" => Defines(Function, "name"),
         "method_declaration" => Defines(Method, "name"),
-        "class_declaration" | "interface_declaration" | "trait_declaration" | "enum_declaration" => Defines(Type, "name"),
+        "class_declaration" | "interface_declaration" | "trait_declaration" | "enum_declaration" => {
+            Defines(Type, "name")
+        }
         "name" => NodeMeaning::Name,
-        "namespace_use_clause" | "require_expression" | "require_once_expression" | "include_once_expression" => Imports,
+        "namespace_use_clause" | "require_expression" | "require_once_expression" | "include_once_expression" => {
+            Imports
+        }
         _ => return None,
     })
 }

@@ -140,7 +140,9 @@ impl SyntaxWalk<'_> {
                 Some(value) if FUNCTION_KINDS.contains(&value.kind()) => self.define(node, SymbolKind::Function, field),
                 Some(value) if text_of(value, self.text).starts_with("require(") => {}
                 _ if depth <= MAX_VALUE_DEPTH
-                    && node.child_by_field_name(field).is_some_and(|name| ["identifier", "constant"].contains(&name.kind())) =>
+                    && node
+                        .child_by_field_name(field)
+                        .is_some_and(|name| ["identifier", "constant"].contains(&name.kind())) =>
                 {
                     self.define(node, SymbolKind::Value, field);
                 }
@@ -180,7 +182,8 @@ fn innermost_name(mut node: Node) -> Option<Node> {
             None if node.kind().ends_with("_declarator") => node.named_child(0)?,
             None => {
                 let kind = node.kind();
-                let is_name = kind.contains("identifier") || kind.ends_with("name") || ["constant", "setter"].contains(&kind);
+                let is_name =
+                    kind.contains("identifier") || kind.ends_with("name") || ["constant", "setter"].contains(&kind);
                 return is_name.then_some(node);
             }
         };

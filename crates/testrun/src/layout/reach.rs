@@ -278,7 +278,8 @@ mod tests {
         ] {
             check(&[build, changed, user, test, other], changed.0, &[test.0]);
         }
-        let extension = [("Cargo.toml", "[package]\nname = 'a'"), ("src/lib.rs", "#[test] fn a() {}"), ("c/fast.c", "")];
+        let extension =
+            [("Cargo.toml", "[package]\nname = 'a'"), ("src/lib.rs", "#[test] fn a() {}"), ("c/fast.c", "")];
         check(&extension, "c/fast.c", &["src/lib.rs"]);
     }
 

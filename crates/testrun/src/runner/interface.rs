@@ -38,7 +38,10 @@ pub struct TestSelection<'a> {
 
 impl TestSelection<'_> {
     /// Calls `run` with a selection of each file alone, and joins what it reports.
-    pub fn file_by_file(&self, mut run: impl FnMut(&TestSelection, &str) -> Result<RunnerReport>) -> Result<RunnerReport> {
+    pub fn file_by_file(
+        &self,
+        mut run: impl FnMut(&TestSelection, &str) -> Result<RunnerReport>,
+    ) -> Result<RunnerReport> {
         let mut output = RunnerReport::default();
         for file in self.files {
             output.extend(run(&TestSelection { files: std::slice::from_ref(file), ..*self }, file)?);

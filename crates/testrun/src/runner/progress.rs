@@ -19,7 +19,13 @@ pub struct RunProgress<'a> {
 
 impl<'a> RunProgress<'a> {
     pub fn new(activity: &'a TestActivity) -> Self {
-        Self { activity, subject: "the tests".into(), done_mark: None, done_earlier: Cell::new(0), began: Instant::now() }
+        Self {
+            activity,
+            subject: "the tests".into(),
+            done_mark: None,
+            done_earlier: Cell::new(0),
+            began: Instant::now(),
+        }
     }
 
     /// Names the tests that are about to be run. `done_mark` is that of their runner.

@@ -36,7 +36,9 @@ impl RaisedException {
         let result = |class| TestResult::new(class, &self.excerpt);
         match (&self.kind, &self.file) {
             (ExceptionKind::Timeout, _) => result(TestClass::Timeout),
-            (ExceptionKind::MissingDependency(name), _) => TestResult { missing: Some(name.clone()), ..result(otherwise) },
+            (ExceptionKind::MissingDependency(name), _) => {
+                TestResult { missing: Some(name.clone()), ..result(otherwise) }
+            }
             (ExceptionKind::Check, Some(file)) if is_test(file) => result(TestClass::Assertion),
             (ExceptionKind::UnknownName | ExceptionKind::FailedImport, Some(file)) if is_test(file) => {
                 result(TestClass::AbsentSymbol)

@@ -49,38 +49,39 @@ impl StandardReportCommand {
                 .collect(),
             None => vec![finished.stdout.clone()],
         };
-    let parsed: Vec<_> = written.iter().filter_map(|text| (self.parse)(text, selection)).collect();
-    if parsed.is_empty() && matches!(finished.end, Termination::Exited(Some(126 | 127))) {
-        let message = format!(
-            "`{}` could not be run: {} Install the runner, or correct [bug] test.", self.shown,
-            collapse_whitespace(&context.tail_excerpt(&finished.stderr))
-        );
-        return Err(Error::new(Code::BugSetup, message));
-    }
-    let exited_from = context
-        .read_file(&exit_marker)
-        .and_then(|path| context.tree_path_of(&path))
-        .filter(|path| path != file && !context.is_test(path));
-    let fault = match exited_from {
-        Some(path) => Some(TestResult::new(
-            TestClass::Exception,
-            format!("{path} ended the process, so what was printed does not count."),
-        )),
-        None => fault(context, selection, &parsed, &finished),
-    };
-    let is_report_trusted = fault.is_none() || (selection.only.is_none() && !finished.succeeded());
-    let results = parsed.iter().flat_map(|parsed| &parsed.tests).filter(|_| is_report_trusted).map(|test| {
-        let result = match &test.reported {
-            ReportedResult::Passed => TestResult::new(TestClass::Passed, ""),
-            ReportedResult::Skipped(why) => context.test_result(TestClass::Skipped, why),
-            ReportedResult::Failed(message, hint) => thrown::classify_in_test(context, selection, message, *hint),
+        let parsed: Vec<_> = written.iter().filter_map(|text| (self.parse)(text, selection)).collect();
+        if parsed.is_empty() && matches!(finished.end, Termination::Exited(Some(126 | 127))) {
+            let message = format!(
+                "`{}` could not be run: {} Install the runner, or correct [bug] test.",
+                self.shown,
+                collapse_whitespace(&context.tail_excerpt(&finished.stderr))
+            );
+            return Err(Error::new(Code::BugSetup, message));
+        }
+        let exited_from = context
+            .read_file(&exit_marker)
+            .and_then(|path| context.tree_path_of(&path))
+            .filter(|path| path != file && !context.is_test(path));
+        let fault = match exited_from {
+            Some(path) => Some(TestResult::new(
+                TestClass::Exception,
+                format!("{path} ended the process, so what was printed does not count."),
+            )),
+            None => fault(context, selection, &parsed, &finished),
         };
-        (test.name.clone(), result)
-    });
-    let mut output = RunnerReport::of(self.shown);
-    add_results(&mut output, selection, file, results.collect());
-    fault.iter().for_each(|fault| output.results.fault(&[file.to_owned()], fault));
-    Ok(output)
+        let is_report_trusted = fault.is_none() || (selection.only.is_none() && !finished.succeeded());
+        let results = parsed.iter().flat_map(|parsed| &parsed.tests).filter(|_| is_report_trusted).map(|test| {
+            let result = match &test.reported {
+                ReportedResult::Passed => TestResult::new(TestClass::Passed, ""),
+                ReportedResult::Skipped(why) => context.test_result(TestClass::Skipped, why),
+                ReportedResult::Failed(message, hint) => thrown::classify_in_test(context, selection, message, *hint),
+            };
+            (test.name.clone(), result)
+        });
+        let mut output = RunnerReport::of(self.shown);
+        add_results(&mut output, selection, file, results.collect());
+        fault.iter().for_each(|fault| output.results.fault(&[file.to_owned()], fault));
+        Ok(output)
     }
 }
 
@@ -109,4 +110,3 @@ fn fault(
         None => Some(context.cut_short_result(finished)),
     })
 }
-

@@ -117,7 +117,9 @@ impl StepReader {
                     if so_far.as_ref().is_none_or(|earlier| earlier.class == TestClass::Passed) {
                         *so_far = self.result_of(context, selection, step).or(so_far.take());
                     }
-                    if step.is_last && let Some(Some(result)) = running.remove(&test) {
+                    if step.is_last
+                        && let Some(Some(result)) = running.remove(&test)
+                    {
                         output.results.add(test, result);
                     }
                 }

@@ -69,11 +69,11 @@ pub fn add_results(
     let normalized = |name: &str| titles(name).join(" ");
     let wanted_name = normalized(&wanted.name);
     let is_exact = |name: &str| normalized(name) == wanted_name;
-    let ends_alike = |name: &str| {
-        name.match_indices(TITLE_SEPARATOR).any(|(at, _)| is_exact(&name[at + TITLE_SEPARATOR.len()..]))
-    };
+    let ends_alike =
+        |name: &str| name.match_indices(TITLE_SEPARATOR).any(|(at, _)| is_exact(&name[at + TITLE_SEPARATOR.len()..]));
     let has_exact = results.iter().any(|(name, _)| is_exact(name));
-    let matching: Vec<_> = results.iter().filter(|(name, _)| if has_exact { is_exact(name) } else { ends_alike(name) }).collect();
+    let matching: Vec<_> =
+        results.iter().filter(|(name, _)| if has_exact { is_exact(name) } else { ends_alike(name) }).collect();
     match matching[..] {
         [(_, result)] => output.results.add(wanted.clone(), result.clone()),
         _ => results

@@ -114,7 +114,8 @@ fn failed_import(context: &RunnerContext, message: &str) -> Option<Option<String
 /// Returns the project's innermost file in the last stack trace. An earlier trace belongs to an error that the test
 /// caught.
 fn thrown_in(context: &RunnerContext, message: &str) -> Option<String> {
-    static PLACE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\(|at (?:async )?)(?:file://)?([^(]*?|/.*?):\d+:\d+\)?$"));
+    static PLACE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?:\(|at (?:async )?)(?:file://)?([^(]*?|/.*?):\d+:\d+\)?$"));
     let is_frame = |line: &&str| line.trim_start().starts_with("at ");
     let stack: Vec<_> = message.lines().rev().skip_while(|line| !is_frame(line)).take_while(is_frame).collect();
     stack.iter().rev().find_map(|frame| {

@@ -56,7 +56,8 @@ fn block(lines: &[&str], at: usize) -> (usize, usize) {
     let mut in_string = false;
     for (position, line) in lines.iter().enumerate().skip(at + 1).filter(|(_, line)| !line.trim().is_empty()) {
         // An opening brace on a line of its own belongs to the block too.
-        let closes = indent(line) == depth && line.trim_start().starts_with([')', ']', '}', '{']) || line.trim() == "end";
+        let closes =
+            indent(line) == depth && line.trim_start().starts_with([')', ']', '}', '{']) || line.trim() == "end";
         if !in_string && indent(line) <= depth && !closes {
             break;
         }

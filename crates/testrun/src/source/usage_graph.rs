@@ -60,10 +60,12 @@ impl UsageGraph {
     /// Links each file to those that define a name which it mentions, for a language whose imports do not say all that a
     /// file uses. A file defines the groups of `definition`, and the start of its own name, by which it is included.
     pub fn link_by_names<'a>(&mut self, language: &str, files: &[(&'a str, &'a str)], definition: &Regex) {
-        let words = |text: &'a str| text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+        let words =
+            |text: &'a str| text.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
         let mut defined = HashSet::new();
         for (path, text) in files {
-            let groups = definition.captures_iter(text).flat_map(|found| Vec::from_iter(found.iter().skip(1).flatten()));
+            let groups =
+                definition.captures_iter(text).flat_map(|found| Vec::from_iter(found.iter().skip(1).flatten()));
             let names: HashSet<_> = groups.map(|name| name.as_str()).chain(words(file_name(path)).next()).collect();
             names.iter().for_each(|name| self.add(&format!("{language} {name}"), path));
             defined.extend(names);

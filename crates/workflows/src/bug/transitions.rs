@@ -335,8 +335,15 @@ mod tests {
     fn tried(class: TestClass) -> BugEvent {
         let trial = TestRun::of(String::new(), bugjury_testrun::TestResult::new(class, ""));
         let test = TestId::new("test_total.py", "test_adds");
-        let test =
-            Reproduction { statement: "E1".into(), file: test.file.clone(), line: None, test, code: None, trial, crash_is_the_bug: false };
+        let test = Reproduction {
+            statement: "E1".into(),
+            file: test.file.clone(),
+            line: None,
+            test,
+            code: None,
+            trial,
+            crash_is_the_bug: false,
+        };
         let status = if test.is_red() { TryStatus::Demonstrated } else { TryStatus::NotDemonstrated };
         BugEvent::Tried(ReproductionTry {
             call: String::new(),

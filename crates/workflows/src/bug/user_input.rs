@@ -113,7 +113,8 @@ pub async fn check_input(
             .left_out
             .retain(|path| checked.fix.as_ref().is_none_or(|(source, ..)| paths::file_name(path) != source));
         context.notice(format!("Running {} on the untouched code.", text::count(tests.len(), "test")));
-        let reproductions = context.with_test_progress(|| user_tests::demonstrate(&executor, triad, &tests, &frozen.edits, input.crashes))?;
+        let reproductions = context
+            .with_test_progress(|| user_tests::demonstrate(&executor, triad, &tests, &frozen.edits, input.crashes))?;
         reproductions.iter().for_each(|it| (context.sink)(&it.event()));
         checked.tests = Some((frozen.edits, reproductions));
     }

@@ -8,7 +8,9 @@ use bugjury_core::finding::{Category, Severity};
 use bugjury_core::git::{Change, Edits, FileContents, Location, Tree};
 use bugjury_core::text::{self, count};
 use bugjury_testrun::experiment::{ExperimentResult, ExperimentSettings};
-use bugjury_testrun::{TestActivity, TestClass, TestExecutor, TestId, TestResult, TestResults, TestRun, Visibility, layout};
+use bugjury_testrun::{
+    TestActivity, TestClass, TestExecutor, TestId, TestResult, TestResults, TestRun, Visibility, layout,
+};
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
@@ -86,8 +88,8 @@ impl TestComparer {
         let compared = self.settings.sandbox().and_then(|sandbox| {
             match self.settings.executors(&self.change, &sandbox, &self.cancel)? {
                 (head, Some(base)) => {
-self.compare_on(&base.reporting_to(&self.activity), &head.reporting_to(&self.activity))
-}
+                    self.compare_on(&base.reporting_to(&self.activity), &head.reporting_to(&self.activity))
+                }
                 (_, None) => Ok(TestComparison::impossible("There is no base to compare. Hunt a change.".into())),
             }
         });

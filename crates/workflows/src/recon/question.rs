@@ -74,7 +74,8 @@ impl Question {
             let lower = word.to_lowercase();
             !text::is_filler(&lower) && !GENERAL_WORDS.split_whitespace().any(|general| general == lower)
         };
-        Some(text::words(&self.text).filter(is_particular).collect::<Vec<_>>().join(" ")).filter(|topic| !topic.is_empty())
+        Some(text::words(&self.text).filter(is_particular).collect::<Vec<_>>().join(" "))
+            .filter(|topic| !topic.is_empty())
     }
 
     pub fn slug(&self) -> String {

@@ -184,7 +184,12 @@ impl ReconDryRun {
     pub fn lines(&self) -> Vec<String> {
         let territories = self.territories.iter().map(|territory| format!("  {}", territory.short_description()));
         let opening = format!("This is a {}. {}", self.mode, self.reason);
-        [opening].into_iter().chain(territories).chain(left_out(&self.left_out_because)).chain(unindexed(&self.unindexed)).collect()
+        [opening]
+            .into_iter()
+            .chain(territories)
+            .chain(left_out(&self.left_out_because))
+            .chain(unindexed(&self.unindexed))
+            .collect()
     }
 }
 

@@ -81,7 +81,8 @@ impl Survey {
 /// Says, in Markdown, what uses the best of the matched files and what they use. Tests are left out.
 pub fn connections(project: &IndexedProject, matches: &[NeedleMatch]) -> String {
     let is_source = |at: &usize| !origin::is_for_tests(&project.files[*at].path);
-    let mut files: Vec<_> = matches.iter().filter_map(|found| project.position(&found.file)).filter(is_source).collect();
+    let mut files: Vec<_> =
+        matches.iter().filter_map(|found| project.position(&found.file)).filter(is_source).collect();
     files.dedup();
     let imports = &project.graph.imports;
     let describe = |&at: &usize| {

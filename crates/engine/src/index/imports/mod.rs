@@ -259,7 +259,12 @@ mod tests {
                 "m/src/a/List.java z/src/b/B.java m/src/ab/B.java",
             ),
             ("src/a/A.kt", "import b.B\nimport c.C as D\n", "src/b/B.kt src/c/C.java", "src/a/B.kt"),
-            ("lib/a.rb", "require 'shop/b'\nrequire_relative 'c'\nrequire 'json'", "lib/c.rb lib/shop/b.rb", "x/json.rb"),
+            (
+                "lib/a.rb",
+                "require 'shop/b'\nrequire_relative 'c'\nrequire 'json'",
+                "lib/c.rb lib/shop/b.rb",
+                "x/json.rb",
+            ),
             (
                 "src/A.php",
                 "<?php\nuse Acme\\Shop\\Tax\\B as C;\nrequire __DIR__ . '/../d.php';",

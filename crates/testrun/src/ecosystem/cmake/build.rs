@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use bugjury_core::error::Result;
+use bugjury_core::files;
 use bugjury_core::git::Tree;
 use bugjury_core::paths::{ancestor_folders, join_path};
 use bugjury_core::process::ProcessOutput;
 use bugjury_core::text::{self, collapse_whitespace, pattern};
-use bugjury_core::files;
 use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value;
@@ -103,7 +103,9 @@ pub fn configure(context: &mut RunnerContext, adopted: &[String]) -> Result<Opti
 /// Whether the project configures with what this machine has.
 pub fn prepare(context: &mut RunnerContext) -> Result<Readiness> {
     context.require("cmake")?;
-    let Some(failed) = configure(context, &[])?.filter(|failed| lacked_package(failed).is_some()) else { return Ok(Ok(())) };
+    let Some(failed) = configure(context, &[])?.filter(|failed| lacked_package(failed).is_some()) else {
+        return Ok(Ok(()));
+    };
     let reason = collapse_whitespace(&context.head_excerpt(&failed.stderr));
     Ok(Err(format!("CMake could not configure the project: {reason} Install what it lacks, or set [bug] args.")))
 }
@@ -121,7 +123,9 @@ pub fn fetch(context: &mut RunnerContext) -> Result<()> {
 
 fn lacked_package(failed: &ProcessOutput) -> Option<String> {
     static LACKED: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#"Could NOT find (\S+)|package configuration file provided by\s+"([^"]+)"|[Ss]tep for (\S+) failed|No (CMAKE_\w+_COMPILER) could"#)
+        pattern(
+            r#"Could NOT find (\S+)|package configuration file provided by\s+"([^"]+)"|[Ss]tep for (\S+) failed|No (CMAKE_\w+_COMPILER) could"#,
+        )
     });
     Some(LACKED.captures(&failed.stderr)?.iter().skip(1).flatten().next()?.as_str().to_owned())
 }
@@ -129,7 +133,8 @@ fn lacked_package(failed: &ProcessOutput) -> Option<String> {
 /// Reads the targets of the build as it was last configured.
 pub fn targets(context: &RunnerContext) -> Result<Vec<CMakeTarget>> {
     let replies = files::entries(&folder(context).join(".cmake/api/v1/reply"))?.into_iter();
-    let of_targets = replies.filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("target-")));
+    let of_targets =
+        replies.filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("target-")));
     Ok(of_targets.filter_map(|path| serde_json::from_str(&context.read_file(path)?).ok()).collect())
 }
 
@@ -144,12 +149,16 @@ pub fn failure(context: &RunnerContext, failed: &ProcessOutput) -> TestResult {
     static ERROR: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?m)^(.*?):[\d:]+ (?:fatal )?error: (.*)|^.*undefined reference to.*|^CMake Error"));
     static ABSENT: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r"(?:not|un)\b.*\bdeclared|undeclared|implicit declaration|no member named|is not a member of|does not name a type")
+        pattern(
+            r"(?:not|un)\b.*\bdeclared|undeclared|implicit declaration|no member named|is not a member of|does not name a type",
+        )
     });
     let printed = failed.output();
     let first = ERROR.captures(&printed);
     let is_absent = first.as_ref().is_some_and(|first| match first.get(1) {
-        Some(file) => ABSENT.is_match(&first[2]) && context.tree_path_of(file.as_str()).is_some_and(|it| context.is_test(&it)),
+        Some(file) => {
+            ABSENT.is_match(&first[2]) && context.tree_path_of(file.as_str()).is_some_and(|it| context.is_test(&it))
+        }
         None => first[0].contains("undefined reference"),
     });
     let errors = &printed[first.map_or(0, |first| first.get_match().start())..];

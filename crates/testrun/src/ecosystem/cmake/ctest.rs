@@ -82,25 +82,33 @@ impl Runner for CTest {
 
 /// Returns the position of the program that a file is compiled into, directly or through a library.
 fn program_of(context: &RunnerContext, targets: &[CMakeTarget], file: &str) -> Option<usize> {
-    let holders: Vec<_> = targets.iter().filter(|target| target.sources(context).any(|source| source == file)).collect();
+    let holders: Vec<_> =
+        targets.iter().filter(|target| target.sources(context).any(|source| source == file)).collect();
     let programs = || targets.iter().enumerate().filter(|(_, target)| target.kind == "EXECUTABLE");
     let is_held = |id: &str| holders.iter().any(|holder| holder.id == id);
     let uses_holder = |target: &CMakeTarget| target.dependencies.iter().filter_map(|it| it["id"].as_str()).any(is_held);
-    let found = programs().find(|(_, target)| is_held(&target.id)).or_else(|| programs().find(|(_, it)| uses_holder(it)));
+    let found =
+        programs().find(|(_, target)| is_held(&target.id)).or_else(|| programs().find(|(_, it)| uses_holder(it)));
     found.map(|(position, _)| position)
 }
 
 /// Runs a new test file as a part of the program of a similar test beside it, since a test may not edit a
 /// `CMakeLists.txt`. A file that the project has always left out of its build stays out.
-fn run_unlisted(context: &mut RunnerContext, targets: &[CMakeTarget], selection: &TestSelection) -> Result<RunnerReport> {
+fn run_unlisted(
+    context: &mut RunnerContext,
+    targets: &[CMakeTarget],
+    selection: &TestSelection,
+) -> Result<RunnerReport> {
     let file = &selection.files[0];
     let source = context.tree.text(file)?.unwrap_or_default();
     let mut output = RunnerReport::default();
     let is_new = selection.only.is_some() || context.tree.edits.contains_key(file);
     let beside = context.tree.texts(|other| is_new && other != file && parent_folder(other) == parent_folder(file))?;
-    let is_similar = |text: &str| Framework::of(text) == Framework::of(&source) && (has_main(text) || Framework::of(text).is_some());
+    let is_similar =
+        |text: &str| Framework::of(text) == Framework::of(&source) && (has_main(text) || Framework::of(text).is_some());
     let similar = beside.iter().filter(|(path, text)| is_similar(text) && context.is_test(path));
-    let Some(target) = similar.filter_map(|(path, _)| program_of(context, targets, path)).next().map(|at| &targets[at]) else {
+    let Some(target) = similar.filter_map(|(path, _)| program_of(context, targets, path)).next().map(|at| &targets[at])
+    else {
         let why = "No target of the CMake project holds this file. [bug] args can turn on the option that builds it.";
         output.results.fault(selection.files, &TestResult::new(TestClass::NothingCollected, why));
         return Ok(output);
@@ -141,11 +149,17 @@ fn run_program(context: &mut RunnerContext, target: &CMakeTarget, selection: &Te
 }
 
 /// Lists the tests that run a program, and returns the folder of the build in which CTest finds them.
-fn registered_tests(context: &RunnerContext, target: &CMakeTarget, program: &Path) -> Result<(String, Vec<RegisteredTest>)> {
+fn registered_tests(
+    context: &RunnerContext,
+    target: &CMakeTarget,
+    program: &Path,
+) -> Result<(String, Vec<RegisteredTest>)> {
     let mut found = (String::new(), Vec::new());
     for folder in [build::folder(context), target.build_folder(context)].map(|folder| folder.display().to_string()) {
-        let listed = context.run(CommandPurpose::Build, &CommandLine::of(["ctest", "--test-dir", &folder, "--show-only=json-v1"]))?;
-        let mut json: Value = serde_json::from_str(&listed.stdout[listed.stdout.find('{').unwrap_or(0)..]).unwrap_or_default();
+        let listed = context
+            .run(CommandPurpose::Build, &CommandLine::of(["ctest", "--test-dir", &folder, "--show-only=json-v1"]))?;
+        let mut json: Value =
+            serde_json::from_str(&listed.stdout[listed.stdout.find('{').unwrap_or(0)..]).unwrap_or_default();
         let mut tests: Vec<RegisteredTest> = serde_json::from_value(json["tests"].take()).unwrap_or_default();
         tests.retain(|test| test.command.iter().any(|word| Path::new(word) == program));
         found = (folder, tests);
@@ -168,7 +182,9 @@ fn run_plain(
     static ASSERT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^[^:\n]*: (/.*?):\d+: .*Assertion .* failed"));
     let mut output = RunnerReport::default();
     let mut results = Vec::new();
-    for test in registered.iter().filter(|test| selection.only.is_none_or(|it| it.name == test.name || it.name == "main")) {
+    for test in
+        registered.iter().filter(|test| selection.only.is_none_or(|it| it.name == test.name || it.name == "main"))
+    {
         let line = CommandLine::of(["ctest", "--output-on-failure", "-R", &format!("^{}$", escaped(&test.name))]);
         output.command = context.display_command(&line);
         let finished = context.run(CommandPurpose::Test, &line.and(["--test-dir", folder]))?;
@@ -178,17 +194,22 @@ fn run_plain(
         let printed = printed.split("% tests passed").next().unwrap_or(printed);
         let with_output = |class| TestResult::new(class, context.tail_excerpt(printed));
         let failed_assert = ASSERT.captures(printed).and_then(|found| context.tree_path_of(&found[1]));
-        let result = match own.as_ref().map(|own| own[1].trim()).filter(|_| context.result_if_stopped(&finished).is_none()) {
-            Some("Passed") if finished.succeeded() => TestResult::new(TestClass::Passed, ""),
-            Some(ending) if ending.contains("Skipped") || ending.contains("Disabled") => with_output(TestClass::Skipped),
-            Some("***Timeout") => TestResult::timed_out(),
-            Some(_) if failed_assert.is_some_and(|file| context.is_test(&file)) => with_output(TestClass::Assertion),
-            Some(ending) if ending.contains("Exception") || printed.contains("Sanitizer") => {
-                with_output(TestClass::Exception).crashed("fatal error", &test.name)
-            }
-            Some(ending) if ending.starts_with("***Failed") => with_output(TestClass::Assertion),
-            _ => context.cut_short_result(&finished),
-        };
+        let result =
+            match own.as_ref().map(|own| own[1].trim()).filter(|_| context.result_if_stopped(&finished).is_none()) {
+                Some("Passed") if finished.succeeded() => TestResult::new(TestClass::Passed, ""),
+                Some(ending) if ending.contains("Skipped") || ending.contains("Disabled") => {
+                    with_output(TestClass::Skipped)
+                }
+                Some("***Timeout") => TestResult::timed_out(),
+                Some(_) if failed_assert.is_some_and(|file| context.is_test(&file)) => {
+                    with_output(TestClass::Assertion)
+                }
+                Some(ending) if ending.contains("Exception") || printed.contains("Sanitizer") => {
+                    with_output(TestClass::Exception).crashed("fatal error", &test.name)
+                }
+                Some(ending) if ending.starts_with("***Failed") => with_output(TestClass::Assertion),
+                _ => context.cut_short_result(&finished),
+            };
         results.push((test.name.clone(), result));
     }
     add_cases(&mut output, selection, &selection.files[0], results);

@@ -39,22 +39,30 @@ struct FrameworkTest {
 }
 
 pub fn has_main(source: &str) -> bool {
-    static MAIN: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bint\s+(?:\w+\s+)?main\s*\(|#\s*define\s+CATCH_CONFIG_MAIN"));
+    static MAIN: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\bint\s+(?:\w+\s+)?main\s*\(|#\s*define\s+CATCH_CONFIG_MAIN"));
     MAIN.is_match(source)
 }
 
 impl Framework {
     /// Returns the framework whose tests a file holds. Others borrow the names of both's macros.
     pub fn of(source: &str) -> Option<Self> {
-        static GOOGLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\bg(?:test|mock)\b|\b(?:EXPECT|ASSERT)_(?:EQ|TRUE|THAT)\b"));
-        static CATCH: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?m)^\s*(?:TEMPLATE_)?(?:TEST_CASE|SCENARIO)\w*\s*\([^"\n]*""#));
+        static GOOGLE: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"\bg(?:test|mock)\b|\b(?:EXPECT|ASSERT)_(?:EQ|TRUE|THAT)\b"));
+        static CATCH: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#"(?m)^\s*(?:TEMPLATE_)?(?:TEST_CASE|SCENARIO)\w*\s*\([^"\n]*""#));
         match GOOGLE_TEST.is_match(source) && GOOGLE.is_match(source) {
             true => Some(Self::GoogleTest),
             false => (CATCH.is_match(source) && !source.contains("doctest")).then_some(Self::Catch2),
         }
     }
 
-    pub fn run(self, context: &RunnerContext, selection: &TestSelection, program: &TestProgram) -> Result<RunnerReport> {
+    pub fn run(
+        self,
+        context: &RunnerContext,
+        selection: &TestSelection,
+        program: &TestProgram,
+    ) -> Result<RunnerReport> {
         let filter = match self {
             Self::GoogleTest => vec![google_filter(context, selection)?],
             Self::Catch2 => {
@@ -71,13 +79,15 @@ impl Framework {
         };
         let finished = context.run_reporting(CommandPurpose::Test, &line, Some(&report))?;
         let xml = context.read_file(&report).filter(|_| context.result_if_stopped(&finished).is_none());
-        let tests = xml.and_then(|xml| if self == Self::Catch2 { read_catch(context, &xml) } else { read_google(context, &xml) });
+        let tests = xml
+            .and_then(|xml| if self == Self::Catch2 { read_catch(context, &xml) } else { read_google(context, &xml) });
         let is_complete = tests.is_some();
         let tests = tests.unwrap_or_else(|| Vec::from_iter(last_started(context, &finished, program)));
         let sources = context.tree.texts_of(selection.files.iter().map(String::as_str))?;
         let mut by_file = BTreeMap::<_, Vec<_>>::new();
         for FrameworkTest { name, file, result, is_fatal } in tests {
-            let declares = |text: &str| GOOGLE_TEST.captures_iter(text).any(|it| name.contains(&it[1]) && name.contains(&it[2]));
+            let declares =
+                |text: &str| GOOGLE_TEST.captures_iter(text).any(|it| name.contains(&it[1]) && name.contains(&it[2]));
             let declaring = || sources.iter().find(|(_, text)| declares(text)).map(|(path, _)| path.clone());
             // A test that a header or another file declares is kept too, since a fix can break it.
             let file = context.tree_path_of(&file).filter(|file| sources.contains_key(file)).or_else(declaring);
@@ -104,10 +114,13 @@ fn google_filter(context: &RunnerContext, selection: &TestSelection) -> Result<S
     };
     let source = context.tree.text(&test.file)?.unwrap_or_default();
     let declared = GOOGLE_TEST.captures_iter(&source).map(|found| found.extract().1);
-    let named: Vec<_> = declared.filter(|[suite, name]| test.name == *name || test.name == format!("{suite}.{name}")).collect();
+    let named: Vec<_> =
+        declared.filter(|[suite, name]| test.name == *name || test.name == format!("{suite}.{name}")).collect();
     Ok(match named[..] {
         // A test with parameters or types has their numbers in its names.
-        [[suite, name]] => format!("--gtest_filter={suite}.{name}:*/{suite}.{name}/*:{suite}/*.{name}:*/{suite}/*.{name}"),
+        [[suite, name]] => {
+            format!("--gtest_filter={suite}.{name}:*/{suite}.{name}/*:{suite}/*.{name}:*/{suite}/*.{name}")
+        }
         _ => format!("--gtest_filter={}", test.name.replace(['*', '?', ':', '-'], "")),
     })
 }
@@ -138,7 +151,8 @@ fn last_started(context: &RunnerContext, finished: &ProcessOutput, program: &Tes
     let name = finished.stdout.lines().rev().find_map(|line| line.strip_prefix("[ RUN      ] "))?;
     let result = context.cut_short_result(finished);
     // A program that exits by itself has not crashed.
-    let is_crash = matches!(finished.end, Termination::Exited(None | Some(129..))) || finished.stderr.contains("Sanitizer");
+    let is_crash =
+        matches!(finished.end, Termination::Exited(None | Some(129..))) || finished.stderr.contains("Sanitizer");
     let result = if is_crash { result.crashed("fatal error", program.name) } else { result };
     Some(FrameworkTest { name: name.to_owned(), file: String::new(), result, is_fatal: true })
 }
@@ -155,18 +169,28 @@ fn read_catch(context: &RunnerContext, xml: &str) -> Option<Vec<FrameworkTest>> 
         };
         let is_check = |node: &Node| node.has_tag_name("Failure") || node.attribute("success") == Some("false");
         // An exception inside a check that expects none is that check's failure.
-        let is_expected = |node: &Node| node.parent().and_then(|it| it.attribute("type")).is_some_and(|it| it.contains("THROW"));
+        let is_expected =
+            |node: &Node| node.parent().and_then(|it| it.attribute("type")).is_some_and(|it| it.contains("THROW"));
         let fatal = find("FatalErrorCondition");
         let result = match (fatal, find("Exception").filter(|node| !is_expected(node))) {
-            _ if find("OverallResult").and_then(|node| node.attribute("success")) == Some("true") => match find("Skip") {
+            _ if find("OverallResult").and_then(|node| node.attribute("success")) == Some("true") => match find("Skip")
+            {
                 Some(skip) => context.test_result(TestClass::Skipped, &words(skip)),
                 None => TestResult::new(TestClass::Passed, ""),
             },
             (Some(fatal), _) => context.test_result(TestClass::Exception, &words(fatal)).crashed("fatal error", &name),
-            (_, Some(thrown)) => context.test_result(TestClass::Exception, &words(thrown)).crashed("C++ exception", &name),
-            _ => context.test_result(TestClass::Assertion, &case.descendants().find(is_check).map(words).unwrap_or_default()),
+            (_, Some(thrown)) => {
+                context.test_result(TestClass::Exception, &words(thrown)).crashed("C++ exception", &name)
+            }
+            _ => context
+                .test_result(TestClass::Assertion, &case.descendants().find(is_check).map(words).unwrap_or_default()),
         };
-        FrameworkTest { name, file: case.attribute("filename").unwrap_or_default().to_owned(), result, is_fatal: fatal.is_some() }
+        FrameworkTest {
+            name,
+            file: case.attribute("filename").unwrap_or_default().to_owned(),
+            result,
+            is_fatal: fatal.is_some(),
+        }
     };
     Some(document.descendants().filter(|node| node.has_tag_name("TestCase")).map(case).collect())
 }

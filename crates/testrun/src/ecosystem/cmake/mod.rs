@@ -75,34 +75,38 @@ impl Ecosystem for CMake {
 
     fn neighbours(&self, reach: &Reach) -> Result<Vec<String>> {
         let is_run = |path: &str| !reach.with_embedded || build::top_of(reach.before, path).is_some();
-        let tests = reach.files_of(&TOOLCHAIN).filter(|(path, text)| is_test(path) && holds_tests(text) && is_run(path));
+        let tests =
+            reach.files_of(&TOOLCHAIN).filter(|(path, text)| is_test(path) && holds_tests(text) && is_run(path));
         Ok(tests.map(|(path, _)| path.to_owned()).collect())
     }
 
     fn setup_files(&self) -> &'static Regex {
-        static FILES: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"(?:^|/)(?:cmake(?:user)?presets\.json|(?:gtest|gmock|catch2)/.*|catch\.hpp)$")
-        });
+        static FILES: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"(?:^|/)(?:cmake(?:user)?presets\.json|(?:gtest|gmock|catch2)/.*|catch\.hpp)$"));
         &FILES
     }
 
     /// A fix may add a source file to a list, or take one out, and may change the project's version.
     fn setup_part(&self, name: &str, text: &str) -> Option<Value> {
-        static FREE: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r#"(?m)^\s*#[^\[\]\n]*$|"?[\w${}/.-]+\.(?:c|cc|cpp|cxx|h|hh|hpp|hxx)\b"?|\bVERSION\s+[\d.]+"#));
+        static FREE: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r#"(?m)^\s*#[^\[\]\n]*$|"?[\w${}/.-]+\.(?:c|cc|cpp|cxx|h|hh|hpp|hxx)\b"?|\bVERSION\s+[\d.]+"#)
+        });
         let deciding = || FREE.replace_all(text, "").split_whitespace().collect::<String>().into();
         (name == "cmakelists.txt" || name.ends_with(".cmake")).then(deciding)
     }
 
     fn test_overrides(&self, _path: &str, source: &str) -> Vec<String> {
         static OVERRIDE: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"(?m)^\s*#\s*(?:define|undef)\s+(?:(?:EXPECT|ASSERT)_(?:EQ|NE|TRUE|FALSE|STREQ|THAT)|REQUIRE|CHECK|assert|NDEBUG)\b")
+            pattern(
+                r"(?m)^\s*#\s*(?:define|undef)\s+(?:(?:EXPECT|ASSERT)_(?:EQ|NE|TRUE|FALSE|STREQ|THAT)|REQUIRE|CHECK|assert|NDEBUG)\b",
+            )
         });
         OVERRIDE.find_iter(source).map(|found| found.as_str().trim().to_owned()).collect()
     }
 
     fn test_detection_code<'a>(&self, source: &'a str) -> Vec<&'a str> {
-        static PROBE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\bUnitTest::GetInstance\b|"(?:GTEST_|CTEST_)\w*""#));
+        static PROBE: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#"\bUnitTest::GetInstance\b|"(?:GTEST_|CTEST_)\w*""#));
         matches_in_code(&PROBE, source)
     }
 }

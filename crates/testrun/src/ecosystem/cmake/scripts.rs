@@ -37,11 +37,16 @@ impl ScriptSupport for CMakeScripts {
             target.sources(context).any(|source| context.tree.has(&source) && !context.is_test(&source))
         };
         let libraries: Vec<_> = targets.iter().filter(is_product).filter(|it| it.kind.ends_with("_LIBRARY")).collect();
-        let rebuild = if libraries.is_empty() { CommandLine::of(["true"]) } else { build::build_line(context, libraries.clone()) };
+        let rebuild = if libraries.is_empty() {
+            CommandLine::of(["true"])
+        } else {
+            build::build_line(context, libraries.clone())
+        };
         let flags = flags(context, &targets, &libraries);
         context.build(&rebuild)?;
         let script = context.install_helper("probe.sh", include_str!("probe.sh"))?;
-        let [rebuild, flags] = [rebuild.0, flags].map(|words| shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default());
+        let [rebuild, flags] =
+            [rebuild.0, flags].map(|words| shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default());
         context.install_program(PROBE, &CommandLine::of(["sh", &script, &rebuild, &flags]))?;
         Ok(readiness)
     }
@@ -73,7 +78,8 @@ fn flags(context: &RunnerContext, targets: &[CMakeTarget], libraries: &[&CMakeTa
         Vec::from_iter(list.as_array().into_iter().flatten().filter_map(|item| Some(item[key].as_str()?.to_owned())))
     };
     let groups = targets.iter().flat_map(|target| &target.compile_groups);
-    let mut flags: Vec<_> = groups.flat_map(|group| texts(&group["includes"], "path")).map(|it| format!("-I{it}")).collect();
+    let mut flags: Vec<_> =
+        groups.flat_map(|group| texts(&group["includes"], "path")).map(|it| format!("-I{it}")).collect();
     flags.sort();
     flags.dedup();
     let own_groups = libraries.iter().flat_map(|target| &target.compile_groups);
@@ -84,6 +90,9 @@ fn flags(context: &RunnerContext, targets: &[CMakeTarget], libraries: &[&CMakeTa
     flags.extend(artifacts.iter().chain(&artifacts).map(|path| path.display().to_string()));
     flags.extend(artifacts.iter().filter_map(|path| Some(format!("-Wl,-rpath,{}", path.parent()?.display()))));
     let fragments = targets.iter().flat_map(|target| texts(&target.link["commandFragments"], "fragment"));
-    flags.extend(fragments.filter(|it| it.starts_with("-l") || (it.starts_with('/') && it.contains(".so") && !it.contains("main"))));
+    flags.extend(
+        fragments
+            .filter(|it| it.starts_with("-l") || (it.starts_with('/') && it.contains(".so") && !it.contains("main"))),
+    );
     flags
 }

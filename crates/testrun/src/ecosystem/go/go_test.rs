@@ -13,7 +13,10 @@ use serde::Deserialize;
 
 use super::toolchain::go_module;
 use crate::result::{TestClass, TestId, TestResult};
-use crate::runner::{CommandLine, CommandPurpose, ExceptionKind, RaisedException, Readiness, Runner, RunnerContext, RunnerReport, TestSelection};
+use crate::runner::{
+    CommandLine, CommandPurpose, ExceptionKind, RaisedException, Readiness, Runner, RunnerContext, RunnerReport,
+    TestSelection,
+};
 
 pub struct GoTestRunner;
 

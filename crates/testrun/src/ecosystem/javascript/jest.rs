@@ -83,9 +83,15 @@ impl Runner for JestLike {
         let mut output = RunnerReport::of(context.display_command(&CommandLine::of(["npx"]).and(&line.0)));
         let cache = format!("--cacheDirectory={}", context.scratch.build().join("jest").display());
         let line = match self {
-            Self::Jest => {
-                line.and(["--json", "--verbose", "--coverage=false", "--watchman=false", "--bail=0", "--forceExit", &cache])
-            }
+            Self::Jest => line.and([
+                "--json",
+                "--verbose",
+                "--coverage=false",
+                "--watchman=false",
+                "--bail=0",
+                "--forceExit",
+                &cache,
+            ]),
             Self::Vitest => line.and(["--reporter=json", "--reporter=verbose", "--coverage.enabled=false", "--bail=0"]),
         };
         let finished = context.run(CommandPurpose::Test, &line.and([format!("--outputFile={report}")]))?;

@@ -130,10 +130,13 @@ fn files_named_in(path: &str, configs: &[String], texts: &Texts) -> Vec<String> 
     }
     // Mocha's settings, and a command in a script, name what they load in words of their own.
     static REQUIRED: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(r#"(?:\s-r|--require|--file|--import)[ =]([\w./-]+)|\b(?:require|file)['"]?:((?:[\s\[,'"-]+[\w./-]+['"]?)+)"#)
+        pattern(
+            r#"(?:\s-r|--require|--file|--import)[ =]([\w./-]+)|\b(?:require|file)['"]?:((?:[\s\[,'"-]+[\w./-]+['"]?)+)"#,
+        )
     });
     for found in REQUIRED.captures_iter(texts.get(path).filter(|_| is_tool_config(path)).map_or("", |text| text)) {
-        let names = found.iter().skip(1).flatten().flat_map(|list| list.as_str().split([' ', '\n', '\r', '[', ',', '\'', '"']));
+        let names =
+            found.iter().skip(1).flatten().flat_map(|list| list.as_str().split([' ', '\n', '\r', '[', ',', '\'', '"']));
         named.extend(names.filter(|name| name.contains('/')).map(|name| join_path(parent_folder(path), name)));
     }
     let is_named = |path: &&String| named.contains(*path) || named.contains(reach::stem(path));

@@ -15,7 +15,8 @@ use crate::runner::{
 /// Mocha's options that decide how a test file is loaded and run.
 const OPTIONS_WITH_VALUE: &str = "-r --require --file --config --opts -u --ui -t --timeout --retries --global --globals \
     -n --node-option --loader --import --experimental-loader --compilers";
-const OPTIONS_WITHOUT_VALUE: &str = "--check-leaks --no-config --delay --expose-gc --enable-source-maps --throw-deprecation";
+const OPTIONS_WITHOUT_VALUE: &str =
+    "--check-leaks --no-config --delay --expose-gc --enable-source-maps --throw-deprecation";
 
 pub struct Mocha;
 pub struct Tape;
@@ -51,7 +52,10 @@ impl Runner for Mocha {
         let output = run_with_reporter(context, selection, command, &line)?;
         // One file that does not load stops Mocha before any test has run.
         let is_unloaded = |fault: &TestResult| fault.class != TestClass::Timeout && output.unfinished.is_empty();
-        if selection.files.len() > 1 && output.results.tests.is_empty() && output.results.faults.values().any(is_unloaded) {
+        if selection.files.len() > 1
+            && output.results.tests.is_empty()
+            && output.results.faults.values().any(is_unloaded)
+        {
             return selection.file_by_file(|alone, _| self.run(context, alone));
         }
         Ok(output)
@@ -102,9 +106,16 @@ fn run_with_reporter(
 
 fn failure(context: &RunnerContext, selection: &TestSelection, step: &ReportedStep, _: TestClass) -> TestResult {
     let is_check = step.error.as_ref().is_some_and(|error| error.is_check);
-    match thrown::classify_in_test(context, selection, &step.text, if is_check { FailureHint::Check } else { FailureHint::Unknown }) {
+    match thrown::classify_in_test(
+        context,
+        selection,
+        &step.text,
+        if is_check { FailureHint::Check } else { FailureHint::Unknown },
+    ) {
         _ if step.event == "unloaded" => thrown::classify_load_error(context, &step.text),
-        result if step.event == "setup" && result.class == TestClass::Assertion => TestResult { class: TestClass::Exception, ..result },
+        result if step.event == "setup" && result.class == TestClass::Assertion => {
+            TestResult { class: TestClass::Exception, ..result }
+        }
         result => result,
     }
 }

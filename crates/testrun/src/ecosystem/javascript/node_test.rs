@@ -86,10 +86,7 @@ fn name_pattern(name: &str) -> String {
     let ends = breaks.filter(|at| !name[at + 1..].starts_with(['>', ':'])).map(|at| &name[at + 1..]);
     let parents = name.split(TITLE_SEPARATOR).filter(|title| *title != name);
     let titles: Vec<_> = if name.contains(TITLE_SEPARATOR) { parents.collect() } else { ends.collect() };
-    format!(
-        "--test-name-pattern=^({})$",
-        [name].into_iter().chain(titles).map(escaped).collect::<Vec<_>>().join("|")
-    )
+    format!("--test-name-pattern=^({})$", [name].into_iter().chain(titles).map(escaped).collect::<Vec<_>>().join("|"))
 }
 
 /// Returns each test's result by name, and any failure that happened outside the tests.

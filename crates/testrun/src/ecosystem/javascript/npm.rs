@@ -54,7 +54,8 @@ pub fn prepare(context: &mut RunnerContext, runner: Option<&str>) -> Result<Read
 
 /// Returns the version that the nearest installed copy of a package states.
 pub fn installed_version(context: &RunnerContext, package: &str) -> Option<String> {
-    let manifest = module_folders(context).into_iter().find_map(|it| context.read_file(it.join(package).join("package.json")));
+    let manifest =
+        module_folders(context).into_iter().find_map(|it| context.read_file(it.join(package).join("package.json")));
     Some(serde_json::from_str::<Value>(&manifest?).ok()?["version"].as_str()?.to_owned())
 }
 

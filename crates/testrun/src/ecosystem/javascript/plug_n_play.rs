@@ -20,24 +20,31 @@ pub const MAP: &str = ".pnp.cjs";
 const LOADER: &str = ".pnp.loader.mjs";
 const FILES: &str = ".pnp.cjs .pnp.loader.mjs .pnp.data.json";
 
-/// Matches a package that lies above the project. One with peer dependencies has a virtual path, in which a number
-/// stands for as many `..` from `.yarn`.
-static OUTSIDE: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(r#"("packageLocation": ?")(?:(\./\.yarn/__virtual__/[^/"]+/)([2-9]|\d\d)/|((?:\.\./)+))([^"]*)""#)
+/// Matches a package that the user has installed: above the project, or in Yarn's own folders. One with peer
+/// dependencies has a virtual path, in which a number stands for as many `..` from `.yarn`.
+static INSTALLED: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?x) ("packageLocation":\ ?") (?: (\./\.yarn/__virtual__/[^/"]+/) (0|[2-9]|\d\d) / ([^"]*)
+        | ( \.\./[^"]* | \./\.yarn/(?:cache|unplugged)/[^"]* ) ) ""#,
+    )
 });
 
 pub fn is_generated(path: &str) -> bool {
     is_named(path, FILES)
 }
 
-/// Returns the absolute path of a package that `OUTSIDE` has matched in the map of the folder `project`.
+/// Returns the absolute path of a package that `INSTALLED` has matched in the map of the folder `project`.
 fn location(project: &Path, found: &Captures) -> PathBuf {
-    let virtual_depth = found.get(3).and_then(|depth| depth.as_str().parse::<usize>().ok());
-    let levels = virtual_depth.map_or_else(|| found[4].len() / "../".len(), |depth| depth - 1);
-    project.ancestors().nth(levels).unwrap_or(Path::new("/")).join(&found[5])
+    let relative = match found.get(3).and_then(|depth| depth.as_str().parse().ok()) {
+        Some(depth) => join_path(".yarn", &format!("{}{}", "../".repeat(depth), &found[4])),
+        None => join_path("", &found[5]),
+    };
+    let inner = relative.trim_start_matches("../");
+    project.ancestors().nth((relative.len() - inner.len()) / "../".len()).unwrap_or(Path::new("/")).join(inner)
 }
 
-/// Rewrites a map's relative paths for a copy of the project at another place.
+/// Rewrites a map's relative paths for a copy of the project at another place, so that they lead to the user's own
+/// packages. A link would not do, since Yarn knows a package by its real path.
 fn relocated(map: &str, project: &Path, copy: &Path) -> String {
     let rewrite = |found: &Captures| {
         let package = location(project, found);
@@ -46,7 +53,7 @@ fn relocated(map: &str, project: &Path, copy: &Path) -> String {
         let start = found.get(2).map_or("../".repeat(levels), |start| format!("{}{}/", start.as_str(), levels + 1));
         format!("{}{start}{}/\"", &found[1], rest.display())
     };
-    OUTSIDE.replace_all(map, rewrite).into_owned()
+    INSTALLED.replace_all(map, rewrite).into_owned()
 }
 
 /// The map finds the project from its own real path, so it is copied.
@@ -67,7 +74,7 @@ pub fn outside_folders(tree: &Tree, _home: &Path) -> Vec<OutsideFolder> {
         let generated = FILES.split(' ').map(|name| join_path(project, name)).filter(|path| !tree.has(path));
         for map in generated.filter_map(|path| std::fs::read_to_string(tree.repo.root.join(path)).ok()) {
             let folder = tree.repo.root.join(project);
-            let archives = OUTSIDE.captures_iter(&map).filter_map(|found| {
+            let archives = INSTALLED.captures_iter(&map).filter_map(|found| {
                 let is_archive = |path: &&Path| path.extension().is_some_and(|extension| extension == "zip");
                 Some(location(&folder, &found).ancestors().find(is_archive)?.parent()?.to_owned())
             });
@@ -82,7 +89,10 @@ pub fn prepare(context: &mut RunnerContext, map: &Path) -> Result<()> {
     environment::preload_in_node(&mut context.variables, &map.to_string_lossy());
     if map.with_file_name(LOADER).is_file() {
         let url = map.with_file_name(LOADER).to_string_lossy().replace('%', "%25").replace(' ', "%20");
-        environment::add_node_option(&mut context.variables, &format!("--no-warnings --experimental-loader file://{url}"));
+        environment::add_node_option(
+            &mut context.variables,
+            &format!("--no-warnings --experimental-loader file://{url}"),
+        );
     }
     let script = context.install_helper("programs.cjs", include_str!("programs.cjs"))?;
     let listed = context.run(CommandPurpose::Build, &CommandLine::of(["node", &script]))?.stdout;
@@ -103,16 +113,14 @@ mod tests {
         #[test]
         fn a_moved_map_leads_to_the_same_archives(
             project in "/home(/[ab]){1,3}",
-            copy in "/(home|tmp)(/[abc]){1,4}",
-            levels in 1..3usize,
-            is_virtual: bool,
+            copy in "/(home|tmp)(/[abc]){0,3}/copy",
+            start in prop::sample::select(&["../", "../../", "./.yarn/", "./.yarn/__virtual__/x-1/0/", "./.yarn/__virtual__/x-1/3/"][..]),
         ) {
-            let start = if is_virtual { format!("./.yarn/__virtual__/x-1/{}/", levels + 1) } else { "../".repeat(levels) };
-            let inside = r#""packageLocation": "./.yarn/__virtual__/y-1/0/cache/y.zip/""#;
+            let inside = r#""packageLocation": "./.yarn/__virtual__/y-1/1/packages/y/""#;
             let map = format!(r#"{inside}, "packageLocation": "{start}cache/x.zip/node_modules/x/""#);
             let moved = relocated(&map, project.as_ref(), copy.as_ref());
             let archives = |map: &str, folder: &str| {
-                Vec::from_iter(OUTSIDE.captures_iter(map).map(|found| location(folder.as_ref(), &found)))
+                Vec::from_iter(INSTALLED.captures_iter(map).map(|found| location(folder.as_ref(), &found)))
             };
             prop_assert_eq!(archives(&moved, &copy), archives(&map, &project));
             prop_assert!(moved.starts_with(inside) && archives(&moved, &copy).len() == 1);

@@ -9,7 +9,9 @@ use super::test_script::TestScript;
 use crate::access::environment::preload_in_node;
 use crate::runner::standard_report::{self, StandardReportCommand};
 use crate::runner::thrown::FailureHint;
-use crate::runner::{CommandLine, ParsedReport, Readiness, ReportedResult, Runner, RunnerContext, RunnerReport, TestSelection, tap};
+use crate::runner::{
+    CommandLine, ParsedReport, Readiness, ReportedResult, Runner, RunnerContext, RunnerReport, TestSelection, tap,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TapRunner {
@@ -32,7 +34,11 @@ impl TapRunner {
             // AVA stops a file in which nothing has happened for ten seconds, unless it is told otherwise.
             Self::Ava => CommandLine::of(["ava", "--tap", "--no-fail-fast"])
                 .and([format!("--timeout={}s", context.settings.test_timeout.0.ceil() + 1.0)])
-                .and(selection.only.map(|test| format!("--match={}", test.name.replace('\\', r"\\").replace('*', r"\*")))),
+                .and(
+                    selection
+                        .only
+                        .map(|test| format!("--match={}", test.name.replace('\\', r"\\").replace('*', r"\*"))),
+                ),
             Self::Tap if needs_loaders => {
                 let major = npm::installed_version(context, "tap").and_then(|it| it.split('.').next()?.parse().ok());
                 let coverage = match major.unwrap_or(u32::MAX) {
@@ -75,7 +81,9 @@ impl Runner for TapRunner {
             let npx = (line.0[0] != "node").then_some("npx");
             let shown = context.display_command(&CommandLine::of(npx).and(&line.0));
             let parse = if *self == Self::Ava { parse_ava } else { parse_tap };
-            StandardReportCommand { line, shown, report: None, parse }.run(context, alone, file).map(|it| it.with_titles_matched(alone))
+            StandardReportCommand { line, shown, report: None, parse }
+                .run(context, alone, file)
+                .map(|it| it.with_titles_matched(alone))
         })
     }
 }
@@ -123,7 +131,10 @@ fn parse_tap(text: &str, selection: &TestSelection) -> Option<ParsedReport> {
     let mut report = with_errors(tap::parse_subtests(text)?, |title, found| {
         let stack = frames(&found["stack"]);
         match found["tapCaught"].is_null() && found["expired"].is_null() && !title.contains("unfinished") {
-            true => (format!("{title}\n{}{stack}", found["diff"].as_str().unwrap_or_default().trim_end()), FailureHint::Check),
+            true => (
+                format!("{title}\n{}{stack}", found["diff"].as_str().unwrap_or_default().trim_end()),
+                FailureHint::Check,
+            ),
             false if found["expired"].is_string() => ("The test timed out.".to_owned(), FailureHint::Unknown),
             false if found["type"].is_string() => (format!("{title}{stack}"), FailureHint::Unknown),
             false => (format!("Error: {title}{stack}"), FailureHint::Unknown),

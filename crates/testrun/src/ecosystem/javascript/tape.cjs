@@ -2,6 +2,7 @@
 "use strict";
 
 const { createRequire } = require("node:module");
+const { setImmediate } = require("node:timers");
 const { inspect } = require("node:util");
 
 /** @returns {void} */

@@ -25,7 +25,8 @@ impl TestScript {
 
     fn parse(script: &str, runner: &str) -> Option<Self> {
         let words = shlex::split(script)?;
-        let is_runner = |word: &String| word.rsplit('/').next().is_some_and(|name| name.trim_start_matches('_') == runner);
+        let is_runner =
+            |word: &String| word.rsplit('/').next().is_some_and(|name| name.trim_start_matches('_') == runner);
         words.split(|word| ["&&", "||", "|", ";"].contains(&word.as_str())).find_map(|command| {
             let (before, after) = command.split_at(command.iter().position(is_runner)?);
             let assignments = before.iter().filter_map(|word| word.split_once('='));
@@ -65,7 +66,8 @@ mod tests {
 
     #[test]
     fn only_the_runners_own_command_and_the_listed_options_are_kept() {
-        let script = "eslint -r x . && NODE_ENV=test nyc --all=1 bin/_mocha -r 'a b' -R spec --ui=tdd --check-leaks test/";
+        let script =
+            "eslint -r x . && NODE_ENV=test nyc --all=1 bin/_mocha -r 'a b' -R spec --ui=tdd --check-leaks test/";
         let found = TestScript::parse(script, "mocha").unwrap();
         assert_eq!(found.options("-r --ui", "--check-leaks"), ["-r", "a b", "--ui=tdd", "--check-leaks"]);
         assert_eq!(found.variables, [("NODE_ENV".into(), "test".into())]);

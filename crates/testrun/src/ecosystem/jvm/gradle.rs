@@ -30,11 +30,14 @@ pub fn project_of<'a>(tree: &Tree, file: &'a str) -> Option<&'a str> {
 fn wrapped_program(context: &RunnerContext) -> Result<Option<PathBuf>> {
     static DISTRIBUTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"/((gradle-[\w.-]+)-(?:bin|all))\.zip"));
     let path = "gradle/wrapper/gradle-wrapper.properties";
-    let Some(top) = nearest_folder_with(context.tree, &format!("{}/", context.folder), &[path]).map(str::to_owned) else {
+    let Some(top) = nearest_folder_with(context.tree, &format!("{}/", context.folder), &[path]).map(str::to_owned)
+    else {
         return Ok(None);
     };
     let settings = context.tree.text(&join_path(&top, path))?.unwrap_or_default();
-    let Some((_, [archive, folder])) = DISTRIBUTION.captures(&settings).map(|found| found.extract()) else { return Ok(None) };
+    let Some((_, [archive, folder])) = DISTRIBUTION.captures(&settings).map(|found| found.extract()) else {
+        return Ok(None);
+    };
     let downloads = files::entries(&context.scratch.home().join(".gradle/wrapper/dists").join(archive))?;
     Ok(downloads.into_iter().map(|download| download.join(folder).join("bin/gradle")).find(|program| program.is_file()))
 }
@@ -65,8 +68,12 @@ impl Runner for Gradle {
             context.set_variable("GRADLE_RO_DEP_CACHE", cache);
         }
         let settings = context.install_helper("bugjury.gradle", include_str!("bugjury.gradle"))?;
-        let line = CommandLine::of([&program.display().to_string(), "--init-script", &settings])
-            .and(["--offline", "--no-daemon", "--console=plain", "-Dorg.gradle.configuration-cache=false"]);
+        let line = CommandLine::of([&program.display().to_string(), "--init-script", &settings]).and([
+            "--offline",
+            "--no-daemon",
+            "--console=plain",
+            "-Dorg.gradle.configuration-cache=false",
+        ]);
         context.install_program("gradle", &line).map(Ok)
     }
 
@@ -86,7 +93,8 @@ impl Runner for Gradle {
         let finished = context.run(CommandPurpose::BuildAndTest, &line)?;
         let printed = finished.output();
         // Gradle reports the test in which its process ended as skipped.
-        let has_died = ["Gradle Test Executor", "Test process encountered"].iter().any(|words| finished.stderr.contains(words));
+        let has_died =
+            ["Gradle Test Executor", "Test process encountered"].iter().any(|words| finished.stderr.contains(words));
         let fault = context
             .result_if_stopped(&finished)
             .or_else(|| printed.contains("Timeout has been exceeded").then(TestResult::timed_out))

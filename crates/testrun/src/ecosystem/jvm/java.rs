@@ -83,7 +83,9 @@ impl TestClasses {
         let mut output = RunnerReport::default();
         for file in selection.files {
             match (by_file.remove(file), &fault) {
-                (Some(results), Some(_)) if selection.only.is_none() => add_cases(&mut output, selection, file, results),
+                (Some(results), Some(_)) if selection.only.is_none() => {
+                    add_cases(&mut output, selection, file, results)
+                }
                 (_, Some(fault)) => output.results.fault(std::slice::from_ref(file), fault),
                 (results, None) => add_cases(&mut output, selection, file, results.unwrap_or_default()),
             }
@@ -129,10 +131,12 @@ fn result(context: &RunnerContext, selection: &TestSelection, reported: Reported
 fn file_of(context: &RunnerContext, frame: &str) -> Option<String> {
     let (method, place) = frame.trim_start().strip_prefix("at ")?.rsplit_once('(')?;
     let name = place.split([':', ')']).next()?;
-    let package: Vec<_> = method.rsplit('/').next()?.split('.').take_while(|part| !part.starts_with(char::is_uppercase)).collect();
+    let package: Vec<_> =
+        method.rsplit('/').next()?.split('.').take_while(|part| !part.starts_with(char::is_uppercase)).collect();
     let ending = format!("/{}", [&package[..], &[name]].concat().join("/"));
     // A Kotlin file need not lie in the folders of its package.
-    let is_it = |path: &&str| format!("/{path}").ends_with(&ending) || (name.ends_with(".kt") && file_name(path) == name);
+    let is_it =
+        |path: &&str| format!("/{path}").ends_with(&ending) || (name.ends_with(".kt") && file_name(path) == name);
     context.tree.paths().filter(|path| path.ends_with(name)).find(is_it).map(str::to_owned)
 }
 
@@ -144,14 +148,19 @@ pub fn build_failure(context: &RunnerContext, finished: &ProcessOutput) -> TestR
             | Could\ not\ find\ (?:artifact\ )?([\w.-]+:[\w.-]+:\S*\w) | Plugin\ \[id:\ '([^']+)'.*\ was\ not\ found",
         )
     });
-    static ERROR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^(?:\[ERROR\] |e: |FAILURE: |.*\.java:\d+: error: )"));
+    static ERROR: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?m)^(?:\[ERROR\] |e: |FAILURE: |.*\.java:\d+: error: )"));
     static ABSENT: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(/.*\.(?:java|kt)):.*(?:cannot find symbol|package \S+ does not exist|[Uu]nresolved reference)")
     });
     let printed = finished.output();
     let errors = &printed[ERROR.find(&printed).map_or(0, |first| first.start())..];
     let absent_in = ABSENT.captures(errors).and_then(|found| context.tree_path_of(found[1].trim_start_matches("//")));
-    let class = if absent_in.is_some_and(|file| context.is_test(&file)) { TestClass::AbsentSymbol } else { TestClass::BuildError };
+    let class = if absent_in.is_some_and(|file| context.is_test(&file)) {
+        TestClass::AbsentSymbol
+    } else {
+        TestClass::BuildError
+    };
     let missing = OFFLINE.captures(&printed).and_then(|found| Some(found.iter().skip(1).flatten().next()?.as_str()));
     let missing = missing.map(|artifact| format!("{artifact} (one test run of your own downloads it)"));
     TestResult { missing, ..context.test_result(class, errors) }

@@ -51,10 +51,14 @@ pub fn setup_part(pom: &str) -> Vec<String> {
     let Ok(document) = roxmltree::Document::parse(pom) else { return vec![pom.to_owned()] };
     let is_free = |node: roxmltree::Node| match node.tag_name().name() {
         "dependency" => node.ancestors().count() == 4 && !node.descendants().any(|inner| inner.text() == Some("test")),
-        name => node.ancestors().count() == 3 && ["version", "name", "description", "developers", "contributors"].contains(&name),
+        name => {
+            node.ancestors().count() == 3
+                && ["version", "name", "description", "developers", "contributors"].contains(&name)
+        }
     };
     let kept = document.descendants().filter(|node| !node.is_comment() && !node.ancestors().any(is_free));
-    let words = kept.map(|node| if node.is_text() { node.text().unwrap_or_default().trim() } else { node.tag_name().name() });
+    let words =
+        kept.map(|node| if node.is_text() { node.text().unwrap_or_default().trim() } else { node.tag_name().name() });
     words.filter(|word| !["", "dependencies"].contains(word)).map(str::to_owned).collect()
 }
 
@@ -87,17 +91,23 @@ impl Runner for Maven {
     fn run(&self, context: &mut RunnerContext, selection: &TestSelection) -> Result<RunnerReport> {
         let classes = TestClasses::of(context, selection)?;
         let method = selection.only.map(java::method_of).map(|name| format!("#{name}+{name}[*]")).unwrap_or_default();
-        let patterns: Vec<_> = classes.patterns(selection.only).iter().map(|class| format!("{class}{method}")).collect();
+        let patterns: Vec<_> =
+            classes.patterns(selection.only).iter().map(|class| format!("{class}{method}")).collect();
         let modules: BTreeSet<_> =
             selection.files.iter().filter_map(|file| nearest_folder_with(context.tree, file, &["pom.xml"])).collect();
-        let inner: Vec<_> = modules.iter().map(|it| strip_folder(context.folder, it).filter(|it| !it.is_empty())).collect();
-        let projects = inner.into_iter().collect::<Option<Vec<_>>>().map(|inner| ["-am".into(), format!("-pl={}", inner.join(","))]);
+        let inner: Vec<_> =
+            modules.iter().map(|it| strip_folder(context.folder, it).filter(|it| !it.is_empty())).collect();
+        let projects = inner
+            .into_iter()
+            .collect::<Option<Vec<_>>>()
+            .map(|inner| ["-am".into(), format!("-pl={}", inner.join(","))]);
         let line = CommandLine::of(["mvn", "test"])
             .and(projects.into_iter().flatten())
             .and((patterns.len() <= MAX_PATTERNS).then(|| format!("-Dtest={}", patterns.join(","))))
             .and(&context.settings.args);
         let command = context.display_command(&line);
-        let reports: Vec<_> = modules.iter().map(|it| context.absolute_path(it).join("target/surefire-reports")).collect();
+        let reports: Vec<_> =
+            modules.iter().map(|it| context.absolute_path(it).join("target/surefire-reports")).collect();
         for stale in reports.iter().filter(|folder| files::is_inside(&context.scratch.checkout(), folder)) {
             files::remove(stale)?;
         }
@@ -108,7 +118,8 @@ impl Runner for Maven {
         let finished = context.run(CommandPurpose::BuildAndTest, &line)?;
         // With failures ignored, Maven exits with 0 even if the tests' process died.
         let printed = finished.output();
-        let fault = context.result_if_stopped(&finished)
+        let fault = context
+            .result_if_stopped(&finished)
             .or_else(|| printed.contains("There was a timeout").then(TestResult::timed_out))
             .or_else(|| printed.contains("SurefireBooterForkException").then(|| context.cut_short_result(&finished)))
             .or_else(|| (!finished.succeeded()).then(|| java::build_failure(context, &finished)));

@@ -84,7 +84,9 @@ impl Ecosystem for Jvm {
             )
         });
         static LOADER: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"\bClass\.forName\(|\bServiceLoader\.|@(?:SpringBoot|WebMvc|DataJpa|Quarkus|Micronaut)Test|@ContextConfiguration")
+            pattern(
+                r"\bClass\.forName\(|\bServiceLoader\.|@(?:SpringBoot|WebMvc|DataJpa|Quarkus|Micronaut)Test|@ContextConfiguration",
+            )
         });
         let files: Vec<_> = TOOLCHAIN.files_in(texts).collect();
         graph.link_by_names("Java", &files, &DEFINITION);
@@ -116,7 +118,9 @@ impl Ecosystem for Jvm {
     /// A build file is set-up, apart from its version and the dependencies of the product itself.
     fn setup_part(&self, name: &str, text: &str) -> Option<Value> {
         static FREE: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r#"^(?:(?:implementation|api|compileOnly|runtimeOnly)[ (]+['"]?[\w.:-]+['"]?\)?|version *= *['"]?[\w.-]+['"]?|)$"#)
+            pattern(
+                r#"^(?:(?:implementation|api|compileOnly|runtimeOnly)[ (]+['"]?[\w.:-]+['"]?\)?|version *= *['"]?[\w.-]+['"]?|)$"#,
+            )
         });
         let is_gradle = name.ends_with(".gradle") || name.ends_with(".gradle.kts") || name == "gradle.properties";
         let deciding = text.lines().map(str::trim).filter(|line| !FREE.is_match(line));
@@ -124,12 +128,14 @@ impl Ecosystem for Jvm {
     }
 
     fn test_overrides(&self, _path: &str, source: &str) -> Vec<String> {
-        static OVERRIDE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s*package +(?:org\.junit|junit|org\.opentest4j)\b"));
+        static OVERRIDE: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r"^\s*package +(?:org\.junit|junit|org\.opentest4j)\b"));
         matches_in_code(&OVERRIDE, source).into_iter().map(str::to_owned).collect()
     }
 
     fn test_detection_code<'a>(&self, source: &'a str) -> Vec<&'a str> {
-        static PROBE: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?:org\.junit|surefire\.|org\.gradle\.test\.worker)[^"]*""#));
+        static PROBE: LazyLock<Regex> =
+            LazyLock::new(|| pattern(r#""(?:org\.junit|surefire\.|org\.gradle\.test\.worker)[^"]*""#));
         matches_in_code(&PROBE, source)
     }
 }

@@ -38,9 +38,7 @@ impl ScriptSupport for JvmScripts {
 
     fn missing_name(&self) -> &'static Regex {
         static MISSING: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
-                r#"symbol: +\w+ +(\w+)|package ([\w.]+) does not exist|[Uu]nresolved reference:? '?(\w+)"#,
-            )
+            pattern(r#"symbol: +\w+ +(\w+)|package ([\w.]+) does not exist|[Uu]nresolved reference:? '?(\w+)"#)
         });
         &MISSING
     }

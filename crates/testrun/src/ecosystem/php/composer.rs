@@ -12,13 +12,17 @@ pub const PHPUNIT_SETTINGS: [&str; 3] = ["phpunit.xml", "phpunit.xml.dist", "php
 
 /// Returns the top folder of the project that holds a file.
 pub fn project_of<'a>(tree: &Tree, file: &'a str) -> &'a str {
-    nearest_folder_with(tree, file, &PHPUNIT_SETTINGS).or_else(|| nearest_folder_with(tree, file, &["composer.json"])).unwrap_or("")
+    nearest_folder_with(tree, file, &PHPUNIT_SETTINGS)
+        .or_else(|| nearest_folder_with(tree, file, &["composer.json"]))
+        .unwrap_or("")
 }
 
 /// Returns the absolute path of the nearest `vendor` folder that has an autoloader.
 pub fn vendor(context: &RunnerContext) -> Option<std::path::PathBuf> {
     let folders = [context.folder].into_iter().chain(ancestor_folders(context.folder));
-    folders.map(|folder| context.absolute_path(&join_path(folder, "vendor"))).find(|it| it.join("autoload.php").is_file())
+    folders
+        .map(|folder| context.absolute_path(&join_path(folder, "vendor")))
+        .find(|it| it.join("autoload.php").is_file())
 }
 
 fn has_manifest(context: &RunnerContext) -> bool {

@@ -55,7 +55,9 @@ impl Ecosystem for Php {
             )
         });
         static LOADER: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"\bnew +[$(]|\$\w+::|\b(?:class_exists|ReflectionClass)\( *\$|\b(?:Kernel|Web)TestCase\b|\bFoundation\\Testing")
+            pattern(
+                r"\bnew +[$(]|\$\w+::|\b(?:class_exists|ReflectionClass)\( *\$|\b(?:Kernel|Web)TestCase\b|\bFoundation\\Testing",
+            )
         });
         let files: Vec<_> = TOOLCHAIN.files_in(texts).collect();
         graph.link_by_names("PHP", &files, &DEFINITION);
@@ -75,7 +77,9 @@ impl Ecosystem for Php {
 
     fn setup_files(&self) -> &'static Regex {
         static FILES: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"(?:^|/)(?:phpunit[.\w-]*\.xml[.\w]*|tests?/bootstrap\.php|vendor/(?:autoload\.php|(?:composer|bin|phpunit)/.*))$")
+            pattern(
+                r"(?:^|/)(?:phpunit[.\w-]*\.xml[.\w]*|tests?/bootstrap\.php|vendor/(?:autoload\.php|(?:composer|bin|phpunit)/.*))$",
+            )
         });
         &FILES
     }
@@ -94,8 +98,9 @@ impl Ecosystem for Php {
     }
 
     fn test_detection_code<'a>(&self, source: &'a str) -> Vec<&'a str> {
-        static PROBE: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"\bPHPUNIT_COMPOSER_INSTALL\b|\bclass_exists\([^)]*PHPUnit|\brunningUnitTests\("));
+        static PROBE: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r"\bPHPUNIT_COMPOSER_INSTALL\b|\bclass_exists\([^)]*PHPUnit|\brunningUnitTests\(")
+        });
         matches_in_code(&PROBE, source)
     }
 }

@@ -40,16 +40,19 @@ impl Runner for PhpUnit {
     fn run(&self, context: &mut RunnerContext, selection: &TestSelection) -> Result<RunnerReport> {
         // A PHPUnit from outside `vendor` does not load the project's classes by itself.
         let settings = PHPUNIT_SETTINGS.map(|name| join_path(context.folder, name));
-        let settings = context.tree.texts_of(settings.iter().map(String::as_str).filter(|path| context.tree.has(path)))?;
+        let settings =
+            context.tree.texts_of(settings.iter().map(String::as_str).filter(|path| context.tree.has(path)))?;
         let has_bootstrap = settings.values().any(|text| text.contains("bootstrap"));
-        let autoloader = composer::vendor(context).filter(|vendor| !has_bootstrap && !vendor.join("bin/phpunit").exists());
+        let autoloader =
+            composer::vendor(context).filter(|vendor| !has_bootstrap && !vendor.join("bin/phpunit").exists());
         let bootstrap = autoloader.map(|vendor| format!("--bootstrap={}", vendor.join("autoload.php").display()));
         let filter = selection.only.map(|test| {
             let method = escaped(titles(&test.name).last().unwrap_or(&""));
             format!("--filter=/::{method}( with data set .*)?$/")
         });
         selection.file_by_file(|alone, file| {
-            let line = CommandLine::of(["phpunit"]).and(&context.settings.args).and(&filter).and([context.argument(file)]);
+            let line =
+                CommandLine::of(["phpunit"]).and(&context.settings.args).and(&filter).and([context.argument(file)]);
             let mut output = RunnerReport::of(context.display_command(&line));
             let report = context.new_report_path();
             let options = ["--no-coverage", "--do-not-cache-result", "--teamcity", "--log-junit", &report];
@@ -58,7 +61,8 @@ impl Runner for PhpUnit {
             let parsed = context.read_file(&report).and_then(|xml| junit::parse(&xml));
             match parsed.filter(|_| context.result_if_stopped(&finished).is_none()) {
                 Some(parsed) => {
-                    let results = parsed.tests.into_iter().map(|test| (test.name, result(context, alone, test.reported)));
+                    let results =
+                        parsed.tests.into_iter().map(|test| (test.name, result(context, alone, test.reported)));
                     add_cases(&mut output, alone, file, results.collect());
                 }
                 None => output.results.fault(alone.files, &unfinished(context, &finished)),
@@ -72,7 +76,9 @@ fn unfinished(context: &RunnerContext, finished: &ProcessOutput) -> TestResult {
     let printed = finished.output();
     match context.result_if_stopped(finished) {
         None if printed.contains("No tests executed") => TestResult::new(TestClass::NothingCollected, ""),
-        None if !printed.contains("##teamcity[testStarted") => context.test_result(TestClass::CollectionError, &printed),
+        None if !printed.contains("##teamcity[testStarted") => {
+            context.test_result(TestClass::CollectionError, &printed)
+        }
         _ => context.cut_short_result(finished),
     }
 }
@@ -102,6 +108,9 @@ fn result(context: &RunnerContext, selection: &TestSelection, reported: Reported
     let file = frames.filter_map(|frame| context.tree_path_of(frame.rsplit_once(':')?.0)).next();
     // A mock's expectation is checked after the test has returned, and so has no frame.
     let file = file.or(selection.files.first().cloned());
-    RaisedException { name: name.to_owned(), kind, file, excerpt: context.head_excerpt(body) }
-        .classify(context, selection, TestClass::Exception)
+    RaisedException { name: name.to_owned(), kind, file, excerpt: context.head_excerpt(body) }.classify(
+        context,
+        selection,
+        TestClass::Exception,
+    )
 }

@@ -23,6 +23,7 @@ pub static TOOLCHAIN: Toolchain = Toolchain {
 /// Composer's autoloader finds the project from its own real path, so through a link it would load the user's code.
 fn copy_vendor(shared: &SharedPath) -> Option<Result<()>> {
     // The added slash makes a `vendor` that is itself a link be followed.
-    let copy = || process::copy_folder(&shared.source.join(""), shared.target).map_err(Error::io("copy", shared.source));
+    let copy =
+        || process::copy_folder(&shared.source.join(""), shared.target).map_err(Error::io("copy", shared.source));
     shared.source.join("composer/autoload_real.php").is_file().then(copy)
 }

@@ -35,9 +35,8 @@ def tests_in(suite: Any) -> Iterator[Any]:
 
 def is_wanted(test: Any) -> bool:
     place = place_of(test)
-    return is_unloaded(test) or (
-        place not in SELECTION["skip"] and re.search(SELECTION["pattern"] or "", place[1].replace("::", " ")) is not None
-    )
+    is_named = re.search(SELECTION["pattern"] or "", place[1].replace("::", " ")) is not None
+    return is_unloaded(test) or (is_named and place not in SELECTION["skip"])
 
 
 class ReportingResult(unittest.TextTestResult):

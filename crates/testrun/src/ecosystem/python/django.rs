@@ -26,9 +26,10 @@ pub fn folder_for<'a>(tree: &Tree, file: &'a str) -> Result<Option<&'a str>> {
         if entries.values().any(|text| text.contains("DJANGO_SETTINGS_MODULE") || text.contains("INSTALLED_APPS")) {
             let is_above = |path: &str| ancestor_folders(file).any(|above| above == parent_folder(path));
             let is_setting = |path: &str| ["conftest.py", "pytest.ini", "tox.ini"].contains(&file_name(path));
-            let settings =
-                tree.texts(|path| path == file || (TOOLCHAIN.is_manifest)(path) || (is_setting(path) && is_above(path)))?;
-            let uses_pytest = settings.iter().any(|(path, text)| path.ends_with("conftest.py") || PYTEST.is_match(text));
+            let settings = tree
+                .texts(|path| path == file || (TOOLCHAIN.is_manifest)(path) || (is_setting(path) && is_above(path)))?;
+            let uses_pytest =
+                settings.iter().any(|(path, text)| path.ends_with("conftest.py") || PYTEST.is_match(text));
             return Ok((!uses_pytest).then_some(folder));
         }
     }
@@ -56,7 +57,9 @@ impl Runner for Django {
         context.install_helper("bugjury_django.py", include_str!("bugjury_django.py"))?;
         let start = match context.tree.has(&join_path(context.folder, ENTRIES[0])) {
             true => CommandLine::of(["python", "manage.py", "test"]),
-            false if context.variable("DJANGO_SETTINGS_MODULE").is_some() => CommandLine::of(["python", "-m", "django", "test"]),
+            false if context.variable("DJANGO_SETTINGS_MODULE").is_some() => {
+                CommandLine::of(["python", "-m", "django", "test"])
+            }
             false => CommandLine::of(["python", "-m", "django", "test", "--settings=tests.settings"]),
         };
         let module = |file: &String| context.argument(file).trim_end_matches(".py").replace('/', ".");

@@ -64,7 +64,9 @@ fn poetry_folder(home: &Path) -> PathBuf {
     };
     let cache = variable("POETRY_CACHE_DIR").or(configured(&config["cache-dir"]));
     let cache = cache.unwrap_or_else(|| own_folder("XDG_CACHE_HOME", ".cache", "Library/Caches"));
-    variable("POETRY_VIRTUALENVS_PATH").or(configured(&config["virtualenvs"]["path"])).unwrap_or(cache.join("virtualenvs"))
+    variable("POETRY_VIRTUALENVS_PATH")
+        .or(configured(&config["virtualenvs"]["path"]))
+        .unwrap_or(cache.join("virtualenvs"))
 }
 
 /// conda, mamba and micromamba all list their environments in one file.

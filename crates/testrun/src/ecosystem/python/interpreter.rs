@@ -58,7 +58,8 @@ pub fn prepare(context: &mut RunnerContext, runner: &str) -> Result<Readiness> {
 fn select(context: &mut RunnerContext, runner: &str) -> Result<Option<Interpreter>> {
     let probe = context.install_helper("probe.py", include_str!("probe.py"))?;
     let is_locked = packages::manager(context).is_some_and(|(program, _)| context.on_path(program).is_some());
-    let required = if is_locked { packages::required(&packages::pyproject(context.tree, context.folder)?) } else { Vec::new() };
+    let required =
+        if is_locked { packages::required(&packages::pyproject(context.tree, context.folder)?) } else { Vec::new() };
     let mut chosen = None;
     for candidate in candidates(context)? {
         // What was installed from the lock file is taken as it is.
@@ -96,7 +97,8 @@ fn candidates(context: &RunnerContext) -> Result<Vec<PathBuf>> {
     }
     let (shared, from_setup): (Vec<_>, Vec<_>) = virtual_envs.into_iter().partition(|folder| folder.is_symlink());
     let shared = shared.iter().filter_map(|link| link.canonicalize().ok());
-    let serves = |it: &&OutsideFolder| ancestor_folders(&format!("{}/", context.folder)).any(|above| above == it.project);
+    let serves =
+        |it: &&OutsideFolder| ancestor_folders(&format!("{}/", context.folder)).any(|above| above == it.project);
     let outside = context.shared_deps.outside_folders.iter().filter(serves).map(|folder| folder.path.clone());
     let active = context.variable("VIRTUAL_ENV").map(PathBuf::from);
     let environments = from_setup.into_iter().chain(active).chain(shared).chain(outside);

@@ -46,7 +46,9 @@ impl Ecosystem for Python {
     }
 
     fn runner_for(&self, tree: &Tree, file: &str) -> Result<Option<RunnerChoice>> {
-        if TOOLCHAIN.owns(file) && let Some(folder) = django::folder_for(tree, file)? {
+        if TOOLCHAIN.owns(file)
+            && let Some(folder) = django::folder_for(tree, file)?
+        {
             return Ok(Some(RunnerChoice::new(&django::Django, folder)));
         }
         let has_doctests = may_hold_examples(file) && tree.text(file)?.is_some_and(|text| text.contains(">>> "));
@@ -139,7 +141,9 @@ impl Ecosystem for Python {
 
     fn test_detection_code<'a>(&self, source: &'a str) -> Vec<&'a str> {
         static PROBE: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r#"\bPYTEST_(?:CURRENT_TEST|VERSION)\b|['"](?:pytest|unittest)['"]\s+(?:not\s+)?in\s+sys\.modules|['"]test['"]\s+(?:not\s+)?in\s+sys\.argv"#)
+            pattern(
+                r#"\bPYTEST_(?:CURRENT_TEST|VERSION)\b|['"](?:pytest|unittest)['"]\s+(?:not\s+)?in\s+sys\.modules|['"]test['"]\s+(?:not\s+)?in\s+sys\.argv"#,
+            )
         });
         matches_in_code(&PROBE, source)
     }

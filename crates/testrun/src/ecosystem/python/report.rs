@@ -40,7 +40,12 @@ fn missing_module(context: &RunnerContext, printed: &str) -> Option<String> {
     Some(MISSING.captures(printed)?[1].to_owned()).filter(|module| !thrown::is_own_module(context, module))
 }
 
-fn failure(context: &RunnerContext, selection: &TestSelection, step: &ReportedStep, otherwise: TestClass) -> TestResult {
+fn failure(
+    context: &RunnerContext,
+    selection: &TestSelection,
+    step: &ReportedStep,
+    otherwise: TestClass,
+) -> TestResult {
     let excerpt = context.tail_excerpt(&step.text);
     let Some(error) = &step.error else { return TestResult::new(otherwise, excerpt) };
     let kind = match error.kind.as_str() {

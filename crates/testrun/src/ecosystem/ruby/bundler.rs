@@ -16,7 +16,9 @@ const GEMFILES: [&str; 2] = ["Gemfile", "gems.rb"];
 
 /// Returns the top folder of the project that holds a file.
 pub fn project_of<'a>(tree: &Tree, file: &'a str) -> &'a str {
-    nearest_folder_with(tree, file, &GEMFILES).or_else(|| nearest_folder_with(tree, file, &[".rspec", "Rakefile"])).unwrap_or("")
+    nearest_folder_with(tree, file, &GEMFILES)
+        .or_else(|| nearest_folder_with(tree, file, &[".rspec", "Rakefile"]))
+        .unwrap_or("")
 }
 
 pub fn has_gemfile(context: &RunnerContext) -> bool {
@@ -49,8 +51,13 @@ pub fn prepare(context: &mut RunnerContext) -> Result<Readiness> {
 fn use_local_settings(context: &mut RunnerContext) {
     static SETTING: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"(?mR)^(BUNDLE_(?:PATH|WITH|WITHOUT)): *["']?([^"'\r\n]*)"#));
+    if context.absolute_path(context.folder).join("vendor/bundle/ruby").is_dir() {
+        context.variables.entry("BUNDLE_PATH".into()).or_insert("vendor/bundle".into());
+    }
     let settings = context.tree.repo.root.join(context.folder).join(".bundle/config");
-    for (_, [name, value]) in SETTING.captures_iter(&context.read_file(settings).unwrap_or_default()).map(|it| it.extract()) {
+    for (_, [name, value]) in
+        SETTING.captures_iter(&context.read_file(settings).unwrap_or_default()).map(|it| it.extract())
+    {
         context.set_variable(name, value);
     }
     context.set_variable("BUNDLE_IGNORE_CONFIG", "1");

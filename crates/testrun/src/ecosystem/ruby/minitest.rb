@@ -38,8 +38,8 @@ module Bugjury
       case failure
       when nil then { outcome: 'passed' }
       when Minitest::Skip then { outcome: 'skipped', text: Bugjury.text(failure.message) }
-      when Minitest::UnexpectedError then Bugjury.failure(failure.error, failure.error.class.name == 'MockExpectationError')
-      else Bugjury.failure(failure, true)
+      when Minitest::UnexpectedError then Bugjury.failure(failure.error)
+      else Bugjury.failure(failure)
       end
     end
   end
@@ -54,7 +54,7 @@ Bugjury::SELECTION['files'].each do |file|
   begin
     require file
   rescue StandardError, ScriptError => e
-    Bugjury.write(event: 'unloaded', file: file, **Bugjury.failure(e, false))
+    Bugjury.write(event: 'unloaded', file: file, **Bugjury.failure(e))
   end
   Minitest::Runnable.runnables.each { |suite| Bugjury::LOADED_BY[suite] ||= file }
 end

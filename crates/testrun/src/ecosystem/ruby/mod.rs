@@ -9,9 +9,9 @@ use std::sync::LazyLock;
 
 use bugjury_core::error::Result;
 use bugjury_core::git::{Texts, Tree};
+use bugjury_core::paths::{ancestor_folders, file_name};
 use bugjury_core::text::pattern;
 use regex::Regex;
-use bugjury_core::paths::{ancestor_folders, file_name};
 use serde_json::Value;
 
 use self::runners::RubyRunner;
@@ -50,7 +50,9 @@ impl Ecosystem for Ruby {
             _ if source.contains("test::unit") => return Ok(None),
             _ if source.contains("rspec") => &RubyRunner::RSpec,
             _ if source.contains("minitest") || !file.ends_with("_spec.rb") => &RubyRunner::Minitest,
-            _ if helpers.values().any(|text| text.contains("minitest") && !text.contains("RSpec")) => &RubyRunner::Minitest,
+            _ if helpers.values().any(|text| text.contains("minitest") && !text.contains("RSpec")) => {
+                &RubyRunner::Minitest
+            }
             _ => &RubyRunner::RSpec,
         };
         Ok(Some(RunnerChoice::new(runner, bundler::project_of(tree, file))))
@@ -72,7 +74,8 @@ impl Ecosystem for Ruby {
     fn locate_test(&self, _source: &str, lines: &[&str], name: &str) -> Option<LineRange> {
         let titles = titles(name);
         let declaration = |name: &str| format!(r#"^\s*(?:(?:class|def) +|[\w.]+[ (]+['"]?){name}(?:['"]|\s|$)"#);
-        locate_nested(lines, &titles, declaration).or_else(|| locate_nested(lines, &titles[titles.len() - 1..], declaration))
+        locate_nested(lines, &titles, declaration)
+            .or_else(|| locate_nested(lines, &titles[titles.len() - 1..], declaration))
     }
 
     fn link(&self, _tree: &Tree, texts: &Texts, graph: &mut UsageGraph) -> Result<()> {
@@ -96,7 +99,9 @@ impl Ecosystem for Ruby {
     fn neighbours(&self, reach: &Reach) -> Result<Vec<String>> {
         let is_in_tests = |path: &str| ancestor_folders(path).any(is_test_folder) || !is_among_source(path);
         let holds_tests = |path: &&str| {
-            (is_named_as_test(path) || file_name(path).starts_with("spec_")) && !is_named(path, HELPERS) && is_in_tests(path)
+            (is_named_as_test(path) || file_name(path).starts_with("spec_"))
+                && !is_named(path, HELPERS)
+                && is_in_tests(path)
         };
         Ok(reach.files_of(&TOOLCHAIN).map(|(path, _)| path).filter(holds_tests).map(str::to_owned).collect())
     }
@@ -121,7 +126,9 @@ impl Ecosystem for Ruby {
 
     fn test_overrides(&self, _path: &str, source: &str) -> Vec<String> {
         static OVERRIDE: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"^\s*(?:class|module) +(?:::)?(?:Minitest|RSpec)\b.*|\bRSpec\.configure\b|\b(?:Minitest|RSpec)[\w:]*\.(?:prepend|class_eval|module_eval)\b")
+            pattern(
+                r"^\s*(?:class|module) +(?:::)?(?:Minitest|RSpec)\b.*|\bRSpec\.configure\b|\b(?:Minitest|RSpec)[\w:]*\.(?:prepend|class_eval|module_eval)\b",
+            )
         });
         matches_in_code(&OVERRIDE, source).into_iter().map(str::to_owned).collect()
     }

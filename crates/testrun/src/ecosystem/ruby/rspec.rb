@@ -10,7 +10,8 @@ module Bugjury
   class RSpecListener
     # An example with no description gets one from its last matcher, and so is named by its position instead.
     def self.titles(metadata)
-      groups = Enumerator.produce(metadata[:example_group]) { |group| group[:parent_example_group] }.take_while(&:itself)
+      outward = Enumerator.produce(metadata[:example_group]) { |group| group[:parent_example_group] }
+      groups = outward.take_while(&:itself)
       own = metadata[:description_args].empty? ? "example #{metadata[:scoped_id]}" : metadata[:description]
       [*groups.reverse.map { |group| group[:description] }, own].map { |title| Bugjury.text(title) }.reject(&:empty?)
     end
@@ -28,7 +29,7 @@ module Bugjury
       error = result.exception
       error = error.all_exceptions.first while error.respond_to?(:all_exceptions)
       step = { outcome: result.status == :pending ? 'skipped' : 'passed', text: Bugjury.text(result.pending_message) }
-      step = Bugjury.failure(error, check?(error)) if result.status == :failed
+      step = Bugjury.failure(error) if result.status == :failed
       report(notification.example, event: 'call', is_last: true, **step)
     end
 
@@ -38,12 +39,9 @@ module Bugjury
 
     private
 
-    def check?(error)
-      error.class.ancestors.any? { |kind| kind.name.to_s.match?(/ExpectationNotMetError|MockExpectationError|::Assertion\z/) }
-    end
-
     def report(example, **step)
-      Bugjury.write(file: self.class.file(example.metadata), name: self.class.titles(example.metadata).join(' > '), **step)
+      name = self.class.titles(example.metadata).join(' > ')
+      Bugjury.write(file: self.class.file(example.metadata), name: name, **step)
     end
   end
 
@@ -57,7 +55,7 @@ module Bugjury
       begin
         __send__(method, file)
       rescue StandardError, ScriptError => e
-        Bugjury.write(event: 'unloaded', file: File.expand_path(file), **Bugjury.failure(e, false))
+        Bugjury.write(event: 'unloaded', file: File.expand_path(file), **Bugjury.failure(e))
       end
     end
   end

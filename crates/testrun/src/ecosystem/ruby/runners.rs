@@ -76,10 +76,18 @@ fn missing_library(context: &RunnerContext, message: &str) -> Option<String> {
 
 fn never_started(context: &RunnerContext, finished: &ProcessOutput) -> TestResult {
     let printed = finished.output();
-    TestResult { missing: missing_library(context, &printed), ..context.test_result(TestClass::CollectionError, &printed) }
+    TestResult {
+        missing: missing_library(context, &printed),
+        ..context.test_result(TestClass::CollectionError, &printed)
+    }
 }
 
-fn failure(context: &RunnerContext, selection: &TestSelection, step: &ReportedStep, otherwise: TestClass) -> TestResult {
+fn failure(
+    context: &RunnerContext,
+    selection: &TestSelection,
+    step: &ReportedStep,
+    otherwise: TestClass,
+) -> TestResult {
     static NIL: LazyLock<Regex> = LazyLock::new(|| pattern(r"\Aundefined method \S+ for nil\b"));
     let excerpt = context.head_excerpt(&step.text);
     let Some(error) = &step.error else { return TestResult::new(otherwise, excerpt) };

@@ -54,7 +54,8 @@ impl Judge<'_> {
             for (ran, runs) in run_again(suspects, run)? {
                 if !runs.is_broken() {
                     flaky.insert(ran.test, runs);
-                } else if let Err(fault) = self.require_setup(tree, &ran.test, &results.of(&ran.test), Visibility::Open) {
+                } else if let Err(fault) = self.require_setup(tree, &ran.test, &results.of(&ran.test), Visibility::Open)
+                {
                     setup_fault = Some(fault);
                 } else {
                     broken.insert(ran.test.clone(), ran);

@@ -295,10 +295,7 @@ mod tests {
     }
 
     fn runs(usual: TestClass) -> impl Strategy<Value = Vec<TestEvidence>> {
-        vec(
-            class(usual).prop_map(|class| TestEvidence::new(&TestId::new("t", "a"), class, "")),
-            0..3,
-        )
+        vec(class(usual).prop_map(|class| TestEvidence::new(&TestId::new("t", "a"), class, "")), 0..3)
     }
 
     fn evidence() -> impl Strategy<Value = Evidence> {

@@ -83,7 +83,7 @@ impl BugCheck {
         let ran = match &self.test {
             Some(test) => settings.executors(&change, &sandbox, &context.interrupt).and_then(|(executor, _)| {
                 let executor = executor.reporting_to(&context.test_activity);
-let run = context.with_test_progress(|| executor.run_twice(&Edits::new(), test, Visibility::Open))?;
+                let run = context.with_test_progress(|| executor.run_twice(&Edits::new(), test, Visibility::Open))?;
                 Ok(ExperimentResult::of_test(test.clone(), &run, false))
             }),
             None => Experiment::parse(&json!(self.script)).and_then(|script| {
