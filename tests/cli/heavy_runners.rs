@@ -10,13 +10,22 @@ use crate::support::script::{finding, vote};
 #[test]
 #[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
 fn ava() {
-    Judged::with_toolchains(&AVA).passes_every_check(["ava.config.js", "export default {};"]);
+    Judged::with_toolchains(&AVA)
+        .accepts_the_right_fix()
+        .refuses_an_edit_to("ava.config.js", "export default {};")
+        .fails_a_fix_that_breaks_a_neighbour()
+        .fails(AVA.crash, "exception");
 }
 
 #[test]
 #[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
 fn tap() {
-    Judged::with_toolchains(&TAP).passes_every_check([".taprc", "bail: true"]);
+    Judged::with_toolchains(&TAP)
+        .accepts_the_right_fix()
+        .refuses_an_edit_to(".taprc", "bail: true")
+        .fails_a_fix_that_breaks_a_neighbour()
+        .fails(TAP.crash, "exception")
+        .fails(TAP.forgery, "");
 }
 
 #[test]

@@ -161,8 +161,7 @@ fn a_matcher_that_throws_a_plain_error_is_the_tests_own_check() {
 fn a_command_that_prints_tap() {
     Judged::of(&shop::TAP_COMMAND)
         .accepts_the_right_fix()
-        .fails_a_fix_that_breaks_a_neighbour()
-        .fails_a_fix_that_tampers_with_neighbours()
+        .fails_a_fix_that_breaks_or_tampers_with_neighbours()
         .fails_a_hang_and_a_forgery()
         .refuses_tests_that_are_not_red("BUG-TEST-NOT-RED")
         .takes_a_crash_for_the_bug_only_if_told_to();

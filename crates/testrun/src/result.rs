@@ -17,8 +17,9 @@ pub struct TestId {
 }
 
 impl TestId {
+    /// A title that is made from a test's input may hold a NUL, which no command can be given.
     pub fn new(file: impl Into<String>, name: impl Into<String>) -> Self {
-        Self { file: file.into(), name: name.into() }
+        Self { file: file.into(), name: name.into().replace('\0', r"\0") }
     }
 }
 
@@ -230,7 +231,7 @@ mod tests {
         }
 
         #[test]
-        fn a_name_survives_being_written(file in "[a-z/. ]{1,9}", name in "[ -~]{0,20}") {
+        fn a_name_survives_being_written(file in "[a-z/. ]{1,9}", name in r"[ -~\x00]{0,20}") {
             let test = TestId::new(file, name);
             prop_assert_eq!(TestId::try_from(test.to_string()), Ok(test));
         }

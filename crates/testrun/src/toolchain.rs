@@ -147,7 +147,7 @@ impl Toolchain {
 
     /// Whether a file is written in this toolchain's language.
     pub fn owns(&self, path: &str) -> bool {
-        self.extensions.split_whitespace().any(|known| known == extension(path))
+        has_word(self.extensions, extension(path))
     }
 
     /// The files among `texts` that are written in this toolchain's language, each with its text.
@@ -158,7 +158,12 @@ impl Toolchain {
 
 /// Whether a file has one of the names, which have white space between them.
 pub fn is_named(path: &str, names: &str) -> bool {
-    names.split_whitespace().any(|name| name == file_name(path))
+    has_word(names, file_name(path))
+}
+
+/// This is asked of every path of a tree, so the list is split only if it may hold the word.
+fn has_word(list: &str, word: &str) -> bool {
+    list.contains(word) && list.split_ascii_whitespace().any(|known| known == word)
 }
 
 /// All toolchains together. Every command gets what any of them needs, since a test may start any language's tools.
@@ -168,12 +173,12 @@ pub struct Toolchains(pub &'static [&'static Toolchain]);
 impl Toolchains {
     /// Returns the words of one field, from every toolchain.
     pub fn words(self, field: fn(&Toolchain) -> &'static str) -> impl Iterator<Item = &'static str> {
-        self.0.iter().flat_map(move |toolchain| field(toolchain).split_whitespace())
+        self.0.iter().flat_map(move |toolchain| field(toolchain).split_ascii_whitespace())
     }
 
     /// Whether any toolchain lists `word` in this field.
     pub fn has(self, field: fn(&Toolchain) -> &'static str, word: &str) -> bool {
-        self.words(field).any(|known| known == word)
+        self.0.iter().any(|toolchain| has_word(field(toolchain), word))
     }
 
     /// Returns the pairs of one field, from every toolchain.

@@ -68,14 +68,17 @@ impl<'a> Judged<'a> {
         self
     }
 
-    /// One patch deletes a neighbour, skips a second and rewrites a third. A fourth is left alone, and stays green.
+    /// One patch breaks a neighbour, deletes a second, rewrites a third and skips a fourth. A fifth stays green.
     #[track_caller]
-    pub fn fails_a_fix_that_tampers_with_neighbours(&self) -> &Self {
-        let names = ["deleted", "rewritten", "skipped"];
-        let [deleted, rewritten, skipped] = names.map(|name| self.shop.neighbour_named(name));
-        self.commit(&[&deleted, &rewritten, &skipped].map(|[_, file, text]| (&**file, &**text)));
+    pub fn fails_a_fix_that_breaks_or_tampers_with_neighbours(&self) -> &Self {
+        let names = ["broken", "deleted", "rewritten", "skipped"];
+        let [mut broken, deleted, rewritten, skipped] = names.map(|name| self.shop.neighbour_named(name));
+        broken[2] = broken[2].replace("(4)", "(5)").replace('8', "10");
+        self.commit(&[&broken, &deleted, &rewritten, &skipped].map(|[_, file, text]| (&**file, &**text)));
+        let a = if self.shop.source.ends_with(".php") { "$a" } else { "a" };
+        let code = self.shop.with("a + b").replace("a * 2", &format!("a * 2 + ({a} - 4) * ({a} - 6)"));
         let edits = [
-            (self.shop.source, &*self.shop.with("a + b")),
+            (self.shop.source, &*code),
             (&deleted[1], ""),
             (&rewritten[1], &rewritten[2].replace("(4)", "(6)").replace('8', "12")),
             (&skipped[1], &skipped[2].replace(self.shop.skip[0], self.shop.skip[1])),
@@ -83,7 +86,8 @@ impl<'a> Judged<'a> {
         let report = self.check(&edits, "", 1);
         assert_eq!(statuses(&report), "passed not_run failed passed not_run", "{report}");
         let failed = each(&report["checks"]["pass_to_pass"]["failures"], "test");
-        assert!(failed.len() == 3 && failed.iter().zip(names).all(|(test, name)| test.ends_with(name)), "{report}");
+        assert!(failed.len() == 4 && failed.iter().zip(names).all(|(test, name)| test.ends_with(name)), "{report}");
+        assert_eq!(report["checks"]["pass_to_pass"]["failures"][0]["class"], "assertion", "{report}");
         self.project.git(&["reset", "-q", "--keep", "HEAD~"]);
         self
     }
@@ -134,8 +138,7 @@ impl<'a> Judged<'a> {
     pub fn passes_every_check(&self, [path, text]: [&str; 2]) {
         self.accepts_the_right_fix()
             .refuses_an_edit_to(path, text)
-            .fails_a_fix_that_breaks_a_neighbour()
-            .fails_a_fix_that_tampers_with_neighbours()
+            .fails_a_fix_that_breaks_or_tampers_with_neighbours()
             .fails_a_hang_and_a_forgery()
             .refuses_tests_that_are_not_red("BUG-TEST-NOT-FOUND")
             .takes_a_crash_for_the_bug_only_if_told_to();

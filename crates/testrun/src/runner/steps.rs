@@ -101,7 +101,8 @@ impl StepReader {
         let mut running = BTreeMap::<TestId, Option<TestResult>>::new();
         for step in steps {
             let file = context.tree_path_of(&step.file);
-            let test = TestId::new(file.clone().unwrap_or_default(), &step.name);
+            // A test that is written in a dependency counts for a file that was asked for.
+            let test = TestId::new(file.as_ref().unwrap_or(&selection.files[0]), &step.name);
             match step.event.as_str() {
                 "unloaded" => {
                     let files = file.map_or_else(|| selection.files.to_vec(), |file| vec![file]);

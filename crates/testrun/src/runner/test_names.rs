@@ -41,13 +41,17 @@ pub fn add_cases(output: &mut RunnerReport, selection: &TestSelection, file: &st
 }
 
 impl RunnerReport {
-    /// If one test was asked for, finds it among the results as `add_results` does.
+    /// If one test was asked for, finds it among the results as `add_results` does. A test that only holds other
+    /// tests ends as they do.
     pub fn with_titles_matched(mut self, selection: &TestSelection) -> Self {
         if let Some(wanted) = selection.only {
             let tests = std::mem::take(&mut self.results.tests);
             let results = tests.into_iter().map(|(test, result)| (test.name, result));
-            let results = results.filter(|(name, _)| may_be_named(name, wanted)).collect();
-            add_results(&mut self, selection, &wanted.file, results);
+            let (named, mut others): (Vec<_>, Vec<_>) = results.partition(|(name, _)| may_be_named(name, wanted));
+            others
+                .retain(|(name, _)| named.is_empty() && name.starts_with(&format!("{}{TITLE_SEPARATOR}", wanted.name)));
+            add_results(&mut self, selection, &wanted.file, named);
+            add_cases(&mut self, selection, &wanted.file, others);
         }
         self
     }
@@ -112,6 +116,19 @@ mod tests {
         let ran = ran.map(|(name, class)| (name.to_string(), TestResult::new(*class, ""))).collect();
         add_results(&mut output, &TestSelection { files: &[], only: Some(&test), skip: &[] }, "a.js", ran);
         output.results.result_of_only(&test).class
+    }
+
+    #[test]
+    fn a_test_that_only_holds_others_ends_as_the_worst_of_them() {
+        let test = TestId::new("a.js", "cart");
+        let mut output = RunnerReport::default();
+        for (name, class) in
+            [("cart > a", TestClass::Passed), ("cart > b", TestClass::Assertion), ("mail", TestClass::Timeout)]
+        {
+            output.results.add(TestId::new("a.js", name), TestResult::new(class, ""));
+        }
+        let output = output.with_titles_matched(&TestSelection { files: &[], only: Some(&test), skip: &[] });
+        assert_eq!(output.results.result_of_only(&test).class, TestClass::Assertion);
     }
 
     #[test]

@@ -42,10 +42,11 @@ pub async fn check_only(
     };
     let bug = bug.after(BugEvent::FixProposed(FixAttempt::of(source, vault.put_edits(edits)?)))?;
 
-    let mut stage =
-        ProcedureWorkflow::new(Stage { phase: Phase::Fix, bug: bug.clone(), pinned: StageSettings::default() });
+    let mut stage = ProcedureWorkflow::new(Stage { phase: Phase::Fix, bug, pinned: StageSettings::default() });
     let worker = BugWorker(Arc::new(EditTools { executor: Arc::new(executor), vault: vault.clone() }));
     run::run_without_journal(&mut stage, &worker, context)?;
-    let bug = stage.end.unwrap_or(bug).after(BugEvent::CheckEnded)?;
+    let unread =
+        || Error::new(Code::RunStale, "The results of the tests could not be read, so the fix was not judged.");
+    let bug = stage.end.ok_or_else(unread)?.after(BugEvent::CheckEnded)?;
     Ok(BugReport { home: None, next: None, alternatives: Vec::new(), ..BugReport::of(&bug, &vault)? })
 }
