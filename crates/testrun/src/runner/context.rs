@@ -207,16 +207,21 @@ impl RunnerContext<'_> {
     /// Runs a build step, unless it has already succeeded on the same files, and returns its output only if it fails.
     /// Building is a separate step so that it does not count toward a test's time limit.
     pub fn build(&mut self, line: &CommandLine) -> Result<Option<ProcessOutput>> {
-        let key = text::digest(&format!("{:?} {} {:?}", self.scratch.visibility, self.folder, line.0));
-        if self.scratch.state.built.contains(&key) {
+        if self.scratch.state.built.contains(&self.build_key(line)) {
             return Ok(None);
         }
         let finished = self.run(CommandPurpose::Build, line)?;
-        if !finished.succeeded() {
-            return Ok(Some(finished));
-        }
-        self.scratch.state.built.insert(key);
-        self.scratch.save().map(|()| None)
+        if finished.succeeded() { self.record_build(line).map(|()| None) } else { Ok(Some(finished)) }
+    }
+
+    /// Records that a build step has nothing left to do for the files as they are.
+    pub fn record_build(&mut self, line: &CommandLine) -> Result<()> {
+        let key = self.build_key(line);
+        if self.scratch.state.built.insert(key) { self.scratch.save() } else { Ok(()) }
+    }
+
+    fn build_key(&self, line: &CommandLine) -> String {
+        text::digest(&format!("{:?} {} {:?}", self.scratch.visibility, self.folder, line.0))
     }
 
     /// Formats a command as a person would type it.

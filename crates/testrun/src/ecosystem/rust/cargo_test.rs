@@ -84,8 +84,11 @@ impl Runner for Cargo {
             let batch = TargetBatch { target, files: &files, selection };
             let line = batch.line(context)?;
             output.command = context.display_command(&line);
-            let failed_build = if is_built { None } else { context.build(&build_line(context, [target]))? };
-            match failed_build {
+            let build = build_line(context, [target]);
+            if is_built {
+                context.record_build(&build)?;
+            }
+            match context.build(&build)? {
                 Some(failed) => output.results.fault(&files, &build_failure(context, &failed)),
                 None => batch.run(context, line, &mut output)?,
             }
