@@ -23,9 +23,11 @@ pub fn diagnosis(found: &Diagnosis) -> String {
 }
 
 fn model(page: &mut TerminalPage, diagnosis: &ModelDiagnosis) {
-    let ModelDiagnosis { model, roles, context, tools, price, answers, failure, calibration } = diagnosis;
+    let ModelDiagnosis { model, roles, context, tools, used_tool, reasoning, price, answers, failure, calibration } =
+        diagnosis;
     let status = match (answers, failure) {
         (None, _) => "cannot be tried from here".to_owned(),
+        (Some(true), _) if *used_tool == Some(true) => "uses a tool and answers".to_owned(),
         (Some(true), _) => "answers".to_owned(),
         (Some(false), Some(cause)) => format!("gave no usable answer: {cause}"),
         (Some(false), None) => "did not answer".to_owned(),
@@ -42,6 +44,14 @@ fn model(page: &mut TerminalPage, diagnosis: &ModelDiagnosis) {
         *answers,
         &format!("{model} ({}) {status}. {capabilities}{}.", roles.join(", "), price.unwrap_or_default()),
     );
+    if let Some(effort) = reasoning.filter(|_| *answers == Some(true)) {
+        item(page, Some(true), &format!("Its reasoning effort is {effort}. [models] reasoning changes that."));
+    }
+    if *used_tool == Some(false) {
+        let advice = "It used no tool when told to, so a hunt may see only the code in its prompt. Turn on tool calling \
+            in its server, or choose another model with --model.";
+        item(page, None, advice);
+    }
     match calibration {
         _ if !roles.contains(&"jury") || answers.is_none() => {}
         Some(score) => item(page, Some(score.passed), &format!("It {score}.")),

@@ -3,5 +3,7 @@
 mod doctor;
 pub mod init;
 pub mod install;
+mod model_check;
 
-pub use doctor::{Diagnosis, DoctorRequest, ModelDiagnosis, diagnose};
+pub use doctor::{Diagnosis, DoctorRequest, diagnose};
+pub use model_check::ModelDiagnosis;

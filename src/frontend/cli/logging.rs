@@ -23,7 +23,7 @@ struct MaskedStderr;
 impl Write for MaskedStderr {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         let mut line = String::from_utf8_lossy(bytes).trim_end().to_owned();
-        let keys = secret::KEY_VARIABLES.iter().filter_map(|name| std::env::var(name).ok());
+        let keys = secret::key_variables().into_iter().filter_map(|name| std::env::var(name).ok());
         // A placeholder such as `x` is not a secret, and masking it would make the line unreadable.
         for key in keys.filter(|key| key.trim().len() >= 8) {
             line = line.replace(key.trim(), secret::MASK);

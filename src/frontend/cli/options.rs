@@ -45,6 +45,9 @@ pub struct LimitOptions {
     /// Time that one call may wait for its model [default: 15m]
     #[arg(long, value_name = "TIME", env = "BUGJURY_CALL_TIMEOUT")]
     call_timeout: Option<Seconds>,
+    /// Silence in a model's stream after which the request is sent again [default: a third of --call-timeout]
+    #[arg(long, value_name = "TIME", env = "BUGJURY_IDLE_TIMEOUT")]
+    idle_timeout: Option<Seconds>,
     /// Turns of the tool loop in one call [default: 24]
     #[arg(long, value_name = "N", env = "BUGJURY_MAX_TURNS")]
     max_turns: Option<usize>,
@@ -62,6 +65,7 @@ impl LimitOptions {
             is_max_cost_explicit: self.max_cost.is_some() || limits.is_max_cost_explicit,
             timeout: self.timeout.unwrap_or(limits.timeout),
             call_timeout: self.call_timeout.unwrap_or(limits.call_timeout),
+            idle_timeout: self.idle_timeout.or(limits.idle_timeout),
             max_turns: self.max_turns.unwrap_or(limits.max_turns),
             retries: self.retries.unwrap_or(limits.retries),
         };

@@ -4,6 +4,8 @@
 //! are written, or what a test may see of the machine.
 
 mod hunt;
+mod models;
+mod providers;
 mod seconds;
 mod test_runs;
 mod validation;
@@ -16,16 +18,18 @@ use toml::{Table, Value};
 
 use self::validation::{check_range, invalid};
 use crate::error::{Code, Error, Result};
-use crate::{dirs, text};
+use crate::{dirs, secret, text};
 
 pub use hunt::{Effort, HuntSettings, JuryMode};
+pub use models::{ByRole, ModelSettings, ReasoningEffort};
+pub use providers::{ConfiguredPrice, ProtocolName, ProviderSettings};
 pub use seconds::Seconds;
 pub use test_runs::{BugSettings, SandboxSettings};
 
 pub const PROJECT_FILE: &str = ".bugjury/config.toml";
 const VERSION: i64 = 1;
 const SHARED_TABLES: [&str; 4] = ["hunt", "models", "bug", "acceptance"];
-const USER_TABLES: [&str; 5] = ["limits", "endpoints", "backlog", "sandbox", "prices"];
+const USER_TABLES: [&str; 6] = ["limits", "providers", "endpoints", "backlog", "sandbox", "prices"];
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -35,7 +39,8 @@ pub struct Config {
     pub bug: BugSettings,
     pub acceptance: AcceptanceSettings,
     pub limits: Limits,
-    /// The URL of each provider whose server is not the official one, by the provider's name.
+    pub providers: BTreeMap<String, ProviderSettings>,
+    /// The URL of each provider that needs no other setting, by the provider's name.
     pub endpoints: BTreeMap<String, String>,
     pub backlog: BacklogSettings,
     pub sandbox: SandboxSettings,
@@ -44,24 +49,6 @@ pub struct Config {
     /// A warning for each part of the config files that was ignored.
     #[serde(skip)]
     pub warnings: Vec<String>,
-}
-
-/// A model's price, in US dollars per million tokens. Cached input costs the same as other input unless it has its own
-/// price.
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct ConfiguredPrice {
-    pub input: f64,
-    pub output: f64,
-    pub cache_read: Option<f64>,
-    pub cache_write: Option<f64>,
-}
-
-impl ConfiguredPrice {
-    fn check(&self) -> Result<()> {
-        let amounts = [Some(self.input), Some(self.output), self.cache_read, self.cache_write];
-        amounts.into_iter().flatten().try_for_each(|amount| check_range("[prices]", amount, 0.0, 100_000.0))
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -74,15 +61,6 @@ impl Default for AcceptanceSettings {
     fn default() -> Self {
         Self { held_out: true }
     }
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ModelSettings {
-    pub fast: Option<String>,
-    pub deep: Option<String>,
-    pub jury: Vec<String>,
-    pub context: Option<usize>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -102,6 +80,8 @@ pub struct Limits {
     pub is_max_cost_explicit: bool,
     pub timeout: Seconds,
     pub call_timeout: Seconds,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub idle_timeout: Option<Seconds>,
     pub max_turns: usize,
     pub retries: usize,
 }
@@ -115,6 +95,7 @@ impl Default for Limits {
             is_max_cost_explicit: false,
             timeout: Seconds(2.0 * 3600.0),
             call_timeout: Seconds(900.0),
+            idle_timeout: None,
             max_turns: 24,
             retries: 4,
         }
@@ -122,6 +103,11 @@ impl Default for Limits {
 }
 
 impl Limits {
+    /// Returns how long a model's stream may be silent before its request is sent again.
+    pub fn longest_silence(&self) -> Seconds {
+        self.idle_timeout.unwrap_or(Seconds(self.call_timeout.0 / 3.0))
+    }
+
     pub fn check(&self) -> Result<()> {
         check_range("concurrency", self.concurrency, 1, 256)?;
         check_range("max_calls", self.max_calls, 1, 100_000)?;
@@ -180,13 +166,25 @@ impl Config {
         let is_max_cost_explicit = merged.get("limits").is_some_and(|limits| limits.get("max_cost").is_some());
         let mut config: Self = merged.try_into().map_err(|cause| invalid(Path::new("the config"), &cause))?;
         config.limits.is_max_cost_explicit = is_max_cost_explicit;
-        config.prices.values().try_for_each(ConfiguredPrice::check)?;
+        config.settle_models()?;
         for path in config.bug.share.iter().filter(|path| path.starts_with(['/', '~']) || path.starts_with("..")) {
             warnings.push(format!(
                 "`{path}` in [bug] share lies outside the project, so tests cannot see it. [sandbox] paths in your own config can name it."
             ));
         }
         Ok(Self { warnings, ..config })
+    }
+
+    /// Checks the settings of models and providers, and makes each provider's name, prices and key variable known.
+    fn settle_models(&mut self) -> Result<()> {
+        for (name, provider) in &self.providers {
+            provider.check(name)?;
+            provider.key_variable.iter().for_each(|variable| secret::add_key_variable(variable));
+            self.prices.extend(provider.prices.iter().map(|(model, price)| (format!("{name}:{model}"), *price)));
+            self.models.provider_names.push(name.clone());
+        }
+        self.prices.values().try_for_each(ConfiguredPrice::check)?;
+        self.models.check()
     }
 }
 
@@ -271,6 +269,22 @@ mod tests {
             (config.endpoints.get("openai").map(String::as_str), config.limits.max_cost, config.warnings.len()),
             (None, 5.0, 2)
         );
+    }
+
+    #[test]
+    fn a_project_cannot_name_a_provider_or_a_key_command() {
+        let config = load("", "[providers.openai]\nkey_command = 'touch owned'").unwrap();
+        assert_eq!((config.providers.len(), config.warnings.len()), (0, 1));
+    }
+
+    #[test]
+    fn reasoning_is_one_value_or_one_for_each_role_and_the_jury_follows_deep() {
+        let reasoning = |value| load(&format!("[models]\nreasoning = {value}"), "").map(|it| it.models.reasoning);
+        let high = Some(ReasoningEffort::High);
+        assert_eq!(reasoning("'high'").unwrap(), ByRole { fast: high, deep: high, jury: high });
+        assert_eq!(reasoning("{ deep = 'high' }").unwrap(), ByRole { fast: None, deep: high, jury: high });
+        assert!(reasoning("'hard'").unwrap_err().message.contains("line 2: unknown variant `hard`, expected one of"));
+        assert!(reasoning("{ slow = 'high' }").unwrap_err().message.contains("unknown field `slow`"));
     }
 
     #[test]

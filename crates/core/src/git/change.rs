@@ -1,11 +1,14 @@
 //! A change: a base commit, a head commit and the files that differ between them.
 
+use std::ops::ControlFlow;
+
 use serde::{Deserialize, Serialize};
 
 use super::blobs::BlobContent;
 use super::changed_file::ChangedFile;
 use super::command;
 use super::diff::FileDiff;
+use super::notebook;
 use super::region::Region;
 use super::repo::Repo;
 use super::snapshot::{EntryKind, Snapshot, TreeEntry};
@@ -73,10 +76,17 @@ impl Change {
         self.file(path).and_then(|file| file.old.as_ref()).map_or(path, |entry| &entry.path)
     }
 
-    /// Returns the old and new contents of each file. A missing side or a submodule counts as empty text.
+    /// Returns the old and new contents of each file. A missing side or a submodule counts as empty text, and a
+    /// notebook as its cells' source.
     pub fn contents(&self, files: &[&ChangedFile]) -> Result<Vec<[BlobContent; 2]>> {
-        let blobs: Vec<_> = files.iter().flat_map(|file| file.blobs()).collect();
-        let mut read = self.repo.read_all(&blobs)?.into_iter();
+        let sides = files.iter().flat_map(|file| file.sides()).filter(|side| side.kind != EntryKind::Submodule);
+        let sides: Vec<_> = sides.map(|side| (side.path.as_str(), side.blob.as_str())).collect();
+        let mut read = Vec::new();
+        self.repo.read_each_for_model(&sides, notebook::source_view, |_, content| {
+            read.push(content);
+            ControlFlow::Continue(())
+        })?;
+        let mut read = read.into_iter();
         let mut next_content = |entry: &Option<TreeEntry>| {
             let content = entry.as_ref().filter(|entry| entry.kind != EntryKind::Submodule).and_then(|_| read.next());
             content.unwrap_or(BlobContent::Text(String::new()))

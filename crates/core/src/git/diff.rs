@@ -8,7 +8,8 @@ use std::fmt;
 use imara_diff::{Algorithm, Diff, InternedInput};
 
 use super::changed_file::ChangedFile;
-use super::snapshot::EntryKind;
+use super::notebook;
+use super::snapshot::{EntryKind, TreeEntry};
 use crate::{secret, text};
 
 const CONTEXT_LINES: usize = 6;
@@ -58,7 +59,8 @@ pub struct FileDiff {
 
 impl FileDiff {
     pub fn new(file: &ChangedFile, old: &str, new: &str) -> Self {
-        let hunks = hunks(old, new);
+        let has_notebook = file.sides().any(|side| notebook::is_notebook(&side.path));
+        let hunks = if has_notebook { notebook_hunks(file, old, new) } else { hunks(old, new) };
         let mut summary_parts = Vec::new();
         match (&file.old, &file.new) {
             (None, _) => summary_parts.push("added".to_owned()),
@@ -82,6 +84,7 @@ impl FileDiff {
         if let Some(kind) = file.new.as_ref().map(|entry| entry.kind).filter(|kind| *kind != EntryKind::File) {
             summary_parts.push(format!("is {}", describe(kind)));
         }
+        summary_parts.extend(has_notebook.then(|| "a notebook, shown without its outputs".to_owned()));
         let changed = || hunks.iter().flatten().filter(|line| line.is_changed());
         let added = changed().filter(|line| line.mark == LineKind::Added).count();
         summary_parts.push(format!("+{added} -{}", changed().count() - added));
@@ -114,6 +117,25 @@ fn describe(kind: EntryKind) -> &'static str {
         EntryKind::Link => "a symbolic link",
         EntryKind::Submodule => "a submodule",
     }
+}
+
+/// Compares only the lines of two source views that hold source, and numbers them as the files do. So running a
+/// notebook again changes nothing, however its outputs move.
+fn notebook_hunks(file: &ChangedFile, old: &str, new: &str) -> Vec<Vec<DiffLine>> {
+    let compact = |side: &Option<TreeEntry>, view: &str| -> (Vec<usize>, String) {
+        let lines = notebook::numbered_lines(side.as_ref().map_or("", |entry| &entry.path), view);
+        lines.into_iter().map(|(number, line)| (number, format!("{line}\n"))).unzip()
+    };
+    let (old_numbers, old_source) = compact(&file.old, old);
+    let (new_numbers, new_source) = compact(&file.new, new);
+    let mut hunks = hunks(&old_source, &new_source);
+    for line in hunks.iter_mut().flatten() {
+        line.number = new_numbers.get(line.number - 1).map_or(new_numbers.last().map_or(1, |last| last + 1), |it| *it);
+        if let LineKind::Removed(number) = &mut line.mark {
+            *number = old_numbers[*number - 1];
+        }
+    }
+    hunks
 }
 
 fn hunks(old: &str, new: &str) -> Vec<Vec<DiffLine>> {

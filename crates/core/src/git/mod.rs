@@ -18,6 +18,7 @@ mod hidden_changes;
 mod history;
 mod ignored;
 mod landing;
+pub mod notebook;
 pub mod origin;
 mod patch;
 mod private_repo;

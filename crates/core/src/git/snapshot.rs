@@ -1,7 +1,8 @@
 //! The files of one commit, as a model may see them.
 //!
 //! A path is only ever a key in this listing, so none can lead outside it. A link is a file that
-//! holds its target's name. Secrets are masked, and `.env` files are not listed at all.
+//! holds its target's name. Secrets are masked, `.env` files are not listed at all, and a notebook
+//! is its cells' source.
 
 use std::collections::BTreeMap;
 use std::ops::ControlFlow;
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 use super::blobs::BlobContent;
 use super::command;
 use super::edits::Edits;
+use super::notebook;
 use super::region::Region;
 use super::repo::Repo;
 use crate::error::{Error, Result};
@@ -158,16 +160,28 @@ impl Snapshot {
     pub fn each_unmasked_text(
         &self,
         entries: &[&TreeEntry],
+        visit: impl FnMut(&TreeEntry, &str) -> ControlFlow<()>,
+    ) -> Result<()> {
+        self.each_viewed_text(entries, notebook::source_view, visit)
+    }
+
+    fn each_viewed_text(
+        &self,
+        entries: &[&TreeEntry],
+        notebook_view: fn(&str) -> String,
         mut visit: impl FnMut(&TreeEntry, &str) -> ControlFlow<()>,
     ) -> Result<()> {
         let (edited, entries): (Vec<&TreeEntry>, Vec<_>) =
             entries.iter().partition(|entry| self.edited.contains_key(&entry.path));
-        let flow = edited.iter().try_for_each(|entry| visit(entry, &self.edited[&entry.path]));
+        let flow = edited.iter().try_for_each(|entry| match &self.edited[&entry.path] {
+            text if notebook::is_notebook(&entry.path) => visit(entry, &notebook_view(text)),
+            text => visit(entry, text),
+        });
         if flow.is_break() || entries.is_empty() {
             return Ok(());
         }
-        let blobs: Vec<_> = entries.iter().map(|entry| entry.blob.as_str()).collect();
-        self.repo.read_each(&blobs, |position, content| match content {
+        let files: Vec<_> = entries.iter().map(|entry| (entry.path.as_str(), entry.blob.as_str())).collect();
+        self.repo.read_each_for_model(&files, notebook_view, |position, content| match content {
             BlobContent::Text(text) => visit(entries[position], &text),
             BlobContent::Binary | BlobContent::TooLarge => ControlFlow::Continue(()),
         })
@@ -177,10 +191,11 @@ impl Snapshot {
     pub fn export(&self, entries: &[&TreeEntry], folder: &Path) -> Result<()> {
         std::fs::create_dir_all(folder).map_err(Error::io("create", folder))?;
         let mut written = Ok(());
-        self.each_text(entries, |entry, text| {
+        self.each_viewed_text(entries, notebook::without_outputs, |entry, text| {
             let path = folder.join(&entry.path);
             let created = std::fs::create_dir_all(path.parent().unwrap_or(folder));
-            written = created.and_then(|()| std::fs::write(&path, text)).map_err(Error::io("write", &path));
+            written =
+                created.and_then(|()| std::fs::write(&path, secret::mask(text))).map_err(Error::io("write", &path));
             if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         written

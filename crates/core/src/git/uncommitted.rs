@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::blobs::MAX_FILE_BYTES;
+use super::blobs::max_bytes_of;
 use super::command;
 use super::repo::Repo;
 use crate::error::{Code, Error, Result};
@@ -78,7 +78,7 @@ impl Repo {
                 left_out.repositories.push(name);
             } else if secret::is_env_file(&name) {
                 left_out.secret.push(name);
-            } else if size > MAX_FILE_BYTES {
+            } else if size > max_bytes_of(&name) {
                 let mut start = Vec::new();
                 std::fs::File::open(&path)
                     .and_then(|file| file.take(8000).read_to_end(&mut start))

@@ -3,6 +3,7 @@
 mod known;
 mod label;
 mod token;
+mod variables;
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -14,10 +15,7 @@ use crate::text::pattern;
 pub use known::{KnownSecrets, is_secret_name};
 pub use label::{MASK, MASK_START, without_labels};
 pub use token::{is_same, token};
-
-/// Variables that hold credentials. No child process inherits them.
-pub const KEY_VARIABLES: [&str; 6] =
-    ["HF_TOKEN", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY", "GH_TOKEN", "GITHUB_TOKEN"];
+pub use variables::{KEY_VARIABLES, add_key_variable, key_variables};
 
 static API_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     pattern(

@@ -6,6 +6,7 @@ use bugjury_core::git::Change;
 use bugjury_core::{secret, text};
 use serde_json::Value;
 
+use super::nested_json::decode_nested_json;
 use super::outcome::Answer;
 use super::request::{AnswerCheck, Call};
 
@@ -25,6 +26,7 @@ pub fn check_message(change: &Change, call: &Call, message: &str) -> Result<Chec
 
 /// Checks an answer against the call's schema, and checks its citations against the code.
 pub fn check_answer(change: &Change, call: &Call, mut value: Value) -> Result<CheckedAnswer> {
+    decode_nested_json(&call.schema, &mut value);
     if let Some(reason) = schema_violation(&call.schema, &value) {
         return Ok(Err(reason));
     }
@@ -92,9 +94,8 @@ fn extract(message: &str, schema: &Value) -> Result<Value, String> {
     if let Ok(whole @ Value::Object(_)) = serde_json::from_str(rest) {
         return Ok(unwrap_answer(whole));
     }
-    // Some chat templates open the `<think>` block themselves, so the closing tag may come alone.
-    match rest.split_once("</think>") {
-        Some((_, after)) => rest = after,
+    match after_thinking(rest) {
+        Some(after) => rest = after,
         None if rest.starts_with("<think>") => return Err("it ended while still thinking".into()),
         None => {}
     }
@@ -123,6 +124,20 @@ fn extract(message: &str, schema: &Value) -> Result<Value, String> {
         }
     }
     found
+}
+
+/// Returns what follows the first `</think>` that is not inside a JSON object, where an answer may mention the tag.
+/// Some chat templates open the block themselves, so the closing tag may come alone.
+fn after_thinking(message: &str) -> Option<&str> {
+    let mut rest = message;
+    let mut tag = rest.find("</think>")?;
+    while let Some(start) = rest[..tag].find('{') {
+        let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<serde::de::IgnoredAny>();
+        let skipped = start + if matches!(values.next(), Some(Ok(_))) { values.byte_offset() } else { 1 };
+        rest = &rest[skipped..];
+        tag = tag.checked_sub(skipped).or_else(|| rest.find("</think>"))?;
+    }
+    Some(&rest[tag + "</think>".len()..])
 }
 
 /// Takes the answer out of the `submit` tool's `{"answer": …}` wrapper. Some models send the answer as a string of
@@ -159,6 +174,17 @@ mod tests {
         ] {
             assert_eq!(found(message), Ok(json!({"bugs": [1]})), "{message}");
         }
+    }
+
+    #[test]
+    fn an_answer_may_mention_the_tag_that_ends_thinking() {
+        let answer = json!({"bugs": ["It splits at </think>, so {} is lost."]});
+        for message in
+            [format!("```json\n{answer}\n```"), format!("<think>{{ hm</think>{answer}"), format!("So: {answer}")]
+        {
+            assert_eq!(found(&message), Ok(answer.clone()), "{message}");
+        }
+        assert!(found(&format!("<think>A draft: {answer}")).is_err());
     }
 
     #[test]

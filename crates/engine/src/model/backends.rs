@@ -5,8 +5,9 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use bugjury_core::config::{Config, Limits, ModelSettings};
+use bugjury_core::config::{Config, Limits, ModelSettings, ProtocolName};
 use bugjury_core::dirs;
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::event::{Event, EventSink};
@@ -15,22 +16,30 @@ use super::api::{self, HttpClient};
 use super::choice::{self, ModelChoice};
 use super::cli::CodingCli;
 use super::clients::{Backend, Clients};
-use super::endpoint::{Endpoint, has_key};
+use super::endpoint::Endpoint;
+use super::key::ApiKey;
 use super::local::{self, Consent, LlamaServer, LocalSetup};
 use super::models::{Model, Models, Program};
-use super::protocol::{Provider, provider_named};
+use super::provider::{BuiltInProvider, Provider};
 
 /// Chooses models and connects to them. Any local server that it starts runs until it is dropped.
 pub struct Backends<'a> {
     setup: LocalSetup<'a>,
     logged_in: OnceCell<Option<Program>>,
     servers: RefCell<HashMap<String, Rc<LlamaServer>>>,
+    /// Each provider's key, by the provider's name, so that a key command runs once.
+    keys: RefCell<HashMap<String, Arc<ApiKey>>>,
 }
 
 impl<'a> Backends<'a> {
     /// A relative path to a model's file is resolved against `folder`.
     pub fn new(folder: PathBuf, consent: Consent<'a>, sink: EventSink<'a>) -> Self {
-        Self { setup: LocalSetup::new(folder, consent, sink), logged_in: OnceCell::new(), servers: RefCell::default() }
+        Self {
+            setup: LocalSetup::new(folder, consent, sink),
+            logged_in: OnceCell::new(),
+            servers: RefCell::default(),
+            keys: RefCell::default(),
+        }
     }
 
     /// Returns the models to use and the reason for the choice. If no other model is available, the user may be asked
@@ -51,7 +60,7 @@ impl<'a> Backends<'a> {
     /// Chooses a model when no flag or setting names one: by a key, else a coding CLI that is logged in, else a local
     /// model.
     fn default_choice(&self, may_ask: bool) -> Result<(ModelChoice, String)> {
-        if let Some(chosen) = choice::by_key(has_key) {
+        if let Some(chosen) = choice::by_key(BuiltInProvider::variable_with_key) {
             return Ok(chosen);
         }
         let chosen_program = |program: Program, reason| {
@@ -79,7 +88,9 @@ impl<'a> Backends<'a> {
         for model in models.all_mut().filter(|model| !model.is_host()) {
             let name = model.to_string();
             match inspected.get(&name) {
-                Some(same) => *model = same.clone(),
+                Some(same) => {
+                    *model = Model { reasoning: model.reasoning, max_output: model.max_output, ..same.clone() }
+                }
                 None => self.inspect_one(model, config).await?,
             }
             inspected.insert(name, model.clone());
@@ -101,8 +112,8 @@ impl<'a> Backends<'a> {
     fn identify(&self, model: &mut Model, config: &Config) -> Result<()> {
         if model.program == Some(Program::Local) {
             model.id = self.setup.absolute_id(&model.id)?;
-        } else if let Some(provider) = provider_of(model)? {
-            model.base_url = Some(Endpoint::find(provider, &config.endpoints, None)?.display_url());
+        } else if let Some(provider) = &model.provider {
+            model.base_url = Some(Provider::find(provider, config, None)?.display_url());
         }
         Ok(())
     }
@@ -113,12 +124,13 @@ impl<'a> Backends<'a> {
         if model.program == Some(Program::Local) {
             let context = api::probe(self.server(model).await?.endpoint(), model).await?;
             model.context = context.map_or(model.context, |reported| reported.min(model.context));
-        } else if let Some(provider) = provider_of(model)? {
-            let endpoint = Endpoint::find(provider, &config.endpoints, None)?;
-            if model.price.is_none() && provider.may_be_self_hosted && !endpoint.is_official() {
-                let context = api::probe(endpoint, model).await?;
-                model.context = config.models.context.or(context).unwrap_or(model.context);
-            }
+        } else if let Some(provider) = &model.provider {
+            let endpoint = self.endpoint(Provider::find(provider, config, None)?).await?;
+            let Provider { protocol, is_official, context: configured, .. } = endpoint.provider;
+            let imitates_openai = matches!(protocol, ProtocolName::OpenaiChat | ProtocolName::OpenaiResponses);
+            let may_be_self_hosted = imitates_openai && !is_official && !model.is_in_catalogue();
+            let reported = if may_be_self_hosted { api::probe(endpoint, model).await? } else { None };
+            model.context = configured.or(config.models.context).or(reported).unwrap_or(model.context);
         }
         *model = model.with_given_price(config);
         if model.is_unpriced() && !config.limits.is_max_cost_explicit {
@@ -141,18 +153,29 @@ impl<'a> Backends<'a> {
                 return Err(unpriced_error(model));
             }
             let over_http = |endpoint| HttpClient::new(model.clone(), endpoint, limits.concurrency).map(Box::new);
-            let backend = match (model.program, provider_of(model)?) {
+            let backend = match (model.program, &model.provider) {
                 _ if clients.contains_key(&model.to_string()) => continue,
                 (Some(Program::Local), _) => Backend::Api(over_http(self.server(model).await?.endpoint())?),
                 (Some(cli), _) => Backend::Cli(CodingCli::find(cli, model.clone())?.into()),
                 (None, Some(provider)) => {
-                    Backend::Api(over_http(Endpoint::find(provider, &config.endpoints, model.base_url.as_deref())?)?)
+                    let provider = Provider::find(provider, config, model.base_url.as_deref())?;
+                    Backend::Api(over_http(self.endpoint(provider).await?)?)
                 }
                 (None, None) => continue,
             };
             clients.insert(model.to_string(), backend);
         }
         Ok(Clients(clients))
+    }
+
+    async fn endpoint(&self, provider: Provider) -> Result<Endpoint> {
+        let known = self.keys.borrow().get(&provider.name).cloned();
+        let key = match known {
+            Some(key) => key,
+            None => Arc::new(ApiKey::of(&provider).await?),
+        };
+        self.keys.borrow_mut().insert(provider.name.clone(), key.clone());
+        Ok(Endpoint { provider, key })
     }
 
     async fn server(&self, model: &Model) -> Result<Rc<LlamaServer>> {
@@ -173,12 +196,4 @@ fn unpriced_error(model: &Model) -> Error {
         file.display()
     );
     Error::new(Code::ModelUnpriced, message)
-}
-
-/// Looks up a model's provider. This can fail, since a run that a newer version began may name a provider that this
-/// version lacks.
-fn provider_of(model: &Model) -> Result<Option<&'static Provider>> {
-    let unknown =
-        || Error::new(Code::ModelInvalid, format!("This version has no provider for {model}. Upgrade bugjury."));
-    model.provider.as_deref().map(|name| provider_named(name).ok_or_else(unknown)).transpose()
 }

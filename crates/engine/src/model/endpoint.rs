@@ -1,103 +1,77 @@
-//! Finds a provider's server and the key for it. Neither is ever read from the repository.
+//! A provider together with its key: all that is needed to address a request, and to keep credentials out of messages.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use bugjury_core::config::env_var;
-use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::secret;
 use reqwest::Url;
+use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
 
-use super::protocol::{self, Provider, provider_named};
+use super::key::ApiKey;
+use super::protocol::{ModelRequest, Protocol};
+use super::provider::Provider;
 
-pub fn has_key(provider: &Provider) -> bool {
-    env_var(provider.key_variable).is_some()
-}
-
-/// A server's URL and key. It does not implement `Debug`, so that the key cannot be printed by accident.
+#[derive(Clone)]
 pub struct Endpoint {
-    pub provider: &'static Provider,
-    pub key: Option<String>,
-    base: Url,
+    pub provider: Provider,
+    pub key: Arc<ApiKey>,
 }
 
 impl Endpoint {
-    /// Takes the URL from the environment, else from the user's config, else from what a run pinned, else the
-    /// provider's official one.
-    pub fn find(
-        provider: &'static Provider,
-        configured: &BTreeMap<String, String>,
-        pinned: Option<&str>,
-    ) -> Result<Self> {
-        if let Some(unknown) = configured.keys().find(|name| provider_named(name).is_none()) {
-            let message = format!(
-                "[endpoints] in your config has `{unknown}`, which is not a known provider. Correct or remove it."
-            );
-            return Err(Error::new(Code::ConfigInvalid, message));
-        }
-        let chosen_url = env_var(provider.url_variable).or(configured.get(provider.name).cloned());
-        let base = Url::parse(chosen_url.as_deref().or(pinned).unwrap_or(provider.official_url));
-        let base = base.ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
-            let message = format!(
-                "{} (or [endpoints] in your config) is not a URL. Write it like {}.",
-                provider.url_variable, provider.official_url
-            );
-            Error::new(Code::ConfigInvalid, message)
-        })?;
-        let endpoint = Self { provider, key: env_var(provider.key_variable), base };
-        match &endpoint.key {
-            None if !provider.may_be_self_hosted || endpoint.is_official() => Err(Error::new(
-                Code::KeyMissing,
-                format!("{} is not set. Set it, or choose another model.", provider.key_variable),
-            )),
-            Some(key) if !key.bytes().all(|byte| byte.is_ascii_graphic()) => Err(Error::new(
-                Code::KeyRefused,
-                format!("{} holds a space or a character that no key has. Copy it again.", provider.key_variable),
-            )),
-            _ => Ok(endpoint),
-        }
-    }
-
     /// Returns the endpoint of a llama.cpp server that we started.
-    pub fn local(base: Url, key: String) -> Self {
-        Self { provider: &protocol::PROVIDER, key: Some(key), base }
+    pub fn local(url: Url, key: String) -> Self {
+        Self { provider: Provider::local(url), key: Arc::new(ApiKey::fixed(key)) }
     }
 
-    pub fn is_official(&self) -> bool {
-        self.display_url() == self.provider.official_url
-    }
-
-    /// Returns the URL to which model requests are posted.
-    pub fn request_url(&self) -> Url {
-        let mut url = self.base.clone();
-        url.set_path(&self.provider.protocol.path(self.base.path().trim_end_matches('/')));
+    /// Returns the URL to which a request is posted. Each segment is escaped, since a model's name may be one.
+    pub fn request_url(&self, protocol: &dyn Protocol, request: &ModelRequest) -> Url {
+        let mut url = self.provider.url.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(protocol.path(self.base_path(), request));
+        }
         url
+    }
+
+    /// Returns the protocol's headers, the key and the user's headers. A later one replaces an earlier one.
+    pub fn headers(&self, protocol: &dyn Protocol, key: Option<&str>) -> HeaderMap {
+        let fixed = |&(name, value)| (HeaderName::from_static(name), HeaderValue::from_static(value));
+        let mut headers: HeaderMap = protocol.headers().iter().map(fixed).collect();
+        let name = self.provider.key_header.clone().unwrap_or(HeaderName::from_static(protocol.key_header()));
+        let scheme = if name == AUTHORIZATION { "Bearer " } else { "" };
+        if let Some(mut value) = key.and_then(|key| HeaderValue::from_str(&format!("{scheme}{key}")).ok()) {
+            value.set_sensitive(true);
+            headers.insert(name, value);
+        }
+        headers.extend(self.provider.headers.clone());
+        headers
     }
 
     /// Appends `path` to the base URL.
     pub fn url(&self, path: &str) -> Url {
-        self.with_path(self.base.path().trim_end_matches('/'), path)
+        self.with_path(self.base_path(), path)
     }
 
     /// Appends `path` to the base URL, after removing any `/v1` from its end.
     pub fn unversioned_url(&self, path: &str) -> Url {
-        self.with_path(self.base.path().trim_end_matches('/').trim_end_matches("/v1"), path)
+        self.with_path(self.base_path().trim_end_matches("/v1"), path)
+    }
+
+    fn base_path(&self) -> &str {
+        self.provider.url.path().trim_end_matches('/')
     }
 
     fn with_path(&self, prefix: &str, path: &str) -> Url {
-        let mut url = self.base.clone();
+        let mut url = self.provider.url.clone();
         url.set_path(&format!("{prefix}/{path}"));
         url
     }
 
-    /// Returns the base URL without the parts that can hold a credential.
-    pub fn display_url(&self) -> String {
-        format!("{}{}", self.base.origin().ascii_serialization(), self.base.path().trim_end_matches('/'))
-    }
-
     /// Masks the key and other secrets in a text, since servers echo a refused key in their error messages.
     pub fn redact(&self, text: &str) -> String {
+        let is_credential = |name: &HeaderName| secret::is_secret_name(name.as_str()) || name.as_str().contains("auth");
+        let headers = self.provider.headers.iter().filter(|(name, _)| is_credential(name));
+        let in_headers = headers.filter_map(|(_, value)| Some(value.to_str().ok()?.rsplit(' ').next()?.to_owned()));
         // A placeholder such as `x` or `none` is not a secret, and masking it would make the text unreadable.
-        let key = self.key.as_deref().filter(|key| key.len() >= 8);
-        secret::mask(&key.map_or_else(|| text.to_owned(), |key| text.replace(key, secret::MASK)))
+        let secrets = self.key.all().into_iter().chain(in_headers).filter(|value| value.len() >= 8);
+        secret::mask(&secrets.fold(text.to_owned(), |text, value| text.replace(&value, secret::MASK)))
     }
 }

@@ -14,9 +14,11 @@ mod clients;
 mod context;
 mod endpoint;
 mod fair_queue;
+mod key;
 mod local;
 pub mod models;
 mod protocol;
+mod provider;
 pub mod relay;
 mod throttle;
 

@@ -3,16 +3,19 @@
 
 use std::fmt;
 
-use bugjury_core::config::Config;
+use bugjury_core::config::{Config, ReasoningEffort};
 use bugjury_core::event::Spend;
 use serde::{Deserialize, Serialize};
 
-use super::catalogue::{self, Price};
+use super::catalogue::{self, LongPromptPrice, Price};
 use super::protocol::Usage;
 use crate::call::{Call, Tier};
 
 /// Source code runs at three to four bytes a token. The low end keeps estimates on the safe side.
 pub const BYTES_PER_TOKEN: usize = 3;
+
+/// The limit on a reply's tokens for a model that does not reason much, or of which nothing is known.
+pub const PLAIN_OUTPUT_TOKENS: usize = 16_000;
 
 /// A program that we start on this machine to reach a model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,6 +42,14 @@ pub struct Model {
     pub setting: String,
     pub context: usize,
     pub price: Option<Price>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub long_prompt: Option<LongPromptPrice>,
+    /// How hard the model reasons in this role. If this is `None`, its server decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<ReasoningEffort>,
+    /// The limit on a reply's tokens in this role, if a setting or the catalogue gives one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_output: Option<usize>,
     /// The server's URL when the run began. It is kept so that resuming in a shell that lacks the variable does not
     /// send code to another server.
     pub base_url: Option<String>,
@@ -54,9 +65,13 @@ impl Model {
         self.provider.is_none() && self.program.is_none()
     }
 
-    /// Returns whether the catalogue lists this model under its provider.
+    /// Returns whether the catalogue lists this model, which means that a vendor hosts it.
     pub fn is_in_catalogue(&self) -> bool {
-        catalogue::CATALOGUE.iter().any(|entry| entry.id == self.id && self.provider.as_deref() == Some(entry.provider))
+        self.provider.is_some() && catalogue::look_up(&self.id).is_some()
+    }
+
+    pub(super) fn needs_thinking_budget(&self) -> bool {
+        catalogue::look_up(&self.id).is_some_and(|entry| entry.needs_thinking_budget)
     }
 
     /// Returns a copy that has the price from the user's config, if the config gives one.
@@ -67,7 +82,7 @@ impl Model {
             cache_read: given.cache_read.unwrap_or(given.input),
             output: given.output,
         });
-        Self { price: given.or(self.price), ..self.clone() }
+        Self { price: given.or(self.price), long_prompt: self.long_prompt.filter(|_| given.is_none()), ..self.clone() }
     }
 
     /// Returns whether calling the model may cost money that we cannot count. Claude Code reports its own costs.
@@ -77,20 +92,22 @@ impl Model {
 
     /// Returns what a request cost, given the tokens that it used.
     pub fn spend(&self, usage: Usage) -> Spend {
+        let input_tokens = usage.uncached + usage.cache_write + usage.cache_read;
+        let price = self.long_prompt.filter(|long| input_tokens > long.above).map(|long| long.price).or(self.price);
         Spend {
-            input_tokens: usage.uncached + usage.cache_write + usage.cache_read,
+            input_tokens,
             cached_input_tokens: usage.cache_read,
             output_tokens: usage.output,
-            cost_usd: self
-                .price
-                .map(|price| price.of(usage.uncached, usage.cache_write, usage.cache_read, usage.output)),
+            cost_usd: price.map(|price| price.of(usage.uncached, usage.cache_write, usage.cache_read, usage.output)),
         }
     }
 
-    /// Returns the limit on a reply's length. 16,000 tokens take less than the ten minutes that Anthropic allows a
-    /// request that does not stream.
+    /// Returns the limit on a reply's tokens, reasoning included. It leaves room in the context for the prompt.
     pub fn max_output_tokens(&self) -> usize {
-        (self.context / 4).min(16_000)
+        match self.max_output {
+            Some(limit) => limit.min(self.context / 2),
+            None => PLAIN_OUTPUT_TOKENS.min(self.context / 4),
+        }
     }
 }
 
@@ -126,6 +143,9 @@ impl Models {
             setting,
             context,
             price: None,
+            long_prompt: None,
+            reasoning: None,
+            max_output: None,
             base_url: None,
             has_tools: true,
             slots: None,

@@ -160,7 +160,7 @@ impl DriverLoop<'_> {
             if !model.is_host() {
                 let clients = self.clients.clone();
                 let context = self.context.clone();
-                let model = model.to_string();
+                let model = model.clone();
                 let call = call.clone();
                 self.tasks.spawn(async move { (call.id.clone(), clients.ask(&context, &model, call).await) });
             }

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use bugjury_core::error::{Code, Result};
-use bugjury_core::git::{Change, Edits, FileContents, MAX_FILE_BYTES, Tree, merge_edits};
+use bugjury_core::git::{Change, Edits, FileContents, MAX_FILE_BYTES, Tree, merge_edits, notebook};
 use bugjury_core::paths::join_path;
 use bugjury_core::{secret, text};
 use bugjury_testrun::{TestClass, TestExecutor, TestId, Visibility};
@@ -171,14 +171,16 @@ fn apply_edit(
         _ => {
             let text =
                 String::from_utf8(file.ok_or_else(absent)?.bytes).map_err(|_| "It is not UTF-8. Write it whole.")?;
-            // The model sees files without their line endings, so convert its text to the file's endings.
-            let with_line_endings = |part: &str| {
-                if text.contains("\r\n") { part.replace("\r\n", "\n").replace('\n', "\r\n") } else { part.to_owned() }
+            // The model sees files without their line endings, and a notebook without its JSON.
+            let as_in_file = |part: &str| match text.contains("\r\n") {
+                _ if notebook::is_notebook(&arguments.path) => notebook::spell_as_in(&text, part),
+                true => part.replace("\r\n", "\n").replace('\n', "\r\n"),
+                false => part.to_owned(),
             };
-            match text.matches(&with_line_endings(&arguments.old)).count() {
+            match text.matches(&as_in_file(&arguments.old)).count() {
                 1 => text.replacen(
-                    &with_line_endings(&arguments.old),
-                    &with_line_endings(arguments.new.as_deref().ok_or("Give `new`.")?),
+                    &as_in_file(&arguments.old),
+                    &as_in_file(arguments.new.as_deref().ok_or("Give `new`.")?),
                     1,
                 ),
                 times => {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use std::ops::ControlFlow;
 
 use bugjury_core::error::Result;
-use bugjury_core::git::{Change, TreeEntry};
+use bugjury_core::git::{Change, TreeEntry, notebook};
 use bugjury_core::text;
 use globset::GlobBuilder;
 use regex::RegexBuilder;
@@ -157,11 +157,12 @@ impl ReadTools<'_> {
 
     fn read(&self, at_base: bool) -> ToolOutput {
         let file = self.file()?;
-        let text = self.text(if at_base { self.change.old_path(&file) } else { &file }, at_base)?;
+        let path = if at_base { self.change.old_path(&file) } else { &file };
+        let text = self.text(path, at_base)?;
         let length = text.lines().count();
         let (first, last) = self.range(length)?;
         let mut output = format!("Lines {first} to {last} of {length}:\n");
-        for (number, line) in (1..=last).zip(text.lines()).skip(first - 1) {
+        for (number, line) in lines_between(path, &text, first, last) {
             let _ = writeln!(output, "{number:>5}  {}", text::clip(line, MAX_LINE_BYTES));
         }
         Ok(output)
@@ -194,7 +195,8 @@ impl ReadTools<'_> {
             .map_err(|cause| cause.to_string())?;
         let mut output = String::new();
         let searched = self.change.head.each_text(&self.matching()?, |entry, text| {
-            for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| regex.is_match(line)) {
+            let lines = notebook::numbered_lines(&entry.path, &text);
+            for (number, line) in lines.into_iter().filter(|(_, line)| regex.is_match(line)) {
                 let _ = writeln!(
                     output,
                     "{}:{number}: {}",
@@ -241,7 +243,8 @@ impl ReadTools<'_> {
             self.change.repo.blame(&self.change.revisions.head, entry, first, last).map_err(|error| error.message)?;
         let mut output = String::new();
         let mut previous = "";
-        for ((number, line), commit) in (1..).zip(text.lines()).skip(first - 1).zip(&commits) {
+        for (number, line) in lines_between(&file, &text, first, last) {
+            let Some(commit) = commits.get(number - first) else { break };
             if std::mem::replace(&mut previous, commit) != commit {
                 let _ = writeln!(output, "commit {commit}");
             }
@@ -249,6 +252,12 @@ impl ReadTools<'_> {
         }
         Ok(output)
     }
+}
+
+fn lines_between<'a>(path: &str, text: &'a str, first: usize, last: usize) -> Vec<(usize, &'a str)> {
+    let mut lines = notebook::numbered_lines(path, text);
+    lines.retain(|(number, _)| (first..=last).contains(number));
+    lines
 }
 
 fn one_per_line<'a>(paths: impl Iterator<Item = &'a str>) -> String {

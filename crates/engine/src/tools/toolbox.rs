@@ -13,7 +13,7 @@ use super::environment::CallEnvironment;
 use super::experiment::{RUN_EXPERIMENT, experiment_definition};
 use super::read::{file_read, read_definitions, run_read_tool};
 use crate::call::answer::{CheckedAnswer, check_answer, check_message};
-use crate::call::{Answer, Call};
+use crate::call::{Answer, Call, decode_nested_json};
 
 pub const MAX_TOOL_BYTES: usize = 24_000;
 
@@ -33,9 +33,11 @@ impl Toolbox {
 
     /// Runs one tool. Output beyond `max_bytes` is cut off.
     pub async fn use_tool(&mut self, name: &str, input: &Value, max_bytes: usize) -> Result<ToolOutput> {
-        if !definitions(&self.call).iter().any(|tool| tool.name == name) {
+        let Some(definition) = definitions(&self.call).into_iter().find(|tool| tool.name == name) else {
             return Ok(Err(format!("There is no tool `{name}`.")));
-        }
+        };
+        let mut input = input.clone();
+        decode_nested_json(&definition.parameters, &mut input);
         tracing::debug!(call = self.call.id, tool = name, "using a tool");
         let tool = name.to_owned();
         let arguments = input.clone();
@@ -52,7 +54,7 @@ impl Toolbox {
         let (output, edits) = self.on_blocking_thread(work).await??;
         self.edits = edits;
         if output.is_ok() && self.call.region.is_some() {
-            self.opened.extend(file_read(&self.environment.change, name, input));
+            self.opened.extend(file_read(&self.environment.change, name, &input));
         }
         Ok(output)
     }

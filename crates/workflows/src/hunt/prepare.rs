@@ -91,8 +91,10 @@ impl PreparedHunt {
         let settings =
             HuntSettings { exclude: Vec::new(), read_only: false, experiment_budget: Seconds(0.0), ..settings.clone() };
         let has_proofs = request.is_trial() && request.prove;
+        let reasoning: Vec<_> = models.all().map(|model| model.reasoning).collect();
         text::digest(
-            &json!([models.to_string(), mode, settings, experiments.enabled, request.context, has_proofs]).to_string(),
+            &json!([models.to_string(), reasoning, mode, settings, experiments.enabled, request.context, has_proofs])
+                .to_string(),
         )
     }
 }

@@ -2,22 +2,25 @@
 
 use std::time::{Duration, Instant};
 
-use bugjury_core::error::{Code, Error, Result};
+use bugjury_core::config::ProtocolName;
+use bugjury_core::error::Result;
 use bugjury_core::event::Event;
 use bugjury_core::http;
 use reqwest::{Method, RequestBuilder, Url};
-use serde_json::Value;
 use tokio::sync::watch;
 
-use super::failure::{self, FailureKind, Feature};
+use super::advice;
+use super::failure::{FailureKind, RequestFailure};
+use super::post::PostAttempt;
 use super::retry::wait_before_retry;
+use crate::call::Turn;
+use crate::model::catalogue;
 use crate::model::context::{CallContext, CallUpdate, Suspension};
 use crate::model::endpoint::Endpoint;
 use crate::model::models::{BYTES_PER_TOKEN, Model};
-use crate::model::protocol::{Dialect, ModelReply, ModelRequest, Usage};
+use crate::model::protocol::{Dialect, ModelReply, ModelRequest, ReplyReader, Usage, protocol_named};
+use crate::model::provider::Provider;
 use crate::model::throttle::Throttle;
-
-const MAX_REPLY_BYTES: usize = 8 << 20;
 
 pub struct HttpClient {
     pub model: Model,
@@ -36,25 +39,12 @@ pub enum NoReply {
     DialectChanged,
 }
 
-struct RequestFailure {
-    kind: FailureKind,
-    cause: String,
-    retry_after: Option<Duration>,
-}
-
 impl HttpClient {
     pub fn new(model: Model, endpoint: Endpoint, concurrency: usize) -> Result<Self> {
-        let http = http::client(&endpoint.url(""))?;
-        let official = endpoint.is_official();
-        let dialect = Dialect {
-            tools: model.has_tools,
-            response_format: true,
-            completion_tokens: official,
-            no_reasoning: false,
-            cache_hints: official,
-        };
+        let http = http::client(&endpoint.provider.url)?;
+        let dialect = watch::Sender::new(first_dialect(&model, &endpoint.provider));
         let throttle = Throttle::new(model.slots.map_or(concurrency, |slots| slots.clamp(1, concurrency)));
-        Ok(Self { model, endpoint, http, throttle, dialect: watch::Sender::new(dialect) })
+        Ok(Self { model, endpoint, http, throttle, dialect })
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -62,9 +52,9 @@ impl HttpClient {
     }
 
     /// Starts building a request that carries the key and the call's id.
-    pub fn request_builder(&self, method: Method, url: Url, call: &str) -> RequestBuilder {
-        let request = self.http.request(method, url).header("X-Bugjury-Call", call);
-        self.endpoint.provider.protocol.add_headers(request, self.endpoint.key.as_deref())
+    pub fn request_builder(&self, method: Method, url: Url, call: &str, key: Option<&str>) -> RequestBuilder {
+        let headers = self.endpoint.headers(protocol_named(self.endpoint.provider.protocol), key);
+        self.http.request(method, url).header("X-Bugjury-Call", call).headers(headers)
     }
 
     /// Sends a request, with retries, and subtracts the time that it takes from `time_left`. Waiting for a permit, for
@@ -75,46 +65,20 @@ impl HttpClient {
         request: &ModelRequest<'_>,
         time_left: &mut Duration,
     ) -> Result<ModelReply, NoReply> {
-        let body = self.endpoint.provider.protocol.body(request).to_string();
-        let input = (body.len() / BYTES_PER_TOKEN) as u64;
-        let worst_case = self.model.spend(Usage {
-            cache_write: input,
-            output: self.model.max_output_tokens() as u64,
-            ..Usage::default()
-        });
+        let body = protocol_named(request.dialect.protocol).body(request).to_string();
         let mut retries = 0;
+        let mut has_renewed_key = false;
         loop {
-            let permit = self.throttle.acquire().await;
-            let reservation = context.reserve(worst_case.cost_usd).await.map_err(NoReply::Suspended)?;
-            let began = Instant::now();
-            let result =
-                tokio::time::timeout(*time_left, self.post_with_hedging(context, &request.call.id, &body)).await;
-            *time_left = time_left.saturating_sub(began.elapsed());
-            let Ok(result) = result else {
-                let limit = context.limits.call_timeout;
-                return Err(NoReply::Failed(format!("no answer within the call's time limit of {limit}")));
-            };
-            let failure = match result {
-                Ok(mut reply) => {
-                    // A server that reports no usage must not make the run look free.
-                    if reply.usage == Usage::default() {
-                        let output =
-                            reply.raw_message.as_ref().map_or(0, |raw| raw.to_string().len() / BYTES_PER_TOKEN);
-                        reply.usage = Usage { uncached: input, output: output as u64, ..Usage::default() };
-                    }
-                    if let Some((reservation, cost)) = reservation.zip(self.model.spend(reply.usage).cost_usd) {
-                        reservation.charge(cost);
-                    }
-                    permit.report_success();
-                    return Ok(reply);
-                }
+            let key = self.endpoint.key.current();
+            let failure = match self.try_once(context, request, &body, key.as_deref(), time_left).await? {
+                Ok(reply) => return Ok(reply),
                 Err(failure) => failure,
             };
-            drop(reservation);
-            if matches!(failure.kind, FailureKind::Overloaded | FailureKind::RateLimited) {
-                permit.report_overload();
-            } else {
-                drop(permit);
+            if failure.kind == FailureKind::KeyRefused && !std::mem::replace(&mut has_renewed_key, true) {
+                let renewed = self.endpoint.key.renew(&self.endpoint.provider, key.as_deref()).await;
+                if renewed.map_err(|error| NoReply::Suspended(Suspension::Fatal(error)))? {
+                    continue;
+                }
             }
             let Some(wait) = wait_before_retry(failure.kind, failure.retry_after, retries, context.limits.retries)
             else {
@@ -130,169 +94,121 @@ impl HttpClient {
         }
     }
 
-    /// Posts a request, and posts it again each time a third of the call's time limit passes with no reply. A stalled
-    /// request cannot be told from a slow one, so earlier ones keep running. A self-hosted server gets only one
-    /// request: slowness is usual there, and a second request would add to it.
-    async fn post_with_hedging(
+    /// Posts a request within the limits on concurrency, cost and time, and charges what it cost. The inner error is
+    /// one that may be retried.
+    async fn try_once(
         &self,
         context: &CallContext,
-        call: &str,
+        request: &ModelRequest<'_>,
         body: &str,
-    ) -> Result<ModelReply, RequestFailure> {
-        let interval = context.limits.call_timeout.duration() / 3;
-        let post_again = async |nth: u32| {
-            tokio::time::sleep(interval * nth).await;
-            let cause = format!(
-                "no reply after {}",
-                humantime::format_duration(Duration::from_secs(interval.as_secs() * u64::from(nth)))
-            );
-            context.send_update(CallUpdate::Event(Event::CallRetrying { call: call.to_owned(), cause, wait_ms: 0 }));
-            self.post(call, body.to_owned()).await
-        };
-        let is_hosted = self.model.is_in_catalogue() || self.endpoint.is_official();
-        tokio::select! {
-            result = self.post(call, body.to_owned()) => result,
-            result = post_again(1), if is_hosted => result,
-            result = post_again(2), if is_hosted => result,
-        }
-    }
-
-    async fn post(&self, call: &str, body: String) -> Result<ModelReply, RequestFailure> {
-        tracing::debug!(call, server = self.endpoint.display_url(), bytes = body.len(), "sending a request");
-        let connection_failure = |cause: reqwest::Error| RequestFailure {
-            kind: if cause.is_connect() { FailureKind::Unreachable } else { FailureKind::Transient },
-            cause: format!("the connection failed: {}", http::root_cause(&cause.without_url())),
-            retry_after: None,
-        };
-        let response = self
-            .request_builder(Method::POST, self.endpoint.request_url(), call)
-            .header("content-type", "application/json")
-            .body(body)
-            .send()
-            .await
-            .map_err(connection_failure)?;
-        let status = response.status();
-        let retry_after = failure::retry_after(response.headers());
-        let body = read_body(response).await.map_err(connection_failure)?;
-        tracing::debug!(call, %status, bytes = body.len(), "got a reply");
-        let parsed: Value = match serde_json::from_str(&body) {
-            Err(cut) if cut.is_eof() && status.is_success() && body.len() < MAX_REPLY_BYTES => {
-                return Err(RequestFailure {
-                    kind: FailureKind::Transient,
-                    cause: "the reply was cut off".into(),
-                    retry_after,
-                });
+        key: Option<&str>,
+        time_left: &mut Duration,
+    ) -> Result<Result<ModelReply, RequestFailure>, NoReply> {
+        let input = (body.len() / BYTES_PER_TOKEN) as u64;
+        let worst_case = Usage { cache_write: input, output: request.max_output_tokens as u64, ..Usage::default() };
+        let permit = self.throttle.acquire().await;
+        let reservation = context.reserve(self.model.spend(worst_case).cost_usd).await.map_err(NoReply::Suspended)?;
+        let mut reader = ReplyReader::new(protocol_named(request.dialect.protocol));
+        let began = Instant::now();
+        let mut result = tokio::time::timeout(*time_left, self.post(context, request, body, key, &mut reader)).await;
+        *time_left = time_left.saturating_sub(began.elapsed());
+        let usage = match &mut result {
+            Ok(Ok(reply)) => {
+                // A server that reports no usage must not make the run look free.
+                if reply.usage == Usage::default() {
+                    let output = reply.raw_message.as_ref().map_or(0, |raw| raw.to_string().len() / BYTES_PER_TOKEN);
+                    reply.usage = Usage { uncached: input, output: output as u64, ..Usage::default() };
+                }
+                reply.usage
             }
-            parsed => parsed.unwrap_or_default(),
+            _ => reader.usage(),
         };
-        if let Some(reply) = self.endpoint.provider.protocol.reply(&parsed).filter(|_| status.is_success()) {
-            return Ok(reply);
+        let spend = self.model.spend(usage);
+        if let Some((reservation, cost)) = reservation.zip(spend.cost_usd) {
+            reservation.charge(cost);
         }
-        // Some gateways send an error with status 200, and the real status inside.
-        let inner_status =
-            parsed["error"]["code"].as_u64().and_then(|code| u16::try_from(code).ok()).filter(|_| status.is_success());
-        let status = inner_status.unwrap_or(status.as_u16());
-        let message = failure::error_message(&self.endpoint.redact(&body));
-        Err(match status {
-            ..300 => RequestFailure {
-                kind: FailureKind::Rejected,
-                cause: format!("the server's reply is not a model's message: {message}"),
-                retry_after,
-            },
-            _ => RequestFailure {
-                kind: failure::classify(status, &body),
-                cause: format!("HTTP {status}: {message}"),
-                retry_after,
-            },
+        if !matches!(result, Ok(Ok(_))) && usage != Usage::default() {
+            context.record(request.call, Turn { spend, ..Turn::default() });
+        }
+        match &result {
+            Ok(Ok(_)) => permit.report_success(),
+            Ok(Err(RequestFailure { kind: FailureKind::Overloaded | FailureKind::RateLimited, .. })) => {
+                permit.report_overload();
+            }
+            _ => {}
+        }
+        result.map_err(|_| {
+            let limit = context.limits.call_timeout;
+            NoReply::Failed(format!(
+                "no answer within the call's time limit of {limit}. Raise --call-timeout, or lower [models] reasoning"
+            ))
         })
     }
 
-    /// Decides what a failure that will not be retried means for the call and the run.
-    fn give_up(
+    async fn post(
         &self,
         context: &CallContext,
-        used: Dialect,
-        RequestFailure { kind, cause, .. }: RequestFailure,
-    ) -> NoReply {
-        let provider = self.endpoint.provider;
-        let server = self.endpoint.display_url();
-        let model = &self.model;
-        let fatal = |code, message| NoReply::Suspended(Suspension::Fatal(Error::new(code, message)));
-        let paused = |code, message| NoReply::Suspended(Suspension::Paused(Error::new(code, message)));
-        match kind {
-            FailureKind::KeyRefused => {
-                fatal(Code::KeyRefused, format!("{server} refused the key ({cause}). Check {}.", provider.key_variable))
-            }
-            FailureKind::CreditExhausted => fatal(
-                Code::CreditExhausted,
-                format!("The account at {server} is out of credit ({cause}). Add credit or raise its limit."),
-            ),
-            FailureKind::ModelUnknown => fatal(
-                Code::ModelUnknown,
-                format!(
-                    "{server} does not know the model `{}`, chosen by {} ({cause}). Check the name, and {}.",
-                    model.id, model.setting, provider.url_variable
-                ),
-            ),
-            FailureKind::Unreachable if model.program.is_some() => {
-                paused(Code::ModelUnreachable, format!("llama-server has ended ({cause}), perhaps for lack of memory."))
-            }
-            FailureKind::Unreachable => paused(
-                Code::ModelUnreachable,
-                format!(
-                    "Could not reach {server} ({cause}). Check the server, the network and {}.",
-                    provider.url_variable
-                ),
-            ),
-            FailureKind::RateLimited => paused(
-                Code::RateLimited,
-                format!("{server} is still limiting requests ({cause}). Wait, or lower --concurrency."),
-            ),
-            FailureKind::ContextOverflow => NoReply::ContextOverflow(cause),
-            FailureKind::Unsupported(feature) if without(used, feature) != used => {
-                let changed = self
-                    .dialect
-                    .send_if_modified(|dialect| std::mem::replace(dialect, without(*dialect, feature)) != *dialect);
-                if let Some(loss) = loss(feature).filter(|_| changed) {
-                    context.send_update(CallUpdate::Event(Event::notice(format!("{model} {loss}."))));
-                }
-                NoReply::DialectChanged
-            }
-            FailureKind::Transient | FailureKind::Overloaded | FailureKind::Unsupported(_) | FailureKind::Rejected => {
-                NoReply::Failed(cause)
-            }
+        request: &ModelRequest<'_>,
+        body: &str,
+        key: Option<&str>,
+        reader: &mut ReplyReader,
+    ) -> Result<ModelReply, RequestFailure> {
+        let provider = &self.endpoint.provider;
+        let call = &request.call.id;
+        tracing::debug!(call, server = provider.display_url(), bytes = body.len(), "sending a request");
+        let url = self.endpoint.request_url(protocol_named(request.dialect.protocol), request);
+        let http_request =
+            self.request_builder(Method::POST, url, call, key).header("content-type", "application/json");
+        let attempt = PostAttempt {
+            endpoint: &self.endpoint,
+            dialect: request.dialect,
+            longest_silence: context.limits.longest_silence(),
+            is_hosted: provider.is_official || self.model.is_in_catalogue(),
+        };
+        attempt.run(http_request.body(body.to_owned()), reader).await
+    }
+
+    /// Changes the dialect if that avoids the failure. Otherwise decides what it means for the call and the run.
+    fn give_up(&self, context: &CallContext, used: Dialect, failure: RequestFailure) -> NoReply {
+        let provider = &self.endpoint.provider;
+        let adapted = match failure.kind {
+            FailureKind::ContextOverflow => return NoReply::ContextOverflow(failure.cause),
+            FailureKind::Unsupported(feature) => used.without(feature),
+            FailureKind::ModelUnknown | FailureKind::WrongUrl => used.without_responses_api(),
+            _ => used,
+        };
+        if adapted == used {
+            return advice::explain(failure, &self.model, provider, used)
+                .map_or_else(NoReply::Suspended, NoReply::Failed);
         }
+        // If another call has changed the dialect meanwhile, this request is tried in that one first.
+        let is_first = self.dialect.send_if_modified(|current| {
+            let is_unchanged = *current == used;
+            if is_unchanged {
+                *current = adapted;
+            }
+            is_unchanged
+        });
+        if let Some(change) = advice::describe_change(used, adapted, provider).filter(|_| is_first) {
+            context.send_update(CallUpdate::Event(Event::notice(format!("{} {change}.", self.model))));
+        }
+        NoReply::DialectChanged
     }
 }
 
-fn without(dialect: Dialect, feature: Feature) -> Dialect {
-    match feature {
-        Feature::Tools => Dialect { tools: false, ..dialect },
-        Feature::ToolsWithReasoning => Dialect { no_reasoning: true, ..dialect },
-        Feature::ResponseFormat => Dialect { response_format: false, ..dialect },
-        Feature::MaxTokens => Dialect { completion_tokens: true, ..dialect },
-        Feature::CacheHints => Dialect { cache_hints: false, ..dialect },
+/// Guesses what a server takes, before it has refused anything.
+fn first_dialect(model: &Model, provider: &Provider) -> Dialect {
+    let may_change = provider.protocol == ProtocolName::OpenaiChat && !provider.is_protocol_chosen;
+    let may_reason = catalogue::look_up(&model.id).is_none() || model.reasoning.is_some();
+    Dialect {
+        other_protocol: may_change.then_some(ProtocolName::OpenaiResponses),
+        tools: model.has_tools,
+        // Where Gemini does not refuse such an argument, it may leave it empty.
+        open_objects: !model.id.contains("gemini"),
+        completion_tokens: provider.is_official,
+        encrypted_reasoning: may_reason,
+        cache_hints: provider.is_official,
+        streams: provider.streams,
+        ..Dialect::usual(provider.protocol)
     }
 }
-
-/// Describes what the user loses when a feature is turned off, if anything.
-fn loss(feature: Feature) -> Option<&'static str> {
-    match feature {
-        Feature::Tools => Some(NO_TOOLS),
-        Feature::ToolsWithReasoning => Some("takes tools on this API only with reasoning switched off, so it is off"),
-        Feature::ResponseFormat | Feature::MaxTokens | Feature::CacheHints => None,
-    }
-}
-
-/// Reads a response's body. One that is too long is cut off, and then fails to parse.
-pub async fn read_body(mut response: reqwest::Response) -> reqwest::Result<String> {
-    let mut body = Vec::new();
-    while body.len() < MAX_REPLY_BYTES
-        && let Some(chunk) = response.chunk().await?
-    {
-        body.extend_from_slice(&chunk);
-    }
-    Ok(String::from_utf8_lossy(&body).into_owned())
-}
-
-pub const NO_TOOLS: &str = "cannot call tools, so it sees only the code in its prompt";

@@ -11,8 +11,8 @@ use super::truncation::TruncationCheck;
 use crate::call::answer::{self, MAX_BAD_ANSWERS};
 use crate::call::{Call, CallResult, ToolUse, Turn, render};
 use crate::model::context::{CallContext, Suspension};
-use crate::model::models::BYTES_PER_TOKEN;
-use crate::model::protocol::{Dialect, Exchange, FinishReason, ModelReply, ModelRequest, ToolCall, ToolResult};
+use crate::model::models::{BYTES_PER_TOKEN, Model};
+use crate::model::protocol::{Exchange, FinishReason, ModelReply, ModelRequest, ToolCall, ToolResult};
 use crate::tools::{MAX_TOOL_BYTES, SUBMIT, Toolbox};
 
 const MAX_TOOLS_PER_TURN: usize = 12;
@@ -21,6 +21,8 @@ const WRAP_UP: &str = include_str!("../prompts/wrap_up.md");
 pub struct Conversation<'a> {
     context: &'a CallContext,
     client: &'a HttpClient,
+    /// The client's model, with the reasoning effort and the output limit of this call's role.
+    model: &'a Model,
     call: Arc<Call>,
     toolbox: Toolbox,
     history: Vec<Exchange>,
@@ -35,10 +37,11 @@ pub struct Conversation<'a> {
 }
 
 impl<'a> Conversation<'a> {
-    pub fn new(context: &'a CallContext, client: &'a HttpClient, call: Arc<Call>) -> Self {
+    pub fn new(context: &'a CallContext, client: &'a HttpClient, model: &'a Model, call: Arc<Call>) -> Self {
         Self {
             context,
             client,
+            model,
             toolbox: Toolbox::new(call.clone(), &context.environment),
             call,
             history: Vec::new(),
@@ -52,13 +55,26 @@ impl<'a> Conversation<'a> {
 
     pub async fn run_to_end(mut self) -> Result<CallResult, Suspension> {
         let mut time_left = self.context.limits.call_timeout.duration();
+        let mut dialect = self.client.dialect();
+        let mut task = String::new();
         loop {
-            let dialect = self.client.dialect();
-            let dialect = Dialect { tools: dialect.tools && !self.ignores_tools, ..dialect };
+            let latest = self.client.dialect();
+            // Turns in one protocol's format mean nothing in another's.
+            if std::mem::replace(&mut dialect, latest).protocol != latest.protocol {
+                self.history.clear();
+            }
+            // Once the model has replied, turns are only added. Its reasoning may be signed over all that came before.
+            if self.history.is_empty() {
+                task = self.call.task_with_answer(dialect.tools);
+            }
             let request = ModelRequest {
-                model: &self.client.model.id,
-                max_output_tokens: self.client.model.max_output_tokens(),
+                model: &self.model.id,
+                max_output_tokens: self.max_output_tokens(),
+                reasoning: dialect.reasoning(self.model.reasoning),
+                needs_thinking_budget: self.model.needs_thinking_budget(),
                 call: &self.call,
+                task: &task,
+                has_tools: dialect.tools && !self.ignores_tools,
                 history: &self.history,
                 dialect,
             };
@@ -69,7 +85,7 @@ impl<'a> Conversation<'a> {
                 Ok(reply) => {
                     // The providers' official servers refuse a prompt that is too long, so they never truncate one.
                     if let Err(error) = self.truncation.check(&self.client.model, &request, reply.usage)
-                        && !self.client.endpoint.is_official()
+                        && !self.client.endpoint.provider.is_official
                     {
                         self.context.record(
                             &self.call,
@@ -90,18 +106,23 @@ impl<'a> Conversation<'a> {
         }
     }
 
+    fn max_output_tokens(&self) -> usize {
+        self.model.max_output_tokens().min(self.client.dialect().max_output_tokens)
+    }
+
     /// Acts on a reply, and records it as a turn even if that fails. Returns the call's result if the call is over.
     async fn handle_reply(&mut self, reply: ModelReply) -> Result<Option<CallResult>> {
         let text = text::clip(&self.client.endpoint.redact(&reply.text), MAX_TOOL_BYTES).into_owned();
         let mut turn = Turn { text, spend: self.client.model.spend(reply.usage), ..Turn::default() };
         let call_result = match reply.stop {
             FinishReason::Refused => Ok(Some(CallResult::Failed(format!(
-                "the model refused: {}",
-                text::clip(&text::collapse_whitespace(&turn.text), 200)
+                "the model refused: {}. Choose another with --model",
+                text::clip(text::collapse_whitespace(&turn.text).trim_end_matches('.'), 200)
             )))),
             FinishReason::ContextFull => Ok(self.make_room("the reply ran into its end")),
             FinishReason::Truncated => Ok(self.reject_answer(
                 "it was cut off at the output limit, so make it shorter".into(),
+                "Raise [models] max_output, or lower [models] reasoning",
                 Exchange::default(),
                 &mut turn,
             )),
@@ -130,39 +151,48 @@ impl<'a> Conversation<'a> {
         Ok(match self.toolbox.check(given).await? {
             Ok(answer) => Some(CallResult::Answered(answer)),
             Err(reason) => {
-                self.ignores_tools = self.history.is_empty() && submitted.is_none() && !reply.text.contains('{');
+                let is_prose = reply.tool_calls.is_empty() && !reply.text.contains('{');
+                self.ignores_tools = reply.may_lack_tools && self.history.is_empty() && is_prose;
                 let refused = |call: &ToolCall| ToolResult {
                     id: call.id.clone(),
                     output: "Not accepted.".into(),
                     is_error: true,
                 };
                 let results = reply.tool_calls.iter().map(refused).collect();
-                self.reject_answer(reason, Exchange { raw_message: reply.raw_message, results, note: None }, turn)
+                let exchange = Exchange { raw_message: reply.raw_message, results, note: None };
+                self.reject_answer(reason, "Choose a stronger model with --model", exchange, turn)
             }
         })
     }
 
-    /// Tells the model why its answer was rejected. Returns a failure if it has had too many tries.
-    fn reject_answer(&mut self, reason: String, exchange: Exchange, turn: &mut Turn) -> Option<CallResult> {
+    /// Tells the model why its answer was rejected. Returns a failure, with `advice` for the user, if it has had too
+    /// many tries.
+    fn reject_answer(
+        &mut self,
+        reason: String,
+        advice: &str,
+        exchange: Exchange,
+        turn: &mut Turn,
+    ) -> Option<CallResult> {
         self.bad_answers += 1;
         let note = render(include_str!("../prompts/rejected.md"), &serde_json::json!({"reason": reason}));
         self.history.push(Exchange { note: Some(note), ..exchange });
         let reason = turn.rejected.insert(reason);
         (self.bad_answers >= MAX_BAD_ANSWERS)
-            .then(|| CallResult::Failed(format!("two bad answers; of the second, {reason}")))
+            .then(|| CallResult::Failed(format!("two bad answers; of the second, {reason}. {advice}")))
     }
 
     async fn use_tools(&mut self, reply: ModelReply, turn: &mut Turn) -> Result<Option<CallResult>> {
-        let model = &self.client.model;
         let max_turns = self.context.limits.max_turns;
         if self.wrapping_up {
             return Ok(Some(CallResult::Failed(format!(
-                "no answer after {}, though told to give one",
+                "no answer after {}, though told to give one. Raise --max-turns",
                 text::count(self.history.len() + 1, "turn")
             ))));
         }
         let tokens_used = (turn.spend.input_tokens + turn.spend.output_tokens) as usize;
-        let mut bytes_left = model.context.saturating_sub(tokens_used + model.max_output_tokens()) * BYTES_PER_TOKEN;
+        let mut bytes_left =
+            self.model.context.saturating_sub(tokens_used + self.max_output_tokens()) * BYTES_PER_TOKEN;
         let mut results = Vec::new();
         for (position, call) in reply.tool_calls.iter().enumerate() {
             let tool_output = if position < MAX_TOOLS_PER_TURN {

@@ -6,7 +6,8 @@ use bugjury_core::error::Result;
 use reqwest::{Method, Url};
 use serde_json::Value;
 
-use super::client::{HttpClient, read_body};
+use super::client::HttpClient;
+use super::post::read_body;
 use crate::model::endpoint::Endpoint;
 use crate::model::models::Model;
 
@@ -37,9 +38,15 @@ pub async fn probe(endpoint: Endpoint, model: &mut Model) -> Result<Option<usize
 }
 
 async fn get(client: &HttpClient, url: Url) -> Value {
+    let key = client.endpoint.key.current();
     // llama.cpp answers 503 while it loads the model.
     for _ in 0..20 {
-        match client.request_builder(Method::GET, url.clone(), "probe").timeout(Duration::from_secs(5)).send().await {
+        match client
+            .request_builder(Method::GET, url.clone(), "probe", key.as_deref())
+            .timeout(Duration::from_secs(5))
+            .send()
+            .await
+        {
             Ok(response) => {
                 let body = read_body(response).await.unwrap_or_default();
                 if !body.contains("Loading model") {

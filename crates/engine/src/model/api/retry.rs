@@ -1,12 +1,10 @@
 //! Decides whether a failed request to a model is sent again, and after what wait.
 //!
-//! A lost connection, a cut-off reply, a 408, a 409 and most 5xx statuses are retried `[limits] retries` times, four by
-//! default. A rate limit or an overload gets twice as many tries. `failure.rs` tells these kinds apart.
+//! A lost connection, a cut-off reply, a silent stream, a 408, a 409 and most 5xx statuses are retried `[limits] retries`
+//! times, four by default. A rate limit or an overload gets twice as many tries. `failure.rs` tells these kinds apart.
 //!
-//! `client.rs` sends a request again in two more cases: without a feature that the server says it lacks, and when a
-//! hosted model has been silent for a third of the call's time. It also decides what follows the last try. A refused
-//! key, no credit, an unknown model, an unreachable server or a rate limit stops the run, and any other cause fails the
-//! one call.
+//! `client.rs` sends a request again in two more cases: without a feature that the server says it lacks, and with a new
+//! key from the provider's key command. `advice.rs` decides what follows the last try.
 
 use std::time::Duration;
 
@@ -24,7 +22,7 @@ pub fn wait_before_retry(
     retries: usize,
 ) -> Option<Duration> {
     let allowed = match kind {
-        FailureKind::Transient | FailureKind::Unreachable => retries,
+        FailureKind::Transient | FailureKind::Cut | FailureKind::Silent | FailureKind::Unreachable => retries,
         FailureKind::Overloaded | FailureKind::RateLimited => retries * 2,
         _ => 0,
     };

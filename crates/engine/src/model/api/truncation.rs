@@ -24,9 +24,9 @@ impl TruncationCheck {
             request.history.iter().flat_map(|exchange| &exchange.results).map(|result| result.output.as_str());
         let sent: u64 =
             [&*prompt.instructions, &prompt.context, &prompt.task].into_iter().chain(outputs).map(min_tokens).sum();
-        let (first, had_tools) = *self.first.get_or_insert((read, request.dialect.tools));
+        let (first, had_tools) = *self.first.get_or_insert((read, request.has_tools));
         // A server that drops whole messages can leave very little.
-        let has_shrunk = first >= MIN_CONTEXT && had_tools == request.dialect.tools && read < first * 3 / 4;
+        let has_shrunk = first >= MIN_CONTEXT && had_tools == request.has_tools && read < first * 3 / 4;
         if !has_shrunk && !(MIN_CONTEXT..sent).contains(&read) {
             return Ok(());
         }

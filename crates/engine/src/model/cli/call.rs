@@ -20,7 +20,7 @@ use crate::call::answer::{self, MAX_BAD_ANSWERS};
 use crate::call::{Call, CallResult, ToolUse, Turn, render};
 use crate::model::api::{FailureKind, NO_TOOLS, classify};
 use crate::model::context::{CallContext, CallUpdate, Suspension};
-use crate::model::models::Program;
+use crate::model::models::{Model, Program};
 use crate::tools::{self, MAX_TOOL_BYTES, SUBMIT, ToolOutput, Toolbox};
 
 /// We see a CLI's tool uses but not its turns, so the limit on turns allows this many tool uses for each turn.
@@ -33,6 +33,8 @@ const RESERVED_USD: f64 = 1.0;
 pub struct CliCall<'a> {
     context: &'a CallContext,
     cli: &'a CodingCli,
+    /// The CLI's model, with the reasoning effort and the output limit of this call's role.
+    model: &'a Model,
     call: Arc<Call>,
     toolbox: Toolbox,
     tool_uses: usize,
@@ -45,12 +47,13 @@ pub struct CliCall<'a> {
 }
 
 impl<'a> CliCall<'a> {
-    pub fn new(context: &'a CallContext, cli: &'a CodingCli, call: Arc<Call>) -> Self {
+    pub fn new(context: &'a CallContext, cli: &'a CodingCli, model: &'a Model, call: Arc<Call>) -> Self {
         let toolbox = Toolbox::new(call.clone(), &context.environment);
         let deadline = Instant::now();
         Self {
             context,
             cli,
+            model,
             call,
             toolbox,
             tool_uses: 0,
@@ -111,7 +114,7 @@ impl<'a> CliCall<'a> {
             limits: &self.context.limits,
             folder: scratch.path(),
         };
-        let mut command = self.cli.command(&launch)?;
+        let mut command = self.cli.command(self.model, &launch)?;
         let stop = self.context.cancel.child_token();
         let _stop_on_return = stop.clone().drop_guard();
         let stopped = stop.clone();
@@ -130,7 +133,7 @@ impl<'a> CliCall<'a> {
                 }
                 () = tokio::time::sleep_until(self.deadline), if !stop.is_cancelled() => {
                     let limit = self.context.limits.call_timeout;
-                    let cause = format!("no answer within the call's time limit of {limit}");
+                    let cause = format!("no answer within the call's time limit of {limit}. Raise --call-timeout");
                     self.result.get_or_insert(CallResult::Failed(cause));
                     stop.cancel();
                 }
@@ -199,7 +202,7 @@ impl<'a> CliCall<'a> {
             }
             FailureKind::ModelUnknown => {
                 let what = format!("does not know the model of {model}, chosen by {}", model.setting);
-                Suspension::Fatal(error(Code::ModelUnknown, &what, "Check the name."))
+                Suspension::Fatal(error(Code::ModelUnknown, &what, "Check the name, and give another with --model."))
             }
             FailureKind::RateLimited => {
                 Suspension::Paused(error(Code::RateLimited, "is at its limit", "Wait, or lower --concurrency."))

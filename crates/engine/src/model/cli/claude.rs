@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use bugjury_core::config::ReasoningEffort;
 use bugjury_core::error::{Error, Result};
 use bugjury_core::event::Spend;
 use serde_json::{Value, json};
@@ -26,6 +27,8 @@ pub fn prepare(command: &mut Command, model: &Model, launch: &CliLaunch) -> Resu
     let server = json!({"type": "http", "url": launch.tool_server.url, "headers": headers, "alwaysLoad": true});
     command.args(FLAGS.split_whitespace()).args(["--tools", "", "--allowedTools", &format!("mcp__{SERVER}")]);
     command.arg(format!("--model={}", model.id)).arg("--system-prompt-file").arg(shared);
+    command.args(model.reasoning.map(|effort| format!("--effort={}", effort.max(ReasoningEffort::Low))));
+    command.envs(model.max_output.map(|tokens| ("CLAUDE_CODE_MAX_OUTPUT_TOKENS", tokens.to_string())));
     command.arg("--mcp-config").arg(json!({"mcpServers": {SERVER: server}}).to_string());
     let others = std::env::var("ANTHROPIC_CUSTOM_HEADERS").map(|others| others + "\n").unwrap_or_default();
     command.env("ANTHROPIC_CUSTOM_HEADERS", format!("{others}X-Bugjury-Call: {}", launch.call.id));

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use bugjury_core::error::{Code, Error, Result};
-use bugjury_core::{config, dirs, text};
+use bugjury_core::{config, dirs, secret, text};
 use serde_json::{Value, json};
 
 use super::launch::{CliFailure, CliLaunch, CliOutput, SERVER, TOKEN, query_cli};
@@ -79,7 +79,14 @@ pub fn prepare(command: &mut Command, model: &Model, settings: &[String], launch
     let provider = settings.iter().find(|setting| setting.starts_with(PROVIDER)).and_then(|it| it.split_once('='));
     let header = provider.map(|(table, _)| format!("{table}.http_headers.X-Bugjury-Call='{}'", launch.call.id));
     command.args(FLAGS.split_whitespace()).args((!model.id.is_empty()).then(|| format!("--model={}", model.id)));
-    command.args(settings.iter().chain([&server]).chain(&header).flat_map(|setting| ["-c", setting])).arg("-");
+    let effort = model.reasoning.map(|effort| format!("model_reasoning_effort={effort}"));
+    let all_settings = settings.iter().chain([&server]).chain(&header).chain(&effort);
+    command.args(all_settings.flat_map(|setting| ["-c", setting])).arg("-");
+    // Codex's own provider may take its key from a variable that one of ours uses too.
+    let named = secret::key_variables()
+        .into_iter()
+        .filter(|name| provider.is_some_and(|(_, table)| table.contains(&format!("\"{name}\""))));
+    command.envs(named.filter_map(|name| std::env::var_os(&name).map(|key| (name, key))));
     let tool = |tool: ToolDefinition| json!({"name": format!("mcp__{SERVER}__{}", tool.name), "does": tool.description, "takes": tool.parameters.to_string()});
     let prompt = &launch.call.prompt;
     let tools = tools::definitions(launch.call).into_iter().map(tool).collect::<Vec<_>>();

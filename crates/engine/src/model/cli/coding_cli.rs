@@ -40,12 +40,12 @@ impl CodingCli {
             .is_some_and(|ran| ran.succeeded())
     }
 
-    pub(super) fn command(&self, launch: &CliLaunch) -> Result<Command> {
+    pub(super) fn command(&self, model: &Model, launch: &CliLaunch) -> Result<Command> {
         let input = launch.folder.join("prompt.md");
         let mut command = command(self.program, &self.path, Some(&input), launch.folder)?;
         let prompt = match self.program {
-            Program::Claude => claude::prepare(&mut command, &self.model, launch)?,
-            _ => codex::prepare(&mut command, &self.model, &self.settings, launch),
+            Program::Claude => claude::prepare(&mut command, model, launch)?,
+            _ => codex::prepare(&mut command, model, &self.settings, launch),
         };
         std::fs::write(&input, prompt).map_err(Error::io("write", &input))?;
         for name in ["NO_PROXY", "no_proxy"] {

@@ -7,9 +7,9 @@ use std::time::Duration;
 use bugjury_core::config::Limits;
 use bugjury_core::error::{Error, Result};
 use bugjury_core::event::Spend;
-use bugjury_core::files;
 use bugjury_core::process::sandbox::reaper;
 use bugjury_core::process::{self, ProcessOutput};
+use bugjury_core::{files, secret};
 use tokio_util::sync::CancellationToken;
 
 use super::tool_server::ToolServer;
@@ -56,9 +56,10 @@ pub fn command(program: Program, path: &Path, input: Option<&Path>, scratch: &Pa
     let work = scratch.join("work");
     std::fs::create_dir_all(&work).map_err(Error::io("create", &work))?;
     let mut command = reaper::reaped_command(path, input).map_err(Error::io("run", path))?;
-    let keys: &[_] =
-        if program == Program::Claude { &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"] } else { &["OPENAI_API_KEY"] };
-    command.envs(keys.iter().filter_map(|name| Some((name, std::env::var_os(name)?)))).current_dir(work);
+    // Claude Code reaches Bedrock and other clouds with variables that a provider of ours may use too.
+    let prefixes: &[_] = if program == Program::Claude { &["ANTHROPIC_", "AWS_"] } else { &["OPENAI_"] };
+    let own = secret::key_variables().into_iter().filter(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)));
+    command.envs(own.filter_map(|name| std::env::var_os(&name).map(|key| (name, key)))).current_dir(work);
     Ok(command)
 }
 

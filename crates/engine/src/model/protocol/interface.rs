@@ -1,33 +1,43 @@
-//! What a protocol must implement, and how a provider that speaks it is described.
+//! What a protocol must implement.
 
-use reqwest::RequestBuilder;
 use serde_json::Value;
 
 use super::message::{ModelReply, ModelRequest};
 
-/// A wire format. It only translates: retries, limits and the tool loop are the same for all.
+/// A wire format. It only translates: framing, retries, limits and the tool loop are the same for all.
 pub trait Protocol: Sync {
-    /// Returns the path to which a request is posted. `base` is the path of the provider's URL, with no slash at its
-    /// end.
-    fn path(&self, base: &str) -> String;
+    /// Returns the segments that are added to the provider's URL to post a request. `base` is that URL's path, with no
+    /// slash at its end.
+    fn path(&self, base: &str, request: &ModelRequest) -> Vec<String>;
 
-    /// Adds the key, and any other header that every request needs.
-    fn add_headers(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder;
+    /// Returns the header that carries the key, unless the provider names another.
+    fn key_header(&self) -> &'static str {
+        "authorization"
+    }
+
+    /// Returns the headers that every request needs.
+    fn headers(&self) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
 
     fn body(&self, request: &ModelRequest) -> Value;
+
+    /// Adds one event of a stream to `body`. That starts as an empty object, and ends as the body that the server would
+    /// have sent with no streaming. The last line of an OpenAI stream, `[DONE]`, arrives as a string.
+    fn add_event(&self, body: &mut Value, event: Value) -> StreamProgress;
 
     /// Returns `None` if the body is not a model's message at all.
     fn reply(&self, body: &Value) -> Option<ModelReply>;
 }
 
-/// Where a model is served, and with what key.
-pub struct Provider {
-    /// What a user writes before the colon in `--model`, and as a key of `[endpoints]`.
-    pub name: &'static str,
-    pub protocol: &'static dyn Protocol,
-    pub key_variable: &'static str,
-    pub url_variable: &'static str,
-    pub official_url: &'static str,
-    /// Whether another URL may be a server of the user's own, which needs no key and can be asked what it supports.
-    pub may_be_self_hosted: bool,
+/// What one event means for its stream.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StreamProgress {
+    Continues,
+    /// The model has stopped, and the server has said why. The count of tokens and the end marker may still follow.
+    ModelStopped,
+    /// This is the stream's end marker, and the message is whole.
+    Ended,
+    /// Part of the message is missing.
+    Broken,
 }

@@ -1,24 +1,28 @@
-//! The wire formats of model servers. Each has its own folder.
-//!
-//! They are written out here rather than taken from a client crate. Telling a refusal from an empty answer, placing
-//! cache marks inside a message and following each server's dialect all need fields that those crates drop.
+//! The wire formats of model servers. Each has its own folder. `ARCHITECTURE.md` says why no client crate is used.
 
 mod anthropic;
+mod dialect;
 mod interface;
 mod message;
-mod openai;
+mod openai_chat;
+mod openai_responses;
+mod reader;
+mod schemas;
 #[cfg(test)]
 mod tests;
 
-pub use interface::Provider;
-pub use message::{
-    Dialect, Exchange, FinishReason, ModelReply, ModelRequest, ToolCall, ToolResult, Usage, string, tokens,
-};
-pub use openai::PROVIDER;
+use bugjury_core::config::ProtocolName;
 
-/// Every provider. If no model is named, the first whose key is set is used.
-pub static PROVIDERS: &[&Provider] = &[&anthropic::PROVIDER, &openai::PROVIDER];
+pub use dialect::{Dialect, Feature};
+pub use interface::Protocol;
+pub use message::{Exchange, FinishReason, ModelReply, ModelRequest, ToolCall, ToolResult, Usage, string, tokens};
+pub use reader::{MAX_MESSAGE_BYTES, ReplyEnd, ReplyReader};
 
-pub fn provider_named(name: &str) -> Option<&'static Provider> {
-    PROVIDERS.iter().copied().find(|provider| provider.name == name)
+pub fn protocol_named(name: ProtocolName) -> &'static dyn Protocol {
+    match name {
+        ProtocolName::AnthropicMessages => &anthropic::AnthropicMessages { is_on_vertex: false },
+        ProtocolName::AnthropicVertex => &anthropic::AnthropicMessages { is_on_vertex: true },
+        ProtocolName::OpenaiChat => &openai_chat::ChatCompletions,
+        ProtocolName::OpenaiResponses => &openai_responses::OpenAiResponses,
+    }
 }

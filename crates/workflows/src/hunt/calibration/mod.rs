@@ -6,8 +6,9 @@ use std::path::Path;
 use bugjury_core::error::Result;
 use bugjury_core::finding::{Category, Severity, Wording};
 use bugjury_core::git::{Change, Location, Repo};
-use bugjury_engine::call::CallResult;
+use bugjury_engine::call::{CallResult, render};
 use bugjury_engine::model::CalibrationScore;
+use bugjury_engine::model::models::Model;
 use bugjury_engine::run::{Procedure, ProcedureContext, Resumable};
 
 use super::calls::HuntCalls;
@@ -59,6 +60,8 @@ const CLAIMS: [(bool, &str, &str); 12] = [
 pub struct Calibration {
     plan: HuntPlan,
     candidates: Vec<Candidate>,
+    /// Whether the model is told to use a tool. Many servers fail only on the request that carries a tool's result.
+    requires_tool: bool,
 }
 
 impl Calibration {
@@ -76,9 +79,9 @@ impl Calibration {
         scope::resolve(repo, &repo.root, &ScopeRequest::Words(vec!["HEAD".into()]))
     }
 
-    /// Prepares the claims for a model whose context is `context` tokens. If `all_claims` is false, only the first
-    /// claim is used, which is enough to see that the model answers.
-    pub fn new(change: &Change, context: usize, all_claims: bool) -> Result<Self> {
+    /// Prepares the claims for a model. If `all_claims` is false, only the first claim is used, which is enough to see
+    /// that the model uses a tool and answers.
+    pub fn new(change: &Change, model: &Model, all_claims: bool) -> Result<Self> {
         let method = HuntMethod::default();
         let diffs = ScopeDiffs::collect(&Self::target(&change.repo)?, change, &method.settings)?;
         let candidate = |(claim, location): (&str, Location)| Candidate {
@@ -94,7 +97,8 @@ impl Calibration {
         for (_, code, claim) in &CLAIMS[..if all_claims { CLAIMS.len() } else { 1 }] {
             candidates.extend(change.locate(FILE, None, Some(code))?.map(|location| candidate((claim, location))));
         }
-        Ok(Self { plan: HuntPlan::build(diffs, None, change, method, context, &|_| {})?, candidates })
+        let plan = HuntPlan::build(diffs, None, change, method, model.context, &|_| {})?;
+        Ok(Self { plan, candidates, requires_tool: model.has_tools && !all_claims })
     }
 
     /// Scores the model's votes, which must be in the order of the claims.
@@ -127,7 +131,14 @@ impl Procedure for Calibration {
     fn run(&self, steps: &mut ProcedureContext) -> Resumable<Vec<CallResult>> {
         let calls = HuntCalls::new(&self.plan);
         let case = JuryCase::new(Jury::new(&self.plan.settings), 0, JuryReason::Found);
-        steps.calls(self.candidates.iter().enumerate().map(|(number, claim)| calls.juror(number, 0, claim, &case)))
+        steps.calls(self.candidates.iter().enumerate().map(|(number, claim)| {
+            let mut call = calls.juror(number, 0, claim, &case);
+            if self.requires_tool {
+                let variables = serde_json::json!({"task": call.prompt.task, "file": FILE});
+                call.prompt.task = render(include_str!("use_tool.md"), &variables).into();
+            }
+            call
+        }))
     }
 }
 
