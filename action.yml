@@ -10,7 +10,7 @@ inputs:
   openai-api-key:
     description: A key for OpenAI's API
   model:
-    description: The model for every role, such as anthropic:claude-opus-5
+    description: The model for every role, such as anthropic:claude-opus-5-5
   pull-request:
     description: The number of the pull request
     default: ${{ github.event.pull_request.number }}
@@ -36,22 +36,27 @@ outputs:
 runs:
   using: composite
   steps:
-    - id: source
+    - id: release
       shell: bash
-      run: |
-        cd "$GITHUB_ACTION_PATH"
-        echo "digest=$(find Cargo.toml Cargo.lock crates src -type f | sort | git hash-object --stdin-paths | git hash-object --stdin)" >> "$GITHUB_OUTPUT"
+      env:
+        # The first is empty if the action is in the workflow's own repository.
+        REPOSITORY: ${{ github.action_repository || github.repository }}
+      run: '"$GITHUB_ACTION_PATH/action/download.sh"'
     - id: binary
+      if: steps.release.outputs.downloaded != 'true'
       uses: actions/cache@v4
       with:
         path: ${{ runner.temp }}/bugjury
-        key: bugjury-binary-${{ runner.os }}-${{ runner.arch }}-${{ steps.source.outputs.digest }}
+        key: bugjury-binary-${{ runner.os }}-${{ runner.arch }}-${{ steps.release.outputs.digest }}
     # From the action's own folder, so that no Cargo setting of the project under review is read.
-    - if: steps.binary.outputs.cache-hit != 'true'
+    - if: steps.release.outputs.downloaded != 'true' && steps.binary.outputs.cache-hit != 'true'
       shell: bash
       run: |
         cd "$GITHUB_ACTION_PATH"
-        cargo install --path . --locked --root "$RUNNER_TEMP/bugjury"
+        cargo install --path . --locked --force --root "$RUNNER_TEMP/bugjury"
+    - if: runner.os == 'Linux'
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/action/sandbox.sh"'
     - uses: actions/cache/restore@v4
       with:
         path: .git/bugjury
@@ -70,7 +75,8 @@ runs:
         FAIL_ON: ${{ inputs.fail-on }}
         MAX_COST: ${{ inputs.max-cost }}
       run: PATH="$RUNNER_TEMP/bugjury/bin:$PATH" "$GITHUB_ACTION_PATH/action/hunt.sh"
-    - if: always() && steps.hunt.outputs.sarif
+    # GitHub lets a job that a stranger can start read the cache, but not write it.
+    - if: always() && steps.hunt.outputs.sarif && !contains(fromJSON('["issue_comment", "pull_request_target"]'), github.event_name)
       uses: actions/cache/save@v4
       with:
         path: .git/bugjury

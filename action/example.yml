@@ -1,4 +1,4 @@
-# A workflow for .github/workflows/. In place of `./`, name this repository and a commit of it.
+# A workflow for .github/workflows/. In place of `./`, name this repository and a release of it.
 name: bugjury
 on: pull_request
 permissions:

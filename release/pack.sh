@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Usage: pack.sh BINARY FOLDER URL. Puts this system's archive, its checksum and the installer in the folder,
-# which is to be served at the URL.
+# Usage: pack.sh BINARY FOLDER URL. Puts this system's archive, its checksum, the source's digest and the installer
+# in the folder, which is to be served at the URL.
 set -euo pipefail
 binary=$1 out=$2 url=$3
 project=$(dirname "$0")/..
@@ -18,5 +18,6 @@ cp "$project"/LICENSE-* "$tree/share/doc/bugjury"
 # Only files, so that unpacking changes the mode of no folder that is there already.
 (cd "$tree" && find bin share -type f) | tar -cf - -C "$tree" -T - | gzip -1 > "$out/$archive"
 sed "s|@DOWNLOADS@|$url|" "$project/release/install.sh" > "$out/install.sh"
+"$project/release/source-digest.sh" > "$out/source.digest"
 cd "$out"
 (sha256sum "$archive" 2>/dev/null || shasum -a 256 "$archive") > "$archive.sha256"

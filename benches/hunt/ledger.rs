@@ -33,7 +33,7 @@ impl Ledger {
     /// What this request writes can be read once it starts to answer, which is at `ended`.
     pub fn take(&mut self, call: &str, request: &Value, began: Instant, ended: Instant) {
         let model = request["model"].as_str().unwrap().to_owned();
-        let (price, least_tokens) = if model.contains("haiku") { (1.0, 4096.0) } else { (2.0, 1024.0) };
+        let (price, least_tokens) = if model.contains("haiku") { (0.1, 512.0) } else { (2.0, 512.0) };
         let mut hasher = DefaultHasher::new();
         let mut bytes = 0;
         let prefix = |mut block: Value| {

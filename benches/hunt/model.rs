@@ -55,7 +55,7 @@ impl Script {
 
     fn reply(&self, call: &str, request: &Value) -> ([(&'static str, &'static str); 1], String) {
         let messages = request["messages"].as_array().unwrap();
-        let is_baseline = request["stream"] == true;
+        let is_baseline = request["tools"].as_array().is_none_or(|tools| tools.iter().all(|it| it["name"] != "submit"));
         let turn = messages.iter().filter(|message| message["role"] == "assistant").count();
         let number: usize = call.split('-').nth(1).map_or(0, |number| number.parse().unwrap());
         let number = number + if call.starts_with("deep") { 3 } else { 0 };
@@ -83,12 +83,7 @@ impl Script {
         };
         let stop = if block["type"] == "text" { "end_turn" } else { "tool_use" };
         let usage = json!({"input_tokens": 1, "output_tokens": 1});
-        let mut message = json!({"id": format!("msg_{turn}"), "type": "message", "role": "assistant", "model": request["model"], "content": [], "usage": usage});
-        if !is_baseline {
-            message["content"] = json!([block]);
-            message["stop_reason"] = stop.into();
-            return ([("content-type", "application/json")], message.to_string());
-        }
+        let message = json!({"id": format!("msg_{turn}"), "type": "message", "role": "assistant", "model": request["model"], "content": [], "usage": usage});
         let delta = match block["text"].as_str() {
             Some(text) => json!({"type": "text_delta", "text": text}),
             None => json!({"type": "input_json_delta", "partial_json": block["input"].to_string()}),

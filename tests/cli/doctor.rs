@@ -25,7 +25,7 @@ fn it_tries_each_model_and_needs_no_repository() {
     assert_eq!((&found["reason"], server.count()), (&json!("ANTHROPIC_API_KEY is set"), 2));
     assert_eq!(each(&found["models"], "roles"), [r#"["fast"]"#, r#"["deep","jury"]"#]);
     assert!(jsonschema::is_valid(&serde_json::from_str(&project.run("schema doctor").stdout).unwrap(), &found));
-    assert!(project.run("doctor").exits(0).stdout.contains("anthropic:claude-sonnet-5 (deep, jury) answers."));
+    assert!(project.run("doctor").exits(0).stdout.contains("anthropic:claude-sonnet-5-5 (deep, jury) answers."));
 }
 
 #[test]

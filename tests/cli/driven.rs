@@ -54,7 +54,12 @@ fn hunts(cli: &str) {
         _ => script::cart(asked),
     });
     let project = using(cli, Project::cart(), &server);
+    // A provider of ours shares its key's variable with Codex's.
+    let settings = "[models]\nreasoning = { deep = 'xhigh' }\n[providers.mine]\nkey_variable = 'MOCK_KEY'";
+    project.write("../home/.config/bugjury/config.toml", settings);
     let report = project.json(&format!("hunt {FEW}"), 0);
+    let has_effort = |call| server.asked_of(call)[0].body.to_string().contains(r#""effort":"xhigh""#);
+    assert_eq!([has_effort("rapid-0"), has_effort("deep-0")], [false, true]);
     script::assert_cart_result(&report);
     assert_eq!(report["stats"]["input_tokens"], 1000 * server.count());
     let results = server.asked_of("rapid-0")[1].last_message();
@@ -152,7 +157,7 @@ fn a_cli_is_taken_unasked_only_if_it_is_logged_in() {
         project.json("hunt", 4)["incomplete_because"][0].as_str().unwrap().contains("log in to `claude` or `codex`")
     );
     project.refuses("hunt --model claude", "KEY-REFUSED", "`claude` is not logged in");
-    let found = project.env("ANTHROPIC_AUTH_TOKEN", KEY).json("doctor", 0);
+    let found = project.env("CLAUDE_CODE_OAUTH_TOKEN", KEY).json("doctor", 0);
     assert_eq!(found["reason"], "no key is set, and `claude` is logged in");
     assert_eq!(each(&found["models"], "model"), ["claude:haiku", "claude:sonnet"]);
 }

@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Asked, KEY, Project, Say, Server, each, script};
+use crate::support::{Asked, KEY, PROTOCOLS, Project, Say, Server, each, script};
 
-/// Hunts the cart on both back ends, and expects this exit status of each.
-fn hunts(script: fn(&Asked) -> Say, status: i32) -> [(Value, Server); 2] {
-    [Project::anthropic, Project::openai].map(|backend| {
+/// Hunts the cart in each protocol, and expects this exit status of each.
+fn hunts(script: fn(&Asked) -> Say, status: i32) -> [(Value, Server); 3] {
+    PROTOCOLS.map(|protocol| {
         let server = Server::start(script);
-        (backend(Project::cart(), &server).json("hunt", status), server)
+        (Project::cart().provider(&server.url, protocol, "scripted", "").json("hunt", status), server)
     })
 }
 
@@ -205,10 +205,11 @@ fn with_three_requests_in_ten_failing_a_hunt_ends_right_or_incomplete() {
                 _ => script::cart(asked),
             }
         });
-        let ran = Project::cart().anthropic(&server).run("hunt --json --call-timeout 6s");
+        let ran = Project::cart().anthropic(&server).run("hunt --json --idle-timeout 2s");
         let report = ran.json();
         if report["status"] == "complete" {
-            script::assert_cart_result(&ran.exits(0).json());
+            // A failed vote changes a tally, and leaves the hunt complete if it could not have changed the verdict.
+            assert_eq!(each(&ran.exits(0).json()["bugs"], "title"), [script::SKIPS, script::DIVIDES]);
         } else {
             assert_eq!(ran.exits(4).json()["status"], "incomplete");
         }
@@ -219,14 +220,4 @@ fn with_three_requests_in_ten_failing_a_hunt_ends_right_or_incomplete() {
         hunts.into_iter().filter_map(|hunt| hunt.join().unwrap().then_some(())).count()
     });
     println!("{complete} of 20 hunts were complete");
-}
-
-#[test]
-fn a_stalled_request_is_sent_again_and_a_cut_one_too() {
-    let server = Server::start(|asked| match (asked.call.as_str(), asked.earlier) {
-        ("rapid-0", 0) => Say::never(),
-        ("deep-0", 0) => Say::Cut,
-        _ => script::cart(asked),
-    });
-    script::assert_cart_result(&Project::cart().anthropic(&server).json("hunt --call-timeout 24s", 0));
 }

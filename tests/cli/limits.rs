@@ -82,7 +82,10 @@ fn a_call_that_hangs_or_never_stops_reading_fails_alone() {
     causes.sort();
     assert_eq!(
         causes,
-        ["no answer after 4 turns, though told to give one", "no answer within the call's time limit of 3s"]
+        [
+            "no answer after 4 turns, though told to give one. Raise --max-turns",
+            "no answer within the call's time limit of 3s. Raise --call-timeout, or lower [models] reasoning"
+        ]
     );
     assert_eq!(each(&report["bugs"], "title"), [script::SKIPS, script::DIVIDES]);
 }

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod action;
 mod again;
 mod agents;
 mod architecture;
@@ -13,6 +14,7 @@ mod coverage;
 mod crashes;
 mod docs;
 mod doctor;
+mod doctor_models;
 mod doors;
 mod driven;
 mod effort;
@@ -24,6 +26,7 @@ mod faults;
 mod following;
 mod formats;
 mod full_disk;
+mod gateways;
 mod github;
 mod guides;
 mod homes;
@@ -37,10 +40,13 @@ mod logging;
 mod native;
 mod neighbours;
 mod no_model;
+mod notebooks;
 mod patches;
 mod projects;
 mod proofs;
+mod providers;
 mod pulls;
+mod quirks;
 mod recon;
 mod recon_inputs;
 mod relay;
@@ -55,5 +61,6 @@ mod scopes;
 mod sealed;
 mod sequences;
 mod shipping;
+mod streaming;
 mod support;
 mod web;

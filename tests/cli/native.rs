@@ -1,4 +1,4 @@
-//! The tool loop and the two wire formats.
+//! The tool loop and the wire formats.
 
 use std::collections::HashSet;
 
@@ -26,7 +26,7 @@ fn an_anthropic_hunt_shares_one_cached_prefix_and_prices_each_kind_of_token() {
     for asked in &asked {
         assert_eq!(
             asked.body["model"],
-            if asked.call.starts_with("rapid") { "claude-haiku-4-5-20251001" } else { "claude-sonnet-5" }
+            if asked.call.starts_with("rapid") { "claude-haiku-5-5" } else { "claude-sonnet-5-5" }
         );
         assert_eq!([&asked.headers["x-api-key"], &asked.headers["anthropic-version"]], [KEY, "2023-06-01"]);
         let last_block = asked.messages().last().unwrap()["content"].as_array().unwrap().last().unwrap();
@@ -41,14 +41,14 @@ fn an_anthropic_hunt_shares_one_cached_prefix_and_prices_each_kind_of_token() {
     assert_eq!(second.messages()[1]["content"][0]["signature"], "signed", "thinking goes back as it came");
     assert_eq!(second.messages()[2]["content"][0]["tool_use_id"], "tool_0");
 
-    // 100 fresh, 300 written, 600 read and 100 out cost $0.001035 on the fast model, and twice that on the deep one.
+    // 100 fresh, 300 written, 600 read and 100 out cost $0.000104 on the fast model, and $0.00201 on the deep one.
     let stats = &report["stats"];
     let requests = asked.len();
     assert_eq!(
         [&stats["input_tokens"], &stats["cached_input_tokens"], &stats["agent_calls"]],
         [1000 * requests, 600 * requests, requests / 2]
     );
-    assert_eq!(stats["cost_usd"], (1035 * 6 + 2070 * (requests - 6)) as f64 / 1e6);
+    assert_eq!(stats["cost_usd"], (624 + 2010 * (requests - 6)) as f64 / 1e6);
 }
 
 #[test]
@@ -169,6 +169,7 @@ fn the_dialect_follows_what_the_server_refuses() {
         _ => in_prose(asked),
     });
     let like_openai = Server::start(|asked| match &asked.body {
+        _ if asked.path == "/v1/responses" => Say::error(404, "Not Found"),
         body if body["max_tokens"].is_number() => {
             Say::error(400, "Unsupported parameter: 'max_tokens' is not supported with this model.")
         }

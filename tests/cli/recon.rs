@@ -64,7 +64,7 @@ fn scouts_use_the_fast_model_and_the_report_has_four_parts() {
     let models: Vec<_> = ["scout-01", "scout-02", "scout-03", "verifier"]
         .map(|call| server.asked_of(call)[0].body["model"].clone())
         .into();
-    assert!(models[..3].iter().all(|model| *model == "claude-haiku-4-5-20251001") && models[3] == "claude-sonnet-5");
+    assert!(models[..3].iter().all(|model| *model == "claude-haiku-5-5") && models[3] == "claude-sonnet-5-5");
     assert!(
         ran.stderr.find("scout-03: store/") < ran.stderr.find("Starting run")
             && ran.stderr.contains("This is a needle.")

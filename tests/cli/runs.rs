@@ -31,7 +31,7 @@ fn show_has_each_calls_prompt_tool_use_answer_and_cost() {
     let call = project.json("runs show last deep-0", 0)["calls"][0].take();
     assert_eq!(call["turns"][0]["tools"][0]["output"], "cart.py:9: def receipt(items, path):\n");
     assert_eq!(call["answer"], script::cart_answer("deep-0", ""));
-    assert_eq!((&call["model"], &call["cost_usd"]), (&json!("anthropic:claude-sonnet-5"), &json!(0.00414)));
+    assert_eq!((&call["model"], &call["cost_usd"]), (&json!("anthropic:claude-sonnet-5-5"), &json!(0.00402)));
     let said = project.run("runs show last deep-0").exits(0).stdout;
     assert!(["items[1:]", "# Your task", "> grep", script::DIVIDES].iter().all(|part| said.contains(part)), "{said}");
 }

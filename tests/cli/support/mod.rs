@@ -9,8 +9,9 @@ mod server;
 pub mod shop;
 pub mod story;
 pub mod streams;
+mod wire;
 
-pub use project::{KEY, Project, Ran};
+pub use project::{KEY, PROTOCOLS, Project, Ran};
 pub use server::{Asked, Say, Server, serve};
 
 use serde_json::Value;

@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::Server;
 
 pub const KEY: &str = "made-up-key-for-tests";
+pub const PROTOCOLS: [&str; 3] = ["anthropic-messages", "openai-chat", "openai-responses"];
 
 pub const CART_BEFORE: &str = "\
 def total(items):
@@ -119,6 +120,13 @@ impl Project {
         self.env("OPENAI_BASE_URL", &format!("{}/v1", server.url))
             .env("OPENAI_API_KEY", KEY)
             .env("BUGJURY_MODEL", "openai:scripted")
+    }
+
+    /// Hunts with this model of a provider named `mine`, whose table in the user's config is followed by `more`.
+    pub fn provider(self, url: &str, protocol: &str, model: &str, more: &str) -> Self {
+        let table = format!("[providers.mine]\nurl = '{url}/v1'\nprotocol = '{protocol}'\nkey_variable = 'MY_KEY'");
+        self.write("../home/.config/bugjury/config.toml", format!("{table}\n{more}"));
+        self.env("MY_KEY", KEY).env("BUGJURY_MODEL", &format!("mine:{model}"))
     }
 
     pub fn write(&self, path: impl AsRef<Path>, contents: impl AsRef<[u8]>) {

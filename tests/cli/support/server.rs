@@ -1,19 +1,25 @@
-//! A scripted model on loopback, which speaks both vendors' formats and keeps what it was asked.
+//! A scripted model on loopback, which speaks every protocol and keeps what it was asked.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use axum::body::Body;
 use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use super::streams;
+use super::wire::{Reply, Stop};
 
 #[derive(Clone, Debug)]
 pub struct Asked {
     pub call: String,
     pub path: String,
     pub headers: HeaderMap,
+    /// The body as it was sent.
+    pub sent: Value,
+    /// The body with `messages`, whatever its protocol.
     pub body: Value,
     /// How many requests of this call came before.
     pub earlier: usize,
@@ -49,11 +55,30 @@ pub enum Say {
     Hangup,
     /// Half a reply, with status 200.
     Cut,
+    /// The pieces of a stream, each sent after its delay.
+    Stream(Vec<(Duration, String)>),
 }
 
 impl Say {
     pub fn error(status: u16, message: &str) -> Self {
         Self::Status(status, json!({"error": {"message": message}}))
+    }
+
+    pub fn stream(events: String) -> Self {
+        Self::Stream(vec![(Duration::ZERO, events)])
+    }
+
+    /// What the model says, if this is a reply at all.
+    pub fn reply(self) -> Reply {
+        let (text, tools, stop) = match self {
+            Self::Submit(answer) => (None, vec![("submit", json!({"answer": answer}))], Stop::Finished),
+            Self::Tools(tools) => (None, tools, Stop::Finished),
+            Self::Text(text) => (Some(text), vec![], Stop::Finished),
+            Self::Truncated(text) => (Some(text), vec![], Stop::Truncated),
+            Self::Refusal => (None, vec![], Stop::Refused),
+            _ => panic!("this is no reply"),
+        };
+        Reply { text, tools, stop }
     }
 
     pub fn never() -> Self {
@@ -95,7 +120,7 @@ impl Server {
                 };
             }
             // A client that is killed may leave half a request.
-            let Ok(body) = serde_json::from_str(&body).map(streams::with_messages) else {
+            let Ok(sent) = serde_json::from_str::<Value>(&body) else {
                 return StatusCode::BAD_REQUEST.into_response();
             };
             let request = {
@@ -105,8 +130,9 @@ impl Server {
                     earlier: log.iter().filter(|other| other.call == call).count(),
                     call,
                     path: uri.path().into(),
+                    body: streams::with_messages(sent.clone(), &headers),
                     headers,
-                    body,
+                    sent,
                 };
                 log.push(request.clone());
                 request
@@ -136,38 +162,29 @@ impl Server {
     }
 }
 
-/// Each reply uses 1,000 input tokens, 600 of them from the cache, and 100 output tokens.
 fn respond(say: Say, asked: &Asked) -> Response {
-    let (text, tools, [anthropic_stop, openai_stop]) = match say {
-        Say::Submit(answer) => (None, vec![("submit", json!({"answer": answer}))], ["tool_use", "tool_calls"]),
-        Say::Tools(tools) => (None, tools, ["tool_use", "tool_calls"]),
-        Say::Text(text) => (Some(text), vec![], ["end_turn", "stop"]),
-        Say::Truncated(text) => (Some(text), vec![], ["max_tokens", "length"]),
-        Say::Refusal => (None, vec![], ["refusal", "stop"]),
+    let pieces = match say {
         Say::Status(status, body) => {
             return (StatusCode::from_u16(status).unwrap(), [("retry-after", "0")], body.to_string()).into_response();
         }
-        Say::Cut => return r#"{"content": [{"type": "te"#.into_response(),
         // The task that serves the connection ends, and the socket closes with no reply.
         Say::Hangup | Say::After(..) => std::panic::resume_unwind(Box::new(())),
+        Say::Stream(pieces) => pieces,
+        Say::Cut => {
+            let stream = Say::Text(r#"{"bugs": []}"#.into()).reply().stream(&asked.path, &asked.body["model"]);
+            vec![(Duration::ZERO, stream[..stream.len() * 2 / 3].to_owned())]
+        }
+        say if streams::is_from_a_cli(&asked.headers) => {
+            let Reply { text, tools, .. } = say.reply();
+            return streams::respond(asked, text, tools);
+        }
+        say => vec![(Duration::ZERO, say.reply().stream(&asked.path, &asked.body["model"]))],
     };
-    let tools = tools.into_iter().enumerate().map(|(number, (name, input))| (format!("tool_{number}"), name, input));
-    if asked.body["stream"] == true {
-        return streams::respond(asked, text, tools.map(|(_, name, input)| (name, input)).collect());
-    }
-    let body = if asked.path == "/v1/messages" {
-        let mut content = vec![json!({"type": "thinking", "thinking": "", "signature": "signed"})];
-        content.extend(text.map(|text| json!({"type": "text", "text": text})));
-        content
-            .extend(tools.map(|(id, name, input)| json!({"type": "tool_use", "id": id, "name": name, "input": input})));
-        let usage = json!({"input_tokens": 100, "cache_creation_input_tokens": 300, "cache_read_input_tokens": 600, "output_tokens": 100});
-        json!({"type": "message", "role": "assistant", "content": content, "stop_reason": anthropic_stop, "usage": usage})
-    } else {
-        let calls: Vec<_> = tools.map(|(id, name, input)| json!({"id": id, "type": "function", "function": {"name": name, "arguments": input.to_string()}})).collect();
-        let message = json!({"role": "assistant", "content": text, "tool_calls": calls, "refusal": (anthropic_stop == "refusal").then_some("I cannot help.")});
-        let usage =
-            json!({"prompt_tokens": 1000, "completion_tokens": 100, "prompt_tokens_details": {"cached_tokens": 600}});
-        json!({"choices": [{"index": 0, "message": message, "finish_reason": openai_stop}], "usage": usage})
+    let send = async |(delay, piece): (Duration, String)| {
+        if !delay.is_zero() {
+            tokio::time::sleep(delay).await;
+        }
+        Ok::<_, std::convert::Infallible>(piece)
     };
-    body.to_string().into_response()
+    ([("content-type", "text/event-stream")], Body::from_stream(stream::iter(pieces).then(send))).into_response()
 }

@@ -1,5 +1,6 @@
 //! The streamed replies that the coding CLIs ask for, and where those CLIs are.
 
+use axum::http::HeaderMap;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
@@ -80,8 +81,13 @@ pub(super) fn respond(asked: &Asked, text: Option<String>, tools: Vec<(&str, Val
     ([("content-type", "text/event-stream")], body).into_response()
 }
 
-/// Gives a CLI's request the `messages` that scripts look at.
-pub(super) fn with_messages(mut request: Value) -> Value {
+pub(super) fn is_from_a_cli(headers: &HeaderMap) -> bool {
+    let agent = headers.get("user-agent").map_or("", |agent| agent.to_str().unwrap());
+    agent.starts_with("claude") || agent.starts_with("codex")
+}
+
+/// Gives a request the `messages` that scripts look at.
+pub(super) fn with_messages(mut request: Value, headers: &HeaderMap) -> Value {
     if let Some(input) = request["input"].as_array() {
         let from_the_task = input.iter().skip_while(|item| !item.to_string().contains("# Your task"));
         let message = |item: &Value| match item["type"].as_str() {
@@ -90,7 +96,7 @@ pub(super) fn with_messages(mut request: Value) -> Value {
             _ => item.clone(),
         };
         request["messages"] = from_the_task.map(message).collect();
-    } else if let (true, Some(messages)) = (request["stream"] == true, request["messages"].as_array_mut()) {
+    } else if let (true, Some(messages)) = (is_from_a_cli(headers), request["messages"].as_array_mut()) {
         messages.retain(|message| message["role"] != "system");
     }
     request

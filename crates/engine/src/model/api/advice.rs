@@ -79,6 +79,7 @@ pub fn explain(
             )
         }
         FailureKind::Unsupported(Feature::OutputAbove(_)) => failed("Lower [models] max_output".into()),
+        FailureKind::Rejected if cause.contains("max_") => failed("Lower [models] max_output".into()),
         FailureKind::Unsupported(Feature::Reasoning) => failed("Change [models] reasoning".into()),
         FailureKind::ContextOverflow => failed("Set [models] context to the model's real size".into()),
         FailureKind::Silent => failed("If the model is only slow, raise --idle-timeout".into()),
