@@ -92,19 +92,30 @@ fn a_damaged_download_is_never_used() {
 
 #[test]
 #[ignore = "needs llama.cpp and a model: `.ci/run` sets BUGJURY_TEST_LLAMA to a folder with bin/llama-server and small.gguf"]
-fn the_real_server_is_started_measured_and_stopped_even_after_a_kill() {
+fn a_whole_hunt_streams_from_the_real_server_which_is_stopped_even_after_a_kill() {
     let folder = std::env::var("BUGJURY_TEST_LLAMA").unwrap();
     let hub = hub(std::fs::read(format!("{folder}/small.gguf")).unwrap(), |rest, _| Some(rest.to_vec()));
-    let project = Project::cart().first_on_path(&format!("{folder}/bin")).env("HF_ENDPOINT", &hub.url);
+    let project = Project::with_change(&[("a.py", "x = 1\n")], &[("a.py", "x = 1 / 0\n")]).with_default_method();
+    // Left alone, this model invents bugs for minutes. So its template ends each prompt with answers that have none, and
+    // it always takes its likeliest token.
+    let question = "<|im_start|>user\nYour answer?<|im_end|>\n<|im_start|>assistant\n";
+    let examples = format!("{question}{{\"bugs\": []}}<|im_end|>\n").repeat(4);
+    let messages = "{% for it in messages %}<|im_start|>{{ it.role }}\n{{ it.content }}<|im_end|>\n{% endfor %}";
+    let project = project.env("LLAMA_ARG_CHAT_TEMPLATE", &format!("{messages}{examples}{question}"));
+    let project = project.env("LLAMA_ARG_TOP_K", "1").env("LLAMA_ARG_THREADS", "1");
+    let project = project.first_on_path(&format!("{folder}/bin")).env("HF_ENDPOINT", &hub.url);
     project.write("../home/.config/bugjury/config.toml", "[models]\ncontext = 6144");
-    let report = project.json(&format!("hunt --yes {NAME} --max-calls 1"), 4);
-    assert_eq!((&report["stopped"]["code"], project.processes()), (&json!("MAX-CALLS"), 0));
-    assert!(report["stats"]["output_tokens"].as_u64() > Some(0) && report["warnings"][0].is_string(), "{report}");
+    let ran = project.run(&format!("hunt --json --verbose --timeout 5m --yes {NAME}")).exits(0);
+    let report = ran.json();
+    assert!(report["status"] == "complete" && report["warnings"][0].is_string(), "{report}");
+    assert!(report["stats"]["cached_input_tokens"].as_u64() > Some(0), "{report}");
+    assert_eq!(ran.stderr.matches("streamed=true").count(), ran.stderr.matches("sending a request").count());
+    assert_eq!(project.processes(), 0);
 
-    let mut resumed = project.spawn("runs resume last --max-calls 9");
-    until(|| project.json("runs show last", 0)["calls"][1]["model"].is_string());
+    let mut again = project.spawn(&format!("hunt --fresh {NAME}"));
+    until(|| project.json("runs show last", 0)["run"] != report["run"]);
     assert!(project.processes() >= 3);
-    resumed.kill().and_then(|()| resumed.wait()).unwrap();
+    again.kill().and_then(|()| again.wait()).unwrap();
     until(|| project.processes() == 0);
-    project.refuses("hunt --model local:cart.py", "MODEL-UNREACHABLE", "GGUF");
+    project.refuses("hunt --fresh --model local:a.py", "MODEL-UNREACHABLE", "GGUF");
 }

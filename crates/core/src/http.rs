@@ -40,6 +40,8 @@ fn build(server: &Url, http: reqwest::ClientBuilder) -> Result<reqwest::Client> 
     if server.scheme() == "http" {
         // Plain HTTP must work on a machine with no certificate store, and need not load one.
         http = http.tls_certs_only([]);
+        // A new connection costs little here, and llama.cpp closes its own after each stream without saying so.
+        http = http.pool_max_idle_per_host(0);
     }
     http.build().map_err(|cause| Error::new(Code::Io, format!("Could not set up HTTPS: {}.", root_cause(&cause))))
 }

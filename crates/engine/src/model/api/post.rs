@@ -43,6 +43,7 @@ impl PostAttempt<'_> {
         };
         Err(match end {
             ReplyEnd::Whole(reply) => {
+                tracing::debug!(streamed = reader.has_had_an_event(), "read a whole reply");
                 tokio::spawn(tokio::time::timeout(DRAIN_TIME, read_body(response)));
                 return Ok(reply);
             }

@@ -142,7 +142,7 @@ fn items_to_send_back(output: &[Value]) -> Vec<Value> {
     let drops_ids = output.iter().any(is_only_an_id);
     let kept = output.iter().filter(|item| !is_only_an_id(item)).filter_map(Value::as_object);
     let tidy = |mut fields: serde_json::Map<_, _>| {
-        fields.retain(|key, value| !value.is_null() && !(drops_ids && key == "id"));
+        fields.retain(|key, value| !value.is_null() && (key != "id" || !drops_ids));
         Value::Object(fields)
     };
     kept.cloned().map(tidy).collect()
