@@ -80,10 +80,14 @@ pub fn numbered_lines<'a>(path: &str, text: &'a str) -> Vec<(usize, &'a str)> {
     with_source.flat_map(|(number, line)| line.split(LINE_BREAK).map(move |piece| (number, piece))).collect()
 }
 
-/// Spells a passage of source as the notebook's JSON does, so that an edit can find it there.
+/// Spells a passage of source as the notebook's JSON does, so that an edit can find it there. A file that is not a
+/// well-formed notebook is shown as it is, so there the passage stays as it is.
 pub fn spell_as_in(notebook: &str, passage: &str) -> String {
     static BETWEEN_LINES: LazyLock<Regex> =
         LazyLock::new(|| text::pattern(r#"(?s)"source":\s*\[\s*"(?:[^"\\]|\\.)*\\n(",\s*")"#));
+    if cells(notebook).is_none() {
+        return passage.to_owned();
+    }
     let separator = BETWEEN_LINES.captures(notebook).and_then(|found| found.get(1)).map_or("", |it| it.as_str());
     let escaped = |line: &str| {
         let quoted = serde_json::Value::from(line).to_string();
@@ -185,7 +189,7 @@ mod tests {
             let expected = cells.iter().flat_map(|lines| ["# %%"].into_iter().chain(lines.iter().map(String::as_str)));
             prop_assert_eq!(shown.iter().map(|(_, line)| *line).collect::<Vec<_>>(), expected.collect::<Vec<_>>());
             for (number, line) in shown.into_iter().filter(|(_, line)| *line != "# %%") {
-                prop_assert!(file.lines().nth(number - 1).unwrap().contains(&spell_as_in("", line)));
+                prop_assert!(file.lines().nth(number - 1).unwrap().contains(&spell_as_in(&file, line)));
             }
             let stripped = without_outputs(&file);
             prop_assert!(!stripped.contains("PICTURE"));
