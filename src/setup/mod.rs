@@ -3,6 +3,8 @@
 mod doctor;
 pub mod init;
 pub mod install;
+mod model_check;
 mod test_check;
 
-pub use doctor::{Diagnosis, DoctorRequest, ModelDiagnosis, diagnose};
+pub use doctor::{Diagnosis, DoctorRequest, diagnose};
+pub use model_check::ModelDiagnosis;
