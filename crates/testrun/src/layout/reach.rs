@@ -273,7 +273,7 @@ mod tests {
                 ("src/coins.c", "int\nmoney(void)\n{\n}"),
                 ("src/cart.c", "int total() { return money(); }"),
                 ("tests/a.c", "#include <cart.h>\nint main() {}"),
-                ("tests/b.c", "int main() {}"),
+                ("tests/googletest-1.16/test/b.c", "int main() { total(); }"),
             ],
         ] {
             check(&[build, changed, user, test, other], changed.0, &[test.0]);

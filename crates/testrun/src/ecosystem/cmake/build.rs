@@ -54,6 +54,16 @@ pub fn top_of<'a>(tree: &Tree, file: &'a str) -> Option<&'a str> {
     ancestor_folders(file).filter(|folder| tree.has(&join_path(folder, "CMakeLists.txt"))).last()
 }
 
+/// Whether a file belongs to a copy of another project, such as GoogleTest, whose own tests are not this project's.
+pub fn is_vendored(path: &str) -> bool {
+    static FOLDER: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)(?:^|/)(?:googletest|gtest|gmock|catch2|unity|(?:third|3rd)[_-]?party|vendor|extern(?:al)?|deps)(?:-[^/]*)?/",
+        )
+    });
+    FOLDER.is_match(path)
+}
+
 /// Returns the folder of the build. It is named after its own place, since CMake refuses a build that has been copied.
 pub fn folder(context: &RunnerContext) -> PathBuf {
     let place = format!("{:?} {:?}", context.scratch.build(), context.absolute_path(context.folder));
@@ -72,7 +82,7 @@ fn configure_line(context: &RunnerContext, build: &Path) -> Result<CommandLine> 
             ( (?:\w+_)? (?:build|enable|with)_? (?:unit_?)? test(?:s|ing)? | [a-z0-9]+_ (?:unit_?)? test(?:s|ing)? ) \s",
         )
     });
-    let lists = context.tree.texts(|path| is_named(path, "CMakeLists.txt") && !path.contains("third"))?;
+    let lists = context.tree.texts(|path| is_named(path, "CMakeLists.txt") && !is_vendored(path))?;
     let switches = lists.values().flat_map(|text| SWITCH.captures_iter(text)).map(|found| found[1].to_owned());
     let is_opposite = |name: &String| ["DISABLE", "SKIP", "NO_"].iter().any(|word| name.to_uppercase().contains(word));
     let switches = switches.filter(|name| !is_opposite(name)).chain(["BUILD_TESTING".to_owned()]);

@@ -74,7 +74,8 @@ impl Ecosystem for CMake {
     }
 
     fn neighbours(&self, reach: &Reach) -> Result<Vec<String>> {
-        let is_run = |path: &str| !reach.with_embedded || build::top_of(reach.before, path).is_some();
+        let is_built = |path: &str| !reach.with_embedded || build::top_of(reach.before, path).is_some();
+        let is_run = |path: &str| is_built(path) && !build::is_vendored(path);
         let tests =
             reach.files_of(&TOOLCHAIN).filter(|(path, text)| is_test(path) && holds_tests(text) && is_run(path));
         Ok(tests.map(|(path, _)| path.to_owned()).collect())

@@ -99,7 +99,7 @@ impl Runner for Gradle {
             .result_if_stopped(&finished)
             .or_else(|| printed.contains("Timeout has been exceeded").then(TestResult::timed_out))
             .or_else(|| has_died.then(|| context.cut_short_result(&finished)))
-            .or_else(|| (!finished.succeeded()).then(|| java::build_failure(context, &finished)));
+            .or_else(|| (!finished.succeeded()).then(|| java::build_failure(context, selection, &finished)));
         let reports = files::entries(reports.as_ref()).unwrap_or_default();
         Ok(RunnerReport { command, ..classes.read_reports(context, selection, &reports, fault) })
     }

@@ -141,7 +141,7 @@ fn file_of(context: &RunnerContext, frame: &str) -> Option<String> {
 }
 
 /// Explains a build that failed before its tests ran.
-pub fn build_failure(context: &RunnerContext, finished: &ProcessOutput) -> TestResult {
+pub fn build_failure(context: &RunnerContext, selection: &TestSelection, finished: &ProcessOutput) -> TestResult {
     static OFFLINE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
             r"(?x) offline\ mode\ and\ the\ artifact\ (\S+) | No\ cached\ version\ (?:of|listing\ for)\ (\S+)
@@ -156,7 +156,7 @@ pub fn build_failure(context: &RunnerContext, finished: &ProcessOutput) -> TestR
     let printed = finished.output();
     let errors = &printed[ERROR.find(&printed).map_or(0, |first| first.start())..];
     let absent_in = ABSENT.captures(errors).and_then(|found| context.tree_path_of(found[1].trim_start_matches("//")));
-    let class = if absent_in.is_some_and(|file| context.is_test(&file)) {
+    let class = if absent_in.is_some_and(|file| selection.files.contains(&file)) {
         TestClass::AbsentSymbol
     } else {
         TestClass::BuildError

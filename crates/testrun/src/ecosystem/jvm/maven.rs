@@ -122,7 +122,7 @@ impl Runner for Maven {
             .result_if_stopped(&finished)
             .or_else(|| printed.contains("There was a timeout").then(TestResult::timed_out))
             .or_else(|| printed.contains("SurefireBooterForkException").then(|| context.cut_short_result(&finished)))
-            .or_else(|| (!finished.succeeded()).then(|| java::build_failure(context, &finished)));
+            .or_else(|| (!finished.succeeded()).then(|| java::build_failure(context, selection, &finished)));
         Ok(RunnerReport { command, ..classes.read_reports(context, selection, &reports, fault) })
     }
 }
