@@ -21,7 +21,7 @@ use crate::custom_runner::CustomRunner;
 use crate::ecosystem::{ECOSYSTEMS, toolchains};
 use crate::layout;
 use crate::result::{TestClass, TestId, TestResult, TestResults, TestRun, Visibility};
-use crate::runner::{CommandLine, Readiness, RunProgress, RunnerChoice, RunnerContext, RunnerReport, TestSelection};
+use crate::runner::{CommandLine, Readiness, RunnerChoice, RunnerContext, RunnerReport, TestProgress, TestSelection};
 
 /// How many times a batch is run again to get past tests that hang or end the process.
 const MAX_RERUNS: usize = 4;
@@ -332,7 +332,7 @@ impl TestExecutor {
             cancel: &self.cancel,
             is_test_in: layout::is_test_in,
             may_run_install_scripts: self.fetch_policy == FetchPolicy::Everything,
-            progress: RunProgress::new(&self.activity),
+            progress: TestProgress::new(&self.activity),
             variables,
             scratch,
             tree,

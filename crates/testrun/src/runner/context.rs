@@ -15,7 +15,7 @@ use bugjury_core::{files, secret, text};
 use regex::Regex;
 use tokio_util::sync::CancellationToken;
 
-use super::progress::RunProgress;
+use super::progress::TestProgress;
 use crate::access::AllowList;
 use crate::access::environment::{self, Variables};
 use crate::checkout::{ScratchCheckout, SharedDeps};
@@ -49,7 +49,7 @@ pub struct RunnerContext<'a> {
     pub variables: Variables,
     /// Whether a fetch may run the install and build scripts of packages.
     pub may_run_install_scripts: bool,
-    pub progress: RunProgress<'a>,
+    pub progress: TestProgress<'a>,
 }
 
 /// A command line, as words.

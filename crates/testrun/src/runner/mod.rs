@@ -19,7 +19,7 @@ pub mod thrown;
 pub use context::{CommandLine, CommandPurpose, RunnerContext};
 pub use interface::{Readiness, Runner, RunnerChoice, RunnerReport, TestSelection};
 pub use parsed::{ParsedReport, ReportedResult, ReportedTest};
-pub use progress::RunProgress;
+pub use progress::TestProgress;
 pub use raised::{ExceptionKind, RaisedException};
 pub use script_support::ScriptSupport;
 pub use test_names::{TITLE_SEPARATOR, add_cases, add_results, escaped, name_pattern, titles};

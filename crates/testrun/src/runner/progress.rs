@@ -8,7 +8,7 @@ use regex::bytes::Regex;
 use crate::activity::TestActivity;
 
 /// The progress of all the commands that one selection of tests takes.
-pub struct RunProgress<'a> {
+pub struct TestProgress<'a> {
     activity: &'a TestActivity,
     /// What is being run, as in "3 test files with pytest".
     subject: String,
@@ -17,7 +17,7 @@ pub struct RunProgress<'a> {
     began: Instant,
 }
 
-impl<'a> RunProgress<'a> {
+impl<'a> TestProgress<'a> {
     pub fn new(activity: &'a TestActivity) -> Self {
         Self {
             activity,

@@ -1,5 +1,6 @@
 //! The Java and Kotlin ecosystem, whose tests run with JUnit under Maven or Gradle.
 
+mod choice;
 mod gradle;
 mod java;
 mod maven;
@@ -14,21 +15,14 @@ use bugjury_core::text::pattern;
 use regex::Regex;
 use serde_json::Value;
 
-use self::gradle::Gradle;
-use self::maven::Maven;
+use self::choice::build_of;
 use self::toolchain::TOOLCHAIN;
 use super::interface::{Ecosystem, Reach};
-use crate::runner::{Runner, RunnerChoice, RunnerContext, ScriptSupport, titles};
+use crate::runner::{RunnerChoice, RunnerContext, ScriptSupport, titles};
 use crate::source::{LineRange, UsageGraph, is_named_as_test, is_test, locate_nested, matches_in_code};
 use crate::toolchain::Toolchain;
 
 pub struct Jvm;
-
-/// Returns the tool that builds a file, and the folder in which it starts. A project that has both gets Maven.
-fn build_of<'a>(tree: &Tree, file: &'a str) -> Option<(&'static dyn Runner, &'a str)> {
-    let of_maven = maven::top_of(tree, file).map(|folder| (&Maven as &dyn Runner, folder));
-    of_maven.or_else(|| Some((&Gradle, gradle::project_of(tree, file)?)))
-}
 
 impl Ecosystem for Jvm {
     fn toolchain(&self) -> &'static Toolchain {

@@ -7,6 +7,7 @@ use bugjury_core::git::Tree;
 use bugjury_core::text::pattern;
 use regex::Regex;
 
+use super::choice::build_of;
 use crate::runner::{Readiness, RunnerContext, ScriptSupport};
 
 pub struct JvmScripts;
@@ -23,11 +24,11 @@ impl ScriptSupport for JvmScripts {
     }
 
     fn project_of<'a>(&self, tree: &Tree, file: &'a str) -> Option<&'a str> {
-        super::build_of(tree, file).map(|(_, folder)| folder)
+        build_of(tree, file).map(|(_, folder)| folder)
     }
 
     fn prepare(&self, context: &mut RunnerContext, _changed: &[String]) -> Result<Readiness> {
-        let build = super::build_of(context.tree, &format!("{}/", context.folder)).map(|(runner, _)| runner);
+        let build = build_of(context.tree, &format!("{}/", context.folder)).map(|(runner, _)| runner);
         build.map_or(Ok(Ok(())), |runner| runner.prepare(context))
     }
 
