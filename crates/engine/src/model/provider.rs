@@ -235,7 +235,11 @@ fn find_headers(name: &str, settings: &ProviderSettings, built_in: Option<&Built
     };
     let mut headers = HeaderMap::new();
     for (header, value) in &settings.headers {
-        let mistake = || invalid(format!("`{header}` in [providers.{name}] headers cannot be sent. Use plain ASCII, and no space in a name."));
+        let mistake = || {
+            invalid(format!(
+                "`{header}` in [providers.{name}] headers cannot be sent. Use plain ASCII, and no space in a name."
+            ))
+        };
         headers.extend([parse(header, value).ok_or_else(mistake)?]);
     }
     let Some(variable) = built_in.and_then(|built_in| built_in.headers_variable) else { return Ok(headers) };
