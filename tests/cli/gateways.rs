@@ -4,10 +4,11 @@
 
 use std::io::Write;
 use std::process::Child;
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::support::{Asked, KEY, Project, Ran, Say, Server, script, until};
+use crate::support::{Asked, KEY, Project, Ran, Say, Server, script};
 
 fn installed(program: &str) -> String {
     format!("{}/bin/{program}", std::env::var("BUGJURY_TEST_GATEWAY").expect("see the top of this file"))
@@ -96,8 +97,13 @@ fn a_whole_hunt_streams_through_a_litellm_proxy_in_each_protocol() {
     // With these, it uses the tables in its package and downloads none.
     let tables = ["MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "BLOG_POSTS", "POLICY_TEMPLATES"];
     litellm.envs(tables.map(|table| (format!("LITELLM_LOCAL_{table}"), "True")));
-    let _proxy = Proxy(litellm.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
-    until(|| host.read("log").contains("Uvicorn running") || host.read("log").contains("Traceback"));
+    let mut proxy = Proxy(litellm.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap());
+    // Its start takes half a minute of processor time, which is minutes on a busy machine.
+    let began = Instant::now();
+    while !host.read("log").contains("Uvicorn running") {
+        assert!(proxy.0.try_wait().unwrap().is_none() && began.elapsed().as_secs() < 600, "{}", host.read("log"));
+        std::thread::sleep(Duration::from_millis(200));
+    }
 
     for ((protocol, model, path), vendor) in routes.into_iter().zip(&vendors) {
         let project = Project::cart().provider(&format!("http://{address}"), protocol, model, "");
