@@ -43,8 +43,8 @@ chmod +x "$tools/bin/go"
 # Spec Kit is kept apart, since one of its packages is a plugin that would slow every start of pytest.
 python3 -m venv "$tools/speckit"
 "$tools/speckit/bin/pip" install --quiet specify-cli==1.2.3
-ln -sf "$tools/speckit/bin/specify" "$tools/bin/specify"
 python3 -m venv --clear "$tools/python"
+ln -s "$tools/speckit/bin/specify" "$tools/python/bin/specify"
 "$tools/python/bin/pip" install --quiet pytest==8.3.5 pytest-xdist==3.6.1 setuptools==80.9.0 django==5.2.20
 # The sandbox cannot write here, so pytest would compile its plugins anew for every run.
 env -u PYTHONDONTWRITEBYTECODE "$tools/python/bin/python" -m pytest --help >/dev/null

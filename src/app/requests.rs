@@ -95,7 +95,7 @@ pub struct BugParams {
     #[arg(long)]
     pub candidate: Option<String>,
     /// With tests: a crash of the code under test is the bug
-    #[serde(default)]
+    #[arg(skip)]
     pub crashes: bool,
     /// As for hunt
     #[arg(long)]

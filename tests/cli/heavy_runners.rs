@@ -8,7 +8,7 @@ use crate::support::more_shops::{AVA, CATCH2, GOOGLE_TEST, GRADLE, MAVEN, MINITE
 use crate::support::script::{finding, vote};
 
 #[test]
-#[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
+#[ignore = "needs what tests/toolchains.sh installs: `.ci/run-toolchains` sets BUGJURY_TEST_TOOLCHAINS"]
 fn ava() {
     Judged::with_toolchains(&AVA)
         .accepts_the_right_fix()
@@ -18,7 +18,7 @@ fn ava() {
 }
 
 #[test]
-#[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
+#[ignore = "needs what tests/toolchains.sh installs: `.ci/run-toolchains` sets BUGJURY_TEST_TOOLCHAINS"]
 fn tap() {
     Judged::with_toolchains(&TAP)
         .accepts_the_right_fix()
@@ -29,7 +29,7 @@ fn tap() {
 }
 
 #[test]
-#[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
+#[ignore = "needs what tests/toolchains.sh installs: `.ci/run-toolchains` sets BUGJURY_TEST_TOOLCHAINS"]
 fn rspec() {
     Judged::with_toolchains(&RSPEC)
         .refuses_an_edit_to("spec/spec_helper.rb", "exit")
@@ -37,13 +37,13 @@ fn rspec() {
 }
 
 #[test]
-#[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
+#[ignore = "needs what tests/toolchains.sh installs: `.ci/run-toolchains` sets BUGJURY_TEST_TOOLCHAINS"]
 fn minitest() {
     Judged::with_toolchains(&MINITEST).passes_every_check(["test/test_helper.rb", "exit"]);
 }
 
 #[test]
-#[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
+#[ignore = "needs what tests/toolchains.sh installs: `.ci/run-toolchains` sets BUGJURY_TEST_TOOLCHAINS"]
 fn phpunit() {
     // A fresh clone installs for itself.
     Judged::with_toolchains(&PHPUNIT).accepts_the_right_fix();
@@ -54,7 +54,7 @@ fn phpunit() {
 }
 
 #[test]
-#[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
+#[ignore = "needs what tests/toolchains.sh installs: `.ci/run-toolchains` sets BUGJURY_TEST_TOOLCHAINS"]
 fn maven() {
     Judged::with_toolchains(&MAVEN)
         .accepts_the_right_fix()
@@ -64,7 +64,7 @@ fn maven() {
 }
 
 #[test]
-#[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
+#[ignore = "needs what tests/toolchains.sh installs: `.ci/run-toolchains` sets BUGJURY_TEST_TOOLCHAINS"]
 fn gradle() {
     Judged::with_toolchains(&GRADLE)
         .accepts_the_right_fix()
@@ -73,7 +73,7 @@ fn gradle() {
 }
 
 #[test]
-#[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
+#[ignore = "needs what tests/toolchains.sh installs: `.ci/run-toolchains` sets BUGJURY_TEST_TOOLCHAINS"]
 fn google_test() {
     Judged::with_toolchains(&GOOGLE_TEST)
         .accepts_the_right_fix()
@@ -84,7 +84,7 @@ fn google_test() {
 }
 
 #[test]
-#[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
+#[ignore = "needs what tests/toolchains.sh installs: `.ci/run-toolchains` sets BUGJURY_TEST_TOOLCHAINS"]
 fn catch2() {
     Judged::with_toolchains(&CATCH2)
         .accepts_the_right_fix()
@@ -93,7 +93,7 @@ fn catch2() {
 }
 
 #[test]
-#[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
+#[ignore = "needs what tests/toolchains.sh installs: `.ci/run-toolchains` sets BUGJURY_TEST_TOOLCHAINS"]
 fn a_plain_program_under_ctest() {
     Judged::with_toolchains(&PLAIN_CTEST)
         .accepts_the_right_fix()
@@ -102,7 +102,7 @@ fn a_plain_program_under_ctest() {
 }
 
 #[test]
-#[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
+#[ignore = "needs what tests/toolchains.sh installs: `.ci/run-toolchains` sets BUGJURY_TEST_TOOLCHAINS"]
 fn an_experiment_shows_a_regression_in_each_language() {
     let ruby = "require 'shop'\ngot = Shop.total(1, 2)\nabort \"BUG: #{got}\" if got != 3\n";
     let php = "<?php\nrequire 'vendor/autoload.php';\n$got = Shop\\Cart::total(1, 2);\nif ($got != 3) { echo \"BUG: $got\"; exit(1); }\n";

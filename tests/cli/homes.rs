@@ -124,11 +124,8 @@ fn a_spec_kit_workflow_waits_for_the_person_and_ends_on_our_result() {
     let server = model(PYTEST, |_| None);
     let project = PYTEST.project().anthropic(&server);
     with_spec_kit(&project, true);
-    let stock = tool(
-        &project,
-        "python -c \"import specify_cli as s; print(s.__path__[0] + '/core_pack/workflows/bugfix', end='')\"",
-    )
-    .stdout;
+    let locate = "import specify_cli as s; print(s.__path__[0] + '/core_pack/workflows/bugfix', end='')";
+    let stock = tool(&project, &format!("'{}/speckit/bin/python' -c \"{locate}\"", TOOLS.display())).stdout;
     tool(&project, &format!("specify workflow add '{stock}'")).exits(0);
     project.json("workflow install --overlay bugfix", 0);
     project.commit("Use the workflow", &[]);

@@ -45,20 +45,20 @@ fn judges_a_workspace(name: &str, script: &str, settings: &[(&str, &str)]) {
 }
 
 #[test]
-#[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
+#[ignore = "needs what tests/toolchains.sh installs: `.ci/run-toolchains` sets BUGJURY_TEST_TOOLCHAINS"]
 fn pnpm() {
     let workspace = "packages: [shop, web]\nlinkWorkspacePackages: true\n";
     judges_a_workspace("pnpm", "pnpm/pnpm", &[("pnpm-workspace.yaml", workspace)]);
 }
 
 #[test]
-#[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
+#[ignore = "needs what tests/toolchains.sh installs: `.ci/run-toolchains` sets BUGJURY_TEST_TOOLCHAINS"]
 fn yarn_1() {
     judges_a_workspace("yarn", "yarn-classic/bin/yarn.js", &[]);
 }
 
 #[test]
-#[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
+#[ignore = "needs what tests/toolchains.sh installs: `.ci/run-toolchains` sets BUGJURY_TEST_TOOLCHAINS"]
 fn yarn_4_with_plug_n_play() {
     judges_a_workspace("yarn", "yarn-berry/bin/yarn.js", &[]);
 }
@@ -86,7 +86,7 @@ fn python_project(settings: &str) -> Judged<'static> {
 }
 
 #[test]
-#[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
+#[ignore = "needs what tests/toolchains.sh installs: `.ci/run-toolchains` sets BUGJURY_TEST_TOOLCHAINS"]
 fn a_fresh_clone_of_a_uv_project() {
     let judged = python_project(
         "dependencies = ['rounding']\n[dependency-groups]\ntest = ['pytest']\n\
@@ -98,7 +98,7 @@ fn a_fresh_clone_of_a_uv_project() {
 }
 
 #[test]
-#[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
+#[ignore = "needs what tests/toolchains.sh installs: `.ci/run-toolchains` sets BUGJURY_TEST_TOOLCHAINS"]
 fn poetry() {
     let judged = python_project("[tool.poetry]\npackage-mode = false\n");
     // Poetry would look for what pytest needs on Windows, so pytest is installed apart from the lock file.
@@ -112,7 +112,7 @@ fn poetry() {
 }
 
 #[test]
-#[ignore = "needs what tests/toolchains.sh installs: `.ci/run` sets BUGJURY_TEST_TOOLCHAINS"]
+#[ignore = "needs what tests/toolchains.sh installs: `.ci/run-toolchains` sets BUGJURY_TEST_TOOLCHAINS"]
 fn a_conda_environment_that_is_not_active() {
     let judged = python_project("");
     judged.project.write("environment.yml", "name: shop\n");

@@ -190,7 +190,11 @@ fn a_test_is_red_only_by_its_own_check_and_only_twice() {
     project.patch(&[(PYTEST.source, &PYTEST.with("a + b"))]);
     for (body, code, words) in [
         ("def test_it():\n    assert runs() > 1", "BUG-TEST-NOT-RED", "flaky"),
-        ("def test_it():\n    shop.total(1, None)", "BUG-TEST-NOT-RED", "catch it in the test"),
+        (
+            "def test_it():\n    shop.total(1, None)",
+            "BUG-TEST-NOT-RED",
+            "If the TypeError in shop.py is the bug, pass --crashes.",
+        ),
         ("@pytest.mark.xfail\ndef test_it():\n    assert 0", "BUG-TEST-NOT-RED", "skipped"),
         ("def test_it(no_fixture):\n    assert 0", "BUG-TEST-NOT-RED", "exception"),
         ("def test_it(:", "BUG-TEST-NOT-RED", "collection_error"),
@@ -237,10 +241,10 @@ fn set_up_runs_once_as_it_is_committed_and_what_it_makes_stays() {
 fn a_runner_that_is_missing_is_named() {
     let project = PYTEST.project();
     project.patch(&[(PYTEST.source, &PYTEST.with("a + b"))]);
-    project.write("cart_spec.rb", "");
-    project.refuses(&checking("cart_spec.rb::adds"), "BUG-SETUP", "set [bug] test");
+    project.write("cart_spec.lua", "");
+    project.refuses(&checking("cart_spec.lua::adds"), "BUG-SETUP", "set [bug] test");
     project.write(".bugjury/config.toml", "[bug]\ntest = 'no-such-runner {file}'\n");
-    project.refuses(&checking("cart_spec.rb::adds"), "BUG-SETUP", "no-such-runner");
+    project.refuses(&checking("cart_spec.lua::adds"), "BUG-SETUP", "no-such-runner");
 }
 
 #[test]
