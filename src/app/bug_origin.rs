@@ -1,13 +1,11 @@
 //! Records a bug together with its background: an issue on the code host, a hunt's finding, or a backlog item.
 
 use bugjury_core::error::Result;
-use bugjury_core::finding::place;
 use bugjury_core::{secret, text};
 use bugjury_engine::context::CommandContext;
 use bugjury_engine::forge;
 use bugjury_engine::journal::AuthoredFiles;
 use bugjury_workflows::bug::{self, BugOptions, BugOrigin, NewBug};
-use bugjury_workflows::hunt::experiment::for_model;
 use bugjury_workflows::hunt::latest_bug;
 use bugjury_workflows::hunt::report::ConfirmedBug;
 
@@ -34,44 +32,28 @@ pub async fn record_bug(
     Ok(bug::record_new(context, new, origin, options).await?.into())
 }
 
-async fn origin(context: &CommandContext<'_>, issue: Option<u64>, from: Option<&str>) -> Result<BugOrigin> {
-    let (item, finding) = from.map(|id| finding_text(context, id)).transpose()?.unzip();
+pub(super) async fn origin(context: &CommandContext<'_>, issue: Option<u64>, from: Option<&str>) -> Result<BugOrigin> {
+    let named = from.map(|id| NamedFinding::of(context, id)).transpose()?;
+    let finding = named.as_ref().map(NamedFinding::text).transpose()?;
     let issue_text = match issue {
         Some(number) => Some(forge::of(&context.repo)?.issue_text(number).await?),
         None => None,
     };
     let background = [finding, issue_text].into_iter().flatten().reduce(|first, second| format!("{first}\n\n{second}"));
-    let item = item.flatten();
     let vault = context.vault();
-    let proof = from.map(|id| proof_of(context, id)).transpose()?.flatten();
+    let proof = from.zip(named.as_ref()).map(|(id, named)| proof_of(context, id, named)).transpose()?.flatten();
     Ok(BugOrigin {
         issue,
-        item,
+        item: named.as_ref().and_then(NamedFinding::item).map(|item| item.id.clone()),
+        finding: named.as_ref().and_then(NamedFinding::finding_id).map(str::to_owned),
         proof: proof.map(|work| vault.put(&work)).transpose()?,
         background: background.map(|text| text::clip(&secret::mask(&text), MAX_BACKGROUND_BYTES).into_owned()),
     })
 }
 
 /// Returns the newest failing test that a hunt wrote as proof of the finding or the backlog item `id`.
-fn proof_of(context: &CommandContext, id: &str) -> Result<Option<AuthoredFiles>> {
-    let finding = NamedFinding::of(context, id)?;
+fn proof_of(context: &CommandContext, id: &str, finding: &NamedFinding) -> Result<Option<AuthoredFiles>> {
     let test_of = |bug: &ConfirmedBug| bug.proof.as_ref()?.test_files();
     let proved = latest_bug(context, |bug| (bug.id == id || finding.is(bug)) && test_of(bug).is_some())?;
     Ok(proved.as_ref().and_then(test_of))
-}
-
-/// Looks up a finding or a backlog item by its id. Returns the id of the backlog item, if there is one, and the text.
-pub fn finding_text(context: &CommandContext, id: &str) -> Result<(Option<String>, String)> {
-    Ok(match NamedFinding::of(context, id)? {
-        NamedFinding::Filed(item) => {
-            let at = item.file.as_ref().map(|file| format!(" ({})", place(file, item.line))).unwrap_or_default();
-            (Some(item.id.clone()), format!("{}{at}\n\n{}", item.title, item.body()?))
-        }
-        NamedFinding::Unfiled(bug) => {
-            let heading = format!("{} ({})", bug.title, place(&bug.file, bug.line));
-            let parts =
-                [heading, bug.description, bug.evidence].into_iter().chain(bug.experiment.as_ref().map(for_model));
-            (None, parts.collect::<Vec<_>>().join("\n\n"))
-        }
-    })
 }

@@ -56,7 +56,10 @@ impl BackgroundJob {
         match &result {
             Ok(CommandResult::Bug(report)) => self.bug = Some(report.bug.clone()),
             Ok(CommandResult::Waiting(waiting)) => self.run = Some(waiting.run.clone()),
-            Ok(CommandResult::Hunt(_) | CommandResult::Recon(_)) | Err(_) => {}
+            Ok(
+                CommandResult::Hunt(_) | CommandResult::Recon(_) | CommandResult::Batch(_) | CommandResult::Rules(_),
+            )
+            | Err(_) => {}
         }
         self.result = Some(result.map(Arc::new));
     }

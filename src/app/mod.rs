@@ -4,12 +4,14 @@ mod bug_origin;
 pub mod check;
 pub mod dispatch;
 pub mod finding_lookup;
+pub mod fixing;
 pub mod jobs;
 pub mod prune;
 pub mod requests;
 mod result;
+pub mod rules;
 pub mod runs;
 
-pub use bug_origin::{Background, finding_text, record_bug};
+pub use bug_origin::{Background, record_bug};
 pub use dispatch::block_on;
-pub use result::CommandResult;
+pub use result::{BatchResult, CommandResult};

@@ -10,14 +10,15 @@ use bugjury_engine::context::CommandContext;
 use bugjury_engine::model::ModelChoice;
 use bugjury_workflows::bug::frozen_tests::MAX_PATCH_BYTES;
 use bugjury_workflows::bug::{self, BugDecision, BugOptions, NewBug, Triad, UserInput, UserPatch};
+use bugjury_workflows::hunt::HuntRequest;
 use bugjury_workflows::hunt::scope::ScopeRequest;
-use bugjury_workflows::hunt::{self, HuntRequest};
 use bugjury_workflows::recon::{self, Question, ReconMode, ReconRequest};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::bug_origin::{Background, record_bug};
 use super::dispatch::ServerSettings;
+use super::fixing;
 use super::result::CommandResult;
 
 #[derive(Deserialize, JsonSchema, clap::Args)]
@@ -45,6 +46,14 @@ pub struct HuntParams {
     #[arg(long)]
     #[serde(default)]
     pub prove: bool,
+    /// Have a small fix suggested for each shown bug, and checked by running it
+    #[arg(long)]
+    #[serde(default)]
+    pub suggest: bool,
+    /// Go on to draft each bug's statements and test, for the user to confirm. Choose it only if they want fixes
+    #[arg(long)]
+    #[serde(default)]
+    pub fix: bool,
     /// Build on no earlier hunt
     #[arg(long)]
     #[serde(default)]
@@ -88,12 +97,15 @@ pub struct BugParams {
     /// What must stay as it is
     #[arg(long)]
     pub unchanged: Vec<String>,
-    /// A finding or a backlog item, as background
+    /// A finding or a backlog item, as background. With no words of the user's, they are drafted from it
     #[arg(long)]
     pub from: Option<String>,
     /// A fix to judge: a patch file inside the project, or pr:N
     #[arg(long)]
     pub candidate: Option<String>,
+    /// For run: drop the fix, and make it again on HEAD against the same tests
+    #[arg(skip)]
+    pub again: bool,
     /// With tests: a crash of the code under test is the bug
     #[arg(skip)]
     pub crashes: bool,
@@ -104,7 +116,7 @@ pub struct BugParams {
 
 impl ServerSettings {
     /// Returns the model that a request asked for, or else the server's own.
-    fn model_choice(&self, asked: Option<String>) -> Option<ModelChoice> {
+    pub fn model_choice(&self, asked: Option<String>) -> Option<ModelChoice> {
         asked.map(|spec| ModelChoice { spec, setting: "the request's model".into() }).or_else(|| self.model.clone())
     }
 
@@ -129,6 +141,8 @@ impl HuntParams {
             uncommitted,
             with_uncommitted,
             prove,
+            suggest,
+            fix,
             fresh,
             context: intent,
             effort,
@@ -155,10 +169,12 @@ impl HuntParams {
             context: intent.unwrap_or_default(),
             model: settings.model_choice(model),
             prove,
+            suggest,
+            fix,
             fresh,
             ..HuntRequest::of(scope, &overrides, &*settings.limits)
         };
-        Ok(hunt::start(context, &request).await?.into())
+        fixing::hunt(context, &request).await
     }
 }
 
@@ -177,6 +193,11 @@ impl ReconParams {
 
 impl BugParams {
     pub async fn record(self, context: &CommandContext<'_>, settings: &ServerSettings) -> Result<CommandResult> {
+        let has_words = self.symptom.is_some() || !self.expected.is_empty() || !self.unchanged.is_empty();
+        if let Some(id) = self.from.as_ref().filter(|_| !has_words && self.candidate.is_none()) {
+            let finding = fixing::to_fix(context, id, None).await?;
+            return Ok(bug::fix_finding(context, finding, &settings.options(self.model)).await?.into());
+        }
         let new =
             NewBug { triad: self.triad()?, slug: None, is_plain: false, input: self.user_input(context, Vec::new())? };
         record_bug(context, new, Background { issue: None, from: self.from }, &settings.options(self.model)).await
@@ -188,7 +209,7 @@ impl BugParams {
         context: &CommandContext<'_>,
         settings: &ServerSettings,
     ) -> Result<CommandResult> {
-        let decision = BugDecision::Run { input: self.user_input(context, Vec::new())?, again: false };
+        let decision = BugDecision::Run { input: self.user_input(context, Vec::new())?, again: self.again };
         Ok(bug::decide(context, bug, decision, &settings.options(self.model)).await?.into())
     }
 

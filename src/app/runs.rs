@@ -13,8 +13,10 @@ use bugjury_testrun::experiment::ExperimentResult;
 use bugjury_workflows::bug::{self, BugInputs};
 use bugjury_workflows::hunt::{self, HuntInputs, HuntResult};
 use bugjury_workflows::recon::ReconInputs;
+use bugjury_workflows::rule_drafting::RuleDraftingInputs;
 use serde_json::Value;
 
+use super::fixing;
 use super::result::CommandResult;
 
 /// Continues a run. For a hunt, `fail_on`, if given, replaces the severity that it was started with.
@@ -27,7 +29,10 @@ pub async fn resume(
     let (journal, id) = context.find_run(name)?;
     let log = journal.log(&id);
     Ok(match log.row()?.kind {
-        RunKind::Hunt => hunt::resume(context, &id, limits, fail_on).await?.into(),
+        RunKind::Hunt => {
+            fixing::after_hunt(context, hunt::resume(context, &id, limits, fail_on).await?, limits).await?
+        }
+        RunKind::Rules => Run::<RuleDraftingInputs>::open(context, &id)?.resume(limits).await?.into(),
         RunKind::Recon => Run::<ReconInputs>::open(context, &id)?.resume(limits).await?.into(),
         RunKind::Bug => bug::resume(context, log.require(INPUTS)?, limits).await?.into(),
     })
@@ -44,6 +49,9 @@ pub fn replay(context: &CommandContext, name: &str, fail_on: Option<Severity>) -
             CommandResult::Hunt(HuntResult { report, fail_on: fail_on.or(inputs.fail_on), post_error: None }.into())
         }
         RunKind::Recon => CommandResult::Recon(run::replay::<ReconInputs>(context, log, &log.require(INPUTS)?)?.into()),
+        RunKind::Rules => {
+            CommandResult::Rules(run::replay::<RuleDraftingInputs>(context, log, &log.require(INPUTS)?)?.into())
+        }
         RunKind::Bug => CommandResult::Bug(run::replay::<BugInputs>(context, log, &log.require(INPUTS)?)?.into()),
     })
 }
@@ -84,6 +92,7 @@ fn environment_of(context: &CommandContext, log: RunLog) -> Result<CallEnvironme
     match log.row()?.kind {
         RunKind::Hunt => open::<HuntInputs>(context, log),
         RunKind::Recon => open::<ReconInputs>(context, log),
+        RunKind::Rules => open::<RuleDraftingInputs>(context, log),
         RunKind::Bug => open::<BugInputs>(context, log),
     }
 }

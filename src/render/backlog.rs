@@ -24,8 +24,9 @@ pub fn list(listing: &ItemList) -> String {
         return "No item matches. `bugjury backlog review` lists proposals, and `bugjury install hook` captures findings.\n"
             .into();
     }
-    let row =
-        |item: &Item| [item.id.clone(), priority(item), item.status.to_string(), item.area.clone(), headline(item)];
+    let row = |item: &Item| {
+        [item.name().to_owned(), priority(item), item.status.to_string(), item.area.clone(), headline(item)]
+    };
     table(["ID", "PRI", "STATUS", "AREA", "TITLE"], listing.items.iter().map(row))
 }
 
@@ -33,7 +34,7 @@ pub fn review(listing: &ItemList) -> String {
     if listing.items.is_empty() {
         return "No proposal waits for review.\n".into();
     }
-    table(["ID", "TITLE"], listing.items.iter().map(|item| [item.id.clone(), headline(item)]))
+    table(["ID", "TITLE"], listing.items.iter().map(|item| [item.name().to_owned(), headline(item)]))
         + "\nRule on each with: bugjury backlog accept ID --severity S, or: bugjury backlog reject ID\n"
 }
 
@@ -45,7 +46,7 @@ pub fn show(ItemWithBody { item, body }: &ItemWithBody) -> String {
         [item.priority.map(|priority| priority.to_string()), Some(item.status.to_string()), Some(item.kind.clone())];
     let facts =
         facts.into_iter().chain([Some(item.area.clone()), item.provenance.source.clone(), item.created.clone()]);
-    page.paragraph("", &format!("{} · {}", item.id, facts.flatten().collect::<Vec<_>>().join(" · ")), &dim);
+    page.paragraph("", &format!("{} · {}", item.name(), facts.flatten().collect::<Vec<_>>().join(" · ")), &dim);
     page.line(dim.apply_to(escape_controls(&item.path.to_string_lossy())));
     if !body.is_empty() {
         page.line("");
@@ -55,7 +56,7 @@ pub fn show(ItemWithBody { item, body }: &ItemWithBody) -> String {
 }
 
 pub fn changed(ItemWithBody { item, .. }: &ItemWithBody) -> String {
-    escape_controls(&format!("{} is {}: {}", item.id, item.status, headline(item))) + "\n"
+    escape_controls(&format!("{} is {}: {}", item.name(), item.status, headline(item))) + "\n"
 }
 
 fn added(backlog: &[String], review: &[String], known: usize) -> String {

@@ -4,9 +4,9 @@ use bugjury_core::finding::place;
 use bugjury_core::text::{count, escape_controls, escape_controls_in_code};
 use bugjury_testrun::NotGreenCause;
 use bugjury_workflows::bug::attest::{Audit, AuditStatus};
-use bugjury_workflows::bug::judge::{CheckStatus, JudgeCheck};
 use bugjury_workflows::bug::report::BugReport;
-use bugjury_workflows::bug::{BugOutcome, TryStatus};
+use bugjury_workflows::bug::{Authorship, BugOutcome, TryStatus};
+use bugjury_workflows::judge::{CheckStatus, JudgeCheck};
 use bugjury_workflows::reproduce::Reproduction;
 use console::{Style, style};
 
@@ -19,10 +19,47 @@ const EXCERPT_LINES: usize = 14;
 
 pub fn report(report: &BugReport) -> String {
     let mut page = TerminalPage::new();
+    evidence(&mut page, "", report);
+    if let Some(next) = &report.next {
+        let is_asking = report.outcome == BugOutcome::AwaitingConfirmation;
+        page.heading(match (is_asking, report.is_draft()) {
+            (true, true) => "Do these statements and tests say what you want?",
+            (true, false) => "Do these tests show what you meant?",
+            (false, _) => "Next",
+        });
+        change_in_git(report).iter().for_each(|change| page.paragraph("  ", change, &Style::new()));
+        commands(&mut page, next, &report.alternatives);
+    }
+    page.text
+}
+
+/// Returns the sentence that says what the next step will change in git, if it is a yes to a draft or a landing.
+pub fn change_in_git(report: &BugReport) -> Option<String> {
+    let branch = report.current_branch.as_ref().map(|branch| format!("the branch {branch}"));
+    match report.outcome {
+        BugOutcome::AwaitingConfirmation if report.is_draft() => Some(format!(
+            "A yes makes the drafted words yours, and commits them to {}. A fix stays on a branch of its own until you land it.",
+            branch.unwrap_or("the detached HEAD".into())
+        )),
+        BugOutcome::Fixed if report.conflict.is_some() => {
+            Some(format!("Make the fix again on {}, against the same tests.", branch?))
+        }
+        BugOutcome::Fixed if !report.landed => Some(format!("Landing commits to {}, and updates your files.", branch?)),
+        _ => None,
+    }
+}
+
+pub(super) fn commands(page: &mut TerminalPage, next: &str, alternatives: &[String]) {
+    page.line(format_args!("  {}", style(escape_controls(next)).cyan()));
+    alternatives.iter().for_each(|other| page.line(format_args!("  {}", style(escape_controls(other)).dim())));
+}
+
+/// Adds all of a bug's report but its next step. `prefix` goes before its headline.
+pub(super) fn evidence(page: &mut TerminalPage, prefix: &str, report: &BugReport) {
     let plain = Style::new();
     let dim = Style::new().dim();
     let (headline, colour) = headline(report);
-    page.paragraph("", &headline, &colour.bold());
+    page.paragraph(prefix, &headline, &colour.bold());
     page.line("");
     page.paragraph("  Now ", &report.triad.current, &plain);
     for claim in report.triad.claims() {
@@ -36,26 +73,13 @@ pub fn report(report: &BugReport) -> String {
     }
     if !report.reproductions.is_empty() {
         page.heading("On the untouched code");
-        report.reproductions.iter().for_each(|test| reproduction(&mut page, test));
+        report.reproductions.iter().for_each(|test| reproduction(page, test));
     }
     if report.reproductions.is_empty() && report.outcome != BugOutcome::Recorded {
-        tries(&mut page, report);
+        tries(page, report);
     }
-    attempts(&mut page, report);
-    notes(&mut page, report);
-    if let Some(next) = &report.next {
-        page.heading(if report.outcome == BugOutcome::AwaitingConfirmation {
-            "Do these tests show what you meant?"
-        } else {
-            "Next"
-        });
-        page.line(format_args!("  {}", style(escape_controls(next)).cyan()));
-        report
-            .alternatives
-            .iter()
-            .for_each(|other| page.line(format_args!("  {}", dim.apply_to(escape_controls(other)))));
-    }
-    page.text
+    attempts(page, report);
+    notes(page, report);
 }
 
 fn headline(report: &BugReport) -> (String, Style) {
@@ -67,19 +91,32 @@ fn headline(report: &BugReport) -> (String, Style) {
     let (words, colour) = match report.outcome {
         BugOutcome::Recorded => ("RECORDED".into(), Style::new()),
         BugOutcome::Skipped => ("SKIPPED".into(), Style::new()),
+        BugOutcome::AwaitingConfirmation if report.is_draft() => {
+            ("DRAFTED and reproduced, and waiting for your yes".into(), open)
+        }
         BugOutcome::AwaitingConfirmation => ("REPRODUCED, and waiting for your yes".into(), open),
         BugOutcome::CannotReproduce => ("NOT REPRODUCED: no try is left".into(), open),
         BugOutcome::AlreadySatisfied => ("ALREADY SATISFIED: the code does what you expect".into(), open),
         BugOutcome::UnchangedNotHolding => ("NOT HOLDING: an Unchanged statement is false before any fix".into(), open),
         BugOutcome::AwaitingRuling => ("NO CHECK FAILED, but the fix is not verified".into(), open),
-        BugOutcome::Fixed if report.landed => (format!("{verdict}, and landed as {commit}"), good),
-        BugOutcome::Fixed => (format!("{verdict}, and shipped as {commit}"), good),
+        BugOutcome::Fixed if report.landed => {
+            let branch = report.landed_on.as_ref().map(|branch| format!(" on {branch}")).unwrap_or_default();
+            (format!("{verdict}, and landed{branch} as {commit}"), good)
+        }
+        BugOutcome::Fixed if report.conflict.is_some() => (format!("{verdict}, but in conflict and not landed"), open),
+        BugOutcome::Fixed => {
+            let branch =
+                report.branch.as_ref().map(|branch| format!(": the fix is {commit} on {branch}")).unwrap_or_default();
+            (format!("{verdict}, and not landed yet{branch}"), good)
+        }
         BugOutcome::Checked => ("CHECKED: no check failed".into(), good),
         BugOutcome::Inconclusive => ("INCONCLUSIVE: no check failed, but too few neighbours could run".into(), open),
         BugOutcome::Failed => ("FAILED: the fix was not accepted".into(), bad),
     };
+    // A report that the first release stored has no name.
+    let name = if report.name.is_empty() { &report.bug } else { &report.name };
     let code = report.code.map(|code| format!(" [{code}]")).unwrap_or_default();
-    (report.home.as_ref().map_or(format!("{words}{code}"), |_| format!("{words}{code} · {}", report.bug)), colour)
+    (report.home.as_ref().map_or(format!("{words}{code}"), |_| format!("{words}{code} · {name}")), colour)
 }
 
 fn excerpt(page: &mut TerminalPage, text: &str) {
@@ -196,7 +233,7 @@ fn check(page: &mut TerminalPage, name: &str, check: &JudgeCheck) {
 
 fn notes(page: &mut TerminalPage, report: &BugReport) {
     let gaps = report.sandbox.iter().flat_map(|sandbox| &sandbox.gaps);
-    let mut warnings: Vec<_> = report.warnings.iter().chain(gaps).cloned().collect();
+    let mut warnings: Vec<_> = report.conflict.iter().chain(&report.warnings).chain(gaps).cloned().collect();
     if !report.left_out.is_empty() && !report.landed {
         let more = match report.left_out.len().saturating_sub(MAX_FAILURES) {
             0 => String::new(),
@@ -211,7 +248,9 @@ fn notes(page: &mut TerminalPage, report: &BugReport) {
     let facts = [
         report.base.as_ref().map(|base| format!("untouched code {base:.10}")),
         report.sandbox.as_ref().map(|sandbox| format!("sandbox {}", sandbox.kind)),
-        report.home.as_ref().map(|home| home.path.clone()),
+        report.home.as_ref().filter(|_| !report.is_draft()).map(|home| home.path.clone()),
+        report.finding.as_ref().or(report.item.as_ref()).map(|id| format!("from finding {id}")),
+        (report.authorship == Authorship::ConfirmedDraft).then(|| "its words began as a draft".to_owned()),
         report.run.as_ref().map(|run| format!("run {run}")),
     ];
     page.line("");

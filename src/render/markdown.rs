@@ -3,9 +3,9 @@
 use bugjury_core::event::ReportStatus;
 use bugjury_core::finding::place;
 use bugjury_core::markdown::{code, prose};
-use bugjury_core::text::count;
+use bugjury_core::text::{count, fenced};
 use bugjury_workflows::hunt::experiment::{MarkdownStyle, as_markdown};
-use bugjury_workflows::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding};
+use bugjury_workflows::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding, format_line_range};
 
 use super::phrases;
 
@@ -46,6 +46,10 @@ fn bug(bug: &ConfirmedBug) -> Vec<String> {
     blocks.extend(bug.merged.iter().map(|merged| {
         format!("**Also:** {}: {} ({})", code(&place(&merged.file, merged.line)), prose(&merged.title), merged.vote)
     }));
+    if let Some(fix) = &bug.suggestion {
+        let lines = code(&format_line_range(&bug.file, Some((fix.first_line, fix.last_line))));
+        blocks.extend([format!("**Suggested** in place of {lines}:"), fenced(&fix.replacement), prose(&fix.checks)]);
+    }
     blocks.extend(bug.proof.iter().flat_map(|proof| proof.blocks(prose)));
     blocks
 }
@@ -55,8 +59,9 @@ fn unconfirmed(candidate: &UnconfirmedFinding) -> String {
         if candidate.evidence.is_empty() { String::new() } else { format!("\\\n  {}", prose(&candidate.evidence)) };
     let intended =
         candidate.intended.as_ref().map(|words| format!("\\\n  Intended: {}", prose(words))).unwrap_or_default();
+    let rule = candidate.rule.as_ref().map(|rule| format!("\\\n  By the rule: {}", prose(rule))).unwrap_or_default();
     format!(
-        "**{}** {}: {}{evidence}{intended}",
+        "**{}** {}: {}{evidence}{rule}{intended}",
         candidate.vote,
         code(&place(&candidate.file, candidate.line)),
         prose(&candidate.title)

@@ -2,6 +2,7 @@
 //! treated as markup or as terminal commands.
 
 pub mod backlog;
+pub mod batch;
 pub mod bug;
 pub mod doctor;
 pub mod eval;
@@ -14,4 +15,5 @@ pub mod markdown;
 mod phrases;
 pub mod progress;
 pub mod recon;
+pub mod rules;
 pub mod terminal;

@@ -118,9 +118,11 @@ impl Progress {
             }
             Event::RunStarted { relayed, kind, .. } => {
                 self.status_area.take().iter().for_each(ProgressBar::finish_and_clear);
-                self.idle_text = kind
-                    .as_ref()
-                    .map(|kind| if *kind == RunKind::Bug { "running tests" } else { "checking citations" });
+                self.idle_text = kind.map(|kind| match kind {
+                    RunKind::Hunt | RunKind::Bug => "running tests",
+                    RunKind::Recon => "checking citations",
+                    RunKind::Rules => "checking the drafts",
+                });
                 self.hides_findings = *relayed && !self.is_live();
                 self.status_area = self.is_live().then(|| spinner("{msg} · {elapsed} {spinner}"));
             }
@@ -243,10 +245,14 @@ impl Progress {
             .unwrap_or("none running".into());
         let decided = |verdict| self.verdicts.iter().filter(|given| **given == verdict).count();
         let is_in_flight = |role| !in_roles(&[role]).is_empty();
-        let writing = [(Role::Synthesis, " · writing up"), (Role::Prove, " · writing tests")]
-            .into_iter()
-            .find(|(role, _)| is_in_flight(*role))
-            .map_or("", |(_, doing)| doing);
+        let writing = [
+            (Role::Synthesis, " · writing up"),
+            (Role::Prove, " · writing tests"),
+            (Role::Suggest, " · writing fixes"),
+        ]
+        .into_iter()
+        .find(|(role, _)| is_in_flight(*role))
+        .map_or("", |(_, doing)| doing);
         format!(
             "\nfinders  {finders}{}\njuries   {} sitting, {} out · {} confirmed, {} killed{writing}\nspend    {}{}",
             self.dry_streak,

@@ -6,7 +6,7 @@ use bugjury_core::finding::{Severity, place};
 use bugjury_core::text::{collapse_whitespace, count, escape_controls, escape_controls_in_code};
 use bugjury_engine::run::WaitingRun;
 use bugjury_testrun::experiment::{ExperimentResult, ScriptEnding};
-use bugjury_workflows::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding};
+use bugjury_workflows::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding, format_line_range};
 use bugjury_workflows::hunt::{HuntDryRun, ProofStatus, experiment};
 use console::{Style, style};
 
@@ -140,6 +140,12 @@ fn bug(page: &mut TerminalPage, bug: &ConfirmedBug) {
             &dim,
         );
     }
+    if let Some(fix) = &bug.suggestion {
+        let lines = format_line_range(&bug.file, Some((fix.first_line, fix.last_line)));
+        page.paragraph("  Suggested in place of ", &format!("{lines}:"), &plain);
+        page.block(&textwrap::indent(if fix.replacement.is_empty() { "(nothing)" } else { &fix.replacement }, "  + "));
+        page.paragraph("  ", &fix.checks, &dim);
+    }
     if let Some(proof) = &bug.proof {
         let colour = if proof.status == ProofStatus::Proven { Style::new().green() } else { Style::new().yellow() };
         page.paragraph(
@@ -185,6 +191,7 @@ fn unconfirmed(page: &mut TerminalPage, title: &str, candidates: &[UnconfirmedFi
         if !candidate.evidence.is_empty() {
             page.paragraph("      ", &candidate.evidence, &Style::new().dim());
         }
+        candidate.rule.iter().for_each(|rule| page.paragraph("      By the rule: ", rule, &Style::new().dim()));
         candidate.intended.iter().for_each(|words| page.paragraph("      Intended: ", words, &Style::new().dim()));
     }
 }

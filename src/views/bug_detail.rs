@@ -49,7 +49,7 @@ pub fn load_bug_detail(context: &CommandContext, name: &str) -> Result<BugDetail
     Ok(BugDetail {
         report: BugReport {
             test_files: tests.into_iter().filter_map(test_file).collect(),
-            ..BugReport::of(&bug, &vault)?
+            ..BugReport::in_project(&bug, context)?
         },
         stamp: stamp(&bug),
         branch: bug.branch(),

@@ -47,7 +47,7 @@ pub fn closed_bugs(context: &CommandContext) -> Result<Vec<BugListEntry>> {
 }
 
 pub fn bug_report(context: &CommandContext, name: &str) -> Result<BugReport> {
-    BugReport::of(&bug::find(context, name)?, &context.vault())
+    BugReport::in_project(&bug::find(context, name)?, context)
 }
 
 fn entry(bug: Bug) -> BugListEntry {

@@ -12,7 +12,7 @@ type ModulePath = Vec<String>;
 const LAYERS: [(&str, &[&str]); 3] = [
     ("bugjury", &["eval setup views", "app", "render", "frontend"]),
     ("bugjury::frontend", &["acp mcp web", "cli"]),
-    ("bugjury_workflows", &["reproduce", "bug hunt recon"]),
+    ("bugjury_workflows", &["reproduce review_rules", "judge", "bug hunt recon rule_drafting"]),
 ];
 
 /// What one file defines and names. Its tests are left out.

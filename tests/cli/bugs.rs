@@ -321,13 +321,7 @@ fn a_writer_can_edit_search_and_test_but_not_leave_its_checkout() {
 #[test]
 fn on_a_terminal_the_person_is_asked() {
     let (project, _server) = honest();
-    let line = format!("{} bug {WORDS}", env!("CARGO_BIN_EXE_bugjury"));
-    let terminal = "import os, pty, sys\nanswers = [b'n\\n', b'Too plain\\n', b'y\\n']\ndef read(fd):\n    data = os.read(fd, 65536)\n    \
-                    if data.endswith((b'later: ', b'them? ')): os.write(fd, answers.pop(0))\n    return data\n\
-                    sys.exit(os.waitstatus_to_exitcode(pty.spawn(['sh', '-c', sys.argv[1]], read)))";
-    let mut child = project.command("python").args(["-c", terminal, &line]).spawn().unwrap();
-    let _keyboard = child.stdin.take();
-    let shown = crate::support::Ran::of(child).exits(0).stdout;
+    let shown = project.at_a_terminal(&format!("bug {WORDS}"), &["n", "Too plain", "y"], 0);
     assert!(shown.contains("assert shop.total(1, 2) == 3") && shown.contains("VERIFIED"), "{shown}");
     assert_eq!(each(&project.json(&format!("bug show {BUG}"), 0)["tries"], "reason")[0], "Too plain");
 }

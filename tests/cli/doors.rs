@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::support::experiment::{model_showing, shows_regression};
 use crate::support::script::{self, SKIPS};
 use crate::support::shop::{BUG, PYTEST};
-use crate::support::{Project, Ran, Say, Server, each, story, streams};
+use crate::support::{Project, Ran, Say, Server, each, story, streams, two_bugs};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_bugjury");
 
@@ -46,7 +46,10 @@ fn both_mcp_clients_hunt_with_progress_and_every_result_fits_its_schema() {
             step("hunt", json!({"max_cost": 900})),
         ]);
         let ran = drive(&project, "mcp", &[age], steps);
-        assert_eq!(each(&ran["tools"], "name"), ["hunt", "check", "recon", "bug", "status", "backlog", "runs"]);
+        assert_eq!(
+            each(&ran["tools"], "name"),
+            ["hunt", "check", "recon", "bug", "status", "backlog", "rules", "runs"]
+        );
         assert_eq!(ran["version"], if age == "new" { json!("2026-07-28") } else { Value::Null });
         let got = |at: usize| &ran["steps"][at]["result"]["structuredContent"];
         (0..10).for_each(|at| assert_eq!(got(at)["schema"], 1, "{}", ran["steps"][at]));
@@ -221,4 +224,35 @@ fn an_mcp_client_gets_the_before_and_after_checks_a_bug_and_runs_an_experiment()
     assert_eq!([&result(1)["verdict"], &result(3)["status"]], ["present", "regression"]);
     assert_eq!(error_of(&driven["steps"][4])["code"], "USAGE");
     assert!(server.asked().last().unwrap().body.to_string().contains("It should add."));
+}
+
+#[test]
+fn over_mcp_one_form_edits_one_draft_and_skips_another_and_an_editor_lands_the_fix() {
+    let server = two_bugs::model(|_, _| None);
+    let project = two_bugs::project().anthropic(&server);
+    let confirm = |reply| json!({"tool": "bug", "arguments": {"action": "confirm", "all": true}, "reply": reply});
+    let form = json!({"bug_1": "skip", "bug_2": "accept", "bug_2_E1": "total gives the sum"});
+    let steps = json!([
+        step("hunt", json!({"fix": true})),
+        confirm(json!({"action": "decline"})),
+        confirm(json!({"action": "accept", "content": form})),
+        {"tool": "bug", "arguments": {"action": "land", "all": true}, "reply": {"action": "accept", "content": {"yes": false}}},
+        step("rules", json!({})),
+    ]);
+    let steps = drive(&project, "mcp", &["new"], steps)["steps"].take();
+    let result = |at: usize| &steps[at]["result"]["structuredContent"];
+    assert_eq!(each(&result(1)["bugs"], "outcome"), ["awaiting_confirmation"; 2], "{steps:#}");
+    assert_eq!(each(&result(2)["bugs"], "outcome"), ["skipped", "fixed"]);
+    assert_eq!(result(2)["bugs"][1]["triad"]["expected"], json!(["total gives the sum"]));
+    assert!(steps[3]["asked"].as_str().unwrap().contains("the branch work") && result(3)["bugs"][0]["landed"] == false);
+    assert_eq!(result(4)["reasons"], 0);
+
+    let id = result(2)["bugs"][0]["name"].as_str().unwrap();
+    let prompts = json!([{"prompt": "/land --all"}, {"prompt": format!("/bug --from {id}"), "pick": "reject_once"}, {"prompt": "/rules"}]);
+    let steps = drive(&project, "acp", &[], prompts)["steps"].take();
+    assert_eq!(project.read(PYTEST.source), two_bugs::code("a + b", "a * 3"), "{steps:#}");
+    assert!(
+        steps[1]["asked"].as_str().unwrap().contains("DRAFTED")
+            && steps[2]["said"].as_str().unwrap().contains("no new reason")
+    );
 }

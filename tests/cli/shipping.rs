@@ -45,7 +45,7 @@ fn a_fix_that_breaks_a_newer_test_or_conflicts_does_not_land() {
 fn landing_closes_the_backlog_item_that_the_author_was_shown() {
     let (project, server) = honest();
     let item = project.json("backlog new 'Totals are off by the second price'", 0)["id"].take();
-    project.refuses(&format!("bug --from {item}"), "BUG-EMPTY", "own words");
+    project.refuses(&format!("bug --from {item} --expected 'total adds'"), "BUG-EMPTY", "own words");
     project.refuses(&format!("bug {WORDS} --from nothing"), "ITEM-UNKNOWN", "");
     project.follow(&project.follow(&project.json(&format!("bug {WORDS} --from {item}"), 3), 0), 0);
     assert!(server.asked_of("reproduce-1")[0].task().contains("off by the second price"));

@@ -21,7 +21,7 @@ pub enum Event {
         run: String,
         resumed: bool,
         relayed: bool,
-        /// `bug` or `recon`, or absent for a hunt.
+        /// `bug`, `recon` or `rules`, or absent for a hunt.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         #[schemars(with = "Option<String>")]
         kind: Option<RunKind>,
@@ -180,6 +180,8 @@ pub enum Role {
     Vote,
     Synthesis,
     Prove,
+    Suggest,
+    Draft,
     Assess,
     Reproduce,
     Variant,
@@ -187,6 +189,7 @@ pub enum Role {
     Cheat,
     Scout,
     Verifier,
+    Rules,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -205,6 +208,8 @@ pub enum RunKind {
     Recon,
     /// One stage of a bug.
     Bug,
+    /// The drafting of review rules.
+    Rules,
 }
 
 crate::display_as_in_json!(ReportStatus, RunKind);

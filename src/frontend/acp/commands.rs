@@ -9,11 +9,18 @@ use clap::Parser;
 use crate::app::requests::{BugParams, HuntParams, ReconParams};
 
 /// Each command's name, a hint at its arguments, and its description.
-const COMMANDS: [(&str, &str, &str); 6] = [
-    ("hunt", "[SCOPE] [--uncommitted] [--staged] [--prove]", "Hunt for bugs in the branch, or in another scope"),
+const COMMANDS: [(&str, &str, &str); 9] = [
+    (
+        "hunt",
+        "[SCOPE] [--uncommitted] [--staged] [--prove] [--suggest] [--fix]",
+        "Hunt for bugs in the branch, or in another scope",
+    ),
     ("recon", "QUESTION [--needle] [--survey]", "Answer a question about the codebase"),
-    ("bug", "\"SYMPTOM\" --expected \"TEXT\"", "Reproduce a bug, fix it, and judge the fix"),
-    ("continue", "BUG", "Take a bug further, or decide on its tests"),
+    ("bug", "\"SYMPTOM\" --expected \"TEXT\", or --from ID", "Reproduce a bug, fix it, and judge the fix"),
+    ("continue", "BUG [--again]", "Take a bug further, or decide on its tests"),
+    ("reword", "BUG [\"SYMPTOM\"] [--expected \"TEXT\"]", "Change a bug's statements"),
+    ("land", "BUG, or --all", "Bring fixes onto the current branch"),
+    ("rules", "", "Draft review rules from the reasons for dropped findings"),
     ("resume", "RUN", "Continue a run that was stopped"),
     ("status", "", "List the bugs that wait for you"),
 ];
@@ -27,7 +34,24 @@ pub enum EditorCommand {
     Bug(BugParams),
     Continue {
         bug: String,
+        #[arg(long)]
+        again: bool,
     },
+    Reword {
+        bug: String,
+        symptom: Option<String>,
+        #[arg(long)]
+        expected: Option<Vec<String>>,
+        #[arg(long)]
+        unchanged: Option<Vec<String>>,
+    },
+    Land {
+        #[arg(required_unless_present = "all", conflicts_with = "all")]
+        bug: Option<String>,
+        #[arg(long)]
+        all: bool,
+    },
+    Rules,
     Resume {
         run: String,
     },

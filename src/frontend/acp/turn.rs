@@ -12,18 +12,19 @@ use bugjury_core::markdown::prose;
 use bugjury_core::text::fenced;
 use bugjury_engine::context::{CommandContext, OutsideGit};
 use bugjury_workflows::bug::report::BugReport;
-use bugjury_workflows::bug::{BugDecision, BugOutcome};
+use bugjury_workflows::bug::{BatchAnswer, BatchChoice, BugDecision, Rewording, answer_all, decide, land_all};
 use tokio_util::sync::CancellationToken;
 
 use super::commands::{self, EditorCommand};
 use crate::app::dispatch::ServerSettings;
 use crate::app::requests::BugParams;
-use crate::app::{CommandResult, runs};
+use crate::app::{self, CommandResult, runs};
 use crate::render::progress::Progress;
-use crate::render::{bug, markdown, terminal};
+use crate::render::{batch, bug, markdown, rules, terminal};
 use crate::views;
 
 const YES: &str = "confirm";
+const SKIP: &str = "skip";
 
 pub struct PromptTurn {
     pub settings: ServerSettings,
@@ -57,9 +58,28 @@ impl PromptTurn {
             EditorCommand::Bug(params) => {
                 self.work("Reproduce", git_only, async |context, settings| params.record(context, settings).await).await
             }
-            EditorCommand::Continue { bug } => {
+            EditorCommand::Continue { bug, again } => {
                 self.work("Continue", git_only, async move |context, settings| {
-                    BugParams::default().continue_bug(&bug, context, settings).await
+                    BugParams { again, ..BugParams::default() }.continue_bug(&bug, context, settings).await
+                })
+                .await
+            }
+            EditorCommand::Reword { bug, symptom, expected, unchanged } => {
+                self.decide("Reword", bug, BugDecision::Reword(Rewording { current: symptom, expected, unchanged }))
+                    .await
+            }
+            EditorCommand::Land { bug: Some(bug), .. } => {
+                self.decide("Land", bug, BugDecision::Land { onto: None }).await
+            }
+            EditorCommand::Land { bug: None, .. } => {
+                self.work("Land", git_only, async |context, settings| {
+                    Ok(land_all(context, None, None, &settings.options(None)).await?.into())
+                })
+                .await
+            }
+            EditorCommand::Rules => {
+                self.work("Draft rules", git_only, async |context, settings| {
+                    app::rules::suggest(context, settings.model.clone(), &*settings.limits).await
                 })
                 .await
             }
@@ -82,39 +102,71 @@ impl PromptTurn {
                 CommandResult::Hunt(hunt) => markdown::report(&hunt.report),
                 CommandResult::Recon(report) => report.markdown(),
                 CommandResult::Bug(report) => fenced(&bug::report(report)),
+                CommandResult::Batch(result) => result
+                    .hunt
+                    .iter()
+                    .map(markdown::report)
+                    .chain([fenced(&batch::report(&result.batch))])
+                    .collect::<Vec<_>>()
+                    .join("\n"),
+                CommandResult::Rules(report) => fenced(&rules::report(report)),
                 CommandResult::Waiting(waiting) => fenced(&terminal::waiting(waiting)),
             });
-            let CommandResult::Bug(report) = result else { return Ok(()) };
-            if report.outcome != BugOutcome::AwaitingConfirmation || !self.ask_to_confirm(&report).await {
-                return Ok(());
+            let mut answers = Vec::new();
+            for report in result.awaiting_confirmation() {
+                let digest = report.digest.clone().unwrap_or_default();
+                answers.extend(self.ask_to_confirm(report).await.map(|choice| BatchAnswer {
+                    bug: report.bug.clone(),
+                    digest,
+                    choice,
+                }));
             }
-            let digest = report.digest.clone().unwrap_or_default();
-            result = self
-                .work("Fix", git_only, async move |context, settings| {
-                    let decision = BugDecision::Confirm { digest };
-                    let options = settings.options(None);
-                    Ok(bugjury_workflows::bug::decide(context, &report.bug, decision, &options).await?.into())
-                })
-                .await?;
+            result = match (&result, &answers[..]) {
+                (_, []) => return Ok(()),
+                (CommandResult::Bug(_), [BatchAnswer { bug, digest, choice: BatchChoice::Accept }]) => {
+                    self.decide("Fix", bug.clone(), BugDecision::Confirm { digest: digest.clone() }).await?
+                }
+                _ => {
+                    self.work("Fix", git_only, async move |context, settings| {
+                        Ok(answer_all(context, answers, &settings.options(None)).await?.into())
+                    })
+                    .await?
+                }
+            };
         }
+    }
+
+    async fn decide(&self, title: &str, bug: String, decision: BugDecision) -> Result<CommandResult> {
+        self.work(title, OutsideGit::Refuse, async move |context, settings| {
+            Ok(decide(context, &bug, decision, &settings.options(None)).await?.into())
+        })
+        .await
     }
 
     /// Asks the user to confirm a bug's tests. "Always allow" is never offered, since each yes applies to one set of
     /// tests.
-    async fn ask_to_confirm(&self, report: &BugReport) -> bool {
+    async fn ask_to_confirm(&self, report: &BugReport) -> Option<BatchChoice> {
         let shown = ContentBlock::from(fenced(&bug::report(report)));
         let about = ToolCallUpdateFields::new()
             .title("Do these tests show the bug that you meant?")
             .content(vec![shown.into()]);
-        let options = vec![
+        let mut options = vec![
             PermissionOption::new(YES, "Yes, freeze them and fix the bug", PermissionOptionKind::AllowOnce),
             PermissionOption::new("later", "Not now", PermissionOptionKind::RejectOnce),
         ];
+        options.extend(
+            report
+                .is_draft()
+                .then(|| PermissionOption::new(SKIP, "Skip this finding", PermissionOptionKind::RejectOnce)),
+        );
         let id = format!("confirm-{:08x}", fastrand::u32(..));
         let request = RequestPermissionRequest::new(self.session.clone(), ToolCallUpdate::new(id, about), options);
         let reply = self.stop.run_until_cancelled(self.connection.send_request(request).block_task()).await;
-        let outcome = reply.and_then(Result::ok).map(|reply| reply.outcome);
-        matches!(outcome, Some(RequestPermissionOutcome::Selected(chosen)) if &*chosen.option_id.0 == YES)
+        match reply?.ok()?.outcome {
+            RequestPermissionOutcome::Selected(chosen) if &*chosen.option_id.0 == YES => Some(BatchChoice::Accept),
+            RequestPermissionOutcome::Selected(chosen) if &*chosen.option_id.0 == SKIP => Some(BatchChoice::Skip),
+            _ => None,
+        }
     }
 
     /// Runs `work` and shows it in the editor as a tool call, whose content is the newest line of progress.

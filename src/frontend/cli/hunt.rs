@@ -8,11 +8,14 @@ use bugjury_core::config::{HuntSettings, JuryMode, Limits};
 use bugjury_core::error::{Code, Error, Exit, Result};
 use bugjury_core::text;
 use bugjury_engine::context::CommandContext;
+use bugjury_workflows::bug::BugOptions;
 use bugjury_workflows::hunt::scope::ScopeRequest;
 use bugjury_workflows::hunt::{self, HuntRequest, MAX_CONTEXT_BYTES};
 
+use super::confirm::show_and_confirm;
 use super::options::{EffortOptions, LimitOptions, ReportOptions, model_choice};
-use super::output::Output;
+use super::prompt::Prompter;
+use crate::app;
 use crate::render::terminal;
 
 #[derive(clap::Args)]
@@ -44,6 +47,15 @@ pub struct HuntArgs {
     /// Post the report on the pull request, or update what was posted
     #[arg(long, conflicts_with = "dry_run")]
     post: bool,
+    /// Have a small fix suggested for each shown bug, and checked by running it. With --post, it applies with one click
+    #[arg(long, conflicts_with = "dry_run")]
+    suggest: bool,
+    /// Go on to fix the bugs: draft each one's statements and test, ask for one yes, and judge the fixes
+    #[arg(long, conflicts_with_all = ["dry_run", "format", "staged", "uncommitted"])]
+    fix: bool,
+    /// With --fix, ask nothing; exit with 3 where a person is needed
+    #[arg(long, requires = "fix")]
+    no_prompt: bool,
     #[command(flatten)]
     method: HuntMethodArgs,
     #[command(flatten)]
@@ -128,7 +140,7 @@ impl SearchOptions {
     }
 }
 
-pub async fn run(context: &CommandContext<'_>, args: &HuntArgs, output: &Output) -> Result<Exit> {
+pub async fn run(context: &CommandContext<'_>, args: &HuntArgs, prompter: &Prompter<'_>) -> Result<Exit> {
     let scope = match args {
         HuntArgs { staged: true, .. } => ScopeRequest::Staged,
         HuntArgs { uncommitted: true, .. } => ScopeRequest::Uncommitted,
@@ -145,12 +157,18 @@ pub async fn run(context: &CommandContext<'_>, args: &HuntArgs, output: &Output)
         fail_on,
         capture: !args.no_capture,
         post: args.post,
+        suggest: args.suggest,
+        fix: args.fix,
         ..args.method.request(scope, &overrides)
     };
     if args.dry_run {
-        return output.result(&hunt::dry_run(context, &request).await?, terminal::dry_run);
+        return prompter.output.result(&hunt::dry_run(context, &request).await?, terminal::dry_run);
     }
-    output.finish(&hunt::start(context, &request).await?.into())
+    let result = app::fixing::hunt(context, &request).await?;
+    // Each bug remembers the hunt's model.
+    let options =
+        BugOptions { model: None, no_sandbox: false, no_run: false, settings: &|_| {}, limits: request.limits };
+    show_and_confirm(context, result, &Prompter { is_off: args.no_prompt, ..*prompter }, &options).await
 }
 
 /// Returns the text of one `--context`. Only as much of a file is read as it takes to see that it is too large.

@@ -3,6 +3,7 @@
 mod backlog;
 mod bug;
 mod capture;
+mod confirm;
 mod doctor;
 mod eval;
 mod hunt;
@@ -13,6 +14,7 @@ mod options;
 mod output;
 mod prompt;
 mod recon;
+mod rules;
 mod runs;
 mod schema;
 mod servers;
@@ -38,6 +40,7 @@ use self::install::{InitArgs, InstallCommand, UninstallCommand, WorkflowCommand}
 use self::output::{Format, Output};
 use self::prompt::Prompter;
 use self::recon::ReconArgs;
+use self::rules::RulesCommand;
 use self::runs::RunsCommand;
 use self::schema::SchemaName;
 use self::servers::{ServeArgs, ServerArgs};
@@ -96,7 +99,7 @@ enum TopCommand {
     /// Rule on a bug, or give it up
     #[command(subcommand)]
     Task(TaskCommand),
-    /// Audit shipped fixes
+    /// Audit the fixes on a branch
     #[command(subcommand)]
     Attest(AttestCommand),
     /// Put the judge into a Spec Kit workflow, or take it out
@@ -107,6 +110,9 @@ enum TopCommand {
     /// List, close, review or import findings
     #[command(subcommand)]
     Backlog(BacklogCommand),
+    /// Turn the reasons for dropped findings into review rules
+    #[command(subcommand)]
+    Rules(RulesCommand),
     /// List, show, resume, replay or answer runs
     #[command(subcommand)]
     Runs(RunsCommand),
@@ -170,7 +176,7 @@ async fn dispatch(cli: Cli, output: &Output) -> Result<Exit> {
         TopCommand::Runs(_) => OutsideGit::UseExisting,
         _ => OutsideGit::Refuse,
     };
-    let prompter = Prompter { output, interrupt: &interrupt };
+    let prompter = Prompter { output, interrupt: &interrupt, is_off: false };
     let consent = match prompter.can_ask() {
         _ if cli.yes => Consent::Given,
         true => Consent::Ask(&prompt::ask_yes_no),
@@ -179,7 +185,7 @@ async fn dispatch(cli: Cli, output: &Output) -> Result<Exit> {
     let caller = Caller { consent, sink: &sink, interrupt: interrupt.clone() };
     let open = || CommandContext::open(folder, outside, caller.clone());
     match cli.command {
-        TopCommand::Hunt(args) => hunt::run(&open()?, &args, output).await,
+        TopCommand::Hunt(args) => hunt::run(&open()?, &args, &prompter).await,
         TopCommand::Check { id, no_sandbox } => {
             let report = app::check::check(&open()?, &id, no_sandbox)?;
             output.result(&report, crate::render::experiment::check).map(|_| report.exit())
@@ -195,6 +201,7 @@ async fn dispatch(cli: Cli, output: &Output) -> Result<Exit> {
         TopCommand::Task(command) => bug::task(&open()?, command, output).await,
         TopCommand::Attest(command) => bug::attest(&open()?, command, output).await,
         TopCommand::Workflow(command) => install::workflow(folder, command, output),
+        TopCommand::Rules(command) => rules::run(&open()?, command, output).await,
         TopCommand::Runs(command) => runs::run(&open()?, command, output).await,
         TopCommand::Capture(args) => Ok(capture::run(cli.folder.as_deref(), &args, output)),
         TopCommand::Backlog(command) => backlog::run(folder, command, output),

@@ -14,7 +14,7 @@ use crate::app::CommandResult;
 use crate::render::html::{HtmlPage, pages};
 use crate::render::json::{ErrorResponse, Versioned, printable};
 use crate::render::progress::Progress;
-use crate::render::{bug, interchange, markdown, recon, terminal};
+use crate::render::{batch, bug, interchange, markdown, recon, rules, terminal};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -58,7 +58,7 @@ impl Output {
         self.progress.iter().for_each(|progress| progress.borrow_mut().show(event));
     }
 
-    /// Prints the result of a hunt, a recon or a bug, and returns the exit status that goes with it.
+    /// Prints the result of a workflow, and returns the exit status that goes with it.
     pub fn finish(&self, result: &CommandResult) -> Result<Exit> {
         match result {
             CommandResult::Hunt(hunt) => {
@@ -73,6 +73,8 @@ impl Output {
                 post_error.iter().for_each(|error| self.warn(error));
                 shown
             }
+            CommandResult::Batch(result) => self.result(&**result, batch::result),
+            CommandResult::Rules(report) => self.result(&**report, rules::report),
             CommandResult::Bug(report) => self.result(&**report, bug::report),
             CommandResult::Recon(report) if self.format == Format::Markdown => {
                 self.result(&**report, |report| report.markdown())

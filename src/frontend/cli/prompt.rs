@@ -10,9 +10,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::output::Output;
 
+#[derive(Clone, Copy)]
 pub struct Prompter<'a> {
     pub output: &'a Output,
     pub interrupt: &'a CancellationToken,
+    /// Whether `--no-prompt` was given.
+    pub is_off: bool,
 }
 
 /// Asks a question, and returns true only if the answer is `y` or `yes`.
@@ -24,7 +27,11 @@ pub fn ask_yes_no(question: &str) -> bool {
 
 impl Prompter<'_> {
     pub fn can_ask(&self) -> bool {
-        std::io::stdin().is_terminal() && std::io::stdout().is_terminal() && !self.output.is_json() && !config::is_ci()
+        !self.is_off
+            && std::io::stdin().is_terminal()
+            && std::io::stdout().is_terminal()
+            && !self.output.is_json()
+            && !config::is_ci()
     }
 
     /// Asks for a line of text. Returns `None` for an empty line, the end of input or Ctrl-C.

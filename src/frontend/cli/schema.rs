@@ -11,9 +11,11 @@ use bugjury_workflows::hunt::HuntDryRun;
 use bugjury_workflows::hunt::experiment::CheckReport;
 use bugjury_workflows::hunt::report::HuntReport;
 use bugjury_workflows::recon::report::{ReconDryRun, ReconReport};
+use bugjury_workflows::rule_drafting::RulesReport;
 use schemars::schema_for;
 use serde_json::Value;
 
+use crate::app::BatchResult;
 use crate::app::prune::PruneReport;
 use crate::eval::{Evaluation, WaitingEvaluation};
 use crate::render::json::{ErrorResponse, Versioned};
@@ -50,6 +52,10 @@ pub enum SchemaName {
     Experiment,
     /// `bug` and `task`, and a bug's `runs resume` and `runs replay`
     Bug,
+    /// `hunt --fix`, `bug land --all`, and `bug confirm` with several bugs
+    Batch,
+    /// `rules suggest`
+    Rules,
     /// `status`
     Status,
     /// `attest verify`
@@ -95,6 +101,8 @@ pub fn of(name: SchemaName) -> Value {
         SchemaName::Prune => schema_for!(Versioned<PruneReport>),
         SchemaName::Test => schema_for!(Versioned<TestOutput>),
         SchemaName::Bug => schema_for!(Versioned<BugReport>),
+        SchemaName::Batch => schema_for!(Versioned<BatchResult>),
+        SchemaName::Rules => schema_for!(Versioned<RulesReport>),
         SchemaName::Status => schema_for!(Versioned<BugList>),
         SchemaName::Attest => schema_for!(Versioned<Audit>),
         SchemaName::Capture => schema_for!(Versioned<SweepReport>),

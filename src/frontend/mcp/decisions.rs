@@ -1,22 +1,17 @@
-//! Puts decisions about a bug to the user through MCP elicitation. The agent cannot make them, since no argument of a
-//! tool supplies the answer.
+//! Puts a decision about one bug to the user.
 
 use bugjury_core::error::{Code, Error, Result};
-use bugjury_core::text;
 use bugjury_engine::context::OutsideGit;
 use bugjury_workflows::bug::report::BugReport;
 use bugjury_workflows::bug::{BugDecision, BugOutcome};
-use rmcp::model::{CallToolResponse, ContentBlock, InputRequiredResult};
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use rmcp::model::CallToolResponse;
+use serde_json::json;
 
-use super::request::{McpRequest, command_result, result};
+use super::batch_decisions;
+use super::elicitation::{self, FormReply};
+use super::request::{McpRequest, command_result};
 use crate::render::bug;
 use crate::views;
-
-/// From this protocol version on, a server does not send the client a request. It returns its question as the tool's
-/// result, and is called again with the answer.
-const INPUT_REQUIRED_SINCE: &str = "2026-07-28";
 
 #[derive(Clone, Copy)]
 pub enum DecisionKind {
@@ -51,45 +46,23 @@ pub async fn decide(request: &McpRequest<'_>, bug: String, decision: DecisionKin
             format!("{} is {}, so there is no such decision to make.", report.bug, report.outcome),
         ));
     }
+    if matches!(decision, DecisionKind::Confirm) && report.is_draft() {
+        return batch_decisions::confirm(request, vec![report.bug]).await;
+    }
     let mut fields = json!({"yes": {"type": "boolean", "title": question}});
     if !reason_label.is_empty() {
         fields["reason"] = json!({"type": "string", "title": reason_label});
     }
     let message = format!("{}\n{question}", bug::report(&report));
-    let form = json!({"mode": "form", "message": message, "requestedSchema": {"type": "object", "properties": fields, "required": ["yes"]}});
-    // The answer is keyed by the message's digest, so it counts only for what the user was shown.
-    let key = text::digest(&message);
-    let context = request.context;
-    let reply = match (
-        context.client_capabilities().and_then(|capabilities| capabilities.elicitation),
-        &request.params.input_responses,
-    ) {
-        (None, _) => Value::Null,
-        (_, Some(replies)) => replies.get(&key).cloned().unwrap_or_default(),
-        _ if context.protocol_version().is_some_and(|version| version.as_str() >= INPUT_REQUIRED_SINCE) => {
-            let asked = json!({"resultType": "input_required", "inputRequests": {key: {"method": "elicitation/create", "params": form}}});
-            return Ok(from_json::<InputRequiredResult>(asked)?.into());
-        }
-        _ => json!(
-            context
-                .ct
-                .run_until_cancelled(context.peer.create_elicitation(from_json(form)?))
-                .await
-                .and_then(Result::ok)
-        ),
+    let content = match elicitation::ask(request, &message, fields, &["yes"]).await? {
+        FormReply::Filled(content) => content,
+        FormReply::ToAsk(question) => return Ok(question),
     };
-    let content = if reply["action"] == "accept" { &reply["content"] } else { &Value::Null };
     let reason = content["reason"].as_str().unwrap_or_default().trim().to_owned();
     let is_yes = match (content["yes"].as_bool(), decision) {
         (Some(true), _) => true,
         (Some(false), DecisionKind::Confirm) if !reason.is_empty() => false,
-        _ => {
-            let mut unchanged = result(&report);
-            let note =
-                "The user has not decided. Do not decide for them: give them the command in `next`, to run themselves.";
-            unchanged.content.push(ContentBlock::text(note));
-            return Ok(unchanged.into());
-        }
+        _ => return Ok(elicitation::undecided(&report)),
     };
     let decided = request.work(OutsideGit::Refuse, async move |context, settings| {
         let decision = match decision {
@@ -97,15 +70,9 @@ pub async fn decide(request: &McpRequest<'_>, bug: String, decision: DecisionKin
             DecisionKind::Confirm => BugDecision::Reject { reason },
             DecisionKind::Rule => BugDecision::Rule { reason },
             DecisionKind::Keep => BugDecision::Keep { reason },
-            DecisionKind::Land => BugDecision::Land,
+            DecisionKind::Land => BugDecision::Land { onto: report.current_branch },
         };
         Ok(bugjury_workflows::bug::decide(context, &report.bug, decision, &settings.options(None)).await?.into())
     });
     Ok(command_result(&decided.await?).into())
-}
-
-/// Converts JSON to one of the protocol's types.
-fn from_json<T: DeserializeOwned>(message: Value) -> Result<T> {
-    serde_json::from_value(message)
-        .map_err(|cause| Error::new(Code::Io, format!("Could not build the question for the user: {cause}.")))
 }

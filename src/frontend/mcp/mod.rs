@@ -1,6 +1,8 @@
 //! The front end for coding agents: an MCP server on standard input and output.
 
+mod batch_decisions;
 mod decisions;
+mod elicitation;
 mod request;
 mod tools;
 

@@ -67,6 +67,8 @@ pub fn command_result(outcome: &CommandResult) -> CallToolResult {
     match outcome {
         CommandResult::Hunt(hunt) => result(&hunt.report),
         CommandResult::Bug(report) => result(report),
+        CommandResult::Batch(batch) => result(batch),
+        CommandResult::Rules(report) => result(report),
         CommandResult::Recon(report) => result(report),
         CommandResult::Waiting(waiting) => result(waiting),
     }

@@ -14,16 +14,18 @@ use bugjury_workflows::bug::report::BugReport;
 use bugjury_workflows::hunt::experiment::CheckReport;
 use bugjury_workflows::hunt::report::HuntReport;
 use bugjury_workflows::recon::report::ReconReport;
+use bugjury_workflows::rule_drafting::RulesReport;
 use rmcp::model::{CallToolResponse, JsonObject, Tool, ToolAnnotations};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::batch_decisions;
 use super::decisions::{self, DecisionKind};
 use super::request::{McpRequest, command_result, result};
 use crate::app::check::check;
 use crate::app::dispatch::run_blocking;
 use crate::app::requests::{BugParams, HuntParams, ReconParams};
-use crate::app::runs;
+use crate::app::{BatchResult, rules, runs};
 use crate::render::json::Versioned;
 use crate::views::{self, BugList, RunList};
 
@@ -39,11 +41,21 @@ struct CheckCall {
 }
 
 #[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct RulesCall {
+    /// As for hunt
+    model: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
 struct BugCall {
     #[serde(default)]
     action: BugAction,
-    /// Its id or slug, for every action but record and check
+    /// Its id, its slug or its finding's id, for every action but record and check
     bug: Option<String>,
+    /// For confirm and land, in place of `bug`: every bug that waits for that
+    #[serde(default)]
+    all: bool,
     /// For check: PATH::NAME, one for each expected statement
     #[serde(default)]
     tests: Vec<String>,
@@ -136,7 +148,7 @@ enum Either<A, B> {
     Other(B),
 }
 
-type AnyReport = Either<HuntReport, Either<ReconReport, BugReport>>;
+type AnyReport = Either<Either<HuntReport, ReconReport>, Either<Either<BugReport, BatchResult>, RulesReport>>;
 type CallResponse = Either<AnswerReceipt, Either<TestOutput, ExperimentResult>>;
 
 fn schema<T: JsonSchema>() -> JsonObject {
@@ -154,7 +166,7 @@ fn tool<In: JsonSchema, Out: JsonSchema>(name: &'static str, is_read_only: bool,
 
 pub fn all() -> Vec<Tool> {
     vec![
-        tool::<HuntParams, Either<HuntReport, WaitingRun>>(
+        tool::<HuntParams, Either<Either<HuntReport, BatchResult>, WaitingRun>>(
             "hunt",
             false,
             "Hunt for real bugs in a branch, commit, pull request, uncommitted work or files. A script is run before and after \
@@ -172,10 +184,10 @@ pub fn all() -> Vec<Tool> {
             "Answer a question about a codebase that is too big to read, with checked citations. Use it only when the user \
              asks for a recon.",
         ),
-        tool::<BugCall, Either<BugReport, WaitingRun>>(
+        tool::<BugCall, Either<Either<BugReport, BatchResult>, WaitingRun>>(
             "bug",
             false,
-            "Take a bug from the user's words to a verified fix. `record` starts one, `run` takes it further, and `check` only \
+            "Take a bug from the user's words, or from a finding's id alone, to a verified fix. `record` starts one, `run` takes it further, and `check` only \
              judges a patch by tests. `confirm`, `rule`, `keep` and `land` put that decision to the user. You cannot make it: \
              if they cannot be asked here, give them the command in `next`.",
         ),
@@ -185,6 +197,12 @@ pub fn all() -> Vec<Tool> {
             false,
             "List, show, add or close findings. `review` lists proposals, for `accept` or `reject`. Drop or reject only what \
              the user tells you to.",
+        ),
+        tool::<RulesCall, Either<RulesReport, WaitingRun>>(
+            "rules",
+            false,
+            "Draft review rules from the reasons for which findings were dropped or dismissed, into .bugjury/rules.md. The \
+             user edits and commits them.",
         ),
         tool::<RunsCall, Either<Either<RunList, WaitingRun>, Either<AnyReport, CallResponse>>>(
             "runs",
@@ -225,12 +243,19 @@ pub async fn call(request: &McpRequest<'_>) -> Result<Option<CallToolResponse>> 
             let folder = request.settings.folder.clone();
             run_blocking(move || backlog(&BacklogCommands::open(&folder)?, call)).await?
         }
+        "rules" => {
+            let RulesCall { model } = request.arguments()?;
+            let done = request.work(OutsideGit::Refuse, async |context, settings| {
+                rules::suggest(context, settings.model_choice(model), &*settings.limits).await
+            });
+            command_result(&done.await?).into()
+        }
         "runs" => runs(request, request.arguments()?).await?,
         _ => return Ok(None),
     }))
 }
 
-async fn bug(request: &McpRequest<'_>, BugCall { action, bug, tests, ask }: BugCall) -> Result<CallToolResponse> {
+async fn bug(request: &McpRequest<'_>, BugCall { action, bug, all, tests, ask }: BugCall) -> Result<CallToolResponse> {
     if !tests.is_empty() && !matches!(action, BugAction::Check) {
         return Err(Error::new(
             Code::Usage,
@@ -251,6 +276,8 @@ async fn bug(request: &McpRequest<'_>, BugCall { action, bug, tests, ask }: BugC
             let report = request.work(outside, async |context, _| views::bug_report(context, &bug?)).await?;
             return Ok(result(&report).into());
         }
+        BugAction::Confirm if all => return batch_decisions::confirm(request, Vec::new()).await,
+        BugAction::Land if all => return batch_decisions::land(request).await,
         BugAction::Confirm => return decisions::decide(request, bug?, DecisionKind::Confirm).await,
         BugAction::Rule => return decisions::decide(request, bug?, DecisionKind::Rule).await,
         BugAction::Keep => return decisions::decide(request, bug?, DecisionKind::Keep).await,

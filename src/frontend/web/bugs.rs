@@ -102,7 +102,7 @@ fn decision(context: &CommandContext, fields: &FormFields) -> Result<BugDecision
         "keep" => BugDecision::Keep { reason },
         "rule" => BugDecision::Rule { reason },
         "skip" => BugDecision::Skip,
-        "land" => BugDecision::Land,
+        "land" => BugDecision::Land { onto: None },
         "run" => BugDecision::Run {
             input: bug_params(fields).user_input(context, fields.lines("tests"))?,
             again: fields.has("again"),

@@ -78,10 +78,10 @@ fn row_label(role: Role) -> &'static str {
     match role {
         Role::Rapid | Role::Deep => "Finders",
         Role::Vote => "Juries",
-        Role::Synthesis | Role::Assess => "Write-up",
+        Role::Synthesis | Role::Assess | Role::Draft | Role::Rules => "Write-up",
         Role::Prove => "Proofs",
         Role::Reproduce | Role::Variant => "Tests",
-        Role::Fix => "Fixes",
+        Role::Fix | Role::Suggest => "Fixes",
         Role::Cheat => "Sham fixes",
         Role::Scout => "Scouts",
         Role::Verifier => "Verifier",

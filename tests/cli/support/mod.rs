@@ -11,6 +11,7 @@ mod server;
 pub mod shop;
 pub mod story;
 pub mod streams;
+pub mod two_bugs;
 mod wire;
 
 pub use project::{KEY, PROTOCOLS, Project, Ran};

@@ -40,6 +40,11 @@ pub fn hunt_reference(id: &str) -> String {
     format!("hunt-bug:{id}")
 }
 
+/// The id in a `hunt_reference`.
+pub fn finding_id(reference: &str) -> Option<&str> {
+    reference.strip_prefix("hunt-bug:")
+}
+
 /// Returns the key under which an item is looked up by its id.
 pub fn id_key(id: &str) -> String {
     format!("id:{}", id.to_lowercase())

@@ -20,6 +20,9 @@ pub(super) const CLOSED_AT: &str = "closed_at";
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 pub struct Item {
     pub id: String,
+    /// The id that the finding has in the hunt's report, if a hunt filed it. It names the item too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding: Option<String>,
     pub title: String,
     pub status: ItemStatus,
     #[serde(rename = "type")]
@@ -33,6 +36,9 @@ pub struct Item {
     pub created: Option<String>,
     /// The id of the item that was kept in its place, if the finding was filed twice.
     pub duplicate_of: Option<String>,
+    /// Why it was closed, if a reason was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// The item's own file.
     #[serde(serialize_with = "lossy")]
     pub path: PathBuf,
@@ -205,6 +211,7 @@ struct FrontMatterFields {
     provenance: Option<Provenance>,
     aliases: Option<Vec<String>>,
     duplicate_of: Option<String>,
+    reason: Option<String>,
     created: Option<String>,
     code_anchor: Option<String>,
     stated_priority: Option<String>,
@@ -242,7 +249,10 @@ impl Item {
         let priority = non_blank(fields.priority).map(|word| parse_enum("priority", &word)).transpose()?;
         let line =
             non_blank(fields.line).map(|line| line.parse().map_err(|_| format!("its line, `{line}`, is not a number")));
+        let provenance = fields.provenance.unwrap_or_default();
         Ok(Self {
+            finding: provenance.reference.as_deref().and_then(identity::finding_id).map(str::to_owned),
+            reason: non_blank(fields.reason),
             id: non_blank(fields.id).unwrap_or_else(|| path.file_stem().unwrap_or_default().to_string_lossy().into()),
             title: fields.title.filter(|title| !title.trim().is_empty()).ok_or("it has no title")?,
             status,
@@ -251,7 +261,7 @@ impl Item {
             priority: priority.or((!status.is_proposal()).then_some(Priority::P2)),
             file: non_blank(fields.file),
             line: line.transpose()?,
-            provenance: fields.provenance.unwrap_or_default(),
+            provenance,
             created: non_blank(fields.created),
             duplicate_of: non_blank(fields.duplicate_of),
             path: path.to_owned(),
@@ -261,6 +271,16 @@ impl Item {
             stated_priority: non_blank(fields.stated_priority).and_then(|word| parse_enum("priority", &word).ok()),
             closed_at: non_blank(fields.closed_at).and_then(|time| time.parse().ok()),
         })
+    }
+
+    /// Returns the id to show a person: the finding's if it has one, so that it is the same everywhere.
+    pub fn name(&self) -> &str {
+        self.finding.as_deref().filter(|_| self.duplicate_of.is_none()).unwrap_or(&self.id)
+    }
+
+    /// Returns the ids of the hunts' findings that it stands for: its own, and those that were merged into it.
+    pub fn finding_ids(&self) -> impl Iterator<Item = &str> {
+        self.provenance.reference.iter().chain(&self.aliases).filter_map(|reference| identity::finding_id(reference))
     }
 
     pub(super) fn former_places(&self) -> impl Iterator<Item = (Option<&str>, Option<usize>)> {

@@ -105,16 +105,19 @@ impl BacklogContents {
         self.items.sort_by(|a, b| (a.priority, &a.created, &a.id).cmp(&(b.priority, &b.created, &b.id)));
     }
 
-    /// The position of the item whose id is `part`, or else of the only one whose id holds it.
+    /// The position of the item whose id or finding's id is `part`, or else of the only one whose id holds it, or else of
+    /// the only one whose finding's id does.
     pub fn find(&self, part: &str) -> Result<usize> {
         let wanted = part.trim().to_lowercase();
-        let matching = |test: &dyn Fn(&str) -> bool| -> Vec<_> {
-            (0..self.items.len()).filter(|at| test(&self.items[*at].id.to_lowercase())).collect()
-        };
-        let mut positions = matching(&|id| id == wanted);
-        if positions.is_empty() && !wanted.is_empty() {
-            positions = matching(&|id| id.contains(&wanted));
-        }
+        let tests: [&dyn Fn(&Item) -> bool; 5] = [
+            &|item| item.id.to_lowercase() == wanted,
+            &|item| item.name() == wanted,
+            &|item| item.duplicate_of.is_none() && item.finding_ids().any(|id| id == wanted),
+            &|item| !wanted.is_empty() && item.id.to_lowercase().contains(&wanted),
+            &|item| !wanted.is_empty() && item.name().contains(&wanted),
+        ];
+        let mut matches = tests.iter().map(|test| (0..self.items.len()).filter(|at| test(&self.items[*at])).collect());
+        let positions: Vec<_> = matches.find(|found: &Vec<_>| !found.is_empty()).unwrap_or_default();
         match positions[..] {
             [only] => Ok(only),
             [] => {

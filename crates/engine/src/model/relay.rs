@@ -18,6 +18,8 @@ use crate::tools::{CallEnvironment, ToolSet};
 /// A call that waits for the host agent.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct PendingCall {
+    /// The run that the call belongs to. While several bugs are worked on, each has a run of its own.
+    pub run: String,
     pub call: String,
     pub role: Role,
     pub tier: Tier,
@@ -73,6 +75,7 @@ impl<'a> RelayFolder<'a> {
             let file = self.folder.join("prompts").join(format!("{}.md", call.id));
             files::replace(&file, &(render(template, &variables) + "\n"))?;
             Ok(PendingCall {
+                run: self.run.to_owned(),
                 call: call.id.clone(),
                 role: call.role,
                 tier: call.tier,

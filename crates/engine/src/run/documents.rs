@@ -18,6 +18,7 @@ pub fn report_name(kind: RunKind) -> &'static str {
         RunKind::Hunt => "report",
         RunKind::Recon => "recon_report",
         RunKind::Bug => "bug_report",
+        RunKind::Rules => "rules_report",
     }
 }
 

@@ -30,7 +30,10 @@ impl ToolSet {
         match role {
             // Scouts do not get the log, since it would reveal other territories.
             Role::Scout | Role::Verifier => &[Self::Read],
-            Role::Rapid | Role::Deep | Role::Vote | Role::Synthesis => &[Self::Read, Self::Log, Self::Change],
+            Role::Rapid | Role::Deep | Role::Vote | Role::Synthesis | Role::Suggest => {
+                &[Self::Read, Self::Log, Self::Change]
+            }
+            Role::Draft | Role::Rules => &[Self::Read, Self::Log],
             Role::Prove => &[Self::Read, Self::Log, Self::Change, Self::Edit, Self::Run],
             Role::Assess | Role::Reproduce | Role::Variant | Role::Fix | Role::Cheat => {
                 &[Self::Read, Self::Log, Self::Edit, Self::Run]

@@ -10,7 +10,7 @@ use bugjury_engine::run::RunEnd;
 use super::event::BugEvent;
 use super::home::{self, Homes};
 use super::locked::LockedBug;
-use super::record::{BugOutcome, FixAttempt, HomeKind, Phase};
+use super::record::{Authorship, BugOutcome, FixAttempt, HomeKind, Phase};
 use super::report::BugReport;
 use super::ship;
 use super::stage_runs::{drive_stage, start_stage};
@@ -20,13 +20,14 @@ use super::user_input::{PATCH, uncommitted_files};
 pub async fn advance(locked: &mut LockedBug<'_>) -> Result<RunEnd<BugReport>> {
     loop {
         let bug = &locked.bug;
+        let is_to_file = !bug.is_filed && !bug.is_draft();
         if bug.is_running {
             if let Some(waiting) = drive_stage(locked).await? {
                 return Ok(RunEnd::Waiting(waiting));
             }
-        } else if !bug.is_filed && needs_assessing(locked)? && bug.run.is_none() {
+        } else if is_to_file && needs_assessing(locked)? && bug.run.is_none() {
             start_stage(locked, Phase::Assess).await?;
-        } else if !bug.is_filed {
+        } else if is_to_file {
             file_in_home(locked)?;
         } else if bug.outcome == BugOutcome::Fixed && bug.commit.is_none() {
             ship_fix(locked)?;
@@ -39,16 +40,17 @@ pub async fn advance(locked: &mut LockedBug<'_>) -> Result<RunEnd<BugReport>> {
     }
 }
 
-/// Returns whether a model is to write the `assessment.md` that Spec Kit's bug extension expects.
+/// Returns whether a model is to write the `assessment.md` that Spec Kit's bug extension expects. A drafted bug has
+/// its tests by the time that it is filed, so its assessment holds only the triad.
 fn needs_assessing(locked: &LockedBug) -> Result<bool> {
     let bug = &locked.bug;
     let assessment = locked.context.repo.root.join(&bug.home.path).join("assessment.md");
-    let is_new = bug.home.kind == HomeKind::SpeckitBug && !assessment.exists();
+    let is_new = bug.home.kind == HomeKind::SpeckitBug && !assessment.exists() && bug.authorship == Authorship::Person;
     Ok(is_new && bug.assessment.is_none() && (bug.run.is_some() || locked.has_model()?))
 }
 
 /// Commits the triad to the bug's home. If the home cannot hold a new bug's exact words, its record is deleted.
-fn file_in_home(locked: &mut LockedBug) -> Result<()> {
+pub fn file_in_home(locked: &mut LockedBug) -> Result<()> {
     let repo = &locked.context.repo;
     let _homes_lock = locked.store.lock_homes()?;
     let homes = Homes::read(repo)?;
@@ -58,7 +60,12 @@ fn file_in_home(locked: &mut LockedBug) -> Result<()> {
         let written = bug.assessment.as_ref().map_or(Ok(Edits::new()), |work| locked.vault.edits(work))?;
         assessed = home::check_assessment(bug, written);
     }
-    if let Err(error) = assessed.and_then(|assessed| homes.file(repo, bug, assessed)) {
+    let file = |assessed| {
+        let branch = repo.symbolic("HEAD")?.map_or("the detached HEAD".into(), |branch| format!("the branch {branch}"));
+        locked.context.notice(format!("Committing the statements of {} to {branch}, and nothing else.", bug.id));
+        homes.file(repo, bug, assessed)
+    };
+    if let Err(error) = assessed.and_then(file) {
         let is_refusal = matches!(error.code, Code::BugAssessmentDrift | Code::BugAssessmentUnreadable);
         if is_refusal && homes.filed().iter().all(|filed| filed.slug != bug.slug) {
             locked.store.forget(&bug.slug)?;

@@ -10,8 +10,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::home;
-use super::judge::{CheckStatus, Evidence, Judge, JudgeChecks};
 use super::triad::EXPECTED_LETTER;
+use crate::judge::{CheckStatus, Evidence, Judge, JudgeChecks};
 
 #[derive(Debug, Serialize, JsonSchema)]
 pub struct Audit {

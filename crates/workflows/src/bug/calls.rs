@@ -1,21 +1,39 @@
 //! Builds the model calls that reproduce and fix a bug, with their prompts filled in.
 
 use bugjury_core::event::Role;
-use bugjury_engine::call::{Call, EditScope, Prompt, render, schema_of};
+use bugjury_engine::call::{AnswerCheck, Call, EditScope, Prompt, render, schema_of};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::home;
-use super::judge::JudgeChecks;
 use super::record::{FixAttempt, Suite, TryStatus};
 use super::stage_settings::StageSettings;
 use super::transitions::Bug;
+use super::triad::Triad;
+use crate::judge::JudgeChecks;
 use crate::reproduce::{self, AuthoredTests, Claim, Reproduction, Variants};
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct FixSummary {
     pub summary: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct DraftedTriad {
+    #[schemars(length(max = 600))]
+    current: String,
+    #[schemars(length(max = 600))]
+    expected: String,
+    #[schemars(length(max = 600))]
+    unchanged: Option<String>,
+}
+
+impl DraftedTriad {
+    pub fn triad(self, may_have_unchanged: bool) -> Option<Triad> {
+        let unchanged = self.unchanged.filter(|statement| may_have_unchanged && !statement.trim().is_empty());
+        Triad::new(&self.current, &[self.expected], unchanged.as_slice()).ok()
+    }
 }
 
 pub(super) struct BugCalls<'a> {
@@ -28,6 +46,19 @@ fn render_tests(tests: &[Reproduction]) -> String {
 }
 
 impl BugCalls<'_> {
+    /// Builds the call that drafts the statements from the finding.
+    pub fn draft(&self) -> Call {
+        let origin = &self.bug.origin;
+        let variables = json!({"finding": origin.background, "may_have_unchanged": origin.proof.is_none()});
+        let prompt = Prompt {
+            instructions: include_str!("prompts/draft_instructions.md").trim_end().into(),
+            context: reproduce::project(&self.pinned.layout, self.pinned.command.as_deref()).into(),
+            task: render(include_str!("prompts/draft.md"), &variables).into(),
+        };
+        let call = Call::new("draft".into(), Role::Draft, json!(origin.id()), prompt, schema_of::<DraftedTriad>());
+        Call { checks: ["current", "expected"].map(|field| AnswerCheck::Says { field: field.into() }).into(), ..call }
+    }
+
     /// Builds the call that writes Spec Kit's `assessment.md`.
     pub fn assess(&self) -> Call {
         let slug = &self.bug.slug;
@@ -62,8 +93,12 @@ impl BugCalls<'_> {
             .filter(|(position, it)| is_shown((*position, it.status)))
             .map(|(_, it)| it)
             .collect();
-        let variables =
-            json!({"rules": reproduce::RULES, "background": self.bug.origin.background, "earlier": earlier});
+        let variables = json!({
+            "rules": reproduce::RULES,
+            "background": self.bug.origin.background,
+            "earlier": earlier,
+            "slug": self.bug.is_draft().then_some(&self.bug.slug),
+        });
         let task = render(include_str!("prompts/reproduce.md"), &variables);
         self.call(format!("reproduce-{}", tries.len() + 1), Role::Reproduce, task, None, &self.bug.triad.claims())
     }

@@ -1,6 +1,5 @@
 //! Applies a person's decisions about a bug. Each changes the record, and then advances the bug as far as it can go.
 
-use bugjury_core::config::{BugSettings, Limits, Overrides};
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::event::Event;
 use bugjury_core::text;
@@ -9,7 +8,6 @@ use bugjury_engine::run::RunEnd;
 
 use super::advance::advance;
 use super::event::{BugEvent, Continuation};
-use super::inputs::BugInputs;
 use super::land::land;
 use super::locked::LockedBug;
 use super::options::BugOptions;
@@ -38,7 +36,10 @@ pub enum BugDecision {
         again: bool,
     },
     Skip,
-    Land,
+    /// `onto` is the branch that the person was shown, if any. The landing is refused if another is checked out by now.
+    Land {
+        onto: Option<String>,
+    },
 }
 
 /// New statements for a bug. A field that is `None` keeps the text that is in the bug's home.
@@ -69,23 +70,11 @@ pub async fn decide(
         BugDecision::Reword(words) => reword(open()?, words).await,
         BugDecision::Run { input, again } => continue_bug(open_unchanged()?, &input, again).await,
         BugDecision::Skip => skip(open()?),
-        BugDecision::Land => {
-            land(LockedBug::open(context, name, &options.without_model())?.require_same_words()?).await
+        BugDecision::Land { onto } => {
+            let mut locked = LockedBug::open(context, name, &options.without_model())?.require_same_words()?;
+            land(&mut locked, onto.as_deref()).await
         }
     }
-}
-
-/// Resumes the bug that a run belongs to, with that run's options. The bug may have moved on to a later run.
-pub async fn resume(
-    context: &CommandContext<'_>,
-    inputs: BugInputs,
-    limits: Overrides<'_, Limits>,
-) -> Result<RunEnd<BugReport>> {
-    let BugInputs { models, stage, no_sandbox, no_run, test_timeout, .. } = inputs;
-    let settings = |settings: &mut BugSettings| settings.test_timeout = test_timeout;
-    let options = BugOptions { model: None, no_sandbox, no_run, settings: &settings, limits };
-    let options = if models.is_some() { options } else { options.without_model() };
-    advance(&mut LockedBug::open(context, &stage.bug.slug, &options)?.require_same_words()?).await
 }
 
 async fn continue_bug(mut locked: LockedBug<'_>, input: &UserInput, again: bool) -> Result<RunEnd<BugReport>> {
@@ -102,7 +91,7 @@ async fn continue_bug(mut locked: LockedBug<'_>, input: &UserInput, again: bool)
 
     locked.replace(next)?;
     if again && locked.bug.suite.is_some() {
-        locked.move_to_head()?;
+        start_over_from_head(&mut locked)?;
     }
     locked.replace(checked.add_to(locked.bug.clone(), &locked.vault)?)?;
 
@@ -116,6 +105,17 @@ async fn continue_bug(mut locked: LockedBug<'_>, input: &UserInput, again: bool)
     }
     locked.save()?;
     advance(&mut locked).await
+}
+
+/// Moves the bug's tests to HEAD. If they conflict with it, they are dropped, since no fix could be judged by them.
+fn start_over_from_head(locked: &mut LockedBug) -> Result<()> {
+    match locked.move_to_head() {
+        Err(error) if error.code == Code::BugLand => {
+            locked.context.notice(format!("{error} So the bug needs new tests, and a new yes."));
+            locked.apply(BugEvent::TestsOutdated)
+        }
+        moved => moved,
+    }
 }
 
 async fn confirm(mut locked: LockedBug<'_>, digest: &str) -> Result<RunEnd<BugReport>> {

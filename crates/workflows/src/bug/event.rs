@@ -29,6 +29,8 @@ pub enum BugEvent {
     /// A person has typed `bug run`.
     Continued(Continuation),
     ModelNamed(String),
+    /// The bug has been confirmed together with the others that have this name for their batch.
+    JoinedBatch(String),
     /// A person's own tests failed on `base`, as they must. They need no confirmation, since the person chose them.
     TestsGiven {
         suite: Suite,
@@ -45,6 +47,8 @@ pub enum BugEvent {
         is_filed: bool,
         landed_as: Option<String>,
     },
+    /// The bug was recorded from a finding, and its statements are to be drafted.
+    DraftWanted,
     /// The bug's triad has been committed to its home.
     Filed,
     /// Tests are about to be written for this commit.
@@ -57,6 +61,8 @@ pub enum BugEvent {
         base: String,
         tests: Option<String>,
     },
+    /// The tests conflict with the commit that the bug is to start over from.
+    TestsOutdated,
     /// The pending patch has been handled, whether it was accepted or refused.
     PatchTaken,
     FixProposed(FixAttempt),
@@ -77,6 +83,8 @@ pub enum BugEvent {
 
     /// The stage that writes Spec Kit's assessment has ended. This is the vault name of what it wrote, if anything.
     Assessed(Option<String>),
+    /// Drafting has ended. If the model gave no statements, those made from the finding's title stay.
+    Drafted(Option<Triad>),
     /// One try at writing tests that reproduce the bug has ended.
     Tried(ReproductionTry),
     VariantAsked,
@@ -98,7 +106,11 @@ pub enum BugEvent {
     Rebased {
         fix: Option<String>,
     },
-    Landed,
+    /// The fix could not be rebased onto the current branch, for this reason.
+    Conflicted(String),
+    Landed {
+        branch: String,
+    },
 }
 
 /// What a person asks for with `bug run`.

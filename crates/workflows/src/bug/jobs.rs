@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::frozen_tests::FrozenTests;
-use super::judge::{Judge, Sham};
 use super::record::Suite;
 use super::triad::{EXPECTED_LETTER, UNCHANGED_LETTER};
+use crate::judge::{Judge, Sham};
 use crate::reproduce::{self, Claim};
 
 /// A request to the worker. `beneath`, `work` and `fix` are the names of sets of files in the vault.

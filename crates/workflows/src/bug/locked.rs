@@ -151,7 +151,7 @@ impl<'a> LockedBug<'a> {
     }
 
     pub fn report(&self) -> Result<RunEnd<BugReport>> {
-        BugReport::of(&self.bug, &self.vault).map(RunEnd::Reported)
+        BugReport::in_project(&self.bug, self.context).map(RunEnd::Reported)
     }
 
     /// Makes HEAD the bug's base, and rebases the tests onto it.

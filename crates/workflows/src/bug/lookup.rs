@@ -10,21 +10,22 @@ use super::attest::ShippedFix;
 use super::audit::shipped_on;
 use super::event::BugEvent;
 use super::home::{self, FiledBug, Homes};
-use super::record::{BugOrigin, Home, HomeKind};
+use super::record::{Authorship, BugOrigin, Home, HomeKind};
 use super::store::BugStore;
 use super::transitions::Bug;
 
-/// Reads a bug by its `UNIT/TASK`, its slug or its task. It takes no lock.
+/// Reads a bug by its `UNIT/TASK`, its slug, its task or its finding's id. It takes no lock.
 pub fn find(context: &CommandContext, name: &str) -> Result<Bug> {
     let (slug, filed) = resolve(context, name)?;
     load(context, &slug, filed)
 }
 
-/// Resolves a `UNIT/TASK`, a slug or a task to the bug's slug, and to its entry in its home if it has one.
+/// Resolves a name that `find` takes to the bug's slug, and to its entry in its home if it has one.
 pub fn resolve(context: &CommandContext, name: &str) -> Result<(String, Option<FiledBug>)> {
     let store = BugStore::of(&context.repo.common_dir);
     let filed = Homes::read(&context.repo)?.filed();
-    let mut known: Vec<_> = store.all()?.into_iter().map(|bug| (bug.id.clone(), bug.slug.clone())).collect();
+    let recorded = store.all()?;
+    let mut known: Vec<_> = recorded.iter().map(|bug| (bug.id.clone(), bug.slug.clone())).collect();
     known.extend(
         filed
             .iter()
@@ -36,15 +37,16 @@ pub fn resolve(context: &CommandContext, name: &str) -> Result<(String, Option<F
         .iter()
         .filter(|(id, slug)| id == name || slug == name || file_name(id).eq_ignore_ascii_case(name))
         .collect();
-    let slug = match found[..] {
-        [(_, slug)] => slug,
-        [] => {
+    let slug = match (&found[..], of_finding(&recorded, name)) {
+        ([(_, slug)], _) => slug,
+        ([], Some(bug)) => &bug.slug,
+        ([], None) => {
             return Err(Error::new(
                 Code::BugUnknown,
                 format!("This repository has no bug `{}`. See `bugjury status`.", text::clip(name, 100)),
             ));
         }
-        [(one, _), (other, _), ..] => {
+        ([(one, _), (other, _), ..], _) => {
             return Err(Error::new(
                 Code::BugAmbiguous,
                 format!("`{name}` fits both {one} and {other}. Give the slug."),
@@ -52,6 +54,13 @@ pub fn resolve(context: &CommandContext, name: &str) -> Result<(String, Option<F
         }
     };
     Ok((slug.clone(), filed.into_iter().find(|filed| filed.slug == *slug)))
+}
+
+/// Returns the bug that came from the finding or the backlog item `id`. If several did, it is the one that has not landed
+/// and, among those, the one that goes by this id.
+pub fn of_finding<'a>(bugs: &'a [Bug], id: &str) -> Option<&'a Bug> {
+    let from_it = bugs.iter().filter(|bug| bug.origin.has_id(id));
+    from_it.max_by_key(|bug| (!bug.is_landed, bug.authorship != Authorship::Person, &bug.run))
 }
 
 /// Loads a bug's record. If there is none, as in a fresh clone, a record is built from the bug's home.

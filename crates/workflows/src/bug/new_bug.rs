@@ -38,12 +38,8 @@ pub async fn record_new(
     context.repo.require_no_merge()?;
     let config = options.config(&context.repo)?;
     config.warnings.iter().for_each(|warning| context.notice(warning.clone()));
-    let (kind, reason) = if new.is_plain {
-        (HomeKind::Plain, "--home plain was given.".into())
-    } else {
-        home::detect(&context.repo.root)?
-    };
-    if let (slug, true) = slug_for(context, &new)? {
+    let home = choose_home(context, new.is_plain)?;
+    if let (slug, true) = slug_for(context, new.slug.as_deref(), &new.triad)? {
         return decide(context, &slug, BugDecision::Run { input: new.input, again: false }, options).await;
     }
     let has_tests_and_fix = !new.input.tests.is_empty() && new.input.candidate.is_some();
@@ -66,23 +62,39 @@ pub async fn record_new(
 
     let store = BugStore::of(&context.repo.common_dir);
     let homes_lock = store.lock_homes()?;
-    let (slug, is_known) = slug_for(context, &new)?;
+    let (slug, is_known) = slug_for(context, new.slug.as_deref(), &new.triad)?;
     let lock = store.lock(&slug)?;
     if is_known {
         drop((homes_lock, lock));
         return decide(context, &slug, BugDecision::Run { input: new.input, again: false }, options).await;
     }
-    let taken: Vec<_> = store.all()?.into_iter().map(|bug| bug.id.clone()).collect();
-    let (id, path) = Homes::read(&context.repo)?.allocate_id(kind, &slug, &taken);
-    let bug = Bug::new(id, slug, Home { kind, path, reason }, new.triad, origin);
+    let bug = with_free_id(context, slug, home, new.triad, origin)?;
     let mut locked = LockedBug::new(context, input.add_to(bug, &context.vault())?, lock, options)?;
     locked.save()?;
     drop(homes_lock);
     advance(&mut locked).await
 }
 
+/// Returns the kind of home for a new bug, and the reason for it.
+pub fn choose_home(context: &CommandContext, is_plain: bool) -> Result<(HomeKind, String)> {
+    if is_plain { Ok((HomeKind::Plain, "--home plain was given.".into())) } else { home::detect(&context.repo.root) }
+}
+
+/// Makes a bug with the next id of its home. The caller must hold the lock of the homes until it has saved the bug.
+pub fn with_free_id(
+    context: &CommandContext,
+    slug: String,
+    (kind, reason): (HomeKind, String),
+    triad: Triad,
+    origin: BugOrigin,
+) -> Result<Bug> {
+    let taken: Vec<_> = BugStore::of(&context.repo.common_dir).all()?.into_iter().map(|bug| bug.id.clone()).collect();
+    let (id, path) = Homes::read(&context.repo)?.allocate_id(kind, &slug, &taken);
+    Ok(Bug::new(id, slug, Home { kind, path, reason }, triad, origin))
+}
+
 /// Chooses the bug's slug. The flag is true if a bug with the same statements already has that slug.
-fn slug_for(context: &CommandContext, new: &NewBug) -> Result<(String, bool)> {
+pub fn slug_for(context: &CommandContext, given: Option<&str>, triad: &Triad) -> Result<(String, bool)> {
     let recorded = BugStore::of(&context.repo.common_dir)
         .all()?
         .into_iter()
@@ -90,14 +102,14 @@ fn slug_for(context: &CommandContext, new: &NewBug) -> Result<(String, bool)> {
     let known: Vec<_> = recorded
         .chain(Homes::read(&context.repo)?.filed().into_iter().map(|filed| (filed.slug, filed.triad)))
         .collect();
-    let stem = new.slug.clone().unwrap_or_else(|| new.triad.slug());
+    let stem = given.map_or_else(|| triad.slug(), str::to_owned);
     for slug in [stem.clone()].into_iter().chain((2..).map(|n| format!("{stem}-{n}"))) {
         match known.iter().find(|(known_slug, _)| *known_slug == slug) {
-            Some((_, triad)) if triad.as_ref() == Some(&new.triad) => return Ok((slug, true)),
-            None if new.slug.is_some() || context.repo.commit(&format!("refs/heads/bugjury/{slug}"))?.is_none() => {
+            Some((_, known)) if known.as_ref() == Some(triad) => return Ok((slug, true)),
+            None if given.is_some() || context.repo.commit(&format!("refs/heads/bugjury/{slug}"))?.is_none() => {
                 return Ok((slug, false));
             }
-            Some(_) if new.slug.is_some() => break,
+            Some(_) if given.is_some() => break,
             _ => {}
         }
     }

@@ -11,8 +11,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::judge::{Evidence, FixVerdict, JudgeChecks, Sham};
-use super::triad::{EXPECTED_LETTER, Triad};
+use super::triad::{EXPECTED_LETTER, Triad, check_slug};
+use crate::judge::{Evidence, FixVerdict, JudgeChecks, Sham};
 use crate::reproduce::Reproduction;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -68,6 +68,27 @@ pub enum Phase {
     Fix,
 }
 
+/// Whose words a bug's triad is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Authorship {
+    /// A person wrote them.
+    #[default]
+    Person,
+    /// They only name a finding, and a model is yet to draft them.
+    Undrafted,
+    /// They were drafted from a finding. Nothing is committed or fixed until a person says yes.
+    Draft,
+    /// They began as a draft, and a person's yes has made them that person's.
+    ConfirmedDraft,
+}
+
+impl Authorship {
+    pub fn is_draft(self) -> bool {
+        matches!(self, Self::Undrafted | Self::Draft)
+    }
+}
+
 /// The fields of a `Bug`. Only `transitions` changes them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BugRecord {
@@ -76,6 +97,8 @@ pub struct BugRecord {
     pub slug: String,
     pub home: Home,
     pub triad: Triad,
+    #[serde(default)]
+    pub authorship: Authorship,
     /// Whether this triad has been committed to the bug's home.
     pub is_filed: bool,
     /// The vault name of the assessment written for Spec Kit's bug extension. It is cleared once the bug is filed.
@@ -110,6 +133,15 @@ pub struct BugRecord {
     pub is_running: bool,
     pub commit: Option<String>,
     pub is_landed: bool,
+    /// The branch that the fix has landed on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub landed_on: Option<String>,
+    /// Why the fix cannot land as it is, if the last landing met a conflict.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conflict: Option<String>,
+    /// The name that the bugs which were confirmed together share. Resuming one of them resumes them all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub batch: Option<String>,
     /// The sandbox in which its tests ran, which records what could not be enforced.
     pub sandbox: Option<Sandbox>,
     /// Whether any of its model calls went through the host relay.
@@ -122,10 +154,24 @@ pub struct BugOrigin {
     pub issue: Option<u64>,
     /// The id of the backlog item that the bug came from.
     pub item: Option<String>,
+    /// The id of the hunt's finding that the bug came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finding: Option<String>,
     pub background: Option<String>,
     /// The vault name of the test with which a hunt proved the bug.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proof: Option<String>,
+}
+
+impl BugOrigin {
+    /// Returns the id of the finding, or else of the backlog item.
+    pub fn id(&self) -> Option<&str> {
+        self.finding.as_deref().or(self.item.as_deref())
+    }
+
+    pub fn has_id(&self, id: &str) -> bool {
+        self.finding.iter().chain(&self.item).any(|own| own == id)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -240,6 +286,7 @@ impl BugRecord {
             slug,
             home,
             triad,
+            authorship: Authorship::Person,
             is_filed: false,
             assessment: None,
             origin,
@@ -261,6 +308,9 @@ impl BugRecord {
             is_running: false,
             commit: None,
             is_landed: false,
+            landed_on: None,
+            conflict: None,
+            batch: None,
             sandbox: None,
             was_relayed: false,
         }
@@ -306,6 +356,32 @@ impl BugRecord {
             .map(|it| json!([it.statement, it.test, it.trial.command, it.trial.class, it.trial.excerpt]))
             .collect();
         Some(text::digest(&json!([self.triad.lines(""), suite.work, shown]).to_string())[..32].to_owned())
+    }
+
+    /// Returns whether its statements are a draft to which no person has said yes.
+    pub fn is_draft(&self) -> bool {
+        self.authorship.is_draft()
+    }
+
+    /// Returns the name to type in commands. A bug that was drafted from a finding goes by that finding's id, unless
+    /// somebody has given the item an id that is not safe in a command.
+    pub fn name(&self) -> &str {
+        self.origin
+            .id()
+            .filter(|id| self.authorship != Authorship::Person && check_slug(id).is_ok())
+            .unwrap_or(&self.id)
+    }
+
+    /// Returns whether it has a fix with a verdict that has not landed. A rebased fix counts while it is judged again.
+    pub fn awaits_landing(&self) -> bool {
+        !self.is_landed && (self.outcome == BugOutcome::Fixed || self.awaits_judging_after_rebase())
+    }
+
+    /// Returns the lines for a commit message that name the bug's finding, and say if its words began as a draft.
+    pub fn origin_trailers(&self) -> String {
+        let finding = self.origin.id().map(|id| format!("Finding: {}\n", text::escape_controls(id)));
+        let draft = (self.authorship != Authorship::Person).then(|| "Authorship: confirmed_draft\n".to_owned());
+        finding.into_iter().chain(draft).collect()
     }
 
     pub fn branch(&self) -> String {

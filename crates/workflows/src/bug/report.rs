@@ -3,26 +3,38 @@
 use bugjury_core::error::{Code, Result};
 use bugjury_core::process::sandbox::Sandbox;
 use bugjury_core::secret;
+use bugjury_engine::context::CommandContext;
 use bugjury_engine::journal::Vault;
 use bugjury_testrun::NotGreenCause;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::judge::{CheckStatus, JudgeChecks};
-use super::record::{Acceptance, BugOutcome, FixAttempt, Home, ReproductionTry};
+use super::record::{Acceptance, Authorship, BugOutcome, FixAttempt, Home, ReproductionTry};
 use super::transitions::Bug;
 use super::triad::Triad;
+use crate::judge::{CheckStatus, JudgeChecks};
 use crate::reproduce::Reproduction;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct BugReport {
     /// The bug's id, as `UNIT/TASK`. With `--check`, the id that it would have in the plain home.
     pub bug: String,
+    /// The name to type in commands: the finding's id if the bug was drafted from one, and otherwise `bug`.
+    #[serde(default)]
+    pub name: String,
+    /// The id of the finding that it came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finding: Option<String>,
+    /// The id of the backlog item that it came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item: Option<String>,
     /// The id of the latest run.
     pub run: Option<String>,
     /// Where the bug's statements are kept. Null with `--check`.
     pub home: Option<Home>,
     pub triad: Triad,
+    #[serde(default)]
+    pub authorship: Authorship,
     pub outcome: BugOutcome,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub code: Option<Code>,
@@ -50,7 +62,19 @@ pub struct BugReport {
     pub verdict: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// The fix's own branch, once it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// The branch that is checked out. A yes to a draft commits to it, and `bug land` brings the fix onto it. Absent
+    /// for a detached HEAD, and in the report of a single run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub current_branch: Option<String>,
+    /// Why the fix could not land. `next` then makes it again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conflict: Option<String>,
     pub landed: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub landed_on: Option<String>,
     pub sandbox: Option<Sandbox>,
     pub warnings: Vec<String>,
 }
@@ -74,6 +98,16 @@ pub struct AttemptSummary {
 }
 
 impl BugReport {
+    /// Like `of`, and it also names the branch that is checked out.
+    pub fn in_project(bug: &Bug, context: &CommandContext) -> Result<Self> {
+        Ok(Self { current_branch: context.repo.symbolic("HEAD")?, ..Self::of(bug, &context.vault())? })
+    }
+
+    /// Returns whether its statements are a draft to which no person has said yes.
+    pub fn is_draft(&self) -> bool {
+        self.authorship.is_draft()
+    }
+
     pub fn of(bug: &Bug, vault: &Vault) -> Result<Self> {
         let is_asking = bug.outcome == BugOutcome::AwaitingConfirmation;
         let files = bug
@@ -104,9 +138,13 @@ impl BugReport {
         let mut steps = next_steps(bug).into_iter();
         Ok(Self {
             bug: bug.id.clone(),
+            name: bug.name().to_owned(),
+            finding: bug.origin.finding.clone(),
+            item: bug.origin.item.clone(),
             run: bug.run.clone(),
             home: Some(bug.home.clone()),
             triad: bug.triad.clone(),
+            authorship: bug.authorship,
             outcome: bug.outcome,
             code: code(bug),
             digest: bug.digest().filter(|_| bug.acceptance != Some(Acceptance::PersonTest)),
@@ -124,7 +162,11 @@ impl BugReport {
             checks: bug.checks(),
             verdict: bug.verdict().map(|verdict| verdict.to_string()),
             commit: bug.commit.clone(),
+            branch: bug.commit.as_ref().map(|_| bug.branch()),
+            current_branch: None,
+            conflict: bug.conflict.clone(),
             landed: bug.is_landed,
+            landed_on: bug.landed_on.clone(),
             sandbox: bug.sandbox.clone(),
             warnings: warnings(bug),
         })
@@ -150,6 +192,7 @@ pub fn code(bug: &Bug) -> Option<Code> {
 /// Returns the commands that the user could type next, the likeliest first.
 pub fn next_steps(bug: &Bug) -> Vec<String> {
     let confirm = format!("bug confirm {{}} --digest {}", bug.digest().unwrap_or_default());
+    let reject = "bug confirm {} --reject --reason TEXT";
     let run = "bug run --task {}";
     let reword = "bug reword {} --expected TEXT";
     let skip = "task skip {}";
@@ -159,7 +202,8 @@ pub fn next_steps(bug: &Bug) -> Vec<String> {
         _ if bug.is_running => vec![run],
         BugOutcome::Recorded if bug.acceptance.is_some() => vec![run, own_fix],
         BugOutcome::Recorded => vec![run, own_test],
-        BugOutcome::AwaitingConfirmation => vec![&confirm, "bug confirm {} --reject --reason TEXT"],
+        BugOutcome::AwaitingConfirmation if bug.is_draft() => vec![&confirm, reword, reject, skip],
+        BugOutcome::AwaitingConfirmation => vec![&confirm, reject],
         BugOutcome::CannotReproduce => vec![own_test, reword, run, skip],
         BugOutcome::AlreadySatisfied => vec!["bug keep {} --reason TEXT", skip],
         BugOutcome::UnchangedNotHolding => vec!["bug reword {} --unchanged TEXT", run, skip],
@@ -169,10 +213,11 @@ pub fn next_steps(bug: &Bug) -> Vec<String> {
         BugOutcome::AwaitingRuling => vec!["task rule {} --tests-right --reason TEXT", reword],
         BugOutcome::Failed => vec![run, own_fix, reword, skip],
         BugOutcome::Fixed if bug.commit.is_none() => vec![run],
+        BugOutcome::Fixed if bug.conflict.is_some() => vec!["bug run --task {} --again", "bug land {}"],
         BugOutcome::Fixed if !bug.is_landed => vec!["bug land {}"],
         BugOutcome::Fixed | BugOutcome::Skipped | BugOutcome::Checked | BugOutcome::Inconclusive => vec![],
     };
-    steps.into_iter().map(|step| format!("bugjury {}", step.replace("{}", &bug.id))).collect()
+    steps.into_iter().map(|step| format!("bugjury {}", step.replace("{}", bug.name()))).collect()
 }
 
 fn warnings(bug: &Bug) -> Vec<String> {
@@ -197,7 +242,7 @@ fn warnings(bug: &Bug) -> Vec<String> {
     let warnings = [
         (bug.outcome == BugOutcome::AwaitingConfirmation && !too_alike.is_empty(), format!("The sealed test of {too_alike} keeps an input of the test above, so `verified` is out of reach.")),
         (is_lacking && !checks.has_enough_neighbours(), "To give tests what they lack, set [bug] share or [bug] env, or [sandbox] in your own config.".into()),
-        (bug.outcome == BugOutcome::AwaitingConfirmation && !unsealed.is_empty(), format!("There is no sealed test of {unsealed}, so `verified` is out of reach.")),
+        (bug.outcome == BugOutcome::AwaitingConfirmation && !bug.is_draft() && !unsealed.is_empty(), format!("There is no sealed test of {unsealed}, so `verified` is out of reach.")),
         (!untested.is_empty(), format!("There is no test for {untested}.")),
         (bug.was_relayed && has_sealed, "The host agent's sub-agents ran outside our sandbox. Only their instructions kept them from the sealed tests.".into()),
     ];

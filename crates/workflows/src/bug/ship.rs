@@ -7,9 +7,9 @@ use bugjury_engine::journal::Vault;
 use serde_json::json;
 
 use super::home;
-use super::judge::FixVerdict;
 use super::record::Acceptance;
 use super::transitions::Bug;
+use crate::judge::FixVerdict;
 
 /// Returns the edits of the fix together with those of its tests.
 pub fn edits(bug: &Bug, vault: &Vault) -> Result<Edits> {
@@ -71,6 +71,7 @@ fn message(bug: &Bug, verdict: FixVerdict) -> String {
         bug.id,
         bug.triad.digest()
     );
+    message += &bug.origin_trailers();
     for test in bug.suite.iter().flat_map(|suite| &suite.reproductions) {
         message += &format!(
             "{}: {} {}\n",

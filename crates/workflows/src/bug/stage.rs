@@ -12,13 +12,13 @@ use bugjury_testrun::{TestClass, Visibility};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::calls::{BugCalls, FixSummary};
+use super::calls::{BugCalls, DraftedTriad, FixSummary};
 use super::event::BugEvent;
 use super::jobs::{BugJob, JudgeStep};
-use super::judge::{CheckStatus, Evidence, JudgeChecks, Sham, ShamResult};
-use super::record::{FixAttempt, Phase, ReproductionTry, Suite, TryStatus};
+use super::record::{Authorship, FixAttempt, Phase, ReproductionTry, Suite, TryStatus};
 use super::stage_settings::StageSettings;
 use super::transitions::Bug;
+use crate::judge::{CheckStatus, Evidence, JudgeChecks, Sham, ShamResult};
 use crate::reproduce::{CheckedTests, Claim, Reproduction};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -71,11 +71,24 @@ impl StageRun<'_> {
         Ok(())
     }
 
+    fn draft(&mut self) -> Resumable<()> {
+        let result = self.steps.call(self.calls().draft())?;
+        // A hunt's proof is a test of one statement.
+        let may_have_unchanged = self.bug.origin.proof.is_none();
+        let drafted = result.parse::<DraftedTriad>().ok().and_then(|(drafted, _)| drafted.triad(may_have_unchanged));
+        self.apply(BugEvent::Drafted(drafted));
+        Ok(())
+    }
+
     fn reproduce(&mut self) -> Resumable<()> {
+        if self.bug.authorship == Authorship::Undrafted && self.bug.suite.is_none() {
+            self.draft()?;
+        }
         while self.bug.suite.is_none() && self.bug.tries.len() - self.bug.spent_tries < self.pinned.reproduce_tries {
             self.try_once()?;
         }
-        if let Some(mut suite) = self.bug.suite.clone() {
+        // A draft's words can still change, so its sealed tests are written after the yes.
+        if let Some(mut suite) = self.bug.suite.clone().filter(|_| !self.bug.is_draft()) {
             let tries = if self.pinned.held_out { self.pinned.reproduce_tries } else { 0 };
             self.write_variants(&mut suite, self.bug.triad.claims(), tries, None)?;
             self.apply(BugEvent::VariantsSealed(suite));

@@ -15,6 +15,7 @@
 //! | `Recorded` | The repository shows that the fix has landed | `Fixed` |
 //! | `Recorded` | `bug --check` ends | `Checked`, `Inconclusive` or `Failed` |
 //! | `Fixed` | The fix is moved to a new base | `Recorded`, to be judged again |
+//! | `AwaitingConfirmation` | A person edits a draft's words, and adds or drops no statement | The same, with a new digest |
 //! | Any, until landed | A person rewords the bug, or starts it over | `Recorded` |
 //! | Any, until landed | A person gives the bug up | `Skipped` |
 //!
@@ -27,7 +28,7 @@ use serde::{Deserialize, Serialize};
 
 use super::event::{BugEvent, Continuation};
 use super::record::{
-    Acceptance, BugOrigin, BugOutcome, BugRecord, FixAttempt, Home, ReproductionTry, Suite, TryStatus,
+    Acceptance, Authorship, BugOrigin, BugOutcome, BugRecord, FixAttempt, Home, ReproductionTry, Suite, TryStatus,
 };
 use super::triad::{EXPECTED_LETTER, Triad, UNCHANGED_LETTER};
 
@@ -60,10 +61,16 @@ impl Bug {
             BugEvent::Skipped => skip(&mut bug)?,
             BugEvent::Continued(continuation) => continue_with(&mut bug, continuation)?,
             BugEvent::ModelNamed(model) => bug.model = Some(model),
+            BugEvent::JoinedBatch(batch) => bug.batch = Some(batch),
             BugEvent::TestsGiven { suite, base, left_out, sandbox, settings } => {
                 drop_tests(&mut bug);
                 bug.suite = Some(suite);
-                bug.acceptance = Some(Acceptance::PersonTest);
+                // Choosing a test is no yes to words that a model wrote.
+                if bug.is_draft() {
+                    bug.outcome = BugOutcome::AwaitingConfirmation;
+                } else {
+                    bug.acceptance = Some(Acceptance::PersonTest);
+                }
                 bug.base = Some(base);
                 bug.left_out = left_out;
                 bug.sandbox = Some(sandbox);
@@ -80,6 +87,7 @@ impl Bug {
                     bug.outcome = BugOutcome::Fixed;
                 }
             }
+            BugEvent::DraftWanted => bug.authorship = Authorship::Undrafted,
             BugEvent::Filed => {
                 bug.is_filed = true;
                 bug.assessment = None;
@@ -94,6 +102,7 @@ impl Bug {
                     suite.work = tests;
                 }
             }
+            BugEvent::TestsOutdated => drop_tests(&mut bug),
             BugEvent::PatchTaken => bug.patch = None,
             BugEvent::FixProposed(attempt) => bug.attempts.push(attempt),
 
@@ -108,12 +117,18 @@ impl Bug {
                 bug.sandbox = Some(sandbox);
                 bug.settings = settings.or(bug.settings);
             }
-            // A model may have been named, or a patch given, while the run was under way.
-            BugEvent::RunFinished(result) => bug = BugRecord { model: bug.model, patch: bug.patch, ..*result },
+            // A model may have been named, a patch given or a batch joined while the run was under way.
+            BugEvent::RunFinished(result) => {
+                bug = BugRecord { model: bug.model, patch: bug.patch, batch: bug.batch, ..*result }
+            }
 
             BugEvent::Assessed(assessment) => {
                 bug.assessment = assessment;
                 bug.is_running = false;
+            }
+            BugEvent::Drafted(triad) => {
+                bug.triad = triad.unwrap_or(bug.triad);
+                bug.authorship = Authorship::Draft;
             }
             BugEvent::Tried(tried) => {
                 // A hunt's proof is used for the first try only.
@@ -154,7 +169,12 @@ impl Bug {
 
             BugEvent::Shipped { commit } => bug.commit = Some(commit),
             BugEvent::Rebased { fix } => rebase(&mut bug, fix),
-            BugEvent::Landed => bug.is_landed = true,
+            BugEvent::Conflicted(reason) => bug.conflict = Some(reason),
+            BugEvent::Landed { branch } => {
+                bug.is_landed = true;
+                bug.landed_on = Some(branch);
+                bug.conflict = None;
+            }
         }
         Ok(Self(bug))
     }
@@ -167,6 +187,7 @@ fn confirm(bug: &mut BugRecord, digest: String) -> Result<()> {
     let yes = Some(Acceptance::BugConfirmation(digest));
     if is_asking && is_shown {
         bug.acceptance = yes;
+        adopt_draft(bug);
         bug.outcome = BugOutcome::Recorded;
     } else if is_asking || bug.acceptance != yes {
         let message =
@@ -174,6 +195,12 @@ fn confirm(bug: &mut BugRecord, digest: String) -> Result<()> {
         return Err(Error::new(Code::BugDigest, message));
     }
     Ok(())
+}
+
+fn adopt_draft(bug: &mut BugRecord) {
+    if bug.is_draft() {
+        bug.authorship = Authorship::ConfirmedDraft;
+    }
 }
 
 fn reject(bug: &mut BugRecord, reason: String, max_tries: usize) -> Result<()> {
@@ -189,12 +216,19 @@ fn reject(bug: &mut BugRecord, reason: String, max_tries: usize) -> Result<()> {
 }
 
 /// Replaces the statements. Tests are valid only for the statements that they were written for, so any change restarts
-/// the bug.
+/// the bug. The exception is a draft whose tests wait for a yes: it has no sealed tests yet, and the person will see its
+/// tests beside the new words.
 fn reword(bug: &mut BugRecord, triad: Triad) -> Result<()> {
     bug.require_rewordable()?;
-    if triad != bug.triad {
+    let sizes = |triad: &Triad| [triad.expected.len(), triad.unchanged.len()];
+    let keeps_tests =
+        bug.is_draft() && bug.outcome == BugOutcome::AwaitingConfirmation && sizes(&triad) == sizes(&bug.triad);
+    if triad != bug.triad && !keeps_tests {
         bug.is_running = false;
         drop_tests(bug);
+    }
+    if bug.authorship == Authorship::Undrafted {
+        bug.authorship = Authorship::Draft;
     }
     bug.triad = triad;
     bug.is_filed = false;
@@ -214,6 +248,7 @@ fn keep(bug: &mut BugRecord, reason: String) -> Result<()> {
     bug.ruling = Some(reason);
     bug.outcome = BugOutcome::Fixed;
     bug.acceptance = bug.digest().map(Acceptance::BugConfirmation);
+    adopt_draft(bug);
     Ok(())
 }
 
@@ -276,6 +311,7 @@ fn rebase(bug: &mut BugRecord, fix: Option<String>) {
         bug.outcome = BugOutcome::Recorded;
     }
     bug.commit = None;
+    bug.conflict = None;
 }
 
 /// Drops the tests, their confirmation and any fix that they judged. The history of tries is kept.
@@ -289,6 +325,7 @@ fn drop_tests(bug: &mut BugRecord) {
 
 /// Drops the fix and its verdict. The history of attempts stays.
 fn drop_fix(bug: &mut BugRecord) {
+    bug.conflict = None;
     bug.ruling = None;
     bug.commit = None;
     bug.outcome = BugOutcome::Recorded;

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use bugjury_backlog::store::{self, Backlog, Item, ItemStatus, Priority, hunt_reference};
+use bugjury_backlog::store::{self, Backlog, Item, ItemStatus, Priority};
 use bugjury_core::error::Result;
 use bugjury_core::finding::{Anchors, Severity};
 use bugjury_core::git::{Change, Renames};
@@ -11,15 +11,20 @@ use bugjury_core::git::{Change, Renames};
 use super::known_findings::KnownFinding;
 use super::report::{DropReason, Scope};
 
-/// Returns the backlog items that came from a hunt or that the user dismissed. If `distrusts_head` is set, the backlog
-/// is read from the base commit, and otherwise from the working tree.
-pub fn known_in_backlog(change: &Change, scope: &Scope, distrusts_head: bool) -> Result<Vec<KnownFinding>> {
-    let mut items = match distrusts_head {
-        true => store::items_in(&change.base)?,
+/// Reads the backlog from the base commit if `distrusts_head` is set, and otherwise from the working tree.
+pub fn backlog_items(change: &Change, distrusts_head: bool) -> Result<Vec<Item>> {
+    match distrusts_head {
+        true => store::items_in(&change.base),
         // A backlog that cannot be read is reported when the bugs are filed.
-        false => Backlog { root: change.repo.root.clone() }.read().map(|contents| contents.items).unwrap_or_default(),
-    };
-    items.retain(|item| item.file.is_some() && (is_dismissed(item) || hunt_ids(item).next().is_some()));
+        false => {
+            Ok(Backlog { root: change.repo.root.clone() }.read().map(|contents| contents.items).unwrap_or_default())
+        }
+    }
+}
+
+/// Returns those of the backlog's items that came from a hunt or that the user dismissed.
+pub fn known_in_backlog(mut items: Vec<Item>, change: &Change, scope: &Scope) -> Result<Vec<KnownFinding>> {
+    items.retain(|item| item.file.is_some() && (is_dismissed(item) || item.finding_ids().next().is_some()));
     if items.is_empty() {
         return Ok(Vec::new());
     }
@@ -51,7 +56,7 @@ pub fn known_in_backlog(change: &Change, scope: &Scope, distrusts_head: bool) ->
         let (file, line) = followed.map_or((file, item.line), |(file, line)| ((*file).to_owned(), Some(*line)));
         if exists(&file) || change.base.get(&file).is_some() {
             known.push(KnownFinding {
-                ids: hunt_ids(&item).collect(),
+                ids: item.finding_ids().map(str::to_owned).collect(),
                 file,
                 line,
                 is_followed: followed.is_some(),
@@ -67,11 +72,6 @@ pub fn known_in_backlog(change: &Change, scope: &Scope, distrusts_head: bool) ->
 
 fn is_dismissed(item: &Item) -> bool {
     item.status == ItemStatus::Dropped && item.duplicate_of.is_none()
-}
-
-fn hunt_ids(item: &Item) -> impl Iterator<Item = String> {
-    let references = item.provenance.reference.iter().chain(&item.aliases);
-    references.filter_map(|reference| reference.strip_prefix(&hunt_reference(""))).map(str::to_owned)
 }
 
 fn severity_of(priority: Priority) -> Severity {

@@ -7,6 +7,7 @@ use bugjury_core::finding::JuryVerdict;
 use bugjury_core::text::{self, count};
 
 use super::candidate_pool::PROSE_BYTES;
+use super::guidance::rule_label;
 use super::method::HuntMode;
 use super::proof::ProofStatus;
 use super::report::{
@@ -121,6 +122,7 @@ impl Hunt {
                 vote: judged.case.jury.tally(),
                 evidence: judged.evidence(against).or(judged.evidence(!against)).unwrap_or_default(),
                 intended: judged.case.jury.deciding_intent().filter(|_| against),
+                rule: judged.case.jury.cited_rule().filter(|_| against).and_then(|label| self.rule_text(label)),
                 experiment: judged.case.experiment.clone(),
             }
         };
@@ -130,6 +132,11 @@ impl Hunt {
         let mut all: Vec<_> = all.filter(|judged| judged.case.verdict() == verdict).map(to_finding).collect();
         all.sort_by(|a, b| (a.severity, &a.file, a.line).cmp(&(b.severity, &b.file, b.line)));
         all
+    }
+
+    fn rule_text(&self, label: &str) -> Option<String> {
+        let mut rules = self.plan.rules.iter().enumerate();
+        rules.find(|(position, _)| rule_label(*position) == label).map(|(_, rule)| rule.text.clone())
     }
 
     /// Returns the changed code that no finder read. Consecutive entries with the same file and reason are joined.

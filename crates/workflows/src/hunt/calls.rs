@@ -15,12 +15,15 @@ use super::candidate_pool::{CandidatePool, FinderAnswer, PROSE_BYTES};
 use super::case::{JuryCase, JuryReason};
 use super::experiment;
 use super::fleet::{Finder, Pass};
+use super::guidance::rule_label;
 use super::plan::{HuntPlan, INSTRUCTIONS};
 use super::report::ConfirmedBug;
 use super::scope::ScopeKind;
 use super::shard::Shard;
+use super::suggested_fix::LineReplacement;
 use super::synthesis::Synthesis;
 use super::vote::Vote;
+use crate::review_rules::ReviewRule;
 
 pub const SYNTHESIS: &str = "synthesis";
 
@@ -39,6 +42,7 @@ pub struct HuntCalls {
     may_experiment: bool,
     /// Whether jurors are asked if the author meant it, and if the fault was there before.
     asks_about_origin: bool,
+    rules: Vec<ReviewRule>,
 }
 
 impl HuntCalls {
@@ -60,6 +64,7 @@ impl HuntCalls {
             claims_room: plan.claims_room,
             may_experiment: plan.experiments.enabled,
             asks_about_origin: plan.has_current_rules,
+            rules: plan.rules.clone(),
         }
     }
 
@@ -108,7 +113,10 @@ impl HuntCalls {
             let tried = case.counter_experiments.get(&seat).map(experiment::for_model);
             format!("{}\n\n{}", text::clip(&vote.evidence, PROSE_BYTES), tried.unwrap_or_default())
         });
+        let applying = self.rules.iter().enumerate().filter(|(_, rule)| rule.covers_any([location.file.as_str()]));
+        let rules: Vec<_> = applying.map(|(position, _)| rule_label(position)).collect();
         let variables = json!({
+            "rules": rules,
             "claim": format!("Place: {}\nSeverity: {severity} ({category})\nClaim: {title}\n\n{description}", text::escape_controls(&place(&location.file, location.line))),
             "excerpt": location.excerpt.numbered().map(|(line, code)| format!("{line:>5}   {code}\n")).collect::<String>(),
             "at_base": location.side == DiffSide::Base,
@@ -127,6 +135,8 @@ impl HuntCalls {
         let subject = json!({"file": location.file, "line": location.line, "title": title, "description": description});
         let mut schema = schema_of::<Vote>();
         keep_field_if(&mut schema, "experiment", self.may_experiment);
+        schema["properties"]["rule"]["enum"] = rules.iter().map(|label| json!(label)).chain([Value::Null]).collect();
+        keep_field_if(&mut schema, "rule", !rules.is_empty());
         keep_field_if(&mut schema, "intended", self.asks_about_origin);
         keep_field_if(&mut schema, "pre_existing", self.asks_about_origin && !self.whole_files);
         let mut checks = vec![AnswerCheck::Cites { field: "evidence".into() }];
@@ -157,6 +167,19 @@ impl HuntCalls {
         let subject =
             json!({"bugs": survivors.iter().map(|bug| json!([bug.file, bug.line, bug.title])).collect::<Vec<_>>()});
         self.call(SYNTHESIS, Role::Synthesis, shard, subject, task, schema_of::<Synthesis>())
+    }
+
+    /// Builds the call that asks for a small fix of `bug`. `refusal` says why the last one was not good enough.
+    pub fn suggestion(&self, id: &str, bug: &ConfirmedBug, shard: usize, refusal: Option<&str>) -> Call {
+        let place = text::escape_controls(&place(&bug.file, bug.line));
+        let variables = json!({
+            "finding": format!("Place: {place}\nClaim: {}\n\n{}\n\nThe jury's evidence: {}", bug.title, bug.description, bug.evidence),
+            "experiment": bug.experiment.as_ref().map(experiment::for_model),
+            "file": bug.file,
+            "refusal": refusal,
+        });
+        let task = render(include_str!("prompts/suggest.md"), &variables);
+        self.call(id, Role::Suggest, shard, json!({"bug": bug.id}), task, schema_of::<LineReplacement>())
     }
 
     fn call(&self, id: &str, role: Role, shard: usize, mut subject: Value, task: String, schema: Value) -> Call {

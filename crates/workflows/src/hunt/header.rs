@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::conventions;
 use super::diffs::ScopeDiffs;
+use super::guidance::rule_label;
 use super::incremental::EarlierHunt;
 use super::method::HuntMethod;
 use super::scope::ScopeKind;
@@ -40,7 +41,7 @@ impl Header {
 
         let intent = method.intent.fitting(budget / 6);
 
-        // The rules are those of the base, so that a change cannot rewrite the rules that it is judged by.
+        // The conventions are those of the base, so that a change cannot rewrite what it is judged by.
         let rules = if scope.base.is_some() { &change.base } else { &change.head };
         let paths = scope.files.iter().flat_map(|path| [path, change.old_path(path)]);
         let conventions = conventions::gather(rules, paths, budget / 5)?;
@@ -55,6 +56,8 @@ impl Header {
             "experiment_advice": method.experiments.enabled.then(|| advice_for(&scope.files)),
             "has_base": scope.base.is_some(),
             "conventions": conventions,
+            "rules": Vec::from_iter(method.guidance.rules.iter().enumerate().map(|(at, rule)| (rule_label(at), rule))),
+            "reasons": method.guidance.reasons,
             "pushed": earlier.map(|earlier| text::clip(&earlier.pushed, budget / 8)),
         });
         Ok(Self {

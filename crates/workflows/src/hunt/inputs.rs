@@ -20,6 +20,7 @@ use super::method::HuntMode;
 use super::plan::HuntPlan;
 use super::prover::Prover;
 use super::report::{ExperimentsSummary, HuntReport};
+use super::suggestion_check::SuggestionChecker;
 use super::test_comparison::TestComparer;
 use super::workflow::Hunt;
 
@@ -44,6 +45,15 @@ pub struct HuntInputs {
     pub running: Option<ExperimentSettings>,
     /// The number of the pull request on which the report is posted.
     pub post: Option<u64>,
+    /// It is set if the hunt's bugs are to be fixed once it has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fix: Option<FixAfterHunt>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct FixAfterHunt {
+    /// The model that the user named for the hunt, which the fixes use too.
+    pub model: Option<String>,
 }
 
 impl RunInputs for HuntInputs {
@@ -83,8 +93,14 @@ impl RunInputs for HuntInputs {
             cancel: context.interrupt.clone(),
             activity: context.test_activity.clone(),
         });
+        let suggestions = self.running.clone().map(|settings| SuggestionChecker {
+            change: environment.change.clone(),
+            settings,
+            cancel: context.interrupt.clone(),
+            activity: context.test_activity.clone(),
+        });
         let prover = environment.edit_tools.clone().map(|head| Prover { head, base });
-        Ok(Some(Arc::new(HuntWorker { prover, experiments: environment.experiments.clone(), comparer })))
+        Ok(Some(Arc::new(HuntWorker { prover, experiments: environment.experiments.clone(), comparer, suggestions })))
     }
 
     fn report(&self, context: &CommandContext, hunt: &Hunt, totals: RunTotals) -> Result<Option<HuntReport>> {

@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 
 use super::prover::Prover;
 use super::report::ConfirmedBug;
+use super::suggested_fix::LineReplacement;
+use super::suggestion_check::SuggestionChecker;
 use super::test_comparison::TestComparer;
 
 pub const COMPARE_TESTS: &str = "compare-tests";
@@ -26,6 +28,12 @@ enum HuntJob {
     Experiment {
         experiment: Experiment,
     },
+    /// `script` is the experiment that shows the bug in `file`.
+    Suggestion {
+        file: String,
+        lines: LineReplacement,
+        script: Experiment,
+    },
     TestComparison {},
 }
 
@@ -39,6 +47,11 @@ pub fn experiment(id: String, experiment: Experiment) -> Job {
     Job { id, input: json!(HuntJob::Experiment { experiment }) }
 }
 
+/// Builds the job that judges the fix which `call` suggested.
+pub fn suggestion(call: &str, file: &str, lines: LineReplacement, script: Experiment) -> Job {
+    Job { id: format!("judge-{call}"), input: json!(HuntJob::Suggestion { file: file.to_owned(), lines, script }) }
+}
+
 pub fn test_comparison() -> Job {
     Job { id: COMPARE_TESTS.into(), input: json!(HuntJob::TestComparison {}) }
 }
@@ -48,6 +61,7 @@ pub struct HuntWorker {
     pub prover: Option<Prover>,
     pub experiments: Option<Arc<ExperimentTools>>,
     pub comparer: Option<TestComparer>,
+    pub suggestions: Option<SuggestionChecker>,
 }
 
 impl Worker for HuntWorker {
@@ -64,6 +78,9 @@ impl Worker for HuntWorker {
                     }
                     result => Ok(json!(result?)),
                 }
+            }
+            (Ok(HuntJob::Suggestion { file, lines, script }), Self { suggestions: Some(checker), .. }) => {
+                Ok(json!(checker.check(&file, &lines, &script)?))
             }
             (Ok(HuntJob::TestComparison {}), Self { comparer: Some(comparer), .. }) => Ok(json!(comparer.compare()?)),
             _ => Err(Error::new(Code::RunStale, "The run has a job that this bugjury cannot do. Start a new run.")),

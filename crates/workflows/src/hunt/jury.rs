@@ -145,6 +145,11 @@ impl Jury {
         against.iter().find_map(|vote| vote.intended.clone()).filter(|_| against.len() >= self.refutations_to_kill)
     }
 
+    /// Returns the label of a review rule that a refuting juror named.
+    pub fn cited_rule(&self) -> Option<&str> {
+        self.votes_where(true).find_map(|vote| vote.rule.as_deref())
+    }
+
     /// Returns the median severity among the upholding jurors, or the milder of the middle two. A juror who gives no
     /// severity accepts the one that the finder `claimed`.
     pub fn severity(&self, claimed: Severity) -> Severity {

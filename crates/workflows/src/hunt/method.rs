@@ -3,6 +3,7 @@
 use bugjury_core::config::HuntSettings;
 use serde::{Deserialize, Serialize};
 
+use super::guidance::Guidance;
 use super::intent::Intent;
 use super::report::ExperimentsSummary;
 
@@ -12,6 +13,7 @@ pub struct HuntMethod {
     pub settings: HuntSettings,
     pub experiments: ExperimentsSummary,
     pub intent: Intent,
+    pub guidance: Guidance,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use bugjury_core::config::{Effort, HuntSettings};
 use bugjury_core::error::{Code, Error, Result};
-use bugjury_core::event::EventSink;
+use bugjury_core::event::{Event, EventSink};
 use bugjury_core::git::Change;
+use bugjury_core::text::count;
 use bugjury_engine::model::models::BYTES_PER_TOKEN;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +19,7 @@ use super::prover::ProjectSummary;
 use super::report::{ConfirmedBug, DropReason, ExperimentsSummary, Scope, UncoveredCode};
 use super::shard::{self, Shard};
 use super::surroundings;
+use crate::review_rules::{RULES_FILE, ReviewRule};
 
 /// The limit on the part of the prompt that calls share. A model's attention weakens long before a million-token
 /// context is full, and every call pays for the shard.
@@ -62,6 +64,12 @@ pub struct HuntPlan {
     /// What test authors are shown of the project. It is set only if the bugs are to be proved.
     #[serde(default)]
     pub briefing: Option<ProjectSummary>,
+    /// The review rules that the header lists, in its order.
+    #[serde(default)]
+    pub rules: Vec<ReviewRule>,
+    /// Whether each shown bug is to get a suggested fix.
+    #[serde(default)]
+    pub suggests: bool,
 }
 
 impl HuntPlan {
@@ -85,6 +93,9 @@ impl HuntPlan {
             return Err(too_small());
         }
         let budget = (context / 2).min(MAX_SHARED_TOKENS) * BYTES_PER_TOKEN;
+        if let left_out @ 1.. = method.guidance.fit(budget / 8) {
+            sink(&Event::notice(format!("The prompt has no room for {} of {RULES_FILE}.", count(left_out, "rule"))));
+        }
         let Header { text: header, intent } = Header::of(&diffs, earlier.as_ref(), change, &method, budget, sink)?;
         let room =
             budget.checked_sub(INSTRUCTIONS.len() + header.len()).filter(|room| *room >= 800).ok_or_else(too_small)?;
@@ -140,7 +151,7 @@ impl HuntPlan {
     }
 
     /// Returns a plan with no shards, which makes no model calls.
-    pub fn empty(diffs: ScopeDiffs, HuntMethod { mode, settings, experiments, .. }: HuntMethod) -> Self {
+    pub fn empty(diffs: ScopeDiffs, HuntMethod { mode, settings, experiments, guidance, .. }: HuntMethod) -> Self {
         Self {
             scope: diffs.scope,
             mode,
@@ -157,6 +168,8 @@ impl HuntPlan {
             has_current_rules: true,
             filed: Vec::new(),
             briefing: None,
+            rules: guidance.rules,
+            suggests: false,
         }
     }
 

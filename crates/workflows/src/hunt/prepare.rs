@@ -1,6 +1,7 @@
 //! Resolves a request into all that a hunt needs before it is planned: the change, the settings, the author's intent,
 //! the models, and whether code may run.
 
+use bugjury_backlog::store::Item;
 use bugjury_core::config::{self, Config, HuntSettings, Seconds, is_ci};
 use bugjury_core::error::{Code, Result};
 use bugjury_core::git::Change;
@@ -11,8 +12,10 @@ use bugjury_engine::model::models::Models;
 use bugjury_testrun::experiment::ExperimentSettings;
 use serde_json::json;
 
+use super::backlog_findings::backlog_items;
 use super::diffs::ScopeDiffs;
 use super::experiment::permission;
+use super::guidance::Guidance;
 use super::intent::Intent;
 use super::method::{HuntMethod, HuntMode};
 use super::report::ExperimentsSummary;
@@ -29,8 +32,8 @@ pub struct PreparedHunt {
     pub method: HuntMethod,
     /// How the change's code is run, if it may be.
     pub running: Option<ExperimentSettings>,
-    /// Whether settings and dismissed findings are read from the base, so that a change cannot silence its own review.
-    pub distrusts_head: bool,
+    /// The backlog's items. An evaluation has none.
+    pub backlog: Vec<Item>,
 }
 
 impl PreparedHunt {
@@ -42,6 +45,7 @@ impl PreparedHunt {
             }
             None => (scope::resolve(&context.repo, &context.folder, &request.scope)?, None),
         };
+        // Settings and the backlog are then read from the base, so that a change cannot silence its own review.
         let distrusts_head = target.kind == ScopeKind::PullRequest || (is_ci() && target.kind != ScopeKind::Paths);
         let mut config = Config::load(project_settings(context, &target, distrusts_head)?.as_deref())?;
         config.warnings.iter().for_each(|warning| context.notice(warning.clone()));
@@ -52,13 +56,15 @@ impl PreparedHunt {
         let change = Change::open(&context.repo, &target.revisions)?;
         let diffs = ScopeDiffs::collect(&target, &change, &config.hunt)?;
         let running = permission::to_run_code(request, &config, target.kind, pull.as_ref());
+        let backlog = if request.is_trial() { Vec::new() } else { backlog_items(&change, distrusts_head)? };
         let method = HuntMethod {
+            guidance: Guidance::gather(context, &change, &diffs.scope, &backlog)?,
             mode: if request.purpose == HuntPurpose::Baseline { HuntMode::Baseline } else { HuntMode::Jury },
             settings: config.hunt.clone(),
             experiments: ExperimentsSummary { enabled: running.is_ok(), reason: running.as_ref().err().cloned() },
             intent: Intent::gather(context, &request.context, pull.as_ref(), target.kind, &change).await?,
         };
-        Ok(Self { config, change, diffs, method, running: running.ok(), distrusts_head })
+        Ok(Self { config, change, diffs, method, running: running.ok(), backlog })
     }
 
     /// Returns the models and the reason for the choice. If the hunt is to do without one, it changes the mode, and the
@@ -87,15 +93,15 @@ impl PreparedHunt {
 
     /// Returns a digest of everything that decides a verdict. A hunt builds only on one with the same digest.
     pub fn recipe(&self, models: &Models, request: &HuntRequest) -> String {
-        let HuntMethod { mode, settings, experiments, .. } = &self.method;
+        let HuntMethod { mode, settings, experiments, guidance, .. } = &self.method;
         let settings =
             HuntSettings { exclude: Vec::new(), read_only: false, experiment_budget: Seconds(0.0), ..settings.clone() };
         let has_proofs = request.is_trial() && request.prove;
         let reasoning: Vec<_> = models.all().map(|model| model.reasoning).collect();
-        text::digest(
-            &json!([models.to_string(), reasoning, mode, settings, experiments.enabled, request.context, has_proofs])
-                .to_string(),
-        )
+        let recipe =
+            json!([models.to_string(), reasoning, mode, settings, experiments.enabled, request.context, has_proofs]);
+        let rules: String = guidance.rules.iter().map(|rule| json!(rule).to_string()).collect();
+        text::digest(&format!("{recipe}{rules}"))
     }
 }
 

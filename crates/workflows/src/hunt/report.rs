@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::proof::Proof;
 use super::scope::ScopeKind;
+use super::suggested_fix::SuggestedFix;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct HuntReport {
@@ -194,6 +195,9 @@ pub struct ConfirmedBug {
     /// The result of testing the bug. Present only with `--prove`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub proof: Option<Proof>,
+    /// A small fix that passed its checks. Present only with `--suggest`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suggestion: Option<SuggestedFix>,
 }
 
 impl ConfirmedBug {
@@ -205,6 +209,11 @@ impl ConfirmedBug {
     /// Returns its experiment if that saw the fault at the head. Any other would pass with the bug still there.
     pub fn failing_experiment(&self) -> Option<&ExperimentResult> {
         self.experiment.as_ref().filter(|result| result.head.ending == ScriptEnding::Bug)
+    }
+
+    /// Whether a fix could be suggested for it, and none has been.
+    pub(super) fn wants_suggestion(&self) -> bool {
+        self.is_shown() && !self.pre_existing && self.suggestion.is_none()
     }
 
     /// Whether a jury has voted on the bug. None has on a test that the change broke.
@@ -272,6 +281,9 @@ pub struct UnconfirmedFinding {
     /// The author's words that killed the finding, if any did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub intended: Option<String>,
+    /// The review rule that killed the finding, if any did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rule: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub experiment: Option<ExperimentResult>,
 }

@@ -23,6 +23,10 @@ pub struct HuntRequest<'a> {
     /// Whether to ignore earlier hunts and start from scratch.
     pub fresh: bool,
     pub prove: bool,
+    /// Whether each shown bug is to get a small fix, which is checked by running it.
+    pub suggest: bool,
+    /// Whether the bugs are to be fixed afterwards. The hunt only checks that they could be, and notes the wish.
+    pub fix: bool,
     /// Whether the user wants the change's code run even where that is not safe by default.
     pub run_code: bool,
     /// Whether to post the report on the pull request.
@@ -52,6 +56,8 @@ impl<'a> HuntRequest<'a> {
             capture: true,
             fresh: false,
             prove: false,
+            suggest: false,
+            fix: false,
             run_code: false,
             post: false,
             purpose: HuntPurpose::Review,

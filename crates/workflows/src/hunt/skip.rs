@@ -4,9 +4,10 @@ use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::git::origin::{self, Attributes, FileOrigin};
 use bugjury_core::git::{Change, ChangedFile};
 use bugjury_core::secret;
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use ignore::gitignore::Gitignore;
 
 use super::report::SkipReason;
+use crate::review_rules::path_matcher;
 
 impl From<FileOrigin> for SkipReason {
     fn from(origin: FileOrigin) -> Self {
@@ -63,14 +64,7 @@ fn exclusions(patterns: &[String]) -> Result<Gitignore> {
     let invalid = |cause: ignore::Error| {
         Error::new(Code::ConfigInvalid, format!("[hunt] exclude has a bad pattern: {cause}. Correct it."))
     };
-    let mut builder = GitignoreBuilder::new(".");
-    builder.allow_unclosed_class(false);
-    for pattern in patterns {
-        // People write `./docs` for what git spells `/docs`.
-        let pattern = pattern.strip_prefix("./").map_or(pattern.clone(), |rest| format!("/{rest}"));
-        builder.add_line(None, &pattern).map_err(invalid)?;
-    }
-    builder.build().map_err(invalid)
+    path_matcher(patterns).map_err(invalid)
 }
 
 #[cfg(test)]

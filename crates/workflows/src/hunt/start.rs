@@ -17,12 +17,13 @@ use bugjury_testrun::pinned_settings;
 use super::backlog_findings::known_in_backlog;
 use super::estimate::HuntDryRun;
 use super::history::earlier_hunt;
-use super::inputs::HuntInputs;
+use super::inputs::{FixAfterHunt, HuntInputs};
 use super::method::HuntMode;
 use super::plan::HuntPlan;
 use super::prepare::PreparedHunt;
 use super::prover::ProjectSummary;
 use super::publish::{self, HuntResult};
+use super::report::Scope;
 use super::request::HuntRequest;
 use super::scope::ScopeKind;
 use super::workflow::Hunt;
@@ -41,6 +42,7 @@ pub async fn dry_run(context: &CommandContext<'_>, request: &HuntRequest<'_>) ->
 pub async fn start(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> Result<RunEnd<HuntResult>> {
     let post = pull_to_post_on(context, request)?;
     let mut prepared = PreparedHunt::of(context, request).await?;
+    let fix = request.fix.then(|| fix_after(context, request, &prepared.diffs.scope)).transpose()?;
     if prepared.diffs.files.is_empty() {
         let mut report = Hunt::new(HuntPlan::empty(prepared.diffs, prepared.method)).report(RunTotals::default());
         report.experiments.reason = None;
@@ -57,6 +59,9 @@ pub async fn start(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> R
     let (mut models, reason) = prepared.choose_models(context, request)?;
     let recipe = prepared.recipe(&models, request);
     let has_model = !matches!(prepared.method.mode, HuntMode::Tests { .. });
+    if fix.is_some() && !has_model {
+        return Err(Error::new(Code::NoModel, "With no model, nobody writes tests or fixes. Hunt without --fix."));
+    }
 
     let may_experiment = prepared.running.is_some();
     let mut earlier = match has_model && !request.fresh && !request.is_trial() && branch.is_some() {
@@ -72,8 +77,17 @@ pub async fn start(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> R
         bug.proof.take_if(|proof| !proof.is_lasting());
     }
     let wants_proof = request.prove && earlier.iter().flat_map(|earlier| &earlier.open).any(|bug| bug.proof.is_none());
+    let suggests = request.suggest && has_model && may_experiment;
+    if request.suggest && !suggests {
+        context.notice("No fix will be suggested: that takes a model, and a hunt that runs code.");
+    }
+    for bug in earlier.iter_mut().flat_map(|earlier| &mut earlier.open) {
+        bug.suggestion.take_if(|fix| fix.commit != prepared.change.revisions.head);
+    }
+    let wants_suggestion =
+        suggests && earlier.iter().flat_map(|earlier| &earlier.open).any(|bug| bug.wants_suggestion());
     let failures = context.backends.failed_jurors(&models, &prepared.config);
-    if prepared.diffs.files.is_empty() && !wants_proof {
+    if prepared.diffs.files.is_empty() && !wants_proof && !wants_suggestion {
         context.notice("Nothing is new since the last hunt, so no model is asked. --fresh hunts it all again.");
         models = Models::host();
     } else if has_model {
@@ -85,15 +99,14 @@ pub async fn start(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> R
     let clients = context.backends.connect(&models, &prepared.config, &prepared.config.limits).await?;
     prepared.fit_to(&models);
 
-    let PreparedHunt { config, change, diffs, method, running, distrusts_head } = prepared;
+    let PreparedHunt { config, change, diffs, method, running, backlog } = prepared;
     let mut plan = match has_model {
         true => HuntPlan::build(diffs, earlier, &change, method, models.smallest_context(), context.sink)?,
         false => HuntPlan::empty(diffs, method),
     };
     plan.briefing = briefing;
-    if !request.is_trial() {
-        plan.add_backlog(known_in_backlog(&change, &plan.scope, distrusts_head)?);
-    }
+    plan.suggests = suggests;
+    plan.add_backlog(known_in_backlog(backlog, &change, &plan.scope)?);
     plan.set_warnings(models.calibration_warnings(), failures);
     plan.warnings.iter().for_each(|warning| context.notice(warning.clone()));
     if plan.shards.len() > 1 {
@@ -112,6 +125,7 @@ pub async fn start(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> R
         proving,
         running,
         post,
+        fix,
     };
     let label = RunLabel { id: Journal::new_run_id(), title: inputs.plan.scope.label.clone(), branch };
     let run = Run::create(context, label, inputs, config.limits)?;
@@ -150,6 +164,24 @@ fn proof_settings(
     let briefing =
         ProjectSummary { layout: reproduce::layout(&Tree::open(&context.repo, head)?), command: settings.test.clone() };
     Ok((settings, briefing))
+}
+
+/// Fixes are made on HEAD, so the hunted code must be a part of it.
+fn fix_after(context: &CommandContext, request: &HuntRequest, scope: &Scope) -> Result<FixAfterHunt> {
+    context.repo.require_no_merge()?;
+    let head = context.repo.head()?;
+    let is_uncommitted =
+        |file: &String| Ok(context.repo.file_at(&head, file)? != context.repo.file_at(&scope.head, file)?);
+    let is_in_head = match scope.kind {
+        ScopeKind::Paths => !scope.files.iter().map(is_uncommitted).collect::<Result<Vec<_>>>()?.contains(&true),
+        _ => context.repo.is_ancestor(&scope.head, &head)?,
+    };
+    if !is_in_head {
+        let message =
+            "--fix makes its fixes on HEAD, and the code to be hunted is not in it. Commit it or check it out first.";
+        return Err(Error::new(Code::Usage, message));
+    }
+    Ok(FixAfterHunt { model: request.model.as_ref().map(|choice| choice.spec.clone()) })
 }
 
 fn pull_to_post_on(context: &CommandContext, request: &HuntRequest) -> Result<Option<u64>> {

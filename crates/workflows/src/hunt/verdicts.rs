@@ -77,6 +77,7 @@ impl JudgedCandidate<'_> {
             pre_existing: case.jury.finds_it_pre_existing(),
             stated_as_intended: case.jury.deciding_intent(),
             proof: None,
+            suggestion: None,
         })
     }
 }
@@ -147,6 +148,8 @@ impl Hunt {
         bugs.retain(|bug| !is_killed(&bug.id));
         for bug in &mut bugs {
             bug.proof = bug.proof.take().or_else(|| self.proofs.get(&bug.id).cloned());
+            let kept = bug.suggestion.take().filter(|fix| fix.commit == self.plan.scope.head);
+            bug.suggestion = kept.or_else(|| self.suggestions.good.get(&bug.id).cloned());
             let upheld = self
                 .second_juries()
                 .find(|(id, second)| *id == bug.id && second.case.verdict() == JuryVerdict::Confirmed);
@@ -210,6 +213,7 @@ impl Hunt {
                 side: location.side,
                 evidence: judged.evidence(true)?,
                 proof: None,
+                suggestion: None,
                 ..judged.was()?.clone()
             };
             Some((bug, !judged.retrial?.was_fixed))

@@ -24,6 +24,8 @@ pub struct Vote {
     pub pre_existing: Option<bool>,
     /// The author's words, if they are the reason for a refutation.
     pub intended: Option<String>,
+    /// The label of the review rule that is the reason for a refutation.
+    pub rule: Option<String>,
     /// It is checked only when it is run, so that a bad experiment does not cost the vote.
     pub experiment: Option<Map<String, Value>>,
     /// Whether this was a refutation that counts as upholding, since only the author's words spoke for it.

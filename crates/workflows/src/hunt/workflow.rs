@@ -1,5 +1,6 @@
 //! The hunt as a state machine. Finders search while their findings are tried: first by experiment, and then by a jury.
-//! One synthesis call then merges the confirmed bugs, and with `--prove` each of them gets a test.
+//! One synthesis call then merges the confirmed bugs, and each of them gets a test with `--prove`, and a fix
+//! with `--suggest`.
 
 use std::collections::HashMap;
 
@@ -23,6 +24,7 @@ use super::method::HuntMode;
 use super::plan::HuntPlan;
 use super::proof::Proof;
 use super::report::{CallFailure, ConfirmedBug, DropReason};
+use super::suggestions::Suggestions;
 use super::synthesis::Synthesis;
 use super::test_comparison::TestComparison;
 use super::vote::Vote;
@@ -52,6 +54,7 @@ pub struct Hunt {
     /// The bug that each pending test author's call or proof job is for, by the id of the call or job.
     proving: HashMap<String, ConfirmedBug>,
     authors_asked: usize,
+    pub(super) suggestions: Suggestions,
 }
 
 impl Workflow for Hunt {
@@ -94,6 +97,7 @@ impl Hunt {
             proving: HashMap::new(),
             cases: Vec::new(),
             authors_asked: 0,
+            suggestions: Suggestions::default(),
             failures: Vec::new(),
             synthesis: None,
             comparison: None,
@@ -136,11 +140,13 @@ impl Hunt {
             self.update_case(number).finish_experiment(result);
         } else if let Some(bug) = self.proving.remove(&outcome.call) {
             self.handle_proof_step(bug, outcome, step);
+        } else if self.suggestions.awaits(&outcome.call) {
+            self.suggestions.handle(outcome, &self.calls, &self.plan, step);
         } else if outcome.call == COMPARE_TESTS {
             self.handle_comparison(outcome, step);
         } else {
             self.synthesis = self.parse(outcome, Role::Synthesis).map(|(synthesis, _)| synthesis);
-            self.prove(step);
+            self.follow_up(step);
         }
     }
 
@@ -261,7 +267,7 @@ impl Hunt {
                 evidence.into_iter().for_each(|result| again.weigh(ScriptAuthor::Finder, result));
             }
             // If this jury killed a merged bug, its members become separate bugs, which have no proof yet.
-            JuryReason::GreenTest { .. } => self.prove(step),
+            JuryReason::GreenTest { .. } => self.follow_up(step),
             JuryReason::Found | JuryReason::Pushed => {}
         }
     }
@@ -276,7 +282,15 @@ impl Hunt {
             let shard = self.plan.shard_showing(&worst.file, worst.line).unwrap_or(0);
             step.effects.push(Effect::Call(self.calls.synthesis(&survivors, shard)));
         } else {
-            self.prove(step);
+            self.follow_up(step);
+        }
+    }
+
+    /// Asks for what the confirmed bugs still lack.
+    fn follow_up(&mut self, step: &mut Step) {
+        self.prove(step);
+        if self.plan.suggests {
+            self.suggestions.ask(self.bugs(), &self.calls, &self.plan, step);
         }
     }
 

@@ -23,7 +23,7 @@ pub struct BugArgs {
     /// Give the test author this GitHub issue
     #[arg(long, value_name = "N")]
     pub issue: Option<u64>,
-    /// Give the test author this finding or backlog item
+    /// Give the test author this finding or backlog item. Alone, it has the statements drafted for you to confirm
     #[arg(long, value_name = "ID")]
     pub from: Option<String>,
     #[command(flatten)]
@@ -88,19 +88,20 @@ pub struct BugRunArgs {
 
 #[derive(clap::Args)]
 pub struct BugName {
-    /// UNIT/TASK, or a slug or task that only one bug has
+    /// UNIT/TASK, a finding's id, or a slug or task that only one bug has
     pub bug: String,
 }
 
 #[derive(clap::Subcommand)]
 pub enum BugCommand {
-    /// Say yes or no to a bug's tests
+    /// Say yes or no to a bug's tests, or yes to those of several
     Confirm {
-        #[command(flatten)]
-        named: BugName,
-        /// The digest that was shown with the tests
+        /// UNIT/TASK, a finding's id, or a slug or task that only one bug has
+        #[arg(value_name = "BUG", required = true)]
+        bugs: Vec<String>,
+        /// The digest that was shown with the tests; give one for each bug, in order
         #[arg(long, required_unless_present = "reject", conflicts_with = "reject")]
-        digest: Option<String>,
+        digest: Vec<String>,
         /// Turn the tests down, and have others written
         #[arg(long, requires = "reason")]
         reject: bool,
@@ -156,10 +157,14 @@ pub enum BugCommand {
         #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
         reason: String,
     },
-    /// Bring a shipped fix onto the current branch
+    /// Bring a fix onto the current branch
     Land {
-        #[command(flatten)]
-        named: BugName,
+        /// UNIT/TASK, a finding's id, or a slug or task that only one bug has
+        #[arg(required_unless_present = "all", conflicts_with = "all")]
+        bug: Option<String>,
+        /// Land every fix that was made on this branch, if they pass together
+        #[arg(long)]
+        all: bool,
         #[command(flatten)]
         testing: TestArgs,
     },
@@ -167,7 +172,7 @@ pub enum BugCommand {
 
 #[derive(clap::Subcommand)]
 pub enum TaskCommand {
-    /// Vouch for the tests of a fix that failed no check, and ship it as attested
+    /// Vouch for the tests of a fix that failed no check, and commit it as attested
     Rule {
         #[command(flatten)]
         named: BugName,
@@ -184,7 +189,7 @@ pub enum TaskCommand {
 
 #[derive(clap::Subcommand)]
 pub enum AttestCommand {
-    /// Check that each shipped fix still has its statements and its tests
+    /// Check that each fix on a branch still has its statements and its tests
     Verify {
         /// The branch [default: the current one]
         #[arg(long, value_name = "NAME", num_args = 0..=1, default_missing_value = "HEAD")]

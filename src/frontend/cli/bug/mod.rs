@@ -12,13 +12,16 @@ use bugjury_engine::context::CommandContext;
 use bugjury_workflows::bug::attest::AuditStatus;
 use bugjury_workflows::bug::frozen_tests::MAX_PATCH_BYTES;
 use bugjury_workflows::bug::{
-    BugDecision, BugOptions, BugOutcome, NewBug, Rewording, Triad, UserInput, UserPatch, check_slug,
+    BatchAnswer, BatchChoice, BugDecision, BugOptions, FindingToFix, NewBug, Rewording, Triad, UserInput, UserPatch,
+    answer_all, check_slug, decide, fix_finding, land_all,
 };
 
 use self::args::{BugCommand, BugName, BugRunArgs, StatementArgs, UserInputArgs};
+use super::confirm::show_and_confirm;
 use super::options::model_choice;
 use super::output::Output;
 use super::prompt::Prompter;
+use crate::app::finding_lookup::NamedFinding;
 use crate::app::{self, Background, CommandResult, record_bug};
 use crate::render::bug;
 use crate::views;
@@ -43,45 +46,17 @@ impl BugRunArgs {
         .await
     }
 
-    async fn decide(
+    /// Does `work`, shows its result, and asks about any tests that wait for a yes.
+    async fn run(
         &self,
         context: &CommandContext<'_>,
-        bug: &str,
-        decision: BugDecision,
-        no_run: bool,
-    ) -> Result<CommandResult> {
-        self.with_options(no_run, async |options| {
-            Ok(bugjury_workflows::bug::decide(context, bug, decision, options).await?.into())
-        })
-        .await
-    }
-
-    /// Shows the result. If the bug's tests await confirmation and the user can be asked, it asks and then continues.
-    async fn show_and_confirm(
-        &self,
-        context: &CommandContext<'_>,
-        mut result: CommandResult,
         prompter: &Prompter<'_>,
-        output: &Output,
+        no_run: bool,
+        work: impl AsyncFnOnce(&BugOptions) -> Result<CommandResult>,
     ) -> Result<Exit> {
-        loop {
-            let exit = output.finish(&result)?;
-            let CommandResult::Bug(report) = &result else { return Ok(exit) };
-            let Some(digest) = &report.digest else { return Ok(exit) };
-            if report.outcome != BugOutcome::AwaitingConfirmation || !prompter.can_ask() || self.no_prompt {
-                return Ok(exit);
-            }
-            let answer = prompter.line("\nyes, no, or Enter to decide later: ").await.unwrap_or_default();
-            let decision = match answer.to_lowercase().as_str() {
-                "y" | "yes" => BugDecision::Confirm { digest: digest.clone() },
-                "n" | "no" => match prompter.line("What is wrong with them? ").await {
-                    Some(reason) => BugDecision::Reject { reason },
-                    None => return Ok(exit),
-                },
-                _ => return Ok(exit),
-            };
-            result = self.decide(context, &report.bug, decision, false).await?;
-        }
+        let result = self.with_options(no_run, work).await?;
+        let prompter = Prompter { is_off: self.no_prompt, ..*prompter };
+        self.with_options(false, async |options| show_and_confirm(context, result, &prompter, options).await).await
     }
 }
 
@@ -123,17 +98,26 @@ pub async fn run(
 ) -> Result<Exit> {
     let non_empty = |list: Vec<String>| Some(list).filter(|list| !list.is_empty());
     let (name, decision, no_run, how) = match args.command {
-        None => return record(context, folder, args, prompter, output).await,
+        None => return record(context, folder, args, prompter).await,
         Some(BugCommand::Show(BugName { bug })) => {
             return output.result(&views::bug_report(context, &bug)?, bug::report);
         }
-        Some(BugCommand::Confirm { named, digest, reason, no_run, how, .. }) => {
-            let decision = match digest {
-                Some(digest) => BugDecision::Confirm { digest },
-                None => BugDecision::Reject { reason: reason.unwrap_or_default() },
-            };
-            (named.bug, decision, no_run, how)
-        }
+        Some(BugCommand::Confirm { bugs, digest, reason, no_run, how, .. }) => match (&bugs[..], &digest[..]) {
+            ([bug], []) => (bug.clone(), BugDecision::Reject { reason: reason.unwrap_or_default() }, no_run, how),
+            ([bug], [digest]) => (bug.clone(), BugDecision::Confirm { digest: digest.clone() }, no_run, how),
+            _ if bugs.len() == digest.len() => {
+                let answer = |(bug, digest)| BatchAnswer { bug, digest, choice: BatchChoice::Accept };
+                let answers = bugs.into_iter().zip(digest).map(answer).collect();
+                let confirm = async |options: &BugOptions<'_>| Ok(answer_all(context, answers, options).await?.into());
+                return how.run(context, prompter, no_run, confirm).await;
+            }
+            _ => {
+                return Err(Error::new(
+                    Code::Usage,
+                    "Give one --digest for each bug, in order. --reject takes one bug.",
+                ));
+            }
+        },
         Some(BugCommand::Run { task, slug, own, again, how }) => {
             slug.as_deref().map_or(Ok(()), check_slug)?;
             (task.or(slug).unwrap_or_default(), BugDecision::Run { input: own.read(folder)?, again }, false, how)
@@ -149,21 +133,18 @@ pub async fn run(
         Some(BugCommand::Keep { named, reason }) => {
             (named.bug, BugDecision::Keep { reason }, false, BugRunArgs::default())
         }
-        Some(BugCommand::Land { named, testing }) => {
-            (named.bug, BugDecision::Land, false, BugRunArgs { testing, ..BugRunArgs::default() })
+        Some(BugCommand::Land { bug, testing, .. }) => {
+            let how = BugRunArgs { testing, ..BugRunArgs::default() };
+            let land = async |options: &BugOptions<'_>| Ok(land_all(context, None, None, options).await?.into());
+            let Some(bug) = bug else { return how.run(context, prompter, false, land).await };
+            (bug, BugDecision::Land { onto: None }, false, how)
         }
     };
-    let result = how.decide(context, &name, decision, no_run).await?;
-    how.show_and_confirm(context, result, prompter, output).await
+    how.run(context, prompter, no_run, async |options| Ok(decide(context, &name, decision, options).await?.into()))
+        .await
 }
 
-async fn record(
-    context: &CommandContext<'_>,
-    folder: &Path,
-    args: BugArgs,
-    prompter: &Prompter<'_>,
-    output: &Output,
-) -> Result<Exit> {
+async fn record(context: &CommandContext<'_>, folder: &Path, args: BugArgs, prompter: &Prompter<'_>) -> Result<Exit> {
     let BugArgs {
         symptom,
         words: StatementArgs { expected, unchanged },
@@ -178,10 +159,21 @@ async fn record(
         ..
     } = args;
     slug.as_deref().map_or(Ok(()), check_slug)?;
+    let has_own_part = symptom.is_some()
+        || !expected.is_empty()
+        || !unchanged.is_empty()
+        || !own.test.is_empty()
+        || own.candidate.is_some();
+    if let Some(id) = from.as_ref().filter(|_| !has_own_part) {
+        let finding = FindingToFix { slug, is_plain: home.is_some(), ..app::fixing::to_fix(context, id, issue).await? };
+        return how
+            .run(context, prompter, no_run, async |options| Ok(fix_finding(context, finding, options).await?.into()))
+            .await;
+    }
     let triad = match (symptom, &from) {
         (Some(symptom), _) => Some(Triad::new(&symptom, &expected, &unchanged)?),
         (None, Some(id)) if prompter.can_ask() && !how.no_prompt => {
-            Some(prompter.triad(&app::finding_text(context, id)?.1, expected, unchanged).await?)
+            Some(prompter.triad(&NamedFinding::of(context, id)?.text()?, expected, unchanged).await?)
         }
         (None, None) if expected.is_empty() && unchanged.is_empty() => None,
         (None, _) => {
@@ -202,10 +194,10 @@ async fn record(
         }
         None => {
             let decision = BugDecision::Run { input, again: false };
-            Ok(bugjury_workflows::bug::decide(context, &slug.unwrap_or_default(), decision, options).await?.into())
+            Ok(decide(context, &slug.unwrap_or_default(), decision, options).await?.into())
         }
     };
-    how.show_and_confirm(context, how.with_options(no_run, start).await?, prompter, output).await
+    how.run(context, prompter, no_run, start).await
 }
 
 pub async fn task(context: &CommandContext<'_>, command: TaskCommand, output: &Output) -> Result<Exit> {
@@ -213,7 +205,10 @@ pub async fn task(context: &CommandContext<'_>, command: TaskCommand, output: &O
         TaskCommand::Rule { named, reason, .. } => (named.bug, BugDecision::Rule { reason }),
         TaskCommand::Skip(BugName { bug }) => (bug, BugDecision::Skip),
     };
-    output.finish(&BugRunArgs::default().decide(context, &name, decision, false).await?)
+    let end = BugRunArgs::default()
+        .with_options(false, async |options| decide(context, &name, decision, options).await)
+        .await?;
+    output.finish(&end.into())
 }
 
 pub async fn attest(

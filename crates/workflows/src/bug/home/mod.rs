@@ -122,7 +122,9 @@ impl Homes {
         let working = version(&|path| Ok(FileContents::read(&repo.root.join(path))?.map(|file| file.bytes)))?;
         repo.put(&working)?;
         repo.stage(&staged)?;
-        let commit = head.with(&committed).record(&format!("bug: {}\n", bug.triad.title()))?;
+        let trailers = bug.origin_trailers();
+        let message = format!("bug: {}\n{}{trailers}", bug.triad.title(), if trailers.is_empty() { "" } else { "\n" });
+        let commit = head.with(&committed).record(&message)?;
         if repo.describe(&commit)?.tree == repo.describe(&head.commit)?.tree {
             return Ok(());
         }

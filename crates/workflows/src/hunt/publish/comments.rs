@@ -4,17 +4,15 @@
 use bugjury_core::error::Result;
 use bugjury_core::event::ReportStatus;
 use bugjury_core::finding::place;
-use bugjury_core::git::diff::LineKind;
 use bugjury_core::git::{Change, DiffSide};
 use bugjury_core::markdown::{code, public_prose as prose};
 use bugjury_core::text::{self, count};
 use bugjury_engine::forge::{InlineComment, Review};
 
+use crate::hunt::diff_lines::is_in_diff;
 use crate::hunt::experiment::{MarkdownStyle, as_markdown};
 use crate::hunt::report::{ConfirmedBug, DropReason, HuntReport, Novelty, format_line_range};
 
-/// GitHub shows this many lines around a change, and takes comments on no others.
-const CONTEXT: usize = 3;
 /// GitHub refuses a comment of more than 65,536 characters.
 const MAX_BYTES: usize = 60_000;
 const MAX_CHANGED_TESTS: usize = 20;
@@ -25,7 +23,7 @@ impl HuntReport {
         let mut inline = Vec::new();
         for bug in &self.bugs {
             if let Some(line) = bug.line
-                && is_in_diff(change, bug, line)?
+                && is_in_diff(change, &bug.file, bug.side, line)?
             {
                 let key = bug.id.clone();
                 let path = bug.file.clone();
@@ -117,17 +115,6 @@ impl HuntReport {
             |(kind, names): (_, Vec<_>)| format!("- {kind}: {}", text::lines_that_fit(names, MAX_BYTES / 6).join(", "));
         kinds.into_iter().filter(|(_, names)| !names.is_empty()).map(line).collect()
     }
-}
-
-fn is_in_diff(change: &Change, bug: &ConfirmedBug, line: usize) -> Result<bool> {
-    let Some(diff) = change.diff(&bug.file)? else { return Ok(false) };
-    Ok(diff.hunks.iter().flatten().any(|shown| match (bug.side, shown.mark) {
-        (DiffSide::Base, mark) => mark == LineKind::Removed(line),
-        (DiffSide::Head, LineKind::Added) => shown.number.abs_diff(line) <= CONTEXT,
-        // A removed line has the number of the line after it.
-        (DiffSide::Head, LineKind::Removed(_)) => line + CONTEXT >= shown.number && line < shown.number + CONTEXT,
-        (DiffSide::Head, LineKind::Context) => false,
-    }))
 }
 
 fn heading(bug: &ConfirmedBug) -> String {
