@@ -193,7 +193,7 @@ fn a_test_is_red_only_by_its_own_check_and_only_twice() {
         (
             "def test_it():\n    shop.total(1, None)",
             "BUG-TEST-NOT-RED",
-            "If the TypeError in shop.py is the bug, pass --crashes.",
+            "If the TypeError in src/shop/cart.py is the bug, pass --crashes.",
         ),
         ("@pytest.mark.xfail\ndef test_it():\n    assert 0", "BUG-TEST-NOT-RED", "skipped"),
         ("def test_it(no_fixture):\n    assert 0", "BUG-TEST-NOT-RED", "exception"),

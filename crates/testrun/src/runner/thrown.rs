@@ -117,7 +117,11 @@ fn thrown_in(context: &RunnerContext, message: &str) -> Option<String> {
     static PLACE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?:\(|at (?:async )?)(?:file://)?([^(]*?|/.*?):\d+:\d+\)?$"));
     let is_frame = |line: &&str| line.trim_start().starts_with("at ");
-    let stack: Vec<_> = message.lines().rev().skip_while(|line| !is_frame(line)).take_while(is_frame).collect();
+    let mut stack: Vec<_> = message.lines().rev().skip_while(|line| !is_frame(line)).take_while(is_frame).collect();
+    // Jest puts the trace of a caught error straight before the last one, and only indents it further.
+    let indent = |frame: &&str| frame.len() - frame.trim_start().len();
+    let last_indent = stack.first().map(indent);
+    stack.retain(|frame| Some(indent(frame)) <= last_indent);
     stack.iter().rev().find_map(|frame| {
         let path = context.absolute_path(context.folder).join(&PLACE.captures(frame)?[1]).display().to_string();
         context
