@@ -87,7 +87,7 @@ fn a_monorepo_is_read_in_every_language_and_what_is_not_its_own_is_counted() {
             "n/a.c:1 plain_fee",
             "n/b.cpp:1 plus_fee",
             "old/broken.py:3 broken_fee",
-            "old/a.rb:2 -",
+            "old/a.rb:2 ruby_fee",
             "old/wide.py:2 wide_fee",
             "old/latin.py:2 latin_fee",
         ]

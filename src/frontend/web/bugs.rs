@@ -10,9 +10,10 @@ use bugjury_workflows::bug::{self, BugDecision, BugOptions, NewBug, Rewording};
 use super::fields::FormFields;
 use super::jobs;
 use super::state::SharedState;
+use crate::app::finding_lookup::NamedFinding;
 use crate::app::jobs::BackgroundJob;
 use crate::app::requests::BugParams;
-use crate::app::{self, Background, record_bug};
+use crate::app::{Background, record_bug};
 use crate::render::html::pages;
 use crate::views::{self, bug_detail};
 
@@ -22,7 +23,7 @@ pub async fn list(State(state): SharedState) -> Response {
 
 pub async fn form(State(state): SharedState, Query(fields): Query<FormFields>) -> Response {
     let background = move |context: &CommandContext| {
-        fields.given("from").map(|id| app::finding_text(context, &id).map(|(_, text)| (id, text))).transpose()
+        fields.given("from").map(|id| NamedFinding::of(context, &id)?.text().map(|text| (id, text))).transpose()
     };
     state.show(state.read(move |context| Ok(pages::record(background(context)?)))).await
 }
@@ -49,6 +50,7 @@ fn bug_params(fields: &FormFields) -> BugParams {
         unchanged: fields.lines("unchanged"),
         from: fields.given("from"),
         candidate: fields.given("candidate"),
+        again: false,
         crashes: fields.has("crashes"),
         model: fields.given("model"),
     }

@@ -37,6 +37,8 @@ pub async fn hunt(State(state): SharedState, Form(fields): Form<FormFields>) -> 
         uncommitted: what == "uncommitted",
         with_uncommitted: what == "with_uncommitted",
         prove: fields.has("prove"),
+        suggest: fields.has("suggest"),
+        fix: fields.has("fix"),
         fresh: fields.has("fresh"),
         context: fields.given("context"),
         effort: fields.has("thorough").then_some(Effort::Thorough),

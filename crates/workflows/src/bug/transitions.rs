@@ -433,8 +433,8 @@ mod tests {
         #![proptest_config(bugjury_core::seeded!(512))]
 
         #[test]
-        fn no_decisions_make_a_fix_count_without_evidence(kinds in prop::collection::vec(0..12u8, 0..16)) {
-            let mut bug = recorded();
+        fn no_decisions_make_a_fix_count_without_evidence(kinds in prop::collection::vec(0..12u8, 0..16), is_drafted: bool) {
+            let mut bug = if is_drafted { recorded().after(BugEvent::DraftWanted).unwrap() } else { recorded() };
             for kind in kinds {
                 for event in events(kind, &bug) {
                     bug = bug.after(event).unwrap_or(bug);
@@ -442,6 +442,7 @@ mod tests {
                 if let Some(Acceptance::BugConfirmation(digest)) = &bug.acceptance {
                     prop_assert_eq!(bug.digest(), Some(digest.clone()));
                 }
+                prop_assert!(!bug.is_draft() || (bug.acceptance.is_none() && bug.attempts.is_empty()));
                 let is_guard = bug.attempt().is_none() && bug.ruling.is_some();
                 prop_assert_eq!(bug.outcome == BugOutcome::Fixed, is_guard);
                 prop_assert_eq!(bug.verdict().map(|verdict| verdict.to_string()), is_guard.then(|| "attested".to_owned()));

@@ -65,6 +65,8 @@ pub(super) fn plan(settings: HuntSettings, shards: usize) -> HuntPlan {
         settled: Vec::new(),
         filed: Vec::new(),
         briefing: None,
+        rules: Vec::new(),
+        suggests: false,
     }
 }
 
