@@ -1,10 +1,11 @@
-//! Writes a hunt's report in the formats of other tools: SARIF 2.1.0, and reviewdog's rdjson.
+//! Writes a hunt's report in the formats of other tools: SARIF 2.1.0, reviewdog's rdjson, and GitLab's Code Quality
+//! report.
 
 use bugjury_core::event::ReportStatus;
 use bugjury_core::finding::Severity;
 use bugjury_core::git::DiffSide;
 use bugjury_core::markdown;
-use bugjury_core::text::{collapse_whitespace, escape_controls, fenced};
+use bugjury_core::text::{collapse_whitespace, digest, escape_controls, fenced};
 use bugjury_workflows::hunt::experiment;
 use bugjury_workflows::hunt::report::{ConfirmedBug, HuntReport, Novelty};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -98,4 +99,34 @@ pub fn rdjson(report: &HuntReport) -> String {
     });
     let diagnostics: Value = report.bugs.iter().map(diagnostic).chain(incomplete).collect();
     printable(&format!("{:#}\n", json!({"source": {"name": "bugjury"}, "diagnostics": diagnostics})))
+}
+
+/// GitLab shows each description as one line of plain text. The format cannot say that a hunt is incomplete, so an entry
+/// does.
+pub fn code_quality(report: &HuntReport) -> String {
+    let entry = |check: &str, fingerprint: &str, severity: &str, text: &str, path: &str, line: Option<usize>| {
+        json!({
+            "description": escape_controls(&collapse_whitespace(text)),
+            "check_name": format!("bugjury/{check}"),
+            "fingerprint": fingerprint,
+            "severity": severity,
+            "location": {"path": path, "lines": {"begin": line.unwrap_or(1)}},
+        })
+    };
+    let bugs = report.bugs.iter().map(|bug| {
+        let severity = match bug.severity {
+            Severity::Critical => "blocker",
+            Severity::High => "critical",
+            Severity::Medium => "major",
+            Severity::Low => "minor",
+            Severity::Nit => "info",
+        };
+        let text = format!("{}. {}", bug.title.trim_end_matches('.'), bug.description);
+        entry(&bug.category.to_string(), &bug.id, severity, &text, &bug.file, line(bug))
+    });
+    let incomplete = report.incomplete_because.iter().map(|cause| {
+        let path = report.scope.files.first().map_or(".", String::as_str);
+        entry("incomplete", &digest(cause), "major", &format!("The hunt is incomplete. {cause}"), path, None)
+    });
+    printable(&format!("{:#}\n", bugs.chain(incomplete).collect::<Value>()))
 }

@@ -26,6 +26,7 @@ pub fn report(report: &HuntReport) -> String {
     blocks.extend(report.pre_existing.iter().flat_map(bug));
     blocks.extend(list("Changed tests", plain(&phrases::changed_tests(report))));
     blocks.extend(list("Gone", plain(&phrases::gone(report))));
+    blocks.extend(list("Dismissals", plain(&phrases::dismissals(report))));
     blocks.extend(list("Killed by the jury", report.killed.iter().map(unconfirmed).collect()));
     blocks.extend(list("Undecided", report.undecided.iter().map(unconfirmed).collect()));
     blocks.extend(list("Blind spots", plain(&phrases::blind_spots(report))));

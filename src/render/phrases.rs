@@ -37,6 +37,11 @@ pub fn gone(report: &HuntReport) -> Vec<String> {
         .collect()
 }
 
+/// Returns a line for each dismissal on the pull request, and for each that was not carried out.
+pub fn dismissals(report: &HuntReport) -> Vec<String> {
+    report.dismissed.iter().map(ToString::to_string).chain(report.dismissal_problems.iter().cloned()).collect()
+}
+
 /// Returns a line for each failed call, each finding that got no jury, and each piece of code that was not read.
 pub fn blind_spots(report: &HuntReport) -> Vec<String> {
     let untried = report.dropped.iter().filter_map(|dropped| {
@@ -44,6 +49,7 @@ pub fn blind_spots(report: &HuntReport) -> Vec<String> {
             DropReason::BadLocation => "there is no such place",
             DropReason::Budget => "the jury budget was spent",
             DropReason::Surplus => "its finder gave too many",
+            DropReason::Dismissed if report.dismissed.iter().any(|it| it.file == dropped.file) => "it was dismissed",
             DropReason::Dismissed => "you dropped it from the backlog",
             DropReason::Duplicate if dropped.duplicate_of.as_ref()?.crowded => "three other candidates hold that spot",
             DropReason::Duplicate => return None,

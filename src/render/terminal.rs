@@ -95,6 +95,7 @@ pub fn report(report: &HuntReport) -> String {
     report.pre_existing.iter().for_each(|found| bug(&mut page, found));
     page.list("Changed tests", &phrases::changed_tests(report));
     page.list("Gone", &phrases::gone(report));
+    page.list("Dismissals", &phrases::dismissals(report));
     unconfirmed(&mut page, "Killed by the jury", &report.killed);
     unconfirmed(&mut page, "Undecided", &report.undecided);
     page.list("Blind spots", &phrases::blind_spots(report));

@@ -1,9 +1,17 @@
 //! Escapes untrusted text for Markdown, so that it can add no structure other than spans of inline code.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use crate::text::{self, collapse_whitespace, escape_controls};
 
 /// Renders untrusted text on one line. Its `code` spans stay code, and everything else is escaped.
 pub fn prose(untrusted: &str) -> String {
+    outside_code_spans(untrusted, escape)
+}
+
+fn outside_code_spans(untrusted: &str, escape: fn(&str) -> String) -> String {
     let line = escape_controls(&collapse_whitespace(untrusted));
     let pieces: Vec<_> = line.split('`').collect();
     if pieces.len() % 2 == 0 || line.contains("``") {
@@ -16,10 +24,12 @@ pub fn prose(untrusted: &str) -> String {
         .collect()
 }
 
-/// Like `prose`, for a comment on a site such as GitHub. There a backslash does not stop an @mention or a link to an
-/// issue, but a word joiner (U+2060) does.
+/// Like `prose`, for a comment on a forge. There a backslash does not stop an @mention or a link to an issue, but a word
+/// joiner (U+2060) does. GitLab has more such references: `!1`, `%1`, `~label`, `$1`, `&1`, `[epic:1]`, `*iteration:1`.
 pub fn public_prose(untrusted: &str) -> String {
-    prose(untrusted).replace("\\@", "\\@\u{2060}").replace("\\#", "\\#\u{2060}")
+    static REFERENCE: LazyLock<Regex> =
+        LazyLock::new(|| text::pattern(r#"([@#])|([!%~$&])([\w"\\.?-])|([\[*])([A-Za-z_\\]+:)"#));
+    outside_code_spans(untrusted, |plain| REFERENCE.replace_all(&escape(plain), "$1$2$4\u{2060}$3$5").into_owned())
 }
 
 fn escape(plain: &str) -> String {
@@ -69,6 +79,13 @@ mod tests {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_comment_refers_to_nothing_on_a_forge() {
+        let shown = public_prose("@a #1 !1 %\"b c\" ~d $1 &1 [work_item:1] *iteration:1 `@a !1` 5% x[1:] !!2 ~@a");
+        let expected = "@^a #^1 !^1 %^\"b c\" ~^d $^1 &^1 [^work_item:1] *^iteration:1 `@a !1` 5% x[1:] !!^2 ~^@^a";
+        assert_eq!(shown.replace('\\', "").replace('\u{2060}', "^"), expected);
     }
 
     #[test]

@@ -17,7 +17,7 @@ use crate::render::terminal;
 
 #[derive(clap::Args)]
 pub struct HuntArgs {
-    /// A range (A...B or A..B), one commit, a pull request (pr:N), or paths [default: BASE...HEAD]
+    /// A range (A...B or A..B), one commit, a pull or merge request (pr:N, mr:N), or paths [default: BASE...HEAD]
     #[arg(conflicts_with_all = ["base", "staged", "uncommitted", "with_uncommitted"], value_parser = clap::builder::NonEmptyStringValueParser::new())]
     scope: Vec<String>,
     /// The branch that this one will be merged into [default: the remote's default branch, main or master]
@@ -41,7 +41,7 @@ pub struct HuntArgs {
     /// What the change is meant to do, or @FILE for a file that says so
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     context: Vec<String>,
-    /// Post the report on the pull request, or update what was posted
+    /// Post the report on the pull or merge request, or update what was posted
     #[arg(long, conflicts_with = "dry_run")]
     post: bool,
     #[command(flatten)]

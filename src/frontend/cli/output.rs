@@ -25,6 +25,7 @@ pub enum Format {
     Json,
     Sarif,
     Rdjson,
+    Gitlab,
 }
 
 pub struct Output {
@@ -68,6 +69,7 @@ impl Output {
                     Format::Html => self.page(&pages::report(report)),
                     Format::Sarif => self.result(report, interchange::sarif),
                     Format::Rdjson => self.result(report, interchange::rdjson),
+                    Format::Gitlab => self.result(report, interchange::code_quality),
                     Format::Terminal | Format::Json => self.result(report, terminal::report),
                 };
                 post_error.iter().for_each(|error| self.warn(error));

@@ -157,7 +157,7 @@ pub fn all() -> Vec<Tool> {
         tool::<HuntParams, Either<HuntReport, WaitingRun>>(
             "hunt",
             false,
-            "Hunt for real bugs in a branch, commit, pull request, uncommitted work or files. A script is run before and after \
+            "Hunt for real bugs in a branch, commit, pull or merge request, uncommitted work or files. A script is run before and after \
              the change to show each finding, and a jury tries to disprove it. Those that survive go to the backlog. It takes \
              minutes.",
         ),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{PoisonError, RwLock};
 
 /// The variables that are known without any settings.
-pub const KEY_VARIABLES: [&str; 7] = [
+pub const KEY_VARIABLES: [&str; 8] = [
     "HF_TOKEN",
     "ANTHROPIC_API_KEY",
     "ANTHROPIC_AUTH_TOKEN",
@@ -12,6 +12,7 @@ pub const KEY_VARIABLES: [&str; 7] = [
     "OPENAI_API_KEY",
     "GH_TOKEN",
     "GITHUB_TOKEN",
+    "GITLAB_TOKEN",
 ];
 
 static CONFIGURED: RwLock<BTreeSet<String>> = RwLock::new(BTreeSet::new());

@@ -99,7 +99,7 @@ pub async fn check_input(
         Some(UserPatch::Patch { name, bytes }) => Some((name.clone(), bytes.clone())),
         Some(UserPatch::Pull(number)) => {
             let pull = forge::of(&context.repo)?.pull_request_patch(*number).await?;
-            Some((format!("pr:{number} at {}", text::clip(&pull.head, 64)), pull.diff))
+            Some((format!("{} at {}", pull.label, text::clip(&pull.head, 64)), pull.diff))
         }
         None => None,
     };

@@ -67,6 +67,8 @@ impl Hunt {
             since: earlier.map(|earlier| earlier.run.clone()),
             gone: self.gone(),
             fixed,
+            dismissed: self.plan.conversation.dismissed.clone(),
+            dismissal_problems: self.plan.conversation.problems.clone(),
             killed: killed.into_iter().chain(earlier.iter().flat_map(|earlier| earlier.killed.clone())).collect(),
             undecided: self.unconfirmed(JuryVerdict::Undecided),
             dropped: self

@@ -122,6 +122,7 @@ impl HuntCalls {
             "status": result.as_ref().map(|result| result.status),
             "is_shown": case.is_shown(),
             "dissent": dissent,
+            "replies": case.replies.join("\n"),
             "asks_about_origin": self.asks_about_origin,
         });
         let subject = json!({"file": location.file, "line": location.line, "title": title, "description": description});

@@ -64,6 +64,8 @@ pub struct JuryCase {
     pub shard: usize,
     pub reason: JuryReason,
     pub ruling: Option<Ruling>,
+    /// What people have replied to the candidate's comment on the pull request.
+    pub replies: Vec<String>,
     /// The experiment that says the most of the fault.
     pub experiment: Option<ExperimentResult>,
     /// The experiment of each refuting juror that gave one, by seat.
@@ -86,6 +88,7 @@ impl JuryCase {
             shard,
             reason,
             ruling: None,
+            replies: Vec::new(),
             experiment: None,
             counter_experiments: BTreeMap::new(),
             has_late_evidence: false,

@@ -8,6 +8,7 @@ use bugjury_engine::context::CommandContext;
 use bugjury_engine::journal::{RunLog, RunRow};
 use bugjury_engine::run::{INPUTS, stored_report};
 
+use super::conversation::PinnedConversation;
 use super::diffs::ScopeDiffs;
 use super::incremental::EarlierHunt;
 use super::inputs::HuntInputs;
@@ -50,6 +51,7 @@ pub fn earlier_hunt(
     change: &Change,
     diffs: &mut ScopeDiffs,
     may_experiment: bool,
+    conversation: &PinnedConversation,
 ) -> Result<Option<EarlierHunt>> {
     let found = latest_hunt(context, |(row, log), inputs| {
         let fits =
@@ -59,6 +61,11 @@ pub fn earlier_hunt(
             && stored_report::<HuntInputs>(log)?.is_some_and(|report| report.status == ReportStatus::Complete))
     })?;
     let Some((run, Some(report))) = found else { return Ok(None) };
+    let seen = context.journal()?.log(&run).require::<HuntInputs>(INPUTS)?.plan.conversation;
+    if conversation.takes_back_a_dismissal_of(&seen) {
+        context.notice(format!("A finding that was dismissed for run {run} no longer is, so the hunt starts afresh."));
+        return Ok(None);
+    }
     for commit in report.scope.base.iter().chain([&report.scope.head]) {
         // The commits may be missing if the journal was restored into a new clone after a force push.
         if context.repo.commit(commit)?.is_none() && !context.repo.fetch(commit)? {
@@ -66,7 +73,7 @@ pub fn earlier_hunt(
             return Ok(None);
         }
     }
-    let earlier = EarlierHunt::carry(&report, change, diffs, may_experiment)?;
+    let earlier = EarlierHunt::carry(&report, change, diffs, may_experiment, &conversation.answered_since(&seen))?;
     let kept = count(earlier.open.len() + earlier.killed.len(), "verdict");
     let again = earlier.retrials.len();
     context.notice(format!("Building on run {run}: {kept} kept, {again} to try again."));

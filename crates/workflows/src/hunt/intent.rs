@@ -40,7 +40,7 @@ impl Intent {
         if let Some(pull) = pull {
             intent.add("The pull request".into(), &pull.text);
             for number in pull.closed_issues.iter().take(MAX_ISSUES) {
-                match forge::of(&context.repo)?.issue_text(*number).await {
+                match forge::of(&context.repo)?.closed_issue_text(*number).await {
                     Ok(issue) => intent.add(format!("Issue {number}, which it says it closes"), &issue),
                     Err(error) => context.notice(format!("Issue {number} is left out of the context. {error}")),
                 }

@@ -12,6 +12,7 @@ mod candidate;
 mod candidate_pool;
 mod case;
 mod conventions;
+mod conversation;
 mod diffs;
 mod estimate;
 pub mod experiment;

@@ -9,6 +9,7 @@ use bugjury_core::git::Change;
 use bugjury_engine::model::models::BYTES_PER_TOKEN;
 use serde::{Deserialize, Serialize};
 
+use super::conversation::PinnedConversation;
 use super::diffs::ScopeDiffs;
 use super::header::Header;
 use super::incremental::EarlierHunt;
@@ -54,6 +55,9 @@ pub struct HuntPlan {
     /// no other bug may.
     #[serde(default)]
     pub filed: Vec<KnownFinding>,
+    /// What people have said to the findings on the pull request.
+    #[serde(default)]
+    pub conversation: PinnedConversation,
     /// This is false only in a run that the first release stored. Such a run must keep that release's rules, or it could
     /// not be resumed: its effort is thorough, any three fruitless passes end its search, and its jurors say nothing of a
     /// fault's age or of intent.
@@ -119,11 +123,30 @@ impl HuntPlan {
     pub fn add_backlog(&mut self, items: Vec<KnownFinding>) {
         let (dismissed, filed): (Vec<_>, _) = items.into_iter().partition(|item| item.reason == DropReason::Dismissed);
         self.filed = filed;
+        self.dismiss(dismissed);
+    }
+
+    /// Adds what was said on the pull request. The findings that were dismissed there count as dropped ones do.
+    pub fn add_conversation(&mut self, conversation: PinnedConversation) {
+        let dismissed: Vec<_> = conversation.findings(DropReason::Dismissed).cloned().collect();
+        let is_dismissed = |known: &KnownFinding| dismissed.iter().any(|it| it.ids.first() == known.ids.first());
+        // No bug may take a dismissed finding's id from another record of it.
+        self.filed.retain(|known| !is_dismissed(known));
+        for known in self.settled.iter_mut().filter(|known| is_dismissed(known)) {
+            known.reason = DropReason::Dismissed;
+            known.severity = None;
+        }
+        self.dismiss(dismissed);
+        self.conversation = conversation;
+    }
+
+    fn dismiss(&mut self, dismissed: Vec<KnownFinding>) {
         if let Some(earlier) = &mut self.earlier {
             let ids: HashSet<_> = dismissed.iter().flat_map(|item| &item.ids).collect();
             let is_wanted = |bug: &ConfirmedBug| !ids.contains(&bug.id);
             earlier.open.retain(is_wanted);
             earlier.fixed.retain(is_wanted);
+            earlier.gone.retain(|gone| !ids.contains(&gone.id));
             earlier.retrials.retain(|retrial| retrial.was.as_ref().is_none_or(is_wanted));
         }
         self.settled.splice(0..0, dismissed);
@@ -156,6 +179,7 @@ impl HuntPlan {
             settled: Vec::new(),
             has_current_rules: true,
             filed: Vec::new(),
+            conversation: PinnedConversation::default(),
             briefing: None,
         }
     }

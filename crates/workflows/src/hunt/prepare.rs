@@ -38,7 +38,7 @@ impl PreparedHunt {
         let (target, pull) = match request.scope.pull() {
             Some(number) => {
                 let pull = forge::of(&context.repo)?.pull_request(number).await?;
-                (scope::pull(&context.repo, number, &pull)?, Some(pull))
+                (scope::pull(&context.repo, &pull)?, Some(pull))
             }
             None => (scope::resolve(&context.repo, &context.folder, &request.scope)?, None),
         };

@@ -51,6 +51,12 @@ pub struct HuntReport {
     /// Every bug that a hunt of this scope has found gone, with the evidence for that. A later push may bring one back.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub fixed: Vec<ConfirmedBug>,
+    /// The findings that someone with write access has dismissed on the pull request. They are not raised again there.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dismissed: Vec<DismissedFinding>,
+    /// Why a dismissal was not carried out, or why none could be read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dismissal_problems: Vec<String>,
     pub killed: Vec<UnconfirmedFinding>,
     pub undecided: Vec<UnconfirmedFinding>,
     pub dropped: Vec<DroppedFinding>,
@@ -257,6 +263,23 @@ pub struct MergedFinding {
     pub evidence: String,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DismissedFinding {
+    pub id: String,
+    pub title: String,
+    pub file: String,
+    pub line: Option<usize>,
+    pub reason: String,
+    /// The user name, on the forge, of whoever dismissed it.
+    pub by: String,
+}
+
+impl fmt::Display for DismissedFinding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}. By {}: {}", finding::place(&self.file, self.line), self.title, self.by, self.reason)
+    }
+}
+
 /// A candidate that a jury did not confirm.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct UnconfirmedFinding {
@@ -301,7 +324,7 @@ pub enum DropReason {
     Budget,
     /// Its finder gave more new findings than its role allows.
     Surplus,
-    /// The user has dropped it from the backlog.
+    /// The user has dropped it from the backlog, or it was dismissed on the pull request.
     Dismissed,
 }
 

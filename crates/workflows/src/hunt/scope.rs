@@ -5,7 +5,7 @@ use std::path::Path;
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::git::{Repo, Revisions, Uncommitted};
-use bugjury_engine::forge::PullRequest;
+use bugjury_engine::forge::{self, PullRequest};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,7 @@ pub enum ScopeRequest {
     },
     Staged,
     Uncommitted,
-    /// The positional arguments: a range, a commit, `pr:N`, or paths relative to the current folder.
+    /// The positional arguments: a range, a commit, `pr:N`, `mr:N`, or paths relative to the current folder.
     Words(Vec<String>),
 }
 
@@ -72,15 +72,16 @@ impl ResolvedScope {
 }
 
 impl ScopeRequest {
-    /// Returns `N` if the request is `pr:N`.
+    /// Returns `N` if the request is `pr:N` or `mr:N`.
     pub fn pull(&self) -> Option<u64> {
         let Self::Words(words) = self else { return None };
-        words.first().filter(|_| words.len() == 1)?.strip_prefix("pr:")?.parse().ok()
+        forge::strip_request_prefix(words.first().filter(|_| words.len() == 1)?)?.parse().ok()
     }
 }
 
 /// Resolves a pull request, and fetches its commits if the clone lacks them.
-pub fn pull(repo: &Repo, number: u64, pull: &PullRequest) -> Result<ResolvedScope> {
+pub fn pull(repo: &Repo, pull: &PullRequest) -> Result<ResolvedScope> {
+    let label = pull.label.clone();
     for (commit, name) in [(&pull.head_commit, &pull.head_ref), (&pull.base_commit, &pull.base_commit)] {
         for wanted in [name, commit] {
             if repo.commit(commit)?.is_none() {
@@ -88,14 +89,13 @@ pub fn pull(repo: &Repo, number: u64, pull: &PullRequest) -> Result<ResolvedScop
             }
         }
         if repo.commit(commit)?.is_none() {
-            let message =
-                format!("Commit {commit:.10} of pull request {number} is not here. Fetch it: git fetch REMOTE {name}");
+            let message = format!("Commit {commit:.10} of {label} is not here. Fetch it: git fetch REMOTE {name}");
             return Err(Error::new(Code::UnknownRevision, message));
         }
     }
     let range = range(repo, &pull.base_commit, "...", &pull.head_commit)?;
     let base_ref = pull.base_branch.clone();
-    Ok(ResolvedScope { kind: ScopeKind::PullRequest, label: format!("pr:{number}"), base_ref, ..range })
+    Ok(ResolvedScope { kind: ScopeKind::PullRequest, label, base_ref, ..range })
 }
 
 /// Resolves any request other than a pull request. Paths are relative to `folder`.
@@ -239,7 +239,7 @@ fn nearest_default_branch(repo: &Repo) -> Result<Option<String>> {
 
 fn shallow_clone_error(missing: &str) -> Error {
     let message = format!(
-        "This clone is shallow, and lacks {missing}. Run `git fetch --unshallow` and fetch the base branch; in GitHub Actions, check out with `fetch-depth: 0`."
+        "This clone is shallow, and lacks {missing}. Run `git fetch --unshallow` and fetch the base branch; in GitHub Actions, check out with `fetch-depth: 0`, and in GitLab CI set `GIT_DEPTH: 0`."
     );
     Error::new(Code::ShallowClone, message)
 }

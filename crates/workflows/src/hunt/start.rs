@@ -15,6 +15,7 @@ use bugjury_engine::{forge, model};
 use bugjury_testrun::pinned_settings;
 
 use super::backlog_findings::known_in_backlog;
+use super::conversation::PinnedConversation;
 use super::estimate::HuntDryRun;
 use super::history::earlier_hunt;
 use super::inputs::HuntInputs;
@@ -59,10 +60,18 @@ pub async fn start(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> R
     let has_model = !matches!(prepared.method.mode, HuntMode::Tests { .. });
 
     let may_experiment = prepared.running.is_some();
+    let pull = request.scope.pull().filter(|_| !request.is_trial());
+    let conversation = PinnedConversation::read(context, pull, &prepared.change, &prepared.diffs.scope).await?;
     let mut earlier = match has_model && !request.fresh && !request.is_trial() && branch.is_some() {
-        true => {
-            earlier_hunt(context, branch.as_deref(), &recipe, &prepared.change, &mut prepared.diffs, may_experiment)?
-        }
+        true => earlier_hunt(
+            context,
+            branch.as_deref(),
+            &recipe,
+            &prepared.change,
+            &mut prepared.diffs,
+            may_experiment,
+            &conversation,
+        )?,
         false => None,
     };
     let proving =
@@ -94,6 +103,7 @@ pub async fn start(context: &CommandContext<'_>, request: &HuntRequest<'_>) -> R
     if !request.is_trial() {
         plan.add_backlog(known_in_backlog(&change, &plan.scope, distrusts_head)?);
     }
+    plan.add_conversation(conversation);
     plan.set_warnings(models.calibration_warnings(), failures);
     plan.warnings.iter().for_each(|warning| context.notice(warning.clone()));
     if plan.shards.len() > 1 {
@@ -156,6 +166,6 @@ fn pull_to_post_on(context: &CommandContext, request: &HuntRequest) -> Result<Op
     match request.scope.pull() {
         _ if !request.post => Ok(None),
         Some(number) => forge::of(&context.repo)?.require_token().map(|()| Some(number)),
-        None => Err(Error::new(Code::Usage, "--post needs a pull request. Hunt pr:N.")),
+        None => Err(Error::new(Code::Usage, "--post needs a pull request. Hunt pr:N or mr:N.")),
     }
 }

@@ -64,6 +64,7 @@ pub(super) fn plan(settings: HuntSettings, shards: usize) -> HuntPlan {
         earlier: None,
         settled: Vec::new(),
         filed: Vec::new(),
+        conversation: Default::default(),
         briefing: None,
     }
 }

@@ -33,7 +33,7 @@ pub struct Hunt {
     pub(super) pool: CandidatePool,
     /// The case of each candidate, in the same order as the candidates.
     pub(super) cases: Vec<JuryCase>,
-    /// The bugs in the backlog and in the earlier hunt. A bug that repeats one of them takes its id.
+    /// The bugs in the backlog, the earlier hunt and the comments. A bug that repeats one of them takes its id.
     pub(super) known: KnownFindings,
     pub(super) failures: Vec<CallFailure>,
     pub(super) synthesis: Option<Synthesis>,
@@ -87,7 +87,9 @@ impl Hunt {
         Self {
             calls: HuntCalls::new(&plan),
             pool: CandidatePool { already_judged: KnownFindings::of(&plan.settled), ..CandidatePool::default() },
-            known: KnownFindings::of(plan.filed.iter().chain(open)),
+            known: KnownFindings::of(
+                plan.filed.iter().chain(open).chain(plan.conversation.findings(DropReason::Duplicate)),
+            ),
             fleet: Fleet::new(&plan),
             plan,
             proofs: HashMap::new(),
@@ -114,7 +116,10 @@ impl Hunt {
             self.pool.candidates.push(retrial.candidate);
             let case = self.open_case(0, JuryReason::Pushed, step);
             if let Some(result) = retrial.was.as_ref().and_then(ConfirmedBug::failing_experiment) {
-                case.offer(ScriptAuthor::EarlierHunt { was_open: !retrial.was_fixed }, json!(result.script));
+                case.offer(
+                    ScriptAuthor::EarlierHunt { was_open: !retrial.was_fixed && !retrial.has_new_reply },
+                    json!(result.script),
+                );
             }
         }
     }
@@ -203,8 +208,24 @@ impl Hunt {
         let Candidate { spot: Location { file, line, .. }, title, severity, .. } = self.pool.candidates[number].clone();
         let shard = self.plan.shard_showing(&file, line).unwrap_or(shard);
         step.events.push(Event::JuryOpened { candidate: number, file, line, title, severity });
+        let replies = self.replies_to(number, &reason);
         self.cases.push(JuryCase::new(Jury::new(&self.plan.settings), shard, reason));
+        self.cases[number].replies = replies;
         self.update_case(number)
+    }
+
+    /// Returns the replies to the comment that the candidate with this `number` has, or would get.
+    fn replies_to(&self, number: usize, reason: &JuryReason) -> Vec<String> {
+        let candidate = &self.pool.candidates[number];
+        let id = match reason {
+            _ if self.plan.conversation.replies.is_empty() => return Vec::new(),
+            JuryReason::Found => self.known.repeated_by(candidate).first().and_then(|(it, _)| it.ids.first().cloned()),
+            JuryReason::Pushed => {
+                self.plan.earlier.as_ref().and_then(|it| Some(it.retrials.get(number)?.was.as_ref()?.id.clone()))
+            }
+            JuryReason::GreenTest { bug, .. } => Some(bug.clone()),
+        };
+        self.plan.conversation.replies_to(&id.unwrap_or_else(|| candidate.code_id()), self.plan.claims_room)
     }
 
     /// Returns a case for changing, and notes that it must be advanced at the end of the step.

@@ -20,7 +20,7 @@ pub struct BugArgs {
     /// Keep the bug in .bugjury/, whatever spec format the project has
     #[arg(long, value_parser = ["plain"])]
     pub home: Option<String>,
-    /// Give the test author this GitHub issue
+    /// Give the test author this issue from GitHub or GitLab
     #[arg(long, value_name = "N")]
     pub issue: Option<u64>,
     /// Give the test author this finding or backlog item
@@ -56,7 +56,7 @@ pub struct UserInputArgs {
     /// The crash is the bug: your test is red if the project's own code raises in it
     #[arg(long, requires = "test")]
     pub crashes: bool,
-    /// A fix to judge: a patch file, - for standard input, or pr:N
+    /// A fix to judge: a patch file, - for standard input, pr:N or mr:N
     #[arg(long, value_name = "PATCH")]
     pub candidate: Option<String>,
 }

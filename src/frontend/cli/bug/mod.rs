@@ -9,6 +9,7 @@ use bugjury_core::config::{BugSettings, Limits};
 use bugjury_core::error::{Code, Error, Exit, Result};
 use bugjury_core::paths;
 use bugjury_engine::context::CommandContext;
+use bugjury_engine::forge;
 use bugjury_workflows::bug::attest::AuditStatus;
 use bugjury_workflows::bug::frozen_tests::MAX_PATCH_BYTES;
 use bugjury_workflows::bug::{
@@ -88,9 +89,9 @@ impl BugRunArgs {
 impl UserInputArgs {
     fn read(&self, folder: &Path) -> Result<UserInput> {
         let read = |name: &String| {
-            if let Some(number) = name.strip_prefix("pr:") {
+            if let Some(number) = forge::strip_request_prefix(name) {
                 return number.parse().map(UserPatch::Pull).map_err(|_| {
-                    Error::new(Code::Usage, format!("`{name}` names no pull request. Write it like pr:12."))
+                    Error::new(Code::Usage, format!("`{name}` names no pull request. Write it like pr:12 or mr:12."))
                 });
             }
             let mut bytes = Vec::new();

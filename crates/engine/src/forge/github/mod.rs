@@ -1,6 +1,7 @@
 //! Implements `Forge` for GitHub and GitHub Enterprise, through the REST API.
 
-mod client;
+mod server;
+mod threads;
 
 use std::sync::LazyLock;
 
@@ -13,17 +14,19 @@ use regex::Regex;
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::json;
-use tokio::sync::OnceCell;
 
-use self::client::{GitHubClient, failed};
-use super::interface::{CommentKind, Forge, InlineComment, PostedComment, PullRequest, PullRequestPatch};
+use self::threads::GitHubComment;
+use super::client::ApiClient;
+use super::interface::{
+    AnchoredComment, CommentAuthor, CommentThread, Forge, PullRequest, PullRequestPatch, VariableLookup, is_commit_id,
+};
+use super::remote::RemoteAddress;
+use super::suggestion::Suggestion;
 
 const DIFF: &str = "application/vnd.github.diff";
 
 struct GitHub {
-    client: GitHubClient,
-    /// The login of the user who owns the token. An app's token, such as that of GitHub Actions, has no user.
-    login: OnceCell<Option<String>>,
+    client: ApiClient,
 }
 
 #[derive(Deserialize)]
@@ -36,16 +39,9 @@ struct GitHubIssue {
 }
 
 #[derive(Deserialize)]
-struct GitHubComment {
-    #[serde(default)]
-    id: u64,
-    body: Option<String>,
-    user: Option<GitHubUser>,
-}
-
-#[derive(Deserialize)]
-struct GitHubUser {
-    login: String,
+struct GitHubPermission {
+    /// One of `admin`, `write`, `read` and `none`. Every role counts as one of these.
+    permission: String,
 }
 
 #[derive(Deserialize)]
@@ -110,17 +106,43 @@ fn closed_issues(description: &str, repository: &str) -> Vec<u64> {
     numbers
 }
 
-pub fn connect(repo: &Repo) -> Result<Option<Box<dyn Forge>>> {
-    Ok(Some(Box::new(GitHub { client: GitHubClient::of(repo)?, login: OnceCell::new() })))
+pub fn connect(_: &Repo, remote: Option<&RemoteAddress>, variables: VariableLookup) -> Result<Option<Box<dyn Forge>>> {
+    Ok(server::client(remote, variables)?.map(|client| Box::new(GitHub { client }) as _))
+}
+
+impl GitHub {
+    /// Returns whether GitHub took the review. It rejects the whole of it for one comment outside its diff.
+    async fn add_review(&self, number: u64, commit: &str, comments: &[AnchoredComment]) -> Result<bool> {
+        let to_json = |AnchoredComment { path, lines: (first, last), is_removed, body }: &AnchoredComment| {
+            let side = if *is_removed { "LEFT" } else { "RIGHT" };
+            let mut comment = json!({"path": path, "line": last, "side": side, "body": body});
+            if first < last {
+                comment["start_line"] = json!(first);
+                comment["start_side"] = json!(side);
+            }
+            comment
+        };
+        let review = json!({
+            "commit_id": commit,
+            "event": "COMMENT",
+            "body": format!("bugjury confirmed {}.", text::count(comments.len(), "bug")),
+            "comments": comments.iter().map(to_json).collect::<Vec<_>>(),
+        });
+        Ok(self.client.write(Method::POST, &format!("pulls/{number}/reviews"), &review).await?.is_ok())
+    }
 }
 
 #[async_trait(?Send)]
 impl Forge for GitHub {
+    fn request_name(&self, number: u64) -> String {
+        format!("pull request {number}")
+    }
+
     async fn issue_text(&self, number: u64) -> Result<String> {
         let GitHubIssue { title, body, comments } = self.client.json(&format!("issues/{number}")).await?;
         let mut text = format!("{title}\n\n{}", body.unwrap_or_default());
         if comments != Some(0) {
-            for GitHubComment { body, .. } in self.client.list(&format!("issues/{number}/comments")).await? {
+            for GitHubComment { body, .. } in self.client.first_pages(&format!("issues/{number}/comments")).await? {
                 text += &format!("\n\nA comment:\n{}", body.unwrap_or_default());
             }
         }
@@ -132,11 +154,11 @@ impl Forge for GitHub {
         let is_from_fork = pull.is_from_fork();
         let GitHubPull { base, head, title, body } = pull;
         let body = body.unwrap_or_default();
-        let is_commit_id = |sha: &str| sha.len() >= 40 && sha.bytes().all(|byte| byte.is_ascii_hexdigit());
         if !is_commit_id(&base.sha) || !is_commit_id(&head.sha) {
-            return Err(failed("it named no commits."));
+            return Err(self.client.failed("it named no commits."));
         }
         Ok(PullRequest {
+            label: format!("pr:{number}"),
             is_from_fork,
             closed_issues: closed_issues(&body, base.repository().unwrap_or_default()),
             text: format!("{}\n\n{body}", title.unwrap_or_default()),
@@ -153,54 +175,67 @@ impl Forge for GitHub {
         let head = self.client.json::<GitHubPull>(&path).await?.head.sha;
         let diff = self.client.bytes(&path, DIFF).await?;
         if self.client.json::<GitHubPull>(&path).await?.head.sha != head {
-            return Err(failed(&format!("pull request {number} was pushed to while it was read. Try again.")));
+            return Err(self
+                .client
+                .failed(&format!("pull request {number} was pushed to while it was read. Try again.")));
         }
-        Ok(PullRequestPatch { head, diff })
+        Ok(PullRequestPatch { label: format!("pr:{number}"), head, diff })
     }
 
     fn require_token(&self) -> Result<()> {
         self.client.require_token()
     }
 
-    async fn own_comments(&self, number: u64, kind: CommentKind) -> Result<Vec<PostedComment>> {
-        let ask_login = async || self.client.json::<GitHubUser>("../../../user").await.ok().map(|user| user.login);
-        let login = self.login.get_or_init(ask_login).await;
-        let is_own = |user: &GitHubUser| login.as_ref().map_or(user.login.ends_with("[bot]"), |own| user.login == *own);
-        let all: Vec<GitHubComment> = self.client.list(&format!("{}/{number}/comments", collection(kind))).await?;
-        let own = all.into_iter().filter(|comment| comment.user.as_ref().is_none_or(is_own));
-        Ok(own.filter_map(|comment| Some(PostedComment { id: comment.id, body: comment.body? })).collect())
+    async fn threads(&self, number: u64) -> Result<Vec<CommentThread>> {
+        threads::all(&self.client, number).await
     }
 
-    async fn update_comment(&self, _number: u64, kind: CommentKind, id: u64, body: &str) -> Result<()> {
-        let path = format!("{}/comments/{id}", collection(kind));
-        self.client.write(Method::PATCH, &path, &json!({"body": body})).await?
+    async fn resolved_threads(&self, number: u64) -> Result<Vec<u64>> {
+        threads::resolved(&self.client, number).await
+    }
+
+    /// A comment's `author_association` would not do: a member or a collaborator may have read access only.
+    async fn can_write(&self, author: &CommentAuthor) -> Result<bool> {
+        if !author.name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_') {
+            return Ok(false);
+        }
+        let path = format!("collaborators/{}/permission", author.name);
+        let found: Option<GitHubPermission> = self.client.json_if_found(&path).await?;
+        Ok(found.is_some_and(|found| matches!(found.permission.as_str(), "admin" | "write")))
+    }
+
+    fn lines_for(&self, suggestion: &Suggestion, _line: usize) -> (usize, usize) {
+        (suggestion.first_line, suggestion.last_line)
+    }
+
+    fn suggestion_tag(&self, suggestion: &Suggestion, lines: (usize, usize)) -> Option<String> {
+        (lines == (suggestion.first_line, suggestion.last_line)).then(|| "suggestion".into())
+    }
+
+    async fn update_comment(&self, _number: u64, thread: &CommentThread, body: &str) -> Result<()> {
+        let collection = if thread.path.is_some() { "pulls" } else { "issues" };
+        let path = format!("{collection}/comments/{}", thread.first.id);
+        self.client.write(Method::PATCH, &path, &json!({"body": body})).await?.map(drop)
+    }
+
+    async fn delete_inline_comment(&self, _number: u64, id: u64) -> Result<()> {
+        self.client.delete(&format!("pulls/comments/{id}")).await
     }
 
     async fn add_general_comment(&self, number: u64, body: &str) -> Result<()> {
-        self.client.write(Method::POST, &format!("issues/{number}/comments"), &json!({"body": body})).await?
+        self.client.write(Method::POST, &format!("issues/{number}/comments"), &json!({"body": body})).await?.map(drop)
     }
 
-    async fn add_inline_comments(&self, number: u64, commit: &str, comments: &[InlineComment]) -> Result<bool> {
-        let to_json = |comment: &InlineComment| {
-            let side = if comment.is_removed { "LEFT" } else { "RIGHT" };
-            json!({"path": comment.path, "line": comment.line, "side": side, "body": comment.body})
-        };
-        let review = json!({
-            "commit_id": commit,
-            "event": "COMMENT",
-            "body": format!("bugjury confirmed {}.", text::count(comments.len(), "bug")),
-            "comments": comments.iter().map(to_json).collect::<Vec<_>>(),
-        });
-        Ok(self.client.write(Method::POST, &format!("pulls/{number}/reviews"), &review).await?.is_ok())
-    }
-}
-
-/// Returns the API path that holds comments of this kind. The API treats a general comment on a pull request as a
-/// comment on an issue.
-fn collection(kind: CommentKind) -> &'static str {
-    match kind {
-        CommentKind::Inline => "pulls",
-        CommentKind::General => "issues",
+    async fn add_inline_comments(&self, number: u64, commit: &str, comments: &[AnchoredComment]) -> Result<Vec<bool>> {
+        let is_taken = self.add_review(number, commit, comments).await?;
+        if is_taken || comments.len() == 1 {
+            return Ok(vec![is_taken; comments.len()]);
+        }
+        let mut taken = Vec::new();
+        for comment in comments.chunks(1) {
+            taken.push(self.add_review(number, commit, comment).await?);
+        }
+        Ok(taken)
     }
 }
 

@@ -5,7 +5,7 @@ mod definitions;
 mod influence;
 mod movement;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use bugjury_core::error::Result;
 use bugjury_core::finding::Category;
@@ -57,6 +57,9 @@ pub struct Retrial {
     /// Whether an earlier push had already fixed the bug.
     #[serde(default)]
     pub was_fixed: bool,
+    /// Whether someone has replied to the bug's comment since, so that its experiment alone cannot keep it open.
+    #[serde(default)]
+    pub has_new_reply: bool,
 }
 
 /// What has been pushed since the earlier hunt.
@@ -65,6 +68,8 @@ struct Push<'a> {
     influence: Influence<'a>,
     /// Whether open bugs' experiments are run again.
     reruns_experiments: bool,
+    /// The ids of the bugs whose comments have new replies.
+    answered: &'a HashSet<&'a str>,
 }
 
 impl Push<'_> {
@@ -88,8 +93,15 @@ impl Scope {
 }
 
 impl EarlierHunt {
-    /// Carries a complete report over to the new head, and narrows `diffs` to what is left to hunt.
-    pub fn carry(report: &HuntReport, change: &Change, diffs: &mut ScopeDiffs, may_experiment: bool) -> Result<Self> {
+    /// Carries a complete report over to the new head, and narrows `diffs` to what is left to hunt. The bugs with
+    /// the ids in `answered` get a new jury, whatever was pushed.
+    pub fn carry(
+        report: &HuntReport,
+        change: &Change,
+        diffs: &mut ScopeDiffs,
+        may_experiment: bool,
+        answered: &HashSet<&str>,
+    ) -> Result<Self> {
         let repo = &change.repo;
         let earlier_scope = &report.scope;
         let before =
@@ -101,7 +113,7 @@ impl EarlierHunt {
         let bugs: Vec<_> = open.chain(report.fixed.iter().map(|bug| (bug, true))).collect();
         if !bugs.is_empty() || !report.killed.is_empty() {
             let reruns_experiments = may_experiment && movement.changes_any_file();
-            let push = Push { movement: &movement, influence: Influence::of(&movement)?, reruns_experiments };
+            let push = Push { movement: &movement, influence: Influence::of(&movement)?, reruns_experiments, answered };
             bugs.into_iter().try_for_each(|(bug, was_fixed)| earlier.carry_bug(bug, was_fixed, change, &push))?;
             report.killed.iter().try_for_each(|finding| earlier.carry_killed(finding, change, &push))?;
         }
@@ -151,7 +163,7 @@ impl EarlierHunt {
         } else if let Some(location) = nearest(change, &file, line)? {
             let UnconfirmedFinding { title, description, severity, finder, .. } = finding.clone();
             let candidate = Candidate::new(location, title, description, severity, Category::default(), finder);
-            self.retrials.push(Retrial { candidate, was: None, was_fixed: false });
+            self.retrials.push(Retrial { candidate, was: None, was_fixed: false, has_new_reply: false });
         }
         Ok(())
     }
@@ -162,7 +174,8 @@ impl EarlierHunt {
         let at_head = bug.line.filter(|_| bug.side == DiffSide::Head);
         let (file, line) = movement.new_location(&bug.file, at_head);
         let mut carried = ConfirmedBug { file, line: line.or(bug.line), state: Novelty::StillOpen, ..bug.clone() };
-        let mut keeps_verdict = push.keeps_verdict(&bug.file, at_head, &bug.evidence)?;
+        let has_new_reply = push.answered.contains(bug.id.as_str());
+        let mut keeps_verdict = !has_new_reply && push.keeps_verdict(&bug.file, at_head, &bug.evidence)?;
         for merged in &mut carried.merged {
             keeps_verdict &= push.keeps_verdict(&merged.file, merged.line, &merged.evidence)?;
             (merged.file, merged.line) = movement.new_location(&merged.file, merged.line);
@@ -183,7 +196,7 @@ impl EarlierHunt {
         {
             Some(location) => {
                 let candidate = Candidate { spot: location, ..Candidate::of(&carried) };
-                self.retrials.push(Retrial { candidate, was: Some(carried), was_fixed });
+                self.retrials.push(Retrial { candidate, was: Some(carried), was_fixed, has_new_reply });
             }
             None if was_fixed => {}
             None => self.gone.push(GoneBug::of(bug, "Its file is gone, and its code is in no other.")),

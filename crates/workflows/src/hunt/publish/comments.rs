@@ -10,13 +10,13 @@ use bugjury_core::markdown::{code, public_prose as prose};
 use bugjury_core::text::{self, count};
 use bugjury_engine::forge::{InlineComment, Review};
 
+use super::dismissals;
 use crate::hunt::experiment::{MarkdownStyle, as_markdown};
 use crate::hunt::report::{ConfirmedBug, DropReason, HuntReport, Novelty, format_line_range};
 
 /// GitHub shows this many lines around a change, and takes comments on no others.
 const CONTEXT: usize = 3;
-/// GitHub refuses a comment of more than 65,536 characters.
-const MAX_BYTES: usize = 60_000;
+const MAX_LIST_BYTES: usize = 10_000;
 const MAX_CHANGED_TESTS: usize = 20;
 
 impl HuntReport {
@@ -30,7 +30,8 @@ impl HuntReport {
                 let key = bug.id.clone();
                 let path = bug.file.clone();
                 let is_removed = bug.side == DiffSide::Base;
-                inline.push(InlineComment { key, path, line, is_removed, body: comment(bug) });
+                let body = format!("{}\n\n{}", comment(bug), dismissals::hint(None));
+                inline.push(InlineComment { key, path, line, is_removed, body, suggestion: None });
             }
         }
         let withdrawn = self
@@ -42,11 +43,13 @@ impl HuntReport {
             .pre_existing
             .iter()
             .map(|bug| (bug.id.clone(), format!("**There before this change**: {}", prose(&bug.title))));
-        Ok(Review { commit: self.scope.head.clone(), inline, withdrawn: withdrawn.chain(old).collect() })
+        let withdrawn = withdrawn.chain(old).chain(self.dismissed.iter().map(dismissals::withdrawn)).collect();
+        let findings = self.bugs.iter().map(dismissals::record).collect();
+        Ok(Review { commit: self.scope.head.clone(), inline, withdrawn, findings })
     }
 
     /// Renders the summary comment. A bug that has an inline comment gets one line, and any other bug its full text.
-    pub fn summary_comment(&self, has_comment: impl Fn(&str) -> bool) -> String {
+    pub fn summary_comment(&self, has_comment: impl Fn(&str) -> bool, max_bytes: usize) -> String {
         let headline = match (self.status, self.bugs.len()) {
             (ReportStatus::Complete, 0) => "no bugs confirmed".to_owned(),
             (ReportStatus::Complete, bugs) => count(bugs, "bug"),
@@ -66,7 +69,7 @@ impl HuntReport {
         };
         let gone =
             self.gone.iter().map(|gone| format!("- Gone: {} ({})", prose(&gone.title), at(&gone.file, gone.line)));
-        blocks.extend(commented.iter().map(line).chain(gone));
+        blocks.extend(commented.iter().map(line).chain(gone).chain(dismissals::summary_lines(self)));
         let old =
             |bug: &ConfirmedBug| format!("- There before this change: {} ({})", heading(bug), at(&bug.file, bug.line));
         blocks.extend(self.pre_existing.iter().map(old));
@@ -82,10 +85,12 @@ impl HuntReport {
             self.changed_tests.iter().take(MAX_CHANGED_TESTS).map(|test| format!("- {}", prose(&test.to_string()))),
         );
         blocks.extend(self.not_looked_at());
-        blocks.extend(others.iter().map(|bug| format!("---\n\n{}\n\n{}", at(&bug.file, bug.line), comment(bug))));
+        blocks.extend(others.iter().map(|bug| {
+            format!("---\n\n{}\n\n{}\n\n{}", at(&bug.file, bug.line), comment(bug), dismissals::hint(Some(&bug.id)))
+        }));
         let mut page = String::new();
         for block in blocks {
-            if page.len() + block.len() > MAX_BYTES {
+            if page.len() + block.len() > max_bytes {
                 page += "\n\nThe rest does not fit in a comment.";
                 break;
             }
@@ -113,8 +118,9 @@ impl HuntReport {
             ("Not covered", uncovered.collect()),
             ("Not tried", untried.collect()),
         ];
-        let line =
-            |(kind, names): (_, Vec<_>)| format!("- {kind}: {}", text::lines_that_fit(names, MAX_BYTES / 6).join(", "));
+        let line = |(kind, names): (_, Vec<_>)| {
+            format!("- {kind}: {}", text::lines_that_fit(names, MAX_LIST_BYTES).join(", "))
+        };
         kinds.into_iter().filter(|(_, names)| !names.is_empty()).map(line).collect()
     }
 }

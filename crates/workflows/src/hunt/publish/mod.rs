@@ -4,6 +4,7 @@
 
 mod backlog;
 mod comments;
+mod dismissals;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -94,12 +95,13 @@ pub async fn post(context: &CommandContext<'_>, pull: Option<u64>, report: &Hunt
     let posting = async {
         let revisions = Revisions { base: report.scope.base.clone(), head: report.scope.head.clone() };
         let review = report.review(&Change::open(&context.repo, &revisions)?)?;
-        let summary = |commented: &HashSet<&str>| report.summary_comment(|id| commented.contains(id));
-        post_review(&*forge::of(&context.repo)?, number, &review, summary).await
+        let summary = |commented: &HashSet<&str>, room| report.summary_comment(|id| commented.contains(id), room);
+        let forge = forge::of(&context.repo)?;
+        post_review(&*forge, number, &review, summary).await.map(|()| forge.request_name(number))
     };
     match (posting.await, &report.run) {
-        (Ok(()), _) => {
-            context.notice(format!("Posted on pull request {number}."));
+        (Ok(name), _) => {
+            context.notice(format!("Posted on {name}."));
             None
         }
         (Err(error), Some(run)) => {
