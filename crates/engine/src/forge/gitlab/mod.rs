@@ -202,7 +202,10 @@ impl Forge for GitLab {
         let below = last_line.checked_sub(line)?;
         // GitLab acts on quick actions and on its own quotation marks before it reads the block.
         let is_plain = !QUICK_ACTION.is_match(replacement) && !replacement.lines().any(|line| line.starts_with(">>>"));
-        (is_plain && above.max(below) <= MAX_SUGGESTION_REACH).then(|| format!("suggestion:-{above}+{below}"))
+        // It takes the text from the rendered block, which is not known to keep an empty line at either end.
+        let has_empty_end = replacement.starts_with('\n') || replacement.ends_with("\n\n");
+        (is_plain && !has_empty_end && above.max(below) <= MAX_SUGGESTION_REACH)
+            .then(|| format!("suggestion:-{above}+{below}"))
     }
 
     async fn update_comment(&self, number: u64, thread: &CommentThread, body: &str) -> Result<()> {
