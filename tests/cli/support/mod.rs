@@ -1,6 +1,8 @@
 //! A throwaway project, and a scripted model to hunt it with.
 
+mod api_description;
 pub mod experiment;
+mod forge;
 pub mod guide;
 pub mod judging;
 pub mod more_shops;

@@ -1,104 +1,91 @@
-//! A pull request on a GitHub on loopback, which keeps what is posted to it.
+//! A pull request on a GitHub or a GitLab on loopback, which keeps what is posted to it.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use axum::http::{Method, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use serde_json::{Value, json};
 
+use super::api_description::{self, Exchange};
+pub use super::forge::{Forge, ForgeKind};
 use super::{KEY, Project, serve};
 
-#[derive(Default)]
-pub struct Forge {
-    /// The pull request as GitHub gives it.
-    pub ends: Value,
-    /// Inline ones have a `path`.
-    pub comments: Vec<Value>,
-    pub reviews: usize,
-    /// The status that a review gets, if not 200.
-    pub refusal: Option<u16>,
-}
-
-impl Forge {
-    fn answer(&mut self, method: &str, path: &str, sent: Value) -> (u16, Value) {
-        let mut add = |mut comment: Value| {
-            comment["id"] = self.comments.len().into();
-            comment["user"] = json!({"login": "github-actions[bot]"});
-            self.comments.push(comment);
-        };
-        match (method, path.trim_start_matches("/repos/acme/shop/")) {
-            ("GET", "pulls/7") => return (200, self.ends.clone()),
-            ("GET", "issues/3") => {
-                return (200, json!({"title": "Totals", "body": "Refunds must be negative.", "comments": 0}));
-            }
-            ("GET", "pulls/7/comments") => return (200, self.inline().into()),
-            ("GET", "issues/7/comments") => {
-                return (200, self.comments.iter().filter(|it| it["path"].is_null()).cloned().collect());
-            }
-            ("POST", "issues/7/comments") => add(sent),
-            ("POST", "pulls/7/reviews") if self.refusal.is_some() => {
-                return (self.refusal.unwrap(), json!({"message": "No"}));
-            }
-            ("POST", "pulls/7/reviews") => {
-                assert_eq!((&sent["event"], &sent["commit_id"]), (&json!("COMMENT"), &self.ends["head"]["sha"]));
-                sent["comments"].as_array().unwrap().iter().cloned().for_each(add);
-                self.reviews += 1;
-            }
-            ("PATCH", path) => {
-                let comment = &mut self.comments[path.rsplit('/').next().unwrap().parse::<usize>().unwrap()];
-                assert_eq!(path.starts_with("pulls/comments/"), comment["path"].is_string());
-                comment["body"] = sent["body"].clone();
-            }
-            _ => return (403, json!({"message": "Resource not accessible by integration"})),
-        }
-        (200, json!({}))
-    }
-
-    pub fn inline(&self) -> Vec<Value> {
-        self.comments.iter().filter(|comment| comment["path"].is_string()).cloned().collect()
-    }
-
-    pub fn summary(&self) -> &str {
-        self.comments.iter().rfind(|comment| comment["path"].is_null()).unwrap()["body"].as_str().unwrap()
-    }
-}
+pub const GITLAB_KEY: &str = "made-up-token-for-gitlab";
 
 /// Pull request 7 is the branch `work` of a repository beside a clone that has only `main`.
 pub struct Pull {
     pub project: Project,
     pub forge: Arc<Mutex<Forge>>,
+    /// The variables that lead to this forge.
+    pub variables: Vec<(&'static str, String)>,
+    _traffic: Traffic,
     _runtime: tokio::runtime::Runtime,
+}
+
+/// What was sent and answered. At the end of a test it is checked against the forge's API description.
+struct Traffic(ForgeKind, Arc<Mutex<Vec<Exchange>>>);
+
+impl Drop for Traffic {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            api_description::check(self.0, &self.1.lock().unwrap());
+        }
+    }
 }
 
 impl Pull {
     pub fn of(project: Project) -> Self {
-        let forge = Arc::new(Mutex::new(Forge::default()));
+        Self::on(ForgeKind::GitHub, project)
+    }
+
+    pub fn on(kind: ForgeKind, project: Project) -> Self {
+        let forge = Arc::new(Mutex::new(Forge::new(kind)));
         let shared = forge.clone();
-        let (url, _runtime) =
-            serve(axum::Router::new().fallback(move |method: Method, uri: Uri, body: String| async move {
-                let (status, reply) = shared.lock().unwrap().answer(
-                    method.as_str(),
-                    uri.path(),
-                    serde_json::from_str(&body).unwrap_or_default(),
-                );
-                (StatusCode::from_u16(status).unwrap(), reply.to_string())
-            }));
+        let exchanges = Arc::new(Mutex::new(Vec::new()));
+        let log = exchanges.clone();
+        let token = if kind == ForgeKind::GitHub { KEY } else { GITLAB_KEY };
+        let handle = move |method: Method, uri: Uri, headers: HeaderMap, body: String| async move {
+            assert_eq!(headers["authorization"], format!("Bearer {token}"));
+            let sent: Value = serde_json::from_str(&body).unwrap_or_default();
+            let (status, reply) = shared.lock().unwrap().answer(method.as_str(), uri.path(), sent.clone());
+            let text = reply.as_str().map_or_else(|| reply.to_string(), str::to_owned);
+            log.lock().unwrap().push(Exchange { method, uri, sent, status, reply });
+            (StatusCode::from_u16(status).unwrap(), text)
+        };
+        let (url, _runtime) = serve(axum::Router::new().fallback(handle));
         project.git(&["clone", "-q", "--no-local", "--single-branch", "--branch", "main", ".", "../clone"]);
-        let project = project.env("GITHUB_API_URL", &url).env("GH_TOKEN", KEY).env("GH_REPO", "acme/shop");
-        let pull = Self { project, forge, _runtime };
+        let names = match kind {
+            ForgeKind::GitHub => ["GITHUB_API_URL", "GH_TOKEN", "GH_REPO"],
+            ForgeKind::GitLab => ["GITLAB_HOST", "GITLAB_TOKEN", "GITLAB_REPO"],
+        };
+        let variables: Vec<_> = names.into_iter().zip([url, token.into(), "acme/shop".into()]).collect();
+        let project = variables.iter().fold(project, |project, (name, value)| project.env(name, value));
+        let pull = Self { project, forge, variables, _traffic: Traffic(kind, exchanges), _runtime };
         pull.push(&[]);
         pull
     }
 
     pub fn push(&self, files: &[(&str, &str)]) {
         self.project.commit("Push", files);
-        self.project.git(&["update-ref", "refs/pull/7/head", "work"]);
-        let [base, head] =
-            ["main", "work"].map(|name| json!({"sha": self.project.git(&["rev-parse", name]), "ref": name, "repo": {"full_name": "acme/shop"}}));
-        self.forge.lock().unwrap().ends = json!({"base": base, "head": head});
+        let mut forge = self.forge.lock().unwrap();
+        let folder = if forge.kind == ForgeKind::GitHub { "pull" } else { "merge-requests" };
+        self.project.git(&["update-ref", &format!("refs/{folder}/7/head"), "work"]);
+        let [base, head] = ["main", "work"].map(
+            |name| json!({"sha": self.project.git(&["rev-parse", name]), "ref": name, "repo": {"full_name": "acme/shop"}}),
+        );
+        // A comment follows the head for as long as its file stays the same.
+        let earlier_head = forge.ends["head"]["sha"].clone();
+        for comment in forge.comments.iter_mut().filter(|comment| comment["commit_id"] == earlier_head) {
+            if comment["path"].is_string() && files.iter().all(|(path, _)| comment["path"] != *path) {
+                comment["commit_id"] = head["sha"].clone();
+            }
+        }
+        forge.ends = json!({"base": base, "head": head});
+        forge.diff = self.project.git(&["-c", "core.quotePath=false", "diff", "main...work"]) + "\n";
     }
 
     #[track_caller]
-    pub fn post(&self, more: &str, status: i32) -> (Value, std::sync::MutexGuard<'_, Forge>) {
-        (self.project.json(&format!("-C ../clone hunt pr:7 --post {more}"), status), self.forge.lock().unwrap())
+    pub fn post(&self, more: &str, status: i32) -> (Value, MutexGuard<'_, Forge>) {
+        let request = if self.forge.lock().unwrap().kind == ForgeKind::GitHub { "pr:7" } else { "mr:7" };
+        (self.project.json(&format!("-C ../clone hunt {request} --post {more}"), status), self.forge.lock().unwrap())
     }
 }
