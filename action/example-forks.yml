@@ -1,5 +1,6 @@
 # For pull requests from forks. It checks out only your default branch, and runs when a maintainer comments `/bugjury`
-# or starts it by hand. In place of `./`, name this repository and a release of it.
+# or starts it by hand. A comment of `/bugjury dismiss ID REASON` starts it too, and counts if its author has write access.
+# In place of `./`, name this repository and a release of it.
 name: bugjury on request
 on:
   issue_comment:
