@@ -7,6 +7,7 @@ use bugjury_core::config::{Effort, HuntSettings};
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::paths::file_name;
 use bugjury_engine::context::CommandContext;
+use bugjury_engine::forge;
 use bugjury_engine::model::ModelChoice;
 use bugjury_workflows::bug::frozen_tests::MAX_PATCH_BYTES;
 use bugjury_workflows::bug::{self, BugDecision, BugOptions, NewBug, Triad, UserInput, UserPatch};
@@ -24,7 +25,7 @@ use super::result::CommandResult;
 #[derive(Deserialize, JsonSchema, clap::Args)]
 #[serde(deny_unknown_fields)]
 pub struct HuntParams {
-    /// A range (A...B), one commit, a pull request (pr:N), or paths. With none, the current branch
+    /// A range (A...B), one commit, a pull request (pr:N or mr:N), or paths. With none, the current branch
     #[serde(default)]
     pub scope: Vec<String>,
     /// The branch that this one will be merged into
@@ -100,7 +101,7 @@ pub struct BugParams {
     /// A finding or a backlog item, as background. With no words of the user's, they are drafted from it
     #[arg(long)]
     pub from: Option<String>,
-    /// A fix to judge: a patch file inside the project, or pr:N
+    /// A fix to judge: a patch file inside the project, pr:N or mr:N
     #[arg(long)]
     pub candidate: Option<String>,
     /// For run: drop the fix, and make it again on HEAD against the same tests
@@ -235,7 +236,7 @@ impl BugParams {
     /// Reads the candidate fix, and pairs it with `tests`. Only the user may name tests for a recorded bug.
     pub fn user_input(&self, context: &CommandContext, tests: Vec<String>) -> Result<UserInput> {
         let read = |name: &String| {
-            if let Some(number) = name.strip_prefix("pr:").and_then(|number| number.parse().ok()) {
+            if let Some(number) = forge::strip_request_prefix(name).and_then(|number| number.parse().ok()) {
                 return Ok(UserPatch::Pull(number));
             }
             let refused = || {

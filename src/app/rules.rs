@@ -6,7 +6,7 @@ use bugjury_core::error::Result;
 use bugjury_engine::context::CommandContext;
 use bugjury_engine::model::ModelChoice;
 use bugjury_workflows::review_rules::StatedReason;
-use bugjury_workflows::rule_drafting;
+use bugjury_workflows::{hunt, rule_drafting};
 
 use super::result::CommandResult;
 
@@ -17,6 +17,8 @@ pub async fn suggest(
 ) -> Result<CommandResult> {
     let mut items = Backlog { root: context.repo.root.clone() }.read()?.items;
     items.sort_by(|a, b| b.created.cmp(&a.created));
-    let reasons = items.iter().filter_map(StatedReason::of_item).collect();
+    let dismissals = hunt::latest_dismissals(context)?;
+    let dismissed = dismissals.iter().map(|it| StatedReason::new(&it.id, Some(&it.file), &it.title, &it.reason));
+    let reasons = dismissed.chain(items.iter().filter_map(StatedReason::of_item)).collect();
     Ok(rule_drafting::start(context, reasons, model, limits).await?.into())
 }

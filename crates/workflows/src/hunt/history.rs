@@ -1,5 +1,7 @@
 //! Finds earlier hunts and their bugs in the journal.
 
+use std::collections::HashSet;
+
 use bugjury_core::error::Result;
 use bugjury_core::event::{ReportStatus, RunKind};
 use bugjury_core::git::Change;
@@ -8,10 +10,11 @@ use bugjury_engine::context::CommandContext;
 use bugjury_engine::journal::{RunLog, RunRow};
 use bugjury_engine::run::{INPUTS, stored_report};
 
+use super::conversation::PinnedConversation;
 use super::diffs::ScopeDiffs;
 use super::incremental::EarlierHunt;
 use super::inputs::HuntInputs;
-use super::report::{ConfirmedBug, HuntReport};
+use super::report::{ConfirmedBug, DismissedFinding, HuntReport};
 
 /// Returns the run id of the newest hunt for which `fits` is true, and its report if it has one.
 pub fn latest_hunt(
@@ -41,6 +44,18 @@ pub fn latest_bug(context: &CommandContext, fits: impl Fn(&ConfirmedBug) -> bool
     Ok(None)
 }
 
+/// Returns the dismissals that stand, as the newest hunt of each pull request saw them. The newest come first.
+pub fn latest_dismissals(context: &CommandContext) -> Result<Vec<DismissedFinding>> {
+    let journal = context.journal()?;
+    let mut pulls = HashSet::new();
+    let mut dismissed = Vec::new();
+    for row in journal.runs()? {
+        let report = stored_report::<HuntInputs>(journal.log(&row.id))?;
+        dismissed.extend(report.filter(|_| pulls.insert(row.branch)).into_iter().flat_map(|report| report.dismissed));
+    }
+    Ok(dismissed)
+}
+
 /// Carries over the verdicts of the branch's last complete hunt, and narrows `diffs` to what is left to hunt. Returns
 /// `None` if there is no hunt to build on.
 pub fn earlier_hunt(
@@ -50,6 +65,7 @@ pub fn earlier_hunt(
     change: &Change,
     diffs: &mut ScopeDiffs,
     may_experiment: bool,
+    conversation: &PinnedConversation,
 ) -> Result<Option<EarlierHunt>> {
     let found = latest_hunt(context, |(row, log), inputs| {
         let fits =
@@ -59,6 +75,11 @@ pub fn earlier_hunt(
             && stored_report::<HuntInputs>(log)?.is_some_and(|report| report.status == ReportStatus::Complete))
     })?;
     let Some((run, Some(report))) = found else { return Ok(None) };
+    let seen = context.journal()?.log(&run).require::<HuntInputs>(INPUTS)?.plan.conversation;
+    if conversation.takes_back_a_dismissal_of(&seen) {
+        context.notice(format!("A finding that was dismissed for run {run} no longer is, so the hunt starts afresh."));
+        return Ok(None);
+    }
     for commit in report.scope.base.iter().chain([&report.scope.head]) {
         // The commits may be missing if the journal was restored into a new clone after a force push.
         if context.repo.commit(commit)?.is_none() && !context.repo.fetch(commit)? {
@@ -66,7 +87,7 @@ pub fn earlier_hunt(
             return Ok(None);
         }
     }
-    let earlier = EarlierHunt::carry(&report, change, diffs, may_experiment)?;
+    let earlier = EarlierHunt::carry(&report, change, diffs, may_experiment, &conversation.answered_since(&seen))?;
     let kept = count(earlier.open.len() + earlier.killed.len(), "verdict");
     let again = earlier.retrials.len();
     context.notice(format!("Building on run {run}: {kept} kept, {again} to try again."));

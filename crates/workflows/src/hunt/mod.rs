@@ -12,6 +12,7 @@ mod candidate;
 mod candidate_pool;
 mod case;
 mod conventions;
+mod conversation;
 mod diff_lines;
 mod diffs;
 mod estimate;
@@ -54,7 +55,7 @@ mod workflow;
 
 pub use calibration::Calibration;
 pub use estimate::HuntDryRun;
-pub use history::{latest_bug, latest_hunt};
+pub use history::{latest_bug, latest_dismissals, latest_hunt};
 pub use inputs::{FixAfterHunt, HuntInputs};
 pub use proof::ProofStatus;
 pub use publish::HuntResult;

@@ -7,14 +7,14 @@ use bugjury_core::finding::place;
 use bugjury_core::git::{Change, DiffSide};
 use bugjury_core::markdown::{code, public_prose as prose};
 use bugjury_core::text::{self, count};
-use bugjury_engine::forge::{InlineComment, Review};
+use bugjury_engine::forge::{InlineComment, Review, Suggestion};
 
+use super::dismissals;
 use crate::hunt::diff_lines::is_in_diff;
 use crate::hunt::experiment::{MarkdownStyle, as_markdown};
 use crate::hunt::report::{ConfirmedBug, DropReason, HuntReport, Novelty, format_line_range};
 
-/// GitHub refuses a comment of more than 65,536 characters.
-const MAX_BYTES: usize = 60_000;
+const MAX_LIST_BYTES: usize = 10_000;
 const MAX_CHANGED_TESTS: usize = 20;
 
 impl HuntReport {
@@ -22,13 +22,30 @@ impl HuntReport {
     pub fn review(&self, change: &Change) -> Result<Review> {
         let mut inline = Vec::new();
         for bug in &self.bugs {
-            if let Some(line) = bug.line
-                && is_in_diff(change, &bug.file, bug.side, line)?
-            {
-                let key = bug.id.clone();
-                let path = bug.file.clone();
-                let is_removed = bug.side == DiffSide::Base;
-                inline.push(InlineComment { key, path, line, is_removed, body: comment(bug) });
+            let suggestion = bug.suggestion.clone().map(|fix| Suggestion {
+                first_line: fix.first_line,
+                last_line: fix.last_line,
+                replacement: fix.replacement,
+            });
+            let anchor = match bug.line {
+                Some(line) if is_in_diff(change, &bug.file, bug.side, line)? => {
+                    Some((line, bug.side == DiffSide::Base))
+                }
+                // The lines of a suggestion are always in the diff.
+                _ => suggestion.as_ref().map(|suggestion| (suggestion.last_line, false)),
+            };
+            if let Some((line, is_removed)) = anchor {
+                let mut blocks = vec![comment(bug), dismissals::hint(None)];
+                blocks.extend(bug.suggestion.as_ref().map(|fix| format!("**Suggested fix.** {}", prose(&fix.checks))));
+                let body = blocks.join("\n\n");
+                inline.push(InlineComment {
+                    key: bug.id.clone(),
+                    path: bug.file.clone(),
+                    line,
+                    is_removed,
+                    body,
+                    suggestion,
+                });
             }
         }
         let withdrawn = self
@@ -40,11 +57,13 @@ impl HuntReport {
             .pre_existing
             .iter()
             .map(|bug| (bug.id.clone(), format!("**There before this change**: {}", prose(&bug.title))));
-        Ok(Review { commit: self.scope.head.clone(), inline, withdrawn: withdrawn.chain(old).collect() })
+        let withdrawn = withdrawn.chain(old).chain(self.dismissed.iter().map(dismissals::withdrawn)).collect();
+        let findings = self.bugs.iter().map(dismissals::record).collect();
+        Ok(Review { commit: self.scope.head.clone(), inline, withdrawn, findings })
     }
 
     /// Renders the summary comment. A bug that has an inline comment gets one line, and any other bug its full text.
-    pub fn summary_comment(&self, has_comment: impl Fn(&str) -> bool) -> String {
+    pub fn summary_comment(&self, has_comment: impl Fn(&str) -> bool, max_bytes: usize) -> String {
         let headline = match (self.status, self.bugs.len()) {
             (ReportStatus::Complete, 0) => "no bugs confirmed".to_owned(),
             (ReportStatus::Complete, bugs) => count(bugs, "bug"),
@@ -64,26 +83,30 @@ impl HuntReport {
         };
         let gone =
             self.gone.iter().map(|gone| format!("- Gone: {} ({})", prose(&gone.title), at(&gone.file, gone.line)));
-        blocks.extend(commented.iter().map(line).chain(gone));
+        blocks.extend(commented.iter().map(line).chain(gone).chain(dismissals::summary_lines(self)));
         let old =
             |bug: &ConfirmedBug| format!("- There before this change: {} ({})", heading(bug), at(&bug.file, bug.line));
         blocks.extend(self.pre_existing.iter().map(old));
         blocks.extend(self.killed.iter().filter_map(|killed| {
-            let words = prose(killed.intended.as_ref()?);
+            let by_rule = killed.rule.as_ref().map(|rule| ("by a rule", rule));
+            let (cause, words) = by_rule.or(killed.intended.as_ref().map(|words| ("as intended", words)))?;
             Some(format!(
-                "- Killed as intended: {} ({}): “{words}”",
+                "- Killed {cause}: {} ({}): “{}”",
                 prose(&killed.title),
-                at(&killed.file, killed.line)
+                at(&killed.file, killed.line),
+                prose(words)
             ))
         }));
         blocks.extend(
             self.changed_tests.iter().take(MAX_CHANGED_TESTS).map(|test| format!("- {}", prose(&test.to_string()))),
         );
         blocks.extend(self.not_looked_at());
-        blocks.extend(others.iter().map(|bug| format!("---\n\n{}\n\n{}", at(&bug.file, bug.line), comment(bug))));
+        blocks.extend(others.iter().map(|bug| {
+            format!("---\n\n{}\n\n{}\n\n{}", at(&bug.file, bug.line), comment(bug), dismissals::hint(Some(&bug.id)))
+        }));
         let mut page = String::new();
         for block in blocks {
-            if page.len() + block.len() > MAX_BYTES {
+            if page.len() + block.len() > max_bytes {
                 page += "\n\nThe rest does not fit in a comment.";
                 break;
             }
@@ -111,8 +134,9 @@ impl HuntReport {
             ("Not covered", uncovered.collect()),
             ("Not tried", untried.collect()),
         ];
-        let line =
-            |(kind, names): (_, Vec<_>)| format!("- {kind}: {}", text::lines_that_fit(names, MAX_BYTES / 6).join(", "));
+        let line = |(kind, names): (_, Vec<_>)| {
+            format!("- {kind}: {}", text::lines_that_fit(names, MAX_LIST_BYTES).join(", "))
+        };
         kinds.into_iter().filter(|(_, names)| !names.is_empty()).map(line).collect()
     }
 }
@@ -126,5 +150,7 @@ fn comment(bug: &ConfirmedBug) -> String {
     blocks.extend(bug.experiment.iter().flat_map(|result| as_markdown(result, MarkdownStyle::Report)));
     blocks.push(prose(&bug.judgement()));
     blocks.extend(bug.proof.iter().flat_map(|proof| proof.blocks(prose)));
+    blocks
+        .push(format!("<sub>Finding {}. On this branch, `bugjury hunt --fix` takes it to a judged fix.</sub>", bug.id));
     blocks.join("\n\n")
 }
