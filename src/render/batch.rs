@@ -1,6 +1,5 @@
 //! Formats several bugs as one screen for a terminal, with one next step for them all.
 
-use bugjury_core::text::count;
 use bugjury_workflows::bug::{BatchReport, BugOutcome, JointCheck};
 use bugjury_workflows::judge::CheckStatus;
 use console::{Style, style};
@@ -67,7 +66,8 @@ fn next_step(page: &mut TerminalPage, batch: &BatchReport) {
     let leader = waiting.first().copied().or(to_land.min_by_key(|bug| bug.conflict.is_some()));
     page.heading(&match waiting.len() {
         0 => "Next".to_owned(),
-        bugs => format!("Do the statements and tests of {} say what you want?", count(bugs, "bug")),
+        1 => "Do these statements and tests say what you want?".to_owned(),
+        bugs => format!("Do the statements and tests of these {bugs} bugs say what you want?"),
     });
     leader.and_then(bug::change_in_git).iter().for_each(|change| page.paragraph("  ", change, &Style::new()));
     let others = [

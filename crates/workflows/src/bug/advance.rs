@@ -62,7 +62,7 @@ pub fn file_in_home(locked: &mut LockedBug) -> Result<()> {
     }
     let file = |assessed| {
         let branch = repo.symbolic("HEAD")?.map_or("the detached HEAD".into(), |branch| format!("the branch {branch}"));
-        locked.context.notice(format!("Committing the statements of {} to {branch}, and nothing else.", bug.id));
+        locked.context.notice(format!("Committing the statements of {} to {branch}, and nothing else.", bug.name()));
         homes.file(repo, bug, assessed)
     };
     if let Err(error) = assessed.and_then(file) {

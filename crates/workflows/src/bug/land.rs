@@ -33,7 +33,7 @@ pub async fn land(locked: &mut LockedBug<'_>, shown_branch: Option<&str>) -> Res
     }
     locked.bug.require(locked.bug.awaits_landing(), "has no verdict to land")?;
     let branch = branch_to_land_on(repo, shown_branch)?;
-    locked.context.notice(format!("Landing the fix of {} on the branch {branch}.", locked.bug.id));
+    locked.context.notice(format!("Landing the fix of {} on the branch {branch}.", locked.bug.name()));
     while !locked.bug.is_landed {
         let end = advance(locked).await?;
         let Some(commit) = locked.bug.commit.clone() else { return Ok(end) };
