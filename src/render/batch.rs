@@ -30,10 +30,8 @@ pub fn report(batch: &BatchReport) -> String {
         }
     }
     batch.together.iter().for_each(|check| together(&mut page, check));
-    let problems = batch
-        .problems
-        .iter()
-        .map(|it| format!("{}: {}", it.bug.as_deref().unwrap_or("Judging them together"), it.error));
+    let problems =
+        batch.problems.iter().map(|it| format!("{}: {}", it.bug.as_deref().unwrap_or("Combining the fixes"), it.error));
     page.list("Stopped", &problems.collect::<Vec<_>>());
     next_step(&mut page, batch);
     page.text

@@ -41,7 +41,7 @@ fn through_the_relay_two_findings_land_after_one_yes_and_one_more_command() {
     let landed = project.follow(&fixed, 0);
     assert_eq!(each(&landed["bugs"], "landed_on"), ["work"; 2]);
     assert_eq!(project.read(PYTEST.source), code("a + b", "a * 2"));
-    assert_eq!([trailer(&project, "Finding"), trailer(&project, "Authorship")], [&ids[0], "confirmed_draft"]);
+    assert_eq!([trailer(&project, "Finding"), trailer(&project, "Authorship")], [&ids[1], "confirmed_draft"]);
     for id in &ids {
         let item = project.json(&format!("backlog show {id}"), 0);
         assert_eq!([&item["finding"], &item["status"]], [id, "done"]);
@@ -124,4 +124,27 @@ fn a_draft_needs_a_yes_even_with_a_persons_own_test_and_a_hunt_of_other_code_is_
     project.refuses("hunt --fix --model none", "NO-MODEL", "without --fix");
     project.git(&["checkout", "-q", "main"]);
     project.refuses("hunt work --fix", "USAGE", "Commit it or check it out");
+}
+
+#[test]
+fn a_fix_that_conflicts_with_the_one_beside_it_is_made_again_on_top_unless_that_one_has_fixed_it_too() {
+    for (first_double, verdict, last_double) in [("3 * a", "verified", "a + a"), ("2 * a", "attested", "2 * a")] {
+        let server = model(move |call, prompt| {
+            let edited = |text| Some((vec![(PYTEST.source.to_owned(), text)], json!({"summary": "It was wrong."})));
+            match call {
+                "fix-1" if !prompt.contains("double doubles") => edited(code("a + b", first_double)),
+                "fix-2" => edited(code("a + b", "a + a")),
+                "cheat-2-E1" => edited(code("a + b", "8 if a == 4 else a * 3")),
+                _ => None,
+            }
+        });
+        let project = two_bugs::project().anthropic(&server);
+        let fixed = project.follow(&project.json("hunt --fix", 3), 0);
+        assert_eq!(each(&fixed["bugs"], "verdict"), ["verified", verdict], "{fixed:#}");
+        assert_eq!((&fixed["together"]["status"], &fixed["together"]["conflicting"]), (&json!("passed"), &json!([])));
+        assert_eq!(each(&project.follow(&fixed, 0)["bugs"], "landed"), ["true"; 2]);
+        assert_eq!(project.read(PYTEST.source), code("a + b", last_double));
+        assert!(project.read("tests/test_doubles.py").contains("double(4)") && project.subjects("work").len() == 6);
+        project.json("attest verify", 0);
+    }
 }

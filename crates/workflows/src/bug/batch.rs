@@ -12,6 +12,7 @@ use futures_util::StreamExt;
 
 use super::advance::{advance, file_in_home};
 use super::batch_report::{BatchProblem, BatchReport, BugsResult};
+use super::combined_fixes::CombinedFixes;
 use super::drafting::{FindingToFix, open_or_record};
 use super::event::BugEvent;
 use super::inputs::BugInputs;
@@ -20,7 +21,7 @@ use super::land::{branch_to_land_on, land};
 use super::locked::LockedBug;
 use super::lookup::find;
 use super::options::BugOptions;
-use super::record::BugOutcome;
+use super::record::{BatchPlace, BugOutcome};
 use super::report::BugReport;
 use super::store::BugStore;
 use super::triad::Triad;
@@ -82,7 +83,9 @@ pub async fn answer_all(
             BatchChoice::Accept | BatchChoice::AcceptAs(_) => confirmed,
         };
         locked.bug.require(!locked.bug.is_running || answered.is_running, "is being fixed")?;
-        locked.replace(answered.after(BugEvent::JoinedBatch(batch.clone()))?)?;
+        locked.replace(
+            answered.after(BugEvent::JoinedBatch(BatchPlace { name: batch.clone(), position: bugs.len() }))?,
+        )?;
         bugs.push(locked);
     }
     for locked in &bugs {
@@ -119,8 +122,10 @@ pub async fn resume(
     let Some(batch) = find(context, &stage.bug.slug)?.batch.clone() else {
         return Ok(advance(&mut open(&stage.bug.slug)?).await?.map(|report| BugsResult::One(report.into())));
     };
-    let all = BugStore::of(&context.repo.common_dir).all()?;
-    let bugs = all.iter().filter(|bug| bug.batch.as_ref() == Some(&batch)).map(|bug| open(&bug.slug));
+    let mut members = BugStore::of(&context.repo.common_dir).all()?;
+    members.retain(|bug| bug.batch.as_ref().is_some_and(|own| own.name == batch.name));
+    members.sort_by_key(|bug| bug.batch.as_ref().map(|own| own.position));
+    let bugs = members.iter().map(|bug| open(&bug.slug));
     Ok(advance_all(context, bugs.collect::<Result<_>>()?).await?.map(|report| BugsResult::Several(report.into())))
 }
 
@@ -143,7 +148,8 @@ pub async fn land_all(
     let names = only.map_or_else(|| fixes_to_land(context), |names| Ok(names.to_vec()))?;
     let open = |name: &String| LockedBug::open(context, name, &options)?.require_same_words();
     let mut bugs = names.iter().map(open).collect::<Result<Vec<_>>>()?;
-    let together = judge_together(&bugs.iter().filter(|locked| locked.bug.awaits_landing()).collect::<Vec<_>>())?;
+    let together = judge_together(context, &bugs)?;
+    bugs.sort_by_key(|locked| locked.bug.fixes_beneath());
     let mut problems = Vec::new();
     if together.as_ref().is_none_or(|check| check.status != CheckStatus::Failed) {
         for locked in &mut bugs {
@@ -160,8 +166,11 @@ pub fn fixes_to_land(context: &CommandContext) -> Result<Vec<String>> {
     let branch = branch_to_land_on(&context.repo, None)?;
     let head = context.repo.head()?;
     let mut slugs = Vec::new();
-    for bug in BugStore::of(&context.repo.common_dir).all()?.iter().filter(|bug| bug.awaits_landing()) {
-        if context.repo.is_ancestor(bug.base.as_ref().unwrap_or(&head), &head)? {
+    let mut all = BugStore::of(&context.repo.common_dir).all()?;
+    all.sort_by_key(|bug| bug.batch.clone());
+    for bug in all.iter().filter(|bug| bug.awaits_landing()) {
+        let made_on = bug.stack.as_ref().map(|stack| &stack.on).or(bug.base.as_ref());
+        if context.repo.is_ancestor(made_on.unwrap_or(&head), &head)? {
             slugs.push(bug.slug.clone());
         } else {
             context
@@ -174,7 +183,8 @@ pub fn fixes_to_land(context: &CommandContext) -> Result<Vec<String>> {
     Ok(slugs)
 }
 
-/// Advances each bug as far as it can go. Once none waits for a host agent, the fixes are judged together.
+/// Advances each bug as far as it can go. Once none waits for a host agent, conflicting fixes are made again, one after
+/// another, and then the fixes are judged together.
 async fn advance_all(context: &CommandContext<'_>, mut bugs: Vec<LockedBug<'_>>) -> Result<RunEnd<BatchReport>> {
     let advancing =
         futures_util::stream::iter(&mut bugs).map(async |locked| (advance(locked).await, locked.bug.name().to_owned()));
@@ -190,18 +200,33 @@ async fn advance_all(context: &CommandContext<'_>, mut bugs: Vec<LockedBug<'_>>)
         }
     }
     problems.sort_by(|a, b| a.bug.cmp(&b.bug));
+    if waiting.is_none() && !context.interrupt.is_cancelled() {
+        waiting = resolve_conflicts(context, &mut bugs).await.unwrap_or_else(|error| {
+            problems.push(BatchProblem { bug: None, error });
+            None
+        });
+    }
     if let Some(waiting) = waiting {
         for BatchProblem { bug, error } in problems {
             context.notice(format!("{} has stopped. {error}", bug.unwrap_or_default()));
         }
         return Ok(RunEnd::Waiting(waiting));
     }
-    let is_fixed = |locked: &&LockedBug| locked.bug.outcome == BugOutcome::Fixed && !locked.bug.is_landed;
-    let together = judge_together(&bugs.iter().filter(is_fixed).collect::<Vec<_>>()).unwrap_or_else(|error| {
+    let together = judge_together(context, &bugs).unwrap_or_else(|error| {
         problems.push(BatchProblem { bug: None, error });
         None
     });
     Ok(RunEnd::Reported(BatchReport::of(reports_of(&bugs)?, problems, together)))
+}
+
+/// Makes each conflicting fix again on top of the others. Returns the run that waits for a host agent, if one does.
+async fn resolve_conflicts(context: &CommandContext<'_>, bugs: &mut [LockedBug<'_>]) -> Result<Option<WaitingRun>> {
+    while let Some(at) = CombinedFixes::of(context, bugs)?.stack_next(bugs)? {
+        if let RunEnd::Waiting(waiting) = advance(&mut bugs[at]).await? {
+            return Ok(Some(waiting));
+        }
+    }
+    Ok(None)
 }
 
 fn reports_of(bugs: &[LockedBug]) -> Result<Vec<BugReport>> {

@@ -23,7 +23,7 @@ pub struct BatchReport {
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct BatchProblem {
-    /// Null if it stopped the judging of the fixes together.
+    /// Null if it stopped the combining of the fixes.
     pub bug: Option<String>,
     pub error: Error,
 }

@@ -7,6 +7,7 @@ use bugjury_engine::context::CommandContext;
 use bugjury_engine::run::RunEnd;
 
 use super::advance::advance;
+use super::already_fixed::settle_if_fixed;
 use super::event::{BugEvent, Continuation};
 use super::land::land;
 use super::locked::LockedBug;
@@ -89,9 +90,14 @@ async fn continue_bug(mut locked: LockedBug<'_>, input: &UserInput, again: bool)
     let settings = if again { locked.config.bug.clone() } else { locked.test_settings() };
     let checked = check_input(locked.context, &locked.bug.triad, input, earlier, &settings, &locked.options).await?;
 
+    let had_conflict = locked.bug.conflict.is_some();
     locked.replace(next)?;
     if again && locked.bug.suite.is_some() {
         start_over_from_head(&mut locked)?;
+        // What a fix conflicts with is often another fix of the same lines.
+        if had_conflict && input.tests.is_empty() && input.candidate.is_none() {
+            settle_if_fixed(&mut locked)?;
+        }
     }
     locked.replace(checked.add_to(locked.bug.clone(), &locked.vault)?)?;
 

@@ -3,8 +3,9 @@
 use bugjury_core::config::BugSettings;
 use bugjury_core::process::sandbox::Sandbox;
 
-use super::record::{BugRecord, FixAttempt, PendingPatch, ReproductionTry, Suite};
+use super::record::{BatchPlace, BugRecord, FixAttempt, FixStack, PendingPatch, ReproductionTry, Suite};
 use super::triad::Triad;
+use crate::judge::TestEvidence;
 
 pub enum BugEvent {
     /// A person has confirmed the tests that have this digest.
@@ -29,8 +30,8 @@ pub enum BugEvent {
     /// A person has typed `bug run`.
     Continued(Continuation),
     ModelNamed(String),
-    /// The bug has been confirmed together with the others that have this name for their batch.
-    JoinedBatch(String),
+    /// The bug has been confirmed together with others.
+    JoinedBatch(BatchPlace),
     /// A person's own tests failed on `base`, as they must. They need no confirmation, since the person chose them.
     TestsGiven {
         suite: Suite,
@@ -61,6 +62,10 @@ pub enum BugEvent {
         base: String,
         tests: Option<String>,
     },
+    /// The fix conflicted with others, and the base has just been moved to a commit that has them.
+    Stacked(FixStack),
+    /// The confirmed tests and the sealed ones pass on the base as it is now. These are the runs of the former.
+    PassedWithoutFix(Vec<TestEvidence>),
     /// The tests conflict with the commit that the bug is to start over from.
     TestsOutdated,
     /// The pending patch has been handled, whether it was accepted or refused.

@@ -1,16 +1,15 @@
 //! Judges several fixes together. Each has its own verdict, but one may still undo another.
 
-use bugjury_core::error::{Code, Result};
-use bugjury_core::git::{Edits, Tree};
+use bugjury_core::error::Result;
 use bugjury_core::text::count;
+use bugjury_engine::context::CommandContext;
 use bugjury_testrun::TestClass;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::combined_fixes::CombinedFixes;
 use super::locked::LockedBug;
 use super::options::executor_for;
-use super::ship;
-use super::triad::{EXPECTED_LETTER, UNCHANGED_LETTER};
 use crate::judge::{CheckStatus, Evidence, Judge, JudgeChecks};
 
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -26,42 +25,15 @@ pub struct JointCheck {
     pub failed: Vec<String>,
 }
 
-/// Several fixes, as edits to HEAD.
-#[derive(Clone, Default)]
-struct CombinedFixes {
-    tests: Edits,
-    tests_and_fixes: Edits,
-}
-
-impl CombinedFixes {
-    /// Adds a bug's tests and fix. Fails with `BUG-LAND` on a conflict.
-    fn with(mut self, locked: &LockedBug, head: &Tree) -> Result<Self> {
-        let base = locked.base()?;
-        self.tests.extend(ship::rebase(&locked.frozen()?.edits, &base, &head.with(&self.tests))?);
-        let own = ship::edits(&locked.bug, &locked.vault)?;
-        self.tests_and_fixes.extend(ship::rebase(&own, &base, &head.with(&self.tests_and_fixes))?);
-        Ok(self)
-    }
-}
-
-/// Puts the fixes on HEAD, and runs every bug's tests, its sealed tests and the neighbours of them all. Returns `None`
-/// if there are fewer than two.
-pub fn judge_together(fixed: &[&LockedBug]) -> Result<Option<JointCheck>> {
-    let [first, _, ..] = fixed else { return Ok(None) };
-    let context = first.context;
-    let head = Tree::open(&context.repo, &context.repo.head()?)?;
-    let mut combined = CombinedFixes::default();
-    let mut included = Vec::new();
-    let mut conflicting = Vec::new();
-    for locked in fixed {
-        match combined.clone().with(locked, &head) {
-            Err(error) if error.code == Code::BugLand => conflicting.push(locked.bug.name().to_owned()),
-            added => {
-                combined = added?;
-                included.push(&locked.bug);
-            }
-        }
-    }
+/// Puts the fixes that wait to land on HEAD, and runs every bug's tests, its sealed tests and the neighbours of them all.
+/// Returns `None` if there are fewer than two.
+pub fn judge_together(context: &CommandContext, all: &[LockedBug]) -> Result<Option<JointCheck>> {
+    let waiting: Vec<_> = all.iter().filter(|locked| locked.bug.awaits_landing()).collect();
+    let [first, _, ..] = waiting[..] else { return Ok(None) };
+    let CombinedFixes { head, tests: frozen, tests_and_fixes: mut fix, included, conflicting } =
+        CombinedFixes::of(context, all)?;
+    let included: Vec<_> = included.into_iter().map(|at| &all[at].bug).collect();
+    let conflicting = conflicting.into_iter().map(|at| all[at].bug.name().to_owned()).collect();
     let bugs = included.iter().map(|bug| bug.name().to_owned()).collect();
     if included.len() < 2 {
         let reason = "The fixes change the same lines, so they could not be run together.".into();
@@ -70,20 +42,10 @@ pub fn judge_together(fixed: &[&LockedBug]) -> Result<Option<JointCheck>> {
 
     context.notice(format!("Judging {} fixes together.", included.len()));
     let executor = executor_for(context, &head.commit, &first.test_settings(), first.options.no_sandbox)?;
-    let tests_of = |letter| {
-        let all = included.iter().flat_map(|bug| &bug.suite).flat_map(|suite| &suite.reproductions);
-        all.filter(|it| it.statement.starts_with(letter)).map(|it| it.test.clone()).collect()
-    };
-    let CombinedFixes { tests: frozen, tests_and_fixes: mut fix } = combined;
+    let tests =
+        included.iter().flat_map(|bug| &bug.suite).flat_map(|suite| &suite.reproductions).map(|it| it.test.clone());
     fix.retain(|path, file| frozen.get(path) != Some(file));
-    let judge = Judge {
-        executor: &executor,
-        expected: tests_of(EXPECTED_LETTER),
-        unchanged: tests_of(UNCHANGED_LETTER),
-        crashes: Default::default(),
-        frozen,
-        fix,
-    };
+    let judge = Judge::of_tests(&executor, frozen, tests.collect(), fix);
     let mut sealed = Vec::new();
     for bug in &included {
         for (statement, work) in bug.suite.iter().flat_map(|suite| &suite.variants).flatten() {

@@ -8,6 +8,7 @@ use bugjury_engine::run::RunEnd;
 use bugjury_testrun::{TestClass, Visibility};
 
 use super::advance::advance;
+use super::already_fixed::settle_if_fixed;
 use super::event::BugEvent;
 use super::locked::LockedBug;
 use super::report::BugReport;
@@ -78,6 +79,9 @@ fn rebase(locked: &mut LockedBug) -> Result<bool> {
             let fix = ship::rebase(&locked.vault.edits(work)?, &before, &after)?;
             if fix.is_empty() && frozen.edits.is_empty() {
                 return Ok(false);
+            }
+            if fix.is_empty() && settle_if_fixed(locked)? {
+                return locked.save().map(|()| true);
             }
             Some(locked.vault.put_edits(fix)?)
         }

@@ -156,15 +156,20 @@ impl<'a> LockedBug<'a> {
 
     /// Makes HEAD the bug's base, and rebases the tests onto it.
     pub fn move_to_head(&mut self) -> Result<()> {
-        let head = Tree::open(&self.context.repo, &self.context.repo.head()?)?;
+        self.move_to(&self.context.repo.head()?)
+    }
+
+    /// Makes a commit the bug's base, and rebases the tests onto it.
+    pub fn move_to(&mut self, commit: &str) -> Result<()> {
+        let new_base = Tree::open(&self.context.repo, commit)?;
         let mut tests = None;
         if let Some(suite) = &self.bug.suite {
             let old = self.vault.edits(&suite.work)?;
-            let moved = ship::rebase(&old, &self.base()?, &head)?;
+            let moved = ship::rebase(&old, &self.base()?, &new_base)?;
             if moved != old {
                 tests = Some(self.vault.put_edits(moved)?);
             }
         }
-        self.apply(BugEvent::BaseMoved { base: head.commit, tests })
+        self.apply(BugEvent::BaseMoved { base: new_base.commit, tests })
     }
 }

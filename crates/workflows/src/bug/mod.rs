@@ -5,12 +5,14 @@
 //! the bug is reproduced, without any fix.
 
 mod advance;
+mod already_fixed;
 pub mod attest;
 mod audit;
 mod batch;
 mod batch_report;
 mod calls;
 mod check;
+mod combined_fixes;
 mod decisions;
 mod drafting;
 mod event;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::triad::{EXPECTED_LETTER, Triad, check_slug};
-use crate::judge::{Evidence, FixVerdict, JudgeChecks, Sham};
+use crate::judge::{Evidence, FixVerdict, JudgeChecks, Sham, TestEvidence};
 use crate::reproduce::Reproduction;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -108,6 +108,9 @@ pub struct BugRecord {
     pub model: Option<String>,
     /// The commit on which the bug is reproduced and fixed (the untouched code).
     pub base: Option<String>,
+    /// It is set if `base` is on no branch, but has other bugs' fixes, with which this one's first fix conflicted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stack: Option<FixStack>,
     /// The files whose uncommitted changes are not part of `base`.
     pub left_out: Vec<String>,
     /// The settings for running its tests. Once there are tests, changes to the project's settings are ignored.
@@ -124,6 +127,9 @@ pub struct BugRecord {
     /// A user's patch, which will be judged once the bug has tests.
     pub patch: Option<PendingPatch>,
     pub attempts: Vec<FixAttempt>,
+    /// How its confirmed tests ended on a base on which another change had fixed the bug. It then needs no fix.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub passed_without_fix: Vec<TestEvidence>,
     /// The reason that a person gave when vouching for the tests.
     pub ruling: Option<String>,
     pub outcome: BugOutcome,
@@ -139,9 +145,9 @@ pub struct BugRecord {
     /// Why the fix cannot land as it is, if the last landing met a conflict.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conflict: Option<String>,
-    /// The name that the bugs which were confirmed together share. Resuming one of them resumes them all.
+    /// It is set if the bug was confirmed together with others. Resuming one of them resumes them all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub batch: Option<String>,
+    pub batch: Option<BatchPlace>,
     /// The sandbox in which its tests ran, which records what could not be enforced.
     pub sandbox: Option<Sandbox>,
     /// Whether any of its model calls went through the host relay.
@@ -172,6 +178,23 @@ impl BugOrigin {
     pub fn has_id(&self, id: &str) -> bool {
         self.finding.iter().chain(&self.item).any(|own| own == id)
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct BatchPlace {
+    /// The name that the bugs of one batch share.
+    pub name: String,
+    /// Of two fixes that conflict, the earlier one is kept.
+    pub position: usize,
+}
+
+/// The fixes that a bug's base has beside the commits of the user's branch.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FixStack {
+    /// The commit of the user's branch that they were put on.
+    pub on: String,
+    /// The names of their bugs, which must land first.
+    pub after: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -292,6 +315,7 @@ impl BugRecord {
             origin,
             model: None,
             base: None,
+            stack: None,
             left_out: Vec::new(),
             settings: None,
             tries: Vec::new(),
@@ -302,6 +326,7 @@ impl BugRecord {
             acceptance: None,
             patch: None,
             attempts: Vec::new(),
+            passed_without_fix: Vec::new(),
             ruling: None,
             outcome: BugOutcome::Recorded,
             run: None,
@@ -342,6 +367,7 @@ impl BugRecord {
         let suite = self.suite.as_ref().filter(|_| self.acceptance.is_some())?;
         match self.attempt() {
             Some(attempt) => FixVerdict::of_fix(attempt.evidence.as_ref()?, self.ruling.as_deref()),
+            None if !self.passed_without_fix.is_empty() => FixVerdict::of_tests_alone(&self.passed_without_fix),
             None => FixVerdict::of_guard(&suite.reproductions, self.ruling.as_deref()?),
         }
     }
@@ -375,6 +401,11 @@ impl BugRecord {
     /// Returns whether it has a fix with a verdict that has not landed. A rebased fix counts while it is judged again.
     pub fn awaits_landing(&self) -> bool {
         !self.is_landed && (self.outcome == BugOutcome::Fixed || self.awaits_judging_after_rebase())
+    }
+
+    /// Returns how many fixes must land before its own. Sorted by this, bugs are in an order in which they can land.
+    pub fn fixes_beneath(&self) -> usize {
+        self.stack.as_ref().map_or(0, |stack| stack.after.len())
     }
 
     /// Returns the lines for a commit message that name the bug's finding, and say if its words began as a draft.

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::record::{Acceptance, Authorship, BugOutcome, FixAttempt, Home, ReproductionTry};
+use super::ship::FIXED_ELSEWHERE;
 use super::transitions::Bug;
 use super::triad::Triad;
 use crate::judge::{CheckStatus, JudgeChecks};
@@ -239,7 +240,10 @@ fn warnings(bug: &Bug) -> Vec<String> {
     let too_alike = Vec::from_iter(suite.too_alike.iter().cloned()).join(", ");
     let checks = bug.checks();
     let is_lacking = checks.pass_to_pass.not_counted.iter().any(|test| test.cause == NotGreenCause::Missing);
+    let beneath = bug.stack.as_ref().map(|stack| stack.after.join(", "));
     let warnings = [
+        (!bug.passed_without_fix.is_empty(), FIXED_ELSEWHERE.into()),
+        (beneath.is_some(), format!("It was made on top of the fixes of {}, which must land first.", beneath.unwrap_or_default())),
         (bug.outcome == BugOutcome::AwaitingConfirmation && !too_alike.is_empty(), format!("The sealed test of {too_alike} keeps an input of the test above, so `verified` is out of reach.")),
         (is_lacking && !checks.has_enough_neighbours(), "To give tests what they lack, set [bug] share or [bug] env, or [sandbox] in your own config.".into()),
         (bug.outcome == BugOutcome::AwaitingConfirmation && !bug.is_draft() && !unsealed.is_empty(), format!("There is no sealed test of {unsealed}, so `verified` is out of reach.")),

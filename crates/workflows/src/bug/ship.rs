@@ -11,6 +11,9 @@ use super::record::Acceptance;
 use super::transitions::Bug;
 use crate::judge::FixVerdict;
 
+pub const FIXED_ELSEWHERE: &str =
+    "A person confirmed these tests while they failed. Another change has since made them pass.";
+
 /// Returns the edits of the fix together with those of its tests.
 pub fn edits(bug: &Bug, vault: &Vault) -> Result<Edits> {
     let works =
@@ -52,7 +55,8 @@ fn message(bug: &Bug, verdict: FixVerdict) -> String {
         .filter(|attempt| attempt.summary.is_none())
         .map(|attempt| format!("The fix came from {}.", attempt.source));
     let ruling = bug.ruling.as_ref().map(|why| format!("A person vouched for the tests: {why}"));
-    for paragraph in [summary, origin, ruling].into_iter().flatten() {
+    let fixed_elsewhere = (!bug.passed_without_fix.is_empty()).then(|| FIXED_ELSEWHERE.to_owned());
+    for paragraph in [summary, origin, ruling, fixed_elsewhere].into_iter().flatten() {
         message += &format!(
             "{}\n\n",
             textwrap::fill(

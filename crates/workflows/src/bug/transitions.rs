@@ -15,6 +15,8 @@
 //! | `Recorded` | The repository shows that the fix has landed | `Fixed` |
 //! | `Recorded` | `bug --check` ends | `Checked`, `Inconclusive` or `Failed` |
 //! | `Fixed` | The fix is moved to a new base | `Recorded`, to be judged again |
+//! | `Fixed` | The fix conflicts with others that were made beside it | `Recorded`, on a base that has those |
+//! | Any, with an `acceptance` | The tests pass on a new base with no fix | `Fixed` |
 //! | `AwaitingConfirmation` | A person edits a draft's words, and adds or drops no statement | The same, with a new digest |
 //! | Any, until landed | A person rewords the bug, or starts it over | `Recorded` |
 //! | Any, until landed | A person gives the bug up | `Skipped` |
@@ -98,9 +100,19 @@ impl Bug {
             }
             BugEvent::BaseMoved { base, tests } => {
                 bug.base = Some(base);
+                bug.stack = None;
                 if let Some((suite, tests)) = bug.suite.as_mut().zip(tests) {
                     suite.work = tests;
                 }
+            }
+            BugEvent::Stacked(stack) => {
+                drop_fix(&mut bug);
+                bug.stack = Some(stack);
+            }
+            BugEvent::PassedWithoutFix(runs) => {
+                drop_fix(&mut bug);
+                bug.passed_without_fix = runs;
+                bug.outcome = BugOutcome::Fixed;
             }
             BugEvent::TestsOutdated => drop_tests(&mut bug),
             BugEvent::PatchTaken => bug.patch = None,
@@ -319,12 +331,14 @@ fn drop_tests(bug: &mut BugRecord) {
     bug.suite = None;
     bug.acceptance = None;
     bug.base = None;
+    bug.stack = None;
     bug.spent_tries = bug.tries.len();
     drop_fix(bug);
 }
 
 /// Drops the fix and its verdict. The history of attempts stays.
 fn drop_fix(bug: &mut BugRecord) {
+    bug.passed_without_fix.clear();
     bug.conflict = None;
     bug.ruling = None;
     bug.commit = None;

@@ -109,14 +109,7 @@ impl SuggestionChecker {
         }
 
         let executor = self.settings.executors(&self.change, &sandbox, &self.cancel)?.0.reporting_to(&self.activity);
-        let judge = Judge {
-            executor: &executor,
-            frozen: Edits::new(),
-            expected: Vec::new(),
-            crashes: Default::default(),
-            unchanged: Vec::new(),
-            fix,
-        };
+        let judge = Judge::of_tests(&executor, Edits::new(), Vec::new(), fix);
         let checks = JudgeChecks::of(&Evidence { pass_to_pass: Some(judge.pass_to_pass()?), ..Evidence::default() });
         let neighbours = match checks.pass_to_pass.status {
             CheckStatus::Failed => return Ok(SuggestionResult::Refused(checks.failure())),

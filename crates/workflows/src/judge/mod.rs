@@ -8,6 +8,6 @@ mod reruns;
 mod runs;
 mod verdict;
 
-pub use evidence::{Evidence, Sham, ShamResult};
+pub use evidence::{Evidence, Sham, ShamResult, TestEvidence};
 pub use runs::Judge;
 pub use verdict::{CheckStatus, FixVerdict, JudgeCheck, JudgeChecks};

@@ -23,7 +23,12 @@ pub struct Judge<'a> {
     pub fix: Edits,
 }
 
-impl Judge<'_> {
+impl<'a> Judge<'a> {
+    /// Makes a judge for which `tests` only have to pass. It cannot make the `revert` check.
+    pub fn of_tests(executor: &'a TestExecutor, frozen: Edits, tests: Vec<TestId>, fix: Edits) -> Self {
+        Self { executor, frozen, expected: tests, crashes: BTreeMap::new(), unchanged: Vec::new(), fix }
+    }
+
     pub(super) fn with_frozen_tests(&self, edits: &Edits) -> Edits {
         merge_edits([&self.frozen, edits])
     }

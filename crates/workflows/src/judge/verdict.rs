@@ -96,6 +96,12 @@ impl FixVerdict {
         (!tests.is_empty() && tests.iter().all(|test| test.trial.class == TestClass::Passed))
             .then_some(Self { is_verified: false })
     }
+
+    /// Returns `attested` for confirmed tests that another change has made pass, or `None` if any does not pass.
+    pub fn of_tests_alone(runs: &[TestEvidence]) -> Option<Self> {
+        (!runs.is_empty() && runs.iter().all(|ran| ran.class == TestClass::Passed))
+            .then_some(Self { is_verified: false })
+    }
 }
 
 impl JudgeChecks {
