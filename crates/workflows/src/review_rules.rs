@@ -85,6 +85,8 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
 }
 
 pub fn parse(file: &str) -> Result<Vec<ReviewRule>> {
+    // Some keyboards type a no-break space after `-` or `#`, and Markdown would then see no item or heading.
+    let file = &file.replace('\u{a0}', " ");
     let mut rules = Vec::new();
     let mut paths = Vec::new();
     let mut depth = 0;
@@ -143,7 +145,7 @@ mod tests {
 
     #[test]
     fn rules_are_the_items_of_lists_under_the_paths_of_their_headings() {
-        let file = "# Rules\r\nProse is no rule.\r\n\r\n* Everywhere.\r\n\r\n## src/**/*.py, ./tools/ ##\r\n\r\n1. __init__ may\r\n   \
+        let file = "# Rules\r\nProse is no rule.\r\n\r\n*\u{a0}Everywhere.\r\n\r\n## src/**/*.py, ./tools/ ##\r\n\r\n1. __init__ may\r\n   \
                     be `slow`. <!-- note -->\r\n   - Even twice.\r\n\r\n```\r\n- An example.\r\n```\r\n### Old `*.{c,h}`\r\n- A Vec<u8> leaks.\r\n\
                     <!--\r\n- Switched off.\r\n-->\r\n# More\r\n- Again everywhere.";
         let rules = parse(file).unwrap();
