@@ -12,7 +12,8 @@ use bugjury_engine::model::{Consent, ModelChoice};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-/// What the user chose when they started the server. A request cannot raise these limits.
+/// What the user chose when they started the server. A request cannot raise these limits. Only the user
+/// can, on the web page, for a run that has reached one.
 #[derive(Clone)]
 pub struct ServerSettings {
     pub folder: PathBuf,

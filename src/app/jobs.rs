@@ -1,12 +1,14 @@
 //! Tracks the work that the web page has started in the background. Its results go to the journal, and its status is
 //! kept here.
 
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use bugjury_core::error::Result;
 use bugjury_core::event::Event;
 use bugjury_core::process;
 use bugjury_engine::context::{CommandContext, OutsideGit};
+use bugjury_engine::journal;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -14,18 +16,20 @@ use super::dispatch::ServerSettings;
 use super::result::CommandResult;
 
 /// A finished job is forgotten once this many newer jobs have been started.
-const MAX_FINISHED_JOBS: usize = 100;
+const MAX_FINISHED_JOBS: u64 = 100;
 
 #[derive(Clone, Default)]
 pub struct BackgroundJob {
-    pub number: usize,
+    pub number: u64,
     pub title: String,
     /// The form fields that the user filled in, kept so that a failure does not lose them.
     pub typed: Vec<(String, String)>,
     pub bug: Option<String>,
     /// The latest run that the job started or resumed.
     pub run: Option<String>,
-    /// The notices and download progress, which are not stored with any run.
+    /// The name of the stored answer, if the job was a recon from the index alone.
+    pub answer: Option<String>,
+    /// The notices, and the progress of a download or of tests outside a run, which are not stored with any run.
     pub events: Vec<Event>,
     /// The job's result, or `None` while it is running.
     pub result: Option<Result<Arc<CommandResult>>>,
@@ -35,13 +39,15 @@ pub struct BackgroundJob {
 pub struct BackgroundJobs {
     settings: ServerSettings,
     interrupt: CancellationToken,
-    /// The jobs, oldest first, and the number of jobs ever started.
-    all: Mutex<(Vec<watch::Receiver<BackgroundJob>>, usize)>,
+    /// The jobs, oldest first, and the number of the newest.
+    all: Mutex<(Vec<watch::Receiver<BackgroundJob>>, u64)>,
 }
 
 impl BackgroundJob {
     fn record_event(&mut self, event: Event) {
+        self.events.pop_if(|last| matches!(last, Event::TestsRunning { .. }));
         match &event {
+            Event::TestsRunning { .. } if self.run.is_none() => self.events.push(event),
             Event::RunStarted { run, .. } => self.run = Some(run.clone()),
             Event::BugRecorded { bug, .. } => self.bug = Some(bug.clone()),
             Event::Notice { .. } | Event::Downloading { .. } => {
@@ -53,7 +59,11 @@ impl BackgroundJob {
     }
 
     fn record_result(&mut self, result: Result<CommandResult>) {
+        self.events.pop_if(|last| matches!(last, Event::TestsRunning { .. }));
         match &result {
+            Ok(CommandResult::Recon(report)) if report.run.is_none() => {
+                self.answer = Path::new(&report.artifacts).file_name().map(|name| name.to_string_lossy().into_owned());
+            }
             Ok(CommandResult::Bug(report)) => self.bug = Some(report.bug.clone()),
             Ok(CommandResult::Waiting(waiting)) => self.run = Some(waiting.run.clone()),
             Ok(CommandResult::Hunt(_) | CommandResult::Recon(_)) | Err(_) => {}
@@ -65,7 +75,8 @@ impl BackgroundJob {
 impl BackgroundJobs {
     /// Cancelling `interrupt` stops every job.
     pub fn new(settings: ServerSettings, interrupt: CancellationToken) -> Self {
-        Self { settings, interrupt, all: Mutex::default() }
+        // The numbers start from the clock, so that a link from before a restart does not lead to another job.
+        Self { settings, interrupt, all: Mutex::new((Vec::new(), journal::now().unsigned_abs())) }
     }
 
     /// Starts `work` in the background, and returns a receiver that follows the job's status.
@@ -97,7 +108,7 @@ impl BackgroundJobs {
     }
 
     /// Removes a job from the list, unless it is still running.
-    pub fn forget(&self, number: usize) {
+    pub fn forget(&self, number: u64) {
         process::locked(&self.all).0.retain(|it| it.borrow().number != number || it.borrow().result.is_none());
     }
 

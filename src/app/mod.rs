@@ -1,5 +1,6 @@
 //! The commands that the front ends share. Each front end calls these, and shows what they return.
 
+pub mod backlog;
 mod bug_origin;
 pub mod check;
 pub mod dispatch;

@@ -7,6 +7,17 @@ use bugjury_core::text::{count, escape_controls};
 use console::Style;
 
 use super::terminal::{TerminalPage, table};
+use crate::app::backlog::BacklogResult;
+
+pub fn result(result: &BacklogResult) -> String {
+    match result {
+        BacklogResult::Listed(listing) => list(listing),
+        BacklogResult::Proposals(listing) => review(listing),
+        BacklogResult::Shown(shown) => show(shown),
+        BacklogResult::Changed(one) => changed(&one.item),
+        BacklogResult::ChangedSeveral(listing) => listing.items.iter().map(changed).collect(),
+    }
+}
 
 fn priority(item: &Item) -> String {
     item.priority.map_or("-".into(), |priority| priority.to_string())
@@ -19,7 +30,7 @@ fn headline(item: &Item) -> String {
     }
 }
 
-pub fn list(listing: &ItemList) -> String {
+fn list(listing: &ItemList) -> String {
     if listing.items.is_empty() {
         return "No item matches. `bugjury backlog review` lists proposals, and `bugjury install hook` captures findings.\n"
             .into();
@@ -29,7 +40,7 @@ pub fn list(listing: &ItemList) -> String {
     table(["ID", "PRI", "STATUS", "AREA", "TITLE"], listing.items.iter().map(row))
 }
 
-pub fn review(listing: &ItemList) -> String {
+fn review(listing: &ItemList) -> String {
     if listing.items.is_empty() {
         return "No proposal waits for review.\n".into();
     }
@@ -37,7 +48,7 @@ pub fn review(listing: &ItemList) -> String {
         + "\nRule on each with: bugjury backlog accept ID --severity S, or: bugjury backlog reject ID\n"
 }
 
-pub fn show(ItemWithBody { item, body }: &ItemWithBody) -> String {
+fn show(ItemWithBody { item, body }: &ItemWithBody) -> String {
     let mut page = TerminalPage::new();
     let dim = Style::new().dim();
     page.paragraph("", &headline(item), &Style::new().bold());
@@ -47,6 +58,9 @@ pub fn show(ItemWithBody { item, body }: &ItemWithBody) -> String {
         facts.into_iter().chain([Some(item.area.clone()), item.provenance.source.clone(), item.created.clone()]);
     page.paragraph("", &format!("{} · {}", item.id, facts.flatten().collect::<Vec<_>>().join(" · ")), &dim);
     page.line(dim.apply_to(escape_controls(&item.path.to_string_lossy())));
+    if let Some(reason) = &item.reason {
+        page.paragraph("Reason: ", reason, &Style::new());
+    }
     if !body.is_empty() {
         page.line("");
         page.block(body);
@@ -54,7 +68,7 @@ pub fn show(ItemWithBody { item, body }: &ItemWithBody) -> String {
     page.text
 }
 
-pub fn changed(ItemWithBody { item, .. }: &ItemWithBody) -> String {
+fn changed(item: &Item) -> String {
     escape_controls(&format!("{} is {}: {}", item.id, item.status, headline(item))) + "\n"
 }
 

@@ -223,6 +223,7 @@ pub fn status(overview: &BugList) -> String {
     page.line(style(if overview.needs_you.is_empty() { "Nothing needs you." } else { "Needs You" }).bold());
     let show = |page: &mut TerminalPage, entry: &BugListEntry| {
         let state = match entry.state {
+            _ if entry.stopped_run.is_some() => style("stopped  ").yellow(),
             BugListState::Blocked => style("blocked  ").yellow(),
             BugListState::ToReview => style("to review").green(),
             BugListState::InProgress => style("open     ").dim(),

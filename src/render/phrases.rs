@@ -90,8 +90,12 @@ pub fn figures(report: &HuntReport) -> Option<Vec<String>> {
     if stats.agent_calls == 0 && report.since.is_none() && report.stopped.is_none() {
         return Some(vec![format!("No model was asked · {} · run {}", duration(stats.wall_ms), report.run.as_ref()?)]);
     }
+    let still_open = match report.all_bugs().filter(|bug| bug.state == Novelty::StillOpen).count() {
+        0 => String::new(),
+        bugs => format!(" · {bugs} still open"),
+    };
     let work = format!(
-        "{} · {} tried, {} confirmed, {} killed · {} · run {}",
+        "{} · {} tried, {} confirmed, {} killed{still_open} · {} · run {}",
         count(stats.rapid_spawned + stats.deep_spawned, "finder"),
         stats.voted,
         stats.confirmed,
@@ -113,6 +117,12 @@ pub fn spend(spend: &Spend) -> Option<String> {
         tokens(spend.input_tokens),
         tokens(spend.output_tokens)
     ))
+}
+
+/// Describes the progress of a test run, from the fields of a `tests_running` event.
+pub fn tests_running(doing: &str, done: usize, elapsed_ms: u64) -> String {
+    let done = if done == 0 { String::new() } else { format!("{done} done, ") };
+    format!("{doing}: {done}{} s", elapsed_ms / 1000)
 }
 
 pub fn dollars(cost: f64) -> String {

@@ -108,8 +108,7 @@ impl Progress {
         }
         match event {
             Event::TestsRunning { doing, done, elapsed_ms } => {
-                let done = if *done == 0 { String::new() } else { format!("{done} done, ") };
-                self.tests = Some(escape_controls(&format!("{doing}: {done}{} s", elapsed_ms / 1000)));
+                self.tests = Some(escape_controls(&phrases::tests_running(doing, *done, *elapsed_ms)));
                 self.test_intervals = [elapsed_ms / TEST_LINE_INTERVAL_MS, self.test_intervals[0]];
                 if self.status_area.is_none() && self.is_live() {
                     self.status_area = Some(spinner("{wide_msg} {spinner}"));

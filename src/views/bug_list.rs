@@ -3,7 +3,7 @@
 use bugjury_core::error::{Code, Result};
 use bugjury_engine::context::CommandContext;
 use bugjury_workflows::bug::report::{self, BugReport};
-use bugjury_workflows::bug::{self, Bug, BugOutcome, BugStore};
+use bugjury_workflows::bug::{self, Bug, BugOutcome, BugStore, listing};
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -21,6 +21,9 @@ pub struct BugListEntry {
     pub outcome: BugOutcome,
     pub code: Option<Code>,
     pub state: BugListState,
+    /// The id of its run, if a limit, an error or Ctrl-C stopped that. The bug is then `blocked` until it is resumed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped_run: Option<String>,
     /// `bug_confirm` if it waits for a yes, and otherwise the outcome.
     pub kind: String,
     pub next: Option<String>,
@@ -36,22 +39,35 @@ pub enum BugListState {
 }
 
 pub fn list_bugs(context: &CommandContext) -> Result<BugList> {
-    let entries = BugStore::of(&context.repo.common_dir).all()?.into_iter().filter(|bug| bug.is_open()).map(entry);
-    let (in_progress, needs_you) = entries.partition(|entry| entry.state == BugListState::InProgress);
-    Ok(BugList { needs_you, in_progress })
+    Ok(open_and_closed_bugs(context)?.0)
 }
 
-/// Lists the bugs that have landed or were skipped.
-pub fn closed_bugs(context: &CommandContext) -> Result<Vec<BugListEntry>> {
-    Ok(BugStore::of(&context.repo.common_dir).all()?.into_iter().filter(|bug| !bug.is_open()).map(entry).collect())
+/// Lists the open bugs, and those that have landed or were skipped.
+pub fn open_and_closed_bugs(context: &CommandContext) -> Result<(BugList, Vec<BugListEntry>)> {
+    let (open, closed): (Vec<_>, Vec<_>) = listing::all_bugs(context)?.into_iter().partition(|bug| bug.is_open());
+    Ok((by_state(context, open)?, closed.into_iter().map(|bug| entry(bug, None)).collect()))
+}
+
+/// Counts the bugs that wait for the user. Each of those has a record, so no home is read.
+pub fn count_waiting_bugs(context: &CommandContext) -> Result<usize> {
+    let recorded = BugStore::of(&context.repo.common_dir).all()?;
+    Ok(by_state(context, recorded.into_iter().filter(|bug| bug.is_open()).collect())?.needs_you.len())
+}
+
+fn by_state(context: &CommandContext, open: Vec<Bug>) -> Result<BugList> {
+    let entries = open.into_iter().map(|bug| listing::stopped_run(context, &bug).map(|run| entry(bug, run)));
+    let entries = entries.collect::<Result<Vec<_>>>()?;
+    let (in_progress, needs_you) = entries.into_iter().partition(|entry| entry.state == BugListState::InProgress);
+    Ok(BugList { needs_you, in_progress })
 }
 
 pub fn bug_report(context: &CommandContext, name: &str) -> Result<BugReport> {
     BugReport::of(&bug::find(context, name)?, &context.vault())
 }
 
-fn entry(bug: Bug) -> BugListEntry {
+fn entry(bug: Bug, stopped_run: Option<String>) -> BugListEntry {
     let state = match bug.outcome {
+        _ if stopped_run.is_some() => BugListState::Blocked,
         BugOutcome::Recorded | BugOutcome::Skipped | BugOutcome::Checked | BugOutcome::Inconclusive => {
             BugListState::InProgress
         }
@@ -68,6 +84,7 @@ fn entry(bug: Bug) -> BugListEntry {
         outcome: bug.outcome,
         code: report::code(&bug),
         state,
+        stopped_run,
         kind: if bug.outcome == BugOutcome::AwaitingConfirmation {
             "bug_confirm".into()
         } else {

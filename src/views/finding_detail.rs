@@ -2,13 +2,14 @@
 
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::event::Role;
+use bugjury_core::finding::JuryVerdict;
 use bugjury_core::git::{DiffSide, Excerpt, Location, Revisions};
 use bugjury_core::{secret, text};
 use bugjury_engine::call::{CallResult, Outcome};
 use bugjury_engine::context::CommandContext;
 use bugjury_engine::journal::RunLog;
 use bugjury_engine::run::{pinned_revisions, stored_call};
-use bugjury_workflows::hunt::report::ConfirmedBug;
+use bugjury_workflows::hunt::report::{ConfirmedBug, UnconfirmedFinding};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -28,6 +29,10 @@ pub struct FindingDetail {
     pub jurors: Vec<JurorDetail>,
     /// The finding as the run's report has it, if the report lists it as a bug.
     pub bug: Option<ConfirmedBug>,
+    /// The finding as the run's report has it, if the report lists it as killed or undecided.
+    pub unconfirmed: Option<UnconfirmedFinding>,
+    /// `None` while the jury is still voting.
+    pub verdict: Option<JuryVerdict>,
     pub description: String,
     pub spot: Option<Location>,
     /// The whole file, with secrets masked.
@@ -45,27 +50,46 @@ pub struct JurorDetail {
     pub failure: Option<String>,
 }
 
-/// Loads a finding of the run `name`. `key` is a bug's id, or `candidate-N`.
+/// Returns the key of a killed or undecided finding, which has no id.
+pub fn unconfirmed_key(finding: &UnconfirmedFinding) -> String {
+    format!("claim-{:.10}", text::digest(&serde_json::json!([finding.file, finding.line, finding.title]).to_string()))
+}
+
+/// Loads a finding of the run `name`. `key` is a bug's id, an `unconfirmed_key`, or `candidate-N`.
 pub fn load_finding_detail(context: &CommandContext, name: &str, key: &str) -> Result<FindingDetail> {
     let (journal, run) = context.find_run(name)?;
     let log = journal.log(&run);
     let mut overview = RunOverview::of(journal.log(&run))?;
     let number = key.strip_prefix(CANDIDATE).and_then(|number| number.parse().ok());
     let numbered = overview.progress.juries.iter().find(|jury| Some(jury.candidate) == number).cloned();
-    let matches_key =
-        |bug: &&ConfirmedBug| bug.id == key || overview.jury_of(bug).is_some_and(|jury| Some(jury.candidate) == number);
+    let is_numbered = |jury: Option<&JurySummary>| jury.is_some_and(|jury| Some(jury.candidate) == number);
+    let matches_key = |bug: &&ConfirmedBug| bug.id == key || is_numbered(overview.jury_of(bug));
     let bug = overview.report.iter().flat_map(|report| report.all_bugs()).find(matches_key).cloned();
-    if bug.is_none() && numbered.is_none() {
+    let unconfirmed = (overview.report.iter().flat_map(|report| report.killed.iter().chain(&report.undecided)))
+        .find(|finding| unconfirmed_key(finding) == key || is_numbered(overview.jury_of_unconfirmed(finding)))
+        .cloned();
+    if bug.is_none() && unconfirmed.is_none() && numbered.is_none() {
         let message = format!("Run {run} has no finding `{}`. See `bugjury runs show {run}`.", text::clip(key, 80));
         return Err(Error::new(Code::ItemUnknown, message));
     }
+    let verdict = match (&bug, &unconfirmed, &overview.report) {
+        (Some(_), ..) => Some(JuryVerdict::Confirmed),
+        (_, Some(finding), Some(report)) if report.killed.contains(finding) => Some(JuryVerdict::Killed),
+        (_, Some(_), _) => Some(JuryVerdict::Undecided),
+        _ => numbered.as_ref().and_then(|jury| jury.verdict),
+    };
+    let jury_in = |overview: &RunOverview| match &unconfirmed {
+        Some(finding) => overview.jury_of_unconfirmed(finding).cloned(),
+        None => jury_of(overview, key),
+    };
     let is_under_way = overview.summary.resumable;
-    let jury_in_this_run = numbered.or_else(|| jury_of(&overview, key));
+    let jury_in_this_run = numbered.or_else(|| jury_in(&overview));
     let found = jury_in_this_run.as_ref().map(|jury| location_of(log, &overview, jury)).transpose()?.flatten();
-    let mut location = found.or_else(|| {
-        let ConfirmedBug { file, line, side, excerpt, .. } = bug.clone()?;
-        Some(Location { file, line, side, excerpt })
-    });
+    let mut location = match (found, bug.clone(), &unconfirmed) {
+        (None, Some(ConfirmedBug { file, line, side, excerpt, .. }), _) => Some(Location { file, line, side, excerpt }),
+        (None, None, Some(finding)) => location_at_head(context, log, finding)?,
+        (found, ..) => found,
+    };
     let source = location.as_mut().map(|location| source_of(context, log, location)).transpose()?.flatten();
 
     let mut jury = jury_in_this_run;
@@ -73,13 +97,14 @@ pub fn load_finding_detail(context: &CommandContext, name: &str, key: &str) -> R
         && let Some(since) = overview.report.as_ref().and_then(|report| report.since.clone())
         && let Ok(earlier) = RunOverview::of(journal.log(&since))
     {
-        jury = jury_of(&earlier, key);
+        jury = jury_in(&earlier);
         overview = earlier;
     }
     let jury_log = journal.log(&overview.summary.run);
-    let description = match (&bug, &jury) {
+    let description = match (&bug, &unconfirmed) {
         (Some(bug), _) => bug.description.clone(),
-        (None, jury) => {
+        (_, Some(finding)) => finding.description.clone(),
+        (None, None) => {
             // No juror is asked until the candidate's experiment has been run.
             let first = jury
                 .as_ref()
@@ -95,6 +120,8 @@ pub fn load_finding_detail(context: &CommandContext, name: &str, key: &str) -> R
         jury,
         jurors,
         bug,
+        unconfirmed,
+        verdict,
         description,
         spot: location,
         source,
@@ -122,6 +149,15 @@ fn source_of(context: &CommandContext, log: RunLog, location: &mut Location) -> 
         }
         None => None,
     })
+}
+
+/// Reads the code of a finding that an earlier hunt judged, from the head of this one.
+fn location_at_head(context: &CommandContext, log: RunLog, finding: &UnconfirmedFinding) -> Result<Option<Location>> {
+    let bytes = context.repo.file_at(&pinned_revisions(log)?.head, &finding.file).ok().flatten();
+    Ok(bytes.zip(finding.line).filter(|_| !secret::is_env_file(&finding.file)).map(|(bytes, line)| {
+        let excerpt = Excerpt::around((1..).zip(secret::mask(&text::decode(&bytes)).lines()), line, 0);
+        Location { file: finding.file.clone(), line: finding.line, side: DiffSide::Head, excerpt }
+    }))
 }
 
 fn jury_of(overview: &RunOverview, id: &str) -> Option<JurySummary> {

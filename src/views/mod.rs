@@ -4,12 +4,15 @@ mod backlog_cache;
 pub mod bug_detail;
 mod bug_list;
 mod finding_detail;
+mod higher_limit;
 mod run_history;
 pub mod run_overview;
 
 pub use backlog_cache::BacklogCache;
 pub use bug_detail::load_bug_detail;
-pub use bug_list::{BugList, BugListEntry, BugListState, bug_report, closed_bugs, list_bugs};
-pub use finding_detail::{FindingDetail, load_finding_detail};
+pub use bug_list::{
+    BugList, BugListEntry, BugListState, bug_report, count_waiting_bugs, list_bugs, open_and_closed_bugs,
+};
+pub use finding_detail::{FindingDetail, load_finding_detail, unconfirmed_key};
 pub use run_history::{CallDetail, RunDetail, RunList, RunSummary, run_detail, run_list};
 pub use run_overview::runs_page;

@@ -9,13 +9,14 @@ use bugjury_core::finding::{JuryVerdict, Severity};
 use bugjury_engine::call::{CallResult, Outcome};
 use bugjury_engine::context::CommandContext;
 use bugjury_engine::journal::{self, RunLog};
-use bugjury_engine::run::{LIMITS, stored_report};
+use bugjury_engine::run::{LIMITS, stored_report, test_progress};
 use bugjury_workflows::hunt::HuntInputs;
-use bugjury_workflows::hunt::report::{ConfirmedBug, HuntReport};
+use bugjury_workflows::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding};
 use bugjury_workflows::recon::ReconInputs;
 use bugjury_workflows::recon::report::ReconReport;
 use serde::Serialize;
 
+use super::higher_limit::HigherLimit;
 use super::run_history::{RunStatus, RunSummary, summarise};
 
 #[derive(Serialize)]
@@ -23,6 +24,11 @@ pub struct RunOverview {
     #[serde(flatten)]
     pub summary: RunSummary,
     pub limits: Option<Limits>,
+    /// If the run has stopped at a limit, a higher one with which it could go on.
+    pub higher_limit: Option<HigherLimit>,
+    /// The `tests_running` event of the tests that it is running now.
+    #[serde(skip)]
+    pub tests: Option<Event>,
     /// The id of the bug that the run works on.
     pub bug: Option<String>,
     #[serde(skip)]
@@ -169,7 +175,20 @@ impl RunOverview {
         let bug = summary.scope.split_once(' ').filter(|_| summary.kind == RunKind::Bug).map(|(_, bug)| bug.to_owned());
         let report = stored_report::<HuntInputs>(log)?;
         let recon = stored_report::<ReconInputs>(log)?;
-        Ok(Self { summary, limits: log.get(LIMITS)?, bug, report, recon, progress })
+        let limits: Option<Limits> = log.get(LIMITS)?;
+        let reached = progress.stopped.as_ref().zip(limits.as_ref());
+        let higher_limit = reached.and_then(|(stopped, limits)| HigherLimit::suggest(stopped, limits));
+        let tests = test_progress(log)?.filter(|_| summary.status == RunStatus::Running);
+        Ok(Self { summary, limits, higher_limit, tests, bug, report, recon, progress })
+    }
+
+    /// Finds the jury of a killed or undecided finding. Returns `None` if the finding was tried in an earlier hunt.
+    pub fn jury_of_unconfirmed(&self, finding: &UnconfirmedFinding) -> Option<&JurySummary> {
+        let has_claim = |jury: &&JurySummary| {
+            (&jury.file, &jury.title) == (&finding.file, &finding.title) && jury.verdict != Some(JuryVerdict::Confirmed)
+        };
+        // An earlier hunt may have had the finding on another line.
+        self.progress.juries.iter().filter(has_claim).max_by_key(|jury| jury.line == finding.line)
     }
 
     /// Finds the jury that confirmed a bug of the report. Returns `None` for a bug that an earlier hunt left open.

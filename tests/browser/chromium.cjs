@@ -8,7 +8,11 @@ const axe = require("axe-core");
 
 const QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"];
 
+const PHONE = { width: 380, height: 800 };
+
 const faults = [];
+/** The errors in the console that are no fault. A refused form is one. */
+const expectedErrors = [/status of (409|422)/];
 
 // `start` is a page that leads on to the link.
 async function browse(link, visit, start = link) {
@@ -16,14 +20,14 @@ async function browse(link, visit, start = link) {
   assert(executablePath, "chromium is not on PATH");
   const browser = await chromium.launch({ executablePath, args: QUIET });
   try {
-    const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, reducedMotion: "reduce" });
+    const context = await browser.newContext({ viewport: { width: 1280, height: 800 }, reducedMotion: "reduce" });
+    const page = await context.newPage();
     const origin = link.split("/?")[0];
-    page.setDefaultTimeout(120_000);
-    page.on("dialog", (dialog) => faults.push(`a dialog: ${dialog.message()}`) && dialog.dismiss());
-    page.on("pageerror", (error) => faults.push(error.message));
-    // A refused form is an error in the console too.
-    page.on("console", (said) => said.type() === "error" && !said.text().includes("status of 422") && faults.push(said.text()));
-    page.on("request", (sent) => [`${origin}/`, "file:"].some((own) => sent.url().startsWith(own)) || faults.push(sent.url()));
+    context.setDefaultTimeout(120_000);
+    context.on("dialog", (dialog) => faults.push(`a dialog: ${dialog.message()}`) && dialog.dismiss());
+    context.on("weberror", (fault) => faults.push(fault.error().message));
+    context.on("console", (said) => said.type() === "error" && !expectedErrors.some((error) => error.test(said.text())) && faults.push(said.text()));
+    context.on("request", (sent) => [`${origin}/`, "file:"].some((own) => sent.url().startsWith(own)) || faults.push(sent.url()));
     await page.goto(start, { waitUntil: "commit" });
     await page.waitForURL(`${origin}/`);
     await visit(page, origin).catch(async (error) => {
@@ -43,15 +47,38 @@ async function photograph(page, path) {
   await page.setViewportSize(usual);
 }
 
-/** In both themes, the page must pass axe's WCAG A and AA rules. With SHOTS set, pictures of it are saved there. */
+/**
+ * The page must pass axe's WCAG A and AA rules and fit its window: dark at a phone's width, and light at the usual one.
+ * With SHOTS set, pictures of it are saved there.
+ */
 async function inspect(page, name) {
+  const usual = page.viewportSize();
   await page.evaluate(axe.source);
-  for (const colorScheme of ["dark", "light"]) {
+  for (const [colorScheme, viewport] of [["dark", PHONE], ["light", usual]]) {
     await page.emulateMedia({ colorScheme });
-    if (process.env.SHOTS) await photograph(page, join(process.env.SHOTS, `${name}-${colorScheme}.png`));
+    if (process.env.SHOTS && viewport === PHONE) await photograph(page, join(process.env.SHOTS, `${name}-dark.png`));
+    await page.setViewportSize(viewport);
+    if (process.env.SHOTS) await photograph(page, join(process.env.SHOTS, `${name}-${viewport === PHONE ? "phone" : "light"}.png`));
     const { violations } = await page.evaluate(() => window.axe.run({ runOnly: ["wcag2a", "wcag2aa"], preload: false }));
     faults.push(...violations.map(({ id, nodes }) => `${name}, ${colorScheme}: ${id} ${nodes[0].html} ${nodes[0].failureSummary}`));
+    if (await page.evaluate(() => window.document.documentElement.scrollWidth > window.innerWidth)) faults.push(`${name} is too wide`);
   }
 }
 
-module.exports = { browse, inspect };
+/** What a person does on a page, by the words that they see. */
+function actions(page) {
+  return {
+    see: (text) => page.getByText(text).filter({ visible: true }).first().waitFor(),
+    heading: (name) => page.getByRole("heading", { name, level: 1 }).waitFor(),
+    press: (name, within = page) => within.getByRole("button", { name, exact: true }).first().click(),
+    open: async (name) => {
+      await page.getByRole("link", { name }).first().click();
+      await page.waitForLoadState();
+    },
+    row: (title) => page.locator(".rows > li", { hasText: title }),
+    /** No text on the page, folded away or not, tells its reader to pass a flag or to type a command. */
+    namesNoFlag: async () => assert.doesNotMatch(await page.textContent("main"), /\s--[a-z]|bugjury (runs|bug|task|backlog|status)\b/),
+  };
+}
+
+module.exports = { actions, browse, expectedErrors, inspect };

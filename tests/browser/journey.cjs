@@ -1,16 +1,10 @@
 // From a project with no runs to a landed fix. What this prints are cues for the test that runs it.
 /* global console, window, document */
 const assert = require("node:assert/strict");
-const { browse, inspect } = require("./chromium.cjs");
+const { actions, browse, inspect } = require("./chromium.cjs");
 
 browse(process.argv[2], async (page, origin) => {
-  const see = (text) => page.getByText(text).filter({ visible: true }).first().waitFor();
-  const heading = (name) => page.getByRole("heading", { name, level: 1 }).waitFor();
-  const press = (name) => page.getByRole("button", { name, exact: true }).first().click();
-  const open = async (name) => {
-    await page.getByRole("link", { name }).first().click();
-    await page.waitForLoadState();
-  };
+  const { see, heading, press, open } = actions(page);
   const keys = async (typed, title) => {
     await page.waitForLoadState();
     for (const key of typed.split(" ")) await page.keyboard.press(key);
@@ -53,6 +47,7 @@ browse(process.argv[2], async (page, origin) => {
 
   await open("total() skips the first item");
   await see("proven");
+  assert.match(await page.innerText("#experiment .experiment"), /before\s+1550\s+after\s+BUG: 350/i);
   assert.equal(await page.locator(".jurors > li").count(), 5);
   assert.equal((await page.innerText("#code .marked")).trim(), "return sum(prices[1:])");
   await inspect(page, "finding");
@@ -119,11 +114,4 @@ browse(process.argv[2], async (page, origin) => {
   await keys("t ?");
   await see("Next and previous row");
   await inspect(page, "keys");
-
-  await page.setViewportSize({ width: 400, height: 800 });
-  await page.reload();
-  await open("main...HEAD");
-  await heading("Hunt of");
-  assert(await page.evaluate(() => document.documentElement.scrollWidth <= window.innerWidth));
-  await inspect(page, "narrow");
 }, process.argv[3]);

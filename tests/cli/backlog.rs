@@ -57,6 +57,72 @@ fn a_proposal_is_accepted_with_a_severity_or_rejected() {
 }
 
 #[test]
+fn several_items_are_changed_together_or_not_at_all() {
+    let project = Project::empty();
+    let [one, two, three] = ["One", "Two", "Three"].map(|title| new(&project, title));
+    project.write(".bugjury/proposals/idea-1.md", "---\ntitle: An idea\n---\n");
+    project.write(format!(".bugjury/backlog/archive/{three}.md"), "---\nid: other-1\ntitle: In the way\n---\n");
+    let before = project.bytes();
+    project.refuses(&format!("backlog drop {one} no-such {two}"), "ITEM-UNKNOWN", "no-such");
+    project.refuses(&format!("backlog done {one} idea-1"), "USAGE", "idea-1 is a proposal");
+    project.refuses(&format!("backlog done {one} {three}"), "ITEM-INVALID", "which is taken");
+    project.refuses(&format!("backlog edit {one} {two} --title Same"), "USAGE", "one item");
+    project.refuses(&format!("backlog edit {one} idea-1 --priority P0"), "USAGE", "when it is accepted");
+    project.refuses(&format!("backlog reopen {one} {two}"), "USAGE", "nothing to reopen");
+    assert_eq!(project.bytes(), before);
+
+    let dropped = project.json(&format!("backlog drop {one} {two} {one} --reason 'By design'"), 0);
+    assert_eq!(each(&dropped["items"], "reason"), ["By design"; 2]);
+    assert_eq!(listed(&project, ""), ["Three"]);
+    assert_eq!(project.run(&format!("backlog reopen {one} {two}")).exits(0).stdout.matches(" is open: ").count(), 2);
+}
+
+#[test]
+fn reopening_keeps_the_earlier_reason_and_a_rejected_proposal_goes_back_to_review() {
+    let project = Project::empty();
+    let id = new(&project, "Leak");
+    project.json(&format!("backlog done {id} --reason 'Fixed upstream'"), 0);
+    assert!(project.run(&format!("backlog show {id}")).exits(0).stdout.contains("Reason: Fixed upstream"));
+    assert_eq!(project.json(&format!("backlog reopen {id}"), 0)["reason"], "It was done before: Fixed upstream");
+    assert!(project.read(format!(".bugjury/backlog/items/{id}.md")).contains("closed_at: null"));
+    assert_eq!(project.json(&format!("backlog drop {id}"), 0)["reason"], Value::Null);
+
+    project.write(".bugjury/proposals/rejected/idea-1.md", "---\ntitle: An idea\nreason: [a, list]\n---\n");
+    let reopened = project.json("backlog reopen idea-1 --reason 'Seen again'", 0);
+    assert_eq!([&reopened["status"], &reopened["reason"]], ["proposed", "Seen again"]);
+}
+
+#[test]
+fn an_edit_changes_only_what_it_names_and_a_search_finds_the_place() {
+    let project = Project::empty();
+    let path = ".bugjury/backlog/items/a1.md";
+    project.write("src/cart.py", "a = 1\ntotal = sum(prices)\n");
+    project.write(path, "---\r\n# mine\r\nTitle: Old\r\nArea: UI\r\nowner: x\r\n---\r\nMy notes.\r\n");
+    project.write(".bugjury/backlog/items/a2.md", "---\ntitle: Other\nfile: src/cart.py\nline: 20\n---\n");
+    for (arguments, cause) in
+        [("", "Nothing is to be"), ("--title ' '", "some text"), ("--status done", "mark it done")]
+    {
+        project.refuses(&format!("backlog edit a1 {arguments}"), "USAGE", cause);
+    }
+    let edit = "backlog edit a1 --title 'New\nstatus: done' --area ui --status blocked --place src/cart.py:2";
+    let edited = project.json(edit, 0);
+    assert_eq!([&edited["title"], &edited["status"], &edited["body"]], ["New\nstatus: done", "blocked", "My notes."]);
+    assert_eq!(project.json("backlog edit a1 --body '- One\n---\n'", 0)["body"], "- One\n---");
+    assert!(["# mine\r\n", "owner: x\r\n", "- One\r\n"].iter().all(|kept| project.read(path).contains(kept)));
+
+    let found =
+        |words: &str| each(&project.json(&format!("backlog list --search '{words}'"), 0)["items"], "id").concat();
+    assert_eq!(
+        ["cart.py:2", "./src/cart.py:20", "CART", "cart other", "cart.py:3"].map(found),
+        ["a1", "a2", "a1a2", "a2", ""]
+    );
+    // The item is anchored to the code at its new place, and so follows it.
+    project.write("src/cart.py", "import os\na = 1\ntotal = sum(prices)\n");
+    project.json("backlog sync", 0);
+    assert_eq!(found("cart.py:3"), "a1");
+}
+
+#[test]
 fn a_persons_edits_survive_and_a_file_that_cannot_be_read_is_named_and_left_alone() {
     let project = Project::empty();
     let edited =

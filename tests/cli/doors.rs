@@ -62,6 +62,34 @@ fn both_mcp_clients_hunt_with_progress_and_every_result_fits_its_schema() {
 }
 
 #[test]
+fn an_agent_and_an_editor_search_edit_close_and_reopen_several_items() {
+    let project = Project::empty().with_tools();
+    for id in ["a1", "a2"] {
+        project.write(format!(".bugjury/backlog/items/{id}.md"), format!("---\ntitle: Leak {id}\n---\n"));
+    }
+    let steps = json!([
+        step("backlog", json!({"action": "edit", "id": "a1", "place": "cart.py:7", "status": "in-progress"})),
+        step("backlog", json!({"search": "cart.py:7"})),
+        step("backlog", json!({"action": "drop", "ids": ["a1", "zz"]})),
+        step("backlog", json!({"action": "drop", "ids": ["a1", "a2"], "reason": "By design"})),
+        step("backlog", json!({"action": "reopen", "id": "a2"})),
+    ]);
+    let steps = drive(&project, "mcp", &["new"], steps)["steps"].take();
+    let got = |at: usize| &steps[at]["result"]["structuredContent"];
+    assert_eq!(each(&got(1)["items"], "status"), ["in-progress"]);
+    assert_eq!(error_of(&steps[2])["code"], "ITEM-UNKNOWN");
+    assert_eq!(
+        (each(&got(3)["items"], "status").concat(), &got(4)["status"]),
+        ("droppeddropped".into(), &json!("open"))
+    );
+
+    let prompts = ["/backlog reopen a1", "/backlog edit a1 a2 --priority P0", "/backlog list --search cart.py:7"];
+    let said =
+        each(&drive(&project, "acp", &[], json!(prompts.map(|prompt| json!({"prompt": prompt}))))["steps"], "said");
+    assert!(said[2].contains("P0") && said[2].contains("Leak a1") && !said[2].contains("Leak a2"), "{said:?}");
+}
+
+#[test]
 fn a_cancelled_hunt_stops_and_can_be_resumed() {
     let server =
         Server::start(

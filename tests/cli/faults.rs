@@ -1,5 +1,8 @@
 //! A model that is dead, babbles or lies never gives a clean result.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use serde_json::{Value, json};
 
 use crate::support::{Asked, KEY, PROTOCOLS, Project, Say, Server, each, script};
@@ -24,8 +27,7 @@ fn assert_incomplete(report: &Value, cause: &str) {
 #[test]
 fn a_model_that_cannot_answer_ends_the_hunt_as_incomplete_with_the_cause() {
     type Case = (fn(&Asked) -> Say, &'static str, usize);
-    let cases: [Case; 7] = [
-        (|_| Say::error(500, "the GPU fell over"), "HTTP 500: the GPU fell over", 5),
+    let cases: [Case; 6] = [
         (|_| Say::Text("All good, no bugs!".into()), "no JSON object", 2),
         (|_| Say::Submit(json!({"bugs": [{"file": "cart.py"}]})), "does not fit the schema", 2),
         (|_| Say::Truncated(r#"{"bugs":[]}"#.into()), "cut off", 2),
@@ -54,6 +56,25 @@ fn a_server_that_is_down_suspends_the_run_until_it_is_back() {
         (&json!("MODEL-UNREACHABLE"), &json!(0))
     );
     script::assert_cart_result(&project.anthropic(&server).json("runs resume last", 0));
+}
+
+#[test]
+fn a_call_that_outlasts_its_retries_on_a_server_fault_holds_up_no_other_and_is_asked_again_on_resume() {
+    for status in [500, 529] {
+        let is_down = Arc::new(AtomicBool::new(true));
+        let flag = is_down.clone();
+        let server = Server::start(move |asked| match asked.call == "deep-0" && flag.load(Ordering::SeqCst) {
+            true => Say::error(status, "the GPU fell over"),
+            false => script::cart(asked),
+        });
+        let project = Project::cart().anthropic(&server);
+        let report = project.json("hunt", 4);
+        assert_incomplete(&report, &format!("HTTP {status}: the GPU fell over"));
+        assert_eq!((each(&report["bugs"], "title"), &report["failures"]), (vec![script::SKIPS.to_owned()], &json!([])));
+        is_down.store(false, Ordering::SeqCst);
+        script::assert_cart_result(&project.json("runs resume last", 0));
+        assert_eq!(server.asked_of("rapid-0").len(), 1);
+    }
 }
 
 #[test]

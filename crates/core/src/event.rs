@@ -101,7 +101,7 @@ pub enum Event {
         cited: usize,
         miscited: usize,
     },
-    /// A command is running in the sandbox. This is sent about once a second, and is not kept in the journal.
+    /// A command is running in the sandbox. This is sent about once a second, and is not among the stored events.
     TestsRunning {
         /// What is being done, as in "Running 3 test files with pytest".
         doing: String,

@@ -24,6 +24,11 @@ impl Lock {
         Ok(Self { _file: file })
     }
 
+    /// Returns whether some process holds the exclusive lock. The check holds a shared one for an instant.
+    pub fn is_held(path: &Path) -> bool {
+        File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
     /// Takes an exclusive lock. Returns `None` if another process still holds it after `timeout`.
     pub fn within(path: &Path, timeout: Duration) -> Result<Option<Self>> {
         let file = open(path)?;

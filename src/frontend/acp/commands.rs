@@ -6,16 +6,18 @@ use bugjury_core::text;
 use bugjury_workflows::recon::ReconMode;
 use clap::Parser;
 
+use crate::app::backlog::BacklogRequest;
 use crate::app::requests::{BugParams, HuntParams, ReconParams};
 
 /// Each command's name, a hint at its arguments, and its description.
-const COMMANDS: [(&str, &str, &str); 6] = [
+const COMMANDS: [(&str, &str, &str); 7] = [
     ("hunt", "[SCOPE] [--uncommitted] [--staged] [--prove]", "Hunt for bugs in the branch, or in another scope"),
     ("recon", "QUESTION [--needle] [--survey]", "Answer a question about the codebase"),
     ("bug", "\"SYMPTOM\" --expected \"TEXT\"", "Reproduce a bug, fix it, and judge the fix"),
     ("continue", "BUG", "Take a bug further, or decide on its tests"),
     ("resume", "RUN", "Continue a run that was stopped"),
     ("status", "", "List the bugs that wait for you"),
+    ("backlog", "list|show|new|edit|done|drop|reopen|review|accept|reject", "Search or change the backlog"),
 ];
 
 #[derive(Parser)]
@@ -32,6 +34,8 @@ pub enum EditorCommand {
         run: String,
     },
     Status,
+    #[command(subcommand)]
+    Backlog(BacklogRequest),
 }
 
 pub fn available() -> Vec<AvailableCommand> {

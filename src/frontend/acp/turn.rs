@@ -7,6 +7,7 @@ use agent_client_protocol::v1::schema::{
     RequestPermissionRequest, SessionId, SessionNotification, SessionUpdate, ToolCall, ToolCallStatus, ToolCallUpdate,
     ToolCallUpdateFields,
 };
+use bugjury_backlog::store::BacklogCommands;
 use bugjury_core::error::Result;
 use bugjury_core::markdown::prose;
 use bugjury_core::text::fenced;
@@ -16,11 +17,11 @@ use bugjury_workflows::bug::{BugDecision, BugOutcome};
 use tokio_util::sync::CancellationToken;
 
 use super::commands::{self, EditorCommand};
-use crate::app::dispatch::ServerSettings;
+use crate::app::dispatch::{ServerSettings, run_blocking};
 use crate::app::requests::BugParams;
 use crate::app::{CommandResult, runs};
 use crate::render::progress::Progress;
-use crate::render::{bug, markdown, terminal};
+use crate::render::{backlog, bug, markdown, terminal};
 use crate::views;
 
 const YES: &str = "confirm";
@@ -68,6 +69,13 @@ impl PromptTurn {
                     runs::resume(context, &run, &*settings.limits, None).await
                 })
                 .await
+            }
+            EditorCommand::Backlog(request) => {
+                let folder = self.settings.folder.clone();
+                let result = run_blocking(move || request.run(&BacklogCommands::open(&folder)?)).await?;
+                self.send_message(fenced(&backlog::result(&result)));
+                result.problems().iter().for_each(|problem| self.send_message(prose(&problem.error.message)));
+                return Ok(());
             }
             EditorCommand::Status => {
                 let overview = self

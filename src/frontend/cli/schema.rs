@@ -56,9 +56,9 @@ pub enum SchemaName {
     Attest,
     /// `capture`
     Capture,
-    /// `backlog list` and `review`
+    /// `backlog list` and `review`, and a change to several items
     Backlog,
-    /// `backlog new`, `show`, `done`, `drop`, `accept` and `reject`
+    /// `backlog new`, `show`, and a change to one item
     Item,
     /// `backlog import`
     Import,

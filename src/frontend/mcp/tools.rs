@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use bugjury_backlog::store::{
-    BacklogCommands, ItemDraft, ItemFilter, ItemList, ItemStatus, ItemWithBody, Priority, Provenance,
-};
+use bugjury_backlog::store::{BacklogCommands, ItemEdit, ItemList, ItemStatus, ItemWithBody, Priority};
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::finding::Severity;
 use bugjury_engine::context::OutsideGit;
@@ -20,6 +18,7 @@ use serde::Deserialize;
 
 use super::decisions::{self, DecisionKind};
 use super::request::{McpRequest, command_result, result};
+use crate::app::backlog::{BacklogRequest, ItemIds, ItemRuling};
 use crate::app::check::check;
 use crate::app::dispatch::run_blocking;
 use crate::app::requests::{BugParams, HuntParams, ReconParams};
@@ -72,11 +71,30 @@ struct BacklogCall {
     action: BacklogAction,
     /// An item's id, or a part of one
     id: Option<String>,
-    /// For new
+    /// For a change to several items. If one is wrong, nothing is changed
+    #[serde(default)]
+    ids: Vec<String>,
+    /// For list: words in the title, file, area or id, or a FILE:LINE
+    search: Option<String>,
+    /// For list: closed items too
+    #[serde(default)]
+    all: bool,
+    /// For new and edit
     title: Option<String>,
-    /// For new and accept
+    /// For new, edit and accept
     severity: Option<Severity>,
-    /// For done, drop and reject
+    /// For list and edit
+    status: Option<ItemStatus>,
+    /// For new and edit: such as fix, feature or debt
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    /// For list, new and edit
+    area: Option<String>,
+    /// For edit: FILE or FILE:LINE
+    place: Option<String>,
+    /// For edit: the item's text, in Markdown
+    body: Option<String>,
+    /// For done, drop, reject and reopen
     reason: Option<String>,
 }
 
@@ -88,8 +106,10 @@ enum BacklogAction {
     Review,
     Show,
     New,
+    Edit,
     Done,
     Drop,
+    Reopen,
     Accept,
     Reject,
 }
@@ -183,8 +203,8 @@ pub fn all() -> Vec<Tool> {
         tool::<BacklogCall, Either<ItemList, ItemWithBody>>(
             "backlog",
             false,
-            "List, show, add or close findings. `review` lists proposals, for `accept` or `reject`. Drop or reject only what \
-             the user tells you to.",
+            "List, search, show, add, edit, close or reopen findings. `review` lists proposals, for `accept` or `reject`. \
+             Drop, reject or reopen only what the user tells you to.",
         ),
         tool::<RunsCall, Either<Either<RunList, WaitingRun>, Either<AnyReport, CallResponse>>>(
             "runs",
@@ -221,9 +241,9 @@ pub async fn call(request: &McpRequest<'_>) -> Result<Option<CallToolResponse>> 
         }
         "bug" => bug(request, request.arguments()?).await?,
         "backlog" => {
-            let call = request.arguments()?;
+            let asked = backlog_request(request.arguments()?)?;
             let folder = request.settings.folder.clone();
-            run_blocking(move || backlog(&BacklogCommands::open(&folder)?, call)).await?
+            result(&run_blocking(move || asked.run(&BacklogCommands::open(&folder)?)).await?).into()
         }
         "runs" => runs(request, request.arguments()?).await?,
         _ => return Ok(None),
@@ -259,32 +279,38 @@ async fn bug(request: &McpRequest<'_>, BugCall { action, bug, tests, ask }: BugC
     Ok(command_result(&result?).into())
 }
 
-fn backlog(
-    commands: &BacklogCommands,
-    BacklogCall { action, id, title, severity, reason }: BacklogCall,
-) -> Result<CallToolResponse> {
-    let id = required(id, "id");
-    let shown = match action {
-        BacklogAction::List => return Ok(result(&commands.list(&ItemFilter::default())?).into()),
-        BacklogAction::Review => {
-            let proposed = ItemFilter { statuses: vec![ItemStatus::Proposed], ..ItemFilter::default() };
-            return Ok(result(&commands.list(&proposed)?).into());
-        }
-        BacklogAction::Show => commands.show(&id?),
-        BacklogAction::New => commands.add(&ItemDraft {
+fn backlog_request(call: BacklogCall) -> Result<BacklogRequest> {
+    let BacklogCall { action, id, ids, search, all, title, severity, status, kind, area, place, body, reason } = call;
+    let ids: Vec<_> = id.iter().cloned().chain(ids).collect();
+    let ids = required((!ids.is_empty()).then_some(ItemIds { ids }), "id");
+    let priority = severity.map(Priority::from);
+    Ok(match action {
+        BacklogAction::List => BacklogRequest::List {
+            all,
+            priority: Vec::new(),
+            status: Vec::from_iter(status),
+            area: Vec::from_iter(area),
+            search,
+        },
+        BacklogAction::Review => BacklogRequest::Review,
+        BacklogAction::Show => BacklogRequest::Show { id: required(id, "id")? },
+        BacklogAction::New => BacklogRequest::New {
             title: required(title, "title")?,
-            priority: Some(severity.map_or(Priority::P2, Into::into)),
-            kind: "fix".into(),
-            area: "general".into(),
-            provenance: Provenance { source: Some("mcp".into()), reference: None },
-            ..ItemDraft::default()
-        }),
-        BacklogAction::Done => commands.close(&id?, ItemStatus::Done, reason.as_deref()),
-        BacklogAction::Drop => commands.close(&id?, ItemStatus::Dropped, reason.as_deref()),
-        BacklogAction::Reject => commands.close(&id?, ItemStatus::Rejected, reason.as_deref()),
-        BacklogAction::Accept => commands.accept(&id?, required(severity, "severity")?),
-    };
-    Ok(result(&shown?).into())
+            kind: kind.unwrap_or_else(|| "fix".into()),
+            area: area.unwrap_or_else(|| "general".into()),
+            priority: priority.unwrap_or(Priority::P2),
+            provenance_source: "mcp".into(),
+            provenance_ref: None,
+        },
+        BacklogAction::Edit => {
+            BacklogRequest::Edit { ids: ids?, edit: ItemEdit { title, priority, status, kind, area, place, body } }
+        }
+        BacklogAction::Done => BacklogRequest::Done(ItemRuling { ids: ids?, reason }),
+        BacklogAction::Drop => BacklogRequest::Drop(ItemRuling { ids: ids?, reason }),
+        BacklogAction::Reopen => BacklogRequest::Reopen(ItemRuling { ids: ids?, reason }),
+        BacklogAction::Reject => BacklogRequest::Reject(ItemRuling { ids: ids?, reason }),
+        BacklogAction::Accept => BacklogRequest::Accept { ids: ids?, severity: required(severity, "severity")? },
+    })
 }
 
 async fn runs(

@@ -4,12 +4,12 @@ use axum::Form;
 use axum::extract::{Path, Query, State};
 use axum::http::Uri;
 use axum::response::{IntoResponse, Redirect, Response};
-use bugjury_backlog::store::{ItemFilter, ItemStatus};
+use bugjury_backlog::store::{ItemChange, ItemEdit, ItemFilter, ItemList, ItemStatus};
 use bugjury_core::error::Result;
 
 use super::fields::FormFields;
 use super::state::SharedState;
-use crate::render::html::pages::{self, BacklogSearch};
+use crate::render::html::pages::{self, BacklogSearch, LatestChange};
 use crate::render::html::{HtmlPage, segment};
 use crate::views::BacklogCache;
 
@@ -27,6 +27,7 @@ pub async fn list(State(state): SharedState, Query(fields): Query<FormFields>) -
             statuses: Vec::from_iter(status),
             priorities: Vec::from_iter(priority),
             areas: Vec::new(),
+            search: search.words.clone(),
         };
         list_page(backlog, &filter, Some(&search), &fields)
     });
@@ -45,38 +46,63 @@ fn list_page(
     fields: &FormFields,
 ) -> Result<HtmlPage> {
     let all = backlog.all()?;
-    let found = all.search(filter, search.map_or("", |search| &search.words));
+    let found: Vec<_> = all.items.iter().filter(|item| filter.admits(item)).collect();
     let paging = fields.paging(PAGE_SIZE, found.len());
-    let changed = fields.given("changed").and_then(|id| all.items.iter().find(|item| item.id == id));
+    let changed = latest_change(&all, fields);
     Ok(pages::backlog(&all, found.chunks(PAGE_SIZE).nth(paging.page - 1).unwrap_or_default(), search, paging, changed))
 }
 
-pub async fn show(State(state): SharedState, Path(id): Path<String>) -> Response {
-    state.show(state.backlog(move |backlog| Ok(pages::item(&backlog.show(&id)?)))).await
+/// Reads from a page's address which item was just changed, and which status it had before.
+fn latest_change<'a>(all: &'a ItemList, fields: &FormFields) -> Option<LatestChange<'a>> {
+    let id = fields.given("changed")?;
+    Some(LatestChange { item: all.items.iter().find(|item| item.id == id)?, was: fields.one_of("was").ok() })
 }
 
-/// Accepts or closes an item, and then redirects to the page that the form was posted to.
+pub async fn show(State(state): SharedState, Path(id): Path<String>, Query(fields): Query<FormFields>) -> Response {
+    let page = state.backlog(move |backlog| {
+        let all = backlog.all()?;
+        Ok(pages::item(&backlog.show(&id)?, latest_change(&all, &fields)))
+    });
+    state.show(page).await
+}
+
+/// Changes an item, and then redirects to the page that the form was posted to.
 pub async fn change(State(state): SharedState, uri: Uri, Form(fields): Form<FormFields>) -> Response {
     let typed = fields.typed();
+    let was = fields.one_of::<ItemStatus>("was").map(|status| format!("&was={status}")).unwrap_or_default();
     let changed = state.backlog(move |backlog| {
-        let commands = backlog.commands()?;
-        let id = fields.text("id");
-        let reason = fields.given("reason");
-        match &*fields.text("action") {
-            "accept" => commands.accept(&id, fields.one_of("severity")?),
-            "reject" => commands.close(&id, ItemStatus::Rejected, reason.as_deref()),
-            "drop" => commands.close(&id, ItemStatus::Dropped, reason.as_deref()),
-            "done" => commands.close(&id, ItemStatus::Done, reason.as_deref()),
-            _ => Err(fields.unknown("action")),
-        }
+        let change = item_change(&fields)?;
+        Ok(backlog.commands()?.change(&[fields.text("id")], &change, fields.given("stamp").as_deref())?.remove(0))
     });
     match changed.await {
         Ok(shown) => {
             let kept = uri.query().into_iter().flat_map(|query| query.split('&'));
-            let kept = kept.filter(|pair| !pair.starts_with("changed=") && !pair.starts_with("token="));
+            let kept = kept.filter(|pair| !["changed=", "was=", "token="].iter().any(|name| pair.starts_with(name)));
             let query: String = kept.map(|pair| format!("{pair}&")).collect();
-            Redirect::to(&format!("{}?{query}changed={}", uri.path(), segment(&shown.item.id))).into_response()
+            Redirect::to(&format!("{}?{query}changed={}{was}", uri.path(), segment(&shown.item.id))).into_response()
         }
         Err(error) => state.refuse(&error, &typed).await,
     }
+}
+
+fn item_change(fields: &FormFields) -> Result<ItemChange> {
+    let reason = fields.given("reason");
+    Ok(match &*fields.text("action") {
+        "accept" => ItemChange::Accept(fields.one_of("severity")?),
+        "reject" => ItemChange::Close { status: ItemStatus::Rejected, reason },
+        "drop" => ItemChange::Close { status: ItemStatus::Dropped, reason },
+        "done" => ItemChange::Close { status: ItemStatus::Done, reason },
+        "reopen" => ItemChange::Reopen { reason },
+        "undo" => ItemChange::Undo(fields.one_of("status")?),
+        "edit" => ItemChange::Edit(ItemEdit {
+            title: fields.as_typed("title"),
+            priority: fields.has("priority").then(|| fields.one_of("priority")).transpose()?,
+            status: fields.has("status").then(|| fields.one_of("status")).transpose()?,
+            kind: fields.as_typed("type"),
+            area: fields.as_typed("area"),
+            place: fields.as_typed("place"),
+            body: fields.as_typed("body"),
+        }),
+        _ => return Err(fields.unknown("action")),
+    })
 }

@@ -17,7 +17,9 @@ use crate::render::html::pages;
 use crate::views::{self, bug_detail};
 
 pub async fn list(State(state): SharedState) -> Response {
-    state.show(state.read(|context| Ok(pages::bugs(&views::list_bugs(context)?, &views::closed_bugs(context)?)))).await
+    let page =
+        state.read(|context| views::open_and_closed_bugs(context).map(|(open, closed)| pages::bugs(&open, &closed)));
+    state.show(page).await
 }
 
 pub async fn form(State(state): SharedState, Query(fields): Query<FormFields>) -> Response {

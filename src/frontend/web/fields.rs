@@ -7,17 +7,36 @@ use serde::Deserialize;
 use crate::render::html::pages::Paging;
 
 /// The fields that the user types into, as opposed to choices and hidden fields.
-const TYPED_FIELDS: [&str; 10] =
-    ["symptom", "expected", "unchanged", "reason", "question", "paths", "scope", "base", "tests", "candidate"];
+const TYPED_FIELDS: [&str; 14] = [
+    "symptom",
+    "expected",
+    "unchanged",
+    "reason",
+    "question",
+    "paths",
+    "scope",
+    "base",
+    "context",
+    "tests",
+    "candidate",
+    "title",
+    "place",
+    "body",
+];
 
 #[derive(Deserialize)]
 #[serde(transparent)]
 pub struct FormFields(Vec<(String, String)>);
 
 impl FormFields {
+    /// Returns a field's value with its white space, or `None` if the form has no such field.
+    pub fn as_typed(&self, name: &str) -> Option<String> {
+        self.0.iter().find(|(key, _)| key == name).map(|(_, value)| value.clone())
+    }
+
     /// Returns a field's trimmed value, or an empty string if the field is absent.
     pub fn text(&self, name: &str) -> String {
-        self.0.iter().find(|(key, _)| key == name).map(|(_, value)| value.trim().to_owned()).unwrap_or_default()
+        self.as_typed(name).unwrap_or_default().trim().to_owned()
     }
 
     /// Returns a field's trimmed value, or `None` if the field is absent or blank.

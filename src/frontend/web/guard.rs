@@ -74,7 +74,7 @@ impl Guard {
             Ok(Admission::ByCookieOrHeader)
         } else {
             Err(
-                "The token is missing or wrong. Open the link that `bugjury serve` printed; each start makes a new one.",
+                "The token is missing or wrong. Each start of the server makes a new one, so open the new link that it printed.",
             )
         }
     }

@@ -36,10 +36,15 @@ pub async fn start(
 
 /// Returns the path of the best page on which to follow a job.
 fn page_of(job: &BackgroundJob) -> String {
-    match (&job.bug, &job.run) {
-        (Some(bug), _) => format!("/bugs/{}", segment(bug)),
-        (_, Some(run)) => format!("/runs/{run}"),
-        _ => format!("/work/{}", job.number),
+    page_of_result(job).unwrap_or_else(|| format!("/work/{}", job.number))
+}
+
+/// Returns the path of the stored bug, run or answer that a job has led to. Unlike the job, that outlasts the server.
+fn page_of_result(job: &BackgroundJob) -> Option<String> {
+    match (&job.bug, &job.run, &job.answer) {
+        (Some(bug), ..) => Some(format!("/bugs/{}", segment(bug))),
+        (_, Some(run), _) => Some(format!("/runs/{run}")),
+        (.., answer) => answer.as_ref().map(|name| format!("/answers/{}", segment(name))),
     }
 }
 
@@ -51,9 +56,9 @@ async fn with_job(state: &WebState, number: &str, act: impl AsyncFnOnce(Backgrou
 }
 
 pub async fn show(State(state): SharedState, Path(number): Path<String>) -> Response {
-    let show = async |job: BackgroundJob| match (&job.result, job.bug.is_some() || job.run.is_some()) {
-        (Some(Err(_)), _) | (_, false) => state.show(async { Ok(pages::job(&job)) }).await,
-        _ => Redirect::to(&page_of(&job)).into_response(),
+    let show = async |job: BackgroundJob| match (&job.result, page_of_result(&job)) {
+        (Some(Err(_)), _) | (_, None) => state.show(async { Ok(pages::job(&job)) }).await,
+        (_, Some(path)) => Redirect::to(&path).into_response(),
     };
     with_job(&state, &number, show).await
 }

@@ -68,6 +68,7 @@ fn routes() -> Router<Arc<WebState>> {
         .route("/", get(state::home))
         .route("/hunt", get(runs::hunt_form).post(runs::hunt))
         .route("/recon", get(runs::recon_form).post(runs::recon))
+        .route("/answers/{name}", get(runs::index_answer))
         .route("/runs", get(runs::list))
         .route("/runs/{run}", get(runs::show))
         .route("/runs/{run}/resume", post(runs::resume))

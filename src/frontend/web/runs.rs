@@ -4,10 +4,10 @@ use axum::Form;
 use axum::extract::{Path, Query, State};
 use axum::http::header::CONTENT_DISPOSITION;
 use axum::response::{Html, IntoResponse, Response};
-use bugjury_core::config::Effort;
+use bugjury_core::config::{Effort, Limits};
 use bugjury_core::error::{Code, Error};
 use bugjury_engine::context::OutsideGit;
-use bugjury_workflows::recon::ReconMode;
+use bugjury_workflows::recon::{ReconMode, index_answers};
 
 use super::fields::FormFields;
 use super::jobs;
@@ -19,13 +19,20 @@ use crate::render::html::pages;
 use crate::views::{self, run_overview};
 
 const PAGE_SIZE: usize = 30;
+const RECENT_ANSWERS: usize = 10;
 
 pub async fn hunt_form(State(state): SharedState) -> Response {
     state.show(async { Ok(pages::hunt_form()) }).await
 }
 
 pub async fn recon_form(State(state): SharedState) -> Response {
-    state.show(async { Ok(pages::recon_form()) }).await
+    // A folder outside git has nowhere to keep answers until its first recon.
+    let answers = state.read(|context| index_answers::newest(&context.repo, RECENT_ANSWERS)).await.unwrap_or_default();
+    state.show(async { Ok(pages::recon_form(&answers)) }).await
+}
+
+pub async fn index_answer(State(state): SharedState, Path(name): Path<String>) -> Response {
+    state.show(state.read(move |context| Ok(pages::recon(&index_answers::load(&context.repo, &name)?)))).await
 }
 
 pub async fn hunt(State(state): SharedState, Form(fields): Form<FormFields>) -> Response {
@@ -58,7 +65,7 @@ pub async fn recon(State(state): SharedState, Form(fields): Form<FormFields>) ->
     jobs::start(&state, job, OutsideGit::Create, async |context, settings| params.run(context, settings).await).await
 }
 
-pub async fn resume(State(state): SharedState, Path(run): Path<String>) -> Response {
+pub async fn resume(State(state): SharedState, Path(run): Path<String>, Form(fields): Form<FormFields>) -> Response {
     let overview = match state.read(move |context| run_overview::load_run_overview(context, &run)).await {
         Ok(overview) => overview,
         Err(error) => return state.refuse(&error, &[]).await,
@@ -67,7 +74,13 @@ pub async fn resume(State(state): SharedState, Path(run): Path<String>) -> Respo
     let bug = overview.bug;
     let job = BackgroundJob { title: format!("Resuming run {run}"), bug, ..BackgroundJob::default() };
     jobs::start(&state, job, OutsideGit::UseExisting, async move |context, settings| {
-        runs::resume(context, &run, &*settings.limits, None).await
+        let asked = overview.higher_limit.zip(overview.limits).zip(fields.given("limit"));
+        let higher = asked.map(|((reached, limits), typed)| reached.with_value(&typed, &limits)).transpose()?;
+        let limits = |limits: &mut Limits| {
+            (settings.limits)(limits);
+            higher.into_iter().for_each(|higher| higher.apply(limits));
+        };
+        runs::resume(context, &run, &limits, None).await
     })
     .await
 }

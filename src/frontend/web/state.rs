@@ -70,10 +70,7 @@ impl WebState {
 
     async fn frame(&self) -> PageFrame {
         let project = self.backlog_cache.root().file_name().unwrap_or_default().to_string_lossy().into_owned();
-        PageFrame {
-            project,
-            needs_you: self.read(|context| Ok(views::list_bugs(context)?.needs_you.len())).await.unwrap_or(0),
-        }
+        PageFrame { project, needs_you: self.read(views::count_waiting_bugs).await.unwrap_or(0) }
     }
 }
 
@@ -87,7 +84,9 @@ async fn respond(status: StatusCode, page: HtmlPage, frame: PageFrame) -> Respon
 fn status_of(error: &Error) -> StatusCode {
     match error.code {
         Code::RunUnknown | Code::CallUnknown | Code::ItemUnknown | Code::BugUnknown => StatusCode::NOT_FOUND,
-        Code::RunBusy | Code::BugBusy | Code::BacklogBusy | Code::BugState | Code::BugDigest => StatusCode::CONFLICT,
+        Code::RunBusy | Code::BugBusy | Code::BacklogBusy | Code::BugState | Code::BugDigest | Code::ItemChanged => {
+            StatusCode::CONFLICT
+        }
         Code::Io | Code::Git | Code::Journal => StatusCode::INTERNAL_SERVER_ERROR,
         _ => StatusCode::UNPROCESSABLE_ENTITY,
     }

@@ -2,6 +2,7 @@
 //!
 //! The templates escape whatever they print. Markup is made outside them only in `code` and `text`.
 
+mod advice;
 mod code;
 mod diagram;
 pub mod pages;
@@ -37,6 +38,8 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     environment.set_syntax(syntax.expect("the default delimiters are valid"));
     environment.set_formatter(text::print);
     environment.add_filter("prose", text::prose);
+    environment.add_filter("advice", advice::filter);
+    environment.add_filter("editable", text::editable);
     environment.add_filter("markdown", text::markdown);
     environment.add_filter("segment", text::segment);
     environment.add_filter("ago", text::ago);

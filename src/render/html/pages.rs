@@ -5,7 +5,7 @@ use bugjury_core::error::Error;
 use bugjury_core::event::Event;
 use bugjury_core::git::diff::{DiffLine, FileDiff, LineKind};
 use bugjury_engine::call::ToolUse;
-use bugjury_workflows::hunt::report::HuntReport;
+use bugjury_workflows::hunt::report::{HuntReport, UnconfirmedFinding};
 use bugjury_workflows::recon::report::ReconReport;
 use bugjury_workflows::recon::{self, AnswerBlock};
 use serde::Serialize;
@@ -20,7 +20,7 @@ use crate::render::phrases;
 use crate::render::progress::Progress;
 use crate::views::bug_detail::BugDetail;
 use crate::views::run_overview::RunOverview;
-use crate::views::{BugList, BugListEntry, FindingDetail, RunDetail, RunSummary};
+use crate::views::{BugList, BugListEntry, FindingDetail, RunDetail, RunSummary, unconfirmed_key};
 
 const MAX_LOG_LINES: usize = 200;
 
@@ -38,6 +38,12 @@ pub struct BacklogSearch {
     pub words: String,
     pub status: String,
     pub priority: String,
+}
+
+/// The item that the user has just changed, and the status that it had before, if a ruling changed that.
+pub struct LatestChange<'a> {
+    pub item: &'a Item,
+    pub was: Option<ItemStatus>,
 }
 
 pub fn home(overview: &BugList, runs: &[RunSummary], backlog: &ItemList, jobs: &[BackgroundJob]) -> HtmlPage {
@@ -66,6 +72,7 @@ pub fn run(overview: &RunOverview, job: Option<&BackgroundJob>) -> HtmlPage {
         "run": overview,
         "timeline": Timeline::of(&overview.progress),
         "log": log(overview),
+        "tests": overview.tests.as_ref().and_then(event_line),
         "job": job.map(job_variables),
         "hunt": overview.report.as_ref().map(hunt_variables),
         "recon": overview.recon.as_ref().map(recon_variables),
@@ -102,19 +109,21 @@ pub fn recon(report: &ReconReport) -> HtmlPage {
     HtmlPage { template: "report.html", variables: json!({"hunt": null, "recon": recon_variables(report)}) }
 }
 
-/// The backlog page, or the review queue if there is no `search`. `changed` is the item that was just ruled on.
+/// The backlog page, or the review queue if there is no `search`.
 pub fn backlog(
     all: &ItemList,
     items: &[&Item],
     search: Option<&BacklogSearch>,
     paging: Paging,
-    changed: Option<&Item>,
+    changed: Option<LatestChange>,
 ) -> HtmlPage {
     let query = search.map_or_else(String::new, |BacklogSearch { words, status, priority }| {
         let given =
             [("q", words), ("status", status), ("priority", priority)].into_iter().filter(|it| !it.1.is_empty());
         given.map(|(name, value)| format!("{name}={}&", text::segment(value))).collect()
     });
+    let items: Vec<_> = items.iter().copied().map(item_variables).collect();
+    let changed = changed.map(change_variables);
     let problems = &all.problems[..all.problems.len().min(20)];
     let variables = json!({
         "items": items, "search": search, "query": query, "paging": paging, "changed": changed, "counts": counts(all),
@@ -123,12 +132,10 @@ pub fn backlog(
     HtmlPage { template: "backlog.html", variables }
 }
 
-pub fn item(shown: &ItemWithBody) -> HtmlPage {
-    let status = shown.item.status;
-    HtmlPage {
-        template: "item.html",
-        variables: json!({"item": shown, "is_open": status.is_open(), "is_proposal": status.is_proposal()}),
-    }
+pub fn item(shown: &ItemWithBody, changed: Option<LatestChange>) -> HtmlPage {
+    let variables =
+        json!({"item": item_variables(&shown.item), "body": shown.body, "changed": changed.map(change_variables)});
+    HtmlPage { template: "item.html", variables }
 }
 
 pub fn bugs(overview: &BugList, closed: &[BugListEntry]) -> HtmlPage {
@@ -147,6 +154,7 @@ pub fn bug(detail: &BugDetail, job: Option<&BackgroundJob>) -> HtmlPage {
         "run": detail.under_way,
         "timeline": detail.under_way.as_ref().map(|overview| Timeline::of(&overview.progress)),
         "log": detail.under_way.as_ref().map(log),
+        "tests": detail.under_way.as_ref().and_then(|overview| event_line(overview.tests.as_ref()?)),
         "job": job.map(job_variables),
     });
     HtmlPage { template: "bug.html", variables }
@@ -161,15 +169,15 @@ pub fn hunt_form() -> HtmlPage {
     HtmlPage { template: "hunt.html", variables: json!({}) }
 }
 
-pub fn recon_form() -> HtmlPage {
-    HtmlPage { template: "ask.html", variables: json!({}) }
+/// The form for a recon. `answers` has the name and the question of each recent answer from the index.
+pub fn recon_form(answers: &[(String, String)]) -> HtmlPage {
+    HtmlPage { template: "ask.html", variables: json!({"answers": answers}) }
 }
 
-/// The page of a background job. If the job ended with a hunt's or a recon's report, that report is shown.
+/// The page of a background job. If the job ended with a hunt's report, that report is shown.
 pub fn job(job: &BackgroundJob) -> HtmlPage {
     match job.result.as_ref().and_then(|result| result.as_deref().ok()) {
         Some(CommandResult::Hunt(hunt)) => report(&hunt.report),
-        Some(CommandResult::Recon(report)) => recon(report),
         _ => HtmlPage { template: "job.html", variables: json!({"job": job_variables(job)}) },
     }
 }
@@ -183,19 +191,36 @@ fn counts(backlog: &ItemList) -> Value {
     json!({"open": count_where(ItemStatus::is_open), "proposed": count_where(|status| status == ItemStatus::Proposed), "all": backlog.items.len()})
 }
 
-fn job_variables(job: &BackgroundJob) -> Value {
-    let line = |event: &Event| match event {
+fn item_variables(item: &Item) -> Value {
+    let mut variables = json!(item);
+    variables["stamp"] = json!(item.stamp);
+    variables["is_open"] = json!(item.status.is_open());
+    variables["is_closed"] = json!(item.status.is_closed());
+    variables["is_proposal"] = json!(item.status.is_proposal());
+    variables
+}
+
+fn change_variables(LatestChange { item, was }: LatestChange) -> Value {
+    json!({"item": item_variables(item), "undo_to": was.filter(|was| *was != item.status && !was.is_closed())})
+}
+
+fn event_line(event: &Event) -> Option<String> {
+    match event {
         Event::Downloading { file, done, total } => {
             let [done, total] = [done, total].map(|bytes| bugjury_core::text::size(*bytes as usize));
             Some(format!("Downloading {file}: {done} of {total}"))
         }
+        Event::TestsRunning { doing, done, elapsed_ms } => Some(phrases::tests_running(doing, *done, *elapsed_ms)),
         event => Progress::remote().narrate(event),
-    };
+    }
+}
+
+fn job_variables(job: &BackgroundJob) -> Value {
     json!({
         "number": job.number,
         "title": job.title,
         "typed": job.typed,
-        "lines": job.events.iter().filter_map(line).collect::<Vec<_>>(),
+        "lines": job.events.iter().filter_map(event_line).collect::<Vec<_>>(),
         "is_active": job.result.is_none(),
         "is_stopping": job.stop.is_cancelled(),
         "error": job.result.as_ref().and_then(|result| result.as_ref().err()),
@@ -213,8 +238,13 @@ fn log(overview: &RunOverview) -> Vec<(u64, String)> {
 }
 
 fn hunt_variables(report: &HuntReport) -> Value {
+    let with_keys = |findings: &[UnconfirmedFinding]| -> Vec<_> {
+        findings.iter().map(|finding| json!([unconfirmed_key(finding), finding])).collect()
+    };
     json!({
         "report": report,
+        "killed": with_keys(&report.killed),
+        "undecided": with_keys(&report.undecided),
         "scope": report.scope.to_string(),
         "notice": report.experiments.notice(),
         "changed_tests": phrases::changed_tests(report),
@@ -237,6 +267,7 @@ fn recon_variables(report: &ReconReport) -> Value {
         "status_sentence": report.status_sentence(),
         "blocks": recon::blocks(&report.answer).into_iter().map(block).collect::<Vec<_>>(),
         "diagram": Diagram::of(report),
+        "arrows_left_out": report.arrows_left_out(),
         "no_corrections": report.no_corrections(),
         "coverage": report.coverage(),
         "files": report.files(),

@@ -22,6 +22,11 @@ pub fn escaped(untrusted: &str) -> String {
     HtmlEscape(&escape_control_characters(untrusted)).to_string()
 }
 
+/// Escapes the markup in a form field's value, and nothing else, so that saving the form does not alter the text.
+pub fn editable(untrusted: &str) -> Value {
+    Value::from_safe_string(HtmlEscape(untrusted).to_string())
+}
+
 fn escape_control_characters(untrusted: &str) -> String {
     let line = |line: &str| text::escape_controls_in_code(line.strip_suffix('\r').unwrap_or(line));
     untrusted.split('\n').map(line).collect::<Vec<_>>().join("\n")

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::client::Served;
 use super::{HOSTILE, showcase};
 use crate::support::script::{self, bugs, finding, vote};
-use crate::support::{Project, Ran, Say, Server, until};
+use crate::support::shop::{SHELL, writes};
+use crate::support::{Project, Ran, Say, Server, said, until};
 
 /// `on_cue` gets each line that the script prints.
 fn drive(project: &Project, script: &str, arguments: &[&str], mut on_cue: impl FnMut(&str)) {
@@ -14,7 +15,8 @@ fn drive(project: &Project, script: &str, arguments: &[&str], mut on_cue: impl F
         std::env::var("BUGJURY_TEST_BROWSER").expect("BUGJURY_TEST_BROWSER names the folder that npm installed to");
     let mut node = project.command("node");
     node.arg(format!("{}/tests/browser/{script}.cjs", env!("CARGO_MANIFEST_DIR"))).args(arguments);
-    node.env("NODE_PATH", format!("{packages}/node_modules"))
+    node.env("BUGJURY", env!("CARGO_BIN_EXE_bugjury"))
+        .env("NODE_PATH", format!("{packages}/node_modules"))
         .envs(std::env::var("BUGJURY_TEST_SHOTS").map(|to| ("SHOTS", to)));
     let mut child = node.spawn().unwrap();
     BufReader::new(child.stdout.take().unwrap()).lines().for_each(|cue| on_cue(&cue.unwrap()));
@@ -69,4 +71,57 @@ fn a_finding_titled_with_html_or_a_script_link_stays_text_in_a_browser() {
     let mut pages = 0;
     drive(&project, "hostile", &[&site.link, HOSTILE, report.to_str().unwrap()], |_| pages += 1);
     assert_eq!(pages, 6);
+}
+
+#[test]
+#[ignore = "needs chromium on PATH, and playwright-core and axe-core in BUGJURY_TEST_BROWSER"]
+fn a_slip_in_the_backlog_is_undone_and_an_old_tab_overwrites_nothing() {
+    let project = Project::empty();
+    let more = [("a", "status: in-progress\n"), ("b", ""), ("c", ""), ("d", "file: cart.py\nline: 70\n"), ("e", "")];
+    for (id, more) in more {
+        let text = format!("---\ntitle: Finding {id}\n{more}---\n\n\tindented\n</textarea>\n");
+        project.write(format!(".bugjury/backlog/items/{id}.md"), text);
+    }
+    for id in ["p1", "p2", "p3"] {
+        project.write(format!(".bugjury/proposals/{id}.md"), format!("---\ntitle: Finding {id}\n---\n"));
+    }
+    project.write("transcript.jsonl", said("HIGH: the retry loop never sleeps"));
+    project.json("install hook", 0);
+    drive(&project, "backlog", &[], |cue| panic!("{cue}"));
+}
+
+#[test]
+#[ignore = "needs chromium on PATH, and playwright-core and axe-core in BUGJURY_TEST_BROWSER"]
+fn a_hunt_goes_on_after_a_limit_and_an_outage_and_every_result_can_be_opened() {
+    let project = Project::cart();
+    // Seven folders that all import each other.
+    for own in 0..7 {
+        let imports: String =
+            (0..7).filter(|other| *other != own).map(|other| format!("import part{other}.code\n")).collect();
+        project.write(format!("part{own}/code.py"), imports);
+    }
+    let outage = project.home.join("outage");
+    project.write(&outage, "");
+    let flag = outage.clone();
+    let server = Server::start(move |asked| match asked.call.starts_with("vote") && flag.exists() {
+        true => Say::error(500, "the GPU fell over"),
+        false => script::cart(asked),
+    });
+    drive(&project.anthropic(&server), "runs", &[outage.to_str().unwrap()], |cue| panic!("{cue}"));
+    assert_eq!(server.asked_of("rapid-0").len(), 1);
+}
+
+#[test]
+#[ignore = "needs chromium on PATH, and playwright-core and axe-core in BUGJURY_TEST_BROWSER"]
+fn a_bug_of_a_fresh_clone_is_stopped_resumed_and_reworded() {
+    let server = Server::start(|asked| {
+        let (mut files, answer) = SHELL.work(&asked.call);
+        if asked.body.to_string().contains("it ends") {
+            files[0].1.insert_str(0, "sleep 600\n");
+        }
+        writes(asked, (files, answer))
+    });
+    let project = SHELL.project().anthropic(&server);
+    project.json("bug 'total hangs' --expected 'it ends' --no-run", 0);
+    drive(&project, "bugs", &[], |cue| panic!("{cue}"));
 }

@@ -9,9 +9,10 @@ use super::client::Served;
 use super::{HOSTILE, assert_inert};
 use crate::support::experiment::{model_showing, shows_regression};
 use crate::support::guide::Guide;
+use crate::support::pull::Pull;
 use crate::support::script::{self, DIVIDES, FALSE_ALARM, SKIPS, bugs, finding, vote};
 use crate::support::shop::PYTEST;
-use crate::support::{Project, Say, Server, until};
+use crate::support::{KEY, Project, Say, Server, until};
 
 const FINDINGS: &str = r#"href="(/runs/\w+/findings/[\w-]+)""#;
 
@@ -174,6 +175,39 @@ fn the_limits_of_the_server_hold_and_a_refused_key_is_told() {
     let stopped = site.wait_for("/", "invalid x-api-key").all(r#"href="(/work/\d+)""#).remove(0);
     site.page(&stopped).says("KEY-REFUSED");
     site.submit(&format!("{stopped}/dismiss"), &[], "Nothing needs you");
+}
+
+#[test]
+fn a_hunt_whose_key_a_vendor_refuses_names_the_variable_and_goes_on_with_another_key() {
+    type Vendor = (fn(Project, &Server) -> Project, &'static str);
+    let vendors: [Vendor; 2] = [(Project::anthropic, "ANTHROPIC_API_KEY"), (Project::openai, "OPENAI_API_KEY")];
+    for (use_vendor, variable) in vendors {
+        let server = Server::start(|asked| match format!("{:?}", asked.headers).contains(KEY) {
+            true => Say::error(401, &format!("Incorrect API key provided: {KEY}")),
+            false => script::cart(asked),
+        });
+        let project = use_vendor(Project::cart(), &server);
+        let refused = Served::start(&project).submit("/hunt", &[], "Resume").says("refused the key").says(variable);
+        assert!(!refused.html.contains(KEY) && !refused.text().contains("No bugs confirmed"));
+        let project = project.env(variable, "another-made-up-key");
+        Served::start(&project).submit("/runs/last/resume", &[], "Totals are too low");
+        script::assert_cart_result(&project.json("runs show last", 0)["report"]);
+    }
+}
+
+#[test]
+fn a_pull_request_is_hunted_from_the_page_and_nothing_is_posted_or_filed() {
+    let server = Server::start(script::cart);
+    let pull = Pull::of(Project::cart().anthropic(&server));
+    let site = Served::of(pull.project.spawn("-C ../clone serve --no-open"));
+    site.post("/hunt", &[("scope", "pr:8")]).is(422).says("GITHUB-FAILED").says("pr:8");
+    let page = site.submit("/hunt", &[("what", "branch"), ("scope", "pr:7")], "Totals are too low");
+    site.page(&page.all(FINDINGS).pop().unwrap()).says("with open(path");
+    let report = pull.project.json("-C ../clone runs show last", 0)["report"].take();
+    script::assert_cart_result(&report);
+    assert_eq!(report["scope"]["head"], pull.project.git(&["rev-parse", "work"]));
+    assert!(pull.forge.lock().unwrap().comments.is_empty());
+    site.page("/backlog").says("The backlog is empty");
 }
 
 #[test]

@@ -59,6 +59,13 @@ const CLAIMS: [(i64, &str, &str, &str); 4] = [
     ),
 ];
 
+const PROBE: &str = r#"from shop.cart.totals import total
+
+got = total([1200, 350])
+print(got if got == 1550 else f"BUG: {got}")
+raise SystemExit(got != 1550)
+"#;
+
 const UPHELD: [&str; 5] = [
     "I traced the line at PLACE, and it does what the claim says. Nothing before it makes up for that.",
     "It is reachable: `summary` at src/shop/api/routes.py:7 passes the cart as it is stored, and then reaches PLACE.",
@@ -92,7 +99,7 @@ pub fn project() -> Project {
         ("pyproject.toml", "[project]\nname = 'shop'\nversion = '1'\n".to_owned()),
     ];
     let files = files.each_ref().map(|(path, text)| (*path, text.as_str()));
-    let project = Project::with_change(&files, &[(CART, &after())]).with_tools();
+    let project = Project::with_change(&files, &[(CART, &after())]).with_tools().env("BUGJURY_READ_ONLY", "false");
     project.write("../home/.config/bugjury/config.toml", "[models]\njury = ['anthropic:scripted']\n");
     project.write(
         ".bugjury/proposals/p1.md",
@@ -123,6 +130,9 @@ fn claimed(which: &[usize]) -> Value {
         let (line, severity, title, description) = CLAIMS[*at];
         let mut found = finding(CART, line, title, severity);
         found["description"] = description.into();
+        if *at == 0 {
+            found["experiment"] = json!({"files": {"probe.py": PROBE}, "command": "python3 probe.py"});
+        }
         found
     }))
 }

@@ -1,4 +1,4 @@
-//! The operations behind `bugjury backlog`: add, list, show, close, accept, import and sync. They need no git.
+//! The operations behind `bugjury backlog`: add, list, show, change, import and sync. They need no git.
 
 use std::path::Path;
 
@@ -6,18 +6,15 @@ use bugjury_core::config::Config;
 use bugjury_core::dirs;
 use bugjury_core::error::{Code, Error, Result};
 use bugjury_core::event::{Event, EventSink};
-use bugjury_core::finding::Severity;
 use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::changes::{ItemChange, check_title, parse_place};
 use super::identity::hunt_reference;
 use super::import::ImportReport;
 use super::item::{Item, ItemDraft, ItemStatus, Priority};
 use super::read::{Backlog, UnreadableFile};
 use super::sync::SyncReport;
-use super::writer::BacklogWriter;
-
-const MAX_TITLE_BYTES: usize = 2000;
 
 pub struct BacklogCommands(Backlog);
 
@@ -45,6 +42,8 @@ pub struct ItemFilter {
     pub priorities: Vec<Priority>,
     pub statuses: Vec<ItemStatus>,
     pub areas: Vec<String>,
+    /// Words that must each be in an item's title, file, area or id, or else be its `FILE:LINE`.
+    pub search: String,
 }
 
 impl ItemFilter {
@@ -56,6 +55,20 @@ impl ItemFilter {
         by_status
             && (self.priorities.is_empty() || item.priority.is_some_and(|priority| self.priorities.contains(&priority)))
             && (self.areas.is_empty() || self.areas.iter().any(|area| area.to_lowercase() == item.area))
+            && self.search.split_whitespace().all(|word| is_found_by(item, &word.to_lowercase()))
+    }
+}
+
+/// Whether a search for `word`, in lower case, finds the item. `cart.py:7` does not find line 70.
+fn is_found_by(item: &Item, word: &str) -> bool {
+    let file = item.file.as_deref().unwrap_or_default().to_lowercase();
+    let text = [&*item.title, &file, &item.area, &item.id].join(" ").to_lowercase();
+    match parse_place(word.strip_prefix("./").unwrap_or(word)) {
+        (name, line @ Some(_)) => {
+            let is_whole = |(at, _): (usize, &str)| !text[at + word.len()..].starts_with(|c: char| c.is_ascii_digit());
+            (item.line == line && file.ends_with(name)) || text.match_indices(word).any(is_whole)
+        }
+        (name, None) => text.contains(name),
     }
 }
 
@@ -65,10 +78,10 @@ impl BacklogCommands {
     }
 
     pub fn add(&self, draft: &ItemDraft) -> Result<ItemWithBody> {
-        if draft.title.trim().is_empty() || draft.title.len() > MAX_TITLE_BYTES {
-            return Err(Error::new(Code::Usage, "A title needs some text, and at most 2,000 bytes of it."));
-        }
-        self.write(|writer| writer.add(draft))
+        check_title(&draft.title)?;
+        let mut writer = self.0.writer()?;
+        let added = with_body(writer.add(draft)?)?;
+        writer.finish().map(|()| added)
     }
 
     pub fn list(&self, filter: &ItemFilter) -> Result<ItemList> {
@@ -84,12 +97,34 @@ impl BacklogCommands {
 
     /// Marks an item done or dropped, or a proposal rejected.
     pub fn close(&self, id: &str, status: ItemStatus, reason: Option<&str>) -> Result<ItemWithBody> {
-        self.change(id, status.is_proposal(), |writer, at| writer.close(at, status, reason))
+        let change = ItemChange::Close { status, reason: reason.map(str::to_owned) };
+        Ok(self.change(&[id.to_owned()], &change, None)?.remove(0))
     }
 
-    /// Turns a proposal into an open item.
-    pub fn accept(&self, id: &str, severity: Severity) -> Result<ItemWithBody> {
-        self.change(id, true, |writer, at| writer.accept(at, severity.into()))
+    /// Makes one change to each of the items, or to none if any id is wrong or any item does not allow it. With `seen`,
+    /// an item must still have that stamp.
+    pub fn change(&self, ids: &[String], change: &ItemChange, seen: Option<&str>) -> Result<Vec<ItemWithBody>> {
+        change.check(ids.len())?;
+        // A wrong id must not leave a backlog behind in a project that has none.
+        if !self.0.folder().is_dir() {
+            return ids.iter().map(|id| self.show(id)).collect();
+        }
+        let mut writer = self.0.writer()?;
+        let mut positions = Vec::new();
+        let mut prepared = Vec::new();
+        for id in ids {
+            let at = writer.contents.find(id)?;
+            if !positions.contains(&at) {
+                positions.push(at);
+                require_stamp(&writer.contents.items[at], seen)?;
+                prepared.push(writer.prepare_change(at, change)?);
+            }
+        }
+        let mut changed = Vec::new();
+        for one in prepared {
+            changed.push(writer.commit(one).and_then(with_body).map_err(|error| with_changes_so_far(error, &changed))?);
+        }
+        writer.finish().map(|()| changed)
     }
 
     pub fn import(&self, folder: &Path) -> Result<ImportReport> {
@@ -108,33 +143,23 @@ impl BacklogCommands {
         };
         self.0.writer()?.sync(&mirror_root)
     }
+}
 
-    fn change(
-        &self,
-        id: &str,
-        expects_proposal: bool,
-        change: impl FnOnce(&mut BacklogWriter, usize) -> Result<Item>,
-    ) -> Result<ItemWithBody> {
-        // A wrong id must not leave a backlog behind in a project that has none.
-        if !self.0.folder().is_dir() {
-            return self.show(id);
-        }
-        self.write(|writer| {
-            let at = writer.contents.find(id)?;
-            let Item { id, status, .. } = &writer.contents.items[at];
-            let message = match (status.is_proposal(), expects_proposal) {
-                (true, false) => format!("{id} is a proposal. Use `bugjury backlog accept` or `reject`."),
-                (false, true) => format!("{id} is an item already. Use `bugjury backlog done` or `drop`."),
-                _ => return change(writer, at),
-            };
-            Err(Error::new(Code::Usage, message))
-        })
+fn require_stamp(item: &Item, seen: Option<&str>) -> Result<()> {
+    if seen.is_none_or(|stamp| stamp == item.stamp) {
+        return Ok(());
     }
+    let reason = item.reason.as_ref().map(|reason| format!(" (“{reason}”)")).unwrap_or_default();
+    let message =
+        format!("{} has changed since you read it, so it was left alone. It is now {}{reason}.", item.id, item.status);
+    Err(Error::new(Code::ItemChanged, message))
+}
 
-    fn write(&self, work: impl FnOnce(&mut BacklogWriter) -> Result<Item>) -> Result<ItemWithBody> {
-        let mut writer = self.0.writer()?;
-        let with_body = with_body(work(&mut writer)?)?;
-        writer.finish().map(|()| with_body)
+/// Adds to the error of a failed write which items had been written before it.
+fn with_changes_so_far(error: Error, changed: &[ItemWithBody]) -> Error {
+    match changed.iter().map(|it| &*it.item.id).collect::<Vec<_>>().join(", ") {
+        none if none.is_empty() => error,
+        ids => error.with_advice(format_args!("Only these were changed: {ids}.")).after_changes(),
     }
 }
 
@@ -149,16 +174,5 @@ impl ItemList {
         self.items
             .iter()
             .find(|item| item.provenance.reference.iter().chain(&item.aliases).any(|name| *name == reference))
-    }
-
-    /// Returns the items that pass the filter, and have each of the words in their title, file, area or id.
-    pub fn search(&self, filter: &ItemFilter, words: &str) -> Vec<&Item> {
-        let words: Vec<_> = words.split_whitespace().map(str::to_lowercase).collect();
-        let has_words = |item: &Item| {
-            let all = [&item.title, item.file.as_deref().unwrap_or_default(), &item.area, &item.id];
-            let all = all.join(" ").to_lowercase();
-            words.iter().all(|word| all.contains(word))
-        };
-        self.items.iter().filter(|item| filter.admits(item) && (words.is_empty() || has_words(item))).collect()
     }
 }

@@ -97,16 +97,34 @@ pub fn set(file: &str, key: &str, yaml: &str) -> ParseResult<String> {
     Ok([&file[..replaced.start], &line.replace('\n', newline), &file[replaced.end..]].concat())
 }
 
+/// The file with `body` in place of its own, and its front matter as it was.
+fn set_body(file: &str, body: &str) -> ParseResult<String> {
+    let (matter, start) = locate(file)?;
+    let newline = if file[..matter.start].ends_with("\r\n") { "\r\n" } else { "\n" };
+    let body = if body.is_empty() { "\n".to_owned() } else { format!("\n\n{body}\n") };
+    Ok([file[..start].trim_ascii_end(), &body.replace('\n', newline)].concat())
+}
+
 /// Like `set`, but keeps the bytes of a file in any ASCII-compatible or invalid encoding. UTF-16 becomes UTF-8.
 pub fn set_in_bytes(file: &[u8], key: &str, yaml: &str) -> ParseResult<Vec<u8>> {
+    edit_bytes(file, yaml, |file, yaml| set(file, key, yaml))
+}
+
+/// Replaces a file's body, and keeps the bytes of its front matter as `set_in_bytes` does.
+pub fn set_body_in_bytes(file: &[u8], body: &str) -> ParseResult<Vec<u8>> {
+    edit_bytes(file, body, set_body)
+}
+
+/// Calls `edit` with the file as text, and with the `new` text that is to go into it.
+fn edit_bytes(file: &[u8], new: &str, edit: impl Fn(&str, &str) -> ParseResult<String>) -> ParseResult<Vec<u8>> {
     const BOM: &[u8] = "\u{feff}".as_bytes();
     if file.starts_with(b"\xff\xfe") || file.starts_with(b"\xfe\xff") || !file.contains(&b'\n') {
-        return set(&text::decode_saved(file), key, yaml).map(String::into_bytes);
+        return edit(&text::decode_saved(file), new).map(String::into_bytes);
     }
     // Each byte is mapped to the character with the same number and back, so it is unchanged.
     let widen = |bytes: &[u8]| bytes.iter().copied().map(char::from).collect::<String>();
     let (bom, rest) = file.split_at(if file.starts_with(BOM) { BOM.len() } else { 0 });
-    let edited = set(&widen(rest), key, &widen(yaml.as_bytes()))?;
+    let edited = edit(&widen(rest), &widen(new.as_bytes()))?;
     Ok(bom.iter().copied().chain(edited.chars().map(|c| c as u8)).collect())
 }
 
@@ -139,5 +157,7 @@ mod tests {
         assert_eq!(set(file, "status", "done").unwrap(), file.replace("open", "done"));
         assert_eq!(set(file, "tags", "[b]").unwrap(), file.replace("tags:\r\n- a", "tags: [b]"));
         assert_eq!(set(file, "new", "1").unwrap(), file.replace("x\r\n", "x\r\nnew: 1\r\n"));
+        assert_eq!(set_body(file, "a\nb").unwrap(), file.replace("status: body", "\r\na\r\nb"));
+        assert_eq!(set_body("---\ntitle: a\n---", "b").unwrap(), "---\ntitle: a\n---\n\nb\n");
     }
 }

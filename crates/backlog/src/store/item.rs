@@ -1,5 +1,6 @@
 //! A backlog item or proposal, and how its Markdown file is parsed and written.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::{Path, PathBuf};
 
 use bugjury_core::error::{Code, Error, Result};
@@ -33,6 +34,9 @@ pub struct Item {
     pub created: Option<String>,
     /// The id of the item that was kept in its place, if the finding was filed twice.
     pub duplicate_of: Option<String>,
+    /// Why it was closed or reopened.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     /// The item's own file.
     #[serde(serialize_with = "lossy")]
     pub path: PathBuf,
@@ -42,6 +46,9 @@ pub struct Item {
     /// A hash of the code at the item's line, by which the line is found again after it moves.
     #[serde(skip)]
     pub anchor: Option<String>,
+    /// A hash of its file, by which a change is refused if the file is no longer the one that the user read.
+    #[serde(skip)]
+    pub stamp: String,
     /// The first line of its body.
     #[serde(skip)]
     pub summary: String,
@@ -64,7 +71,7 @@ pub struct Provenance {
     pub reference: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum ItemStatus {
     Open,
@@ -88,6 +95,11 @@ impl ItemStatus {
 
     pub fn is_proposal(self) -> bool {
         matches!(self, Self::Proposed | Self::Rejected)
+    }
+
+    /// Whether the item is done or dropped, or the proposal rejected.
+    pub fn is_closed(self) -> bool {
+        matches!(self, Self::Done | Self::Dropped | Self::Rejected)
     }
 
     /// Returns the folder for items with this status, relative to `.bugjury/`.
@@ -209,6 +221,8 @@ struct FrontMatterFields {
     code_anchor: Option<String>,
     stated_priority: Option<String>,
     closed_at: Option<String>,
+    /// People and other programs write this key too, so it may have any shape.
+    reason: serde_json::Value,
 }
 
 impl Item {
@@ -230,12 +244,11 @@ impl Item {
                 format!("{} has format {newer}, and this bugjury knows {VERSION}. Upgrade bugjury.", path.display());
             return Err(Error::new(Code::FormatTooNew, message));
         }
-        fields
-            .and_then(|fields| Self::of(path, fields, front_matter::body(file), default_status))
-            .map_err(|why| invalid(path, &why))
+        fields.and_then(|fields| Self::of(path, fields, file, default_status)).map_err(|why| invalid(path, &why))
     }
 
-    fn of(path: &Path, fields: FrontMatterFields, body: &str, default_status: ItemStatus) -> ParseResult<Self> {
+    fn of(path: &Path, fields: FrontMatterFields, file: &str, default_status: ItemStatus) -> ParseResult<Self> {
+        let body = front_matter::body(file);
         let non_blank =
             |field: Option<String>| field.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
         let status = non_blank(fields.status).map_or(Ok(default_status), |word| parse_enum("status", &word))?;
@@ -254,6 +267,8 @@ impl Item {
             provenance: fields.provenance.unwrap_or_default(),
             created: non_blank(fields.created),
             duplicate_of: non_blank(fields.duplicate_of),
+            reason: non_blank(fields.reason.as_str().map(str::to_owned)),
+            stamp: format!("{:016x}", BuildHasherDefault::<DefaultHasher>::new().hash_one(file)),
             path: path.to_owned(),
             aliases: fields.aliases.unwrap_or_default(),
             anchor: non_blank(fields.code_anchor).or_else(|| anchor_in(body)),

@@ -3,6 +3,7 @@
 //! An item's `status` is the source of truth, and decides its folder. So a change is an edit and then a move. If a
 //! crash or a person does only the edit, `sync` does the move.
 
+mod changes;
 mod commands;
 mod duplicates;
 mod filing;
@@ -17,6 +18,7 @@ mod sync;
 mod working_code;
 mod writer;
 
+pub use changes::{ItemChange, ItemEdit};
 pub use commands::{BacklogCommands, ItemFilter, ItemList, ItemWithBody};
 pub use filing::FilingResult;
 pub use identity::{build_loop_hash, finding_hash, hunt_reference, id_key, normalise};

@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::front_matter;
 use super::item::{self, Item, ItemStatus};
 
-const MAX_ITEM_BYTES: u64 = 1 << 20;
+pub(super) const MAX_ITEM_BYTES: u64 = 1 << 20;
 /// One status for each folder, in the order in which items move, so that a reader misses no item that is being moved.
 pub(super) const FOLDER_STATUSES: [ItemStatus; 4] =
     [ItemStatus::Proposed, ItemStatus::Rejected, ItemStatus::Open, ItemStatus::Done];

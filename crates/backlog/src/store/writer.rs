@@ -9,9 +9,9 @@ use bugjury_core::lock::Lock;
 use bugjury_core::{files, text};
 
 use super::front_matter::{self, scalar};
-use super::item::{self, Item, ItemDraft, ItemStatus, Priority};
+use super::item::{self, Item, ItemDraft, ItemStatus};
 use super::lookup::ItemLookup;
-use super::read::{self, Backlog, BacklogContents, FOLDER_STATUSES};
+use super::read::{self, Backlog, BacklogContents, FOLDER_STATUSES, MAX_ITEM_BYTES};
 use super::working_code::WorkingCode;
 
 /// The lines of `.bugjury/.gitignore`. The index is generated from the items, and is kept out of git so that it cannot
@@ -26,6 +26,13 @@ pub struct BacklogWriter {
     pub(super) code: WorkingCode,
     pub(super) has_followed_renames: bool,
     _lock: Lock,
+}
+
+/// A change to one item that has been checked, and is not written yet.
+pub(super) struct PreparedChange {
+    at: usize,
+    item: Item,
+    file: Vec<u8>,
 }
 
 impl Backlog {
@@ -82,31 +89,48 @@ impl BacklogWriter {
         Ok(item)
     }
 
-    pub fn accept(&mut self, at: usize, priority: Priority) -> Result<Item> {
-        self.change(at, ItemStatus::Open, &[("priority", priority.to_string())])
-    }
-
     pub fn close(&mut self, at: usize, status: ItemStatus, reason: Option<&str>) -> Result<Item> {
-        let mut values = Vec::from_iter(reason.map(|reason| ("reason", scalar(reason))));
-        if status == ItemStatus::Done {
-            values.push((item::CLOSED_AT, scalar(&format!("{:.3}", jiff::Timestamp::now()))));
-        }
+        let values = status_values(&self.contents.items[at], status, reason);
         self.change(at, status, &values)
     }
 
     /// Sets the status and other front matter values of the item at index `at`, and moves it to the folder for that
     /// status.
     pub(super) fn change(&mut self, at: usize, status: ItemStatus, values: &[(&str, String)]) -> Result<Item> {
-        let path = self.contents.items[at].path.clone();
-        let mut file = read::read_bytes(&path)?;
+        self.commit(self.prepare(at, status, values, None)?)
+    }
+
+    /// Works out the file that an item has after a change, and refuses one that could not be read or moved.
+    pub(super) fn prepare(
+        &self,
+        at: usize,
+        status: ItemStatus,
+        values: &[(&str, String)],
+        body: Option<&str>,
+    ) -> Result<PreparedChange> {
+        let path = &self.contents.items[at].path;
+        let mut file = read::read_bytes(path)?;
         for (key, value) in [("status", status.to_string()), ("updated", today())].iter().chain(values) {
-            file = front_matter::set_in_bytes(&file, key, value).map_err(|why| item::invalid(&path, &why))?;
+            file = front_matter::set_in_bytes(&file, key, value).map_err(|why| item::invalid(path, &why))?;
         }
-        let changed = Item::parse(&path, &read::decode(&file), status).ok().filter(|changed| changed.status == status);
-        let changed = changed
-            .ok_or_else(|| item::invalid(&path, "its front matter does not have each key on a line of its own"))?;
-        self.write(&path, &file)?;
-        self.contents.items[at] = changed;
+        if let Some(body) = body {
+            file = front_matter::set_body_in_bytes(&file, body).map_err(|why| item::invalid(path, &why))?;
+        }
+        if file.len() as u64 > MAX_ITEM_BYTES {
+            return Err(Error::new(Code::Usage, "An item holds at most 1 MiB. Shorten the text."));
+        }
+        let item = Item::parse(path, &read::decode(&file), status).ok().filter(|changed| changed.status == status);
+        let item =
+            item.ok_or_else(|| item::invalid(path, "its front matter does not have each key on a line of its own"))?;
+        if path.parent() != Some(&self.folder_for(&item)) {
+            self.free_path_for(&item)?;
+        }
+        Ok(PreparedChange { at, item, file })
+    }
+
+    pub(super) fn commit(&mut self, PreparedChange { at, item, file }: PreparedChange) -> Result<Item> {
+        self.write(&item.path, &file)?;
+        self.contents.items[at] = item;
         self.move_to_status_folder(at)?;
         self.index_item(at);
         Ok(self.contents.items[at].clone())
@@ -170,6 +194,27 @@ impl BacklogWriter {
     fn index_item(&mut self, at: usize) {
         self.lookup.index_item(at, &self.contents.items[at]);
     }
+}
+
+/// Returns the front matter values that go with giving an item another status.
+///
+/// With no new reason, the reason for which it was closed is kept, and says what it was a reason for. The reason for
+/// which it was reopened is removed, so that it does not pass for the reason for closing it.
+pub(super) fn status_values(item: &Item, status: ItemStatus, reason: Option<&str>) -> Vec<(&'static str, String)> {
+    let reason = match (reason, item.reason.as_ref().filter(|_| item.status != status)) {
+        (Some(given), _) => Some(scalar(given)),
+        (None, Some(earlier)) if item.status.is_closed() => {
+            Some(scalar(&format!("It was {} before: {earlier}", item.status)))
+        }
+        (None, Some(_)) if matches!(item.status, ItemStatus::Open | ItemStatus::Proposed) => Some("null".into()),
+        (None, _) => None,
+    };
+    let closed_at = match (item.status, status) {
+        (_, ItemStatus::Done) => Some(scalar(&format!("{:.3}", jiff::Timestamp::now()))),
+        (ItemStatus::Done, _) => Some("null".into()),
+        _ => None,
+    };
+    [("reason", reason), (item::CLOSED_AT, closed_at)].into_iter().filter_map(|(key, it)| Some((key, it?))).collect()
 }
 
 /// Returns a random id, so that branches never clash. It starts with a letter, and has no letter that reads as a digit.

@@ -1,6 +1,5 @@
 //! A file lock that lets only one process drive a run at a time.
 
-use std::fs::{File, TryLockError};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -22,7 +21,7 @@ impl RunLog<'_> {
 
     /// Returns whether some process holds the run's lock.
     pub fn is_locked(&self) -> bool {
-        File::open(self.lock_path()).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        Lock::is_held(&self.lock_path())
     }
 
     pub(super) fn lock_path(&self) -> PathBuf {

@@ -19,6 +19,8 @@ pub enum CallUpdate {
 /// Why a call ended without a result. Such a call is made again when the run is resumed.
 pub enum Suspension {
     Cancelled,
+    /// The server had a fault that may pass. The other calls go on, and the run stops when only such calls are left.
+    Postponed(Error),
     /// No new call should start, but those under way may finish.
     Paused(Error),
     /// No call can succeed, so those under way are cancelled too.

@@ -1,16 +1,18 @@
 //! What a run keeps in the journal beside its calls: its inputs, its limits, its report and why it stopped.
 
 use bugjury_core::error::Result;
-use bugjury_core::event::{ReportStatus, RunKind, RunTotals};
+use bugjury_core::event::{Event, ReportStatus, RunKind, RunTotals};
 use bugjury_core::git::Revisions;
+use bugjury_testrun::TestActivity;
 use serde::Deserialize;
 
 use super::inputs::RunInputs;
-use crate::journal::RunLog;
+use crate::journal::{self, RunLog};
 
 pub const INPUTS: &str = "inputs";
 pub const LIMITS: &str = "limits";
 pub const STOPPED: &str = "stopped";
+const TEST_PROGRESS: &str = "test_progress";
 
 /// Each kind's report has a name of its own, so asking a run for another kind's report finds nothing.
 pub fn report_name(kind: RunKind) -> &'static str {
@@ -55,4 +57,15 @@ pub fn totals(log: RunLog) -> Result<RunTotals> {
         wall_ms: log.row()?.wall_ms,
         stopped: log.get(STOPPED)?.flatten(),
     })
+}
+
+/// Stores the latest `tests_running` event in place of the one before, so that other processes can show it.
+pub fn store_test_progress(log: RunLog, event: &Event) -> Result<()> {
+    log.put(TEST_PROGRESS, &(journal::now(), event))
+}
+
+/// Returns the run's latest `tests_running` event, unless it is so old that those tests must have ended.
+pub fn test_progress(log: RunLog) -> Result<Option<Event>> {
+    let oldest = journal::now() - 2 * TestActivity::INTERVAL.as_millis() as i64;
+    Ok(log.get::<(i64, Event)>(TEST_PROGRESS)?.filter(|(at, _)| *at >= oldest).map(|(_, event)| event))
 }

@@ -55,6 +55,8 @@ struct DriverLoop<'a> {
     spend: Spend,
     /// Why the run is stopping. No call or job starts once this is set.
     stop_cause: Option<Error>,
+    /// Why the first of the calls that wait for a resume could not be answered.
+    postponed_cause: Option<Error>,
     cancel: CancellationToken,
     began: Instant,
     /// The time that the run had taken before it was resumed.
@@ -87,6 +89,7 @@ impl Driver<'_> {
             started_since_resume: HashSet::new(),
             spend,
             stop_cause: None,
+            postponed_cause: None,
             cancel,
             began: Instant::now(),
             earlier_time: Duration::from_millis(self.log.row()?.wall_ms),
@@ -194,6 +197,7 @@ impl DriverLoop<'_> {
             Ok(result) => return self.driver.log.add_to_inbox(&call.clone(), &Outcome { call, result }),
             Err(Suspension::Fatal(cause)) => self.abort(cause),
             Err(Suspension::Paused(cause)) => self.stop_cause = self.stop_cause.take().or(Some(cause)),
+            Err(Suspension::Postponed(cause)) => self.postponed_cause = self.postponed_cause.take().or(Some(cause)),
             Err(Suspension::Cancelled) => {}
         }
         self.driver.emit(&Event::CallSuspended { call })
@@ -213,10 +217,12 @@ impl DriverLoop<'_> {
             None if open.iter().any(|call| models.for_call(call).is_host() && self.started.contains(&call.id)) => {
                 return Ok(Halt::Waiting);
             }
-            None => Error::new(
-                Code::MaxCalls,
-                format!("The run reached its limit of {} calls. A higher --max-calls lets it go on.", limits.max_calls),
-            ),
+            None => self.postponed_cause.unwrap_or_else(|| {
+                let limit = limits.max_calls;
+                let message =
+                    format!("The run reached its limit of {limit} calls. A higher --max-calls lets it go on.");
+                Error::new(Code::MaxCalls, message)
+            }),
         };
         self.driver.emit(&Event::RunStopped { cause: cause.clone() })?;
         Ok(Halt::Stopped(cause))

@@ -21,7 +21,7 @@ use bugjury_core::git::Change;
 use bugjury_core::lock::Lock;
 use bugjury_testrun::TestActivity;
 
-use super::documents::{INPUTS, LIMITS, STOPPED, report_name, stored_report, totals};
+use super::documents::{INPUTS, LIMITS, STOPPED, report_name, store_test_progress, stored_report, totals};
 use super::driver::{Driver, Halt};
 use super::inputs::RunInputs;
 use super::journaled::JournaledWorkflow;
@@ -188,11 +188,16 @@ impl<'a, I: RunInputs> Run<'a, I> {
             relayed: self.inputs.models().is_some_and(|models| models.all().any(Model::is_host)),
             kind: Some(I::KIND).filter(|kind| *kind != RunKind::Hunt),
         })?;
+        let show_tests = |event: &Event| {
+            // A journal that cannot be written stops the run at its next outcome.
+            store_test_progress(log, event).ok();
+            self.context.emit(event);
+        };
         let mut driving = std::pin::pin!(driver.drive(journaled, clients, environment));
         loop {
             match tokio::time::timeout(TestActivity::INTERVAL, &mut driving).await {
                 Ok(halt) => return halt,
-                Err(_) => self.context.test_activity.report(self.context.sink),
+                Err(_) => self.context.test_activity.report(&show_tests),
             }
         }
     }

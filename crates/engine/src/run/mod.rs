@@ -12,7 +12,7 @@ mod submission;
 mod waiting;
 mod workflow;
 
-pub use documents::{INPUTS, LIMITS, pinned_revisions, report_status, stored_report};
+pub use documents::{INPUTS, LIMITS, pinned_revisions, report_status, stored_report, test_progress};
 pub use driver::{Driver, Halt};
 pub use inputs::RunInputs;
 pub use journaled::JournaledWorkflow;

@@ -17,6 +17,7 @@ mod inputs;
 mod jobs;
 pub mod judge;
 mod land;
+pub mod listing;
 mod locked;
 mod lookup;
 mod new_bug;

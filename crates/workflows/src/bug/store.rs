@@ -78,6 +78,11 @@ impl BugStore {
         Lock::within(&self.lock_path(slug)?, Duration::from_millis(200))?.ok_or_else(busy)
     }
 
+    /// Returns whether some process is working on the bug.
+    pub fn is_locked(&self, slug: &str) -> bool {
+        Lock::is_held(&self.0.join(format!("{slug}.lock")))
+    }
+
     /// Takes the lock that is held while a bug gets its number, and while the current branch is moved.
     pub fn lock_homes(&self) -> Result<Lock> {
         Lock::wait_for(&self.lock_path("_homes")?)

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bugjury_core::error::{Error, Result};
 use bugjury_core::files;
+use bugjury_core::git::Repo;
 use bugjury_core::text::escape_controls_in_code;
 
 use super::calls::scout_name;
@@ -12,6 +13,11 @@ use super::report::ReconReport;
 use super::workflow::ReconResults;
 
 pub struct Artifacts(pub PathBuf);
+
+/// Returns the folder that holds the output folders, unless the user names another.
+pub fn default_parent(repo: &Repo) -> PathBuf {
+    repo.common_dir.join("bugjury/recon")
+}
 
 impl Artifacts {
     /// Creates a new folder in `parent`, named after the question.

@@ -50,7 +50,8 @@ impl ReconReport {
         let list =
             |lines: &[String]| lines.iter().map(|line| format!("- {}", prose(line))).collect::<Vec<_>>().join("\n");
         let diagram = self.diagram.as_ref().map(|diagram| {
-            format!("The subsystems, and the strongest imports between them. A number counts importing files.\n\n```mermaid\n{diagram}\n```")
+            let left_out = self.arrows_left_out().map(|sentence| format!(" {sentence}")).unwrap_or_default();
+            format!("The subsystems, and the strongest imports between them. A number counts importing files.{left_out}\n\n```mermaid\n{diagram}\n```")
         });
         let files = self.files().iter().map(|name| code(name)).collect::<Vec<_>>().join(", ");
         let parts = [

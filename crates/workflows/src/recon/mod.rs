@@ -7,6 +7,7 @@ mod artifacts;
 mod build_report;
 mod calls;
 mod citations;
+pub mod index_answers;
 mod indexed_project;
 mod inputs;
 mod markdown;

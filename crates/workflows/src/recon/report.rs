@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::indexed_project::{self, LeftOut};
 use super::needle::NeedleMatch;
 use super::question::ReconMode;
+use super::subsystems;
 use super::survey::Survey;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -149,6 +150,11 @@ impl ReconReport {
         };
         let incomplete = if self.status == ReportStatus::Complete { "" } else { "INCOMPLETE. " };
         format!("{incomplete}A {}. {trust}", self.mode)
+    }
+
+    /// Returns a sentence that says how many arrows the diagram leaves out, if it leaves out any.
+    pub fn arrows_left_out(&self) -> Option<String> {
+        subsystems::arrows_left_out(&self.survey.as_ref()?.subsystems)
     }
 
     /// Returns the text for the Corrections section when there are no corrections.

@@ -11,7 +11,8 @@ use bugjury_engine::journal::Journal;
 use bugjury_engine::model::ModelChoice;
 use bugjury_engine::run::{Run, RunEnd, RunLabel};
 
-use super::artifacts::Artifacts;
+use super::artifacts::{Artifacts, default_parent};
+use super::index_answers;
 use super::indexed_project::IndexedProject;
 use super::inputs::ReconInputs;
 use super::plan::ReconPlan;
@@ -43,12 +44,14 @@ pub async fn start(context: &CommandContext<'_>, request: &ReconRequest<'_>) -> 
     config.limits.check()?;
     let project = index_project(context, request)?;
     let plan = ReconPlan::without_scouts(request.question.clone(), &project);
-    let parent =
-        request.out.as_ref().map_or(context.repo.common_dir.join("bugjury/recon"), |out| context.folder.join(out));
+    let parent = request.out.as_ref().map_or(default_parent(&context.repo), |out| context.folder.join(out));
     let model_spec = request.model.as_ref().map(|choice| &choice.spec).or(config.models.deep.as_ref());
     if model_spec.is_some_and(|spec| spec == "none") {
         let artifacts = Artifacts::create(&parent, &plan.question)?;
         let report = plan.report_from_index(&project, artifacts.name())?;
+        if request.out.is_none() {
+            index_answers::store(&artifacts, &report)?;
+        }
         return artifacts.write(&report, &ReconResults::default()).map(|()| RunEnd::Reported(report));
     }
     let (mut models, reason) = context

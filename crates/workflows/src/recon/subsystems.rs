@@ -127,6 +127,13 @@ pub fn diagram(subsystems: &[Subsystem]) -> String {
     lines.join("\n")
 }
 
+/// Returns a sentence that counts the imports for which `diagram` has no arrow, if there are any.
+pub fn arrows_left_out(subsystems: &[Subsystem]) -> Option<String> {
+    let all: usize = subsystems.iter().map(|subsystem| subsystem.imports.len()).sum();
+    let left_out = all.checked_sub(MAX_ARROWS).filter(|left_out| *left_out > 0)?;
+    Some(format!("Only {MAX_ARROWS} of the {all} arrows are drawn, which leaves out {left_out} of the weaker ones."))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

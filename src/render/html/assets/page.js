@@ -1,10 +1,18 @@
 // Every page works without this script. It adds live updates, forms that keep what was typed, keys and the theme.
-/* global window, document, location, history, fetch, setTimeout, matchMedia, sessionStorage */
+/* global window, document, location, history, fetch, setTimeout, clearTimeout, matchMedia */
 /* global DOMParser, FormData, URL, URLSearchParams, Element, HTMLElement, HTMLFormElement */
 "use strict";
 
 const THEME_COOKIE = "bugjury-theme=";
 const ROWS = "main a.row, main a.step";
+const DOUBLE_CLICK_MS = 500;
+const NO_ANSWER = "The server does not answer. If you have started it again, open the new link that it printed.";
+
+/** The page as the server last gave it. */
+let shown = "";
+/** How many forms have been posted. A page that was asked for before the latest is out of date when it comes. */
+let posts = 0;
+let rowsSettle = 0;
 
 /** @param {string} selector @param {ParentNode} within @returns {HTMLElement[]} */
 function all(selector, within = document) {
@@ -62,21 +70,48 @@ function removed(node) {
   return following;
 }
 
+/** @param {string} html */
+function show(html) {
+  const rows = () => all("#items")[0]?.textContent;
+  const before = rows();
+  const fresh = parse(html);
+  shown = html;
+  document.title = fresh.title;
+  morph(document.body, fresh.body);
+  if (rows() === before) return;
+  const { dataset } = document.documentElement;
+  dataset.rowsMoved = "";
+  clearTimeout(rowsSettle);
+  rowsSettle = window.setTimeout(() => delete dataset.rowsMoved, DOUBLE_CLICK_MS);
+}
+
+/**
+ * Says why a request failed: in the server's words if it gave any, as it does for a token from before a restart.
+ * @param {Response | null} response
+ * @param {string | null | undefined} body
+ * @returns {HTMLElement}
+ */
+function problem(response, body) {
+  const isPage = response?.headers.get("content-type")?.startsWith("text/html");
+  const said = isPage && body ? parse(body).getElementById("problem") : null;
+  return said ?? Object.assign(document.createElement("div"), { textContent: body || NO_ANSWER });
+}
+
 /** Asks for the page again as often as the page itself says, while it is in view. */
 async function follow() {
-  let last = "";
   while (document.body.dataset.pulse) {
     await new Promise((wake) => setTimeout(wake, Number(document.body.dataset.pulse)));
-    if (document.hidden || document.querySelector("[aria-busy]")) continue;
+    // An update could remove the row whose refusal is being read.
+    if (document.hidden || document.querySelector("[aria-busy], .inline .refusal")) continue;
+    const postsBefore = posts;
     const response = await fetch(location.href).catch(() => null);
-    const html = response?.ok ? await response.text().catch(() => null) : null;
-    all("#offline").forEach((toast) => (toast.hidden = html !== null));
+    const body = await response?.text().catch(() => null);
+    if (posts !== postsBefore) continue;
     if (response?.redirected) return location.replace(response.url);
-    if (html === null || html === last) continue;
-    last = html;
-    const fresh = parse(html);
-    document.title = fresh.title;
-    morph(document.body, fresh.body);
+    const [toast] = all("#offline");
+    toast.hidden = Boolean(response?.ok && body);
+    if (!toast.hidden) toast.textContent = `This page may be out of date. ${problem(response, body).firstChild?.textContent}`;
+    else if (body && body !== shown) show(body);
   }
 }
 
@@ -90,22 +125,27 @@ async function submit(event) {
   event.preventDefault();
   if (form.ariaBusy) return;
   const body = new URLSearchParams([...new FormData(form, event.submitter)].map(([name, value]) => [name, String(value)]));
-  all(".refusal", form).forEach((refusal) => refusal.remove());
+  [...all(".refusal", form), ...all(".inline .refusal")].forEach((refusal) => refusal.remove());
+  posts += 1;
   form.ariaBusy = "true";
   // `form.action` would be the field of that name.
   const response = await fetch(form.getAttribute("action") ?? "", { method: "POST", body }).catch(() => null);
-  if (response?.ok) {
+  // A list is updated in place, so that what was chosen in its other rows stays.
+  const staysHere = form.matches(".inline") && all("#items").length > 0 && response && new URL(response.url).pathname === location.pathname;
+  if (response?.ok && !staysHere) return location.assign(response.url);
+  const answer = await response?.text().catch(() => null);
+  form.ariaBusy = null;
+  if (response?.ok && answer) {
     const row = all(ROWS).findIndex((link) => link.closest("li")?.contains(form));
-    if (row >= 0) sessionStorage.setItem("row", String(row));
-    return location.assign(response.url);
+    history.replaceState(null, "", response.url);
+    show(answer);
+    // The keyboard goes on from the next row.
+    const rows = all(ROWS);
+    return (row < 0 ? all("#changed a")[0] : (rows[row] ?? rows.at(-1)))?.focus();
   }
-  const said = (await response?.text()) ?? "The server does not answer. Is `bugjury serve` still running?";
-  const isPage = response?.headers.get("content-type")?.startsWith("text/html");
-  const refusal = (isPage && parse(said).getElementById("problem")) || document.createElement("div");
-  if (!refusal.hasChildNodes()) refusal.textContent = said;
+  const refusal = problem(response, answer);
   Object.assign(refusal, { id: "", className: "note bad refusal", role: "alert" });
   form.append(refusal);
-  form.ariaBusy = null;
   refusal.scrollIntoView({ block: "nearest" });
 }
 
@@ -153,14 +193,14 @@ if (address.searchParams.has("token")) {
 }
 
 document.addEventListener("submit", submit);
+// The second half of a double click may come after the next page has, and must press no button there.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target instanceof Element && event.target.closest("form button")) event.preventDefault();
+});
 document.addEventListener("keydown", press);
 // The Back button can bring a form back as it was left.
 window.addEventListener("pageshow", () => all("form").forEach((form) => (form.ariaBusy = null)));
 document.addEventListener("DOMContentLoaded", () => {
   all("#theme")[0]?.addEventListener("click", switchTheme);
-  // After a ruling on one row of a list, the keyboard goes on from the next.
-  const [row, rows] = [sessionStorage.getItem("row"), all(ROWS)];
-  sessionStorage.removeItem("row");
-  if (row !== null) (rows[Number(row)] ?? rows.at(-1))?.focus();
   follow();
 });

@@ -26,6 +26,10 @@ pub fn explain(
     let failed = |advice: String| Ok(format!("{}. {advice}", cause.trim_end_matches('.')));
     let fatal = |code, message| Err(Suspension::Fatal(Error::new(code, message)));
     let paused = |code, message| Err(Suspension::Paused(Error::new(code, message)));
+    let postponed = |advice: &str| {
+        let message = format!("{server} kept failing ({}). {advice}.", cause.trim_end_matches('.'));
+        Err(Suspension::Postponed(Error::new(Code::ModelUnreachable, message)))
+    };
     match kind {
         FailureKind::KeyRefused => fatal(Code::KeyRefused, format!("{server} refused the key ({cause}). Check {key}.")),
         FailureKind::WorkspaceMissing => fatal(
@@ -87,6 +91,9 @@ pub fn explain(
             "Raise --retries or, if a proxy breaks every stream, set {} to false",
             provider.setting("stream")
         )),
+        // A server that bugjury started has no outage to wait for, so its faults fail the call.
+        FailureKind::Overloaded if model.program.is_none() => postponed("Try later, or lower --concurrency"),
+        FailureKind::Transient if model.program.is_none() => postponed("Try later, or raise --retries"),
         FailureKind::Overloaded => failed("Try later, or lower --concurrency".into()),
         FailureKind::Cut | FailureKind::Transient => failed("Try later, or raise --retries".into()),
         FailureKind::Unsupported(_) | FailureKind::NotAMessage | FailureKind::Rejected if model.program.is_some() => {
