@@ -5,8 +5,9 @@ use bugjury_core::git::diff::FileDiff;
 use bugjury_core::git::{ChangedFile, Edits, EntryKind, FileContents, Tree, TreeEntry};
 use bugjury_core::{secret, text};
 use bugjury_engine::context::CommandContext;
+use bugjury_workflows::bug::listing::{self, HomeEdit};
 use bugjury_workflows::bug::report::{BugReport, TestFile};
-use bugjury_workflows::bug::{self, Bug, BugOrigin, Triad, listing};
+use bugjury_workflows::bug::{self, Bug, BugOrigin};
 use serde::Serialize;
 
 use super::run_overview::RunOverview;
@@ -18,8 +19,8 @@ pub struct BugDetail {
     pub report: BugReport,
     /// A digest of everything that a decision rests on. See `require_unchanged`.
     pub stamp: String,
-    /// The statements in the bug's home, if a person has edited them there.
-    pub edited: Option<Triad>,
+    /// Set if a person has edited the statements in the bug's home.
+    pub edited: Option<HomeEdit>,
     /// Whether the bug's run waits to be resumed.
     pub is_stopped: bool,
     pub origin: BugOrigin,
@@ -50,7 +51,7 @@ pub fn load_bug_detail(context: &CommandContext, name: &str) -> Result<BugDetail
     let test_file =
         |(file, it): (String, Option<FileContents>)| Some(TestFile { file, text: secret::mask(&it?.text()) });
     let journal = context.journal()?;
-    let edited = listing::edited_triad(context, &bug)?;
+    let edited = listing::home_edit(context, &bug)?;
     Ok(BugDetail {
         report: BugReport {
             test_files: tests.into_iter().filter_map(test_file).collect(),
@@ -71,13 +72,13 @@ pub fn load_bug_detail(context: &CommandContext, name: &str) -> Result<BugDetail
 /// Refuses a decision that was made on a page which is out of date. `seen` is that page's stamp.
 pub fn require_unchanged(context: &CommandContext, name: &str, seen: &str) -> Result<()> {
     let bug = bug::find(context, name)?;
-    if stamp(&bug, listing::edited_triad(context, &bug)?.as_ref()) == seen {
+    if stamp(&bug, listing::home_edit(context, &bug)?.as_ref()) == seen {
         return Ok(());
     }
     Err(Error::new(Code::BugState, format!("{} has changed since you read it. Read it again.", bug.id)))
 }
 
-fn stamp(bug: &Bug, edited: Option<&Triad>) -> String {
+fn stamp(bug: &Bug, edited: Option<&HomeEdit>) -> String {
     let fix = bug.attempt().map(|attempt| &attempt.work);
     text::digest(&serde_json::json!([bug.triad, edited, bug.outcome, bug.digest(), bug.tries.len(), fix]).to_string())
 }

@@ -33,6 +33,10 @@ async function runningTestsShowTheirProgressAndAStoppedBugIsResumed(page, origin
 
 async function rewordingStartsFromTheFile(page) {
   const { see, press, open } = actions(page);
+  editFile("Expected", "Expcted");
+  await page.reload();
+  await see("Correct them there");
+  editFile("Expcted", "Expected");
   editFile("it ends", "it ends soon");
   await page.reload();
   await see("Its statements were edited");

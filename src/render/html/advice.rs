@@ -63,7 +63,7 @@ mod tests {
         let string = text::pattern(r#"(?s)//[^\n]*|'\\?"'|r#".*?"\#|"((?:[^"\\]|\\.)*)""#);
         let continuation = text::pattern(r"\\\n\s*");
         let value = text::pattern(r"\{[\w:.]*\}");
-        let sentence = text::pattern(r"^[A-Z][a-z]* |[a-z)]\. |\.$");
+        let sentence = text::pattern(r"^[A-Z][a-z]* |[a-z)]\. | .*\.$");
         let mut found = Vec::new();
         for folder in ["crates", "src/app", "src/views", "src/render/phrases.rs"] {
             for path in files::walk(&root.join(folder)).map(|entry| entry.into_path()) {

@@ -4,6 +4,7 @@
 use bugjury_core::error::Result;
 use bugjury_engine::context::CommandContext;
 use bugjury_engine::journal::RunState;
+use serde::Serialize;
 
 use super::audit::shipped_on;
 use super::event::BugEvent;
@@ -40,8 +41,17 @@ pub fn stopped_run(context: &CommandContext, bug: &Bug) -> Result<Option<String>
     Ok(is_stopped.then(|| run.clone()))
 }
 
-/// Returns the statements in an open bug's home, if a person has edited them there.
-pub fn edited_triad(context: &CommandContext, bug: &Bug) -> Result<Option<Triad>> {
+/// How a person has changed the statements in a bug's home.
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HomeEdit {
+    Reworded(Triad),
+    Unreadable,
+}
+
+/// Returns how the statements in an open bug's home differ from the recorded ones, if they do.
+pub fn home_edit(context: &CommandContext, bug: &Bug) -> Result<Option<HomeEdit>> {
     let filed = Homes::read(&context.repo)?.filed().into_iter().find(|filed| filed.slug == bug.slug);
-    Ok(filed.and_then(|filed| filed.triad).filter(|triad| *triad != bug.triad && bug.is_filed && bug.is_open()))
+    let edited = filed.filter(|filed| filed.triad.as_ref() != Some(&bug.triad) && bug.is_filed && bug.is_open());
+    Ok(edited.map(|filed| filed.triad.map_or(HomeEdit::Unreadable, HomeEdit::Reworded)))
 }
