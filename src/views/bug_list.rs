@@ -62,7 +62,7 @@ fn by_state(context: &CommandContext, open: Vec<Bug>) -> Result<BugList> {
 }
 
 pub fn bug_report(context: &CommandContext, name: &str) -> Result<BugReport> {
-    BugReport::of(&bug::find(context, name)?, &context.vault())
+    BugReport::in_project(&bug::find(context, name)?, context)
 }
 
 fn entry(bug: Bug, stopped_run: Option<String>) -> BugListEntry {
