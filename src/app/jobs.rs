@@ -25,8 +25,10 @@ pub struct BackgroundJob {
     /// The form fields that the user filled in, kept so that a failure does not lose them.
     pub typed: Vec<(String, String)>,
     pub bug: Option<String>,
-    /// The latest run that the job started or resumed.
-    pub run: Option<String>,
+    /// Whether the job works on several bugs side by side.
+    pub is_batch: bool,
+    /// The runs that the job started or resumed, oldest first.
+    pub runs: Vec<String>,
     /// The name of the stored answer, if the job was a recon from the index alone.
     pub answer: Option<String>,
     /// The notices, and the progress of a download or of tests outside a run, which are not stored with any run.
@@ -44,12 +46,21 @@ pub struct BackgroundJobs {
 }
 
 impl BackgroundJob {
+    pub fn has_run(&self, run: &str) -> bool {
+        self.runs.iter().any(|own| own == run)
+    }
+
+    fn record_run(&mut self, run: &str) {
+        self.runs.retain(|own| own != run);
+        self.runs.push(run.to_owned());
+    }
+
     fn record_event(&mut self, event: Event) {
         self.events.pop_if(|last| matches!(last, Event::TestsRunning { .. }));
         match &event {
-            Event::TestsRunning { .. } if self.run.is_none() => self.events.push(event),
-            Event::RunStarted { run, .. } => self.run = Some(run.clone()),
-            Event::BugRecorded { bug, .. } => self.bug = Some(bug.clone()),
+            Event::TestsRunning { .. } if self.runs.is_empty() || self.is_batch => self.events.push(event),
+            Event::RunStarted { run, .. } => self.record_run(run),
+            Event::BugRecorded { bug, .. } if !self.is_batch => self.bug = Some(bug.clone()),
             Event::Notice { .. } | Event::Downloading { .. } => {
                 self.events.pop_if(|last| matches!(last, Event::Downloading { .. }));
                 self.events.push(event);
@@ -65,11 +76,9 @@ impl BackgroundJob {
                 self.answer = Path::new(&report.artifacts).file_name().map(|name| name.to_string_lossy().into_owned());
             }
             Ok(CommandResult::Bug(report)) => self.bug = Some(report.bug.clone()),
-            Ok(CommandResult::Waiting(waiting)) => self.run = Some(waiting.run.clone()),
-            Ok(
-                CommandResult::Hunt(_) | CommandResult::Recon(_) | CommandResult::Batch(_) | CommandResult::Rules(_),
-            )
-            | Err(_) => {}
+            Ok(CommandResult::Waiting(waiting)) => self.record_run(&waiting.run),
+            Ok(CommandResult::Batch(_)) => self.is_batch = true,
+            Ok(CommandResult::Hunt(_) | CommandResult::Recon(_) | CommandResult::Rules(_)) | Err(_) => {}
         }
         self.result = Some(result.map(Arc::new));
     }

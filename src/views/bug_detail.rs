@@ -7,7 +7,7 @@ use bugjury_core::{secret, text};
 use bugjury_engine::context::CommandContext;
 use bugjury_workflows::bug::listing::{self, HomeEdit};
 use bugjury_workflows::bug::report::{BugReport, TestFile};
-use bugjury_workflows::bug::{self, Bug, BugOrigin};
+use bugjury_workflows::bug::{self, Bug};
 use serde::Serialize;
 
 use super::run_overview::RunOverview;
@@ -23,9 +23,7 @@ pub struct BugDetail {
     pub edited: Option<HomeEdit>,
     /// Whether the bug's run waits to be resumed.
     pub is_stopped: bool,
-    pub origin: BugOrigin,
     pub ruling: Option<String>,
-    pub branch: String,
     pub is_accepted: bool,
     /// The diff of the last attempt at a fix, against the untouched code with the tests added.
     #[serde(skip)]
@@ -60,11 +58,9 @@ pub fn load_bug_detail(context: &CommandContext, name: &str) -> Result<BugDetail
         stamp: stamp(&bug, edited.as_ref()),
         edited,
         is_stopped: listing::stopped_run(context, &bug)?.is_some(),
-        branch: bug.branch(),
         is_accepted: bug.acceptance.is_some(),
         diffs,
         under_way: bug.run.as_ref().filter(|_| bug.is_running).and_then(|run| RunOverview::of(journal.log(run)).ok()),
-        origin: bug.origin.clone(),
         ruling: bug.ruling.clone(),
     })
 }

@@ -24,6 +24,9 @@ pub struct BugListEntry {
     /// The id of its run, if a limit, an error or Ctrl-C stopped that. The bug is then `blocked` until it is resumed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped_run: Option<String>,
+    /// Why its fix could not land.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conflict: Option<String>,
     /// `bug_confirm` if it waits for a yes, and otherwise the outcome.
     pub kind: String,
     pub next: Option<String>,
@@ -61,6 +64,12 @@ fn by_state(context: &CommandContext, open: Vec<Bug>) -> Result<BugList> {
     Ok(BugList { needs_you, in_progress })
 }
 
+/// Returns the bug that came from the finding or the backlog item with any of these ids.
+pub fn bug_of_finding(context: &CommandContext, ids: &[String]) -> Result<Option<BugListEntry>> {
+    let bugs = BugStore::of(&context.repo.common_dir).all()?;
+    Ok(ids.iter().find_map(|id| bug::of_finding(&bugs, id)).map(|bug| entry(bug.clone(), None)))
+}
+
 pub fn bug_report(context: &CommandContext, name: &str) -> Result<BugReport> {
     BugReport::in_project(&bug::find(context, name)?, context)
 }
@@ -85,6 +94,7 @@ fn entry(bug: Bug, stopped_run: Option<String>) -> BugListEntry {
         code: report::code(&bug),
         state,
         stopped_run,
+        conflict: bug.conflict.clone(),
         kind: if bug.outcome == BugOutcome::AwaitingConfirmation {
             "bug_confirm".into()
         } else {

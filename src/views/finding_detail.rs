@@ -8,8 +8,9 @@ use bugjury_core::{secret, text};
 use bugjury_engine::call::{CallResult, Outcome};
 use bugjury_engine::context::CommandContext;
 use bugjury_engine::journal::RunLog;
-use bugjury_engine::run::{pinned_revisions, stored_call};
-use bugjury_workflows::hunt::report::{ConfirmedBug, UnconfirmedFinding};
+use bugjury_engine::run::{pinned_revisions, stored_call, stored_report};
+use bugjury_workflows::hunt::HuntInputs;
+use bugjury_workflows::hunt::report::{ConfirmedBug, HuntReport, UnconfirmedFinding};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -53,6 +54,19 @@ pub struct JurorDetail {
 /// Returns the key of a killed or undecided finding, which has no id.
 pub fn unconfirmed_key(finding: &UnconfirmedFinding) -> String {
     format!("claim-{:.10}", text::digest(&serde_json::json!([finding.file, finding.line, finding.title]).to_string()))
+}
+
+/// Returns the newest run whose report has the finding `id`, and the id of the bug that it is reported as.
+pub fn latest_report_of(context: &CommandContext, id: &str) -> Result<Option<(String, String)>> {
+    let journal = context.journal()?;
+    for row in journal.runs()? {
+        let report = stored_report::<HuntInputs>(journal.log(&row.id))?;
+        let has_id = |bug: &&ConfirmedBug| bug.id == id || bug.merged.iter().any(|merged| merged.id == id);
+        if let Some(bug) = report.iter().flat_map(HuntReport::all_bugs).find(has_id) {
+            return Ok(Some((row.id, bug.id.clone())));
+        }
+    }
+    Ok(None)
 }
 
 /// Loads a finding of the run `name`. `key` is a bug's id, an `unconfirmed_key`, or `candidate-N`.

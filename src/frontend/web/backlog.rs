@@ -59,10 +59,11 @@ fn latest_change<'a>(all: &'a ItemList, fields: &FormFields) -> Option<LatestCha
 }
 
 pub async fn show(State(state): SharedState, Path(id): Path<String>, Query(fields): Query<FormFields>) -> Response {
-    let page = state.backlog(move |backlog| {
-        let all = backlog.all()?;
-        Ok(pages::item(&backlog.show(&id)?, latest_change(&all, &fields)))
-    });
+    let page = async {
+        let (all, shown) = state.backlog(move |backlog| Ok((backlog.all()?, backlog.show(&id)?))).await?;
+        let ids = shown.item.finding_ids().chain([&*shown.item.id]).map(str::to_owned).collect();
+        Ok(pages::item(&shown, latest_change(&all, &fields), state.bug_of_finding(ids).await.as_ref()))
+    };
     state.show(page).await
 }
 

@@ -13,7 +13,7 @@ use super::state::SharedState;
 use crate::app::finding_lookup::NamedFinding;
 use crate::app::jobs::BackgroundJob;
 use crate::app::requests::BugParams;
-use crate::app::{Background, record_bug};
+use crate::app::{Background, CommandResult, record_bug};
 use crate::render::html::pages;
 use crate::views::{self, bug_detail};
 
@@ -27,19 +27,18 @@ pub async fn form(State(state): SharedState, Query(fields): Query<FormFields>) -
     let background = move |context: &CommandContext| {
         fields.given("from").map(|id| NamedFinding::of(context, &id)?.text().map(|text| (id, text))).transpose()
     };
-    state.show(state.read(move |context| Ok(pages::record(background(context)?)))).await
+    let page = state.read(move |context| Ok(pages::record(background(context)?, context.repo.symbolic("HEAD")?)));
+    state.show(page).await
 }
 
 pub async fn show(State(state): SharedState, Path(bug): Path<String>) -> Response {
     let jobs = state.jobs.all();
     let page = state.read(move |context| {
         let detail = views::load_bug_detail(context, &bug)?;
-        let is_for_this_bug = |job: &&BackgroundJob| {
-            job.bug.as_ref() == Some(&detail.report.bug) || (job.run.is_some() && job.run == detail.report.run)
-        };
+        let has_its_run = |job: &BackgroundJob| detail.report.run.as_ref().is_some_and(|run| job.has_run(run));
+        let is_for_this_bug = |job: &&BackgroundJob| job.bug.as_ref() == Some(&detail.report.bug) || has_its_run(job);
         // A finished job is not shown once the bug has a later run.
-        let is_current =
-            |job: &&BackgroundJob| job.result.is_none() || job.run.is_none() || job.run == detail.report.run;
+        let is_current = |job: &&BackgroundJob| job.result.is_none() || job.runs.is_empty() || has_its_run(job);
         Ok(pages::bug(&detail, jobs.iter().find(is_for_this_bug).filter(is_current)))
     });
     state.show(page).await
@@ -76,6 +75,13 @@ pub async fn record(State(state): SharedState, Form(fields): Form<FormFields>) -
     .await
 }
 
+/// Has a bug's statements and test drafted from a finding. Until the bug has its id, the finding's leads to its page.
+pub async fn draft(State(state): SharedState, Form(fields): Form<FormFields>) -> Response {
+    let params = BugParams { from: fields.given("from"), model: fields.given("model"), ..BugParams::default() };
+    let job = BackgroundJob { title: "Drafting a bug".into(), bug: params.from.clone(), ..BackgroundJob::default() };
+    jobs::start(&state, job, OutsideGit::Refuse, async |context, settings| params.record(context, settings).await).await
+}
+
 pub async fn decide(State(state): SharedState, Path(name): Path<String>, Form(fields): Form<FormFields>) -> Response {
     let bug = match state.read(move |context| views::bug_report(context, &name)).await {
         Ok(report) => report.bug,
@@ -93,7 +99,16 @@ pub async fn decide(State(state): SharedState, Path(name): Path<String>, Form(fi
         if !matches!(decision, BugDecision::Confirm { .. }) {
             bug_detail::require_unchanged(context, &bug, &fields.text("stamp"))?;
         }
-        Ok(bug::decide(context, &bug, decision, &settings.options(fields.given("model"))).await?.into())
+        match bug::decide(context, &bug, decision, &settings.options(fields.given("model"))).await {
+            // A conflict is stored with the bug, whose page then shows it with its next step.
+            Err(error) => match views::bug_report(context, &bug) {
+                Ok(report) if report.conflict.as_ref().is_some_and(|conflict| error.message.starts_with(conflict)) => {
+                    Ok(CommandResult::Bug(report.into()))
+                }
+                _ => Err(error),
+            },
+            Ok(end) => Ok(end.into()),
+        }
     })
     .await
 }
@@ -106,7 +121,7 @@ fn decision(context: &CommandContext, fields: &FormFields) -> Result<BugDecision
         "keep" => BugDecision::Keep { reason },
         "rule" => BugDecision::Rule { reason },
         "skip" => BugDecision::Skip,
-        "land" => BugDecision::Land { onto: None },
+        "land" => BugDecision::Land { onto: fields.given("onto") },
         "run" => BugDecision::Run {
             input: bug_params(fields).user_input(context, fields.lines("tests"))?,
             again: fields.has("again"),

@@ -24,6 +24,11 @@ const TYPED_FIELDS: [&str; 14] = [
     "body",
 ];
 
+/// A form about several bugs has each field once for each bug, as in `symptom-2`.
+fn is_typed(name: &str) -> bool {
+    TYPED_FIELDS.contains(&name.split_once('-').map_or(name, |(name, _)| name))
+}
+
 #[derive(Deserialize)]
 #[serde(transparent)]
 pub struct FormFields(Vec<(String, String)>);
@@ -73,10 +78,6 @@ impl FormFields {
 
     /// Returns what the user typed, so that an error page can show it again.
     pub fn typed(&self) -> Vec<(String, String)> {
-        self.0
-            .iter()
-            .filter(|(name, value)| TYPED_FIELDS.contains(&name.as_str()) && !value.is_empty())
-            .cloned()
-            .collect()
+        self.0.iter().filter(|(name, value)| is_typed(name) && !value.is_empty()).cloned().collect()
     }
 }

@@ -24,10 +24,10 @@ pub async fn start(
     work: impl AsyncFnOnce(&CommandContext<'_>, &ServerSettings) -> Result<CommandResult> + Send + 'static,
 ) -> Response {
     let mut updates = state.jobs.start(job, outside, work);
-    let started_or_ended = updates.wait_for(|job| job.result.is_some() || job.run.is_some());
+    let started_or_ended = updates.wait_for(|job| job.result.is_some() || !job.runs.is_empty());
     tokio::time::timeout(START_WAIT, started_or_ended).await.ok();
     let job = updates.borrow().clone();
-    if let Some(Err(error)) = job.result.as_ref().filter(|_| job.run.is_none()) {
+    if let Some(Err(error)) = job.result.as_ref().filter(|_| job.runs.is_empty()) {
         state.jobs.forget(job.number);
         return state.refuse(error, &job.typed).await;
     }
@@ -39,10 +39,11 @@ fn page_of(job: &BackgroundJob) -> String {
     page_of_result(job).unwrap_or_else(|| format!("/work/{}", job.number))
 }
 
-/// Returns the path of the stored bug, run or answer that a job has led to. Unlike the job, that outlasts the server.
+/// Returns the path of the stored bugs, run or answer that a job has led to. Unlike the job, that outlasts the server.
 fn page_of_result(job: &BackgroundJob) -> Option<String> {
-    match (&job.bug, &job.run, &job.answer) {
+    match (&job.bug, job.runs.last(), &job.answer) {
         (Some(bug), ..) => Some(format!("/bugs/{}", segment(bug))),
+        _ if job.is_batch => Some("/fixes".into()),
         (_, Some(run), _) => Some(format!("/runs/{run}")),
         (.., answer) => answer.as_ref().map(|name| format!("/answers/{}", segment(name))),
     }

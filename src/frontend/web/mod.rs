@@ -5,6 +5,7 @@ mod backlog;
 pub mod browser;
 mod bugs;
 mod fields;
+mod fixes;
 mod guard;
 mod jobs;
 mod peer;
@@ -79,6 +80,9 @@ fn routes() -> Router<Arc<WebState>> {
         .route("/backlog/{item}", get(backlog::show).post(backlog::change))
         .route("/review", get(backlog::review).post(backlog::change))
         .route("/record", get(bugs::form).post(bugs::record))
+        .route("/draft", post(bugs::draft))
+        .route("/findings/{finding}", get(runs::latest_finding))
+        .route("/fixes", get(fixes::show).post(fixes::decide))
         .route("/bugs", get(bugs::list))
         .route("/bugs/{*bug}", get(bugs::show).post(bugs::decide))
         .route("/work/{number}", get(jobs::show))

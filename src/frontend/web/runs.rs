@@ -3,7 +3,7 @@
 use axum::Form;
 use axum::extract::{Path, Query, State};
 use axum::http::header::CONTENT_DISPOSITION;
-use axum::response::{Html, IntoResponse, Response};
+use axum::response::{Html, IntoResponse, Redirect, Response};
 use bugjury_core::config::{Effort, Limits};
 use bugjury_core::error::{Code, Error};
 use bugjury_engine::context::OutsideGit;
@@ -15,8 +15,8 @@ use super::state::SharedState;
 use crate::app::jobs::BackgroundJob;
 use crate::app::requests::{HuntParams, ReconParams};
 use crate::app::runs;
-use crate::render::html::pages;
-use crate::views::{self, run_overview};
+use crate::render::html::{pages, segment};
+use crate::views::{self, BacklogCache, run_overview};
 
 const PAGE_SIZE: usize = 30;
 const RECENT_ANSWERS: usize = 10;
@@ -52,7 +52,12 @@ pub async fn hunt(State(state): SharedState, Form(fields): Form<FormFields>) -> 
         read_only: fields.has("read_only"),
         model: fields.given("model"),
     };
-    let job = BackgroundJob { title: "A hunt".into(), typed: fields.typed(), ..BackgroundJob::default() };
+    let job = BackgroundJob {
+        title: "A hunt".into(),
+        typed: fields.typed(),
+        is_batch: params.fix,
+        ..BackgroundJob::default()
+    };
     jobs::start(&state, job, OutsideGit::Refuse, async |context, settings| params.run(context, settings).await).await
 }
 
@@ -99,7 +104,7 @@ pub async fn show(State(state): SharedState, Path(run): Path<String>) -> Respons
     let jobs = state.jobs.all();
     let page = state.read(move |context| {
         let overview = run_overview::load_run_overview(context, &run)?;
-        Ok(pages::run(&overview, jobs.iter().find(|job| job.run.as_ref() == Some(&overview.summary.run))))
+        Ok(pages::run(&overview, jobs.iter().find(|job| job.has_run(&overview.summary.run))))
     });
     state.show(page).await
 }
@@ -111,14 +116,23 @@ pub async fn call(State(state): SharedState, Path((run, call)): Path<(String, St
 pub async fn finding(State(state): SharedState, Path((run, key)): Path<(String, String)>) -> Response {
     let page = async {
         let detail = state.read(move |context| views::load_finding_detail(context, &run, &key)).await?;
-        state
-            .backlog(move |backlog| {
-                let item = detail.bug.as_ref().and_then(|bug| backlog.all().ok()?.item_for_bug(&bug.id).cloned());
-                Ok(pages::finding(&detail, item.as_ref()))
-            })
-            .await
+        let id = detail.bug.as_ref().map(|bug| bug.id.clone());
+        let backlog = state.backlog(BacklogCache::all).await.ok();
+        let item = id.as_ref().zip(backlog.as_ref()).and_then(|(id, backlog)| backlog.item_for_bug(id));
+        let fix = state.bug_of_finding(id.into_iter().chain(item.map(|item| item.id.clone())).collect()).await;
+        Ok(pages::finding(&detail, item, fix.as_ref()))
     };
     state.show(page).await
+}
+
+/// Leads to a finding in the newest hunt that has it or, once those are pruned, to its backlog item.
+pub async fn latest_finding(State(state): SharedState, Path(id): Path<String>) -> Response {
+    let item = format!("/backlog/{}", segment(&id));
+    match state.read(move |context| views::latest_report_of(context, &id)).await {
+        Ok(Some((run, bug))) => Redirect::to(&format!("/runs/{run}/findings/{}", segment(&bug))).into_response(),
+        Ok(None) => Redirect::to(&item).into_response(),
+        Err(error) => state.refuse(&error, &[]).await,
+    }
 }
 
 pub async fn report(State(state): SharedState, Path(run): Path<String>) -> Response {

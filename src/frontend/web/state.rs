@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::app::dispatch::{ServerSettings, run_blocking};
 use crate::app::jobs::BackgroundJobs;
 use crate::render::html::{HtmlPage, PageFrame, pages};
-use crate::views::{self, BacklogCache, BugList};
+use crate::views::{self, BacklogCache, BugList, BugListEntry};
 
 const RECENT_RUNS: usize = 6;
 
@@ -49,6 +49,11 @@ impl WebState {
     ) -> Result<T> {
         let backlog_cache = self.backlog_cache.clone();
         run_blocking(move || work(&backlog_cache)).await
+    }
+
+    /// Returns the bug that came from a finding or a backlog item. A folder outside git has no bugs.
+    pub async fn bug_of_finding(&self, ids: Vec<String>) -> Option<BugListEntry> {
+        self.read(move |context| views::bug_of_finding(context, &ids)).await.ok().flatten()
     }
 
     pub async fn show(&self, page: impl Future<Output = Result<HtmlPage>>) -> Response {

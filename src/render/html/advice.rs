@@ -47,9 +47,10 @@ mod tests {
     use super::*;
 
     /// A message with one of these comes from a command that no page can run.
-    const ONLY_IN_A_TERMINAL: [&str; 7] = [
+    const ONLY_IN_A_TERMINAL: [&str; 8] = [
         "--post",
         "--check",
+        "<sub>",
         "--home plain was given",
         "runs pending",
         "posts again",

@@ -53,8 +53,8 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     environment.add_function("place", |file: &str, line: Option<usize>| finding::place(file, line));
     environment.add_global("style", Value::from_safe_string(STYLE.to_owned()));
     let templates = templates!(
-        "alone" "ask" "backlog" "bug" "bugs" "call" "decisions" "failure" "finding" "frame" "home" "hunt" "item" "job" "parts"
-        "record" "report" "results" "run" "runs" "timeline"
+        "alone" "ask" "backlog" "bug" "bugs" "call" "decisions" "failure" "finding" "fixes" "frame" "home" "hunt" "item" "job"
+        "parts" "record" "report" "results" "run" "runs" "timeline"
     );
     for (name, source) in templates {
         environment.add_template(name, source).expect("the template is a tested constant");

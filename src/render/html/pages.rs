@@ -16,11 +16,12 @@ use super::timeline::Timeline;
 use super::{HtmlPage, text};
 use crate::app::CommandResult;
 use crate::app::jobs::BackgroundJob;
+use crate::render::bug::change_in_git;
 use crate::render::phrases;
 use crate::render::progress::Progress;
 use crate::views::bug_detail::BugDetail;
 use crate::views::run_overview::RunOverview;
-use crate::views::{BugList, BugListEntry, FindingDetail, RunDetail, RunSummary, unconfirmed_key};
+use crate::views::{BugList, BugListEntry, FindingDetail, PendingFixes, RunDetail, RunSummary, unconfirmed_key};
 
 const MAX_LOG_LINES: usize = 200;
 
@@ -48,12 +49,13 @@ pub struct LatestChange<'a> {
 
 pub fn home(overview: &BugList, runs: &[RunSummary], backlog: &ItemList, jobs: &[BackgroundJob]) -> HtmlPage {
     let is_superseded = |old: &BackgroundJob| {
-        let has_same_subject =
-            |new: &BackgroundJob| old.bug.is_some() && new.bug == old.bug || old.run.is_some() && new.run == old.run;
+        let has_same_subject = |new: &BackgroundJob| {
+            old.bug.is_some() && new.bug == old.bug || old.runs.last().is_some_and(|run| new.has_run(run))
+        };
         jobs.iter().any(|new| new.number > old.number && has_same_subject(new))
     };
     let should_list = |job: &&BackgroundJob| match &job.result {
-        None => job.run.is_none(),
+        None => job.runs.is_empty(),
         Some(result) => result.is_err() && !job.stop.is_cancelled() && !is_superseded(job),
     };
     let jobs: Vec<_> = jobs.iter().filter(should_list).map(job_variables).collect();
@@ -96,8 +98,9 @@ pub fn call(detail: &RunDetail) -> HtmlPage {
     HtmlPage { template: "call.html", variables }
 }
 
-pub fn finding(detail: &FindingDetail, item: Option<&Item>) -> HtmlPage {
-    let variables = json!({"detail": detail, "source": detail.source, "item": item});
+/// The page of a finding. `fix` is the bug that was recorded from it.
+pub fn finding(detail: &FindingDetail, item: Option<&Item>, fix: Option<&BugListEntry>) -> HtmlPage {
+    let variables = json!({"detail": detail, "source": detail.source, "item": item, "fix": fix});
     HtmlPage { template: "finding.html", variables }
 }
 
@@ -132,9 +135,9 @@ pub fn backlog(
     HtmlPage { template: "backlog.html", variables }
 }
 
-pub fn item(shown: &ItemWithBody, changed: Option<LatestChange>) -> HtmlPage {
-    let variables =
-        json!({"item": item_variables(&shown.item), "body": shown.body, "changed": changed.map(change_variables)});
+pub fn item(shown: &ItemWithBody, changed: Option<LatestChange>, fix: Option<&BugListEntry>) -> HtmlPage {
+    let changed = changed.map(change_variables);
+    let variables = json!({"item": item_variables(&shown.item), "body": shown.body, "changed": changed, "fix": fix});
     HtmlPage { template: "item.html", variables }
 }
 
@@ -149,6 +152,7 @@ pub fn bug(detail: &BugDetail, job: Option<&BackgroundJob>) -> HtmlPage {
         "bug": detail,
         "claims": detail.report.triad.claims(),
         "commands": commands,
+        "change_in_git": change_in_git(&detail.report),
         "checks": checks,
         "diffs": detail.diffs.iter().map(diff).collect::<Vec<_>>(),
         "run": detail.under_way,
@@ -160,9 +164,27 @@ pub fn bug(detail: &BugDetail, job: Option<&BackgroundJob>) -> HtmlPage {
     HtmlPage { template: "bug.html", variables }
 }
 
-/// The form for recording a bug. `background` is the id and the text of the finding that the bug comes from.
-pub fn record(background: Option<(String, String)>) -> HtmlPage {
-    HtmlPage { template: "record.html", variables: json!({"background": background}) }
+/// The screen for several bugs. `job` is the latest that works on several, and `fixes` has its runs.
+pub fn fixes(fixes: &PendingFixes, job: Option<&BackgroundJob>) -> HtmlPage {
+    let result = job.and_then(|job| job.result.as_ref()?.as_deref().ok());
+    let (batch, hunt) = match result {
+        Some(CommandResult::Batch(result)) => (Some(&result.batch), result.hunt.as_ref()),
+        Some(CommandResult::Hunt(result)) => (None, Some(&result.report)),
+        _ => (None, None),
+    };
+    let variables = json!({
+        "fixes": fixes,
+        "job": job.map(job_variables),
+        "batch": batch,
+        "hunt": hunt,
+        "change_in_git": fixes.to_confirm.iter().find_map(change_in_git),
+    });
+    HtmlPage { template: "fixes.html", variables }
+}
+
+/// The form for recording a bug on `branch`. `background` is the id and the text of the finding that the bug comes from.
+pub fn record(background: Option<(String, String)>, branch: Option<String>) -> HtmlPage {
+    HtmlPage { template: "record.html", variables: json!({"background": background, "branch": branch}) }
 }
 
 pub fn hunt_form() -> HtmlPage {
@@ -193,6 +215,7 @@ fn counts(backlog: &ItemList) -> Value {
 
 fn item_variables(item: &Item) -> Value {
     let mut variables = json!(item);
+    variables["name"] = json!(item.name());
     variables["stamp"] = json!(item.stamp);
     variables["is_open"] = json!(item.status.is_open());
     variables["is_closed"] = json!(item.status.is_closed());
@@ -221,6 +244,7 @@ fn job_variables(job: &BackgroundJob) -> Value {
         "title": job.title,
         "typed": job.typed,
         "lines": job.events.iter().filter_map(event_line).collect::<Vec<_>>(),
+        "is_batch": job.is_batch,
         "is_active": job.result.is_none(),
         "is_stopping": job.stop.is_cancelled(),
         "error": job.result.as_ref().and_then(|result| result.as_ref().err()),

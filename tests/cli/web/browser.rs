@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 
 use super::client::Served;
-use super::{HOSTILE, showcase};
+use super::{HOSTILE, showcase, three_bugs};
 use crate::support::script::{self, bugs, finding, vote};
 use crate::support::shop::{SHELL, writes};
 use crate::support::{Project, Ran, Say, Server, said, until};
@@ -124,4 +124,13 @@ fn a_bug_of_a_fresh_clone_is_stopped_resumed_and_reworded() {
     let project = SHELL.project().anthropic(&server);
     project.json("bug 'total hangs' --expected 'it ends' --no-run", 0);
     drive(&project, "bugs", &[], |cue| panic!("{cue}"));
+}
+
+#[test]
+#[ignore = "needs chromium on PATH, and playwright-core and axe-core in BUGJURY_TEST_BROWSER"]
+fn several_findings_get_one_yes_and_land_on_the_named_branch_after_a_conflict() {
+    let server = Server::start(three_bugs::model);
+    let project = three_bugs::project().anthropic(&server);
+    drive(&project, "fixes", &[], |cue| panic!("{cue}"));
+    assert_eq!(project.titles(), ["half is wrong"]);
 }

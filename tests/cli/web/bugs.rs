@@ -1,9 +1,9 @@
 //! A bug's sheet, with the real test runner.
 
 use super::client::{Reply, Served};
-use super::{HOSTILE, assert_inert};
+use super::{HOSTILE, assert_inert, three_bugs};
 use crate::support::shop::{BUG, PYTEST, SEALED};
-use crate::support::story;
+use crate::support::{Server, story};
 
 const TRIAD: [(&str, &str); 2] = [("symptom", "total subtracts"), ("expected", "total adds\r\n\r\n")];
 const SHEET: &str = "/bugs/total-subtracts";
@@ -135,4 +135,26 @@ fn a_bug_that_no_test_shows_has_its_tries_and_takes_a_test_of_ones_own() {
     refusal.says("BUG-TEST-PASSES").says("What you typed");
     decide(&site, "run", &[("tests", &PYTEST.reproduction()[0])]).is(303);
     site.wait_for(SHEET, "Land it").says("verified");
+}
+
+#[test]
+fn a_finding_is_drafted_from_its_page_and_a_wrong_answer_for_several_bugs_records_none() {
+    let server = Server::start(three_bugs::model);
+    let project = three_bugs::project().anthropic(&server);
+    let id = project.json("hunt", 0)["bugs"][0]["id"].as_str().unwrap().to_owned();
+    let site = Served::start(&project);
+    site.page(&format!("/record?from={id}")).says("on the branch work").says("Draft them for me");
+    site.post("/draft", &[("from", &id), ("model", "none")]).is(422).says("Write your own under");
+    let draft = site.submit("/draft", &[("from", &id)], "Yes, confirm").says("not in git yet");
+    draft.says("commits them to the branch work");
+
+    let screen = site.page("/fixes");
+    let answer = |digest: &str, choice: &str, expected: &str| {
+        let words = [("symptom-1", "total is wrong"), ("expected-1", expected), ("choice-1", choice)];
+        site.post("/fixes", &[&[("action", "confirm"), ("bug-1", &*id), ("digest-1", digest)], &words[..]].concat())
+    };
+    answer("another", "accept", "My words").is(409).says("BUG-DIGEST").says("My words");
+    answer(&screen.field("digest-1"), "accept", "").is(422).says("Fill in “What should happen?”");
+    answer(&screen.field("digest-1"), "later", "").is(422).says("left for later");
+    assert_eq!(project.subjects("work"), ["Start", "Do the work"]);
 }

@@ -7,6 +7,7 @@ mod client;
 mod guards;
 mod runs;
 mod showcase;
+mod three_bugs;
 
 /// Each would be an element or a link if it were not escaped.
 const HOSTILE: &str = r#"<img src=x onerror=alert(1)> </title><script>alert(2)</script> [go](javascript:alert(3)) "><a href=javascript:alert(4)>"#;

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::client::Served;
 use super::{HOSTILE, assert_inert};
-use crate::support::experiment::{model_showing, shows_regression};
+use crate::suggestions::{model_suggesting, returning};
 use crate::support::guide::Guide;
 use crate::support::pull::Pull;
 use crate::support::script::{self, DIVIDES, FALSE_ALARM, SKIPS, bugs, finding, vote};
@@ -283,13 +283,40 @@ fn the_guide() {
 }
 
 #[test]
-fn a_run_shows_each_findings_before_and_after_and_the_finding_its_script() {
-    let server = model_showing(shows_regression());
+fn a_run_shows_each_findings_before_and_after_and_the_finding_its_script_and_suggested_fix() {
+    let server = model_suggesting([returning("a + b"), returning("a + b")]);
     let project = PYTEST.regressed().anthropic(&server);
-    let report = project.json("hunt", 0);
+    let [_, file, text] = PYTEST.neighbour();
+    project.commit("Add a test that stays green", &[(&file, &text)]);
+    let report = project.json("hunt --suggest", 0);
     let site = Served::start(&project);
     let run = format!("/runs/{}", report["run"].as_str().unwrap());
     site.page(&run).says("python3 probe.py").says("BUG: -1").says("shown");
     let finding = site.page(&format!("{run}/findings/{}", report["bugs"][0]["id"].as_str().unwrap()));
+    let finding = finding.says("A suggested fix In place of line 5").says("return a + b");
     finding.says("The experiment").says("probe.py").says("Before the change").says("with exit status 1");
+}
+
+#[test]
+fn a_finding_that_a_rule_killed_names_it_and_a_run_that_drafts_rules_has_a_page() {
+    let server = Server::start(|asked| match &*asked.call {
+        "rules" => Say::Submit(json!({"rules": []})),
+        call if call.starts_with("vote") && asked.task().contains(DIVIDES) => {
+            Say::Submit(json!({"refuted": true, "evidence": "See cart.py:6.", "confidence": "high", "rule": "R1"}))
+        }
+        _ => script::cart(asked),
+    });
+    let rules = [(".bugjury/rules.md", "## *.py\n- Carts are never empty.\n")];
+    let project = Project::with_change(&rules, &[("cart.py", &Project::cart().read("cart.py"))]).anthropic(&server);
+    let id = project.json("hunt", 0)["bugs"][0]["id"].take();
+    let site = Served::start(&project);
+    let killed = site.page("/runs/last").says("Rule: Carts are never empty.").all(r#"href="([^"]*/claim-\w+)""#);
+    site.page(&killed[0]).says("Killed by a review rule Carts are never empty.");
+
+    project.json(&format!("backlog drop {id} --reason 'By design'"), 0);
+    project.json("rules suggest", 0);
+    site.page("/runs/last").says("1 call, each with its transcript");
+    site.page("/runs/last/calls/rules").says("By design");
+    project.json("runs prune --older-than 0", 0);
+    site.page(&format!("/findings/{}", id.as_str().unwrap())).says(SKIPS);
 }

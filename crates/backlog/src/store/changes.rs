@@ -88,7 +88,7 @@ pub(super) fn parse_place(place: &str) -> (&str, Option<usize>) {
 impl BacklogWriter {
     pub(super) fn prepare_change(&mut self, at: usize, change: &ItemChange) -> Result<PreparedChange> {
         let item = self.contents.items[at].clone();
-        let refuse = |why: &str| Err(Error::new(Code::Usage, format!("{} {why}", item.id)));
+        let refuse = |why: &str| Err(Error::new(Code::Usage, format!("{} {why}", item.name())));
         let (status, reason, priority) = match change {
             ItemChange::Edit(edit) => return self.prepare_edit(at, &item, edit),
             ItemChange::Close { status, .. } if item.status.is_proposal() && !status.is_proposal() => {
@@ -119,7 +119,7 @@ impl BacklogWriter {
 
     /// Only the values that differ are written, so that a person's spelling of the others stays.
     fn prepare_edit(&mut self, at: usize, item: &Item, edit: &ItemEdit) -> Result<PreparedChange> {
-        let refuse = |why: &str| Err(Error::new(Code::Usage, format!("{} {why}", item.id)));
+        let refuse = |why: &str| Err(Error::new(Code::Usage, format!("{} {why}", item.name())));
         let status = edit.status.unwrap_or(item.status);
         if item.status.is_proposal() && edit.priority.is_some() {
             return refuse("is a proposal, which gets its priority when it is accepted.");

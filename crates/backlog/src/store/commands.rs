@@ -62,7 +62,7 @@ impl ItemFilter {
 /// Whether a search for `word`, in lower case, finds the item. `cart.py:7` does not find line 70.
 fn is_found_by(item: &Item, word: &str) -> bool {
     let file = item.file.as_deref().unwrap_or_default().to_lowercase();
-    let text = [&*item.title, &file, &item.area, &item.id].join(" ").to_lowercase();
+    let text = [&*item.title, &file, &item.area, &item.id, item.name()].join(" ").to_lowercase();
     match parse_place(word.strip_prefix("./").unwrap_or(word)) {
         (name, line @ Some(_)) => {
             let is_whole = |(at, _): (usize, &str)| !text[at + word.len()..].starts_with(|c: char| c.is_ascii_digit());
@@ -150,14 +150,17 @@ fn require_stamp(item: &Item, seen: Option<&str>) -> Result<()> {
         return Ok(());
     }
     let reason = item.reason.as_ref().map(|reason| format!(" (“{reason}”)")).unwrap_or_default();
-    let message =
-        format!("{} has changed since you read it, so it was left alone. It is now {}{reason}.", item.id, item.status);
+    let message = format!(
+        "{} has changed since you read it, so it was left alone. It is now {}{reason}.",
+        item.name(),
+        item.status
+    );
     Err(Error::new(Code::ItemChanged, message))
 }
 
 /// Adds to the error of a failed write which items had been written before it.
 fn with_changes_so_far(error: Error, changed: &[ItemWithBody]) -> Error {
-    match changed.iter().map(|it| &*it.item.id).collect::<Vec<_>>().join(", ") {
+    match changed.iter().map(|it| it.item.name()).collect::<Vec<_>>().join(", ") {
         none if none.is_empty() => error,
         ids => error.with_advice(format_args!("Only these were changed: {ids}.")).after_changes(),
     }
