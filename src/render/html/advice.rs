@@ -46,11 +46,12 @@ mod tests {
 
     use super::*;
 
-    /// A message with one of these comes from a command that no page can run.
-    const ONLY_IN_A_TERMINAL: [&str; 8] = [
+    /// A message with one of these comes from a command that no page can run, or goes to a forge or into a commit.
+    const ON_NO_PAGE: &[&str] = &[
         "--post",
         "--check",
         "<sub>",
+        "Combine the fixes of",
         "--home plain was given",
         "runs pending",
         "posts again",
@@ -89,9 +90,9 @@ mod tests {
         let flag_or_command = text::pattern(r"(^|[ `])--[a-z]|(`|: )bugjury (?:[a-z]+ [a-z]+ |[a-z ]+`)");
         let unreworded: Vec<_> = (messages.iter().map(|message| for_page(message)))
             .filter(|message| flag_or_command.is_match(&of_git.replace_all(message, "")))
-            .filter(|message| !ONLY_IN_A_TERMINAL.iter().any(|words| message.contains(words)))
+            .filter(|message| !ON_NO_PAGE.iter().any(|words| message.contains(words)))
             .collect();
-        assert_eq!(unreworded, [""; 0], "Add a rule to advice.txt, or a phrase to ONLY_IN_A_TERMINAL.");
+        assert_eq!(unreworded, [""; 0], "Add a rule to advice.txt, or a phrase to ON_NO_PAGE.");
     }
 
     #[test]
