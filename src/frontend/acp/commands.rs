@@ -6,10 +6,11 @@ use bugjury_core::text;
 use bugjury_workflows::recon::ReconMode;
 use clap::Parser;
 
+use crate::app::backlog::BacklogRequest;
 use crate::app::requests::{BugParams, HuntParams, ReconParams};
 
 /// Each command's name, a hint at its arguments, and its description.
-const COMMANDS: [(&str, &str, &str); 9] = [
+const COMMANDS: [(&str, &str, &str); 10] = [
     (
         "hunt",
         "[SCOPE] [--uncommitted] [--staged] [--prove] [--suggest] [--fix]",
@@ -23,6 +24,7 @@ const COMMANDS: [(&str, &str, &str); 9] = [
     ("rules", "", "Draft review rules from the reasons for dropped findings"),
     ("resume", "RUN", "Continue a run that was stopped"),
     ("status", "", "List the bugs that wait for you"),
+    ("backlog", "list|show|new|edit|done|drop|reopen|review|accept|reject", "Search or change the backlog"),
 ];
 
 #[derive(Parser)]
@@ -56,6 +58,8 @@ pub enum EditorCommand {
         run: String,
     },
     Status,
+    #[command(subcommand)]
+    Backlog(BacklogRequest),
 }
 
 pub fn available() -> Vec<AvailableCommand> {

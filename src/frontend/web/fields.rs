@@ -7,17 +7,41 @@ use serde::Deserialize;
 use crate::render::html::pages::Paging;
 
 /// The fields that the user types into, as opposed to choices and hidden fields.
-const TYPED_FIELDS: [&str; 10] =
-    ["symptom", "expected", "unchanged", "reason", "question", "paths", "scope", "base", "tests", "candidate"];
+const TYPED_FIELDS: [&str; 14] = [
+    "symptom",
+    "expected",
+    "unchanged",
+    "reason",
+    "question",
+    "paths",
+    "scope",
+    "base",
+    "context",
+    "tests",
+    "candidate",
+    "title",
+    "place",
+    "body",
+];
+
+/// A form about several bugs has each field once for each bug, as in `symptom-2`.
+fn is_typed(name: &str) -> bool {
+    TYPED_FIELDS.contains(&name.split_once('-').map_or(name, |(name, _)| name))
+}
 
 #[derive(Deserialize)]
 #[serde(transparent)]
 pub struct FormFields(Vec<(String, String)>);
 
 impl FormFields {
+    /// Returns a field's value with its white space, or `None` if the form has no such field.
+    pub fn as_typed(&self, name: &str) -> Option<String> {
+        self.0.iter().find(|(key, _)| key == name).map(|(_, value)| value.clone())
+    }
+
     /// Returns a field's trimmed value, or an empty string if the field is absent.
     pub fn text(&self, name: &str) -> String {
-        self.0.iter().find(|(key, _)| key == name).map(|(_, value)| value.trim().to_owned()).unwrap_or_default()
+        self.as_typed(name).unwrap_or_default().trim().to_owned()
     }
 
     /// Returns a field's trimmed value, or `None` if the field is absent or blank.
@@ -54,10 +78,6 @@ impl FormFields {
 
     /// Returns what the user typed, so that an error page can show it again.
     pub fn typed(&self) -> Vec<(String, String)> {
-        self.0
-            .iter()
-            .filter(|(name, value)| TYPED_FIELDS.contains(&name.as_str()) && !value.is_empty())
-            .cloned()
-            .collect()
+        self.0.iter().filter(|(name, value)| is_typed(name) && !value.is_empty()).cloned().collect()
     }
 }

@@ -5,6 +5,7 @@ mod backlog;
 pub mod browser;
 mod bugs;
 mod fields;
+mod fixes;
 mod guard;
 mod jobs;
 mod peer;
@@ -68,6 +69,7 @@ fn routes() -> Router<Arc<WebState>> {
         .route("/", get(state::home))
         .route("/hunt", get(runs::hunt_form).post(runs::hunt))
         .route("/recon", get(runs::recon_form).post(runs::recon))
+        .route("/answers/{name}", get(runs::index_answer))
         .route("/runs", get(runs::list))
         .route("/runs/{run}", get(runs::show))
         .route("/runs/{run}/resume", post(runs::resume))
@@ -78,6 +80,9 @@ fn routes() -> Router<Arc<WebState>> {
         .route("/backlog/{item}", get(backlog::show).post(backlog::change))
         .route("/review", get(backlog::review).post(backlog::change))
         .route("/record", get(bugs::form).post(bugs::record))
+        .route("/draft", post(bugs::draft))
+        .route("/findings/{finding}", get(runs::latest_finding))
+        .route("/fixes", get(fixes::show).post(fixes::decide))
         .route("/bugs", get(bugs::list))
         .route("/bugs/{*bug}", get(bugs::show).post(bugs::decide))
         .route("/work/{number}", get(jobs::show))

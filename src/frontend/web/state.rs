@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::app::dispatch::{ServerSettings, run_blocking};
 use crate::app::jobs::BackgroundJobs;
 use crate::render::html::{HtmlPage, PageFrame, pages};
-use crate::views::{self, BacklogCache, BugList};
+use crate::views::{self, BacklogCache, BugList, BugListEntry};
 
 const RECENT_RUNS: usize = 6;
 
@@ -51,6 +51,11 @@ impl WebState {
         run_blocking(move || work(&backlog_cache)).await
     }
 
+    /// Returns the bug that came from a finding or a backlog item. A folder outside git has no bugs.
+    pub async fn bug_of_finding(&self, ids: Vec<String>) -> Option<BugListEntry> {
+        self.read(move |context| views::bug_of_finding(context, &ids)).await.ok().flatten()
+    }
+
     pub async fn show(&self, page: impl Future<Output = Result<HtmlPage>>) -> Response {
         let (page, frame) = tokio::join!(page, self.frame());
         match page {
@@ -70,10 +75,7 @@ impl WebState {
 
     async fn frame(&self) -> PageFrame {
         let project = self.backlog_cache.root().file_name().unwrap_or_default().to_string_lossy().into_owned();
-        PageFrame {
-            project,
-            needs_you: self.read(|context| Ok(views::list_bugs(context)?.needs_you.len())).await.unwrap_or(0),
-        }
+        PageFrame { project, needs_you: self.read(views::count_waiting_bugs).await.unwrap_or(0) }
     }
 }
 
@@ -87,7 +89,9 @@ async fn respond(status: StatusCode, page: HtmlPage, frame: PageFrame) -> Respon
 fn status_of(error: &Error) -> StatusCode {
     match error.code {
         Code::RunUnknown | Code::CallUnknown | Code::ItemUnknown | Code::BugUnknown => StatusCode::NOT_FOUND,
-        Code::RunBusy | Code::BugBusy | Code::BacklogBusy | Code::BugState | Code::BugDigest => StatusCode::CONFLICT,
+        Code::RunBusy | Code::BugBusy | Code::BacklogBusy | Code::BugState | Code::BugDigest | Code::ItemChanged => {
+            StatusCode::CONFLICT
+        }
         Code::Io | Code::Git | Code::Journal => StatusCode::INTERNAL_SERVER_ERROR,
         _ => StatusCode::UNPROCESSABLE_ENTITY,
     }

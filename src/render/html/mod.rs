@@ -2,6 +2,7 @@
 //!
 //! The templates escape whatever they print. Markup is made outside them only in `code` and `text`.
 
+mod advice;
 mod code;
 mod diagram;
 pub mod pages;
@@ -37,6 +38,8 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     environment.set_syntax(syntax.expect("the default delimiters are valid"));
     environment.set_formatter(text::print);
     environment.add_filter("prose", text::prose);
+    environment.add_filter("advice", advice::filter);
+    environment.add_filter("editable", text::editable);
     environment.add_filter("markdown", text::markdown);
     environment.add_filter("segment", text::segment);
     environment.add_filter("ago", text::ago);
@@ -50,8 +53,8 @@ static TEMPLATES: LazyLock<Environment> = LazyLock::new(|| {
     environment.add_function("place", |file: &str, line: Option<usize>| finding::place(file, line));
     environment.add_global("style", Value::from_safe_string(STYLE.to_owned()));
     let templates = templates!(
-        "alone" "ask" "backlog" "bug" "bugs" "call" "decisions" "failure" "finding" "frame" "home" "hunt" "item" "job" "parts"
-        "record" "report" "results" "run" "runs" "timeline"
+        "alone" "ask" "backlog" "bug" "bugs" "call" "decisions" "failure" "finding" "fixes" "frame" "home" "hunt" "item" "job"
+        "parts" "record" "report" "results" "run" "runs" "timeline"
     );
     for (name, source) in templates {
         environment.add_template(name, source).expect("the template is a tested constant");

@@ -7,11 +7,12 @@ use serde_json::json;
 
 use super::client::Served;
 use super::{HOSTILE, assert_inert};
-use crate::support::experiment::{model_showing, shows_regression};
+use crate::suggestions::{model_suggesting, returning};
 use crate::support::guide::Guide;
+use crate::support::pull::Pull;
 use crate::support::script::{self, DIVIDES, FALSE_ALARM, SKIPS, bugs, finding, vote};
 use crate::support::shop::PYTEST;
-use crate::support::{Project, Say, Server, until};
+use crate::support::{KEY, Project, Say, Server, until};
 
 const FINDINGS: &str = r#"href="(/runs/\w+/findings/[\w-]+)""#;
 
@@ -177,6 +178,39 @@ fn the_limits_of_the_server_hold_and_a_refused_key_is_told() {
 }
 
 #[test]
+fn a_hunt_whose_key_a_vendor_refuses_names_the_variable_and_goes_on_with_another_key() {
+    type Vendor = (fn(Project, &Server) -> Project, &'static str);
+    let vendors: [Vendor; 2] = [(Project::anthropic, "ANTHROPIC_API_KEY"), (Project::openai, "OPENAI_API_KEY")];
+    for (use_vendor, variable) in vendors {
+        let server = Server::start(|asked| match format!("{:?}", asked.headers).contains(KEY) {
+            true => Say::error(401, &format!("Incorrect API key provided: {KEY}")),
+            false => script::cart(asked),
+        });
+        let project = use_vendor(Project::cart(), &server);
+        let refused = Served::start(&project).submit("/hunt", &[], "Resume").says("refused the key").says(variable);
+        assert!(!refused.html.contains(KEY) && !refused.text().contains("No bugs confirmed"));
+        let project = project.env(variable, "another-made-up-key");
+        Served::start(&project).submit("/runs/last/resume", &[], "Totals are too low");
+        script::assert_cart_result(&project.json("runs show last", 0)["report"]);
+    }
+}
+
+#[test]
+fn a_pull_request_is_hunted_from_the_page_and_nothing_is_posted_or_filed() {
+    let server = Server::start(script::cart);
+    let pull = Pull::of(Project::cart().anthropic(&server));
+    let site = Served::of(pull.project.spawn("-C ../clone serve --no-open"));
+    site.post("/hunt", &[("scope", "pr:8")]).is(422).says("GITHUB-FAILED").says("pr:8");
+    let page = site.submit("/hunt", &[("what", "branch"), ("scope", "pr:7")], "Totals are too low");
+    site.page(&page.all(FINDINGS).pop().unwrap()).says("with open(path");
+    let report = pull.project.json("-C ../clone runs show last", 0)["report"].take();
+    script::assert_cart_result(&report);
+    assert_eq!(report["scope"]["head"], pull.project.git(&["rev-parse", "work"]));
+    assert!(pull.forge.lock().unwrap().comments.is_empty());
+    site.page("/backlog").says("The backlog is empty");
+}
+
+#[test]
 fn what_a_model_writes_stays_text_on_every_page_and_in_the_report() {
     let server = Server::start(|asked| match &*asked.call {
         "rapid-0" => Say::Submit(bugs([finding("cart.py", 2, HOSTILE, "high")])),
@@ -249,13 +283,40 @@ fn the_guide() {
 }
 
 #[test]
-fn a_run_shows_each_findings_before_and_after_and_the_finding_its_script() {
-    let server = model_showing(shows_regression());
+fn a_run_shows_each_findings_before_and_after_and_the_finding_its_script_and_suggested_fix() {
+    let server = model_suggesting([returning("a + b"), returning("a + b")]);
     let project = PYTEST.regressed().anthropic(&server);
-    let report = project.json("hunt", 0);
+    let [_, file, text] = PYTEST.neighbour();
+    project.commit("Add a test that stays green", &[(&file, &text)]);
+    let report = project.json("hunt --suggest", 0);
     let site = Served::start(&project);
     let run = format!("/runs/{}", report["run"].as_str().unwrap());
     site.page(&run).says("python3 probe.py").says("BUG: -1").says("shown");
     let finding = site.page(&format!("{run}/findings/{}", report["bugs"][0]["id"].as_str().unwrap()));
+    let finding = finding.says("A suggested fix In place of line 5").says("return a + b");
     finding.says("The experiment").says("probe.py").says("Before the change").says("with exit status 1");
+}
+
+#[test]
+fn a_finding_that_a_rule_killed_names_it_and_a_run_that_drafts_rules_has_a_page() {
+    let server = Server::start(|asked| match &*asked.call {
+        "rules" => Say::Submit(json!({"rules": []})),
+        call if call.starts_with("vote") && asked.task().contains(DIVIDES) => {
+            Say::Submit(json!({"refuted": true, "evidence": "See cart.py:6.", "confidence": "high", "rule": "R1"}))
+        }
+        _ => script::cart(asked),
+    });
+    let rules = [(".bugjury/rules.md", "## *.py\n- Carts are never empty.\n")];
+    let project = Project::with_change(&rules, &[("cart.py", &Project::cart().read("cart.py"))]).anthropic(&server);
+    let id = project.json("hunt", 0)["bugs"][0]["id"].take();
+    let site = Served::start(&project);
+    let killed = site.page("/runs/last").says("Rule: Carts are never empty.").all(r#"href="([^"]*/claim-\w+)""#);
+    site.page(&killed[0]).says("Killed by a review rule Carts are never empty.");
+
+    project.json(&format!("backlog drop {id} --reason 'By design'"), 0);
+    project.json("rules suggest", 0);
+    site.page("/runs/last").says("1 call, each with its transcript");
+    site.page("/runs/last/calls/rules").says("By design");
+    project.json("runs prune --older-than 0", 0);
+    site.page(&format!("/findings/{}", id.as_str().unwrap())).says(SKIPS);
 }

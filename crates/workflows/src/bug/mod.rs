@@ -22,6 +22,7 @@ mod inputs;
 mod jobs;
 mod joint_check;
 mod land;
+pub mod listing;
 mod locked;
 mod lookup;
 mod new_bug;
