@@ -17,7 +17,7 @@ fn project() -> Project {
 }
 
 /// It shows the bug, and gives these answers in turn when it is asked for a fix.
-fn model_suggesting(answers: [Value; 2]) -> Server {
+pub fn model_suggesting(answers: [Value; 2]) -> Server {
     Server::start(move |asked| {
         Say::Submit(match &*asked.call {
             "deep-0" => bugs([finding_with(SUBTRACTS, shows_regression())]),
@@ -30,7 +30,7 @@ fn model_suggesting(answers: [Value; 2]) -> Server {
     })
 }
 
-fn returning(value: &str) -> Value {
+pub fn returning(value: &str) -> Value {
     json!({"first_line": 4, "last_line": 5, "replacement": format!("def total(a, b):\n    return {value}")})
 }
 

@@ -273,6 +273,7 @@ fn hunt_variables(report: &HuntReport) -> Value {
         "notice": report.experiments.notice(),
         "changed_tests": phrases::changed_tests(report),
         "gone": phrases::gone(report),
+        "dismissals": phrases::dismissals(report),
         "blind_spots": phrases::blind_spots(report),
         "figures": phrases::figures(report).unwrap_or_default(),
     })
