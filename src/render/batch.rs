@@ -21,7 +21,10 @@ pub fn report(batch: &BatchReport) -> String {
         }
         let prefix =
             if batch.bugs.len() > 1 { style(format!("[{number}] ")).bold().to_string() } else { String::new() };
-        bug::evidence(&mut page, &prefix, report);
+        match report.outcome {
+            BugOutcome::Fixed | BugOutcome::Skipped => bug::outline(&mut page, &prefix, report),
+            _ => bug::evidence(&mut page, &prefix, report),
+        }
         // The others are served by the step at the end.
         let has_own_step = report.conflict.is_some()
             || !matches!(report.outcome, BugOutcome::AwaitingConfirmation | BugOutcome::Fixed);
@@ -60,8 +63,10 @@ fn together(page: &mut TerminalPage, check: &JointCheck) {
 fn next_step(page: &mut TerminalPage, batch: &BatchReport) {
     let Some(next) = &batch.next else { return };
     let waiting: Vec<_> = batch.awaiting_confirmation().collect();
-    let to_land = batch.bugs.iter().filter(|bug| bug.outcome == BugOutcome::Fixed && !bug.landed);
-    let leader = waiting.first().copied().or(to_land.min_by_key(|bug| bug.conflict.is_some()));
+    let owner = batch.bugs.iter().find(|bug| bug.next.as_ref() == Some(next));
+    let to_land =
+        batch.bugs.iter().find(|bug| bug.outcome == BugOutcome::Fixed && !bug.landed && bug.conflict.is_none());
+    let leader = owner.or(waiting.first().copied()).or(to_land);
     page.heading(&match waiting.len() {
         0 => "Next".to_owned(),
         1 => "Do these statements and tests say what you want?".to_owned(),
@@ -73,7 +78,7 @@ fn next_step(page: &mut TerminalPage, batch: &BatchReport) {
         "bugjury bug confirm ID --reject --reason TEXT",
         "bugjury task skip ID",
     ];
-    let own = batch.bugs.iter().find(|bug| bug.next.as_ref() == Some(next)).map(|bug| bug.alternatives.clone());
+    let own = owner.map(|bug| bug.alternatives.clone());
     bug::commands(
         page,
         next,

@@ -54,6 +54,21 @@ pub(super) fn commands(page: &mut TerminalPage, next: &str, alternatives: &[Stri
     alternatives.iter().for_each(|other| page.line(format_args!("  {}", style(escape_controls(other)).dim())));
 }
 
+/// Adds a few lines on a bug that needs no decision: what it is, and which files and checks its fix has.
+pub(super) fn outline(page: &mut TerminalPage, prefix: &str, report: &BugReport) {
+    let (headline, colour) = headline(report);
+    let dim = Style::new().dim();
+    page.paragraph(prefix, &headline, &colour.bold());
+    page.paragraph("  ", &report.triad.current, &Style::new());
+    if let Some(fix) = report.attempts.last() {
+        let summary = fix.summary.as_deref().unwrap_or_default();
+        page.paragraph("  Fix: ", &format!("{summary} ({})", fix.files.join(", ")), &dim);
+        let passed = report.checks.named().into_iter().filter(|(_, check)| check.status == CheckStatus::Passed);
+        page.paragraph("  Passed: ", &Vec::from_iter(passed.map(|(name, _)| name)).join(", "), &dim);
+    }
+    report.conflict.iter().chain(&report.warnings).for_each(|note| page.paragraph("  Note: ", note, &dim));
+}
+
 /// Adds all of a bug's report but its next step. `prefix` goes before its headline.
 pub(super) fn evidence(page: &mut TerminalPage, prefix: &str, report: &BugReport) {
     let plain = Style::new();

@@ -102,6 +102,11 @@ fn fixes_that_fail_together_do_not_land_and_one_that_conflicts_is_made_again() {
     assert_eq!((&again["conflict"], &again["digest"]), (&Value::Null, &conflicted["digest"]));
     project.follow(&again, 0);
     assert_eq!(project.read(PYTEST.source), code("a + b", "a + a"));
+
+    // The commit by hand has fixed the other bug.
+    let tests_alone = project.json("bug land --all", 0)["bugs"][0].take();
+    assert_eq!([&tests_alone["verdict"], &tests_alone["landed_on"]], ["attested", "work"]);
+    assert_eq!(project.git(&["show", "--format=", "--name-only"]), "tests/test_adds.py");
 }
 
 #[test]
@@ -128,7 +133,8 @@ fn a_draft_needs_a_yes_even_with_a_persons_own_test_and_a_hunt_of_other_code_is_
 
 #[test]
 fn a_fix_that_conflicts_with_the_one_beside_it_is_made_again_on_top_unless_that_one_has_fixed_it_too() {
-    for (first_double, verdict, last_double) in [("3 * a", "verified", "a + a"), ("2 * a", "attested", "2 * a")] {
+    // In the second case, the fix of `total` has the very fix of `double` in it, so that the two merge.
+    for (first_double, verdict, last_double) in [("3 * a", "verified", "a + a"), ("a * 2", "attested", "a * 2")] {
         let server = model(move |call, prompt| {
             let edited = |text| Some((vec![(PYTEST.source.to_owned(), text)], json!({"summary": "It was wrong."})));
             match call {

@@ -9,11 +9,14 @@ use super::locked::LockedBug;
 use crate::judge::Judge;
 
 /// Runs the bug's confirmed and sealed tests on its base, with no fix. If they all pass, that is its verdict, and this
-/// returns true.
+/// returns true. If the base has those tests already, there would be nothing to commit, and none is run.
 pub fn settle_if_fixed(locked: &mut LockedBug) -> Result<bool> {
     let Some(suite) = locked.bug.suite.as_ref().filter(|_| locked.bug.acceptance.is_some()) else { return Ok(false) };
-    let executor = locked.executor()?;
     let frozen = locked.frozen()?;
+    if frozen.edits.is_empty() {
+        return Ok(false);
+    }
+    let executor = locked.executor()?;
     let judge = Judge::of_tests(&executor, frozen.edits, frozen.tests, Edits::new());
     let vault = &locked.vault;
     let passed = locked.context.with_test_progress(|| -> Result<_> {

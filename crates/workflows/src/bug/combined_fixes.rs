@@ -20,6 +20,9 @@ pub struct CombinedFixes {
     pub included: Vec<usize>,
     /// The positions of those whose fixes conflict with HEAD or with an included one.
     pub conflicting: Vec<usize>,
+    /// For each included bug that changes a file which an earlier one changes, its place in `included` and the edits
+    /// of those before it.
+    overlapping: Vec<(usize, Edits)>,
 }
 
 impl CombinedFixes {
@@ -32,6 +35,7 @@ impl CombinedFixes {
             tests_and_fixes: Edits::new(),
             included: Vec::new(),
             conflicting: Vec::new(),
+            overlapping: Vec::new(),
         };
         let mut order: Vec<_> = (0..bugs.len()).filter(|at| bugs[*at].bug.awaits_landing()).collect();
         order.sort_by_key(|at| bugs[*at].bug.fixes_beneath());
@@ -48,38 +52,56 @@ impl CombinedFixes {
     fn add(&mut self, locked: &LockedBug) -> Result<()> {
         let base = locked.base()?;
         let tests = ship::rebase(&locked.frozen()?.edits, &base, &self.head.with(&self.tests))?;
-        let all =
-            ship::rebase(&ship::edits(&locked.bug, &locked.vault)?, &base, &self.head.with(&self.tests_and_fixes))?;
+        let own = ship::edits(&locked.bug, &locked.vault)?;
+        let all = ship::rebase(&own, &base, &self.head.with(&self.tests_and_fixes))?;
+        if own.keys().any(|path| self.tests_and_fixes.contains_key(path)) {
+            self.overlapping.push((self.included.len(), self.tests_and_fixes.clone()));
+        }
         self.tests.extend(tests);
         self.tests_and_fixes.extend(all);
         Ok(())
     }
 
-    /// Moves the first conflicting bug to a new commit that has the included fixes, where it needs a new fix unless they
-    /// have fixed it too. Returns its position. No bug is moved twice, nor one whose tests conflict or that has no model.
+    /// Finds a bug that the fixes before it have fixed too, or else one whose fix conflicts with the included ones, and
+    /// moves it to a new commit that has those fixes. Returns its position. No bug is moved twice.
     pub fn stack_next(&self, bugs: &mut [LockedBug]) -> Result<Option<usize>> {
-        let after: Vec<_> = self.included.iter().map(|at| bugs[*at].bug.name().to_owned()).collect();
-        for &at in self.conflicting.iter().filter(|_| !after.is_empty()) {
+        let names: Vec<_> = self.included.iter().map(|at| bugs[*at].bug.name().to_owned()).collect();
+        for (place, beneath) in &self.overlapping {
+            let locked = &mut bugs[self.included[*place]];
+            let before = locked.bug.clone();
+            if self.stack(locked, beneath, &names[..*place])? && settle_if_fixed(locked)? {
+                return locked.save().map(|()| Some(self.included[*place]));
+            }
+            locked.replace(before)?;
+        }
+        for &at in self.conflicting.iter().filter(|_| !names.is_empty()) {
             let locked = &mut bugs[at];
-            if locked.bug.stack.is_some() || locked.bug.is_running || !locked.has_model()? {
-                continue;
+            if locked.has_model()? && self.stack(locked, &self.tests_and_fixes, &names)? {
+                if !settle_if_fixed(locked)? {
+                    let name = locked.bug.name();
+                    locked
+                        .context
+                        .notice(format!("The fix of {name} conflicts with another, so it is made again on top."));
+                }
+                return locked.save().map(|()| Some(at));
             }
-            let others = after.join(", ");
-            let message = format!(
-                "Combine the fixes of {others}\n\nThe next fix was made on top of these. `bugjury bug land --all` leaves this commit out.\n"
-            );
-            match locked.move_to(&self.head.with(&self.tests_and_fixes).record(&message)?) {
-                Err(error) if error.code == Code::BugLand => continue,
-                moved => moved?,
-            }
-            locked.context.notice(format!(
-                "The fix of {} conflicts with that of {others}, so it is tried again on top.",
-                locked.bug.name()
-            ));
-            locked.apply(BugEvent::Stacked(FixStack { on: self.head.commit.clone(), after }))?;
-            settle_if_fixed(locked)?;
-            return locked.save().map(|()| Some(at));
         }
         Ok(None)
+    }
+
+    /// Drops the bug's fix, and moves it to a commit of the edits `beneath`, which are those of the bugs named in `after`.
+    /// Returns false, and changes nothing, if the bug cannot be moved.
+    fn stack(&self, locked: &mut LockedBug, beneath: &Edits, after: &[String]) -> Result<bool> {
+        if locked.bug.stack.is_some() || locked.bug.is_running || locked.bug.attempt().is_none() {
+            return Ok(false);
+        }
+        let explanation = "The next commit was made on top of these. `bugjury bug land --all` leaves this one out.";
+        let commit =
+            self.head.with(beneath).record(&format!("Combine the fixes of {}\n\n{explanation}\n", after.join(", ")))?;
+        match locked.move_to(&commit) {
+            Err(error) if error.code == Code::BugLand => return Ok(false),
+            moved => moved?,
+        }
+        locked.apply(BugEvent::Stacked(FixStack { on: self.head.commit.clone(), after: after.to_vec() })).map(|()| true)
     }
 }

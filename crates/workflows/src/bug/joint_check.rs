@@ -30,7 +30,7 @@ pub struct JointCheck {
 pub fn judge_together(context: &CommandContext, all: &[LockedBug]) -> Result<Option<JointCheck>> {
     let waiting: Vec<_> = all.iter().filter(|locked| locked.bug.awaits_landing()).collect();
     let [first, _, ..] = waiting[..] else { return Ok(None) };
-    let CombinedFixes { head, tests: frozen, tests_and_fixes: mut fix, included, conflicting } =
+    let CombinedFixes { head, tests: frozen, tests_and_fixes: mut fix, included, conflicting, .. } =
         CombinedFixes::of(context, all)?;
     let included: Vec<_> = included.into_iter().map(|at| &all[at].bug).collect();
     let conflicting = conflicting.into_iter().map(|at| all[at].bug.name().to_owned()).collect();

@@ -68,10 +68,14 @@ fn rebase_or_note_conflict(locked: &mut LockedBug, branch: &str) -> Result<bool>
     }
 }
 
-/// Rebases the fix onto HEAD, ready to be judged again. Returns false if HEAD already contains the whole fix.
+/// Rebases the fix onto HEAD, ready to be judged again, or drops it if the bug is gone there. Returns false if HEAD
+/// already contains the whole fix.
 fn rebase(locked: &mut LockedBug) -> Result<bool> {
     let before = locked.base()?.with(&locked.frozen()?.edits);
     locked.move_to_head()?;
+    if locked.bug.attempt().is_some() && settle_if_fixed(locked)? {
+        return locked.save().map(|()| true);
+    }
     let frozen = locked.frozen()?;
     let fix = match locked.bug.attempt().and_then(|attempt| attempt.work.as_ref()) {
         Some(work) => {
@@ -79,9 +83,6 @@ fn rebase(locked: &mut LockedBug) -> Result<bool> {
             let fix = ship::rebase(&locked.vault.edits(work)?, &before, &after)?;
             if fix.is_empty() && frozen.edits.is_empty() {
                 return Ok(false);
-            }
-            if fix.is_empty() && settle_if_fixed(locked)? {
-                return locked.save().map(|()| true);
             }
             Some(locked.vault.put_edits(fix)?)
         }
