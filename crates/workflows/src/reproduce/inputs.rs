@@ -2,10 +2,13 @@
 //!
 //! If a variant changes one argument and keeps another, it passes a fix that special-cases the argument that it kept.
 
+use std::sync::Arc;
+
 use bugjury_core::error::Result;
 use bugjury_core::git::{Tree, origin};
 use bugjury_core::text::{collapse_whitespace, pattern};
 use bugjury_testrun::{TestId, layout, source};
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -29,6 +32,60 @@ pub struct MarkedInput {
     pub fixed_by: Option<String>,
 }
 
+impl InputMarks {
+    /// Returns the last part of the name in `call`.
+    fn call_name(&self) -> Option<&str> {
+        self.call.as_deref()?.split('(').next()?.rsplit(['.', ':']).next().map(str::trim)
+    }
+}
+
+struct TestCalls {
+    /// The text of the test's file.
+    file: Arc<str>,
+    in_test: Vec<CallInTest>,
+    in_file: Vec<CallInTest>,
+}
+
+impl TestCalls {
+    fn of(tree: &Tree, test: &TestId) -> Result<Self> {
+        let file = tree.text(&test.file)?.unwrap_or_default();
+        let in_test = layout::definition(&file, test).map(|(_, code)| calls_in_test::calls(&code, &file));
+        Ok(Self { in_test: in_test.unwrap_or_default(), in_file: calls_in_test::calls(&file, &file), file })
+    }
+
+    fn is_helper(&self, name: &str) -> bool {
+        !is_part_of_the_runner(name) && definition_of(name).is_match(&self.file)
+    }
+
+    /// Returns whether the test gives its literals to helpers of its own file, and leaves the call of `name` to them.
+    fn only_wraps(&self, name: &str) -> bool {
+        let mut with_literals = self.in_test.iter().filter(|call| has_literals(call));
+        self.in_test.iter().all(|call| call.name != name)
+            && self.in_file.iter().any(|call| call.name == name)
+            && with_literals.any(|call| self.is_helper(&call.name))
+    }
+
+    /// Returns the test's calls that give literals to `name` or to a helper. There are none unless its file calls `name`.
+    fn through_helpers(mut self, name: &str) -> Vec<CallInTest> {
+        let reaches_it = self.in_file.iter().any(|call| call.name == name);
+        let mut calls = std::mem::take(&mut self.in_test);
+        calls.retain(|call| reaches_it && has_literals(call) && (call.name == name || self.is_helper(&call.name)));
+        calls
+    }
+}
+
+fn has_literals(call: &CallInTest) -> bool {
+    call.arguments.iter().any(|argument| !argument.literals.is_empty())
+}
+
+/// Returns a pattern for the definition of a function or a class with this name, in any language.
+fn definition_of(name: &str) -> Regex {
+    let name = regex::escape(name);
+    pattern(&format!(
+        r"\b(?:def|fn|func|function|fun|sub|class|struct)\b[ *]*(?:\([^)\n]*\) *|self\.)?{name}\b|\b{name} *[=:] *(?:async *)?(?:function|\(|\w+ *=>)|\b{name}\([^()\n]*\)[^\n;()]*\{{"
+    ))
+}
+
 /// Returns why the variant is too like the reproduction, or `None` if it differs enough. `tree` has both tests, and
 /// `statement` is what they check.
 pub fn too_alike(
@@ -38,18 +95,19 @@ pub fn too_alike(
     marks: &InputMarks,
     statement: &str,
 ) -> Result<Option<String>> {
-    let calls_of = |test: &TestId| -> Result<_> {
-        let file = tree.text(&test.file)?.unwrap_or_default();
-        let matching = layout::definition(&file, test).map(|(_, code)| calls_in_test::calls(&code, &file));
-        Ok((matching.unwrap_or_default(), calls_in_test::calls(&file, &file)))
+    let visible = TestCalls::of(tree, reproduction)?;
+    let sealed = TestCalls::of(tree, variant)?;
+    let (name, visible, sealed) = match marks.call_name().filter(|name| visible.only_wraps(name)) {
+        // Each file has helpers of its own, so the inputs are what the tests give to those.
+        Some(name) => (name.to_owned(), visible.through_helpers(name), sealed.through_helpers(name)),
+        None => {
+            let visible = if visible.in_test.is_empty() { visible.in_file } else { visible.in_test };
+            let Some(name) = call_under_test(tree, &visible, marks)? else { return Ok(None) };
+            let named = |calls: Vec<CallInTest>| calls.into_iter().filter(|call| call.name == name).collect::<Vec<_>>();
+            let in_test = Some(named(sealed.in_test)).filter(|matching| !matching.is_empty());
+            (name.clone(), named(visible), in_test.unwrap_or_else(|| named(sealed.in_file)))
+        }
     };
-    let (visible, visible_file) = calls_of(reproduction)?;
-    let (sealed, sealed_file) = calls_of(variant)?;
-    let visible = if visible.is_empty() { visible_file } else { visible };
-    let Some(name) = call_under_test(tree, &visible, marks)? else { return Ok(None) };
-    let named = |calls: Vec<CallInTest>| calls.into_iter().filter(|call| call.name == name).collect::<Vec<_>>();
-    let sealed = Some(named(sealed)).filter(|matching| !matching.is_empty()).unwrap_or_else(|| named(sealed_file));
-    let visible = named(visible);
 
     let words = collapse_whitespace(statement).to_lowercase();
     let is_quoted =
@@ -79,10 +137,7 @@ fn spellings(value: &str) -> Vec<String> {
 fn call_under_test(tree: &Tree, calls: &[CallInTest], marks: &InputMarks) -> Result<Option<String>> {
     let sources = tree.texts(|path| origin::is_source(path) && (path.ends_with(".rs") || !source::is_test(path)))?;
     let is_defined = |name: &str| {
-        let name = regex::escape(name);
-        let definition = pattern(&format!(
-            r"\b(?:def|fn|func|function|fun|sub|class|struct)\b[ *]*(?:\([^)\n]*\) *|self\.)?{name}\b|\b{name} *[=:] *(?:async *)?(?:function|\(|\w+ *=>)|\b{name}\([^()\n]*\)[^\n;()]*\{{"
-        ));
+        let definition = definition_of(name);
         sources.values().any(|text| definition.is_match(text))
     };
     let candidates: Vec<_> = calls.iter().filter(|call| !is_part_of_the_runner(&call.name)).collect();
@@ -91,9 +146,8 @@ fn call_under_test(tree: &Tree, calls: &[CallInTest], marks: &InputMarks) -> Res
         // A default export has whatever name the test gives it.
         matching = candidates;
     }
-    matching.retain(|call| call.arguments.iter().any(|argument| !argument.literals.is_empty()));
-    let claimed = marks.call.as_deref().and_then(|call| call.split('(').next()?.rsplit(['.', ':']).next());
-    let chosen = matching.iter().find(|call| Some(call.name.as_str()) == claimed.map(str::trim)).or(matching.last());
+    matching.retain(|call| has_literals(call));
+    let chosen = matching.iter().find(|call| Some(call.name.as_str()) == marks.call_name()).or(matching.last());
     Ok(chosen.map(|call| call.name.clone()))
 }
 
@@ -170,6 +224,18 @@ mod tests {
             differs("assert discount(10, 150) == 0", "assert discount(10, 200) == 0", marks)
         };
         assert_eq!(["a total of ten", "a total of 10", " "].map(marked), [true, false, false]);
+    }
+
+    #[test]
+    fn the_inputs_of_a_test_with_a_helper_are_what_it_gives_that_helper() {
+        let test = |helper: &str, arguments: &str| {
+            format!("assert {helper}({arguments}) == str(0)\n\n\ndef {helper}(a, b):\n    return str(discount(a, b))")
+        };
+        let visible = test("outcome", "10, 150");
+        let from_visible = |sealed: &str| differs(&visible, sealed, serde_json::json!({"call": "shop.discount"}));
+        assert!(from_visible(&test("outcome_v1", "7, 200")) && from_visible("assert discount(7, 200) == 0"));
+        assert!(!from_visible(&test("outcome_v1", "10, 200")));
+        assert!(!from_visible(&test("outcome_v1", "7, 200").replace("discount", "min")));
     }
 
     #[test]
