@@ -29,7 +29,9 @@ pub trait RunInputs: Serialize + DeserializeOwned {
     fn workflow(&self) -> Self::Workflow;
 
     /// Opens the code that the run's calls may edit and test, if they may do so.
-    fn test_executor(&self, context: &CommandContext) -> Result<Option<TestExecutor>>;
+    fn test_executor(&self, _context: &CommandContext) -> Result<Option<TestExecutor>> {
+        Ok(None)
+    }
 
     /// Makes the means by which the run with the id `run` does experiments, if it may.
     fn experiments(&self, _context: &CommandContext, _run: &str, _change: &Arc<Change>) -> Option<ExperimentTools> {
@@ -37,7 +39,9 @@ pub trait RunInputs: Serialize + DeserializeOwned {
     }
 
     /// Makes whatever does the workflow's jobs, if it has any.
-    fn worker(&self, context: &CommandContext, environment: &CallEnvironment) -> Result<Option<Arc<dyn Worker>>>;
+    fn worker(&self, _context: &CommandContext, _environment: &CallEnvironment) -> Result<Option<Arc<dyn Worker>>> {
+        Ok(None)
+    }
 
     /// Reports on the workflow, finished or not. Returns `None` if there is nothing to report until it has finished.
     fn report(

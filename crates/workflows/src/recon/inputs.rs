@@ -9,7 +9,6 @@ use bugjury_engine::context::CommandContext;
 use bugjury_engine::model::models::Models;
 use bugjury_engine::run::{ProcedureWorkflow, RunInputs, Worker};
 use bugjury_engine::tools::CallEnvironment;
-use bugjury_testrun::TestExecutor;
 use serde::{Deserialize, Serialize};
 
 use super::artifacts::Artifacts;
@@ -42,10 +41,6 @@ impl RunInputs for ReconInputs {
 
     fn workflow(&self) -> Self::Workflow {
         ProcedureWorkflow::new(self.plan.clone())
-    }
-
-    fn test_executor(&self, _: &CommandContext) -> Result<Option<TestExecutor>> {
-        Ok(None)
     }
 
     fn worker(&self, _: &CommandContext, environment: &CallEnvironment) -> Result<Option<Arc<dyn Worker>>> {

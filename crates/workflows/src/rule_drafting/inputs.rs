@@ -1,7 +1,6 @@
 //! The inputs that are stored when the drafting of rules starts, and how its drafts get into the rules' file.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use bugjury_core::config;
 use bugjury_core::error::{Code, Error, Result};
@@ -10,9 +9,7 @@ use bugjury_core::files;
 use bugjury_core::git::Revisions;
 use bugjury_engine::context::CommandContext;
 use bugjury_engine::model::models::Models;
-use bugjury_engine::run::{ProcedureWorkflow, RunInputs, Worker};
-use bugjury_engine::tools::CallEnvironment;
-use bugjury_testrun::TestExecutor;
+use bugjury_engine::run::{ProcedureWorkflow, RunInputs};
 use serde::{Deserialize, Serialize};
 
 use super::plan::{RuleDraftingPlan, RulesReport};
@@ -60,14 +57,6 @@ impl RunInputs for RuleDraftingInputs {
 
     fn workflow(&self) -> Self::Workflow {
         ProcedureWorkflow::new(self.plan.clone())
-    }
-
-    fn test_executor(&self, _: &CommandContext) -> Result<Option<TestExecutor>> {
-        Ok(None)
-    }
-
-    fn worker(&self, _: &CommandContext, _: &CallEnvironment) -> Result<Option<Arc<dyn Worker>>> {
-        Ok(None)
     }
 
     fn report(&self, _: &CommandContext, workflow: &Self::Workflow, totals: RunTotals) -> Result<Option<RulesReport>> {
