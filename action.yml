@@ -23,6 +23,9 @@ inputs:
   prove:
     description: Whether to run a test for each bug. That runs the pull request's code, so forks never get it
     default: "false"
+  suggest:
+    description: Whether to suggest a fix for each bug that an experiment shows. Forks never get one
+    default: "false"
   fail-on:
     description: The severity from which a bug fails the step
   max-cost:
@@ -72,6 +75,7 @@ runs:
         MODEL: ${{ inputs.model }}
         POST: ${{ inputs.post }}
         PROVE: ${{ inputs.prove == 'true' && github.event.pull_request.head.repo.full_name == github.repository }}
+        SUGGEST: ${{ inputs.suggest }}
         FAIL_ON: ${{ inputs.fail-on }}
         MAX_COST: ${{ inputs.max-cost }}
       run: PATH="$RUNNER_TEMP/bugjury/bin:$PATH" "$GITHUB_ACTION_PATH/action/hunt.sh"

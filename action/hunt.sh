@@ -9,6 +9,7 @@ fi
 flags=(--format sarif)
 [ "${POST:-}" != true ] || flags+=(--post)
 [ "${PROVE:-}" != true ] || flags+=(--prove)
+[ "${SUGGEST:-}" != true ] || flags+=(--suggest)
 [ -z "${MODEL:-}" ] || flags+=("--model=$MODEL")
 [ -z "${FAIL_ON:-}" ] || flags+=("--fail-on=$FAIL_ON")
 [ -z "${MAX_COST:-}" ] || flags+=("--max-cost=$MAX_COST")

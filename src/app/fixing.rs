@@ -38,7 +38,7 @@ pub(super) async fn after_hunt(
         let mut findings = Vec::new();
         for found in &report.bugs {
             let finding = to_fix(context, &found.id, None).await?;
-            findings.push(FindingToFix { seen_at: Some(report.scope.head.clone()), ..finding });
+            findings.push(FindingToFix { seen_at: Some(fix.head.clone()), ..finding });
         }
         bug::fix_findings(context, findings, &options).await
     };

@@ -51,6 +51,10 @@ fn through_the_relay_two_findings_land_after_one_yes_and_one_more_command() {
     // The hunt is older than the fixes, so it starts no new bug.
     let again = project.json(&format!("runs resume {}", drafted["hunt"]["run"]), 0);
     assert_eq!(each(&again["bugs"], "landed"), ["true"; 2]);
+    // On a branch that lacks the fixes, the same findings are new bugs.
+    project.git(&["checkout", "-qb", "other", drafted["hunt"]["scope"]["head"].as_str().unwrap()]);
+    let again = project.json(&format!("runs resume {}", drafted["hunt"]["run"]), 3);
+    assert_eq!(each(&again["pending"], "call"), ["draft"; 2]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! File operations that report the path in their errors, and that replace a file in one step.
 
+use std::fs::DirEntry;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -35,13 +36,17 @@ pub fn replace_through(staging: &Path, path: &Path, contents: impl AsRef<[u8]>) 
 
 /// Returns the entries of a folder, sorted. A folder that does not exist has no entries.
 pub fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let listed = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = match listed {
-        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Vec::new(),
-        listed => listed.map_err(Error::io("list", folder))?,
-    };
+    let mut paths: Vec<_> = unsorted_entries(folder)?.iter().map(DirEntry::path).collect();
     paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
     Ok(paths)
+}
+
+/// Like `entries`, in the system's own order.
+pub fn unsorted_entries(folder: &Path) -> Result<Vec<DirEntry>> {
+    match std::fs::read_dir(folder).and_then(Iterator::collect) {
+        Err(cause) if cause.kind() == std::io::ErrorKind::NotFound => Ok(Vec::new()),
+        listed => listed.map_err(Error::io("list", folder)),
+    }
 }
 
 /// Creates a temporary folder, which is deleted when it is dropped.

@@ -51,7 +51,7 @@ mod tests {
         "--post",
         "--check",
         "<sub>",
-        "Combine the fixes of",
+        "The next commit was made",
         "--home plain was given",
         "runs pending",
         "posts again",

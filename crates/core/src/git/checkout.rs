@@ -3,8 +3,10 @@
 //! Code that ran in the folder may have changed anything. So a file is trusted only if its change time is still the one
 //! that we recorded, and no link in the folder is ever followed.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ffi::{OsStr, OsString};
+use std::fmt::{self, Write};
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
@@ -23,7 +25,7 @@ use crate::paths::ancestor_folders;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct CheckoutManifest(BTreeMap<String, WrittenFile>);
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 struct WrittenFile {
     content: String,
     stamp: String,
@@ -32,15 +34,22 @@ struct WrittenFile {
 enum FileSource<'a> {
     Edit(&'a FileContents),
     /// A committed file, from the tree at this index in `Checkout::trees`.
-    Commit(usize, TreeEntry),
+    Commit(usize, Cow<'a, TreeEntry>),
 }
 
-impl FileSource<'_> {
-    fn content_id(&self) -> String {
-        match self {
-            Self::Edit(file) => file.fingerprint(),
-            Self::Commit(_, entry) => format!("{}{:?}", entry.blob, entry.kind),
+impl WrittenFile {
+    /// Makes this the record of a file from `source` that has this metadata. It reuses its strings, since every file of
+    /// a checkout is described before and after each run.
+    fn describe(&mut self, source: &FileSource, metadata: Option<Metadata>) -> &Self {
+        self.content.clear();
+        self.stamp.clear();
+        match source {
+            FileSource::Edit(file) => self.content.write_str(&file.fingerprint()),
+            FileSource::Commit(_, entry) => write!(self.content, "{}{:?}", entry.blob, entry.kind),
         }
+        .and_then(|()| metadata.map_or(Ok(()), |found| write_stamp(&mut self.stamp, &found)))
+        .expect("a string takes any text");
+        self
     }
 }
 
@@ -50,49 +59,39 @@ pub struct Checkout<'a> {
     /// The top-level tree and then its submodules, each with its path relative to `folder`.
     trees: Vec<(PathBuf, Tree)>,
     /// Paths are kept as plain strings, which compare many times as fast.
-    files: BTreeMap<OsString, FileSource<'a>>,
+    files: BTreeMap<Cow<'a, OsStr>, FileSource<'a>>,
     folders: HashSet<OsString>,
 }
 
 /// How a folder differs from its tree.
 #[derive(Default)]
-struct Difference {
+struct Difference<'a> {
     /// The topmost paths that the tree does not have.
     strays: Vec<PathBuf>,
     /// The files that are unchanged since we wrote them, and are still up to date.
-    intact: HashSet<OsString>,
+    intact: HashSet<&'a OsStr>,
 }
 
 impl<'a> Checkout<'a> {
     pub fn of(tree: &'a Tree, folder: &'a Path) -> Result<Self> {
-        let mut checkout = Self { folder, trees: Vec::new(), files: BTreeMap::new(), folders: HashSet::new() };
-        checkout.add(PathBuf::new(), tree.clone())?;
+        let mut trees = vec![(PathBuf::new(), tree.clone())];
+        let mut files = BTreeMap::from_iter(
+            tree.entries
+                .values()
+                .filter(|entry| entry.kind != EntryKind::Submodule)
+                .map(|entry| (entry.os_path.as_os_str().into(), FileSource::Commit(0, Cow::Borrowed(entry)))),
+        );
+        add_submodules(0, &mut trees, &mut files)?;
         for (path, edit) in &tree.edits {
             match edit {
-                Some(file) => checkout.files.insert(path.into(), FileSource::Edit(file)),
-                None => checkout.files.remove(OsStr::new(path)),
+                Some(file) => files.insert(OsStr::new(path).into(), FileSource::Edit(file)),
+                None => files.remove(OsStr::new(path)),
             };
         }
-        let mut parents: Vec<_> = checkout.files.keys().filter_map(|path| Path::new(path).parent()).collect();
+        let mut parents: Vec<_> = files.keys().filter_map(|path| Path::new(path).parent()).collect();
         parents.dedup_by_key(|parent| parent.as_os_str());
-        checkout.folders = parents.into_iter().flat_map(Path::ancestors).map(OsString::from).collect();
-        Ok(checkout)
-    }
-
-    /// Adds a tree's files, and those of its submodules. A submodule that the user has not checked out is skipped.
-    fn add(&mut self, prefix: PathBuf, tree: Tree) -> Result<()> {
-        let position = self.trees.len();
-        self.trees.push((prefix.clone(), tree.clone()));
-        for entry in tree.entries.values() {
-            let path = prefix.join(&entry.os_path);
-            let inner = || tree.repo.root.join(&entry.os_path);
-            if entry.kind != EntryKind::Submodule {
-                self.files.insert(path.into(), FileSource::Commit(position, entry.clone()));
-            } else if inner().join(".git").exists() {
-                self.add(path, Tree::open(&Repo::discover(&inner())?, &entry.blob)?)?;
-            }
-        }
-        Ok(())
+        let folders = parents.into_iter().flat_map(Path::ancestors).map(OsString::from).collect();
+        Ok(Self { folder, trees, files, folders })
     }
 
     /// Brings the folder in line with the tree, and returns the paths that it wrote or removed. A path that is not in
@@ -108,7 +107,7 @@ impl<'a> Checkout<'a> {
                 changed.push(path_name(&stray));
             }
         }
-        let stale: Vec<_> = self.files.iter().filter(|(path, _)| !intact.contains(*path)).collect();
+        let stale: Vec<_> = self.files.iter().filter(|(path, _)| !intact.contains::<OsStr>(path)).collect();
         let mut from_git = vec![Vec::new(); self.trees.len()];
         for (path, source) in &stale {
             let target = self.folder.join(path);
@@ -135,10 +134,8 @@ impl<'a> Checkout<'a> {
         }
         manifest.0.retain(|path, _| intact.contains(OsStr::new(path)));
         for (path, source) in stale {
-            let written = WrittenFile {
-                content: source.content_id(),
-                stamp: metadata_stamp(self.folder.join(path).symlink_metadata().ok()),
-            };
+            let mut written = WrittenFile::default();
+            written.describe(source, self.folder.join(path).symlink_metadata().ok());
             manifest.0.insert(path_name(path), written);
             changed.push(path_name(path));
         }
@@ -155,8 +152,8 @@ impl<'a> Checkout<'a> {
         Ok(self.files_other_than(&self.compare(manifest)?.intact).collect())
     }
 
-    fn files_other_than(&self, intact: &HashSet<OsString>) -> impl Iterator<Item = String> {
-        self.files.keys().filter(|path| !intact.contains(*path)).map(path_name)
+    fn files_other_than(&self, intact: &HashSet<&OsStr>) -> impl Iterator<Item = String> {
+        self.files.keys().filter(|path| !intact.contains::<OsStr>(path)).map(path_name)
     }
 
     /// Returns the edits made to the folder since it was written. New files are left out if git ignores them or
@@ -190,29 +187,55 @@ impl<'a> Checkout<'a> {
         Ok(edits)
     }
 
-    fn compare(&self, manifest: &CheckoutManifest) -> Result<Difference> {
+    fn compare(&self, manifest: &CheckoutManifest) -> Result<Difference<'_>> {
         let mut difference = Difference::default();
+        let mut current = WrittenFile::default();
         let mut queue = vec![PathBuf::new()];
         while let Some(folder) = queue.pop() {
-            files::unlock(&self.folder.join(&folder));
-            for found in files::entries(&self.folder.join(&folder))? {
-                let path = folder.join(found.file_name().unwrap_or_default());
-                let metadata = found.symlink_metadata().ok();
+            let listed = self.folder.join(&folder);
+            files::unlock(&listed);
+            for found in files::unsorted_entries(&listed)? {
+                let path = folder.join(found.file_name());
+                // An entry's own metadata follows no link, and spares the system the walk from the root.
+                let metadata = found.metadata().ok();
                 let is_folder = metadata.as_ref().is_some_and(Metadata::is_dir);
-                match self.files.get(path.as_os_str()).filter(|_| !is_folder) {
+                match self.files.get_key_value(path.as_os_str()).filter(|_| !is_folder) {
                     None if is_folder && self.folders.contains(path.as_os_str()) => queue.push(path),
                     None => difference.strays.push(path),
-                    Some(source) => {
-                        let current = WrittenFile { content: source.content_id(), stamp: metadata_stamp(metadata) };
-                        if manifest.0.get(&path_name(&path)) == Some(&current) {
-                            difference.intact.insert(path.into());
+                    Some((known, source)) => {
+                        if manifest.0.get(&path_name(&path)) == Some(current.describe(source, metadata)) {
+                            difference.intact.insert(known);
                         }
                     }
                 }
             }
         }
+        difference.strays.sort_unstable();
         Ok(difference)
     }
+}
+
+/// Adds the submodules of the tree at `position`, and theirs. One that the user has not checked out is skipped.
+fn add_submodules(
+    position: usize,
+    trees: &mut Vec<(PathBuf, Tree)>,
+    files: &mut BTreeMap<Cow<OsStr>, FileSource>,
+) -> Result<()> {
+    let (prefix, tree) = trees[position].clone();
+    for module in tree.entries.values().filter(|entry| entry.kind == EntryKind::Submodule) {
+        let checked_out = tree.repo.root.join(&module.os_path);
+        if checked_out.join(".git").exists() {
+            let inner = Tree::open(&Repo::discover(&checked_out)?, &module.blob)?;
+            let folder = prefix.join(&module.os_path);
+            for entry in inner.entries.values().filter(|entry| entry.kind != EntryKind::Submodule) {
+                let path = folder.join(&entry.os_path).into_os_string();
+                files.insert(path.into(), FileSource::Commit(trees.len(), Cow::Owned(entry.clone())));
+            }
+            trees.push((folder, inner));
+            add_submodules(trees.len() - 1, trees, files)?;
+        }
+    }
+    Ok(())
 }
 
 impl Tree {
@@ -232,14 +255,13 @@ fn path_name(path: impl AsRef<OsStr>) -> String {
     command::path_name(path.as_ref().as_encoded_bytes())
 }
 
-/// Returns a string of the file's metadata, which changes whenever the file does.
-fn metadata_stamp(metadata: Option<Metadata>) -> String {
-    let Some(found) = metadata else { return String::new() };
+/// Writes a text of the file's metadata, which changes whenever the file does.
+fn write_stamp(stamp: &mut String, found: &Metadata) -> fmt::Result {
     #[cfg(unix)]
     {
         use std::os::unix::fs::MetadataExt;
-        format!("{}.{} {} {}", found.ctime(), found.ctime_nsec(), found.len(), found.ino())
+        write!(stamp, "{}.{} {} {}", found.ctime(), found.ctime_nsec(), found.len(), found.ino())
     }
     #[cfg(not(unix))]
-    format!("{:?} {}", found.modified().ok(), found.len())
+    write!(stamp, "{:?} {}", found.modified().ok(), found.len())
 }

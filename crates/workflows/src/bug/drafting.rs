@@ -24,7 +24,7 @@ const MAX_TITLE_BYTES: usize = 1000;
 pub struct FindingToFix {
     pub title: String,
     pub origin: BugOrigin,
-    /// A commit that is known to have the fault. If an earlier fix had landed by then, the fault has come back.
+    /// A commit that is known to have the fault. A fix that has landed counts only if it was made after that commit.
     pub seen_at: Option<String>,
     pub slug: Option<String>,
     /// Whether `--home plain` was given.
@@ -75,14 +75,16 @@ pub fn open_or_record<'a>(
     locked.save().map(|()| locked)
 }
 
-/// Returns the bug that the finding already has, unless that has landed and the fault has come back since.
+/// Returns the bug that the finding already has, unless that has landed and the fault has been seen in spite of it.
 fn earlier_bug(context: &CommandContext, finding: &FindingToFix) -> Result<Option<Bug>> {
     let bugs = BugStore::of(&context.repo.common_dir).all()?;
     let BugOrigin { finding: id, item, .. } = &finding.origin;
     let Some(bug) = id.iter().chain(item).find_map(|id| of_finding(&bugs, id)) else { return Ok(None) };
+    let repo = &context.repo;
     let has_come_back = match bug.commit.as_ref().zip(finding.seen_at.as_ref()) {
         Some((fix, seen_at)) if bug.is_landed => {
-            context.repo.commit(fix)?.is_none() || context.repo.is_ancestor(fix, seen_at)?
+            let is_later = fix != seen_at && repo.commit(fix)?.is_some() && repo.is_ancestor(seen_at, fix)?;
+            !(is_later && repo.is_ancestor(fix, &repo.head()?)?)
         }
         _ => false,
     };

@@ -54,6 +54,8 @@ pub struct HuntInputs {
 pub struct FixAfterHunt {
     /// The model that the user named for the hunt, which the fixes use too.
     pub model: Option<String>,
+    /// The commit that was checked out when the hunt began.
+    pub head: String,
 }
 
 impl RunInputs for HuntInputs {

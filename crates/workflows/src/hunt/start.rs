@@ -191,7 +191,7 @@ fn fix_after(context: &CommandContext, request: &HuntRequest, scope: &Scope) -> 
             "--fix makes its fixes on HEAD, and the code to be hunted is not in it. Commit it or check it out first.";
         return Err(Error::new(Code::Usage, message));
     }
-    Ok(FixAfterHunt { model: request.model.as_ref().map(|choice| choice.spec.clone()) })
+    Ok(FixAfterHunt { model: request.model.as_ref().map(|choice| choice.spec.clone()), head })
 }
 
 fn pull_to_post_on(context: &CommandContext, request: &HuntRequest) -> Result<Option<u64>> {
