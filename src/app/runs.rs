@@ -10,6 +10,7 @@ use bugjury_engine::journal::RunLog;
 use bugjury_engine::run::{self, AnswerReceipt, INPUTS, Run, RunInputs, Submission, TestOutput, WaitingRun};
 use bugjury_engine::tools::CallEnvironment;
 use bugjury_testrun::experiment::ExperimentResult;
+use bugjury_workflows::bug::report::BugReport;
 use bugjury_workflows::bug::{self, BugInputs};
 use bugjury_workflows::hunt::{self, HuntInputs, HuntResult};
 use bugjury_workflows::recon::ReconInputs;
@@ -52,7 +53,10 @@ pub fn replay(context: &CommandContext, name: &str, fail_on: Option<Severity>) -
         RunKind::Rules => {
             CommandResult::Rules(run::replay::<RuleDraftingInputs>(context, log, &log.require(INPUTS)?)?.into())
         }
-        RunKind::Bug => CommandResult::Bug(run::replay::<BugInputs>(context, log, &log.require(INPUTS)?)?.into()),
+        RunKind::Bug => {
+            let report = run::replay::<BugInputs>(context, log, &log.require(INPUTS)?)?;
+            CommandResult::Bug(BugReport { current_branch: context.repo.symbolic("HEAD")?, ..report }.into())
+        }
     })
 }
 

@@ -67,7 +67,7 @@ pub struct BugReport {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
     /// The branch that is checked out. A yes to a draft commits to it, and `bug land` brings the fix onto it. Absent
-    /// for a detached HEAD, and in the report of a single run.
+    /// for a detached HEAD, and in the report that a run has stored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub current_branch: Option<String>,
     /// Why the fix could not land. `next` then makes it again.
