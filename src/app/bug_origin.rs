@@ -28,24 +28,33 @@ pub async fn record_bug(
     background: Background,
     options: &BugOptions<'_>,
 ) -> Result<CommandResult> {
-    let origin = async || origin(context, background.issue, background.from.as_deref()).await;
+    let origin = async || {
+        let id = background.from.as_deref();
+        let named = id.map(|id| NamedFinding::of(context, id)).transpose()?;
+        origin(context, background.issue, id.zip(named.as_ref())).await
+    };
     Ok(bug::record_new(context, new, origin, options).await?.into())
 }
 
-pub(super) async fn origin(context: &CommandContext<'_>, issue: Option<u64>, from: Option<&str>) -> Result<BugOrigin> {
-    let named = from.map(|id| NamedFinding::of(context, id)).transpose()?;
-    let finding = named.as_ref().map(NamedFinding::text).transpose()?;
+/// Gathers a bug's background. `from` is the id that the user gave, with the finding that it names.
+pub(super) async fn origin(
+    context: &CommandContext<'_>,
+    issue: Option<u64>,
+    from: Option<(&str, &NamedFinding)>,
+) -> Result<BugOrigin> {
+    let named = from.map(|(_, named)| named);
+    let finding = named.map(NamedFinding::text).transpose()?;
     let issue_text = match issue {
         Some(number) => Some(forge::of(&context.repo)?.issue_text(number).await?),
         None => None,
     };
     let background = [finding, issue_text].into_iter().flatten().reduce(|first, second| format!("{first}\n\n{second}"));
     let vault = context.vault();
-    let proof = from.zip(named.as_ref()).map(|(id, named)| proof_of(context, id, named)).transpose()?.flatten();
+    let proof = from.map(|(id, named)| proof_of(context, id, named)).transpose()?.flatten();
     Ok(BugOrigin {
         issue,
-        item: named.as_ref().and_then(NamedFinding::item).map(|item| item.id.clone()),
-        finding: named.as_ref().and_then(NamedFinding::finding_id).map(str::to_owned),
+        item: named.and_then(NamedFinding::item).map(|item| item.id.clone()),
+        finding: named.and_then(NamedFinding::finding_id).map(str::to_owned),
         proof: proof.map(|work| vault.put(&work)).transpose()?,
         background: background.map(|text| text::clip(&secret::mask(&text), MAX_BACKGROUND_BYTES).into_owned()),
     })

@@ -64,7 +64,7 @@ pub async fn to_fix(context: &CommandContext<'_>, id: &str, issue: Option<u64>) 
     let is_open = named.item().is_some_and(|item| item.status.is_open());
     Ok(FindingToFix {
         title: named.title().to_owned(),
-        origin: origin(context, issue, Some(id)).await?,
+        origin: origin(context, issue, Some((id, &named))).await?,
         seen_at: is_open.then(|| context.repo.head()).transpose()?,
         slug: None,
         is_plain: false,

@@ -10,7 +10,6 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::changes::{ItemChange, check_title, parse_place};
-use super::identity::hunt_reference;
 use super::import::ImportReport;
 use super::item::{Item, ItemDraft, ItemStatus, Priority};
 use super::read::{Backlog, UnreadableFile};
@@ -173,9 +172,6 @@ fn with_body(item: Item) -> Result<ItemWithBody> {
 impl ItemList {
     /// Returns the item in which the hunt's bug with this id was filed.
     pub fn item_for_bug(&self, bug: &str) -> Option<&Item> {
-        let reference = hunt_reference(bug);
-        self.items
-            .iter()
-            .find(|item| item.provenance.reference.iter().chain(&item.aliases).any(|name| *name == reference))
+        self.items.iter().find(|item| item.finding_ids().any(|id| id == bug))
     }
 }

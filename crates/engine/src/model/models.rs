@@ -153,6 +153,12 @@ impl Models {
         Self { fast: host.clone(), deep: host, jury: Vec::new() }
     }
 
+    /// Gives every role to the deep model, for a run that asks no other.
+    pub fn keep_only_deep(&mut self) {
+        self.fast = self.deep.clone();
+        self.jury.clear();
+    }
+
     pub fn all(&self) -> impl Iterator<Item = &Model> {
         [&self.fast, &self.deep].into_iter().chain(&self.jury)
     }

@@ -67,9 +67,7 @@ async fn models_for_stage(locked: &LockedBug<'_>) -> Result<Option<Models>> {
         return Ok(None);
     };
     locked.context.notice(format!("Using {}, since {reason}.", models.deep));
-    // Only the deep model is ever asked.
-    models.fast = models.deep.clone();
-    models.jury.clear();
+    models.keep_only_deep();
     locked.context.backends.inspect(&mut models, &locked.config).await?;
     locked.context.backends.connect(&models, &locked.config, &locked.config.limits).await?;
     Ok(Some(models))

@@ -172,9 +172,8 @@ impl HuntCalls {
 
     /// Builds the call that asks for a small fix of `bug`. `refusal` says why the last one was not good enough.
     pub fn suggestion(&self, id: &str, bug: &ConfirmedBug, shard: usize, refusal: Option<&str>) -> Call {
-        let place = text::escape_controls(&place(&bug.file, bug.line));
         let variables = json!({
-            "finding": format!("Place: {place}\nClaim: {}\n\n{}\n\nThe jury's evidence: {}", bug.title, bug.description, bug.evidence),
+            "finding": bug.for_model(),
             "experiment": bug.experiment.as_ref().map(experiment::for_model),
             "file": bug.file,
             "refusal": refusal,

@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use bugjury_core::error::{Code, Result};
 use bugjury_core::event::Role;
-use bugjury_core::finding::place;
-use bugjury_core::text;
 use bugjury_engine::call::{Call, EditScope, Prompt, render, schema_of};
 use bugjury_engine::tools::EditTools;
 use bugjury_testrun::{TestClass, TestExecutor, Visibility};
@@ -28,15 +26,8 @@ pub struct ProjectSummary {
 impl ProjectSummary {
     /// Builds the call that asks for a test of `bug`. `number` goes into the call's id, and counts from 1.
     pub fn call(&self, number: usize, bug: &ConfirmedBug) -> Call {
-        let finding = format!(
-            "Place: {}\nClaim: {}\n\n{}\n\nThe jury's evidence: {}",
-            text::escape_controls(&place(&bug.file, bug.line)),
-            bug.title,
-            bug.description,
-            bug.evidence
-        );
         let experiment = bug.failing_experiment().map(experiment::for_model);
-        let variables = json!({"finding": finding, "experiment": experiment, "rules": reproduce::RULES});
+        let variables = json!({"finding": bug.for_model(), "experiment": experiment, "rules": reproduce::RULES});
         let task = render(include_str!("prompts/prove.md"), &variables);
         let prompt = Prompt {
             instructions: include_str!("prompts/prove_instructions.md").trim_end().into(),

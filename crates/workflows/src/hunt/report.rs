@@ -7,6 +7,7 @@ use bugjury_core::error::{Error, Exit};
 use bugjury_core::event::{ReportStatus, Role, Spend};
 use bugjury_core::finding::{self, Category, Confidence, Severity};
 use bugjury_core::git::{DiffSide, Excerpt};
+use bugjury_core::text;
 use bugjury_testrun::TestId;
 use bugjury_testrun::experiment::{ExperimentResult, ScriptEnding};
 use schemars::JsonSchema;
@@ -215,6 +216,17 @@ impl ConfirmedBug {
     /// Returns its experiment if that saw the fault at the head. Any other would pass with the bug still there.
     pub fn failing_experiment(&self) -> Option<&ExperimentResult> {
         self.experiment.as_ref().filter(|result| result.head.ending == ScriptEnding::Bug)
+    }
+
+    /// Describes the bug to a model that is to write a test or a fix for it.
+    pub(super) fn for_model(&self) -> String {
+        format!(
+            "Place: {}\nClaim: {}\n\n{}\n\nThe jury's evidence: {}",
+            text::escape_controls(&finding::place(&self.file, self.line)),
+            self.title,
+            self.description,
+            self.evidence
+        )
     }
 
     /// Whether a fix could be suggested for it, and none has been.

@@ -43,9 +43,7 @@ pub async fn start(
 
     let (mut models, reason) = context.backends.choose(model.as_ref(), &config.models)?;
     context.notice(format!("Using {}, since {reason}.", models.deep));
-    // Only the deep model is asked.
-    models.fast = models.deep.clone();
-    models.jury.clear();
+    models.keep_only_deep();
     context.backends.inspect(&mut models, &config).await?;
     let clients = context.backends.connect(&models, &config, &config.limits).await?;
     let head = context.repo.head()?;
