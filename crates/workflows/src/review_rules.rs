@@ -86,7 +86,8 @@ pub fn decode(bytes: &[u8]) -> Result<String> {
 
 pub fn parse(file: &str) -> Result<Vec<ReviewRule>> {
     // Some keyboards type a no-break space after `-` or `#`, and Markdown would then see no item or heading.
-    let file = &file.replace('\u{a0}', " ");
+    // Nor would it after the colour codes of text that was saved from a terminal.
+    let file = &console::strip_ansi_codes(file).replace('\u{a0}', " ");
     let mut rules = Vec::new();
     let mut paths = Vec::new();
     let mut depth = 0;
@@ -147,7 +148,7 @@ mod tests {
     fn rules_are_the_items_of_lists_under_the_paths_of_their_headings() {
         let file = "# Rules\r\nProse is no rule.\r\n\r\n*\u{a0}Everywhere.\r\n\r\n## src/**/*.py, ./tools/ ##\r\n\r\n1. __init__ may\r\n   \
                     be `slow`. <!-- note -->\r\n   - Even twice.\r\n\r\n```\r\n- An example.\r\n```\r\n### Old `*.{c,h}`\r\n- A Vec<u8> leaks.\r\n\
-                    <!--\r\n- Switched off.\r\n-->\r\n# More\r\n- Again everywhere.";
+                    <!--\r\n- Switched off.\r\n-->\r\n# More\r\n\u{1b}[1m- Again everywhere.\u{1b}[0m";
         let rules = parse(file).unwrap();
         let expected = [
             rule(&[], "Everywhere."),
