@@ -118,7 +118,7 @@ struct SearchOptions {
     /// Refutations that kill a candidate [default: 2]
     #[arg(long, value_name = "N", env = "BUGJURY_REFUTATIONS")]
     refutations: Option<usize>,
-    /// Juries before only critical and high candidates get one [default: 20]
+    /// Juries before only critical and high candidates get one [default: 20; under the standard effort, 12 for each part of a large change]
     #[arg(long, value_name = "N", env = "BUGJURY_VERIFY_BUDGET")]
     verify_budget: Option<usize>,
     /// Deep passes in a row with nothing new that end the search [default: 3 under the thorough effort]
@@ -134,7 +134,7 @@ impl SearchOptions {
         settings.fleet = self.fleet.unwrap_or(settings.fleet);
         settings.votes = self.votes.or(settings.votes);
         settings.refutations = self.refutations.unwrap_or(settings.refutations);
-        settings.verify_budget = self.verify_budget.unwrap_or(settings.verify_budget);
+        settings.verify_budget = self.verify_budget.or(settings.verify_budget);
         settings.dry_streak = self.dry_streak.or(settings.dry_streak);
         settings.jury = self.jury.or(settings.jury);
     }

@@ -19,7 +19,7 @@ pub struct HuntSettings {
     /// How many refuting votes kill a finding.
     pub refutations: usize,
     /// How many candidates get a jury. Beyond that, only high and critical ones do.
-    pub verify_budget: usize,
+    pub verify_budget: Option<usize>,
     /// How many deep finders in a row must find nothing new for the search to end.
     pub dry_streak: Option<usize>,
     pub jury: Option<JuryMode>,
@@ -37,7 +37,7 @@ impl Default for HuntSettings {
             fleet: 5,
             votes: None,
             refutations: 2,
-            verify_budget: 20,
+            verify_budget: None,
             dry_streak: None,
             jury: None,
             exclude: Vec::new(),

@@ -81,8 +81,8 @@ impl HuntDryRun {
             Effort::Standard => assignments::divide(&plan.shards).len().max(passes),
             Effort::Thorough => (settings.fleet + passes - 1).max(with_source),
         };
-        let estimate =
-            Estimate { low: forecast(analysts, 0), high: forecast(2 * analysts, settings.verify_budget.min(10_000)) };
+        let juries = fleet::Fleet::new(&plan).jury_budget(&plan).min(10_000);
+        let estimate = Estimate { low: forecast(analysts, 0), high: forecast(2 * analysts, juries) };
         Self {
             dry_run: true,
             scope: plan.scope,

@@ -16,6 +16,10 @@ use super::report::UncoveredCode;
 use super::shard::ShardPart;
 
 const MIN_SCANNERS: usize = 3;
+/// This many new findings are taken from one answer, unless it is that of an analyst with no assignment.
+const MAX_FINDINGS: usize = 12;
+/// This many candidates get a jury in a hunt of any size, unless the user has set another number.
+const MIN_JURIES: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pass {
@@ -41,7 +45,7 @@ pub struct Finder {
 impl Finder {
     /// Returns how many new candidates are taken from its answer.
     pub fn max_findings(&self) -> usize {
-        if self.pass == Pass::Deep && self.assignment.is_none() { 3 } else { 12 }
+        if self.pass == Pass::Deep && self.assignment.is_none() { 3 } else { MAX_FINDINGS }
     }
 }
 
@@ -96,6 +100,12 @@ impl Fleet {
         let has_assignments = plan.settings.effort == Effort::Standard && plan.mode == HuntMode::Jury;
         let assignments = if has_assignments { assignments::divide(&plan.shards) } else { Vec::new() };
         Self { due: (0..assignments.len()).collect(), assignments, ..Self::default() }
+    }
+
+    /// Returns how many candidates get a jury before only high and critical ones do. By default there is room for one
+    /// whole answer on each assignment, so that a large change is not cut short where a small one would not be.
+    pub fn jury_budget(&self, plan: &HuntPlan) -> usize {
+        plan.settings.verify_budget.unwrap_or(MIN_JURIES.max(MAX_FINDINGS * self.assignments.len()))
     }
 
     /// Starts a finder in every free slot, and returns those finders. All scanners start before any analyst, so a dry

@@ -239,7 +239,7 @@ impl Referee {
         assert!(
             candidates
                 .iter()
-                .skip(settings.verify_budget)
+                .skip(settings.verify_budget.unwrap_or(20))
                 .all(|late| SEVERITIES[..2].contains(&late.severity.to_string().as_str()))
         );
         let key = |line: Option<usize>| (line.unwrap() as f64 / 5.0).round() as usize;
@@ -275,7 +275,7 @@ fn any_settings() -> impl Strategy<Value = HuntSettings> {
                 fleet,
                 votes: Some(votes),
                 refutations: refutations.min(votes),
-                verify_budget,
+                verify_budget: Some(verify_budget),
                 dry_streak: Some(dry_streak),
                 jury: Some(jury),
                 ..thorough()
@@ -380,7 +380,7 @@ fn a_jury_starts_while_the_search_goes_on_and_the_next_finder_knows_the_claim() 
 
 #[test]
 fn findings_are_dropped_for_the_stated_reasons_most_severe_first() {
-    let (mut hunt, _) = started(HuntSettings { verify_budget: 4, ..thorough() });
+    let (mut hunt, _) = started(HuntSettings { verify_budget: Some(4), ..thorough() });
     let found = [
         ("f0.rs", 90, "over budget", "medium"),
         ("f0.rs", 8, "leak", "high"),
