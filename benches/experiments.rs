@@ -82,7 +82,8 @@ struct Times {
     bare_alone: Vec<f64>,
     /// The slowest of as many bare commands at once as the experiments start.
     bare_together: Vec<f64>,
-    experiments: Vec<f64>,
+    /// What each finder waited, by round.
+    experiments: HashMap<usize, Vec<f64>>,
     asked_at: HashMap<String, Instant>,
 }
 
@@ -139,18 +140,18 @@ impl Model {
         if let Some(asked_at) = asked_at {
             let result = messages.last().unwrap().to_string();
             assert!(result.contains("before: exit 0") && result.contains("after: exit 0"), "{result}");
-            self.times
-                .lock()
-                .unwrap()
-                .experiments
-                .extend((round > COLD_ROUNDS).then(|| asked_at.elapsed().as_secs_f64()));
+            if round > COLD_ROUNDS {
+                let waited = asked_at.elapsed().as_secs_f64();
+                self.times.lock().unwrap().experiments.entry(round).or_default().push(waited);
+            }
         }
         if !is_experimenter || round == COLD_ROUNDS + ROUNDS {
             return ("submit", json!({"answer": {"bugs": []}}));
         }
         if self.barrier.wait().is_leader() {
-            let together = self.bare(2 * self.finders);
+            // One goes first, or ten Go commands would each fill the same cold cache.
             let alone = self.bare(1);
+            let together = self.bare(2 * self.finders);
             let mut times = self.times.lock().unwrap();
             times.bare_together.extend((round >= COLD_ROUNDS).then_some(together));
             times.bare_alone.extend((round >= COLD_ROUNDS).then_some(alone));
@@ -202,13 +203,15 @@ fn measure(subject: Subject, finders: usize) {
     let mut hunt = shell(top, &format!("'{}' hunt HEAD --effort {effort} --verbose", env!("CARGO_BIN_EXE_bugjury")));
     let log = run(hunt.env("ANTHROPIC_BASE_URL", url).env("ANTHROPIC_API_KEY", "made-up").env("TMPDIR", top));
     let Times { bare_alone, bare_together, experiments, .. } = std::mem::take(&mut *model.times.lock().unwrap());
-    let [alone, together, experiment] = [bare_alone, bare_together, experiments].map(|mut seconds| {
+    let slowest = experiments.values().map(|round| round.iter().copied().fold(0.0, f64::max)).collect();
+    let all = experiments.into_values().flatten().collect();
+    let [alone, together, experiment, slowest] = [bare_alone, bare_together, all, slowest].map(|mut seconds| {
         seconds.sort_by(f64::total_cmp);
         seconds[seconds.len() / 2] * 1000.0
     });
     println!(
-        "{}, {finders} at once: experiment {experiment:.0} ms; bare alone {alone:.0} ms (allows {:.0}); {} bare at once \
-         {together:.0} ms (allows {:.0}, ratio {:.2}); {} set-ups",
+        "{}, {finders} at once: experiment {experiment:.0} ms, the slowest of a round {slowest:.0} ms; \
+         bare alone {alone:.0} ms (allows {:.0}); {} bare at once {together:.0} ms (allows {:.0}, ratio {:.2}); {} set-ups",
         subject.name,
         alone * 1.25 + 100.0,
         2 * finders,

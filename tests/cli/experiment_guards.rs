@@ -99,6 +99,34 @@ fn a_script_that_edits_the_code_broke_even_if_it_puts_it_back_and_the_next_start
 }
 
 #[test]
+fn what_a_script_adds_is_gone_for_the_next_and_so_is_the_script() {
+    let project = PYTEST.regressed();
+    project.json("hunt --model host", 3);
+    let run = |script: Value| project.pipe(script.to_string(), "runs experiment last deep-0 --json").exits(0).json();
+    let looks = json!({"command": format!("ls -d probes src/left 2>/dev/null; grep -c appended {}", PYTEST.source)});
+    let leaves = json!({
+        "files": {"probes/one/run.sh": "mkdir src/left; touch src/left/file probes/left"},
+        "append": {PYTEST.source: "# appended"},
+        "command": "sh probes/one/run.sh",
+    });
+    assert_eq!(run(leaves)["head"]["exit"], 0);
+    let seen = run(looks);
+    assert_eq!([&seen["base"]["output"], &seen["head"]["output"]], ["0", "0"]);
+}
+
+#[test]
+fn a_script_sees_the_listed_entries_of_etc_in_one_mount_and_cannot_change_them() {
+    let project = PYTEST.regressed();
+    project.json("hunt --model host", 3);
+    let command = "ls -d /etc/shadow /etc/sudoers 2>/dev/null; echo x 2>/dev/null >>/etc/group && echo written; \
+                   cut -d ' ' -f 5 /proc/self/mountinfo | grep ^/etc; wc -c </etc/group";
+    let seen =
+        project.pipe(json!({"command": command}).to_string(), "runs experiment last deep-0 --json").exits(0).json();
+    let size = std::fs::read("/etc/group").unwrap().len();
+    assert_eq!([&seen["base"]["output"], &seen["head"]["output"]], [&json!(format!("/etc\n{size}")); 2]);
+}
+
+#[test]
 fn a_script_can_reach_no_secret_and_one_in_the_source_is_masked() {
     const IN_ENV_FILE: &str = "correct-horse-battery";
     let token = format!("ghp_{}", "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8bC0eF1hJ3");

@@ -91,6 +91,14 @@ pub fn clear(folder: &Path) -> Result<()> {
     std::fs::create_dir_all(folder).map_err(Error::io("create", folder))
 }
 
+/// Creates a folder that only this user can enter, with its parents. One that exists is left as it is.
+pub fn create_private_folder(folder: &Path) -> Result<()> {
+    let mut builder = std::fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder).map_err(Error::io("create", folder))
+}
+
 /// Creates a symbolic link at `path` that points to `target`.
 pub fn link(target: &Path, path: &Path) -> Result<()> {
     #[cfg(unix)]

@@ -31,10 +31,21 @@ struct WrittenFile {
     stamp: String,
 }
 
-enum FileSource<'a> {
+pub(super) enum FileSource<'a> {
     Edit(&'a FileContents),
     /// A committed file, from the tree at this index in `Checkout::trees`.
     Commit(usize, Cow<'a, TreeEntry>),
+}
+
+impl CheckoutManifest {
+    pub(super) fn paths(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
+    /// Whether the file at this path was last written from `source`.
+    pub(super) fn has(&self, path: &str, source: &FileSource) -> bool {
+        self.0.get(path).is_some_and(|written| written.content == WrittenFile::default().describe(source, None).content)
+    }
 }
 
 impl WrittenFile {
@@ -55,21 +66,23 @@ impl WrittenFile {
 
 /// The files that a folder should hold, for writing them or for comparing the folder with them.
 pub struct Checkout<'a> {
-    folder: &'a Path,
+    pub(super) folder: &'a Path,
     /// The top-level tree and then its submodules, each with its path relative to `folder`.
     trees: Vec<(PathBuf, Tree)>,
     /// Paths are kept as plain strings, which compare many times as fast.
-    files: BTreeMap<Cow<'a, OsStr>, FileSource<'a>>,
-    folders: HashSet<OsString>,
+    pub(super) files: BTreeMap<Cow<'a, OsStr>, FileSource<'a>>,
+    pub(super) folders: HashSet<OsString>,
 }
 
 /// How a folder differs from its tree.
 #[derive(Default)]
-struct Difference<'a> {
+pub(super) struct Difference<'a> {
     /// The topmost paths that the tree does not have.
-    strays: Vec<PathBuf>,
+    pub strays: Vec<PathBuf>,
     /// The files that are unchanged since we wrote them, and are still up to date.
-    intact: HashSet<&'a OsStr>,
+    pub intact: HashSet<&'a OsStr>,
+    /// The stamp of each of the tree's folders, from before it was listed.
+    pub folder_stamps: Vec<(PathBuf, String)>,
 }
 
 impl<'a> Checkout<'a> {
@@ -98,7 +111,15 @@ impl<'a> Checkout<'a> {
     /// the tree is removed, unless `is_kept` accepts it, we did not write it and it is not in the way.
     pub fn write(&self, manifest: &mut CheckoutManifest, is_kept: impl Fn(&str) -> bool) -> Result<Vec<String>> {
         std::fs::create_dir_all(self.folder).map_err(Error::io("create", self.folder))?;
-        let Difference { strays, intact } = self.compare(manifest)?;
+        self.resolve(self.compare(manifest)?, manifest, is_kept)
+    }
+
+    pub(super) fn resolve(
+        &self,
+        Difference { strays, intact, .. }: Difference,
+        manifest: &mut CheckoutManifest,
+        is_kept: impl Fn(&str) -> bool,
+    ) -> Result<Vec<String>> {
         let mut changed = Vec::new();
         for stray in strays {
             let is_in_the_way = self.folders.contains(stray.as_os_str()) || self.files.contains_key(stray.as_os_str());
@@ -147,19 +168,14 @@ impl<'a> Checkout<'a> {
         Ok(self.compare(manifest)?.strays.iter().map(path_name).collect())
     }
 
-    /// Returns the files that were written to, replaced or removed since `write`, even if they were put back.
-    pub fn touched_files(&self, manifest: &CheckoutManifest) -> Result<Vec<String>> {
-        Ok(self.files_other_than(&self.compare(manifest)?.intact).collect())
-    }
-
-    fn files_other_than(&self, intact: &HashSet<&OsStr>) -> impl Iterator<Item = String> {
+    pub(super) fn files_other_than(&self, intact: &HashSet<&OsStr>) -> impl Iterator<Item = String> {
         self.files.keys().filter(|path| !intact.contains::<OsStr>(path)).map(path_name)
     }
 
     /// Returns the edits made to the folder since it was written. New files are left out if git ignores them or
     /// `is_excluded` accepts them.
     pub fn collect_edits(&self, manifest: &CheckoutManifest, is_excluded: impl Fn(&str) -> bool) -> Result<Edits> {
-        let Difference { mut strays, intact } = self.compare(manifest)?;
+        let Difference { mut strays, intact, .. } = self.compare(manifest)?;
         let tree = &self.trees[0].1;
         let mut added = BTreeSet::new();
         while let Some(stray) = strays.pop() {
@@ -187,13 +203,15 @@ impl<'a> Checkout<'a> {
         Ok(edits)
     }
 
-    fn compare(&self, manifest: &CheckoutManifest) -> Result<Difference<'_>> {
+    pub(super) fn compare(&self, manifest: &CheckoutManifest) -> Result<Difference<'_>> {
         let mut difference = Difference::default();
         let mut current = WrittenFile::default();
         let mut queue = vec![PathBuf::new()];
         while let Some(folder) = queue.pop() {
             let listed = self.folder.join(&folder);
             files::unlock(&listed);
+            let stamp = listed.symlink_metadata().map(|found| stamp_of(&found));
+            difference.folder_stamps.push((folder.clone(), stamp.unwrap_or_default()));
             for found in files::unsorted_entries(&listed)? {
                 let path = folder.join(found.file_name());
                 // An entry's own metadata follows no link, and spares the system the walk from the root.
@@ -251,8 +269,14 @@ impl Tree {
     }
 }
 
-fn path_name(path: impl AsRef<OsStr>) -> String {
+pub(super) fn path_name(path: impl AsRef<OsStr>) -> String {
     command::path_name(path.as_ref().as_encoded_bytes())
+}
+
+pub(super) fn stamp_of(found: &Metadata) -> String {
+    let mut stamp = String::new();
+    write_stamp(&mut stamp, found).expect("a string takes any text");
+    stamp
 }
 
 /// Writes a text of the file's metadata, which changes whenever the file does.

@@ -3,8 +3,8 @@
 use std::io::{self, Read};
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::sync::{Arc, Mutex};
-use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
@@ -15,6 +15,8 @@ use super::locked;
 pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// How long to wait for a process tree to exit.
 const GRACE_PERIOD: Duration = Duration::from_secs(3);
+/// How often a command that still has its streams open is checked against its limits.
+const CHECK_INTERVAL: Duration = Duration::from_millis(25);
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Is called twice a second while a command runs, with what it has printed so far on its two streams.
@@ -60,7 +62,9 @@ pub(super) fn supervise(
     let reaper_stdin = child.stdin.take().filter(|_| is_reaper);
     let began = Instant::now();
     let total = Arc::new(AtomicUsize::new(0));
-    let streams = [OutputStream::drain(child.stdout.take(), &total), OutputStream::drain(child.stderr.take(), &total)];
+    // Nothing is sent on this channel. It disconnects when both streams have ended.
+    let (reading, streams_open) = mpsc::channel();
+    let streams = [drain(child.stdout.take(), &total, reading.clone()), drain(child.stderr.take(), &total, reading)];
     let mut watched = began;
     let end = loop {
         match child.try_wait()? {
@@ -69,17 +73,20 @@ pub(super) fn supervise(
             None if cancel.is_cancelled() => break Termination::Cancelled,
             None if began.elapsed() >= limit => break Termination::TimedOut,
             None if watched.elapsed() >= WATCH_INTERVAL => {
-                watch([&locked(&streams[0].bytes), &locked(&streams[1].bytes)]);
+                watch([&locked(&streams[0]), &locked(&streams[1])]);
                 watched = Instant::now();
             }
-            None => std::thread::sleep(Duration::from_millis(3)),
+            None if streams_open.recv_timeout(CHECK_INTERVAL) == Err(RecvTimeoutError::Timeout) => {}
+            None => std::thread::sleep(Duration::from_millis(1)),
         }
     };
     drop(reaper_stdin);
     wait_up_to_grace_period(|| !is_reaper || !matches!(child.try_wait(), Ok(None)));
     kill(&mut child);
     child.wait()?;
-    let [stdout, stderr] = streams.map(OutputStream::finish);
+    // An escaped process may hold a pipe open for ever, so the reader threads are not joined.
+    streams_open.recv_timeout(GRACE_PERIOD).ok();
+    let [stdout, stderr] = streams.map(|bytes| String::from_utf8_lossy(&locked(&bytes)).into_owned());
     Ok(ProcessOutput { end, stdout, stderr })
 }
 
@@ -96,31 +103,24 @@ fn wait_up_to_grace_period(mut is_done: impl FnMut() -> bool) {
     }
 }
 
-struct OutputStream {
-    bytes: Arc<Mutex<Vec<u8>>>,
-    reader: JoinHandle<()>,
-}
-
-impl OutputStream {
-    fn drain(pipe: Option<impl Read + Send + 'static>, total: &Arc<AtomicUsize>) -> Self {
-        let bytes = Arc::new(Mutex::new(Vec::new()));
-        let total = total.clone();
-        let buffer = bytes.clone();
-        let reader = std::thread::spawn(move || {
-            let Some(mut pipe) = pipe else { return };
-            let mut chunk = [0; 1 << 16];
-            while let Ok(size @ 1..) = pipe.read(&mut chunk) {
-                if total.fetch_add(size, Ordering::Relaxed) <= MAX_OUTPUT_BYTES {
-                    locked(&buffer).extend_from_slice(&chunk[..size]);
-                }
+/// Starts a thread that reads a pipe into the returned buffer, and drops `reading` at the pipe's end.
+fn drain(
+    pipe: Option<impl Read + Send + 'static>,
+    total: &Arc<AtomicUsize>,
+    reading: Sender<()>,
+) -> Arc<Mutex<Vec<u8>>> {
+    let bytes = Arc::new(Mutex::new(Vec::new()));
+    let total = total.clone();
+    let buffer = bytes.clone();
+    std::thread::spawn(move || {
+        let _reading = reading;
+        let Some(mut pipe) = pipe else { return };
+        let mut chunk = [0; 1 << 16];
+        while let Ok(size @ 1..) = pipe.read(&mut chunk) {
+            if total.fetch_add(size, Ordering::Relaxed) <= MAX_OUTPUT_BYTES {
+                locked(&buffer).extend_from_slice(&chunk[..size]);
             }
-        });
-        Self { bytes, reader }
-    }
-
-    /// Returns what was read. An escaped process may hold the pipe open for ever, so the reader thread is not joined.
-    fn finish(self) -> String {
-        wait_up_to_grace_period(|| self.reader.is_finished());
-        String::from_utf8_lossy(&locked(&self.bytes)).into_owned()
-    }
+        }
+    });
+    bytes
 }

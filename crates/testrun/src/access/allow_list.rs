@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use bugjury_core::config::SandboxSettings;
 use bugjury_core::error::{Error, Result};
 use bugjury_core::git::Tree;
-use bugjury_core::process::sandbox::{Access, SandboxPolicy};
+use bugjury_core::process::sandbox::{Access, EtcCopy, SandboxPolicy};
 use bugjury_core::secret::{self, KnownSecrets};
 use bugjury_core::{dirs, files};
 
@@ -20,6 +20,7 @@ use crate::toolchain::Toolchains;
 pub struct AllowList {
     /// Allows reading the system, the toolchains, the shared dependencies and the paths that the user has added.
     pub policy: SandboxPolicy,
+    pub etc_copy: EtcCopy,
     pub variables: Variables,
     pub registries: RegistryAccess,
     /// Values that a command may see, but that must be masked before they reach a model, a report or a comment.
@@ -77,6 +78,7 @@ impl AllowList {
         let secrets = known_secrets(toolchains, trees, &passed_through, &registries)?;
         Ok(Self {
             policy,
+            etc_copy: EtcCopy::in_folder(dirs::cache()?.join("etc")),
             variables: environment::inherited(toolchains, &passed_through),
             registries,
             secrets,

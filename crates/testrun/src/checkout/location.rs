@@ -37,7 +37,7 @@ fn canonical(path: &Path) -> Result<PathBuf> {
 /// if another user has taken the name.
 #[cfg(unix)]
 fn private_folder_in(shared: &Path) -> Option<PathBuf> {
-    use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+    use std::os::unix::fs::MetadataExt;
 
     #[cfg(target_os = "linux")]
     if rustix::fs::statvfs(shared).ok()?.f_flag.contains(rustix::fs::StatVfsMountFlags::NOEXEC) {
@@ -45,7 +45,7 @@ fn private_folder_in(shared: &Path) -> Option<PathBuf> {
     }
     let user = rustix::process::geteuid().as_raw();
     let folder = shared.join(format!("bugjury-{user}"));
-    std::fs::DirBuilder::new().mode(0o700).create(&folder).ok();
+    bugjury_core::files::create_private_folder(&folder).ok()?;
     let found = folder.symlink_metadata().ok()?;
     (found.is_dir() && found.uid() == user && found.mode() & 0o077 == 0).then_some(folder)
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bugjury_core::error::{Error, Result};
-use bugjury_core::git::{Checkout, CheckoutManifest, Tree};
+use bugjury_core::git::{Checkout, CheckoutInspection, CheckoutManifest, Tree};
 use bugjury_core::lock::Lock;
 use bugjury_core::paths::{file_name, parent_folder};
 use bugjury_core::process::sandbox::{Access, SandboxPolicy};
@@ -73,6 +73,8 @@ pub struct ScratchCheckout {
     /// reach a fetch that has credentials.
     pub has_trusted_downloads: bool,
     pub state: CheckoutState,
+    /// What the checkout held after its last command. Only a copy has this, and only until its next tree is written.
+    pub(super) inspection: Option<CheckoutInspection>,
     pub(super) _lock: Lock,
 }
 
@@ -116,6 +118,7 @@ impl ScratchCheckout {
             protects_dependencies: false,
             has_trusted_downloads: true,
             state,
+            inspection: None,
             _lock: lock,
         };
         if acquired.state.base != base {
@@ -211,7 +214,7 @@ impl ScratchCheckout {
         };
         let is_kept =
             |path: &str| kept.contains(path) || (!was_sealed && (file_name(path) == BYTECODE || is_shared(path)));
-        let changed = Checkout::of(tree, &checkout)?.write(manifest, is_kept)?;
+        let changed = Checkout::of(tree, &checkout)?.write_after(self.inspection.take(), manifest, is_kept)?;
         // Python reuses bytecode if the source has the same size and was modified in the same second.
         for folder in changed.iter().map(|path| checkout.join(parent_folder(path))).collect::<BTreeSet<_>>() {
             if files::is_inside(&checkout, &folder) {

@@ -5,6 +5,7 @@
 
 mod added_names;
 mod output;
+mod queue;
 mod result;
 mod runner;
 mod script;

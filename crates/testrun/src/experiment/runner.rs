@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
 use super::added_names::AddedNames;
+use super::queue::ExperimentQueue;
 use super::result::{ExperimentResult, ScriptEnding, ScriptRun};
 use super::script::Experiment;
 use super::side::{ExperimentSide, TimedRun};
@@ -53,6 +54,7 @@ pub struct ExperimentRunner {
     /// The time limit of one run.
     limit: Seconds,
     added_names: OnceLock<Result<AddedNames>>,
+    queue: ExperimentQueue,
 }
 
 impl ExperimentSettings {
@@ -132,6 +134,7 @@ impl ExperimentRunner {
             changed,
             limit: settings.limit(),
             added_names: OnceLock::new(),
+            queue: ExperimentQueue::new(),
         })
     }
 
@@ -149,6 +152,7 @@ impl ExperimentRunner {
         let base = base.filter(|_| new_file.is_none());
         let base_edits = base.map(|base| base.edits_for(script)).transpose()?;
         let ecosystems = self.ecosystems_of(script);
+        let _turn = self.queue.wait(self.head.needs_original(&ecosystems));
         let run_on = |side: &ExperimentSide, edits, is_base: bool| {
             repeat(repetition, || {
                 let timed = side.run((script, edits), &ecosystems, &self.changed, self.limit)?;

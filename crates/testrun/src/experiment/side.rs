@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use bugjury_core::config::{BugSettings, Seconds};
 use bugjury_core::error::{Code, Result};
-use bugjury_core::git::{Checkout, Edits, Tree};
+use bugjury_core::git::{Edits, Tree};
 use bugjury_core::process::sandbox::SandboxKind;
 use bugjury_core::process::{MAX_OUTPUT_BYTES, ProcessOutput, Termination, locked};
 use bugjury_core::secret;
@@ -73,6 +73,12 @@ impl ExperimentSide {
         script.edits(&self.tree, |path| self.executor.shared_deps.covers(path))
     }
 
+    /// Whether a script of these ecosystems cannot run in a copy of the checkout, so that such scripts take turns.
+    pub fn needs_original(&self, ecosystems: &[&'static dyn Ecosystem]) -> bool {
+        self.executor.sandbox.kind != SandboxKind::Bubblewrap
+            || ecosystems.iter().any(|ecosystem| ecosystem.scripts().needs_own_build_cache())
+    }
+
     /// Runs a script once. `ecosystems` are those that it uses, and `changed` lists the files of the change.
     pub fn run(
         &self,
@@ -83,8 +89,7 @@ impl ExperimentSide {
     ) -> Result<TimedRun> {
         let executor = &self.executor;
         let PreparedSide { mut variables, original } = self.prepare(&self.projects(script, ecosystems, changed))?;
-        let needs_original = ecosystems.iter().any(|ecosystem| ecosystem.scripts().needs_own_build_cache());
-        let mut scratch = if needs_original || executor.sandbox.kind != SandboxKind::Bubblewrap {
+        let mut scratch = if self.needs_original(ecosystems) {
             executor.set_up_checkout(Visibility::Open)?
         } else {
             // The script may still start such a toolchain in a way that was not recognised.
@@ -101,7 +106,7 @@ impl ExperimentSide {
         let mut context = RunnerContext { variables, settings: &settings, ..executor.context(&mut scratch, &tree, "") };
         let mut timed = compile_and_run(&mut context, script, ecosystems)?;
 
-        let touched = Checkout::of(&tree, &scratch.checkout())?.touched_files(&scratch.state.manifest)?;
+        let touched = scratch.release_after_command(&tree)?;
         if let Some(path) = touched.iter().find(|path| !script.files.contains_key(*path)) {
             timed.run = timed.run.broke(format!("It changed `{path}`, which is a file of the project."));
             timed.has_failed = false;

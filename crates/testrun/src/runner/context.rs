@@ -196,7 +196,7 @@ impl RunnerContext<'_> {
             CommandPurpose::Build => self.progress.show("Building", &[]),
             _ => self.progress.show("Running", &[stdout, stderr, reported().as_bytes()]),
         };
-        let finished = sandbox.run(&policy, &launch, cancel, &watch)?;
+        let finished = sandbox.run(&policy, &allow_list.etc_copy, &launch, cancel, &watch)?;
         if matches!(purpose, CommandPurpose::Test | CommandPurpose::BuildAndTest) {
             self.progress.end_command(&[&finished.stdout, &finished.stderr, &reported()].map(|text| text.as_bytes()));
         }

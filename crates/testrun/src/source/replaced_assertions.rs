@@ -15,6 +15,8 @@ static OVERRIDE: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
+/// The names that the modules and objects that hold assertions have in every file.
+const USUAL_NAMES: [&str; 4] = ["assert", "expect", "pytest", "TestCase"];
 /// A bundled file could have more aliases than one regular expression can hold.
 const MAX_ALIASES: usize = 500;
 /// A module that holds assertions, as an import spells it.
@@ -24,7 +26,10 @@ const CHECK: &str = r"(?:\w*[eE]qual|ok|fail|throws|rejects|match|ifError|doesNo
 
 /// Lists each piece of a file that replaces an assertion. A change to this list is a change to how tests are run.
 pub fn replaced_assertions(source: &str) -> Vec<String> {
-    let replacement_pattern = replacement_pattern(&aliases(source));
+    // The pattern takes milliseconds to compile, and most files have no aliases of their own.
+    static USUAL: LazyLock<Regex> = LazyLock::new(|| replacement_pattern(&USUAL_NAMES.into()));
+    let aliases = aliases(source);
+    let replacement_pattern = if aliases.len() == USUAL_NAMES.len() { &*USUAL } else { &replacement_pattern(&aliases) };
     let found = OVERRIDE.find_iter(source).chain(replacement_pattern.find_iter(source));
     found.map(|found| found.as_str().to_owned()).collect()
 }
@@ -42,7 +47,7 @@ fn aliases(source: &str) -> BTreeSet<&str> {
         LazyLock::new(|| pattern(r"(?mR)([\w$]+)[ \t]*=[ \t]*([\w$.]+)(?:[ \t]+as[ \t]+\w+)?[ \t]*(?:;|$)"));
     let clauses = IMPORTED.captures_iter(source).filter_map(|found| found.iter().skip(1).flatten().next());
     let names = clauses.flat_map(|clause| clause.as_str().split(','));
-    let mut aliases = BTreeSet::from(["assert", "expect", "pytest", "TestCase"]);
+    let mut aliases = BTreeSet::from(USUAL_NAMES);
     aliases.extend(
         names.filter_map(|name| {
             name.rsplit(|c: char| !c.is_alphanumeric() && !"_$".contains(c)).find(|it| !it.is_empty())

@@ -2,6 +2,7 @@
 
 mod bubblewrap;
 mod command;
+mod etc_copy;
 pub mod landlock;
 mod policy;
 pub mod reaper;
@@ -18,6 +19,7 @@ use super::supervise::{OutputWatcher, ProcessOutput, supervise};
 use crate::error::{Code, Error, Result};
 
 pub use command::SandboxedCommand;
+pub use etc_copy::EtcCopy;
 pub use policy::{Access, SandboxPolicy};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -61,13 +63,14 @@ impl Sandbox {
     pub fn run(
         &self,
         policy: &SandboxPolicy,
+        etc_copy: &EtcCopy,
         sandboxed: &SandboxedCommand,
         cancel: &CancellationToken,
         watch: OutputWatcher,
     ) -> Result<ProcessOutput> {
         let attempt = || {
             let mut command = match self.kind {
-                SandboxKind::Bubblewrap => bubblewrap::command(policy, sandboxed)?,
+                SandboxKind::Bubblewrap => bubblewrap::command(policy, Some(etc_copy), sandboxed)?,
                 SandboxKind::Landlock => reaper::sandboxed_command(Some(policy), &[], sandboxed)?,
                 SandboxKind::Seatbelt => {
                     reaper::sandboxed_command(None, &[seatbelt::PROGRAM, "-p", &seatbelt::profile(policy)], sandboxed)?

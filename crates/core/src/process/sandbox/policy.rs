@@ -59,6 +59,17 @@ impl SandboxPolicy {
     pub(super) fn inherited_access(&self, path: &Path) -> Access {
         path.parent().map_or(Access::Hidden, |parent| self.access(parent))
     }
+
+    /// Lists the rules that give a path another access than its folder has.
+    pub(super) fn effective_rules(&self) -> impl Iterator<Item = (&Path, Access)> {
+        let rules = self.rules.iter().map(|(path, access)| (path.as_path(), *access));
+        rules.filter(|(path, access)| *access != self.inherited_access(path))
+    }
+
+    /// Lists the links that no allowed folder holds, each with its target.
+    pub(super) fn effective_links(&self) -> impl Iterator<Item = (&PathBuf, &PathBuf)> {
+        self.links.iter().filter(|(link, _)| matches!(self.access(link), Access::Hidden | Access::Scratch))
+    }
 }
 
 /// Returns the real path, and each link that leads to it with its target. Returns `None` if the path does not exist.
