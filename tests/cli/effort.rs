@@ -26,6 +26,7 @@ fn a_small_clean_change_costs_two_calls_and_one_with_a_shown_bug_five() {
     assert_eq!(project.json("hunt --dry-run", 0)["estimate"]["low"]["calls"], 2);
     project.json("hunt", 0);
     assert_eq!(calls(&server), "deep-0 rapid-0");
+    assert!(!server.asked_of("deep-0")[0].task().contains("Other analysts"));
 
     let server = model_showing(shows_regression());
     project.anthropic(&server).json("hunt --fresh", 0);
@@ -43,6 +44,7 @@ fn a_large_change_gets_an_analyst_for_each_part_and_a_part_that_none_answered_fo
     let report = Project::with_change(&[], &files).with_default_method().anthropic(&server).json("hunt", 4);
     assert_eq!(calls(&server), "deep-0 deep-1 deep-2 rapid-0");
     assert_eq!(each(&report["uncovered"], "file"), ["b.py"]);
+    assert!(server.asked_of("deep-0")[0].task().contains("Other analysts answer for the rest"));
 }
 
 #[test]

@@ -10,6 +10,7 @@ use bugjury_core::text::{self, lines_that_fit};
 use bugjury_engine::call::{AnswerCheck, Call, Prompt, Tier, render, schema_of};
 use serde_json::{Value, json};
 
+use super::assignments;
 use super::candidate::Candidate;
 use super::candidate_pool::{CandidatePool, FinderAnswer, PROSE_BYTES};
 use super::case::{JuryCase, JuryReason};
@@ -36,6 +37,8 @@ pub struct HuntCalls {
     /// The shared part of the prompt, for each shard.
     contexts: Vec<Arc<str>>,
     whole_files: bool,
+    /// Whether the change is divided among several analysts, if analysts get assignments at all.
+    has_several_assignments: bool,
     /// The files that appear in any shard.
     files: BTreeSet<String>,
     claims_room: usize,
@@ -59,6 +62,7 @@ impl HuntCalls {
         Self {
             instructions: INSTRUCTIONS.into(),
             contexts: plan.shards.iter().chain(&empty).zip(1..).map(context).collect(),
+            has_several_assignments: assignments::divide(&plan.shards).len() > 1,
             whole_files: plan.scope.kind == ScopeKind::Paths,
             files: plan.shards.iter().flat_map(|shard| &shard.parts).map(|part| part.file.clone()).collect(),
             claims_room: plan.claims_room,
@@ -85,6 +89,7 @@ impl HuntCalls {
             "parts": lines_that_fit(finder.parts.iter().map(ToString::to_string).collect(), self.claims_room),
             "is_one_of_many": self.contexts.len() > 1,
             "is_assigned": finder.assignment.is_some(),
+            "has_other_analysts": self.has_several_assignments,
             "most": finder.max_findings(),
             "may_experiment": self.may_experiment,
             "whole_files": self.whole_files,
