@@ -48,7 +48,7 @@ fn a_large_change_gets_an_analyst_for_each_part_and_a_part_that_none_answered_fo
 }
 
 #[test]
-fn a_large_change_gets_more_juries_than_a_small_one_unless_the_user_has_set_their_number() {
+fn the_jury_budget_holds_for_later_passes_and_for_first_ones_only_if_the_user_has_set_it() {
     const FILES: [&str; 3] = ["a.py", "b.py", "c.py"];
     let code: String = (0..290).map(|number| format!("value_{number} = {number}\n")).collect();
     let server = Server::start(|asked| {
@@ -57,14 +57,16 @@ fn a_large_change_gets_more_juries_than_a_small_one_unless_the_user_has_set_thei
                 Some(file) => {
                     bugs((1..=9).map(|nth| finding(file, 30 * nth, &format!("Value {nth} is off"), "medium")))
                 }
+                None if asked.call.starts_with("deep") => bugs([finding("a.py", 1, "A rarer fault", "low")]),
                 None if asked.call.starts_with("vote") => script::vote(true, "a.py:1 is right."),
                 None => bugs([]),
             },
         )
     });
     let project = Project::with_change(&[], &FILES.map(|path| (path, &*code))).with_default_method().anthropic(&server);
-    for (options, tried, untried) in [("", 27, 0), ("--verify-budget 20", 20, 7)] {
-        let stats = &project.json(&format!("hunt --fresh {options}"), 0)["stats"];
+    // Each of the three parts gets a second pass, and no third.
+    for (options, tried, untried) in [("", 27, 3), ("--verify-budget 20", 20, 10)] {
+        let stats = &project.json(&format!("hunt --fresh --fleet 1 {options}"), 0)["stats"];
         assert_eq!([&stats["voted"], &stats["budget_dropped"]], [tried, untried], "{options}");
     }
 }

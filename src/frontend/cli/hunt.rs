@@ -118,7 +118,7 @@ struct SearchOptions {
     /// Refutations that kill a candidate [default: 2]
     #[arg(long, value_name = "N", env = "BUGJURY_REFUTATIONS")]
     refutations: Option<usize>,
-    /// Juries before only critical and high candidates get one [default: 20; under the standard effort, 12 for each part of a large change]
+    /// Juries before only critical and high candidates get one [default: 20; under the standard effort, a first pass is exempt]
     #[arg(long, value_name = "N", env = "BUGJURY_VERIFY_BUDGET")]
     verify_budget: Option<usize>,
     /// Deep passes in a row with nothing new that end the search [default: 3 under the thorough effort]

@@ -61,6 +61,10 @@ impl HuntSettings {
         self.votes.unwrap_or(5)
     }
 
+    pub fn jury_budget(&self) -> usize {
+        self.verify_budget.unwrap_or(20)
+    }
+
     /// Whether the first seats can decide on a finding whose script sees the fault.
     pub fn has_short_juries(&self) -> bool {
         self.effort == Effort::Standard && self.votes.is_none()

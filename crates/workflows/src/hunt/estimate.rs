@@ -36,7 +36,7 @@ pub struct ShardOutline {
 pub struct Estimate {
     /// The forecast if no finder finds anything.
     pub low: Forecast,
-    /// The forecast if the search takes twice as long, and `verify_budget` candidates each get a full jury.
+    /// The forecast if the search takes twice as long, and as many candidates as the budget allows each get a full jury.
     pub high: Forecast,
 }
 
@@ -81,7 +81,7 @@ impl HuntDryRun {
             Effort::Standard => assignments::divide(&plan.shards).len().max(passes),
             Effort::Thorough => (settings.fleet + passes - 1).max(with_source),
         };
-        let juries = fleet::Fleet::new(&plan).jury_budget(&plan).min(10_000);
+        let juries = fleet::Fleet::new(&plan).most_juries(&plan).min(10_000);
         let estimate = Estimate { low: forecast(analysts, 0), high: forecast(2 * analysts, juries) };
         Self {
             dry_run: true,

@@ -18,8 +18,6 @@ use super::shard::ShardPart;
 const MIN_SCANNERS: usize = 3;
 /// This many new findings are taken from one answer, unless it is that of an analyst with no assignment.
 const MAX_FINDINGS: usize = 12;
-/// This many candidates get a jury in a hunt of any size, unless the user has set another number.
-const MIN_JURIES: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pass {
@@ -102,10 +100,24 @@ impl Fleet {
         Self { due: (0..assignments.len()).collect(), assignments, ..Self::default() }
     }
 
-    /// Returns how many candidates get a jury before only high and critical ones do. By default there is room for one
-    /// whole answer on each assignment, so that a large change is not cut short where a small one would not be.
-    pub fn jury_budget(&self, plan: &HuntPlan) -> usize {
-        plan.settings.verify_budget.unwrap_or(MIN_JURIES.max(MAX_FINDINGS * self.assignments.len()))
+    /// Returns how many candidates there may be before only this finder's high and critical findings get a jury.
+    ///
+    /// By default, under the standard effort, there is no limit for the first look at any code, so that the last part
+    /// of a large change is treated as the first is. Later passes keep the limit, since it is what ends the search: a
+    /// model that is asked again nearly always finds some rarer fault.
+    pub fn jury_budget(&self, plan: &HuntPlan, finder: &Finder) -> usize {
+        let is_first_look = finder.pass == Pass::Rapid || !self.analysed.contains(&(finder.shard, finder.assignment));
+        if is_first_look && self.tries_all_first_findings(plan) { usize::MAX } else { plan.settings.jury_budget() }
+    }
+
+    /// Returns how many candidates could get a jury, if none were high or critical.
+    pub fn most_juries(&self, plan: &HuntPlan) -> usize {
+        let first_looks = if self.tries_all_first_findings(plan) { scanners(plan) + self.assignments.len() } else { 0 };
+        plan.settings.jury_budget().max(first_looks * MAX_FINDINGS)
+    }
+
+    fn tries_all_first_findings(&self, plan: &HuntPlan) -> bool {
+        plan.settings.verify_budget.is_none() && !self.assignments.is_empty()
     }
 
     /// Starts a finder in every free slot, and returns those finders. All scanners start before any analyst, so a dry

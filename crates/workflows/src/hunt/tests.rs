@@ -239,7 +239,7 @@ impl Referee {
         assert!(
             candidates
                 .iter()
-                .skip(settings.verify_budget.unwrap_or(20))
+                .skip(settings.jury_budget())
                 .all(|late| SEVERITIES[..2].contains(&late.severity.to_string().as_str()))
         );
         let key = |line: Option<usize>| (line.unwrap() as f64 / 5.0).round() as usize;

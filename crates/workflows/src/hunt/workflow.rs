@@ -161,7 +161,7 @@ impl Hunt {
         let answer =
             self.parse::<FinderAnswer>(outcome, if finder.pass == Pass::Rapid { Role::Rapid } else { Role::Deep });
         let raw = answer.as_ref().map(|(findings, _)| findings.bugs.len());
-        let budget = self.fleet.jury_budget(&self.plan);
+        let budget = self.fleet.jury_budget(&self.plan, finder);
         let experiments = answer.map(|(findings, locations)| {
             self.pool.add_findings(&finder.id, findings, locations, finder.max_findings(), budget)
         });
@@ -198,7 +198,7 @@ impl Hunt {
     fn handle_comparison(&mut self, outcome: &Outcome, step: &mut Step) {
         let comparison = outcome.result.parse().map_or_else(TestComparison::impossible, |(comparison, _)| comparison);
         for broken in &comparison.broken {
-            if self.pool.add_distinct(broken.candidate(), self.fleet.jury_budget(&self.plan).max(1)) {
+            if self.pool.add_distinct(broken.candidate(), self.plan.settings.jury_budget().max(1)) {
                 let case = self.open_case(0, JuryReason::Found, step);
                 case.ruling = Some(Ruling::TestFails);
                 case.experiment = Some(broken.experiment.clone());
