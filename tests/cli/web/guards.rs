@@ -125,7 +125,8 @@ fn it_opens_a_browser_unless_told_not_to_and_names_a_port_that_is_taken() {
     project.refuses("-C nowhere serve", "IO", "nowhere");
     site.interrupt().exits(0);
     assert!(!page.exists());
-    let alone = Served::of(project.env("BROWSER", "no-such-browser").spawn("serve"));
+    let project = project.env("BROWSER", "no-such-browser");
+    let alone = Served::of(project.spawn("serve"));
     alone.get("/style.css").is(200);
     assert!(alone.interrupt().exits(0).stderr.contains("Open the link yourself"));
 }
