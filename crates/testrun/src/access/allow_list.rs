@@ -40,6 +40,7 @@ impl AllowList {
         let located = toolchains.locate(&home);
         let installations = Installations::find(toolchains, &located, &home, &repo.root, shared_deps.sources());
         let mut policy = SandboxPolicy::system();
+        let etc_copy = EtcCopy::new(&policy, dirs::cache()?.join("etc"));
         // Hide these explicitly, since they may lie inside an allowed folder. Hiding the user's working tree also stops
         // a test from passing by using the code there.
         let bugjury_folders = [dirs::cache()?, dirs::state()?, dirs::config()?, repo.common_dir.clone()];
@@ -78,7 +79,7 @@ impl AllowList {
         let secrets = known_secrets(toolchains, trees, &passed_through, &registries)?;
         Ok(Self {
             policy,
-            etc_copy: EtcCopy::in_folder(dirs::cache()?.join("etc")),
+            etc_copy,
             variables: environment::inherited(toolchains, &passed_through),
             registries,
             secrets,

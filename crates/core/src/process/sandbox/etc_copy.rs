@@ -19,7 +19,6 @@ use crate::lock::Lock;
 const LOCK_WAIT: Duration = Duration::from_millis(100);
 
 /// The copy is compared with `/etc` once, when the first command needs it.
-#[derive(Debug)]
 pub struct EtcCopy {
     /// This is `/etc`, except in tests.
     source: PathBuf,
@@ -32,7 +31,7 @@ pub struct EtcCopy {
 }
 
 /// What a policy shows of one folder.
-#[derive(Debug, PartialEq)]
+#[derive(PartialEq)]
 struct AllowedPaths {
     rules: Vec<(PathBuf, Access)>,
     links: Vec<PathBuf>,
@@ -60,8 +59,9 @@ impl AllowedPaths {
 }
 
 impl EtcCopy {
-    pub fn in_folder(folder: PathBuf) -> Self {
-        Self::of("/etc".into(), &SandboxPolicy::system(), folder)
+    /// `system` must be `SandboxPolicy::system` as it is, so that no path of the user's is copied to `folder`.
+    pub fn new(system: &SandboxPolicy, folder: PathBuf) -> Self {
+        Self::of("/etc".into(), system, folder)
     }
 
     fn of(source: PathBuf, policy: &SandboxPolicy, folder: PathBuf) -> Self {
